@@ -1,0 +1,1 @@
+"""The personality bench: pairwise verdicts on traits, ratings, indices and text features."""

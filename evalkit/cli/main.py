@@ -1,0 +1,81 @@
+"""The `evalkit` command, and the one place where an exception becomes a message and an exit code."""
+
+import importlib
+import io
+import signal
+import sys
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from evalkit import __version__
+from evalkit.errors import INTERRUPTED, EvalkitError, from_os_error
+from evalkit.terminal import visible
+
+
+def _group(about: str, example: str) -> typer.Typer:
+    return typer.Typer(
+        help=about,
+        epilog=f"\b\nExample:\n  {example}",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+
+
+app = _group(
+    "Measure how a model behaves, with a number that the model cannot game.", "evalkit persona-eval --example"
+)
+persona = _group("Find reviewers and write their personas.", "evalkit persona reviewers --repo acme/api")
+bench = _group("Rate models on personality traits.", "evalkit bench run --example")
+app.add_typer(persona, name="persona")
+app.add_typer(bench, name="bench")
+
+for group, prefix, names in (
+    (app, "", "persona-eval prep review judge compare history report calibrate pairs audit doctor"),
+    (persona, "persona_", "reviewers extract"),
+    (bench, "bench_", "run rate features questions"),
+):
+    for name in names.split():
+        module = f"evalkit.cli.{prefix}{name.replace('-', '_')}"
+        if find_spec(module):
+            group.command(name)(importlib.import_module(module).command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"evalkit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Log each step to stderr.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    from evalkit import logs
+
+    logs.configure(verbose=verbose)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is signal.SIG_DFL:  # nohup's choice stands
+            signal.signal(ending, signal.default_int_handler)
+    try:
+        app(prog_name="evalkit")
+    except SystemExit as end:
+        if end.code == INTERRUPTED:
+            print("Interrupted. Finished calls are kept: the same command resumes.", file=sys.stderr)
+        raise
+    except (EvalkitError, OSError) as cause:
+        error = from_os_error(cause) if isinstance(cause, OSError) else cause
+        print(f"error: {visible(str(error))}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,46 @@
+"""One exception type for each exit code. A message names the cause, then the remedy."""
+
+
+class EvalkitError(Exception):
+    """It could not be done."""
+
+    exit_code = 1
+
+
+class UsageError(EvalkitError):
+    """The command line is wrong."""
+
+    exit_code = 2
+
+
+class GateError(EvalkitError):
+    """The work finished, and a gate that the user set was not met."""
+
+    exit_code = 3
+
+
+class IntegrityError(EvalkitError):
+    """A guarantee cannot be kept, so there is no number."""
+
+    exit_code = 70
+
+
+class IncompleteError(EvalkitError):
+    """Some calls failed. The same command again retries only those."""
+
+    exit_code = 75
+
+
+INTERRUPTED = 130
+
+BY_EXIT_CODE = {
+    kind.exit_code: kind for kind in (EvalkitError, UsageError, GateError, IntegrityError, IncompleteError)
+}
+
+
+def from_os_error(error: OSError) -> EvalkitError:
+    """What the system refused (a full disk, a missing folder), as a message."""
+    place = f"{error.filename}: " if error.filename else ""
+    return EvalkitError(
+        f"{place}{error.strerror or error}. Fix that and run the same command again; finished calls are kept."
+    )

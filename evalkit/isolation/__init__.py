@@ -1,0 +1,1 @@
+"""Runs an argv on bytes in a sandbox. It knows no model."""

@@ -1,0 +1,81 @@
+"""What every sandbox backend offers. `evalkit.isolation.backends` opens one."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from evalkit.store.records import Record
+
+Backend = Literal["bwrap", "unshare", "docker", "asserted"]
+
+
+class SandboxSettings(Record):
+    """The user's choices."""
+
+    backend: Literal["auto", "docker", "bwrap", "unshare"] = "auto"
+    image: str | None = None
+    mounts: tuple[Path, ...] = ()
+    gpu: bool = False
+    memory_mib: int | None = None
+    probe: tuple[str, ...] = ()  # further HOST:PORT addresses that must be out of reach
+    protected: tuple[Path, ...] = ()  # no mount may hold one of these or lie inside it
+    may_assert: bool = False  # whether an outer sandbox may be vouched for
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A host file or folder, read-only at `target`."""
+
+    source: Path
+    target: str
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a program needs inside, besides the system and the user's own mounts."""
+
+    mounts: tuple[Mount, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    image: Literal["reviewer", "llama"] = "reviewer"  # under Docker, where the user names none
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a call ended. None of it is trusted."""
+
+    stdout: bytes
+    stderr: bytes
+    exit_code: int
+    stopped: Literal["timeout", "output limit", "memory"] | None = None
+
+
+class ServerDown(Exception):
+    """The server has ended, or was ended for time or size. The message has its last words."""
+
+
+class Server(Protocol):
+    """A warm program in a sandbox, reached over that sandbox's stdin and stdout."""
+
+    def exchange(self, request: bytes, timeout: float) -> bytes | None:
+        """Probe, send `request` to the server's port, and read until the server closes.
+
+        None means that nothing listens yet. Exchanges take turns.
+        """
+
+
+class Sandbox(Protocol):
+    """A failed probe, or a sandbox that does not start, is an IntegrityError."""
+
+    @property
+    def backend(self) -> Backend: ...
+
+    @property
+    def image_id(self) -> str | None: ...
+
+    def call(self, argv: Sequence[str], stdin: bytes, files: Mapping[str, bytes], timeout: float) -> Outcome:
+        """Run `argv` in a fresh, probed sandbox with `files` in /work. Any thread may call."""
+
+    def serve(self, argv: Sequence[str], port: int) -> AbstractContextManager[Server]:
+        """Keep `argv`, which listens on the sandbox's own loopback, running until the block ends."""

@@ -1,0 +1,74 @@
+"""What every model offers. `evalkit.models.opening` opens one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from pydantic import JsonValue
+
+from evalkit.isolation.sandbox import SandboxSettings
+from evalkit.store.records import Record
+
+# From the strongest promise to the weakest.
+Isolation = Literal["sandboxed", "brokered", "trusted", "asserted", "unverified"]
+
+CHARS_PER_TOKEN = 3  # on the safe side for code
+
+
+class ModelSettings(Record):
+    sandbox: SandboxSettings = SandboxSettings()
+    timeout: float = 600
+    jobs: int = 1
+    context_tokens: int = 8192  # for llama.cpp and Ollama, where we choose it
+    ray: str | None = None
+
+
+class Identity(Record):
+    """Which model answered, and how it was held. This is stored, so it never holds a key."""
+
+    name: str
+    fingerprint: str  # changes with anything that could change an answer
+    isolation: Isolation
+    sandbox: str | None = None
+    gpu: bool = False
+    details: dict[str, str] = {}  # noqa: RUF012 (file hashes, flags, the image)
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: str
+    files: Mapping[str, str] = field(default_factory=dict)  # in /work, for a sandboxed command
+    max_tokens: int | None = None
+    schema: Mapping[str, JsonValue] | None = None  # a JSON Schema, for models that can be held to one
+    greedy: bool = False  # a local model samples unless this is set; a provider keeps its default
+    temperature: float | None = None  # the user's own choice, for every kind of model
+    seed: int | None = None
+
+
+class Reply(Record):
+    text: str
+    cut_off: bool = False  # by the token limit
+    probed: bool = False
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    worker: str | None = None
+
+
+class CallFailed(Exception):
+    """One call gave no answer, and the run goes on. What stops a run is an EvalkitError."""
+
+
+class PromptTooLong(CallFailed):
+    """The prompt does not fit the model's context. A shorter one may."""
+
+
+class Model(Protocol):
+    @property
+    def identity(self) -> Identity: ...
+
+    @property
+    def context_tokens(self) -> int | None:
+        """For prompt and answer together, where it is known."""
+
+    def __call__(self, request: Request) -> Reply:
+        """Any thread may call. The end of the block that opened the model ends calls in flight."""

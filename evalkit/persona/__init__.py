@@ -1,0 +1,1 @@
+"""The persona eval: three zones joined only by files, and what is built on their results."""

@@ -1,0 +1,60 @@
+"""Where each file of a run lies."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """A stem is `<repo>-<pr>`."""
+
+    root: Path
+
+    def hunks(self, stem: str) -> Path:
+        return self.root / "blind" / f"{stem}.hunks.jsonl"
+
+    def truth(self, stem: str) -> Path:
+        return self.root / "truth" / f"{stem}.jsonl"
+
+    def manifest(self, stem: str) -> Path:
+        """How the PR was prepared, with the real names. Only prep reads it."""
+        return self.root / "truth" / f"{stem}.prep.json"
+
+    def reviews(self, stem: str) -> Path:
+        return self.root / "reviews" / f"{stem}.review.jsonl"
+
+    def scores(self, stem: str) -> Path:
+        return self.root / "scores" / f"{stem}.jsonl"
+
+    @property
+    def persona(self) -> Path:
+        """The scrubbed copy."""
+        return self.root / "blind" / "persona.md"
+
+    @property
+    def record(self) -> Path:
+        return self.root / "run.json"
+
+
+def stem_of(path: Path) -> str:
+    return path.name.removesuffix(".jsonl").removesuffix(".hunks").removesuffix(".review")
+
+
+def context_of(hunks: Path) -> Path:
+    return hunks.with_name(f"{stem_of(hunks)}.context.jsonl")
+
+
+def decoys_of(hunks: Path) -> Path:
+    return hunks.with_name(f"{stem_of(hunks)}.decoys.jsonl")
+
+
+def receipt_of(reviews: Path) -> Path:
+    return reviews.with_name(f"{reviews.name}.receipt.json")
+
+
+def decoy_reviews_of(reviews: Path) -> Path:
+    return reviews.with_name(f"{reviews.name}.decoys")
+
+
+def no_persona_reviews_of(reviews: Path) -> Path:
+    return reviews.with_name(f"{reviews.name}.no-persona")

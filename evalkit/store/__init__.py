@@ -1,0 +1,1 @@
+"""Records, atomic files and the call cache."""

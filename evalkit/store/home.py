@@ -1,0 +1,23 @@
+"""The folder that outlives a run: downloads, shared verdicts and the history."""
+
+import os
+from pathlib import Path
+
+
+def cache_home() -> Path:
+    if chosen := os.environ.get("EVALKIT_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "evalkit"
+
+
+def downloads() -> Path:
+    """Programs and model files: the only part of the cache that a sandbox may see."""
+    return cache_home() / "downloads"
+
+
+def history() -> Path:
+    return cache_home() / "history"
+
+
+def shared_verdicts() -> Path:
+    return cache_home() / "verdicts.calls.db"

@@ -1,0 +1,82 @@
+"""Typed records in JSON and JSONL files, and the version that each stored format carries."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic_core import PydanticCustomError
+
+from evalkit import limits
+from evalkit.errors import EvalkitError
+from evalkit.store.files import open_text, read_text, replacing, write_text
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+R = TypeVar("R", bound=BaseModel)
+
+
+def newer_format(name: object, found: int) -> EvalkitError:
+    return EvalkitError(
+        f"{name} has format version {found}, from a newer evalkit. Upgrade evalkit to open it."
+    )
+
+
+def _at_most_1(version: int) -> int:
+    if version > 1:
+        raise PydanticCustomError("newer_format", "format version {found}", {"found": version})
+    return version
+
+
+Version1 = Annotated[int, AfterValidator(_at_most_1)]
+
+
+def parse(text: str, kind: type[R], place: str, error: type[EvalkitError] = EvalkitError) -> R:
+    """One JSON object as a `kind`. `place` says where it stood, for the message."""
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError as cause:
+        problems = cause.errors(include_input=False)
+    for problem in problems:
+        if problem["type"] == "newer_format":
+            raise newer_format(place, problem["ctx"]["found"])
+    first = problems[0]
+    key = ".".join(map(str, first["loc"]))[:80]
+    wording = {"missing": f'the key "{key}" is missing', "extra_forbidden": f'the key "{key}" is not allowed'}
+    fault = wording.get(first["type"], f'"{key}": {first["msg"]}' if key else first["msg"])
+    needed = ", ".join(name for name, field in kind.model_fields.items() if field.is_required())
+    raise error(f"{place}: {fault}. Expected one JSON object with the keys {needed}.")
+
+
+def iter_jsonl(path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError) -> Iterator[R]:
+    with open_text(path, error=error) as file:
+        for number, line in enumerate(iter(lambda: file.readline(limits.LINE_CHARS + 1), ""), 1):
+            place = f"{path}, line {number}"
+            if len(line) > limits.LINE_CHARS:
+                raise error(
+                    f"{place} is over the limit of {limits.LINE_CHARS // limits.MIB} MiB. Shorten it."
+                )
+            if "\0" in line:
+                raise error(f"{path} is not UTF-8 text (it holds NUL bytes). Save it as UTF-8.")
+            if line := line.strip():
+                yield parse(line, kind, place, error)
+
+
+def read_jsonl(path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError) -> list[R]:
+    return list(iter_jsonl(path, kind, error))
+
+
+def write_jsonl(path: Path, records: Iterable[BaseModel]) -> None:
+    with replacing(path) as file:
+        file.writelines(record.model_dump_json() + "\n" for record in records)
+
+
+def read_json(path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError) -> R:
+    return parse(read_text(path, error=error), kind, str(path), error)
+
+
+def write_json(path: Path, record: BaseModel) -> None:
+    write_text(path, record.model_dump_json(indent=1) + "\n")

@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from evalkit.store.home import downloads
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+DOWNLOADS = downloads()
+
+USER_SETTINGS = """
+ORG REPO REVIEWER PR PRS PERSONA OUTDIR REVIEW_CMD JUDGE_CMD EVAL_SANDBOXED EVAL_FS_SANDBOXED GITHUB_API_URL
+GH_HOST GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN OPENAI_API_KEY OPENAI_BASE_URL
+ANTHROPIC_API_KEY ANTHROPIC_BASE_URL OLLAMA_HOST OLLAMA_API_KEY NO_COLOR FORCE_COLOR
+"""
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_user_settings():
+    for name in USER_SETTINGS.split():
+        os.environ.pop(name, None)
+    # A test that forgets its stand-in meets a closed port on loopback, not GitHub.
+    os.environ["GITHUB_API_URL"] = "http://127.0.0.1:9"
+
+
+def _new_cache(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    DOWNLOADS.mkdir(parents=True, exist_ok=True)
+    (cache / "downloads").symlink_to(DOWNLOADS)
+    return str(cache)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def cache_for_wider_fixtures(tmp_path_factory):
+    os.environ["EVALKIT_CACHE"] = _new_cache(tmp_path_factory)
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """Each test has its own verdicts and history. Only downloads are shared."""
+    monkeypatch.setenv("EVALKIT_CACHE", _new_cache(tmp_path_factory))
