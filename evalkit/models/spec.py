@@ -1,0 +1,147 @@
+"""What a user types to name a model."""
+
+import difflib
+import re
+import shlex
+from os.path import expandvars
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from evalkit.errors import UsageError
+from evalkit.logs import log
+from evalkit.store.records import Record
+
+Kind = Literal["command", "broker", "llama", "openai", "anthropic", "ollama", "overlap"]
+
+_FORMS = {
+    "llama": "llama:FILE.gguf, llama:hf:OWNER/REPO[/FILE] or llama:demo",
+    "openai": "openai:NAME[@BASE_URL]",
+    "anthropic": "anthropic:NAME[@BASE_URL]",
+    "ollama": "ollama:NAME[@BASE_URL]",
+    "overlap": "overlap (as a judge)",
+}
+_VARIABLES = {
+    "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+    "ollama": ("OLLAMA_API_KEY", "OLLAMA_HOST"),
+    "llama": ("HF_TOKEN",),
+}
+PROVIDER_VARIABLES = tuple(name for names in _VARIABLES.values() for name in names)
+
+_LLAMA_MODEL_FLAGS = {"-m": "", "--model": "", "-hf": "hf:", "--hf-repo": "hf:"}
+
+
+class ModelSpec(Record):
+    kind: Kind
+    target: str  # a command line, a GGUF, or a provider's name for the model
+    base_url: str | None = None
+
+    @property
+    def name(self) -> str:
+        """For people and stored files: a URL's password and query are left out."""
+        if self.kind in ("command", "broker", "overlap"):
+            return self.target
+        return f"{self.kind}:{self.target}" + (f"@{public_url(self.base_url)}" if self.base_url else "")
+
+
+def public_url(url: str) -> str:
+    """`url` without the parts that may hold a key."""
+    return re.split(r"[?#]", re.sub(r"(?<=://).*@", "", url, flags=re.DOTALL))[0].rstrip("/")
+
+
+def parse_model(text: str) -> ModelSpec:
+    text = text.strip()
+    prefix, _, rest = text.partition(":")
+    kind, rest = prefix.lower(), rest.strip()
+    if text.lower() == "overlap":
+        return ModelSpec(kind="overlap", target="overlap")
+    if kind == "llama" and rest:
+        if rest.startswith("hf:") and not re.fullmatch(r"hf:[\w.-]+/[\w.-]+(:[\w.-]+|/.+)?", rest):
+            raise UsageError(f"{text} names no repository. Write llama:hf:OWNER/REPO[/FILE].")
+        return ModelSpec(kind="llama", target=rest)
+    if kind in ("openai", "anthropic", "ollama") and rest:
+        return _hosted(kind, rest)
+    raise UsageError(f"{public_url(text)!r} is not a model. {_nearest(text, kind)}")
+
+
+def _hosted(kind: str, rest: str) -> ModelSpec:
+    # A name may hold an @ of its own (model@20250101), so only one before an address counts.
+    name, *url = re.split(r"@(?=\w+://|localhost\b|[\w.-]+:\d|[\w-]+\.[\w.-]+/|$)", rest, maxsplit=1)
+    if not name or "://" in name:
+        raise UsageError(f"the {kind}: model has no name. Write {_FORMS[kind]}.")
+    if url:
+        check_base_url(url[0], f"the address of {kind}:{name}")
+    return ModelSpec.model_validate({"kind": kind, "target": name, "base_url": url[0] if url else None})
+
+
+def check_base_url(url: str, place: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable() or " " in url:
+        raise UsageError(f"{place} is not an http:// or https:// URL. Write it like http://localhost:8080.")
+
+
+def _nearest(text: str, kind: str) -> str:
+    if text.lower() == "demo" or kind == "hf" or (text.lower().endswith(".gguf") and ":" not in text):
+        return f"Did you mean llama:{text}?"
+    if near := difflib.get_close_matches(kind, _FORMS, n=1):
+        return f"The nearest form is {_FORMS[near[0]]}."
+    return f"The forms are {'; '.join(_FORMS.values())}. A shell command has a flag of its own."
+
+
+def parse_command(text: str) -> ModelSpec:
+    """A shell command line. `llama-cli -m FILE -p` cannot read stdin, so it stands for llama:FILE."""
+    if not text.strip():
+        raise UsageError("the model's command is empty. Give a command line that reads stdin.")
+    if found := _llama_cli(text):
+        target, dropped = found
+        note = f", without {shlex.join(dropped)}" if dropped else ""
+        log.info(f"llama-cli does not read a prompt from stdin. Running llama:{target} in its place{note}.")
+        return parse_model(f"llama:{target}")
+    return ModelSpec(kind="command", target=text)
+
+
+def _llama_cli(text: str) -> tuple[str, list[str]] | None:
+    """The model of a plain llama-cli command, and its other flags."""
+    if re.search(r"[|;&\n`]", text.replace("2>&1", "").strip()):
+        return None
+    try:
+        program, *words = shlex.split(text)
+    except ValueError:
+        return None
+    if Path(program).name != "llama-cli":
+        return None
+    words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    for index, flag in enumerate(words[:-1]):
+        if flag in _LLAMA_MODEL_FLAGS:
+            others = words[:index] + words[index + 2 :]
+            target = _LLAMA_MODEL_FLAGS[flag] + expandvars(words[index + 1])
+            return target, others[:-1] if others[-1:] in (["-p"], ["--prompt"]) else others
+    return None
+
+
+def key_variables(spec: ModelSpec) -> tuple[str, ...]:
+    """Those of PROVIDER_VARIABLES that this model may need.
+
+    A command gets none, as in a sandbox. As a judge it runs on the host, and may need any.
+    """
+    if spec.kind == "llama" and not spec.target.startswith("hf:"):
+        return ()
+    return PROVIDER_VARIABLES if spec.kind == "broker" else _VARIABLES.get(spec.kind, ())
+
+
+def same_model(a: ModelSpec, b: ModelSpec) -> bool:
+    """Whether two specs plainly name one model, wherever it is served."""
+    return _essence(a) == _essence(b)
+
+
+def _essence(spec: ModelSpec) -> tuple[str, ...]:
+    if spec.kind in ("command", "broker"):
+        return ("command", *spec.target.split())
+    if spec.kind == "llama" and spec.target != "demo" and not spec.target.startswith("hf:"):
+        return ("file", str(Path(spec.target).expanduser().resolve()))
+    return ("named", spec.target.lower().removesuffix(":latest"))
