@@ -1,0 +1,157 @@
+"""Is run B better than run A? Paired by comment, clustered by PR."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from evalkit.errors import EvalkitError
+from evalkit.persona.results import Interval, RunRecord, Score
+from evalkit.stats.paired import clusters_to_settle, paired_difference
+from evalkit.store.records import Record
+
+
+class Side(Record):
+    run: str
+    persona: str | None
+    model: str | None
+    isolation: str
+    matched: int
+    recall: float | None
+    recall_ci: Interval | None
+
+
+class Change(Record):
+    """A comment that only one of the runs matched."""
+
+    pr: int | None
+    id: int
+    path: str | None
+    diff_hunk: str | None
+    body: str
+    review_a: str
+    review_b: str
+    reason_a: str
+    reason_b: str
+
+
+class Comparison(Record):
+    """What `compare --json` prints. All is B against A."""
+
+    verdict: Literal["better", "worse", "cannot tell"]
+    difference: float | None
+    difference_ci: Interval | None  # 95%; it allows for either outcome of each unscored comment
+    more_prs: int | None  # about how many would settle a "cannot tell", were the difference real
+    repo: str
+    reviewer: str
+    prs: int
+    substantive: int
+    unscored: int  # in either run
+    a: Side
+    b: Side
+    gained: tuple[Change, ...]
+    lost: tuple[Change, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def compare(a: RunRecord, b: RunRecord) -> Comparison:
+    pairs = _pairs(a, b)
+    prs = [first.pr for first, _ in pairs]
+    before, after = [first.match for first, _ in pairs], [second.match for _, second in pairs]
+    difference, interval = paired_difference(before, after, prs)
+    verdict: Literal["better", "worse", "cannot tell"] = "cannot tell"
+    if interval and (interval[0] > 0 or interval[1] < 0):
+        verdict = "better" if interval[0] > 0 else "worse"
+    unscored = sum(None in outcome for outcome in zip(before, after, strict=True))
+    open_question = verdict == "cannot tell" and not unscored
+    return Comparison(
+        verdict=verdict,
+        difference=difference,
+        difference_ci=interval,
+        more_prs=clusters_to_settle(difference, interval, len(set(prs))) if open_question else None,
+        repo=b.repo,
+        reviewer=b.reviewer,
+        prs=len(set(prs)),
+        substantive=len(pairs),
+        unscored=unscored,
+        a=_side(a),
+        b=_side(b),
+        gained=_changes(pairs, was=False),
+        lost=_changes(pairs, was=True),
+        warnings=tuple(_warnings(a, b, unscored)),
+        notes=_notes(b, len(set(prs)), difference),
+    )
+
+
+def _pairs(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
+    if a.summary.judge.fingerprint != b.summary.judge.fingerprint:
+        raise EvalkitError(
+            f"the runs have different judges ({a.summary.judge.name} and {b.summary.judge.name}, or another "
+            "version, prompt or --review-chars). Score both with one judge; their reviews are kept."
+        )
+    first, second = ({(s.pr, s.id, s.body): s for s in run.scores} for run in (a, b))
+    if first.keys() != second.keys():
+        odd = sorted({str(pr) for pr, _, _ in first.keys() ^ second.keys()})
+        raise EvalkitError(
+            f"the runs cover different comments (in PR {', '.join(odd)}). "
+            "Run both on the same reviewer and PRs, prepared at the same time."
+        )
+    pairs = [(first[key], second[key]) for key in first]
+    if any(x.triaged and y.triaged and x.substantive != y.substantive for x, y in pairs):
+        raise EvalkitError(
+            "the runs differ on which comments are substantive. Run both with the same EVALKIT_CACHE, "
+            "which holds the triage."
+        )
+    return [(x, y) for x, y in pairs if x.substantive and y.substantive]
+
+
+def _side(run: RunRecord) -> Side:
+    summary = run.summary
+    return Side(
+        run=run.id,
+        persona=run.persona.name if run.persona else None,
+        model=summary.model.name if summary.model else None,
+        isolation=summary.isolation,
+        matched=summary.matched,
+        recall=summary.recall,
+        recall_ci=summary.recall_ci,
+    )
+
+
+def _changes(pairs: Sequence[tuple[Score, Score]], *, was: bool) -> tuple[Change, ...]:
+    return tuple(
+        Change(
+            pr=x.pr,
+            id=x.id,
+            path=x.path,
+            diff_hunk=x.diff_hunk,
+            body=x.body,
+            review_a=x.review,
+            review_b=y.review,
+            reason_a=x.reason,
+            reason_b=y.reason,
+        )
+        for x, y in pairs
+        if x.match is was and y.match is (not was)
+    )
+
+
+def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> list[str]:
+    found = [f"{name}: {text}" for name, run in (("A", a), ("B", b)) for text in run.summary.warnings]
+    if unscored:
+        found.append(
+            f"Unscored in one run or both: {unscored}. The interval allows for either outcome of each."
+        )
+    models = [run.summary.model.fingerprint if run.summary.model else None for run in (a, b)]
+    if models[0] != models[1]:
+        found.append("The model or its sandbox differs too, so a difference need not be the persona's.")
+    return found
+
+
+def _notes(b: RunRecord, prs: int, difference: float | None) -> tuple[str, ...]:
+    notes = {
+        "No comment is substantive, so there is nothing to compare.": prs == 0,
+        "One PR gives no interval, since PRs are the unit. Add PRs.": prs == 1,
+        "The runs matched equally many comments, so no number of PRs can be estimated.": difference == 0,
+        "The judge is overlap, a rough baseline that counts shared words.": b.summary.judge.baseline,
+    }
+    return tuple(text for text, applies in notes.items() if applies)

@@ -1,0 +1,47 @@
+"""The difference between two shares measured on the same items, which come in clusters."""
+
+from collections.abc import Hashable, Sequence
+from math import sqrt
+
+from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance, t_quantile
+
+
+def paired_difference(
+    before: Sequence[bool | None], after: Sequence[bool | None], clusters: Sequence[Hashable]
+) -> tuple[float | None, Interval | None]:
+    """After less before, with a 95% interval that lets each unknown (None) outcome go either way.
+
+    An item with an unknown outcome adds nothing to the estimate itself.
+    """
+    if not before:
+        return None, None
+    pairs = list(zip(before, after, strict=True))
+    difference = sum(b - a for a, b in pairs if a is not None and b is not None) / len(pairs)
+    worst = _interval([(b is True) - (a is not False) for a, b in pairs], clusters)
+    best = _interval([(b is not False) - (a is True) for a, b in pairs], clusters)
+    return difference, (min(worst[0], best[0]), max(worst[1], best[1])) if worst and best else None
+
+
+def _interval(changes: Sequence[int], clusters: Sequence[Hashable]) -> Interval | None:
+    totals, sizes = cluster_sums(changes, clusters)
+    if len(sizes) < 2:
+        return None
+    # The floor is Agresti and Min's (2005) variance for independent pairs, with half an item added to each
+    # cell. A few clusters that happen to agree would otherwise give an interval of no width.
+    count = len(changes) + 2
+    floor = ((sum(map(abs, changes)) + 1) / count - (sum(changes) / count) ** 2) / count
+    half = t_quantile(len(sizes)) * sqrt(max(floor, clustered_variance(totals, sizes)))
+    mean = sum(changes) / len(changes)
+    return max(-1.0, mean - half), min(1.0, mean + half)
+
+
+def clusters_to_settle(difference: float | None, interval: Interval | None, clusters: int) -> int | None:
+    """How many more such clusters would move the interval off zero, if the difference stayed as it is."""
+    if not difference or not interval:
+        return None
+    toward_zero = difference - interval[0] if difference > 0 else interval[1] - difference
+    deviation = toward_zero / t_quantile(clusters) * sqrt(clusters)
+    needed = max(clusters + 1, int((1.96 * deviation / difference) ** 2))
+    while t_quantile(needed) * deviation / sqrt(needed) >= abs(difference):
+        needed += 1
+    return needed - clusters
