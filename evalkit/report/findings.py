@@ -1,0 +1,195 @@
+"""A persona eval's findings in words, shared by the pages and the Markdown."""
+
+from dataclasses import dataclass
+
+from evalkit.persona.compare import Comparison, Side
+from evalkit.persona.history import Entry, History, PullUse
+from evalkit.persona.results import Interval, RunRecord, Summary
+from evalkit.report import figures
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A share. Where `value` is None there is no figure, and `about` says why."""
+
+    name: str
+    about: str
+    value: float | None
+    text: str
+    interval: Interval | None = None
+    upper: float | None = None  # were all the unscored comments matches
+    control: bool = False
+
+
+def headline(summary: Summary) -> str:
+    if not summary.substantive:
+        return "No comment was substantive, so there is no recall."
+    comments = figures.counted(summary.substantive, "substantive comment")
+    if summary.unscored == summary.substantive:
+        return f"Nothing was scored: the calls failed for {comments}. Run the same command again."
+    if summary.unscored:
+        return (
+            f"The review raised at least {summary.matched:,} of {comments}. "
+            f"{summary.unscored:,} could not be scored, so recall is a range."
+        )
+    return f"The review raised {summary.matched:,} of {comments}."
+
+
+def certainty(summary: Summary) -> str:
+    """The interval, or why there is none. Empty where there is no recall either."""
+    if summary.unscored == summary.substantive:
+        return ""
+    prs = sum(pull.substantive > 0 for pull in summary.per_pr)
+    if summary.recall_ci is None:
+        return "No interval: PRs are the unit, so it takes two with substantive comments."
+    return f"95% interval {figures.interval(summary.recall_ci)}, over {figures.counted(prs, 'PR')}."
+
+
+def recall_measure(
+    name: str, about: str, matched: int, substantive: int, unscored: int, interval: Interval | None = None
+) -> Measure:
+    text = figures.recall(matched, substantive, unscored)
+    if unscored == substantive:
+        return Measure(name, about, None, text)
+    upper = (matched + unscored) / substantive if unscored else None
+    return Measure(name, about, matched / substantive, text, interval, upper)
+
+
+def measures(record: RunRecord) -> list[Measure]:
+    """Recall, then the controls that could explain it."""
+    summary = record.summary
+    catchable = summary.catchable
+    found = [
+        recall_measure(
+            "Recall",
+            f"{summary.matched:,} of {summary.substantive:,} substantive comments",
+            summary.matched,
+            summary.substantive,
+            summary.unscored,
+            summary.recall_ci,
+        ),
+        recall_measure(
+            "Catchable recall",
+            f"{catchable.matched:,} of the {catchable.substantive:,} that a diff is enough for",
+            catchable.matched,
+            catchable.substantive,
+            sum(score.status == "unscored" and score.catchable for score in record.scores),
+        ),
+    ]
+    if (fixed := summary.corrected) and summary.unscored < summary.substantive:
+        about = f"allowing for the judge's errors on {figures.counted(fixed.pairs, 'labelled pair')}"
+        text = ("at least " if summary.unscored else "") + figures.percent(fixed.recall)
+        found.append(Measure("Corrected recall", about, fixed.recall, text, fixed.recall_ci))
+    return found + _controls(summary)
+
+
+def _controls(summary: Summary) -> list[Measure]:
+    controls = summary.controls
+    failed = "calls failed, or " if summary.failed_calls else ""
+    rows = [
+        (
+            "Chance recall",
+            controls.chance_recall,
+            f"against reviews of unrelated hunks ({figures.counted(controls.chance_pairs, 'pair')})",
+            f"{failed}there was no unrelated review to judge against",
+        ),
+        (
+            "Without the persona",
+            controls.no_persona_recall,
+            "the same model's recall on its own",
+            f"{failed}there was nothing to compare" if controls.level == "full" else "add --controls full",
+        ),
+        (
+            "False alarms",
+            controls.false_alarm_rate,
+            f"uncommented hunks that the review objected to (of {controls.decoys:,})",
+            f"{failed}there was no diff to cut decoys from",
+        ),
+    ]
+    return [
+        Measure(name, about, value, figures.percent(value), control=True)
+        if value is not None
+        else Measure(
+            name, "controls were off" if controls.level == "none" else why, None, "not measured", control=True
+        )
+        for name, value, about, why in rows
+    ]
+
+
+def lift(summary: Summary) -> str:
+    controls = summary.controls
+    if controls.lift is None:
+        return ""
+    spread = (
+        f"95% interval {figures.points_interval(controls.lift_ci)}"
+        if controls.lift_ci
+        else "no interval from one PR"
+    )
+    return f"The persona's lift over the model alone is {figures.signed_points(controls.lift)} ({spread})."
+
+
+def verdict(comparison: Comparison) -> str:
+    if comparison.verdict == "cannot tell":
+        return "Cannot tell whether B is better than A"
+    return f"B is {comparison.verdict} than A"
+
+
+def sides(comparison: Comparison) -> list[tuple[str, Side, Measure]]:
+    return [
+        (
+            name,
+            side,
+            recall_measure(
+                name, "", side.matched, comparison.substantive, comparison.unscored, side.recall_ci
+            ),
+        )
+        for name, side in (("A", comparison.a), ("B", comparison.b))
+    ]
+
+
+def difference(comparison: Comparison) -> str:
+    if comparison.difference is None:
+        return "No comment is substantive, so there is no difference to give."
+    if comparison.unscored == comparison.substantive:
+        return "No comment was scored in both runs, so there is no difference to give."
+    spread = (
+        f"95% interval {figures.points_interval(comparison.difference_ci)}"
+        if comparison.difference_ci
+        else "no interval from one PR"
+    )
+    found = (
+        f"Recall moved by {figures.signed_points(comparison.difference)} ({spread}) on "
+        f"{figures.counted(comparison.substantive, 'substantive comment')} "
+        f"in {figures.counted(comparison.prs, 'PR')}."
+    )
+    if comparison.more_prs:
+        found += f" About {figures.counted(comparison.more_prs, 'more PR')} would settle it, were it real."
+    return found
+
+
+@dataclass(frozen=True)
+class Series:
+    """Runs whose recalls can be set side by side: the same PRs under the same judge. Oldest first."""
+
+    use: PullUse
+    judge: str
+    runs: list[Entry]
+
+
+def series(history: History) -> list[Series]:
+    """The series with the latest run comes first."""
+    uses = {(use.repo.lower(), use.reviewer.lower(), use.prs): use for use in history.uses}
+    found: dict[tuple[PullUse, str], list[Entry]] = {}
+    for run in reversed(history.runs):
+        found.setdefault((uses[run.repo.lower(), run.reviewer.lower(), run.prs], run.judge), []).append(run)
+    return [Series(use, judge, runs[::-1]) for (use, judge), runs in found.items()]
+
+
+def reuse(use: PullUse) -> str:
+    found = (
+        f"These PRs have been the test in {figures.counted(use.runs, 'run')}, "
+        f"for {figures.counted(use.persona_versions, 'persona version')}."
+    )
+    if use.persona_versions > 1:
+        found += " Tuning on them overfits: confirm the best version on PRs that you have not used."
+    return found
