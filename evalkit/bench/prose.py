@@ -1,0 +1,85 @@
+"""What a reader sees of a Markdown answer: its blocks of prose, and the structure around them."""
+
+import html
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import pyromark
+
+# Stands where inline code or a URL was, so that its neighbours still split into sentences and quotations.
+HIDDEN = "\ufffc"
+
+_MARKDOWN = pyromark.Markdown(
+    options=pyromark.Options.ENABLE_TABLES
+    | pyromark.Options.ENABLE_STRIKETHROUGH
+    | pyromark.Options.ENABLE_TASKLISTS
+)
+_INLINE = frozenset({"Strong", "Emphasis", "Strikethrough", "Link", "Image"})
+_IN_URL = r'[^\s<>()"“”—\u3000-\u303f\uff00-\uff65]'
+_URL = re.compile(rf"(?a:\b)(?:https?://|ftp://|www\.)(?:{_IN_URL}|\({_IN_URL}*+\))+(?<![.,;:!?'’…\]])")
+_UNSEEN_HTML = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|pre|code)\b.*?(?:</\1>|\Z)", re.S | re.I)
+_TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>")
+
+
+@dataclass(frozen=True)
+class Prose:
+    blocks: list[str]  # paragraphs, headings, items and cells, each on one line; a code block is HIDDEN
+    counts: Counter[str]  # by the parser's tag; of lists the outermost, of emphasis the unbroken runs
+
+
+def read_prose(markdown: str) -> Prose:
+    blocks: list[str] = []
+    parts: list[str] = []
+    counts: Counter[str] = Counter()
+    depth: dict[str, int] = dict.fromkeys(("List", "Strong", "Emphasis", "Image", "CodeBlock"), 0)
+    ended_at: dict[str, int] = {}  # where in this block the last run of each emphasis ended
+
+    event: Any
+    for event in _MARKDOWN.events(markdown.encode(errors="replace").decode()):
+        if isinstance(event, str):
+            if event != "Rule":
+                parts.append(" ")
+                continue
+            event = {"End": event}
+        ((kind, value),) = event.items()
+        if kind in ("Text", "Html"):
+            if not depth["Image"] and not depth["CodeBlock"]:
+                parts.append(value)
+        elif kind == "Code":
+            parts.append(HIDDEN)
+        elif kind == "InlineHtml" and value[:3].lower() == "<br":
+            parts.append(" ")
+        elif kind in ("Start", "End"):
+            tag = value if isinstance(value, str) else next(iter(value))
+            if parts and tag not in _INLINE:
+                block = _seen("".join(parts), is_html=kind == "End" and tag == "HtmlBlock")
+                if block:
+                    blocks.append(block)
+                counts["Paragraph"] += (
+                    kind == "End" and tag == "Paragraph" and bool(block.strip(HIDDEN + " "))
+                )
+                parts, ended_at = [], {}
+            if kind == "End":
+                if tag in depth:
+                    depth[tag] -= 1
+                    if tag in _INLINE:
+                        ended_at[tag] = len(parts)
+            elif tag in depth:
+                if not depth[tag] and ended_at.get(tag) != len(parts):
+                    counts[tag] += 1
+                depth[tag] += 1
+                if tag == "CodeBlock":
+                    blocks.append(HIDDEN)
+            elif tag in ("Heading", "Table"):
+                counts[tag] += 1
+    return Prose(blocks, counts)
+
+
+def _seen(text: str, *, is_html: bool) -> str:
+    if is_html:
+        text = html.unescape(_TAG.sub(" ", _UNSEEN_HTML.sub(" ", text)))
+    if "://" in text or "www." in text:
+        text = _URL.sub(HIDDEN, text)
+    return " ".join(text.split())

@@ -1,0 +1,38 @@
+"""CSV whose text stays text in a spreadsheet, and comes back unchanged."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from evalkit.errors import EvalkitError
+from evalkit.store.files import replacing
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+# A formula, or what a spreadsheet would turn into a number, a date or a truth value.
+_CONVERTED = re.compile(
+    rf"'*+(?:\s*+[=+\-@]|(?:[$(.]?\d[\d\s.,:/%)e+-]*+|true|false|{_MONTH}[ -]?\d++|\d++[ -]{_MONTH})\Z)",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=4096)
+def guarded(text: str) -> str:
+    return f"'{text}" if _CONVERTED.match(text) else text
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _CONVERTED.match(cell) else cell
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
+    with replacing(path) as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        writer.writerows([guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+
+
+def refuse_to_overwrite(output: Path | None, inputs: Iterable[Path]) -> None:
+    if output and output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise EvalkitError(f"{output} is also an input, and would be lost. Give --csv another path.")

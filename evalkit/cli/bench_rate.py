@@ -1,0 +1,62 @@
+"""`evalkit bench rate`"""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from evalkit.cli import options
+
+
+def command(
+    verdicts: Annotated[
+        Path,
+        Argument(
+            metavar="VERDICTS", help="CSV or JSONL: trait, question, model_a, model_b, winner[, judge]."
+        ),
+    ],
+    anchor: Annotated[str, Option("--anchor", metavar="MODEL", help="The model that stands at 1000.")],
+    resamples: Annotated[
+        int, Option("--resamples", min=0, max=100_000, help="Refits behind the intervals; 0 for none.")
+    ] = 1000,
+    seed: Annotated[int, Option("--seed", min=0, help="The same seed gives the same intervals.")] = 0,
+    resample: Annotated[
+        Literal["verdicts", "questions"],
+        Option("--resample", help="verdicts describes these questions; questions allows for new ones."),
+    ] = "verdicts",
+    csv: Annotated[
+        Path | None, Option("--csv", metavar="FILE", help="Also write the ratings as CSV.")
+    ] = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Turn a table of pairwise verdicts into Elo ratings and indices, with 95% intervals.
+
+    \b
+    Example:
+      evalkit bench rate verdicts.csv --anchor small
+    """
+    from evalkit.bench.diagnostics import diagnose, judge_warnings
+    from evalkit.bench.ratings import rate
+    from evalkit.bench.spreadsheet import refuse_to_overwrite
+    from evalkit.bench.verdicts import read_verdicts
+    from evalkit.logs import log
+    from evalkit.report.ratings import print_diagnostics, print_indices, print_ratings, write_ratings_csv
+
+    refuse_to_overwrite(csv, [verdicts])
+    table = read_verdicts(verdicts)
+    log.debug("read", verdicts=len(table), models=len(table.models), traits=len(table.traits))
+    ratings, judges = rate(table, anchor, resamples, seed, resample), diagnose(table)
+    warnings = ratings.warnings + judge_warnings(judges)
+    if csv:
+        write_ratings_csv(csv, ratings)
+    if as_json:
+        habits = {name: judge.model_dump() for name, judge in judges.items()}
+        print(json.dumps(ratings.model_dump() | {"warnings": warnings, "judges": habits}))
+    else:
+        print_ratings(ratings)
+        print_indices(ratings)
+        print_diagnostics(judges)
+    for warning in warnings:
+        log.warning(warning)

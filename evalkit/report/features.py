@@ -1,0 +1,31 @@
+"""Text features by model, for the terminal and as CSV."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from evalkit.bench.features import FEATURES
+from evalkit.bench.spreadsheet import write_csv
+from evalkit.report.grid import print_grid
+from evalkit.terminal import console
+
+_TITLE = "Text features: mean for one answer"
+_MODELS_ACROSS = 4  # more than these get a row each
+
+
+def print_features(means: Mapping[str, Mapping[str, float]]) -> None:
+    if len(means) <= _MODELS_ACROSS:
+        columns = {model: [_shown(found, feature) for feature in FEATURES] for model, found in means.items()}
+        print_grid(console(), _TITLE, "feature", FEATURES, columns)
+    else:
+        columns = {feature: [_shown(found, feature) for found in means.values()] for feature in FEATURES}
+        print_grid(console(), _TITLE, "model", list(means), columns)
+
+
+def write_features_csv(path: Path, means: Mapping[str, Mapping[str, float]]) -> None:
+    rows = ((model, *(found[feature] for feature in FEATURES)) for model, found in means.items())
+    write_csv(path, ("model", *FEATURES), rows)
+
+
+def _shown(found: Mapping[str, float], feature: str) -> str:
+    form = {"characters": ",.0f", "words": ",.1f", "ends_with_question": ".0%"}.get(feature, ",.2f")
+    return format(found[feature], form)
