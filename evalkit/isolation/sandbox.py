@@ -10,6 +10,12 @@ from evalkit.store.records import Record
 
 Backend = Literal["bwrap", "unshare", "docker", "asserted"]
 
+WORK = "/work"
+COPIES = "/evalkit"  # a neutral folder, for files whose place on the host would tell too much
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+ENVIRONMENT = {"HOME": "/tmp", "TMPDIR": "/tmp", "LANG": "C.UTF-8", "USER": "nobody"}
+NOBODY = 65534
+
 
 class SandboxSettings(Record):
     """The user's choices."""
@@ -39,6 +45,8 @@ class Contents:
     mounts: tuple[Mount, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     image: Literal["reviewer", "llama"] = "reviewer"  # under Docker, where the user names none
+    files: Mapping[str, bytes] = field(default_factory=dict)  # copies, by their path under COPIES
+    links: Mapping[str, str] = field(default_factory=dict)  # symbolic links, for bwrap
 
 
 @dataclass(frozen=True)

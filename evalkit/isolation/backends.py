@@ -1,0 +1,82 @@
+"""Choosing a backend, and opening a sandbox with it. No backend, no run: nothing falls back to the host."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import cache
+
+from evalkit.errors import IntegrityError, UsageError
+from evalkit.isolation.bwrap import open_bwrap, working_bwrap
+from evalkit.isolation.guard import Guard
+from evalkit.isolation.host import AssertedLauncher
+from evalkit.isolation.probe import open_probe
+from evalkit.isolation.probed import ProbedSandbox
+from evalkit.isolation.processes import Launcher
+from evalkit.isolation.sandbox import Backend, Contents, Sandbox, SandboxSettings
+from evalkit.logs import log
+
+VOUCHERS = ("EVAL_SANDBOXED", "EVAL_FS_SANDBOXED")
+
+
+def choose_backend(settings: SandboxSettings) -> Backend:
+    """The backend that `open_sandbox` will use."""
+    docker_flag = "--image" if settings.image else "--memory" if settings.memory_mib else None
+    if settings.backend != "auto":
+        if docker_flag and settings.backend != "docker":
+            raise UsageError(f"{docker_flag} is for Docker. Leave it out, or use --sandbox docker.")
+        return settings.backend
+    if settings.may_assert and all(os.environ.get(name) == "1" for name in VOUCHERS):
+        return _announced("asserted", f"{' and '.join(VOUCHERS)} vouch for an outer one")
+    if docker_flag:
+        return _announced("docker", f"for {docker_flag}")
+    try:
+        working_bwrap("bwrap")
+    except IntegrityError as no_bwrap:
+        from evalkit.isolation.engine import open_engine
+
+        try:
+            with open_engine():
+                return _announced("docker", "bwrap does not work here; see evalkit doctor")
+        except IntegrityError as no_docker:
+            raise IntegrityError(
+                f"no sandbox works here, and a model never runs without one.\n{no_bwrap}\n{no_docker}"
+            ) from None
+    return _announced("bwrap", "the first that works")
+
+
+@cache
+def _announced(backend: Backend, reason: str) -> Backend:
+    log.info(f"Sandbox: {backend} ({reason}).")
+    return backend
+
+
+@contextmanager
+def open_launcher(settings: SandboxSettings, contents: Contents) -> Iterator[Launcher]:
+    guard = Guard(settings.protected)
+    for path in settings.mounts:
+        guard.check_mount(path)
+    for mount in contents.mounts:
+        guard.check_install(mount.source)
+    opened: AbstractContextManager[Launcher]
+    match backend := choose_backend(settings):
+        case "asserted":
+            opened = nullcontext(AssertedLauncher(contents))
+        case "docker":
+            from evalkit.isolation.containers import open_docker  # the SDK is slow to import
+
+            opened = open_docker(settings, contents)
+        case _:
+            opened = open_bwrap(backend, settings, contents)
+    with opened as launcher:
+        yield launcher
+
+
+@contextmanager
+def open_sandbox(settings: SandboxSettings, contents: Contents) -> Iterator[Sandbox]:
+    """Leaving the block ends every call in flight."""
+    with (
+        open_launcher(settings, contents) as launcher,
+        open_probe(settings.probe, shares_loopback=launcher.backend == "asserted") as probe,
+        closing(ProbedSandbox(launcher, probe)) as sandbox,
+    ):
+        yield sandbox

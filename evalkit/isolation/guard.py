@@ -1,0 +1,116 @@
+"""What may not enter a sandbox: any run's truth, the home folder, and doors to the host."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NoReturn
+
+from evalkit.bundled import ROOT
+from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.isolation.sandbox import COPIES, WORK
+from evalkit.store.cache import SUFFIX
+from evalkit.store.home import history, shared_verdicts
+
+# Sockets, devices and processes lie in the first four. Under WSL, the last starts Windows programs.
+_DOORS = tuple(map(Path, ("/run", "/proc", "/sys", "/dev", "/mnt/c")))
+_ANSWER_FOLDERS = ("truth", "scores")
+_REPORT = re.compile(rb'<meta name="generator" content="evalkit')
+_RUN_RECORD = re.compile(rb'"(recall|substantive|persona\w*|isolation)"\s*:')
+
+
+def real(path: Path | str) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def walk(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """`root` and all under it, in a fixed order. Links are not followed."""
+    status = root.lstat()
+    yield root, status
+    if stat.S_ISDIR(status.st_mode):
+        for child in sorted(root.iterdir()):
+            yield from walk(child)
+
+
+class Guard:
+    """Each check raises IntegrityError."""
+
+    def __init__(self, protected: Sequence[Path]) -> None:
+        self.protected = [real(path) for path in (*protected, ROOT / "truth", history(), shared_verdicts())]
+
+    def check_named(self, path: Path) -> None:
+        """A path that a command line names, or that a sandbox is to see by itself."""
+        place = real(path)
+        for secret in self.protected:
+            if place.is_relative_to(secret):
+                _refuse(path, f"it is {'' if place == secret else 'inside '}{secret}, which a run protects")
+        if place.is_file() and (cause := self._secret_file(place, place.stat())):
+            _refuse(path, f"it is {cause}")
+
+    def check_install(self, path: Path) -> None:
+        """Part of a program. What it holds of the protected paths is covered, not refused."""
+        place = real(path)
+        if real(Path.home()).is_relative_to(place):
+            _refuse(path, "it is the home folder, or holds it")
+        for door in _DOORS:
+            if place.is_relative_to(door) or door.is_relative_to(place):
+                _refuse(path, f"{door} leads out of the sandbox")
+        self.check_named(path)
+
+    def check_mount(self, path: Path) -> None:
+        """A user's --mount, with everything in it."""
+        place = real(path)
+        if not place.exists():
+            raise EvalkitError(f"cannot mount {path}: there is no such file or folder. Check the path.")
+        self.check_install(path)
+        for secret in self.protected:
+            if secret.is_relative_to(place):
+                _refuse(path, f"it holds {secret}, which a run protects")
+        if os.path.abspath(path) in (WORK, COPIES, "/tmp"):  # noqa: PTH100
+            _refuse(path, "the sandbox has a folder of its own there")
+        for entry, status in walk(place):
+            if stat.S_ISLNK(status.st_mode):
+                self.check_named(entry)
+            elif stat.S_ISREG(status.st_mode):
+                if cause := self._secret_file(entry, status):
+                    _refuse(path, f"{entry} is {cause}")
+            elif not stat.S_ISDIR(status.st_mode):
+                _refuse(path, f"{entry} is a socket, pipe or device, which leads out of the sandbox")
+
+    def _secret_file(self, path: Path, status: os.stat_result) -> str | None:
+        if status.st_nlink > 1 and (twin := self._linked.get((status.st_dev, status.st_ino))):
+            return f"a hard link to {twin}, which a run protects"
+        if SUFFIX in path.name:
+            return "a call cache"
+        for folder in path.parents[:2]:
+            if folder.name in _ANSWER_FOLDERS and (path.suffix == ".jsonl" or any(folder.glob("*.jsonl"))):
+                return f"part of a run's {folder.name}"
+        if path.suffix == ".html" and _starts_with(path, _REPORT):
+            return "a report, which holds the truth"
+        if path.name == "run.json" and _starts_with(path, _RUN_RECORD):
+            return "the record of a run"
+        return None
+
+    @cached_property
+    def _linked(self) -> dict[tuple[int, int], Path]:
+        return {
+            (status.st_dev, status.st_ino): path
+            for secret in self.protected
+            if secret.exists()
+            for path, status in walk(secret)
+            if stat.S_ISREG(status.st_mode) and status.st_nlink > 1
+        }
+
+
+def _starts_with(path: Path, mark: re.Pattern[bytes]) -> bool:
+    with path.open("rb") as file:
+        return bool(mark.search(file.read(16 * 1024)))
+
+
+def _refuse(path: Path, cause: str) -> NoReturn:
+    raise IntegrityError(
+        f"the model may not see {path}: {cause}. "
+        "Keep the model's files in a folder of their own, and name or --mount only those."
+    )

@@ -1,0 +1,89 @@
+"""Programs on the host: trusted commands, and those inside an outer sandbox that is vouched for."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit.isolation.probe import SCRIPTS, script
+from evalkit.isolation.sandbox import ENVIRONMENT, SYSTEM_PATH, Backend, Contents
+from evalkit.isolation.streams import Pipes, Streams
+
+KILLED = 128 + signal.SIGKILL
+
+# It leads the call's process group, and ends that group when evalkit's end of its stdin closes.
+# That also happens when evalkit is killed.
+_WARDEN = ["/bin/sh", "-c", 'read _; kill -s KILL -- "-$$"']
+
+
+class HostProcess:
+    """A program in an empty folder and a process group of its own."""
+
+    def __init__(self, argv: Sequence[str], environment: Callable[[str], Mapping[str, str]]) -> None:
+        pipe = subprocess.PIPE
+        with ExitStack() as stack:
+            self._folder = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="evalkit-", ignore_cleanup_errors=True)
+            )
+            self._warden = stack.enter_context(subprocess.Popen(_WARDEN, stdin=pipe, env={}, process_group=0))
+            self._child = stack.enter_context(
+                subprocess.Popen(
+                    argv,
+                    stdin=pipe,
+                    stdout=pipe,
+                    stderr=pipe,
+                    cwd=self._folder,
+                    env=environment(self._folder),
+                    process_group=self._warden.pid,
+                )
+            )
+            stack.callback(self.kill)
+            self.streams = Pipes(self._child)
+            self.close = stack.pop_all().close
+
+    def release(self, files: Mapping[str, bytes], probe: Callable[[Streams], None]) -> None:
+        for name, content in files.items():
+            Path(self._folder, name).write_bytes(content)
+        probe(self.streams)
+
+    def wait(self, timeout: float) -> int | None:
+        try:
+            code = self._child.wait(timeout)
+        except subprocess.TimeoutExpired:
+            return None
+        return 128 - code if code < 0 else code
+
+    def ran_out_of_memory(self) -> bool:
+        return self.wait(0) == KILLED
+
+    def kill(self) -> None:
+        # Until the warden is reaped, no other group can have its number.
+        if self._warden.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._warden.pid, signal.SIGKILL)
+        self._child.kill()
+
+
+@dataclass(frozen=True)
+class AssertedLauncher:
+    """The outer sandbox hides the files. The network is still probed, and the environment is dropped."""
+
+    contents: Contents
+    backend: Backend = "asserted"
+    image_id: None = None
+
+    def relay(self) -> list[str]:
+        return script("relay", str(SCRIPTS))
+
+    def start(self, argv: Sequence[str], names: Sequence[str]) -> HostProcess:
+        sources = {mount.target: str(mount.source) for mount in self.contents.mounts}
+        gated = [*script("probe", str(SCRIPTS)), *(sources.get(word, word) for word in argv)]
+        return HostProcess(gated, self._environment)
+
+    def _environment(self, folder: str) -> dict[str, str]:
+        own = {"HOME": folder, "TMPDIR": folder, "PATH": os.environ.get("PATH", SYSTEM_PATH)}
+        return {**ENVIRONMENT, **own, **self.contents.env}

@@ -1,0 +1,87 @@
+"""The host's half of the network probe. sandbox/probe.bash is the half that runs inside."""
+
+import re
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from evalkit.bundled import ROOT
+from evalkit.errors import IntegrityError, UsageError
+from evalkit.isolation.sandbox import COPIES
+from evalkit.isolation.streams import Streams, last_words
+
+SCRIPTS = ROOT / "sandbox"
+START_SECONDS = 60
+
+
+class NoVerdict(IntegrityError):
+    """The sandbox ended, or never started, before the probe answered."""
+
+
+def scripts() -> dict[str, bytes]:
+    return {f"{COPIES}/{name}": (SCRIPTS / name).read_bytes() for name in ("probe.bash", "relay.bash")}
+
+
+def script(name: str, folder: str = COPIES) -> list[str]:
+    """With -p, bash runs no start-up file that an image's environment names."""
+    return ["bash", "-p", f"{folder}/{name}.bash"]
+
+
+def parse_address(address: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):([0-9]{1,5})", address)
+    if not found or not 0 < int(found[3]) < 65536:
+        raise UsageError(f"--probe {address} is not an address. Write HOST:PORT, such as localhost:8080.")
+    return found[1] or found[2], int(found[3])
+
+
+class Probe:
+    def __init__(self, listener: socket.socket | None, further: Sequence[str]) -> None:
+        self._listener = listener
+        self._lock = threading.Lock()
+        addresses = ([listener.getsockname()] if listener else []) + [parse_address(a) for a in further]
+        self._line = (" ".join(f"{host}:{port}" for host, port in addresses) + "\n").encode()
+
+    def __call__(self, streams: Streams) -> None:
+        """Have the probe that waits on `streams` run, and take its verdict off stdout."""
+        self._control()
+        streams.pump(self._line, START_SECONDS, until=lambda: b"\n" in streams.out)
+        verdict, newline, streams.out[:] = bytes(streams.out).partition(b"\n")
+        if not newline:
+            cause = last_words(streams.err) or "it gave no reason"
+            raise NoVerdict(f"the sandbox did not start: {cause}\nSee: evalkit doctor")
+        if verdict != b"isolated":
+            cause = verdict.decode(errors="replace").removeprefix("open: ")[:200]
+            remedy = "See: evalkit audit" if self._listener else "Take the outer sandbox's network away."
+            raise IntegrityError(
+                f"the sandbox is not cut off from the network: {cause}. The model was not called. {remedy}"
+            )
+
+    def _control(self) -> None:
+        """A listener that nobody can reach would let any sandbox pass."""
+        if not self._listener:
+            return
+        with self._lock:
+            try:
+                with socket.socket() as client:
+                    client.settimeout(START_SECONDS)
+                    client.connect(self._listener.getsockname())
+            except OSError as cause:
+                raise IntegrityError(
+                    f"the probe's listener on 127.0.0.1 is out of the host's own reach ({cause}), so the "
+                    "probe would prove nothing. Bring loopback up, or let it through the firewall."
+                ) from cause
+            with suppress(BlockingIOError, ConnectionError):
+                while True:
+                    self._listener.accept()[0].close()
+
+
+@contextmanager
+def open_probe(further: Sequence[str], *, shares_loopback: bool) -> Iterator[Probe]:
+    """Where the sandbox shares the host's loopback, there is no listener and the routes decide."""
+    if shares_loopback:
+        yield Probe(None, further)
+        return
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        yield Probe(listener, further)

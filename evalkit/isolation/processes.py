@@ -1,0 +1,93 @@
+"""What a backend supplies: processes that wait, in a fresh sandbox, to be let go."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Protocol
+
+from evalkit.errors import EvalkitError
+from evalkit.isolation.sandbox import Backend, Outcome
+from evalkit.isolation.streams import Streams
+
+
+class Process(Protocol):
+    @property
+    def streams(self) -> Streams: ...
+
+    def release(self, files: Mapping[str, bytes], probe: Callable[[Streams], None]) -> None:
+        """Put `files` in the working folder, and let the program start once `probe` has passed."""
+
+    def wait(self, timeout: float) -> int | None:
+        """The exit code, once its output has ended. None if it still runs after `timeout`."""
+
+    def ran_out_of_memory(self) -> bool: ...
+
+    def kill(self) -> None:
+        """End it and all that it started. Any thread may call, and more than once."""
+
+    def close(self) -> None:
+        """Kill it, and free what it holds."""
+
+
+class Launcher(Protocol):
+    @property
+    def backend(self) -> Backend: ...
+
+    @property
+    def image_id(self) -> str | None: ...
+
+    def relay(self) -> list[str]:
+        """The argv of sandbox/relay.bash inside."""
+
+    def start(self, argv: Sequence[str], names: Sequence[str]) -> Process:
+        """`names` are those of the files to come. The calling thread must outlive the process."""
+
+
+def run_to_end(process: Process, stdin: bytes, timeout: float) -> Outcome:
+    deadline = time.monotonic() + timeout
+    ending = process.streams.pump(stdin, timeout)
+    stdout, stderr = bytes(process.streams.out), bytes(process.streams.err)
+    if ending == "output limit":
+        return Outcome(stdout, stderr, -1, "output limit")
+    if ending == "timeout" or (code := process.wait(max(deadline - time.monotonic(), 0))) is None:
+        return Outcome(stdout, stderr, -1, "timeout")
+    return Outcome(stdout, stderr, code, "memory" if code and process.ran_out_of_memory() else None)
+
+
+class InFlight:
+    """The processes that other threads are waiting on, so that one thread can end them all."""
+
+    def __init__(self) -> None:
+        self._processes: set[Process] = set()
+        self._changed = threading.Condition()
+        self._closed = False
+
+    @contextmanager
+    def holding(self, start: Callable[[], Process]) -> Iterator[Process]:
+        """The process that `start` gives, closed when the block ends."""
+        self._refuse_if_closed()
+        process = start()
+        try:
+            with self._changed:
+                self._refuse_if_closed()
+                self._processes.add(process)
+            yield process
+        finally:
+            try:
+                process.close()
+            finally:
+                with self._changed:
+                    self._processes.discard(process)
+                    self._changed.notify_all()
+
+    def _refuse_if_closed(self) -> None:
+        if self._closed:
+            raise EvalkitError("the model was called after it had been closed.")
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            for process in self._processes:
+                process.kill()
+            self._changed.wait_for(lambda: not self._processes, timeout=10)

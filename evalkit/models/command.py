@@ -1,0 +1,131 @@
+"""A shell command as a model: the prompt on stdin, the answer on stdout."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+
+from evalkit import limits
+from evalkit.errors import EvalkitError, UsageError
+from evalkit.isolation.backends import choose_backend, open_sandbox
+from evalkit.isolation.host import HostProcess
+from evalkit.isolation.probed import OUT_OF_MEMORY
+from evalkit.isolation.processes import InFlight, run_to_end
+from evalkit.isolation.sandbox import Outcome
+from evalkit.isolation.streams import last_words
+from evalkit.models.command_files import for_host, for_sandbox
+from evalkit.models.command_keys import masked
+from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
+from evalkit.store.digests import digest
+
+_SHELL = ("/bin/sh", "-c")
+_CANNOT_START = (126, 127)
+_ON_HOST = "Check its name, that it is on PATH, and that it may be executed."
+_IN_BWRAP = (
+    "Check its name, and that it may be executed. A sandbox holds the system's programs and those that "
+    "the command line names; add other files with --mount."
+)
+_IN_DOCKER = (
+    "Under Docker the programs are the image's, not this machine's. Name one that the image has, "
+    "or give your own with --image."
+)
+
+
+class _Command:
+    context_tokens = None
+
+    def __init__(
+        self, identity: Identity, run: Callable[[Request], Outcome], timeout: float, remedy: str, command: str
+    ) -> None:
+        self.identity = identity
+        self._run = run
+        self._timeout = timeout
+        self._remedy = remedy
+        self._command = command
+        self._has_answered = False
+
+    def __call__(self, request: Request) -> Reply:
+        outcome = self._run(request)
+        if outcome.exit_code == 0:
+            self._has_answered = True
+            return Reply(text=outcome.stdout.decode(errors="replace"), probed=bool(self.identity.sandbox))
+        said = masked(last_words(outcome.stderr), self._command)
+        if outcome.exit_code in _CANNOT_START and not self._has_answered:
+            place = f"in the {self.identity.sandbox} sandbox" if self.identity.sandbox else "on this machine"
+            cause = said or f"exit code {outcome.exit_code}"
+            raise EvalkitError(f"`{self.identity.name}` cannot start {place}: {cause}\n{self._remedy}")
+        cause = {
+            "timeout": f"timed out after {self._timeout:g} s. Raise --timeout if it needs longer.",
+            "output limit": f"printed more than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB.",
+            "memory": OUT_OF_MEMORY,
+            None: f"ended with exit code {outcome.exit_code}.",
+        }[outcome.stopped]
+        raise CallFailed(f"the command {cause}" + (f" Its stderr ends: {said}" if said else ""))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def _check(command: str) -> None:
+    if not command.strip() or "\0" in command:
+        raise UsageError(
+            "the model's command is empty or not text. Give one that reads stdin and prints an answer."
+        )
+
+
+@contextmanager
+def open_sandboxed_command(command: str, settings: ModelSettings) -> Iterator[Model]:
+    """Each call runs in a fresh sandbox, with `Request.files` in its working folder."""
+    _check(command)
+    backend = choose_backend(settings.sandbox)
+    placed = for_sandbox(command, settings.sandbox, backend)
+    chosen = (
+        settings.sandbox
+        if backend == "asserted"
+        else settings.sandbox.model_copy(update={"backend": backend})
+    )
+    with open_sandbox(chosen, placed.contents) as sandbox:
+
+        def run(request: Request) -> Outcome:
+            files = {name: _encoded(text) for name, text in request.files.items()}
+            return sandbox.call([*_SHELL, placed.command], _encoded(request.prompt), files, settings.timeout)
+
+        identity = Identity(
+            name=masked(command, command),
+            fingerprint=digest("command", command, placed.stamps, backend, sandbox.image_id, chosen.gpu),
+            isolation="asserted" if backend == "asserted" else "sandboxed",
+            sandbox=backend,
+            gpu=chosen.gpu,
+            details={"files": digest(placed.stamps)}
+            | ({"image": sandbox.image_id} if sandbox.image_id else {}),
+        )
+        remedy = {"docker": _IN_DOCKER, "asserted": _ON_HOST}.get(backend, _IN_BWRAP)
+        yield _Command(identity, run, settings.timeout, remedy, command)
+
+
+@contextmanager
+def open_host_command(
+    command: str, settings: ModelSettings, env: Mapping[str, str] | None = None
+) -> Iterator[Model]:
+    """Each call runs on the host in an empty folder. `env` is its whole environment; by default, ours."""
+    _check(command)
+    placed = for_host(command)
+    inherited = dict(os.environ if env is None else env)
+    inherited.pop("OLDPWD", None)
+
+    def start() -> HostProcess:
+        return HostProcess([*_SHELL, placed.command], lambda folder: {**inherited, "PWD": folder})
+
+    with closing(InFlight()) as in_flight:
+
+        def run(request: Request) -> Outcome:
+            with in_flight.holding(start) as process:
+                return run_to_end(process, _encoded(request.prompt), settings.timeout)
+
+        identity = Identity(
+            name=masked(command, command),
+            fingerprint=digest("host command", command, placed.stamps),
+            isolation="trusted",
+            details={"files": digest(placed.stamps)},
+        )
+        yield _Command(identity, run, settings.timeout, _ON_HOST, command)

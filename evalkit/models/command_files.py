@@ -1,0 +1,204 @@
+"""The files that a command line names: how they reach the model, and which of them identify it."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit import limits
+from evalkit.isolation.bwrap_view import in_system, own_mounts
+from evalkit.isolation.guard import Guard, real, walk
+from evalkit.isolation.installs import Installs, find_program, stands_alone
+from evalkit.isolation.sandbox import COPIES, WORK, Backend, Contents, Mount, SandboxSettings
+from evalkit.models.command_line import Word, rewrite, words
+from evalkit.store.digests import digest, file_digest
+
+SMALL_BYTES = 16 * limits.MIB
+
+# These mean the call's own files, even where evalkit's working folder has files of the same name.
+_CALL_FILES = ("persona.md", "item.json")
+_NEVER_NAMED = ("/proc", "/sys", "/dev", "/etc")
+_SCRIPT = re.compile(r".*\.(py|sh|bash|[cm]?js|ts|rb|pl|awk|jq|jar|gguf)")
+_LOG = re.compile(r"(?:.*[._-])?(?:logs?|calls|count|counter|trace|out|output|seen|state)(?:[._-].*)?")
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A command line that works from another folder."""
+
+    command: str
+    contents: Contents
+    stamps: list[str]  # of all that could change its answers
+
+
+def for_host(command: str) -> Placed:
+    named = words(command)
+    written = {word.text for word in named if word.role in ("output", "appended")}
+    # A log belongs where the user is. A new file that is only overwritten is the call's scratch.
+    kept = {w.text for w in named if w.role == "appended" or (w.text in written and "/" in w.text)}
+    inputs: list[Path] = []
+
+    def anchor(word: Word) -> str | None:
+        if word.role == "program":
+            if program := find_program(word.text):
+                inputs.append(program)
+            return _absolute(word.text) if "/" in word.text and os.path.lexists(word.text) else None
+        path = _existing(word)
+        if path and path.is_file() and word.text not in written and _is_input(path):
+            inputs.append(path)
+        if path or word.text in kept or word.text.startswith(("./", "../")):
+            return None if word.text.startswith("/") and word.text in command else _absolute(word.text)
+        return None
+
+    return Placed(rewrite(command, anchor), Contents(), [stamp(path) for path in inputs])
+
+
+def _is_input(path: Path) -> bool:
+    """On the host, a command may write to a file that it names. That must not make it another model."""
+    if _SCRIPT.fullmatch(path.name) or os.access(path, os.X_OK):
+        return True
+    with path.open("rb") as file:
+        return file.read(2) == b"#!" or (bool(path.suffix) and not _LOG.fullmatch(path.name.lower()))
+
+
+def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> Placed:
+    """Naming the truth is an IntegrityError."""
+    guard = Guard(settings.protected)
+    for path in settings.mounts:
+        guard.check_mount(path)  # before they are walked for their stamps
+    for word in words(command):
+        if word.role not in ("output", "appended") and (path := _existing(word)):
+            guard.check_named(path)
+    stamps = [_tree_stamp(mount.source) for mount in own_mounts(settings)]
+    placing = _Placing(
+        own_mounts(settings), backend, {w.text for w in words(command) if w.role in ("output", "appended")}
+    )
+    inside = rewrite(command, placing.place)
+    return Placed(inside, placing.contents(), stamps + placing.stamps())
+
+
+class _Placing:
+    def __init__(self, mounted: list[Mount], backend: Backend, written: set[str]) -> None:
+        self._mounted = mounted
+        self._backend = backend
+        self._written = written
+        self._installs = Installs()
+        self._named: list[Path] = []
+        self._folders: dict[Path, str] = {}
+        self._copies: dict[str, bytes] = {}
+        self._large: list[Mount] = []
+
+    def place(self, word: Word) -> str | None:
+        if word.text.removeprefix(f"{WORK}/").removeprefix("./") in _CALL_FILES:
+            return Path(word.text).name if self._backend == "asserted" else None
+        if word.text in self._written:
+            return None
+        if word.role == "program":
+            return self._program(word)
+        if not (path := _existing(word)):
+            return None
+        if not path.is_file():
+            return str(path) if self._backend == "asserted" else self._within_mount(path)
+        if os.access(path, os.X_OK) and not stands_alone(path):
+            return self._installed(path)
+        return self._file(path)
+
+    def _program(self, word: Word) -> str | None:
+        by_path = "/" in word.text
+        if self._backend == "docker" and not by_path:
+            return None
+        if not (program := find_program(word.text)):
+            # A script that lacks its x bit should fail inside for that, not for being absent.
+            return self._file(path) if by_path and (path := _existing(word)) and path.is_file() else None
+        if stands_alone(program):
+            return self._file(program)
+        placed = self._installed(program)
+        return placed if by_path else None
+
+    def _installed(self, program: Path) -> str:
+        if self._backend == "docker":
+            return self._within_mount(program) or str(program)
+        self._installs.add(program)
+        return str(program)
+
+    def _file(self, path: Path) -> str:
+        self._named.append(path)
+        if self._backend != "docker" and os.access(path, os.X_OK):
+            self._installs.add_interpreter(path)
+        if self._backend == "asserted":
+            return str(path)
+        if inside := self._within_mount(path):
+            return inside
+        target = f"{self._folders.setdefault(path.parent, f'{COPIES}/{len(self._folders)}')}/{path.name}"
+        if path.stat().st_size <= SMALL_BYTES:
+            self._copies[target] = path.read_bytes()
+        elif Mount(path, target) not in self._large:
+            self._large.append(Mount(path, target))
+        return target
+
+    def _within_mount(self, path: Path) -> str | None:
+        place = real(path)
+        for mount in self._mounted:
+            if place.is_relative_to(mount.source):
+                return str(mount.target / place.relative_to(mount.source))
+        return None
+
+    def contents(self) -> Contents:
+        if self._backend == "asserted":
+            return Contents()
+        return Contents(
+            mounts=(*self._large, *(Mount(part, str(part)) for part in sorted(self._installs.parts))),
+            env={} if self._backend == "docker" else self._installs.environment(),
+            files=self._copies,
+            links=self._installs.links,
+        )
+
+    def stamps(self) -> list[str]:
+        return [*map(stamp, [*self._named, *self._installs.programs]), *_packages(self._installs.parts)]
+
+
+def _absolute(text: str) -> str:
+    return os.path.abspath(text) + "/" * text.endswith("/")  # noqa: PTH100 (links stay as they are)
+
+
+def _existing(word: Word) -> Path | None:
+    """The file or folder that `word` names. A bare name is too often a subcommand to be taken for a folder."""
+    path = Path(_absolute(word.text))
+    if any(path.is_relative_to(place) for place in _NEVER_NAMED) and not in_system(real(path)):
+        return None
+    if os.path.isfile(word.text):  # noqa: PTH113 (this one takes names that are too long)
+        return None if any(real(path).is_relative_to(place) for place in _NEVER_NAMED) else path
+    is_path = "/" in word.text.lstrip("/") or word.role == "variable" or word.program == "cd"
+    return path if is_path and os.path.isdir(word.text) else None  # noqa: PTH112
+
+
+def stamp(path: Path) -> str:
+    status = path.stat()
+    if status.st_size > SMALL_BYTES:
+        return f"{status.st_size}@{status.st_mtime_ns}"
+    return file_digest(path)
+
+
+def _tree_stamp(root: Path) -> str:
+    """By content where the tree is small, and by size and time where it is not."""
+    entries = [
+        (path, status)
+        for path, status in walk(root)
+        if not stat.S_ISDIR(status.st_mode)
+        and not {"__pycache__", ".git"} & set(path.relative_to(root).parts)
+    ]
+    small = sum(status.st_size for _, status in entries) <= SMALL_BYTES
+
+    def mark(path: Path, status: os.stat_result) -> object:
+        if stat.S_ISLNK(status.st_mode):
+            return str(path.readlink())
+        return file_digest(path) if small else (status.st_size, status.st_mtime_ns)
+
+    return digest([(str(path.relative_to(root)), mark(path, status)) for path, status in entries])
+
+
+def _packages(parts: Iterable[Path]) -> list[str]:
+    """The Python packages of an install, whose folder names carry their versions."""
+    return sorted(found.name for part in parts for found in part.glob("python*/site-packages/*.dist-info"))
