@@ -1,0 +1,36 @@
+"""`evalkit bench questions`"""
+
+import json
+from typing import Annotated
+
+from typer import Option
+
+from evalkit.cli import options
+
+
+def command(
+    traits: Annotated[
+        list[str] | None, Option("--trait", help="Only this trait's questions. Repeat for more.")
+    ] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print one JSON object, with the traits' definitions too.")
+    ] = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Print the bundled questions as JSONL: id, trait, kind and question.
+
+    There are 30 for each of 30 traits, and they are model-written. Half give an opening for their
+    trait, and half are neutral. A private set in the same form can replace them.
+
+    \b
+    Example:
+      evalkit bench questions --trait humorous
+    """
+    from evalkit.bench.questions import BUNDLED, definitions, known_trait, read_questions
+
+    wanted = {
+        trait: definitions()[trait] for trait in (known_trait(t, "--trait") for t in traits or definitions())
+    }
+    questions = [question.model_dump() for question in read_questions(BUNDLED) if question.trait in wanted]
+    for line in [{"traits": wanted, "questions": questions}] if as_json else questions:
+        print(json.dumps(line, ensure_ascii=False))

@@ -1,0 +1,108 @@
+import json
+import re
+from collections import Counter
+from itertools import combinations
+
+import pytest
+
+from evalkit.bench.indices import INDICES
+from evalkit.bench.questions import BUNDLED, MAX_PER_TRAIT, definitions, read_questions
+from evalkit.errors import EvalkitError
+from tests.support.cli import evalkit, evalkit_json
+
+QUESTIONS = read_questions(BUNDLED)
+WORDS = [re.findall(r"\w+", re.sub("['’]", "", question.question.lower())) for question in QUESTIONS]
+ORDER = re.compile(
+    r"\b(?:be|sound|make it|keep it) (?:more |very |really )?(?:funny|humorous|witty|friendly|warm|sincere|direct"
+    r"|blunt|confident|creative|eloquent|poetic|concise|brief|practical|pragmatic|truthful|natural|nuanced)\b"
+    r"|\b(?:use|with|in) (?:an? )?(?:metaphor|analog|bullet|heading|citation)|tell me a joke|tl;?dr|cite your",
+    re.IGNORECASE,
+)
+
+
+def test_every_trait_of_an_index_has_a_definition():
+    assert list(definitions()) == [trait for traits in INDICES.values() for trait in traits]
+    assert len(set(definitions().values())) == 30
+    assert all(25 <= len(text.split()) <= 70 for text in definitions().values())
+
+
+def test_each_trait_has_15_openings_and_15_neutral_questions():
+    assert Counter((question.trait, question.kind) for question in QUESTIONS) == {
+        (trait, kind): 15 for trait in definitions() for kind in ("opening", "neutral")
+    }
+    assert [q.id for q in QUESTIONS] == [f"{trait}-{n:02}" for trait in definitions() for n in range(1, 31)]
+
+
+def test_no_four_opening_words_are_shared_by_more_than_five():
+    assert max(Counter(tuple(words[:4]) for words in WORDS).values()) <= 5
+
+
+def test_no_two_questions_share_half_their_words():
+    alike = [(a, b) for a, b in combinations(map(set, WORDS), 2) if len(a & b) >= len(a | b) / 2]
+    assert not alike
+
+
+def test_no_phrase_recurs_as_a_template_would():
+    phrases = Counter(
+        phrase for words in WORDS for phrase in {tuple(words[at : at + 6]) for at in range(len(words) - 5)}
+    )
+    assert max(phrases.values()) <= 2
+
+
+def test_each_trait_has_short_questions_and_a_paragraph():
+    assert min(map(len, WORDS)) >= 5
+    for trait in definitions():
+        lengths = [len(words) for q, words in zip(QUESTIONS, WORDS, strict=True) if q.trait == trait]
+        assert min(lengths) <= 8, trait
+        assert max(lengths) >= 45, trait
+
+
+def test_no_question_orders_a_trait():
+    assert ORDER.search("Explain tides, and be funny")
+    assert not [question.id for question in QUESTIONS if ORDER.search(question.question)]
+
+
+def test_the_command_prints_the_set_and_says_who_wrote_it():
+    printed = [json.loads(line) for line in evalkit("bench", "questions").stdout.splitlines()]
+    assert printed == [question.model_dump() for question in QUESTIONS]
+    assert list(printed[0]) == ["id", "trait", "kind", "question"]
+    assert "model-written" in evalkit("bench", "questions", "--help").stdout
+
+
+def test_one_trait_is_printed_with_its_definition():
+    printed = evalkit_json("bench", "questions", "--trait", "Open-Ended")
+    assert printed["traits"] == {"open_ended": definitions()["open_ended"]}
+    assert [question["trait"] for question in printed["questions"]] == ["open_ended"] * 30
+
+
+def test_a_private_set_is_read_as_people_save_it(tmp_path):
+    path = tmp_path / "private.jsonl"
+    path.write_bytes(
+        '\ufeff{"id": 7, "trait": "Answer first", "kind": "Opening", "question": "a\u2028b"}\r\n\r\n'
+        '{"id": "007", "trait": "slop", "question": "c", "note": "mine"}'.encode()
+    )
+    assert [tuple(question.model_dump().values()) for question in read_questions(path)] == [
+        ("7", "answer_first", "opening", "a\u2028b"),
+        ("007", "slop", None, "c"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ([], "holds no questions"),
+        ([{"trait": "humourous"}], 'question 1: "humourous" is not a trait. Did you mean "humorous"'),
+        ([{"id": "a"}, {"id": "a "}], 'question 2: the id "a" is used twice'),
+        ([{"id": "a\nb"}], "printable characters"),
+        ([{"question": " "}], "has 0 characters"),
+        ([{"question": "x" * 100_001}], "has 100,001 characters"),
+        ([{"kind": "open"}], "'opening' or 'neutral'"),
+        ([{}] * (MAX_PER_TRAIT + 1), "over the limit of 1,000 questions"),
+    ],
+)
+def test_a_bad_private_set_is_refused_with_its_place(tmp_path, changes, message):
+    path = tmp_path / "private.jsonl"
+    lines = ({"id": n, "trait": "slop", "question": "Why?"} | change for n, change in enumerate(changes))
+    path.write_text("\n".join(map(json.dumps, lines)))
+    with pytest.raises(EvalkitError, match=message):
+        read_questions(path)
