@@ -69,3 +69,13 @@ def parse_pulls(text: str, repository: Repository | None) -> list[int]:
     if not numbers:
         raise UsageError('no pull request is named. List them like this: "1201 1207".')
     return list(dict.fromkeys(numbers))
+
+
+def parse_login(text: str | None) -> str:
+    """`alice` or `@alice`."""
+    if not text:
+        raise UsageError("no reviewer is named. Pass --reviewer LOGIN (or set REVIEWER).")
+    login = text.strip().removeprefix("@")
+    if not re.fullmatch(r"\w[\w.-]{0,99}(\[bot\])?", login, re.ASCII):
+        raise UsageError(f"{text!r} is not a GitHub login. Pass the name that follows the @, such as alice.")
+    return login
