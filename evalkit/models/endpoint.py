@@ -1,0 +1,66 @@
+"""Where a hosted model is, and the secrets that reach it and nothing else."""
+
+import base64
+import os
+import re
+from dataclasses import dataclass, field
+
+import httpx
+
+from evalkit.errors import EvalkitError, UsageError
+from evalkit.logs import log
+from evalkit.models.dialects import DIALECTS
+from evalkit.models.spec import ModelSpec, check_base_url, public_url
+
+# Local servers are given stand-in keys such as "none" or "ollama". Hiding those words would maul answers.
+_SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    shown: str
+    is_local: bool
+    url: httpx.URL = field(repr=False)
+    key: str = field(repr=False)
+
+    def redacted(self, text: str) -> str:
+        """`text` without the secrets that a server may have echoed."""
+        login = f"{self.url.username}:{self.url.password}".encode()
+        secrets = [self.key, self.url.password or self.url.username, base64.b64encode(login).decode()]
+        secrets += [value for name, value in self.url.params.items() if "version" not in name]
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[key]")
+        return text
+
+
+def find_endpoint(spec: ModelSpec) -> Endpoint:
+    dialect = DIALECTS[spec.kind]
+    base = spec.base_url or os.environ.get(dialect.url_variable, "").strip() or dialect.default_url
+    if spec.kind == "ollama" and "://" not in base:  # OLLAMA_HOST is usually HOST or HOST:PORT
+        base = f"http://{base}" + ("" if re.search(r":\d|/", base) else ":11434")
+    place = f"the address of {spec.name}" if spec.base_url else dialect.url_variable
+    check_base_url(base, place)
+    try:
+        url = httpx.URL(base)
+    except (httpx.InvalidURL, ValueError):
+        raise UsageError(f"{place} is not a valid URL. Write it like http://localhost:8080.") from None
+    url = url.copy_with(path=_root(spec.kind, url.path, dialect.path) + dialect.path, fragment=None)
+
+    key = os.environ.get(dialect.key_variable, "").strip()
+    if not re.fullmatch(r"[!-~]*", key):
+        raise EvalkitError(f"{dialect.key_variable} holds a space or an odd character. Copy the key again.")
+    is_local = url.host in ("localhost", "::1", "0.0.0.0") or bool(re.fullmatch(r"127[.\d]+", url.host))
+    if not key and not is_local and url.host == httpx.URL(dialect.default_url).host:
+        raise EvalkitError(f"{spec.name} needs a key. Set {dialect.key_variable}.")
+    if key and url.scheme == "http" and not is_local:
+        log.warning(f"{dialect.key_variable} goes unencrypted to {url.host}. Use https, or unset it.")
+    return Endpoint(public_url(str(url)), is_local, url, key)
+
+
+def _root(kind: str, given: str, path: str) -> str:
+    """People copy a base URL with or without /v1, or copy the whole address."""
+    root = given.rstrip("/").removesuffix(path)
+    if kind == "openai":
+        return root or "/v1"
+    return root.removesuffix("/v1").removesuffix("/api" if kind == "ollama" else "")

@@ -1,0 +1,77 @@
+"""What a GGUF's header says about prompts.
+
+The gguf package's reader makes an array for every token, which takes seconds and hundreds of megabytes.
+"""
+
+import re
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from evalkit import limits
+from evalkit.errors import EvalkitError
+
+_NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+_STRING, _ARRAY = 8, 9
+_UNKNOWN, _CONTROL, _USER_DEFINED = 2, 3, 4
+_MOST_ITEMS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Header:
+    context_tokens: int | None  # that it was trained on
+    control_tokens: tuple[str, ...]
+
+    def neutralised(self, prompt: str) -> str:
+        """llama.cpp obeys control tokens in a prompt. With a zero-width space inside, they are text."""
+        for token in self.control_tokens:
+            while token in prompt:
+                prompt = prompt.replace(token, f"{token[0]}\u200b{token[1:]}")
+        return prompt
+
+
+def read_header(path: Path) -> Header:
+    try:
+        with path.open("rb") as file:
+            fields = _fields(file)
+        tokens = zip(fields["tokenizer.ggml.tokens"], fields["tokenizer.ggml.token_type"], strict=True)
+        context = fields.get(f"{fields['general.architecture']}.context_length")
+        return Header(int(context) if context else None, tuple(t for t, kind in tokens if _controls(t, kind)))
+    except (struct.error, ValueError, LookupError, TypeError, OverflowError) as cause:
+        raise EvalkitError(
+            f"{path} is not a whole GGUF of a language model. "
+            "Download it again (a Git LFS pointer or an error page is not the model), or try llama:demo."
+        ) from cause
+
+
+def _controls(token: str, kind: int) -> bool:
+    if len(token) < 2 or "\u200b" in token:
+        return False
+    # Converters often mark turn tokens as user-defined or plain, and llama.cpp knows them by their look.
+    looks = r"[<\[].+[>\]]" if kind == _USER_DEFINED else r"<\|.+\|>"
+    return kind in (_UNKNOWN, _CONTROL) or bool(re.fullmatch(looks, token))
+
+
+def _fields(file: BinaryIO) -> dict[str, Any]:
+    magic, version, _, count = struct.unpack("<4sIQQ", file.read(24))
+    if magic != b"GGUF" or version not in (2, 3) or count > _MOST_ITEMS:
+        raise ValueError("no GGUF")
+    return {_value(file, _STRING): _value(file, _number(file, "I")) for _ in range(count)}
+
+
+def _value(file: BinaryIO, kind: int) -> Any:
+    if kind == _STRING:
+        if (size := _number(file, "Q")) > 64 * limits.MIB:
+            raise ValueError("too long a string")
+        return file.read(size).decode(errors="replace")
+    if kind == _ARRAY:
+        item, count = _number(file, "I"), _number(file, "Q")
+        if item == _ARRAY or count > _MOST_ITEMS:
+            raise ValueError("too large an array")
+        return [_value(file, item) for _ in range(count)]
+    return _number(file, _NUMBERS[kind])
+
+
+def _number(file: BinaryIO, code: str) -> Any:
+    return struct.unpack(f"<{code}", file.read(struct.calcsize(f"<{code}")))[0]
