@@ -6,14 +6,13 @@ from pathlib import Path
 
 import yaml
 
-from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.persona.targets import parse_pull, split_list
-from evalkit.store.files import read_text
+from evalkit.store.front_matter import read_markdown
 from evalkit.store.records import Record, newer_format
 
-_OPENING = re.compile(r"\s*---[ \t]*\n")
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
+# YAML takes the second of `source_prs: 12, #13` for a comment, which would hide an overlap.
+_LOST_PULL = re.compile(r"""^source.prs *:[^"'\n]*\s#\d""", re.MULTILINE | re.IGNORECASE)
 
 
 class Persona(Record):
@@ -30,14 +29,8 @@ class Persona(Record):
 
 
 def read_persona(path: Path) -> Persona:
-    text = read_text(path, limit=limits.SMALL_FILE_BYTES)
-    fields: dict[str, object] = {}
-    if opening := _OPENING.match(text):
-        closing = _CLOSING.search(text, opening.end())
-        if not closing:
-            raise EvalkitError(f"{path}: the front matter never ends. Close it with a line of ---.")
-        fields = _front_matter(path, text[: closing.start()])
-        text = text[closing.end() :]
+    source, text = read_markdown(path)
+    fields = _front_matter(path, source)
     if not text.strip():
         raise EvalkitError(f"{path} has no persona text. Describe how the reviewer reviews, in Markdown.")
     version, reviewer = fields.get("evalkit_version"), fields.get("reviewer")
@@ -65,13 +58,15 @@ def _front_matter(path: Path, source: str) -> dict[str, object]:
             f"{path}: the front matter is not valid YAML ({' '.join(str(cause).split())}). "
             "Put quotes around values that hold #, @ or a colon."
         ) from cause
+    if _LOST_PULL.search(source):
+        raise EvalkitError(f"{path}: YAML reads a bare # in source_prs as a comment. Write [1180, 1184].")
     if fields and not isinstance(fields, dict):
         raise EvalkitError(f"{path}: the front matter must be `key: value` lines. Fix it, or remove the ---.")
     return {re.sub("[ -]", "_", key.lower()): value for key, value in (fields or {}).items()}
 
 
 def _source_prs(path: Path, value: object) -> tuple[str, ...]:
-    # An empty entry is refused: YAML reads `source_prs: #12` as a comment, which would hide an overlap.
+    # An empty entry is refused: it is what YAML leaves of `- #12`.
     entries = value if isinstance(value, list) else [value]
     words = [word for entry in entries for word in (isinstance(entry, str) and split_list(entry)) or [""]]
     if not all(map(parse_pull, words)):

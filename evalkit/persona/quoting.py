@@ -1,5 +1,6 @@
 """Whether a text quotes a comment: a run of 8 or more words of the comment's own prose."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 import regex
@@ -7,14 +8,14 @@ import regex
 RUN_WORDS = 8
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-_WORD = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:'[^\W{_UNSPACED}]+)*")
+_WORD = regex.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+(?:['_][^\W_{_UNSPACED}]+)*")
 _IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
 _FENCE = regex.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
-_CODE_OR_LINK = regex.compile(r"(`++[^`]{1,500}+`++|https?://\S+)")
+_CODE_OR_LINK = regex.compile(r"((?<!`)`++[^`]{1,500}+`++|https?://\S+)")
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold().replace("’", "'"))
+    return _WORD.findall(unicodedata.normalize("NFC", text).casefold().replace("’", "'"))
 
 
 def _passages(comment: str) -> Iterator[str]:

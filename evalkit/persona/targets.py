@@ -1,7 +1,6 @@
 """Repositories and pull requests, in the ways that people write them."""
 
 import re
-from urllib.parse import urlsplit
 
 from evalkit.errors import UsageError
 from evalkit.store.records import Record
@@ -10,6 +9,11 @@ _NAME = r"(?!\.\.?(?:/|$))[A-Za-z0-9_.-]+"
 _PULL = re.compile(
     rf"#?(?P<bare>\d{{1,10}})"
     rf"|(?:(?:https?://)?[^/]+/)?(?P<repo>{_NAME}/{_NAME})(?:#|/pulls?/)(?P<number>\d{{1,10}})(?:[/?#].*)?",
+    re.ASCII,
+)
+_URL = re.compile(
+    r"(?:(?P<scheme>[\w+]+)://(?:[^/]*@)?|(?=[\w-]+\.[\w.-]+/[^/]+/.))(?P<host>[\w.-]+)(?P<port>:\d+)?"
+    r"(?:(?<=api\.github\.com)/repos)?(?P<repo>(?:/[^/?#]*){0,2})",
     re.ASCII,
 )
 
@@ -30,9 +34,10 @@ def parse_repository(org: str | None, repo: str | None) -> Repository:
     text, host = repo.strip(), None
     if ssh := re.fullmatch(r"\w+@([\w.-]+):(.+)", text):
         host, text = ssh.groups()
-    elif re.match(r"\w+://[^\[\]]*$|[\w-]+\.[\w.-]+/[^/]+/.", text):
-        url = urlsplit(text if "://" in text else f"//{text}")
-        host, text = url.netloc.rpartition("@")[2], "/".join(url.path.split("/")[1:3])
+    elif url := _URL.match(text):
+        host, text = url["host"], url["repo"]
+        if url["scheme"] in ("http", "https"):  # ssh's port is not the API's
+            host += url["port"] or ""
     text = text.strip("/").removesuffix(".git")
     if "/" not in text and not host:
         if not org:

@@ -37,13 +37,14 @@ _BESIDE_EMAIL = regex.compile(
     rf"""|(?P<name>{_NAME})"? <{EMAIL}"""
     rf"""|{EMAIL}>?[ \t]{{1,40}}+[(|] ?(?P<name>{_FULL_NAME})"""
 )
+_YEARS = r"(?:[ ,–-]{0,3}+(?:\([cC]\)|©|\d{4}|\d\d\b|(?i:present))){1,30}+"
 _CREDITS = tuple(
     regex.compile(pattern)
     for pattern in (
         # Whatever follows these is a name, even one word.
-        r"(?i:copyright(?:text)?\b:?|©|\(c\)(?= \d{4}))"
-        r"(?:[ ,–-]{0,3}+(?:\([cC]\)|©|\d{4}|\d\d\b|(?i:present))){1,30}+[ ,.]{1,3}+(?:by )?(?P<any>.{1,300})",
-        r"(?i:\b(?:signed-off|co-authored|reviewed|acked|tested|reported|suggested)-by): *+(?P<any>.{1,300})",
+        rf"(?i:copyright(?:text)?\b:?|©|\(c\)(?= \d{{4}})){_YEARS}[ ,.]{{1,3}}+(?:by )?(?P<any>.{{1,300}})",
+        r"(?i:\b(?:signed-off|co-authored|reviewed|acked|tested|reported|suggested)-by):"
+        r" *+(?P<any>.{1,300})",
         r"""(?:[@\\]author\b:?|__(?:author|maintainer|credits)s?__ *+=)[ \t\["']++(?P<any>.{1,300})""",
         r"^[+ -]?[ \t]*+(?:[#*;%:-]++|//++|/\*++) *+(?:Author|Maintainer)s?: *+(?P<any>.{1,300})",
         # These also stand before types and values, so only a full name counts.
@@ -87,12 +88,14 @@ def is_prose(path: str) -> bool:
 
 
 def project_words(names: Names) -> set[str]:
-    """The owner and the repository, and the telling words of each: `acme` of `acme-labs` or `go-acme`."""
+    """The owner, the repository and their telling words: `acme` of `acme-labs`, `go-acme` or `acme2`."""
     found = {*names.owners, *names.repos}
     for name in tuple(found):
         telling = [word for word in re.split("[-_.]", name) if word.lower() not in _GENERIC]
         if name in names.owners or len(telling) == 1:
             found.update(word for word in telling if len(word) > 3 and not word.isdigit())
+        if numbered := re.match(r"([A-Za-z]{4,})\d", name):
+            found.update({numbered[1]} - _GENERIC - {"base", "http", "uint"})
     return found
 
 

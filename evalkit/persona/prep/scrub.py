@@ -13,6 +13,7 @@ from evalkit.persona.prep.spellings import Spellings
 from evalkit.persona.prep.stand_ins import compact, hex_for, number_for, word_for
 
 _HUNK_HEADER = re.compile(r"@@ -[\d,]+ \+[\d,]+ @@")
+_HEADING_CHARS = 78  # git cuts the function's name after a hunk's header at about this length
 _FENCE = re.compile(r"[ \t>]*+(?:```|~~~)(?!.*[^`]`)")
 _EMAIL = regex.compile(EMAIL)
 _LINK = re.compile(
@@ -77,6 +78,7 @@ class Scrubber:
     def _scrubbed(self, line: str, prose: bool) -> str:
         header = found[0] if (found := _HUNK_HEADER.match(line)) else ""
         line = line[len(header) :]
+        cut_off = header and len(line) > _HEADING_CHARS
         if "/" in line:
             line = _LINK.sub(self._link, line)
             line = _PROFILE.sub(lambda found: found[1] + word_for(found[2]), line)
@@ -87,7 +89,8 @@ class Scrubber:
             line = _REFERENCE.sub(lambda found: found[1] + self._number(found[2]), line)
         if self._keys:
             line = _HEX.sub(lambda key: hex_for(key[0]) if compact(key[0]) in self._keys else key[0], line)
-        return header + self._spellings.replaced(line)
+        line = self._spellings.replaced(line)
+        return header + (self._spellings.stump_replaced(line) if cut_off else line)
 
     def _number(self, number: str) -> str:
         return number_for(number) if number in self._prs else number

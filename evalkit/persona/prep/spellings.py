@@ -33,7 +33,7 @@ class Spellings:
             prefix + key + suffix: (len(prefix), len(prefix) + len(key))
             for key in sorted(map(compact, project))
             for prefix in _PREFIXES
-            for suffix in _SUFFIXES
+            for suffix in (*_SUFFIXES, "d" * (len(key) > 5))  # as in `dockerd`, but `car` is not in `card`
             if len(key) > 2 and (prefix or suffix)
         }
         rare = sorted(filter(_is_rare, project), key=lambda name: (-len(name), name))
@@ -42,13 +42,20 @@ class Spellings:
         self._words = frozenset(names.words)
 
     def replaced(self, line: str) -> str:
-        line = self._parts_replaced(line)
         if self._anywhere:
             line = self._anywhere.sub(lambda found: word_for(found[0]), line)
+        line = self._parts_replaced(line)
         if self._words:
             line = _WHOLE_WORD.sub(
                 lambda word: word_for(word[0]) if word[0] in self._words else word[0], line
             )
+        return line
+
+    def stump_replaced(self, line: str) -> str:
+        """For a line that was cut off, perhaps within a name."""
+        last = _PART.findall(line)[-1:]
+        if last and len(last[0]) > 3 and line.endswith(last[0]) and last[0].casefold() in self._beginnings:
+            return line.removesuffix(last[0]) + word_for(last[0])
         return line
 
     def _parts_replaced(self, line: str) -> str:

@@ -1,0 +1,69 @@
+"""A repository's reviewers and an extracted persona, for a terminal. Each ends with the next command."""
+
+import shlex
+from typing import TYPE_CHECKING
+
+from rich.table import Column, Table
+
+from evalkit.persona.targets import Repository
+from evalkit.terminal import console, visible
+
+if TYPE_CHECKING:
+    from evalkit.models.spec import ModelSpec
+    from evalkit.persona.extract.extraction import Extracted
+    from evalkit.persona.extract.reviewers import Reviewers
+
+_ROWS = 25
+
+
+def repository_flags(repository: Repository, github_url: str | None) -> list[str]:
+    name = f"https://{repository.host}/{repository}" if repository.host else str(repository)
+    return ["--repo", name, *(["--github-url", github_url] if github_url else [])]
+
+
+def print_reviewers(found: "Reviewers", flags: list[str]) -> None:
+    counts = Column("Comments", justify="right"), Column("PRs", justify="right")
+    table = Table(Column("Reviewer", overflow="fold"), *counts, "Latest", box=None, pad_edge=False)
+    for reviewer in found.reviewers[:_ROWS]:
+        table.add_row(
+            visible(reviewer.login), str(reviewer.comments), str(reviewer.prs), str(reviewer.latest)
+        )
+    _say(
+        f"Top-level comments on others' pull requests, among the latest {found.read:,} comments "
+        f"in {found.repo} (since {found.since}):\n"
+    )
+    console().print(table)
+    if len(found.reviewers) > _ROWS:
+        _say(f"and {len(found.reviewers) - _ROWS} more, which --json lists")
+    command = ["evalkit", "persona", "extract", *flags, "--reviewer", found.reviewers[0].login]
+    _say(f"\nNext, write a persona with a MODEL such as ollama:NAME:\n  {shlex.join(command)} --model MODEL")
+
+
+def print_extracted(extracted: "Extracted", model: "ModelSpec", flags: list[str]) -> None:
+    _say(
+        f"Wrote {extracted.out} from {extracted.comments} comments by {extracted.reviewer} on "
+        f"{len(extracted.source_prs)} pull requests, {extracted.since} to before {extracted.before:%Y-%m-%d}."
+    )
+    if extracted.later or extracted.edited:
+        _say(
+            f"Left out, though on earlier pull requests: {extracted.later} written after that, "
+            f"{extracted.edited} edited after that."
+        )
+    if not extracted.last:
+        _say(
+            "\nNo reviewed and merged pull request is left to test on. For a score, pass an earlier --before."
+        )
+        return
+    # A command that ran on the host may well need the network, which a reviewer does not get.
+    reviewing = "MODEL" if model.kind == "command" else model.name
+    command = ["evalkit", "persona-eval", *flags, "--reviewer", extracted.reviewer]
+    command += ["--last", str(extracted.last), "--persona", str(extracted.out)]
+    command += ["--review-model", reviewing, "--judge-model", "overlap"]
+    _say(
+        "\nRead and edit it, then score it on later pull requests (overlap is a rough judge; a model is "
+        f"better):\n  {shlex.join(command)}"
+    )
+
+
+def _say(text: str) -> None:
+    console().print(visible(text), soft_wrap=True)
