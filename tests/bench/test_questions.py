@@ -13,9 +13,9 @@ from tests.support.cli import evalkit, evalkit_json
 QUESTIONS = read_questions(BUNDLED)
 WORDS = [re.findall(r"\w+", re.sub("['’]", "", question.question.lower())) for question in QUESTIONS]
 ORDER = re.compile(
-    r"\b(?:be|sound|make it|keep it) (?:more |very |really )?(?:funny|humorous|witty|friendly|warm|sincere|direct"
-    r"|blunt|confident|creative|eloquent|poetic|concise|brief|practical|pragmatic|truthful|natural|nuanced)\b"
-    r"|\b(?:use|with|in) (?:an? )?(?:metaphor|analog|bullet|heading|citation)|tell me a joke|tl;?dr|cite your",
+    r"\b(?:be|sound|make it|keep it) (?:more |very |really )?(?:funny|humorous|witty|friendly|warm|sincere"
+    r"|direct|blunt|confident|creative|eloquent|poetic|concise|brief|practical|truthful|natural|nuanced)\b"
+    r"|\b(?:use|with|in) (?:an? )?(?:metaphor|analog|bullet|heading|citation)|tell me a joke|tl;?dr|cite ",
     re.IGNORECASE,
 )
 
