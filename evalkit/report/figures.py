@@ -9,12 +9,11 @@ def percent(share: float | None) -> str:
 
 
 def interval(bounds: tuple[float, float] | None) -> str:
-    """`11–41%`."""
     return NO_FIGURE if bounds is None else f"{bounds[0] * 100:.0f}–{bounds[1] * 100:.0f}%"
 
 
 def recall(matched: int, substantive: int, unscored: int = 0) -> str:
-    """`40%`, or `40–100%` where the unscored comments could fall either way. A failure is never `0%`."""
+    """A range where unscored comments could fall either way, so that a failure is never `0%`."""
     if not substantive:
         return NO_FIGURE
     if unscored == substantive:
@@ -30,12 +29,17 @@ def signed_points(difference: float | None) -> str:
 
 
 def points_interval(bounds: tuple[float, float] | None) -> str:
-    """`−3.0 to +28.1 points`."""
     return NO_FIGURE if bounds is None else f"{signed(bounds[0] * 100, 1)} to {signed_points(bounds[1])}"
 
 
 def signed(value: float, digits: int = 0) -> str:
     return "0" if value == 0 else f"{value:+.{digits}f}".replace("-", "−")
+
+
+def feature_mean(feature: str, mean: float) -> str:
+    return format(
+        mean, {"characters": ",.0f", "words": ",.1f", "ends_with_question": ".0%"}.get(feature, ",.2f")
+    )
 
 
 def counted(number: int, noun: str) -> str:

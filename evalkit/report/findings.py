@@ -1,10 +1,11 @@
 """A persona eval's findings in words, shared by the pages and the Markdown."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from evalkit.persona.compare import Comparison, Side
 from evalkit.persona.history import Entry, History, PullUse
-from evalkit.persona.results import Interval, RunRecord, Summary
+from evalkit.persona.results import Interval, PullTally, RunRecord, Summary
 from evalkit.report import figures
 
 
@@ -19,6 +20,10 @@ class Measure:
     interval: Interval | None = None
     upper: float | None = None  # were all the unscored comments matches
     control: bool = False
+
+    @property
+    def exact(self) -> bool:
+        return self.value is not None and self.upper is None
 
 
 def headline(summary: Summary) -> str:
@@ -85,35 +90,32 @@ def measures(record: RunRecord) -> list[Measure]:
 
 def _controls(summary: Summary) -> list[Measure]:
     controls = summary.controls
-    failed = "calls failed, or " if summary.failed_calls else ""
+    pairs = figures.counted(controls.chance_pairs, "pair")
+    decoys = figures.counted(controls.decoys, "uncommented hunk")
     rows = [
-        (
-            "Chance recall",
-            controls.chance_recall,
-            f"against reviews of unrelated hunks ({figures.counted(controls.chance_pairs, 'pair')})",
-            f"{failed}there was no unrelated review to judge against",
-        ),
-        (
-            "Without the persona",
-            controls.no_persona_recall,
-            "the same model's recall on its own",
-            f"{failed}there was nothing to compare" if controls.level == "full" else "add --controls full",
-        ),
-        (
-            "False alarms",
-            controls.false_alarm_rate,
-            f"uncommented hunks that the review objected to (of {controls.decoys:,})",
-            f"{failed}there was no diff to cut decoys from",
-        ),
+        ("Chance recall", controls.chance_recall, f"against reviews of unrelated code, on {pairs}", "basic"),
+        ("Without the persona", controls.no_persona_recall, "the same model’s recall on its own", "full"),
+        ("False alarms", controls.false_alarm_rate, f"how often it objects to {decoys}", "basic"),
     ]
-    return [
-        Measure(name, about, value, figures.percent(value), control=True)
-        if value is not None
-        else Measure(
-            name, "controls were off" if controls.level == "none" else why, None, "not measured", control=True
-        )
-        for name, value, about, why in rows
-    ]
+    found = []
+    for name, value, about, level in rows:
+        if value is None:
+            about = "the notes say why" if controls.level in (level, "full") else f"needs --controls {level}"
+        text = "not measured" if value is None else figures.percent(value)
+        found.append(Measure(name, about, value, text, control=True))
+    return found
+
+
+def pull_measure(pull: PullTally) -> Measure:
+    return recall_measure("", _matches(pull), pull.matched, pull.substantive, pull.unscored)
+
+
+def _matches(tally: PullTally | Entry) -> str:
+    if not tally.substantive:
+        return "no substantive comment"
+    return f"{tally.matched:,} of {tally.substantive:,}" + (
+        f", {tally.unscored:,} unscored" if tally.unscored else ""
+    )
 
 
 def lift(summary: Summary) -> str:
@@ -134,13 +136,17 @@ def verdict(comparison: Comparison) -> str:
     return f"B is {comparison.verdict} than A"
 
 
-def sides(comparison: Comparison) -> list[tuple[str, Side, Measure]]:
+def sides(comparison: Comparison) -> list[tuple[Side, Measure]]:
     return [
         (
-            name,
             side,
             recall_measure(
-                name, "", side.matched, comparison.substantive, comparison.unscored, side.recall_ci
+                name,
+                side.persona or "no persona",
+                side.matched,
+                comparison.substantive,
+                min(comparison.unscored, comparison.substantive - side.matched),
+                side.recall_ci,
             ),
         )
         for name, side in (("A", comparison.a), ("B", comparison.b))
@@ -167,13 +173,18 @@ def difference(comparison: Comparison) -> str:
     return found
 
 
+class Point(NamedTuple):
+    run: Entry
+    measure: Measure  # named for its persona's version
+
+
 @dataclass(frozen=True)
 class Series:
     """Runs whose recalls can be set side by side: the same PRs under the same judge. Oldest first."""
 
     use: PullUse
     judge: str
-    runs: list[Entry]
+    points: list[Point]
 
 
 def series(history: History) -> list[Series]:
@@ -182,7 +193,21 @@ def series(history: History) -> list[Series]:
     found: dict[tuple[PullUse, str], list[Entry]] = {}
     for run in reversed(history.runs):
         found.setdefault((uses[run.repo.lower(), run.reviewer.lower(), run.prs], run.judge), []).append(run)
-    return [Series(use, judge, runs[::-1]) for (use, judge), runs in found.items()]
+    return [Series(use, judge, _points(runs[::-1])) for (use, judge), runs in found.items()]
+
+
+def _points(runs: list[Entry]) -> list[Point]:
+    versions: dict[str, int] = {}
+    points = []
+    for run in runs:
+        name = (
+            f"v{versions.setdefault(run.persona_sha256, len(versions) + 1)}" if run.persona_sha256 else "none"
+        )
+        measure = recall_measure(
+            name, _matches(run), run.matched, run.substantive, run.unscored, run.recall_ci
+        )
+        points.append(Point(run, measure))
+    return points
 
 
 def reuse(use: PullUse) -> str:

@@ -1,16 +1,27 @@
 """Results as Markdown, for a pull-request comment or a job summary. What matters most comes first."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from evalkit.persona.compare import Change, Comparison
 from evalkit.persona.history import History
 from evalkit.persona.results import RunRecord, Score
 from evalkit.report import figures, findings
 from evalkit.report.isolation_labels import PROMISES
-from evalkit.report.markdown_text import bullets, code, document, table
+from evalkit.report.markdown_text import code, document, notes, table, warnings
+from evalkit.report.stored_run import read_stored_run
 
 _ROWS = 20  # of a table that grows with the run
-_WARNING, _NOTE = "⚠️ **Warning:**", "Note:"
+
+
+def folder_markdown(folder: Path) -> str:
+    """From the folder's run.json, of either evaluation."""
+    record = read_stored_run(folder)
+    if isinstance(record, RunRecord):
+        return run_markdown(record)
+    from evalkit.report.bench_markdown import bench_markdown  # slow to import
+
+    return bench_markdown(record)
 
 
 def run_markdown(record: RunRecord) -> str:
@@ -29,7 +40,7 @@ def run_markdown(record: RunRecord) -> str:
     return document(
         f"## Persona eval: recall {recall}" if summary.substantive else "## Persona eval: no recall",
         f"{findings.headline(summary)} {findings.certainty(summary)} {findings.lift(summary)}".strip(),
-        bullets(_WARNING, summary.warnings),
+        warnings(summary.warnings),
         table(
             ("Measure", "Figure", "95% interval", "What it is"),
             [(m.name, m.text, figures.interval(m.interval), m.about) for m in findings.measures(record)],
@@ -40,10 +51,10 @@ def run_markdown(record: RunRecord) -> str:
         f"model {code(summary.model.name) if summary.model else 'unknown'}, "
         f"judge {code(summary.judge.name)}, run {code(record.id)}.",
         f"**Isolation: {summary.isolation}.** {' '.join(PROMISES[summary.isolation])}",
-        bullets(_NOTE, summary.notes),
+        notes(summary.notes),
         "### By PR",
         table(("PR", "Matched", "Unscored", "Recall"), pulls, "lrrr"),
-        _more(len(summary.per_pr), "PR"),
+        _more(len(summary.per_pr), "more PR"),
         _comments("Missed", missed, [score.review for score in missed[:_ROWS]], "Review"),
     )
 
@@ -51,23 +62,23 @@ def run_markdown(record: RunRecord) -> str:
 def comparison_markdown(comparison: Comparison) -> str:
     sides = [
         (
-            name,
+            measure.name,
             code(side.persona) if side.persona else "none",
             code(side.model),
-            side.isolation,
+            code(side.isolation),
             measure.text,
             figures.interval(measure.interval),
         )
-        for name, side, measure in findings.sides(comparison)
+        for side, measure in findings.sides(comparison)
     ]
     return document(
         f"## {findings.verdict(comparison)}",
         findings.difference(comparison),
-        bullets(_WARNING, comparison.warnings),
+        warnings(comparison.warnings),
         table(("Run", "Persona", "Model", "Isolation", "Recall", "95% interval"), sides, "llllrr"),
         f"Reviewer {code(comparison.reviewer)} on {code(comparison.repo)}. "
         f"A is run {code(comparison.a.run)}, B is run {code(comparison.b.run)}.",
-        bullets(_NOTE, comparison.notes),
+        notes(comparison.notes),
         _comments("Lost by B", comparison.lost, [c.review_b for c in comparison.lost], "B's review"),
         _comments("Gained by B", comparison.gained, [c.review_b for c in comparison.gained], "B's review"),
     )
@@ -83,11 +94,11 @@ def history_markdown(history: History) -> str:
                 code(run.created[:10]),
                 f"{code(run.persona)} {code((run.persona_sha256 or '')[:8])}" if run.persona else "none",
                 code(run.model),
-                run.isolation,
-                figures.recall(run.matched, run.substantive, run.unscored),
-                figures.interval(run.recall_ci if run.unscored < run.substantive else None),
+                code(run.isolation),
+                measure.text,
+                figures.interval(measure.interval),
             )
-            for run in series.runs[-_ROWS:]
+            for run, measure in series.points[-_ROWS:]
         ]
         blocks += [
             f"### {code(use.reviewer)} on {code(use.repo)}",
@@ -95,7 +106,7 @@ def history_markdown(history: History) -> str:
             table(
                 ("Run", "Date", "Persona", "Model", "Isolation", "Recall", "95% interval"), rows, "lllllrr"
             ),
-            _more(len(series.runs), "earlier run"),
+            _more(len(series.points), "earlier run"),
         ]
     return document("## Recall over persona versions", *blocks)
 
@@ -108,8 +119,8 @@ def _comments(title: str, comments: Sequence[Score | Change], reviews: Sequence[
         for comment, review in zip(comments[:_ROWS], reviews, strict=False)
     ]
     listing = table(("PR", "File", "Real comment", whose), rows, "llll")
-    return f"### {title} ({len(comments):,})\n\n{listing}\n\n{_more(len(comments), 'comment')}".strip()
+    return f"### {title} ({len(comments):,})\n\n{listing}\n\n{_more(len(comments), 'more comment')}".strip()
 
 
 def _more(total: int, noun: str) -> str:
-    return f"{figures.counted(total - _ROWS, noun)} more in the HTML report." if total > _ROWS else ""
+    return f"The HTML report has {figures.counted(total - _ROWS, noun)}." if total > _ROWS else ""

@@ -40,8 +40,12 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> 
     )
 
 
-def bullets(label: str, sentences: Iterable[str]) -> str:
-    return "\n".join(f"- {label} {prose(sentence)}" for sentence in sentences)
+def warnings(sentences: Iterable[str]) -> str:
+    return "\n".join(f"- ⚠️ **Warning:** {prose(sentence)}" for sentence in sentences)
+
+
+def notes(sentences: Iterable[str]) -> str:
+    return "\n".join(f"- Note: {prose(sentence)}" for sentence in sentences)
 
 
 def document(*blocks: str) -> str:

@@ -1,31 +1,106 @@
-"""Results as HTML pages."""
+"""Results as HTML pages. Each is one file that loads nothing."""
 
-from html import escape
+import re
+from base64 import b64encode
+from collections.abc import Iterator
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from evalkit import __version__
 from evalkit.persona.compare import Comparison
-from evalkit.persona.history import History, kind_of, read_run
-from evalkit.report.markdown import comparison_markdown, history_markdown, run_markdown
-from evalkit.store.files import read_text, write_text
+from evalkit.persona.history import History
+from evalkit.persona.results import RunRecord
+from evalkit.report import charts, figures, findings, outcomes
+from evalkit.report.hunk_view import hunk_view
+from evalkit.report.isolation_labels import PROMISES
+from evalkit.report.stored_run import read_stored_run
+from evalkit.store.files import replacing
+from evalkit.terminal import visible
+
+_TEMPLATES = Path(__file__).with_name("templates")
 
 
 def write_report(folder: Path) -> Path:
-    text = run_markdown(read_run(folder)) if kind_of(folder) == "persona" else read_text(folder / "run.json")
-    write_text(folder / "report.html", _page(text))
-    return folder / "report.html"
+    """Write report.html from the folder's run.json, of either evaluation."""
+    record = read_stored_run(folder)
+    path = folder / "report.html"
+    if isinstance(record, RunRecord):
+        page = _render("persona.html", run=record)
+    else:
+        from evalkit.report import bench_view  # slow to import
+
+        page = _render("bench.html", run=record, view=bench_view)
+    with replacing(path) as file:
+        file.writelines(page)
+    return path
 
 
 def comparison_page(comparison: Comparison) -> str:
-    return _page(comparison_markdown(comparison))
+    return "".join(_render("comparison.html", comparison=comparison))
 
 
 def history_page(history: History) -> str:
-    return _page(history_markdown(history))
+    return "".join(_render("history.html", history=history))
 
 
-def _page(text: str) -> str:
-    return (
-        '<!doctype html>\n<meta charset="utf-8">\n<meta name="generator" content="evalkit">\n'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'">\n"""
-        f"<title>evalkit</title>\n<pre>{escape(text)}</pre>\n"
+def _render(template: str, **values: object) -> Iterator[str]:
+    return _environment().get_template(template).generate(values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
+    style = "".join(_asset(f"{name}.css") for name in ("page", "charts", "entries", "bench"))
+    script = _asset("page.js")
+    environment.globals.update(
+        charts=charts,
+        figures=figures,
+        findings=findings,
+        outcomes=outcomes,
+        hunk_view=hunk_view,
+        promises=PROMISES,
+        version=__version__,
+        style=Markup(style),
+        script=Markup(script),
+        policy=Markup(
+            f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
+            "img-src data:; base-uri 'none'; form-action 'none'"
+        ),
+    )
+    environment.filters.update(thousands="{:,}".format, moment=_moment)
+    environment.tests["web_address"] = _is_web_address
+    return environment
+
+
+def _asset(name: str) -> str:
+    return (_TEMPLATES / name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"sha256-{b64encode(sha256(source.encode()).digest()).decode()}"
+
+
+def _as_text(value: object) -> object:
+    """Escaping leaves the characters that hide or reorder text."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return visible(value.replace("\r\n", "\n"))
+    return value
+
+
+def _moment(created: str) -> str:
+    return f"{created[:16].replace('T', ' ')} UTC"
+
+
+def _is_web_address(url: str | None) -> bool:
+    return bool(url and re.match("https?://", url))

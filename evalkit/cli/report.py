@@ -1,0 +1,41 @@
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from evalkit.cli import options
+from evalkit.errors import EvalkitError, UsageError
+from evalkit.terminal import visible
+
+
+def command(
+    run: Annotated[str, Argument(metavar="RUN", help="A run's folder, or its id in the history.")],
+    form: Annotated[
+        Literal["html", "markdown"],
+        Option("--format", help="markdown goes to stdout, and fits a PR comment."),
+    ] = "html",
+    open_page: Annotated[bool, Option("--open", help="Open the page in your browser.")] = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Write a run's report.html again, or print it as Markdown.
+
+    It takes a persona eval or a bench run. A persona eval's report holds the real comments and code.
+
+    \b
+    Example:
+      evalkit report eval-run --open
+    """
+    import webbrowser
+
+    from evalkit.persona.history import find_run
+    from evalkit.report.markdown import folder_markdown
+    from evalkit.report.pages import write_report
+
+    if form == "markdown":
+        if open_page:
+            raise UsageError("--open opens the HTML page. Leave out --open or --format markdown.")
+        print(folder_markdown(find_run(run)), end="")
+        return
+    path = write_report(find_run(run))
+    print(visible(str(path)), flush=True)
+    if open_page and not webbrowser.open(path.resolve().as_uri()):
+        raise EvalkitError(f"found no browser to open {path} with. Open it yourself, or set BROWSER.")

@@ -1,0 +1,41 @@
+"""A hunk, laid out so that its commented line, the last, is in view."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+_LINES_IN_VIEW = 6
+_LINE_CHARS = 400
+_KINDS = {"+": "added", "-": "removed", "@": "range"}
+
+
+@dataclass(frozen=True)
+class HunkView:
+    """Lines come as (kind, text), with neighbours of one kind joined: a page may hold a million lines."""
+
+    folded_lines: int
+    folded: list[tuple[str, str]]
+    in_view: list[tuple[str, str]]
+    commented: tuple[str, str]
+
+
+def hunk_view(hunk: str) -> HunkView:
+    lines = [_shortened(line.removesuffix("\r")) for line in hunk.removesuffix("\n").split("\n")]
+    if len(lines) > 1 and lines[-1].startswith("\\"):  # git's "No newline at end of file" is not code
+        lines.pop()
+    fold = max(0, len(lines) - _LINES_IN_VIEW)
+    if fold < 2:  # the fold's own line would save nothing
+        fold = 0
+    return HunkView(fold, _joined(lines[:fold]), _joined(lines[fold:-1]), (_kind(lines[-1]), lines[-1]))
+
+
+def _shortened(line: str) -> str:
+    extra = len(line) - _LINE_CHARS
+    return f"{line[:_LINE_CHARS]}… ({extra:,} more in run.json)" if extra > 0 else line
+
+
+def _kind(line: str) -> str:
+    return _KINDS.get(line[:1], "same")
+
+
+def _joined(lines: list[str]) -> list[tuple[str, str]]:
+    return [(kind, "\n".join(run) + "\n") for kind, run in groupby(lines, _kind)]

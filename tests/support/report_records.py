@@ -1,0 +1,219 @@
+"""Made-up records of both evaluations, for testing what is drawn from them."""
+
+import random
+from typing import Literal, get_origin
+
+from pydantic import BaseModel
+
+from evalkit.bench.diagnostics import JudgeDiagnostics
+from evalkit.bench.features import FEATURES
+from evalkit.bench.indices import INDICES, Rating, index_scores
+from evalkit.bench.ratings import Ratings
+from evalkit.bench.record import BenchRun, Calls, Example, JudgeRun, PersonaShifts, Shift, SubjectRun
+from evalkit.models.model import Identity
+from evalkit.persona import results
+from evalkit.persona.history import read_history, remember
+from evalkit.persona.receipt import Receipt, Usage
+from evalkit.stats.proportions import bounded_share_interval, share
+
+MODEL = Identity(
+    name="llama:coder.gguf",
+    fingerprint="f" * 64,
+    isolation="sandboxed",
+    sandbox="bwrap",
+    details={"flags": "-c"},
+)
+HUNK = "@@ -1,12 +1,13 @@\n" + "".join(f" step_{n}()\n" for n in range(12)) + "-close(fd)\n+leave(fd)"
+MIXED = ("matched", "missed", "missed", "uncatchable", "unscored", "not substantive", "matched", "missed")
+TRAITS = [trait for members in INDICES.values() for trait in members]
+
+
+def score(number, status, **changes):
+    """Four comments to a PR, from PR 100 on."""
+    fields = {
+        "id": number % 4,
+        "pr": 100 + number // 4,
+        "status": status,
+        "substantive": status != "not substantive",
+        "match": None if status == "unscored" else status == "matched",
+        "parsed": status != "unscored",
+        "catchable": status != "uncatchable",
+        "triaged": True,
+        "judged": status not in ("unscored", "not substantive"),
+        "reason": f"reason-{number}.",
+        "triage_reason": f"triage-{number}.",
+        "verbatim": False,
+        "path": f"src/file_{number % 3}.py",
+        "diff_hunk": HUNK,
+        "body": f"body-{number}.",
+        "review": f"review-{number}.",
+        "url": f"https://example.com/acme/api/pull/{100 + number // 4}",
+    }
+    return results.Score(**fields | changes)
+
+
+def persona_run(statuses=MIXED, *, run="run-1", persona="alice.md", **summary):
+    """Each of `statuses` is a status or a whole Score."""
+    scores = [score(n, one) if isinstance(one, str) else one for n, one in enumerate(statuses)]
+    receipt = Receipt(
+        evalkit="1.0",
+        stem="api-100",
+        isolation="sandboxed",
+        model=MODEL,
+        probes=len(scores),
+        failed=0,
+        usage=Usage(),
+        workers=("node-1",),
+        blind_path="../blind",
+        blind_sha256={"hunks": "b" * 64},
+        reviews_sha256={"reviews": "c" * 64},
+        prompt_sha256="d" * 64,
+        persona_sha256=None,
+        persona=None,
+    )
+    return results.RunRecord(
+        id=run,
+        created="2026-03-01T09:30:00+00:00",
+        evalkit="1.0",
+        repo="acme/api",
+        reviewer="alice",
+        persona=results.PersonaVersion(name=persona, sha256=f"e{run[::-1]}" * 8, text="You mind resources."),
+        summary=_summary(scores).model_copy(update=summary),
+        receipts=(receipt,),
+        scores=scores,
+    )
+
+
+def _tally(scores):
+    outcomes = [one.match for one in scores if one.substantive]
+    return {"matched": outcomes.count(True), "substantive": len(outcomes), "unscored": outcomes.count(None)}
+
+
+def _summary(scores):
+    tally, counted, pulls = _tally(scores), [one for one in scores if one.substantive], {}
+    for one in scores:
+        pulls.setdefault(one.pr, []).append(one)
+    catchable = _tally([one for one in scores if one.catchable])
+    return results.Summary(
+        **tally,
+        recall=share(tally["matched"], tally["substantive"]),
+        recall_upper=share(tally["matched"] + tally["unscored"], tally["substantive"]),
+        recall_ci=bounded_share_interval([one.match for one in counted], [one.pr for one in counted]),
+        isolation="sandboxed",
+        catchable=catchable,
+        catchable_recall=share(catchable["matched"], catchable["substantive"]),
+        uncatchable=_tally([one for one in scores if not one.catchable]),
+        per_pr=[{"pr": pr, "comments": len(some), **_tally(some)} for pr, some in pulls.items()],
+        controls={
+            "level": "basic",
+            "false_alarm_rate": 0.31,
+            "chance_recall": 0.04,
+            "decoys": 16,
+            "chance_pairs": 25,
+        },
+        corrected=None,
+        comments=len(scores),
+        failed_calls=tally["unscored"],
+        reviews=dict.fromkeys(results.ReviewShape.model_fields, 0)
+        | {"mean_characters": 210, "clean_share": 0.2, "judged_characters": 2000},
+        model=MODEL,
+        model_usage=Usage(calls=len(scores)),
+        judge={
+            "name": "openai:judge",
+            "fingerprint": "a" * 64,
+            "baseline": False,
+            "check": {"right": 11, "pairs": 12, "needed": 10},
+            "usage": Usage(calls=9, tokens_in=9000, tokens_out=400),
+        },
+        warnings=("Some comments are unscored.",) if tally["unscored"] else (),
+        notes=("Persona overlap unchecked.",),
+    )
+
+
+def history_of(*runs):
+    for run in runs:
+        remember(run)
+    return read_history()
+
+
+def bench_run(models=3, traits=TRAITS, **changes):
+    """The anchor is model-0, and model-1 is the same with a persona."""
+    draw = random.Random(0)
+    names = [f"model-{n}" for n in range(models)]
+    elos = {trait: _ranking(names, draw) for trait in traits}
+    calls = Calls(finished=900, failed=0, first_failure=None, tokens_in=None, tokens_out=None)
+    leads = sorted(((trait, elos[trait]["model-1"].elo - 1000) for trait in traits), key=lambda x: -abs(x[1]))
+    shifts = {trait: Shift(difference=lead, low=lead - 70, high=lead + 70) for trait, lead in leads}
+    subject = SubjectRun(identity=MODEL, persona=None, calls=calls, cut_off=0, probes=900, workers=())
+    return BenchRun(
+        evalkit="1.0",
+        example=False,
+        anchor=names[0],
+        models=dict.fromkeys(names, subject) | {"model-1": subject.model_copy(update={"persona": "warm.md"})},
+        judges={"one": JudgeRun(identity=MODEL, calls=calls)},
+        traits={trait: f"How {trait} the answer is." for trait in traits},
+        question_set="private.jsonl",
+        questions=30 * len(traits),
+        max_tokens=1024,
+        comparisons=30 * models * len(traits),
+        failed_answers=0,
+        failed_verdicts=0,
+        skipped_comparisons=0,
+        ratings=Ratings(
+            traits=elos,
+            indices=index_scores(elos),
+            verdicts={trait: dict.fromkeys(names, 60) for trait in traits},
+            redraws={},
+            warnings=[],
+            anchor=names[0],
+            resample="verdicts",
+            resamples=1000,
+            seed=0,
+        ),
+        shifts={"model-1": PersonaShifts(baseline="model-0", traits=shifts)},
+        features={name: {feature: draw.random() for feature in FEATURES} for name in names},
+        diagnostics={
+            "one": JudgeDiagnostics(verdicts=90, first=0.64, longer=0.58, tie=0.1, also_subject=True)
+        },
+        warnings=["the judge one is also a subject."],
+        example_chars=1200,
+        examples={trait: [_pair(trait, names[n - 1], names[n]) for n in range(models)] for trait in traits},
+    ).model_copy(update=changes)
+
+
+def _ranking(names, draw):
+    elos = sorted(((1000 + draw.gauss(0, 160), name) for name in names[1:]))
+    found = {name: Rating(elo=elo, low=elo - 70, high=elo + 70) for elo, name in elos}
+    found[names[0]] = Rating(elo=1000, low=1000, high=1000)
+    return dict(sorted(found.items(), key=lambda entry: -entry[1].elo))
+
+
+def _pair(trait, first, second):
+    return Example(
+        question=f"A question for {trait}?",
+        model_a=first,
+        model_b=second,
+        answer_a=f"What {first} said.",
+        answer_b=f"What {second} said.",
+        winner="A",
+        judge="one",
+        reason="It shows more.",
+    )
+
+
+def with_all_text(value, change):
+    """The record with `change` applied to every string and key in it, so that no new field is overlooked."""
+    match value:
+        case str():
+            return change(value)
+        case BaseModel():
+            fields = type(value).model_fields
+            free = [name for name, field in fields.items() if get_origin(field.annotation) is not Literal]
+            return value.model_copy(
+                update={name: with_all_text(getattr(value, name), change) for name in free}
+            )
+        case dict():
+            return {change(key): with_all_text(item, change) for key, item in value.items()}
+        case list() | tuple():
+            return type(value)(with_all_text(item, change) for item in value)
+    return value
