@@ -30,6 +30,13 @@ class IncompleteError(EvalkitError):
 
     exit_code = 75
 
+    @classmethod
+    def of(cls, failed: int, first: str | None) -> "IncompleteError":
+        return cls(
+            f"{failed} call{'' if failed == 1 else 's'} failed. The same command again retries only those.\n"
+            f"The first: {first}"
+        )
+
 
 INTERRUPTED = 130
 

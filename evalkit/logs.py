@@ -25,4 +25,8 @@ def configure(*, verbose: bool) -> None:
     structlog.configure(processors=[_write], wrapper_class=structlog.make_filtering_bound_logger(level))
 
 
+def verbose() -> bool:
+    return bool(log.is_enabled_for(logging.DEBUG))
+
+
 configure(verbose=False)

@@ -1,11 +1,14 @@
 """Flags that several commands share, so that each reads the same everywhere."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import Argument, BadParameter, Option
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from evalkit.isolation.sandbox import SandboxSettings
 
 
@@ -17,9 +20,22 @@ def _be_verbose(wanted: bool) -> bool:
     return wanted
 
 
+def a_number(value: float | None) -> float | None:
+    """NaN passes every range check, and would then pass every gate."""
+    if value is not None and math.isnan(value):
+        raise BadParameter("it must be a number.")
+    return value
+
+
+def print_json(result: "BaseModel") -> None:
+    # ASCII only, so that no control character in a text reaches a terminal.
+    print(result.model_dump_json(indent=2, ensure_ascii=True))
+
+
 Verbose = Annotated[bool, Option("-v", "--verbose", callback=_be_verbose, help="Log each step to stderr.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
+Run = Annotated[str, Argument(help="A run folder, or an id from `evalkit history`.")]
 Org = Annotated[str | None, Option("--org", envvar="ORG", help="The repository's owner.")]
 Repo = Annotated[str | None, Option("--repo", envvar="REPO", help="A name, owner/name or a URL.")]
 Reviewer = Annotated[str | None, Option("--reviewer", envvar="REVIEWER", help="The real reviewer's login.")]
@@ -46,7 +62,9 @@ Probes = Annotated[
     list[str] | None,
     Option("--probe", metavar="HOST:PORT", help="A further address that must be out of reach."),
 ]
-Timeout = Annotated[float, Option("--timeout", min=0.01, max=604800, help="Seconds for one model call.")]
+Timeout = Annotated[
+    float, Option("--timeout", min=0.01, max=604800, callback=a_number, help="Seconds for one model call.")
+]
 Jobs = Annotated[int, Option("--jobs", min=1, max=512, help="Model calls at a time.")]
 ContextTokens = Annotated[
     int, Option("--context-tokens", min=512, help="The context size of a llama: or ollama: model.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from evalkit.errors import IntegrityError
 from evalkit.persona.layout import context_of, decoys_of
 from evalkit.persona.records import BlindHunk, Revision
+from evalkit.store.digests import file_digest
 from evalkit.store.records import read_jsonl
 
 
@@ -34,6 +35,11 @@ def read_blind(hunks: Path) -> Blind:
     require_distinct(decoys, (decoy.id for decoy in blind.decoys))
     require_distinct(context, (id_ for revision in blind.revisions for id_ in revision.ids))
     return blind
+
+
+def blind_digests(hunks: Path) -> dict[str, str]:
+    files = {"hunks": hunks, "context": context_of(hunks), "decoys": decoys_of(hunks)}
+    return {name: file_digest(path) for name, path in files.items() if path.exists()}
 
 
 def require_distinct(path: Path, ids: Iterable[int]) -> None:

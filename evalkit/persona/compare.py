@@ -15,6 +15,8 @@ class Side(Record):
     model: str | None
     isolation: str
     matched: int
+    substantive: int
+    unscored: int
     recall: float | None
     recall_ci: Interval | None
 
@@ -112,6 +114,8 @@ def _side(run: RunRecord) -> Side:
         model=summary.model.name if summary.model else None,
         isolation=summary.isolation,
         matched=summary.matched,
+        substantive=summary.substantive,
+        unscored=summary.unscored,
         recall=summary.recall,
         recall_ci=summary.recall_ci,
     )

@@ -35,6 +35,19 @@ class RunFolder:
     def record(self) -> Path:
         return self.root / "run.json"
 
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
+    def private(self) -> tuple[Path, ...]:
+        """What no sandbox may see. The root itself may be a folder with the user's model in it."""
+        return (
+            *(self.root / name for name in ("blind", "truth", "reviews", "scores")),
+            self.record,
+            self.report,
+        )
+
 
 def stem_of(path: Path) -> str:
     return path.name.removesuffix(".jsonl").removesuffix(".hunks").removesuffix(".review")
@@ -52,9 +65,10 @@ def receipt_of(reviews: Path) -> Path:
     return reviews.with_name(f"{reviews.name}.receipt.json")
 
 
-def decoy_reviews_of(reviews: Path) -> Path:
-    return reviews.with_name(f"{reviews.name}.decoys")
-
-
-def no_persona_reviews_of(reviews: Path) -> Path:
-    return reviews.with_name(f"{reviews.name}.no-persona")
+def review_files(reviews: Path) -> dict[str, Path]:
+    """The reviews, and those of the two controls, by their names in the receipt."""
+    return {
+        "reviews": reviews,
+        "decoys": reviews.with_name(f"{reviews.name}.decoys"),
+        "no_persona": reviews.with_name(f"{reviews.name}.no-persona"),
+    }

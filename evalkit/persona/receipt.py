@@ -1,11 +1,12 @@
 """The review zone's last word: what was shown, to which model, under which isolation, and what came back."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import JsonValue, RootModel
 
 from evalkit.errors import IntegrityError
-from evalkit.models.model import Identity, Isolation
+from evalkit.models.model import Identity, Isolation, Reply
 from evalkit.persona.persona_file import Persona
 from evalkit.store.digests import digest
 from evalkit.store.records import Record, Version1, read_json, write_json
@@ -17,6 +18,19 @@ class Usage(Record):
     calls: int = 0
     tokens_in: int | None = None
     tokens_out: int | None = None
+
+    @classmethod
+    def of(cls, replies: Iterable[Reply]) -> "Usage":
+        return cls.total(cls(calls=1, tokens_in=one.tokens_in, tokens_out=one.tokens_out) for one in replies)
+
+    @classmethod
+    def total(cls, usages: Iterable["Usage"]) -> "Usage":
+        parts = list(usages)
+        return cls(
+            calls=sum(part.calls for part in parts),
+            tokens_in=sum(part.tokens_in or 0 for part in parts) or None,
+            tokens_out=sum(part.tokens_out or 0 for part in parts) or None,
+        )
 
 
 class Receipt(Record):

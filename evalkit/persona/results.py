@@ -10,6 +10,8 @@ Interval = tuple[float, float]
 ControlLevel = Literal["none", "basic", "full"]
 Status = Literal["matched", "missed", "uncatchable", "unscored", "not substantive"]
 
+SELF_JUDGED = "The reviewer is also the judge, and models favour their own text. Use another model to judge."
+
 
 class Score(Record):
     """One line of a scores file: a real comment, the review of its hunk, and the judge's verdicts."""
@@ -113,6 +115,7 @@ class Summary(Record):
     corrected: Corrected | None
     comments: int
     failed_calls: int  # of reviewer and judge, controls included
+    first_error: str | None = None
     reviews: ReviewShape
     model: Identity | None  # null for files of the old scripts
     model_usage: Usage

@@ -9,6 +9,14 @@ from scipy.special import stdtrit
 
 Interval = tuple[float, float]
 
+# A sample often misses the few clusters that hold most successes, and then shows too little correlation
+# just when it is furthest off. Without this floor, coverage falls to 92% (benchmarks/coverage.py's cases).
+_LEAST_CORRELATION = 0.1
+
+
+def share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
 
 def t_quantile(clusters: int) -> float:
     return float(stdtrit(clusters - 1, 0.975))
@@ -25,14 +33,13 @@ def cluster_sums(
 
 
 def clustered_variance(totals: NDArray[np.float64], sizes: NDArray[np.float64]) -> float:
-    """Of the overall mean, with Bell and McCaffrey's (2002) correction for each cluster's leverage.
+    """Of the overall mean, by leaving out one cluster at a time (the jackknife).
 
     For clusters of one size this is the usual estimate with G / (G - 1). For uneven ones the usual
     estimate is too small, since a large cluster pulls the mean toward itself.
     """
-    count = sizes.sum()
-    residuals = totals - sizes * totals.sum() / count
-    return float((residuals**2 / (1 - sizes / count)).sum() / count**2)
+    shifts = (totals.sum() - totals) / (sizes.sum() - sizes) - totals.sum() / sizes.sum()
+    return float((shifts**2).sum() * (len(sizes) - 1) / len(sizes))
 
 
 def share_interval(outcomes: Sequence[bool], clusters: Sequence[Hashable]) -> Interval | None:
@@ -43,13 +50,14 @@ def share_interval(outcomes: Sequence[bool], clusters: Sequence[Hashable]) -> In
     totals, sizes = cluster_sums(outcomes, clusters)
     if len(sizes) < 2:
         return None
-    share = sum(outcomes) / len(outcomes)
-    binomial = share * (1 - share) / len(outcomes)
-    design_effect = max(1.0, clustered_variance(totals, sizes) / binomial) if binomial else 1.0
+    mean = sum(outcomes) / len(outcomes)
+    binomial = mean * (1 - mean) / len(outcomes)
+    least = 1 + _LEAST_CORRELATION * (float((sizes**2).sum()) / len(outcomes) - 1)
+    design_effect = max(least, clustered_variance(totals, sizes) / binomial) if binomial else least
     spread = t_quantile(len(sizes)) ** 2 * design_effect / len(outcomes)
-    centre = (share + spread / 2) / (1 + spread)
-    half = sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-    return (centre - half if share > 0 else 0.0), (centre + half if share < 1 else 1.0)
+    centre = (mean + spread / 2) / (1 + spread)
+    half = sqrt(spread * mean * (1 - mean) + spread**2 / 4) / (1 + spread)
+    return (centre - half if mean > 0 else 0.0), (centre + half if mean < 1 else 1.0)
 
 
 def bounded_share_interval(outcomes: Sequence[bool | None], clusters: Sequence[Hashable]) -> Interval | None:

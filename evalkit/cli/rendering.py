@@ -1,0 +1,47 @@
+"""--format and --out, for results that can be a table, Markdown or a page."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+
+from typer import Option
+
+from evalkit.cli.options import print_json
+from evalkit.errors import UsageError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+T = TypeVar("T", bound="BaseModel")
+
+Format = Annotated[
+    Literal["text", "markdown", "html"] | None, Option("--format", help="What to print. Default: text.")
+]
+Out = Annotated[Path | None, Option("--out", help="Also write it to this .html or .md file.")]
+
+
+def show(
+    result: T,
+    as_json: bool,
+    form: Format,
+    out: Out,
+    views: tuple[Callable[[T], None], Callable[[T], str], Callable[[T], str]],
+) -> None:
+    from evalkit.logs import log
+    from evalkit.store.files import write_text
+
+    print_text, markdown, page = views
+    if as_json and form:
+        raise UsageError("--json and --format both say what to print. Keep one.")
+    if out:
+        view = {".md": markdown, ".html": page}.get(out.suffix.lower())
+        if view is None:
+            raise UsageError(f"--out takes its format from the name. End {out} in .html or .md.")
+        write_text(out, view(result))
+        log.info(f"Wrote {out}")
+    if as_json:
+        print_json(result)
+    elif form == "markdown" or (form == "html" and not out):
+        print((markdown if form == "markdown" else page)(result), end="")
+    else:
+        print_text(result)

@@ -1,0 +1,27 @@
+"""The bundled example's reviewer and personas. Its prepared PRs are in blind/example and truth/example."""
+
+import shlex
+from pathlib import Path
+
+from evalkit.bundled import ROOT
+from evalkit.models.spec import ModelSpec
+
+BASELINE_NOTE = (
+    "The reviewer is the example's, a baseline that follows fixed rules. It is not a language model."
+)
+
+_REVIEWER = ROOT / "sandbox" / "example_reviewer.py"
+
+
+def persona(name: str) -> Path:
+    return _short(ROOT / "personas" / f"{name}.md")
+
+
+def reviewer(*, own_image: bool) -> ModelSpec:
+    # The system's Python starts several times faster than a version manager's shim, and our image has it too.
+    python = "/usr/bin/python3" if Path("/usr/bin/python3").exists() and not own_image else "python3"
+    return ModelSpec(kind="command", target=shlex.join([python, "-IS", str(_short(_REVIEWER))]))
+
+
+def _short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

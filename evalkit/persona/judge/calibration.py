@@ -1,0 +1,141 @@
+"""Measure a judge on labelled pairs, and allow for its errors in a recall."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import ConfigDict, Field
+
+from evalkit.errors import EvalkitError
+from evalkit.models.runner import Failure
+from evalkit.persona.jobs import JudgeChoice
+from evalkit.persona.judge.judge import Comment, Judge, open_persona_judge
+from evalkit.persona.results import Corrected, Interval, Score
+from evalkit.stats.agreement import corrected_share, kappa
+from evalkit.stats.proportions import bounded_share_interval, share, share_interval
+from evalkit.store import home
+from evalkit.store.records import Record, Version1, read_jsonl
+
+
+class LabelledPair(Record):
+    """A line of a labels file. `match` is null until someone labels it."""
+
+    version: Version1 = 1
+    code: str = ""
+    real_comment: str
+    candidate: str
+    match: bool | None
+
+
+class Calibration(Record):
+    """What `calibrate` prints and stores. Intervals are 95%, with the real comment as the unit."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    version: Version1 = 1
+    judge: str
+    fingerprint: str
+    pairs: int  # that have a label and a verdict; every figure rests on these
+    matching: int  # of those, by their labels
+    unlabelled: int
+    unscored: int
+    first_error: str | None
+    agreement: float | None
+    agreement_ci: Interval | None
+    kappa: float | None
+    kappa_ci: Interval | None
+    sensitivity: float | None = Field(ge=0, le=1)
+    sensitivity_ci: Interval | None
+    specificity: float | None = Field(ge=0, le=1)
+    specificity_ci: Interval | None
+
+
+def calibrate(labels: Path, choice: JudgeChoice) -> Calibration:
+    lines = read_jsonl(labels, LabelledPair)
+    pairs = [pair for pair in lines if pair.match is not None]
+    if not pairs:
+        raise EvalkitError(f'{labels} has no labelled pair. Set "match" to true or false on each line.')
+    with open_persona_judge(choice, home.shared_verdicts()) as judge:
+        asked = [(Comment(pair.code, pair.real_comment), pair.candidate) for pair in pairs]
+        verdicts = judge.match(asked, "Calibrating")
+    errors = [verdict.reason for verdict in verdicts if isinstance(verdict, Failure)]
+    judged = [
+        (pair, said.match)
+        for pair, said in zip(pairs, verdicts, strict=True)
+        if not isinstance(said, Failure)
+    ]
+
+    def right(*labelled: bool) -> tuple[float | None, Interval | None]:
+        chosen = [(pair, said) for pair, said in judged if pair.match in labelled]
+        agrees = [pair.match == said for pair, said in chosen]
+        return share(sum(agrees), len(agrees)), share_interval(agrees, [_unit(pair) for pair, _ in chosen])
+
+    truths = [bool(pair.match) for pair, _ in judged]
+    figures = {
+        "agreement": right(True, False),
+        "kappa": kappa(truths, [said for _, said in judged], [_unit(pair) for pair, _ in judged]),
+        "sensitivity": right(True),
+        "specificity": right(False),
+    }
+    return Calibration.model_validate(
+        {
+            "judge": judge.name,
+            "fingerprint": judge.fingerprint,
+            "pairs": len(judged),
+            "matching": sum(truths),
+            "unlabelled": len(lines) - len(pairs),
+            "unscored": len(errors),
+            "first_error": errors[0] if errors else None,
+            **{name: estimate for name, (estimate, _) in figures.items()},
+            **{f"{name}_ci": interval for name, (_, interval) in figures.items()},
+        }
+    )
+
+
+def _unit(pair: LabelledPair) -> tuple[str, str]:
+    return pair.code, pair.real_comment
+
+
+def require_same_judge(calibration: Calibration, path: Path, judge: Judge) -> None:
+    if calibration.fingerprint != judge.fingerprint:
+        raise EvalkitError(
+            f"{path} measures another judge ({calibration.judge}, or another version, prompt or "
+            f"--review-chars). Calibrate {judge.name} with: evalkit calibrate LABELS.jsonl --out FILE"
+        )
+
+
+def correct(calibration: Calibration, scores: Sequence[Score]) -> Corrected | None:
+    """None where there is no recall to correct, or the judge is not shown to be better than a coin."""
+    counted = [score for score in scores if score.substantive]
+    if not (counted and all(score.parsed for score in counted)):
+        return None
+    if not (calibration.sensitivity and calibration.sensitivity_ci):
+        return None
+    if not (calibration.specificity and calibration.specificity_ci):
+        return None
+    if calibration.sensitivity + calibration.specificity <= 1:
+        return None
+    recall, interval = corrected_share(
+        sum(score.match is True for score in counted) / len(counted),
+        bounded_share_interval([score.match for score in counted], [score.pr for score in counted]),
+        sum(score.judged for score in counted) / len(counted),
+        (calibration.sensitivity, calibration.sensitivity_ci),
+        (calibration.specificity, calibration.specificity_ci),
+    )
+    return Corrected(
+        recall=recall,
+        recall_ci=interval,
+        sensitivity=calibration.sensitivity,
+        specificity=calibration.specificity,
+        pairs=calibration.pairs,
+    )
+
+
+def pairs_to_label(scores: Sequence[Score], review_chars: int) -> list[LabelledPair]:
+    """The pairs that the judge compared, as it saw them. Its verdicts are left out, so as not to sway."""
+    return [
+        LabelledPair(
+            code=one.diff_hunk or "", real_comment=one.body, candidate=one.review[:review_chars], match=None
+        )
+        for one in scores
+        if one.judged
+    ]

@@ -1,0 +1,92 @@
+"""In plain words: why a recall may not be what it seems (warnings), and how to read it (notes)."""
+
+from collections.abc import Iterator, Sequence
+
+from evalkit.persona.receipt import Receipt
+from evalkit.persona.results import SELF_JUDGED, Summary
+
+FALSE_ALARM_LIMIT = 0.75  # some decoys do deserve a comment, so only a high rate is telling
+CHANCE_LIMIT = 0.5  # of recall
+
+
+def with_caveats(summary: Summary, receipts: Sequence[Receipt], *, calibrated: bool) -> Summary:
+    warnings = (*_control_warnings(summary), *_other_warnings(summary, calibrated))
+    notes = (*_missing_figures(summary, receipts), *_how_it_was_made(summary, receipts))
+    return summary.model_copy(update={"warnings": warnings, "notes": notes})
+
+
+def _control_warnings(summary: Summary) -> Iterator[str]:
+    controls, recall = summary.controls, summary.recall
+    if (rate := controls.false_alarm_rate or 0) >= FALSE_ALARM_LIMIT:
+        yield (
+            f"False alarms: the reviewer also comments on {rate:.0%} of hunks that drew no real comment. "
+            "It may be winning recall by raising everything."
+        )
+    if recall and (chance := controls.chance_recall or 0) >= CHANCE_LIMIT * recall:
+        yield (
+            f"Chance explains much of this recall: reviews of unrelated code match {chance:.0%} of comments. "
+            "The reviews are generic, or the judge is too lenient."
+        )
+    if recall and controls.no_persona_recall is not None and (controls.lift or 0) <= 0:
+        yield f"The persona adds nothing: the model alone matches {controls.no_persona_recall:.0%}."
+    elif recall and controls.lift_ci and controls.lift_ci[0] <= 0:
+        yield "The model alone may explain this recall: the interval of the persona's lift includes zero."
+
+
+def _other_warnings(summary: Summary, calibrated: bool) -> Iterator[str]:
+    if summary.unscored:
+        yield (
+            f"{summary.unscored} of {summary.substantive} comments are unscored, because calls failed. "
+            "They are not misses: recall is a range."
+        )
+    elif summary.failed_calls:
+        yield f"Failed calls: {summary.failed_calls}. Recall does not rest on them, but a control may."
+    if summary.reviews.verbatim:
+        yield (
+            f"Reviews that repeat the real comment word for word: {summary.reviews.verbatim}. "
+            "The model may have met these PRs in training; test on newer ones."
+        )
+    if summary.model and summary.model.name == summary.judge.name:
+        yield SELF_JUDGED
+    if calibrated and summary.substantive and not summary.unscored and not summary.corrected:
+        yield "There is no corrected recall: the calibration does not show that this judge beats a coin."
+
+
+def _missing_figures(summary: Summary, receipts: Sequence[Receipt]) -> Iterator[str]:
+    controls = summary.controls
+    if not summary.substantive:
+        yield "No comment is substantive, so there is no recall."
+    elif summary.recall_ci is None:
+        yield "There is no interval: PRs are the unit, and only one PR has substantive comments."
+    if controls.level == "none":
+        return
+    if controls.false_alarm_rate is None:
+        if any("decoys" in receipt.blind_sha256 for receipt in receipts):
+            yield "There is no false-alarm rate: no decoy was reviewed."
+        else:
+            yield "There is no false-alarm rate: decoys are cut from a PR's diff, and none was to be had."
+    if controls.chance_recall is None and summary.substantive:
+        yield "There is no chance recall: no comment could be judged against the review of another hunk."
+    if controls.level == "full" and controls.no_persona_recall is None and summary.substantive:
+        yield "There is no no-persona recall: it needs a persona, reviews without it, and no failed call."
+
+
+def _how_it_was_made(summary: Summary, receipts: Sequence[Receipt]) -> Iterator[str]:
+    shape = summary.reviews
+    if summary.judge.baseline:
+        yield "The judge is overlap, a rough baseline that counts shared words. Rely only on a model."
+    for role, name in (("review", summary.model and summary.model.name), ("judge", summary.judge.name)):
+        if name == "llama:demo":
+            yield f"llama:demo is too small to {role}: it only shows that the pipeline works."
+    if receipts and receipts[0].persona is None:
+        yield "No persona was given: this is the model alone."
+    elif not receipts or (receipts[0].persona and receipts[0].persona.source_prs is None):
+        yield "Persona overlap unchecked: no source_prs says which PRs it was built from."
+    counts = {
+        "Reviewed with the hunk only, without the rest of the PR": shape.hunk_only,
+        "Reviewed with the context trimmed to fit": shape.context_trimmed,
+        "Reviewed with the hunk's start trimmed to fit": shape.hunk_trimmed,
+        "Reviews cut off by the token limit": shape.cut_off,
+        f"Reviews longer than the {shape.judged_characters:,} characters that are judged": shape.over_length,
+    }
+    yield from (f"{what}: {count} of {summary.comments}." for what, count in counts.items() if count)

@@ -1,0 +1,47 @@
+"""Before a judge scores anything, it answers pairs whose answers are known."""
+
+from pathlib import Path
+
+from evalkit.errors import EvalkitError
+from evalkit.models.runner import Failure
+from evalkit.persona.judge.judge import Comment, Judge
+from evalkit.persona.results import JudgeCheck
+from evalkit.store.records import Record, read_jsonl
+
+NEEDED = 10
+
+
+class KnownPair(Record):
+    """Model-written. Half of them match, so neither constant answer passes."""
+
+    kind: str
+    code: str
+    real_comment: str
+    candidate: str
+    match: bool
+
+
+def known_pairs() -> list[KnownPair]:
+    return read_jsonl(Path(__file__).with_name("known_pairs.jsonl"), KnownPair)
+
+
+def check_judge(judge: Judge) -> JudgeCheck:
+    pairs = known_pairs()
+    asked = [(Comment(pair.code, pair.real_comment), pair.candidate) for pair in pairs]
+    verdicts = judge.match(asked, "Checking the judge", shared=True)
+    faults = [
+        f"it gave no verdict ({verdict.reason})"
+        if isinstance(verdict, Failure)
+        else f"it said {'yes' if verdict.match else 'no'} to {pair.kind}"
+        for pair, verdict in zip(pairs, verdicts, strict=True)
+        if isinstance(verdict, Failure) or verdict.match != pair.match
+    ]
+    right = len(pairs) - len(faults)
+    if right < NEEDED:
+        some = "; ".join([*dict.fromkeys(faults)][:3])
+        raise EvalkitError(
+            f"the judge {judge.name} failed its check, so nothing was scored: {right} of {len(pairs)} "
+            f"known pairs right, and {NEEDED} are needed. Among its faults, {some}.\n"
+            "Use a stronger judge; the reviews are kept. To use this one anyway, pass --no-check-judge."
+        )
+    return JudgeCheck(right=right, pairs=len(pairs), needed=NEEDED)

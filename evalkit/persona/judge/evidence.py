@@ -1,0 +1,133 @@
+"""Admit one PR's reviews for judging, or refuse them. Nothing is scored until every PR is admitted."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.persona.blind import Blind, blind_digests, read_blind, require_distinct
+from evalkit.persona.jobs import JudgeFiles
+from evalkit.persona.judge.judge import Comment
+from evalkit.persona.layout import RunFolder, receipt_of, review_files, stem_of
+from evalkit.persona.leaks import check_blind, check_persona
+from evalkit.persona.receipt import Receipt, read_receipt
+from evalkit.persona.records import BlindHunk, Review, Truth
+from evalkit.store.digests import file_digest
+from evalkit.store.records import read_jsonl
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    stem: str
+    pr: int | None
+    truth: Truth
+    path: str | None
+    comment: Comment
+    review: Review
+    no_persona: Review | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    files: JudgeFiles
+    pr: int | None
+    items: list[Item]
+    decoys: list[Review]
+    receipt: Receipt | None  # files of the old scripts have none
+
+    @property
+    def sources(self) -> list[Path]:
+        reviews = self.files.reviews
+        hunks = [reviews.parent / self.receipt.blind_path] if self.receipt else []
+        return [self.files.truth, receipt_of(reviews), *review_files(reviews).values(), *hunks]
+
+
+def admit(files: JudgeFiles) -> Evidence:
+    stem = stem_of(files.truth)
+    receipt, reviews = _frozen_reviews(files.reviews)
+    truths = read_jsonl(files.truth, Truth)
+    if not truths:
+        raise EvalkitError(f"{files.truth} has no comments. Write it with: evalkit prep")
+    require_distinct(files.truth, (truth.id for truth in truths))
+    require_distinct(files.reviews, (review.id for review in reviews["reviews"]))
+    by_id, no_persona = ({one.id: one for one in reviews.get(role, ())} for role in ("reviews", "no_persona"))
+    if odd := by_id.keys() ^ {truth.id for truth in truths}:
+        raise IntegrityError(
+            f"{files.reviews} and {files.truth} differ in their ids (id {min(odd)} is in only one). "
+            "Give the judge the reviews and the truth of one PR."
+        )
+    pr = truths[0].pr or _number_in(stem)
+    blind = _shown(files, receipt, reviews["reviews"])
+    hunks = {hunk.id: hunk for hunk in blind.hunks} if blind else {}
+    if blind:
+        check_blind(stem, blind, truths)
+    if receipt:
+        _require_same_pull(files, receipt, hunks, truths)
+        if receipt.persona:
+            check_persona(stem, pr, receipt.persona, truths)
+    items = []
+    for truth in sorted(truths, key=lambda truth: truth.id):
+        code = truth if truth.diff_hunk is not None else hunks.get(truth.id, truth)
+        comment = Comment(code.diff_hunk or "", truth.body)
+        items.append(Item(stem, pr, truth, code.path, comment, by_id[truth.id], no_persona.get(truth.id)))
+    return Evidence(files, pr, items, reviews.get("decoys", []), receipt)
+
+
+def _number_in(stem: str) -> int | None:
+    return int(found[1]) if (found := re.fullmatch(r".+-([0-9]{1,10})", stem)) else None
+
+
+def _frozen_reviews(path: Path) -> tuple[Receipt | None, dict[str, list[Review]]]:
+    if not receipt_of(path).exists() or not path.exists():
+        reviews = read_jsonl(path, Review)
+        if any(review.version is not None for review in reviews):
+            raise IntegrityError(
+                f"{path} has no receipt ({receipt_of(path).name}), so nothing shows how it was made. "
+                "Put the receipt back, or run the review again."
+            )
+        return None, {"reviews": reviews}
+    receipt = read_receipt(receipt_of(path))
+    files = {role: file for role, file in review_files(path).items() if role in receipt.reviews_sha256}
+    for role, file in files.items():
+        if not file.exists() or file_digest(file) != receipt.reviews_sha256[role]:
+            raise IntegrityError(
+                f"{file} is not as its receipt recorded it: it was edited, replaced or removed. "
+                "Run the review again; finished calls are kept."
+            )
+    return receipt, {role: read_jsonl(file, Review, IntegrityError) for role, file in files.items()}
+
+
+def _shown(files: JudgeFiles, receipt: Receipt | None, reviews: list[Review]) -> Blind | None:
+    """What the model was shown. For files of the old scripts: the hunks beside the truth, if any."""
+    beside_truth = RunFolder(files.truth.absolute().parent.parent).hunks(stem_of(files.truth))
+    if receipt is None:
+        return read_blind(beside_truth) if beside_truth.exists() else None
+    recorded = files.reviews.parent.resolve() / receipt.blind_path
+    for hunks in (recorded, beside_truth):
+        if hunks.is_file() and blind_digests(hunks) == receipt.blind_sha256:
+            return read_blind(hunks)
+    if recorded.is_file() or "context" in receipt.blind_sha256:
+        raise IntegrityError(
+            f"the blind files that {files.reviews} was made from ({receipt.blind_path} and those beside it) "
+            "have changed or gone, so leaks cannot be ruled out. Put them back, or run the review again."
+        )
+    copies = [BlindHunk(id=one.id, path=one.path or "", diff_hunk=one.diff_hunk or "") for one in reviews]
+    return Blind(copies, [], [])
+
+
+def _require_same_pull(
+    files: JudgeFiles, receipt: Receipt, hunks: dict[int, BlindHunk], truths: list[Truth]
+) -> None:
+    """Ids count from 0 in every PR, so equal ids prove little."""
+    stem = stem_of(files.truth)
+    if all(truth.diff_hunk is not None for truth in truths):
+        same = all(hunks[truth.id].diff_hunk == truth.diff_hunk for truth in truths)
+        # A user may have scrubbed the blind hunks further by hand.
+        same = same or (receipt.stem == stem and all(hunks[truth.id].path == truth.path for truth in truths))
+    else:
+        same = receipt.stem == stem or None in (_number_in(receipt.stem), _number_in(stem))
+    if not same:
+        raise IntegrityError(
+            f"{files.reviews} holds reviews of other code ({receipt.stem}) than {files.truth} has. "
+            "Give the judge the reviews and the truth of one PR."
+        )

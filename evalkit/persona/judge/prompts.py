@@ -1,0 +1,47 @@
+"""The judge's two prompts, with other people's text fenced as data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+
+from evalkit.errors import EvalkitError
+from evalkit.models.template import read_template
+from evalkit.models.verdict import fence
+from evalkit.persona.jobs import JudgeChoice
+from evalkit.persona.judge.judge import Comment
+
+_BUNDLED = Path(__file__).with_name("templates")
+_CODE_CHARS = 6000
+
+
+@dataclass(frozen=True)
+class Prompts:
+    triage_template: Template
+    match_template: Template
+    review_chars: int
+
+    def triage(self, comment: Comment) -> str:
+        return self.triage_template.safe_substitute(_fenced(comment))
+
+    def match(self, comment: Comment, review: str) -> str:
+        shown = fence("review", review[: self.review_chars])
+        return self.match_template.safe_substitute(_fenced(comment), review=shown)
+
+
+def read_prompts(choice: JudgeChoice) -> Prompts:
+    own = {path.name: path for path in choice.prompts.glob("*.md")} if choice.prompts else {}
+    if choice.prompts and not own.keys() & {"triage.md", "match.md"}:
+        raise EvalkitError(f"{choice.prompts} holds neither triage.md nor match.md. Start from {_BUNDLED}.")
+
+    def read(task: str, *needs: str) -> Template:
+        path = own.get(f"{task}.md", _BUNDLED / f"{task}.md")
+        return read_template(path, needs=needs, may_use=("code",), task=task)
+
+    return Prompts(read("triage", "comment"), read("match", "comment", "review"), choice.review_chars)
+
+
+def _fenced(comment: Comment) -> dict[str, str]:
+    code = comment.code or "(The code is not available.)"
+    if len(code) > _CODE_CHARS:  # the end is the commented line
+        code = "(Earlier lines are left out.)\n" + code[-_CODE_CHARS:]
+    return {"code": fence("code", code), "comment": fence("comment", comment.body)}

@@ -1,0 +1,74 @@
+"""Triage each comment, then match the substantive ones with their reviews."""
+
+from collections.abc import Sequence
+
+from evalkit.models.runner import Failure
+from evalkit.models.verdict import Match, Triage
+from evalkit.persona.judge.evidence import Item
+from evalkit.persona.judge.judge import Judge
+from evalkit.persona.leaks import own_runs
+from evalkit.persona.quoting import Wording
+from evalkit.persona.records import Review
+from evalkit.persona.results import Score, Status
+
+
+def match_reviews(judge: Judge, pairs: Sequence[tuple[Item, Review]], label: str) -> list[Match | Failure]:
+    """A failed review has no verdict, and a clean one needs no judge."""
+    asked = [(item.comment, review.review) for item, review in pairs if _needs_judge(review)]
+    verdicts = iter(judge.match(asked, label))
+    return [next(verdicts) if _needs_judge(review) else _settled(review) for _, review in pairs]
+
+
+def _needs_judge(review: Review) -> bool:
+    return not (review.failed or review.clean)
+
+
+def _settled(review: Review) -> Match | Failure:
+    if review.failed:
+        return Failure(f"the review failed: {review.error or 'no text'}")
+    return Match(False, "The review raised nothing.")
+
+
+def score(judge: Judge, items: Sequence[Item]) -> dict[Item, Score]:
+    triage = dict(zip(items, judge.triage([item.comment for item in items]), strict=True))
+    wanted = [
+        item for item, sorted_as in triage.items() if isinstance(sorted_as, Triage) and sorted_as.substantive
+    ]
+    verdicts = match_reviews(judge, [(item, item.review) for item in wanted], "Matching")
+    matches = dict(zip(wanted, verdicts, strict=True))
+    return {item: _score(item, triage[item], matches.get(item)) for item in items}
+
+
+def _score(item: Item, triage: Triage | Failure, verdict: Match | Failure | None) -> Score:
+    catchable = not isinstance(triage, Triage) or triage.catchable
+    status: Status
+    if isinstance(triage, Failure):
+        status, reason = "unscored", f"triage failed: {triage.reason}"
+    elif verdict is None:
+        status, reason = "not substantive", ""
+    elif isinstance(verdict, Failure):
+        status, reason = "unscored", verdict.reason
+    else:
+        status, reason = (
+            "matched" if verdict.match else "missed" if catchable else "uncatchable",
+            verdict.reason,
+        )
+    return Score(
+        id=item.truth.id,
+        substantive=status != "not substantive",
+        match=None if status == "unscored" else status == "matched",
+        parsed=status != "unscored",
+        status=status,
+        catchable=catchable,
+        triaged=isinstance(triage, Triage),
+        judged=isinstance(verdict, Match) and _needs_judge(item.review),
+        reason=reason,
+        triage_reason=triage.reason,
+        verbatim=bool(Wording(item.review.review).found(own_runs(item.truth))),
+        pr=item.pr,
+        path=item.path,
+        diff_hunk=item.comment.code,
+        body=item.truth.body,
+        review=item.review.review,
+        url=item.truth.url,
+    )

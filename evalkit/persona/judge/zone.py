@@ -1,0 +1,49 @@
+"""Check the frozen reviews, judge them against the truth, and write the scores."""
+
+from evalkit.persona.jobs import JudgeJob
+from evalkit.persona.judge.calibration import Calibration, correct, require_same_judge
+from evalkit.persona.judge.caveats import with_caveats
+from evalkit.persona.judge.check import check_judge
+from evalkit.persona.judge.controls import measure
+from evalkit.persona.judge.evidence import admit
+from evalkit.persona.judge.judge import open_persona_judge
+from evalkit.persona.judge.scoring import score
+from evalkit.persona.judge.summary import summarise
+from evalkit.persona.results import Judged, JudgeFacts
+from evalkit.store.cache import SUFFIX
+from evalkit.store.paths import refuse_overwrite
+from evalkit.store.records import read_json, write_jsonl
+
+
+def run(job: JudgeJob) -> Judged:
+    pulls = [admit(files) for files in job.pulls]
+    inputs = [path for pull in pulls for path in pull.sources]
+    refuse_overwrite([files.scores for files in job.pulls], [*inputs, job.calibration])
+    calibration = read_json(job.calibration, Calibration) if job.calibration else None
+
+    with open_persona_judge(job.judge, job.pulls[0].scores.with_name(f"judge{SUFFIX}")) as judge:
+        if job.calibration and calibration:
+            require_same_judge(calibration, job.calibration, judge)
+        check = check_judge(judge) if job.checks_judge else None
+        scores = score(judge, [item for pull in pulls for item in pull.items])
+        measured = measure(judge, scores, [decoy for pull in pulls for decoy in pull.decoys], job.controls)
+        facts = JudgeFacts(
+            name=judge.name,
+            fingerprint=judge.fingerprint,
+            baseline=job.judge.model.kind == "overlap",
+            check=check,
+            usage=judge.usage,
+        )
+
+    for item, outcome in measured.no_persona.items():
+        scores[item] = scores[item].model_copy(update={"no_persona_match": outcome})
+    for pull in pulls:
+        write_jsonl(pull.files.scores, (scores[item] for item in pull.items))
+
+    corrected = correct(calibration, list(scores.values())) if calibration else None
+    summary = summarise(pulls, scores, measured, facts, corrected, job.judge.review_chars)
+    receipts = [pull.receipt for pull in pulls if pull.receipt]
+    return Judged(
+        summary=with_caveats(summary, receipts, calibrated=calibration is not None),
+        receipts=tuple(receipt.model_copy(update={"persona": None}) for receipt in receipts),
+    )

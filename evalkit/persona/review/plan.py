@@ -1,0 +1,70 @@
+"""Which calls a review makes, and in what order."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.persona.blind import blind_digests, read_blind
+from evalkit.persona.jobs import ReviewFiles, ReviewJob
+from evalkit.persona.layout import stem_of
+from evalkit.persona.records import BlindHunk
+from evalkit.persona.review.context import Context
+from evalkit.persona.sampling import control_sample, shuffled
+
+Role = Literal["reviews", "decoys", "no_persona"]
+
+
+@dataclass(frozen=True)
+class Call:
+    files: ReviewFiles
+    role: Role
+    hunk: BlindHunk
+    revision: int  # its place in the context file; -1 for none
+
+
+@dataclass(frozen=True)
+class Plan:
+    calls: list[Call]
+    digests: dict[ReviewFiles, dict[str, str]]
+
+    def with_context(self, calls: Iterable[Call]) -> Iterator[tuple[Call, Context | None]]:
+        """Context is read again a PR at a time: that of a whole run may not fit in memory."""
+        for files, of_pull in groupby(calls, lambda call: call.files):
+            revisions = read_blind(files.hunks).revisions
+            if blind_digests(files.hunks) != self.digests[files]:
+                raise IntegrityError(f"{files.hunks} changed during the review. Run the same command again.")
+            for index, of_revision in groupby(of_pull, lambda call: call.revision):
+                context = Context(revisions[index]) if index >= 0 else None
+                yield from ((call, context) for call in of_revision)
+
+
+def plan(job: ReviewJob) -> Plan:
+    """Reads every blind file, so that a contaminated one stops the run before any call."""
+    digests = {}
+    calls, decoys = [], []
+    for files in job.pulls:
+        blind = read_blind(files.hunks)
+        if not blind.hunks:
+            raise EvalkitError(f"{files.hunks} has no hunks. Write it with: evalkit prep")
+        digests[files] = blind_digests(files.hunks)
+        of_hunk = {id_: index for index, at in enumerate(blind.revisions) for id_ in at.ids}
+        of_decoy = {id_: index for index, at in enumerate(blind.revisions) for id_ in at.decoy_ids}
+        roles: list[Role] = (
+            ["reviews", "no_persona"] if job.controls == "full" and job.persona else ["reviews"]
+        )
+        calls += [Call(files, role, hunk, of_hunk.get(hunk.id, -1)) for role in roles for hunk in blind.hunks]
+        decoys += [Call(files, "decoys", decoy, of_decoy.get(decoy.id, -1)) for decoy in blind.decoys]
+    calls += control_sample(decoys, _name, job.controls)
+    # Calls with one persona and one context stand together, as their prompts share that prefix. Among
+    # them decoys are mixed in, so that a model with a memory cannot tell them by their turn.
+    place = {files: index for index, files in enumerate(job.pulls)}
+    ordered = sorted(
+        shuffled(calls, _name), key=lambda call: (call.role == "no_persona", place[call.files], call.revision)
+    )
+    return Plan(ordered, digests)
+
+
+def _name(call: Call) -> object:
+    return stem_of(call.files.hunks), call.role, call.hunk.id

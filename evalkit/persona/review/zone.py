@@ -1,0 +1,116 @@
+"""Have the model review every hunk, then freeze the reviews."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit.models.model import CallFailed, Reply, Request
+from evalkit.models.opening import open_subject
+from evalkit.models.runner import Failure, Runner
+from evalkit.models.verdict import without_thinking
+from evalkit.persona.jobs import Reviewed, ReviewJob
+from evalkit.persona.layout import context_of, decoys_of
+from evalkit.persona.persona_file import read_persona
+from evalkit.persona.records import REVIEWER_ERROR, Review
+from evalkit.persona.review.context import Fit
+from evalkit.persona.review.freeze import Answer, freeze, outputs
+from evalkit.persona.review.plan import Call, Plan, plan
+from evalkit.persona.review.prompt import Prompter, read_prompt
+from evalkit.store.cache import SUFFIX, open_cache
+from evalkit.store.paths import refuse_overwrite
+
+_SHORTENINGS = 5
+
+
+def run(job: ReviewJob) -> Reviewed:
+    inputs = [
+        path for files in job.pulls for path in (files.hunks, context_of(files.hunks), decoys_of(files.hunks))
+    ]
+    written = [path for files in job.pulls for path in outputs(files.reviews)]
+    refuse_overwrite(written, [*inputs, job.persona, job.prompt])
+    planned = plan(job)
+    persona = read_persona(job.persona) if job.persona else None
+    template = read_prompt(job.prompt)
+    cache_path = job.pulls[0].reviews.with_name(f"review{SUFFIX}")
+    protected = (*job.settings.sandbox.protected, *inputs, *written, cache_path, *_truth_nearby(job))
+    sandbox = job.settings.sandbox.model_copy(update={"protected": protected})
+
+    with (
+        open_cache(cache_path) as cache,
+        open_subject(job.model, job.settings.model_copy(update={"sandbox": sandbox})) as model,
+    ):
+        prompter = Prompter(job, template, persona.text if persona else None, model.context_tokens)
+        answers = _answers(planned, prompter, Runner(model, cache, job.settings.jobs))
+        identity = model.identity
+
+    freeze(answers, planned, identity, persona, template)
+    errors = [answer.review.error for answer in answers if answer.review.error]
+    return Reviewed(
+        hunks=sum(answer.call.role == "reviews" for answer in answers),
+        calls=len(answers),
+        failed=len(errors),
+        first_error=errors[0] if errors else None,
+        isolation=identity.isolation,
+        sandbox=identity.sandbox,
+    )
+
+
+def _truth_nearby(job: ReviewJob) -> set[Path]:
+    """This zone is not told where the truth is, so it guards the places where the layout puts it."""
+    roots = {path.absolute().parent.parent for files in job.pulls for path in (files.hunks, files.reviews)}
+    return {root / name for root in roots for name in ("truth", "scores")}
+
+
+@dataclass(frozen=True)
+class _Sent:
+    characters: int
+    context: Fit
+    hunk_trimmed: bool
+
+
+def _answers(planned: Plan, prompter: Prompter, runner: Runner) -> list[Answer]:
+    """A prompt that the model finds too long is shortened by a third and sent again."""
+    sent: dict[Call, _Sent] = {}
+    results: dict[Call, Reply | Failure] = {}
+
+    def requests(calls: list[Call]) -> Iterator[Request]:
+        for call, context in planned.with_context(calls):
+            most = sent[call].characters * 2 // 3 if call in sent else None
+            shown = prompter.show(call.hunk, context, with_persona=call.role != "no_persona", most=most)
+            sent[call] = _Sent(len(shown.request.prompt), shown.context, shown.hunk_trimmed)
+            yield shown.request
+
+    pending = planned.calls
+    for _ in range(1 + _SHORTENINGS):
+        replies = runner.run(requests(pending), len(pending), "Reviewing", check=_require_review)
+        results.update(zip(pending, replies, strict=True))
+        pending = [
+            call for call in pending if isinstance(result := results[call], Failure) and result.too_long
+        ]
+        if not pending:
+            break
+    return [_answer(call, sent[call], results[call]) for call in planned.calls]
+
+
+def _require_review(reply: Reply) -> None:
+    text = without_thinking(reply.text).strip()
+    if not text:
+        raise CallFailed("the model only thought, and gave no review. Raise --max-tokens")
+    if text == REVIEWER_ERROR:
+        raise CallFailed(f"the model printed {REVIEWER_ERROR}")
+
+
+def _answer(call: Call, sent: _Sent, result: Reply | Failure) -> Answer:
+    reply = result if isinstance(result, Reply) else None
+    review = Review(
+        id=call.hunk.id,
+        review=without_thinking(reply.text).strip() if reply else REVIEWER_ERROR,
+        version=1,
+        path=call.hunk.path,
+        diff_hunk=call.hunk.diff_hunk,
+        error=result.reason if isinstance(result, Failure) else None,
+        cut_off=bool(reply and reply.cut_off),
+        context=sent.context,
+        hunk_trimmed=sent.hunk_trimmed,
+    )
+    return Answer(call, review, reply)
