@@ -22,7 +22,7 @@ _GENERIC = frozenset(
 
 _WORD = r"\p{Lu}(?:\.|[\p{L}\p{M}]{0,30}+(?:['’-][\p{L}\p{M}]{1,30}+){0,2}+(?![\w@]))"
 _PARTICLE = r"(?:van|von|der|den|de|del|da|di|la|le|du|dos|bin|al)"
-_FULL_NAME = rf"{_WORD}(?: (?:{_PARTICLE} ){{0,2}}(?:{_WORD}|\d{{1,3}}\b)){{1,4}}"
+_FULL_NAME = rf"{_WORD}(?:  ?(?:{_PARTICLE} ){{0,2}}(?:{_WORD}|\d{{1,3}}\b)){{1,4}}"
 _UNCASED = r"\p{Lo}{2,12}+(?: \p{Lo}{1,12}+)?"
 _NAME = rf"(?<![\w@.-])(?:{_FULL_NAME}|{_WORD}|{_UNCASED})"
 _HANDLE = r"[\p{L}][\w-]{2,38}+"
@@ -37,12 +37,13 @@ _BESIDE_EMAIL = regex.compile(
     rf"""|(?P<name>{_NAME})"? <{EMAIL}"""
     rf"""|{EMAIL}>?[ \t]{{1,40}}+[(|] ?(?P<name>{_FULL_NAME})"""
 )
-_YEARS = r"(?:[ ,–-]{0,3}+(?:\([cC]\)|©|\d{4}|\d\d\b|(?i:present))){1,30}+"
+_YEARS = r"(?:[ ,–-]{0,4}+(?:\([cC]\)|©|\d{4}|\d\d\b|(?i:present))){1,30}+"
 _CREDITS = tuple(
     regex.compile(pattern)
     for pattern in (
         # Whatever follows these is a name, even one word.
-        rf"(?i:copyright(?:text)?\b:?|©|\(c\)(?= \d{{4}})){_YEARS}[ ,.]{{1,3}}+(?:by )?(?P<any>.{{1,300}})",
+        rf"(?i:copyright(?:text)?\b:?|©|\(c\)(?= \d{{4}})){_YEARS}[ ,.]{{1,3}}+(?P<any>.{{1,300}})",
+        r"\bCopyright (?P<any>\p{Lu}\D{1,100}+)\d{4}",
         r"(?i:\b(?:signed-off|co-authored|reviewed|acked|tested|reported|suggested)-by):"
         r" *+(?P<any>.{1,300})",
         r"""(?:[@\\]author\b:?|__(?:author|maintainer|credits)s?__ *+=)[ \t\["']++(?P<any>.{1,300})""",
@@ -60,7 +61,7 @@ _LISTED = regex.compile(
 )
 _LONE_HANDLE = regex.compile(rf"""{_HANDLE}(?: {_HANDLE})?(?= *+(?:$|[<*"']))""")
 
-_KEY_CUE = re.compile(r"gpg|pgp|fingerprint|recv-key|key.?id|signingkey")
+_KEY_CUE = re.compile(r"gpg|pgp|fingerprint|recv-key|key.?id|signingkey|@")
 _KEY = re.compile(r"(?:\b|(?<=0x))(?:[0-9A-F]{40}|[0-9A-F]{16}|(?:[0-9A-F]{4}  ?){9}[0-9A-F]{4})\b")
 _PROSE_FILE = re.compile(
     r"(?i)\.(?:md|markdown|rst|adoc|txt)$|(?:^|/)(?:codeowners|authors|maintainers|contributors|readme|news)$"
@@ -127,6 +128,7 @@ def _credited(line: str) -> Iterator[str]:
         for credit in pattern.finditer(line):
             sure = credit.lastgroup == "any"
             rest = re.split(r"(?i)\ball rights\b|\blicen[sc]ed?\b", credit[1])[0]
+            rest = rest.removeprefix("by ").removeprefix("the ")
             if listed := _LISTED.match(rest):
                 yield from (name for name in listed.captures("name") if sure or " " in name)
             elif sure and (handle := _LONE_HANDLE.match(rest)):

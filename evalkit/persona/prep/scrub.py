@@ -4,7 +4,6 @@ Each line is scrubbed on its own and stays one line, so a hunk reads the same in
 """
 
 import re
-from functools import lru_cache
 
 import regex
 
@@ -33,14 +32,17 @@ _REFERENCE = re.compile(
 _HEX = re.compile(r"(?i)(?:\b|(?<=0x))(?:[0-9a-f]{40}|[0-9a-f]{16}|(?:[0-9a-f]{4}  ?){9}[0-9a-f]{4})\b")
 
 _CODE_COMMENT = re.compile(r"(?:^[+-]?|\s)(?:#++(?=\s)|//++|/\*++|--(?=\s)|<!--)|^[+ -]?\s*+\*(?=\s)")
-_MENTION = re.compile(r"`[^`]*+`|(?<![\w@{/\\.\"'$])@(?P<login>[A-Za-z\d][A-Za-z\d-]{0,38}+)(?![\w(/@]|\.\w)")
+_MENTION = re.compile(
+    r"`[^`]*+`|(?<![\w@{\])/\\.\"'$])@(?P<login>[A-Za-z\d][A-Za-z\d-]{0,38}+)(?![\w(/@]|\.\w)"
+)
+_ADDRESSING = re.compile(r"(?i)\b(?:todo|fixme|hack|xxx|cc|ask|ping|thanks|credits?)\b|ed by @")
 _LONE_DECORATOR = re.compile(r"[+ -]?\s*+@\w++\s*+$")
 _TAGS = frozenset(
     """
     a abstractmethod author autowired b brief c cached_property classmethod code contextmanager dataclass
-    deprecated e endcode example file import inject input internal link media mock nonnull note notnull
-    nullable output overload override p param private property public ref return returns see since
-    staticmethod test throws todo transactional ts-expect-error ts-ignore type v
+    deprecated e endcode example file final flow generated import inject input internal link media mock
+    nonnull note notnull nullable output overload override p param private property public ref return
+    returns see since staticmethod test throws todo transactional ts-expect-error ts-ignore type v
     """.split()  # noqa: SIM905
 )
 
@@ -52,8 +54,7 @@ class Scrubber:
         self._keys = set(map(compact, names.keys))
         self._owners = {name.lower() for name in names.owners}
         self._repos = {name.lower() for name in names.repos}
-        # The revisions of a PR share most of their lines.
-        self._line = lru_cache(maxsize=50_000)(self._scrubbed)
+        self._done: dict[tuple[str, bool], str] = {}  # the revisions of a PR share most of their lines
 
     def path(self, path: str) -> str:
         """The ending stays if it is short: `main.go` tells the language, not that the repository is `go`."""
@@ -74,6 +75,11 @@ class Scrubber:
             fenced ^= bool(_FENCE.match(line))
             lines.append(self._line(line, not fenced))
         return "\n".join(lines)
+
+    def _line(self, line: str, prose: bool) -> str:
+        if (line, prose) not in self._done:
+            self._done[line, prose] = self._scrubbed(line, prose)
+        return self._done[line, prose]
 
     def _scrubbed(self, line: str, prose: bool) -> str:
         header = found[0] if (found := _HUNK_HEADER.match(line)) else ""
@@ -121,8 +127,10 @@ def _without_mentions(line: str, prose: bool) -> str:
         comment = _CODE_COMMENT.search(line)
         if not comment:
             return line
-        # A comment that begins with @ is a documentation tag, or a decorator that was switched off.
-        start = len(line) - len(line[comment.end() :].lstrip().removeprefix("@"))
+        start = comment.end()
+        # In a block comment, @word is mostly a tag or a parameter; alone, a decorator that was switched off.
+        if ("*" in comment[0] and not _ADDRESSING.search(line)) or _LONE_DECORATOR.match(line, start):
+            return line
 
     def replace(found: re.Match[str]) -> str:
         login = found["login"]

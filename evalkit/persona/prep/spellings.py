@@ -61,12 +61,18 @@ class Spellings:
     def _parts_replaced(self, line: str) -> str:
         parts = [(*part.span(), part[0].casefold()) for part in _PART.finditer(line)]
         pieces, done = list[str](), 0
-        for index, (start, _, word) in enumerate(parts):
+        for index, (start, stop, word) in enumerate(parts):
             if start < done:
                 continue
             end = self._end_of_name(line, parts, index) if word in self._beginnings else None
             if end is None and word in self._affixed:
                 start, end = (start + offset for offset in self._affixed[word])
+            if (
+                end is None
+                and line[start : stop + 1].isupper()
+                and word + line[stop : stop + 1].lower() in self._cuts
+            ):
+                end = stop + 1  # `APIs` is split as AP, Is
             if end is not None:
                 pieces += line[done:start], word_for(line[start:end])
                 done = end
