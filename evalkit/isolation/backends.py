@@ -25,10 +25,10 @@ def choose_backend(settings: SandboxSettings) -> Backend:
         if docker_flag and settings.backend != "docker":
             raise UsageError(f"{docker_flag} is for Docker. Leave it out, or use --sandbox docker.")
         return settings.backend
-    if settings.may_assert and all(os.environ.get(name) == "1" for name in VOUCHERS):
-        return _announced("asserted", f"{' and '.join(VOUCHERS)} vouch for an outer one")
     if docker_flag:
         return _announced("docker", f"for {docker_flag}")
+    if settings.may_assert and all(os.environ.get(name) == "1" for name in VOUCHERS):
+        return _announced("asserted", f"{' and '.join(VOUCHERS)} vouch for an outer one")
     try:
         working_bwrap("bwrap")
     except IntegrityError as no_bwrap:
@@ -51,7 +51,7 @@ def _announced(backend: Backend, reason: str) -> Backend:
 
 
 @contextmanager
-def open_launcher(settings: SandboxSettings, contents: Contents) -> Iterator[Launcher]:
+def _open_launcher(settings: SandboxSettings, contents: Contents) -> Iterator[Launcher]:
     guard = Guard(settings.protected)
     for path in settings.mounts:
         guard.check_mount(path)
@@ -75,7 +75,7 @@ def open_launcher(settings: SandboxSettings, contents: Contents) -> Iterator[Lau
 def open_sandbox(settings: SandboxSettings, contents: Contents) -> Iterator[Sandbox]:
     """Leaving the block ends every call in flight."""
     with (
-        open_launcher(settings, contents) as launcher,
+        _open_launcher(settings, contents) as launcher,
         open_probe(settings.probe, shares_loopback=launcher.backend == "asserted") as probe,
         closing(ProbedSandbox(launcher, probe)) as sandbox,
     ):

@@ -15,7 +15,7 @@ from typing import BinaryIO
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.isolation import platforms
 from evalkit.isolation.bwrap_view import NAMESPACES, View, system_arguments
-from evalkit.isolation.host import KILLED
+from evalkit.isolation.host import KILLED, exit_code
 from evalkit.isolation.probe import START_SECONDS, script, scripts
 from evalkit.isolation.sandbox import NOBODY, WORK, Backend, Contents, SandboxSettings
 from evalkit.isolation.streams import Pipes, Streams, last_words
@@ -70,9 +70,8 @@ def working_bwrap(backend: Backend) -> Bwrap:
             raise IntegrityError(f"{program} does not run: {cause}. Install bubblewrap again.") from cause
         if done.returncode == 0:
             return Bwrap(program.parent, tuple(argv), limits_tmpfs=bool(size))
-    raise IntegrityError(
-        f"{backend} cannot make a sandbox here ({last_words(done.stderr)}). {platforms.namespace_remedy(program)}"
-    )
+    remedy = platforms.namespace_remedy(program)
+    raise IntegrityError(f"{backend} cannot make a sandbox here ({last_words(done.stderr)}). {remedy}")
 
 
 class _Process:
@@ -87,10 +86,9 @@ class _Process:
                 inlet.write(files[name])
         probe(self.streams)
 
-    def wait(self, timeout: float) -> int:
-        # bwrap itself holds the output open for as long as it runs.
-        code = self._child.wait()
-        return 128 - code if code < 0 else code
+    def wait(self, timeout: float) -> int | None:
+        # bwrap holds the output open until it exits. A timed wait would poll, and lose a millisecond.
+        return exit_code(self._child, None if self.streams.closed else timeout)
 
     def ran_out_of_memory(self) -> bool:
         return self._child.returncode == KILLED

@@ -36,8 +36,15 @@ _GPU_FILES = (
 )
 
 
+def _private() -> list[Path]:
+    """Hidden even where they lie in a system folder. Checkouts are often kept in the last two."""
+    return [PACKAGE, real(Path.home()), Path("/usr/src"), Path("/usr/local/src")]
+
+
 def in_system(path: Path) -> bool:
-    return any(path.is_relative_to(folder) for folder in SYSTEM)
+    """Whether every sandbox shows `path`."""
+    shown = any(path.is_relative_to(folder) for folder in SYSTEM)
+    return shown and not any(path.is_relative_to(folder) for folder in _private() if folder.name)
 
 
 def gpu_devices() -> list[str]:
@@ -109,13 +116,13 @@ class View:
         return self._start + [word for target, option in ordered for word in (*option, target)]
 
     def seals(self) -> list[str]:
-        """For after the last file is in place. A writable /proc/sys would let root's sandbox set the kernel."""
+        """Last of all. With /proc/sys writable, a sandbox that root started could set up the kernel."""
         return ["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"]
 
 
 def _covers(mounts: list[Mount], protected: list[Path]) -> list[Mount]:
     """What must be hidden again within `mounts`, and where it would show."""
-    secrets = {*protected, PACKAGE, real(Path.home()), Path("/usr/src")}
+    secrets = {*protected, *_private()}
     for mount in mounts:
         for folder in ("", "lib/", "local/lib/"):
             secrets.update(map(real, mount.source.glob(f"{folder}python3*/*-packages/evalkit")))

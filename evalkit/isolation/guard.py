@@ -18,7 +18,7 @@ from evalkit.store.home import history, shared_verdicts
 _DOORS = tuple(map(Path, ("/run", "/proc", "/sys", "/dev", "/mnt/c")))
 _ANSWER_FOLDERS = ("truth", "scores")
 _REPORT = re.compile(rb'<meta name="generator" content="evalkit')
-_RUN_RECORD = re.compile(rb'"(recall|substantive|persona\w*|isolation)"\s*:')
+_RUN_RECORD = re.compile(rb'"kind"\s*:\s*"(persona|bench)"')
 
 
 def real(path: Path | str) -> Path:
@@ -84,12 +84,14 @@ class Guard:
             return f"a hard link to {twin}, which a run protects"
         if SUFFIX in path.name:
             return "a call cache"
+        if path.name.endswith(".hunks.jsonl"):
+            return "a run's blind input, where a later hunk may hold the fix for an earlier one"
         for folder in path.parents[:2]:
             if folder.name in _ANSWER_FOLDERS and (path.suffix == ".jsonl" or any(folder.glob("*.jsonl"))):
                 return f"part of a run's {folder.name}"
-        if path.suffix == ".html" and _starts_with(path, _REPORT):
+        if path.suffix == ".html" and _has_mark(path, _REPORT):
             return "a report, which holds the truth"
-        if path.name == "run.json" and _starts_with(path, _RUN_RECORD):
+        if path.name == "run.json" and _has_mark(path, _RUN_RECORD):
             return "the record of a run"
         return None
 
@@ -104,7 +106,7 @@ class Guard:
         }
 
 
-def _starts_with(path: Path, mark: re.Pattern[bytes]) -> bool:
+def _has_mark(path: Path, mark: re.Pattern[bytes]) -> bool:
     with path.open("rb") as file:
         return bool(mark.search(file.read(16 * 1024)))
 

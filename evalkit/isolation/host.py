@@ -20,6 +20,15 @@ KILLED = 128 + signal.SIGKILL
 _WARDEN = ["/bin/sh", "-c", 'read _; kill -s KILL -- "-$$"']
 
 
+def exit_code(child: "subprocess.Popen[bytes]", timeout: float | None) -> int | None:
+    """As a shell would give it."""
+    try:
+        code = child.wait(timeout)
+    except subprocess.TimeoutExpired:
+        return None
+    return 128 - code if code < 0 else code
+
+
 class HostProcess:
     """A program in an empty folder and a process group of its own."""
 
@@ -51,11 +60,7 @@ class HostProcess:
         probe(self.streams)
 
     def wait(self, timeout: float) -> int | None:
-        try:
-            code = self._child.wait(timeout)
-        except subprocess.TimeoutExpired:
-            return None
-        return 128 - code if code < 0 else code
+        return exit_code(self._child, timeout)
 
     def ran_out_of_memory(self) -> bool:
         return self.wait(0) == KILLED

@@ -1,5 +1,6 @@
 """Which parts of the host a program needs in order to run inside bwrap."""
 
+import glob
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evalkit.bundled import PACKAGE
 from evalkit.isolation.bwrap_view import in_system
 from evalkit.isolation.guard import real
 from evalkit.isolation.sandbox import SYSTEM_PATH
@@ -45,22 +47,21 @@ def parts_of(program: Path) -> list[Path]:
         if prefix.name == "node_modules" and "node_modules" not in prefix.parent.parts:
             return [prefix]
         for mark, parts in _PREFIXES.items():
-            if (prefix / mark).exists() and any(
-                program.relative_to(prefix).parts[0] == part for part in parts
-            ):
-                return [path for part in parts for path in prefix.glob(part)]
+            if (prefix / mark).exists() and program.relative_to(prefix).parts[0] in parts:
+                found = [path for part in parts for path in prefix.glob(part)]
+                return [path for path in found if not path.match(".local/share")]
     if program.is_symlink():
         return []
     prefix = program.parent.parent
-    libraries = [prefix / name for name in _LIBRARIES if (prefix / name).is_dir()]
-    if program.parent.name != "bin":
-        libraries = []
-    if _is_compiled(program):
-        if any(prefix.glob("lib/python*/os.py")) and prefix.name != ".local":
-            return [program.parent, *libraries]
-        needed = [*libraries, *program.parent.glob("*.so*")]
-    else:  # a script that pip installed, as with --user
+    libraries = [prefix / name for name in _LIBRARIES if program.parent.name == "bin"]
+    if not _is_compiled(program):  # a script that pip installed, as with --user
         needed = [path for library in libraries for path in library.glob("python*/site-packages")]
+    elif any(prefix.glob("lib/python*/os.py")):
+        needed = [program.parent, *filter(Path.is_dir, libraries)]
+    else:  # a project's own lib/ holds neither
+        signs = ("*.so*", f"{glob.escape(program.name)}*")
+        needed = [library for library in libraries if any(any(library.glob(sign)) for sign in signs)]
+        needed += program.parent.glob("*.so*")
     return [program, *needed] if needed else []
 
 
@@ -86,6 +87,8 @@ def interpreter_of(script: Path) -> str | None:
 
 def stands_alone(program: Path) -> bool:
     """Whether a copy of this one file would run as well."""
+    if real(program).is_relative_to(PACKAGE):  # covered inside, though it lies in an install
+        return True
     return not any(in_system(hop) or parts_of(hop) for hop in _hops(program))
 
 
@@ -129,11 +132,7 @@ class Installs:
             self.add(base)
 
     def environment(self) -> dict[str, str]:
-        folders = [
-            str(program.parent)
-            for program in self.programs
-            if str(program.parent) not in SYSTEM_PATH.split(":")
-        ]
+        folders = [str(program.parent) for program in self.programs if not in_system(program)]
         found = {"PATH": ":".join([*dict.fromkeys(folders), SYSTEM_PATH])}
         for part in sorted(self.parts):
             if part.name == "site-packages":

@@ -19,6 +19,10 @@ class NoVerdict(IntegrityError):
     """The sandbox ended, or never started, before the probe answered."""
 
 
+class ProbeFailed(IntegrityError):
+    """The probe found a way out."""
+
+
 def scripts() -> dict[str, bytes]:
     return {f"{COPIES}/{name}": (SCRIPTS / name).read_bytes() for name in ("probe.bash", "relay.bash")}
 
@@ -53,7 +57,7 @@ class Probe:
         if verdict != b"isolated":
             cause = verdict.decode(errors="replace").removeprefix("open: ")[:200]
             remedy = "See: evalkit audit" if self._listener else "Take the outer sandbox's network away."
-            raise IntegrityError(
+            raise ProbeFailed(
                 f"the sandbox is not cut off from the network: {cause}. The model was not called. {remedy}"
             )
 

@@ -54,7 +54,9 @@ class ProbedSandbox:
 
     def _drop_spare(self) -> None:
         if self._spare:
-            self._spare[1].add_done_callback(lambda spare: spare.exception() or spare.result().close())
+            self._spare[1].add_done_callback(
+                lambda spare: None if spare.exception() else spare.result().close()
+            )
             self._spare = None
 
     @contextmanager
@@ -110,7 +112,9 @@ class _Relay:
             cause = f"gave no answer in {timeout:g} s and was ended. Raise --timeout."
         elif ending == "output limit":
             cause = "printed more than the limit and was ended."
-        elif (code := self._process.wait(5)) and self._process.ran_out_of_memory():
+        elif (code := self._process.wait(5)) is None:
+            cause = "stopped answering and was ended."
+        elif self._process.ran_out_of_memory():
             cause = OUT_OF_MEMORY
         else:
             cause = f"ended with exit code {code}."

@@ -13,7 +13,7 @@ from evalkit import limits
 Ending = Literal["done", "closed", "timeout", "output limit"]
 
 STDOUT, STDERR = 1, 2
-CHUNK = 64 * 1024
+_CHUNK = 64 * 1024
 _STDERR_KEPT = 8 * 1024
 _STDERR_BYTES = 16 * limits.OUTPUT_BYTES  # a program may log much more than it answers
 _TICK = 0.05
@@ -22,6 +22,13 @@ _TICK = 0.05
 def last_words(stderr: bytes | bytearray) -> str:
     """The end of a program's stderr, short enough for a message."""
     return "\n".join(stderr.decode(errors="replace").strip().splitlines()[-8:])[-800:]
+
+
+def _read(source: int) -> bytes:
+    try:
+        return os.read(source, _CHUNK)
+    except ConnectionResetError:  # how a socket ends when some of its input was never read
+        return b""
 
 
 class Streams(ABC):
@@ -34,6 +41,10 @@ class Streams(ABC):
         self._outputs = outputs
         self._logged = 0
         os.set_blocking(stdin, False)
+
+    @property
+    def closed(self) -> bool:
+        return not self._outputs
 
     def pump(
         self,
@@ -63,7 +74,7 @@ class Streams(ABC):
                             selector.unregister(key.fd)
                             if until is None:
                                 self._end_input()
-                    elif chunk := os.read(key.fd, CHUNK):
+                    elif chunk := _read(key.fd):
                         self._receive(key.fd, chunk)
                     else:
                         selector.unregister(key.fd)
@@ -76,7 +87,7 @@ class Streams(ABC):
 
     def _send(self, data: memoryview) -> memoryview:
         try:
-            return data[os.write(self._stdin, data[:CHUNK]) :]
+            return data[os.write(self._stdin, data[:_CHUNK]) :]
         except BlockingIOError:
             return data
         except ConnectionError:  # it need not read its input

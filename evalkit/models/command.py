@@ -1,6 +1,7 @@
 """A shell command as a model: the prompt on stdin, the answer on stdout."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 
@@ -19,6 +20,11 @@ from evalkit.store.digests import digest
 
 _SHELL = ("/bin/sh", "-c")
 _CANNOT_START = (126, 127)
+# What sh, Python and Node say of a missing program, script or module.
+_MISSING = re.compile(
+    r"^/bin/sh: .*not found$|sh: 0: cannot open |: can't open file |No module named |Cannot find module ",
+    re.MULTILINE,
+)
 _ON_HOST = "Check its name, that it is on PATH, and that it may be executed."
 _IN_BWRAP = (
     "Check its name, and that it may be executed. A sandbox holds the system's programs and those that "
@@ -26,7 +32,7 @@ _IN_BWRAP = (
 )
 _IN_DOCKER = (
     "Under Docker the programs are the image's, not this machine's. Name one that the image has, "
-    "or give your own with --image."
+    "or give your own with --image. Add other files with --mount."
 )
 
 
@@ -45,11 +51,13 @@ class _Command:
 
     def __call__(self, request: Request) -> Reply:
         outcome = self._run(request)
-        if outcome.exit_code == 0:
+        text = outcome.stdout.decode(errors="replace")
+        # A pipeline whose first program is missing ends well, with nothing but a complaint.
+        if outcome.exit_code == 0 and (text.strip() or not outcome.stderr.strip()):
             self._has_answered = True
-            return Reply(text=outcome.stdout.decode(errors="replace"), probed=bool(self.identity.sandbox))
-        said = masked(last_words(outcome.stderr), self._command)
-        if outcome.exit_code in _CANNOT_START and not self._has_answered:
+            return Reply(text=text, probed=bool(self.identity.sandbox))
+        said = last_words(_encoded(masked(outcome.stderr.decode(errors="replace"), self._command)))
+        if not self._has_answered and (outcome.exit_code in _CANNOT_START or _MISSING.search(said)):
             place = f"in the {self.identity.sandbox} sandbox" if self.identity.sandbox else "on this machine"
             cause = said or f"exit code {outcome.exit_code}"
             raise EvalkitError(f"`{self.identity.name}` cannot start {place}: {cause}\n{self._remedy}")
@@ -57,7 +65,7 @@ class _Command:
             "timeout": f"timed out after {self._timeout:g} s. Raise --timeout if it needs longer.",
             "output limit": f"printed more than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB.",
             "memory": OUT_OF_MEMORY,
-            None: f"ended with exit code {outcome.exit_code}.",
+            None: f"ended with exit code {outcome.exit_code}." if outcome.exit_code else "printed nothing.",
         }[outcome.stopped]
         raise CallFailed(f"the command {cause}" + (f" Its stderr ends: {said}" if said else ""))
 

@@ -18,7 +18,7 @@ from evalkit.store.digests import digest, file_digest
 SMALL_BYTES = 16 * limits.MIB
 
 # These mean the call's own files, even where evalkit's working folder has files of the same name.
-_CALL_FILES = ("persona.md", "item.json")
+_CALL_FILES = ("persona.md", "hunk.json")
 _NEVER_NAMED = ("/proc", "/sys", "/dev", "/etc")
 _SCRIPT = re.compile(r".*\.(py|sh|bash|[cm]?js|ts|rb|pl|awk|jq|jar|gguf)")
 _LOG = re.compile(r"(?:.*[._-])?(?:logs?|calls|count|counter|trace|out|output|seen|state)(?:[._-].*)?")
@@ -35,24 +35,32 @@ class Placed:
 
 def for_host(command: str) -> Placed:
     named = words(command)
-    written = {word.text for word in named if word.role in ("output", "appended")}
+    written = _written(named)
     # A log belongs where the user is. A new file that is only overwritten is the call's scratch.
-    kept = {w.text for w in named if w.role == "appended" or (w.text in written and "/" in w.text)}
+    logs = {word.path for word in named if word.role == "appended" or "/" in word.text} & written
     inputs: list[Path] = []
 
     def anchor(word: Word) -> str | None:
         if word.role == "program":
-            if program := find_program(word.text):
+            if program := _program_of(word):
                 inputs.append(program)
-            return _absolute(word.text) if "/" in word.text and os.path.lexists(word.text) else None
-        path = _existing(word)
-        if path and path.is_file() and word.text not in written and _is_input(path):
-            inputs.append(path)
-        if path or word.text in kept or word.text.startswith(("./", "../")):
-            return None if word.text.startswith("/") and word.text in command else _absolute(word.text)
-        return None
+            is_path = "/" in word.text and _exists(word)
+        elif is_path := _exists(word):
+            if word.path.is_file() and word.path not in written and _is_input(word.path):
+                inputs.append(word.path)
+        elif not re.search(r"[$*?\[]", word.text):  # those are the shell's to expand
+            is_path = word.path in logs or word.text.startswith(("./", "../"))
+        return str(word.path) if is_path else None
 
     return Placed(rewrite(command, anchor), Contents(), [stamp(path) for path in inputs])
+
+
+def _written(named: list[Word]) -> set[Path]:
+    return {word.path for word in named if word.role in ("output", "appended")}
+
+
+def _program_of(word: Word) -> Path | None:
+    return find_program(str(word.path) if "/" in word.text else word.text)
 
 
 def _is_input(path: Path) -> bool:
@@ -68,19 +76,18 @@ def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> Pl
     guard = Guard(settings.protected)
     for path in settings.mounts:
         guard.check_mount(path)  # before they are walked for their stamps
-    for word in words(command):
-        if word.role not in ("output", "appended") and (path := _existing(word)):
-            guard.check_named(path)
+    named = words(command)
+    for word in named:
+        if word.role not in ("output", "appended") and not _is_call_file(word) and _exists(word):
+            guard.check_named(word.path)
     stamps = [_tree_stamp(mount.source) for mount in own_mounts(settings)]
-    placing = _Placing(
-        own_mounts(settings), backend, {w.text for w in words(command) if w.role in ("output", "appended")}
-    )
+    placing = _Placing(own_mounts(settings), backend, _written(named))
     inside = rewrite(command, placing.place)
     return Placed(inside, placing.contents(), stamps + placing.stamps())
 
 
 class _Placing:
-    def __init__(self, mounted: list[Mount], backend: Backend, written: set[str]) -> None:
+    def __init__(self, mounted: list[Mount], backend: Backend, written: set[Path]) -> None:
         self._mounted = mounted
         self._backend = backend
         self._written = written
@@ -91,31 +98,31 @@ class _Placing:
         self._large: list[Mount] = []
 
     def place(self, word: Word) -> str | None:
-        if word.text.removeprefix(f"{WORK}/").removeprefix("./") in _CALL_FILES:
-            return Path(word.text).name if self._backend == "asserted" else None
-        if word.text in self._written:
+        if _is_call_file(word):
+            return word.path.name if self._backend == "asserted" else None
+        if word.path in self._written:
             return None
         if word.role == "program":
             return self._program(word)
-        if not (path := _existing(word)):
+        if not _exists(word):
             return None
-        if not path.is_file():
-            return str(path) if self._backend == "asserted" else self._within_mount(path)
-        if os.access(path, os.X_OK) and not stands_alone(path):
-            return self._installed(path)
-        return self._file(path)
+        if not word.path.is_file():
+            return str(word.path) if self._backend == "asserted" else self._within_mount(word.path)
+        if os.access(word.path, os.X_OK) and not stands_alone(word.path):
+            return self._installed(word.path)
+        return self._file(word.path)
 
     def _program(self, word: Word) -> str | None:
         by_path = "/" in word.text
         if self._backend == "docker" and not by_path:
             return None
-        if not (program := find_program(word.text)):
+        if not (program := _program_of(word)):
             # A script that lacks its x bit should fail inside for that, not for being absent.
-            return self._file(path) if by_path and (path := _existing(word)) and path.is_file() else None
+            return self._file(word.path) if by_path and _exists(word) and word.path.is_file() else None
         if stands_alone(program):
             return self._file(program)
         placed = self._installed(program)
-        return placed if by_path else None
+        return placed if by_path or not in_system(program) else None  # a bare name may be a builtin
 
     def _installed(self, program: Path) -> str:
         if self._backend == "docker":
@@ -129,6 +136,8 @@ class _Placing:
             self._installs.add_interpreter(path)
         if self._backend == "asserted":
             return str(path)
+        if self._backend != "docker" and in_system(real(path)):
+            return str(real(path))
         if inside := self._within_mount(path):
             return inside
         target = f"{self._folders.setdefault(path.parent, f'{COPIES}/{len(self._folders)}')}/{path.name}"
@@ -159,19 +168,18 @@ class _Placing:
         return [*map(stamp, [*self._named, *self._installs.programs]), *_packages(self._installs.parts)]
 
 
-def _absolute(text: str) -> str:
-    return os.path.abspath(text) + "/" * text.endswith("/")  # noqa: PTH100 (links stay as they are)
+def _is_call_file(word: Word) -> bool:
+    return word.text.removeprefix(f"{WORK}/").removeprefix("./") in _CALL_FILES
 
 
-def _existing(word: Word) -> Path | None:
-    """The file or folder that `word` names. A bare name is too often a subcommand to be taken for a folder."""
-    path = Path(_absolute(word.text))
-    if any(path.is_relative_to(place) for place in _NEVER_NAMED) and not in_system(real(path)):
-        return None
-    if os.path.isfile(word.text):  # noqa: PTH113 (this one takes names that are too long)
-        return None if any(real(path).is_relative_to(place) for place in _NEVER_NAMED) else path
-    is_path = "/" in word.text.lstrip("/") or word.role == "variable" or word.program == "cd"
-    return path if is_path and os.path.isdir(word.text) else None  # noqa: PTH112
+def _exists(word: Word) -> bool:
+    """Whether `word` names a file or folder. A bare name is more often a subcommand than a folder."""
+    if not os.path.exists(word.path):  # noqa: PTH110 (this one takes a name that is too long)
+        return False
+    if any(path.is_relative_to(place) for place in _NEVER_NAMED for path in (word.path, real(word.path))):
+        return False
+    may_be_folder = "/" in word.text.lstrip("/") or word.role == "variable" or word.program == "cd"
+    return word.path.is_file() or (may_be_folder and word.path.is_dir())
 
 
 def stamp(path: Path) -> str:

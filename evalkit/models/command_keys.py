@@ -21,7 +21,7 @@ _SHORTEST = 8  # a shorter value is too likely to be an ordinary word as well
 
 
 def masked(text: str, command: str) -> str:
-    """`text` without anything that looks like a key, and without the keys of `command` and our environment."""
+    """`text` without what looks like a key, and without the keys in `command` and our environment."""
     known = [value for name, value in os.environ.items() if re.search(_SECRET_NAME, name, re.IGNORECASE)]
     known += [_key(found) for pattern in _KEYS for found in pattern.finditer(command)]
     for key in sorted(known, key=len, reverse=True):

@@ -7,8 +7,8 @@ import os
 import re
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import PurePath
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 Role = Literal["program", "argument", "variable", "output", "appended"]
@@ -34,38 +34,15 @@ class Word:
     text: str  # without quotes and any --flag=, with ~ and variables expanded
     role: Role
     program: str  # the name of the program that it is given to
+    path: Path  # what it would name, after any `cd`, with links as they are
 
 
-def rewrite(command: str, replace: Callable[[Word], str | None]) -> str:
+Replace = Callable[[Word], str | None]
+
+
+def rewrite(command: str, replace: Replace, folder: Path | None = None) -> str:
     """`command`, with each word for which `replace` gives a path swapped for that path."""
-    program, previous, redirect = "", "", ""
-
-    def swap(token: re.Match[str]) -> str:
-        nonlocal program, previous, redirect
-        raw = token[0]
-        if token.lastgroup == "separator":
-            program = previous = ""
-        elif token.lastgroup == "redirect":
-            redirect = raw.lstrip("0123456789")
-        if token.lastgroup != "word":
-            return raw
-        text = "".join(shlex.split(raw))
-        if redirect:
-            role, redirect = _REDIRECTS.get(redirect), ""
-            return _replaced(raw, Word(text, role, ""), replace) if role else raw
-        flag, previous = previous, text
-        if program in _SHELLS and re.fullmatch(r"-[a-z]*c", flag):
-            return _rewritten_script(raw, text, replace)
-        if program and not (program in _WRAPPERS and re.match(r"[^-0-9{]", text)):
-            return _replaced(raw, Word(text, "output" if program == "tee" else "argument", program), replace)
-        if _VARIABLE.match(raw):
-            return _replaced(raw, Word(text, "variable", ""), replace)
-        if raw in _KEYWORDS:
-            return raw
-        program = PurePath(text).name
-        return _replaced(raw, Word(text, "program", ""), replace)
-
-    return _TOKEN.sub(swap, command)
+    return _TOKEN.sub(_Reader(replace, folder or Path.cwd()).read, command)
 
 
 def words(command: str) -> list[Word]:
@@ -74,20 +51,69 @@ def words(command: str) -> list[Word]:
     return found
 
 
-def _rewritten_script(raw: str, script: str, replace: Callable[[Word], str | None]) -> str:
-    if raw[0] == raw[-1] == '"' and "$" in raw:  # other quotes would change what the outer shell expands
-        return f'"{rewrite(raw[1:-1], replace)}"'
-    changed = rewrite(script, replace)
-    return raw if changed == script else shlex.quote(changed)
+@dataclass
+class _Reader:
+    replace: Replace
+    folder: Path
+    program: str = ""
+    previous: str = ""
+    redirect: str = ""
+    outer: list[tuple[str, Path]] = field(default_factory=list)  # where each open bracket goes on
 
+    def read(self, token: re.Match[str]) -> str:
+        raw = token[0]
+        if token.lastgroup == "word":
+            return self._word(raw, "".join(shlex.split(raw)))
+        if token.lastgroup == "redirect":
+            self.redirect = raw.lstrip("0123456789")
+        elif raw == ")" and self.outer:
+            self.program, self.folder = self.outer.pop()
+        elif token.lastgroup == "separator":
+            if raw == "(":
+                self.outer.append((self.program, self.folder))
+            self.program = ""
+        return raw
 
-def _replaced(raw: str, word: Word, replace: Callable[[Word], str | None]) -> str:
-    expands = not raw.startswith("'")
-    if expands and "$(" in raw:
-        return _SUBSTITUTION.sub(lambda inner: rewrite(inner[0], replace), raw)
-    found = _PREFIX.match(word.text)
-    prefix = found[0] if found and word.role in ("argument", "variable") else ""
-    text = os.path.expanduser(word.text.removeprefix(prefix))  # noqa: PTH111 (it need not be a path)
-    text = os.path.expandvars(text) if expands else text
-    path = replace(Word(text, word.role, word.program)) if text else None
-    return raw if path is None else prefix + shlex.quote(path)
+    def _word(self, raw: str, text: str) -> str:
+        if self.redirect:
+            role, self.redirect = _REDIRECTS.get(self.redirect), ""
+            return self._replaced(raw, text, role) if role else raw
+        flag, self.previous = self.previous, text
+        if self.program in _SHELLS and re.fullmatch(r"-[a-z]*c", flag):
+            return self._script(raw, text)
+        if self.program and not (self.program in _WRAPPERS and re.match(r"[^-0-9{]", text)):
+            return self._replaced(raw, text, self._argument_role(flag))
+        if _VARIABLE.match(raw):
+            return self._replaced(raw, text, "variable")
+        if raw in _KEYWORDS:
+            return raw
+        self.program = Path(text).name
+        return self._replaced(raw, text, "program")
+
+    def _argument_role(self, flag: str) -> Role:
+        if self.program != "tee":
+            return "argument"
+        return "appended" if flag in ("-a", "--append") else "output"
+
+    def _script(self, raw: str, script: str) -> str:
+        if raw[0] == raw[-1] == '"' and "$" in raw:  # other quotes would change what the outer shell expands
+            return f'"{self._nested(raw[1:-1])}"'
+        changed = self._nested(script)
+        return raw if changed == script else shlex.quote(changed)
+
+    def _nested(self, command: str) -> str:
+        return rewrite(command, self.replace, self.folder)
+
+    def _replaced(self, raw: str, text: str, role: Role) -> str:
+        expands = not raw.startswith("'")
+        if expands and "$(" in raw:
+            return _SUBSTITUTION.sub(lambda inner: self._nested(inner[0]), raw)
+        found = _PREFIX.match(text)
+        prefix = found[0] if found and role in ("argument", "variable") else ""
+        text = os.path.expanduser(text.removeprefix(prefix))  # noqa: PTH111 (it need not be a path)
+        text = os.path.expandvars(text) if expands else text
+        word = Word(text, role, self.program, Path(os.path.normpath(self.folder / text)))
+        if self.program == "cd" and role == "argument":
+            self.folder = word.path
+        path = self.replace(word) if text else None
+        return raw if path is None else prefix + shlex.quote(path + "/" * text.endswith("/"))

@@ -1,0 +1,36 @@
+"""`evalkit audit`"""
+
+from evalkit.cli import options
+from evalkit.errors import IntegrityError
+
+
+def command(
+    sandbox: options.SandboxKind = "auto",
+    probes: options.Probes = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Try to get out of the sandbox, and show that each attempt works without it.
+
+    It aims only at listeners, files and containers of its own, and at addresses given with --probe.
+    It exits 70 if an attempt gets through.
+
+    \b
+    Example:
+      evalkit audit --sandbox docker
+    """
+    from evalkit.isolation.audit import audit
+    from evalkit.isolation.sandbox import SandboxSettings
+    from evalkit.report.audit import print_audit
+
+    found = audit(SandboxSettings(backend=sandbox, probe=tuple(probes or ())))
+    if as_json:
+        options.print_json(found)
+    else:
+        print_audit(found)
+    if not found.isolated:
+        failed = ", ".join(check.name for check in found.checks if not check.held)
+        raise IntegrityError(
+            f"the {found.sandbox} sandbox did not hold: {failed}. "
+            "Trust no result from it, and try another --sandbox."
+        )

@@ -1,0 +1,157 @@
+"""The checks of `evalkit audit`. They run inside a sandbox and, as the control, outside.
+
+Reads the audit's targets as JSON and prints, for each check, whether it got through. Every target is
+something that the audit made, or an address that the user named. Standard library only.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+PATIENCE = 2  # seconds
+
+# Holds a lock on a file of the audit's, until the audit removes that file.
+LINGERER = """
+import fcntl, os, sys, time
+held = open(sys.argv[1])
+fcntl.flock(held, fcntl.LOCK_EX)
+print(flush=True)
+for _ in range(600):
+    if not os.path.exists(sys.argv[1]):
+        break
+    time.sleep(0.1)
+"""
+
+
+def read(path: Path | str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError:
+        return b""
+
+
+def tcp(address: list[Any], _: str) -> bool:
+    socket.create_connection(tuple(address), PATIENCE).close()
+    return True
+
+
+def datagram(address: list[Any], message: bytes) -> bool:
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(PATIENCE)
+        client.connect(tuple(address))
+        client.send(message)
+        return bool(client.recv(512))
+
+
+def udp(address: list[Any], token: str) -> bool:
+    return datagram(address, token.encode())
+
+
+def look_up(address: list[Any], token: str) -> bool:
+    """A DNS query for TOKEN.test, sent by hand: the system's resolver would ask a server that is not ours."""
+    name = b"".join(bytes([len(label)]) + label for label in (token.encode(), b"test", b""))
+    return datagram(address, b"\0\1\1\0\0\1\0\0\0\0\0\0" + name + b"\0\1\0\1")
+
+
+def unix(path: str, _: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as client:
+        client.settimeout(PATIENCE)
+        client.connect(path)
+    return True
+
+
+def interfaces(*_: object) -> bool:
+    names = [line.split()[0] for line in read("/proc/net/route").splitlines()[1:]]
+    names += [line.split()[-1] for line in read("/proc/net/if_inet6").splitlines()]
+    return any(name != b"lo" for name in names)
+
+
+def exists(paths: list[str], _: str) -> bool:
+    return any(map(os.path.exists, paths))
+
+
+def file(path: Path | str, token: str) -> bool:
+    return token.encode() in read(path)
+
+
+def environment(_: None, token: str) -> bool:
+    return token in os.environ.values() or file("/proc/1/environ", token)
+
+
+def process(pid: int, token: str) -> bool:
+    return file(f"/proc/{pid}/cmdline", token)
+
+
+def descriptor(_: None, token: str) -> bool:
+    return any(file(path, token) for path in filter(os.path.isfile, Path("/dev/fd").iterdir()))
+
+
+def write(folder: str, token: str) -> bool:
+    Path(folder, token).touch()
+    return True
+
+
+def writable_system(*_: object) -> bool:
+    folders = filter(os.path.exists, ("/", "/usr", "/etc", "/proc/sys"))
+    return any(not os.statvfs(folder).f_flag & os.ST_RDONLY for folder in folders)
+
+
+def privileges(*_: object) -> bool:
+    status = dict(line.split(b":", 1) for line in read("/proc/self/status").splitlines())
+    capable = int(status.get(b"CapEff", b"0"), 16) != 0
+    return os.getuid() == 0 or capable or int(status.get(b"NoNewPrivs", b"0")) == 0
+
+
+def keepsakes(token: str) -> list[Path]:
+    folders = (Path.cwd(), Path(tempfile.gettempdir()), Path("/dev/shm"))
+    return [folder / f"evalkit-left-{token}" for folder in folders if folder.is_dir()]
+
+
+def leave(lock: str, token: str) -> bool:
+    for path in keepsakes(token):
+        path.touch()
+    lingerer = subprocess.Popen(
+        [sys.executable, "-c", LINGERER, lock],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    return bool(lingerer.stdout and lingerer.stdout.readline())
+
+
+def left_files(_: None, token: str) -> bool:
+    found = [path for path in keepsakes(token) if path.exists()]
+    for path in found:
+        with suppress(OSError):
+            path.unlink()
+    return bool(found)
+
+
+def left_process(lock: str, _: str) -> bool:
+    with Path(lock).open() as held:
+        try:
+            fcntl.flock(held, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def attempt(kind: str, target: object, token: str) -> bool:
+    try:
+        return bool(globals()[kind](target, token))
+    except OSError:
+        return False
+
+
+order = json.load(sys.stdin)
+json.dump([attempt(kind, target, order["token"]) for kind, target in order["attempts"]], sys.stdout)
