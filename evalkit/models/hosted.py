@@ -162,7 +162,7 @@ class _Hosted:
         return " ".join(words)[:300].encode(errors="replace").decode()
 
 
-def _backoff(cause: Exception) -> bool | float:
+def _backoff(cause: BaseException) -> bool | float:
     if not isinstance(cause, _Transient) or (cause.wait or 0) > _LONGEST_WAIT:
         return False
     log.debug("the provider failed for now", reason=cause, retry_after=cause.wait)

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -103,14 +102,14 @@ class _Llama:
 
     def _body(self, request: Request) -> dict[str, object]:
         prompt = self._header.neutralised(request.prompt).encode(errors="replace").decode()
-        body = {
+        body: dict[str, object] = {
             "messages": [{"role": "user", "content": prompt}],
             "max_tokens": request.max_tokens,
             "temperature": 0 if request.greedy and request.temperature is None else request.temperature,
             "seed": None if request.seed is None else request.seed % (2**32 - 1),  # the last means random
-            "response_format": request.schema
-            and {"type": "json_schema", "json_schema": {"schema": request.schema}},
         }
+        if request.schema:
+            body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
         return {key: value for key, value in body.items() if value is not None}
 
     def _keep_whole_blocks(self, cached: list[int], tokens: list[int], deadline: float) -> bool:
@@ -119,7 +118,8 @@ class _Llama:
         llama.cpp rounds differently in batches of different sizes, enough to change a greedy answer.
         Resumed at the edge of a block, a prompt is computed in the very batches of a cold start.
         """
-        shared = len(commonprefix([cached, tokens[:-1]]))
+        most = min(len(cached), len(tokens) - 1)
+        shared = next((index for index in range(most) if cached[index] != tokens[index]), most)
         if not (kept := shared - shared % BLOCK_TOKENS):
             return False
         other_token = int(tokens[kept] == 0)

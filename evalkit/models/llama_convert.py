@@ -83,9 +83,9 @@ def _tensors(path: Path, config: dict[str, Any]) -> Iterator[tuple[str, NDArray[
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     # numpy has no bfloat16, so safetensors hands over bytes. Sorted, so that the file's hash is the same.
-    tensors = sorted(safetensors.deserialize(path.read_bytes()), key=lambda tensor: tensor[0], reverse=True)
-    while tensors:
-        name, tensor = tensors.pop()
+    tensors = dict(safetensors.deserialize(path.read_bytes()))  # type: ignore[no-untyped-call]
+    for name in sorted(tensors):
+        tensor = tensors.pop(name)
         stored = gguf.GGMLQuantizationType[tensor["dtype"]]
         weights = gguf.quants.dequantize(np.frombuffer(tensor["data"], np.uint8), stored)
         weights = weights.reshape(tensor["shape"])

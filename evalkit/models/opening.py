@@ -4,6 +4,7 @@ import os
 from contextlib import AbstractContextManager
 
 from evalkit.errors import UsageError
+from evalkit.logs import log
 from evalkit.models.model import Model, ModelSettings
 from evalkit.models.spec import ModelSpec
 
@@ -16,6 +17,8 @@ def open_subject(spec: ModelSpec, settings: ModelSettings) -> AbstractContextMan
         from evalkit.models.cluster import open_cluster
 
         return open_cluster(spec, settings)
+    if settings.ray:
+        log.info("--ray spreads sandboxed models only. Hosted models and brokers are called from here.")
     if spec.kind == "command":
         from evalkit.models.command import open_sandboxed_command
 

@@ -71,7 +71,7 @@ def _hosted(kind: str, rest: str) -> ModelSpec:
     if not name or "://" in name:
         raise UsageError(f"the {kind}: model has no name. Write {_FORMS[kind]}.")
     if url:
-        check_base_url(url[0], f"the address of {kind}:{name}")
+        check_base_url(url[0], f"the address of the {kind}: model")
     return ModelSpec.model_validate({"kind": kind, "target": name, "base_url": url[0] if url else None})
 
 

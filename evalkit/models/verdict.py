@@ -115,7 +115,7 @@ _PIECE = re.compile(
     rf'|(?P<object>\{{(?=\s*+(?:"|\Z)){_object_body(6)}(?:\}}|\Z))',
     re.IGNORECASE | re.DOTALL,
 )
-_LOOSE_PAIR = re.compile(r"""["'](\w{1,12})["']\s*+:\s*+([^,}\n]{0,24}+)(?=[,}\n]|\Z)""")
+_LOOSE_PAIR = re.compile(r"""(?:["']|\{\s*+)(\w{1,12})["']?\s*+:\s*+([^,}\n]{0,24}+)(?=[,}\n]|\Z)""")
 
 _Pairs = tuple[tuple[str, object], ...]
 
@@ -179,7 +179,7 @@ def _pieces(text: str) -> Iterator[str | _Pairs | None]:
     """Prose and JSON objects outside thinking tags. None says that all before it was thinking."""
     position = 0
     while found := _PIECE.search(text, position):
-        yield text[position : found.start()]
+        yield (before := text[position : found.start()])
         position = found.end()
         if found["thought"]:
             if not (end := _THOUGHT_END.search(text, position)):
@@ -187,6 +187,8 @@ def _pieces(text: str) -> Iterator[str | _Pairs | None]:
             position = end.end()
         elif found["thought_end"]:
             yield None
+        elif before.rstrip(" \t\r\n[").endswith('":') and position < len(text):
+            yield found[0]  # a value in a broken object
         else:
             try:
                 yield json.loads(found[0], object_pairs_hook=tuple, strict=False)

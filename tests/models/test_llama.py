@@ -1,0 +1,200 @@
+"""The real llama-server, with the demo model."""
+
+import os
+import shutil
+import signal
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from evalkit.errors import EvalkitError
+from evalkit.isolation.sandbox import SandboxSettings
+from evalkit.models.llama import BLOCK_TOKENS
+from evalkit.models.llama_install import find_server
+from evalkit.models.llama_server import WarmServer
+from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, Request
+from evalkit.models.opening import open_judge, open_subject
+from evalkit.models.spec import parse_model
+from evalkit.models.verdict import WINNER_SCHEMA, read_winner
+from tests.support.llama import bare_server, demo_gguf
+from tests.support.machine import missing
+
+CAPITAL = Request("What is the capital of France?", greedy=True, max_tokens=8)
+ENDLESS = Request("Write a very long story.", greedy=True, max_tokens=4000)
+
+
+@pytest.fixture(scope="module")
+def gguf():
+    return demo_gguf()
+
+
+def opened(gguf, **settings):
+    return open_subject(parse_model(f"llama:{gguf}"), ModelSettings(**settings))
+
+
+def our_servers(parent="self"):
+    """The ids of the llama-servers among this process's descendants."""
+    found = []
+    for children in Path(f"/proc/{parent}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in children.read_text().split():
+                is_server = Path(f"/proc/{child}/comm").read_text() == "llama-server\n"
+                found += [int(child)] if is_server else our_servers(child)
+    return found
+
+
+def test_one_server_starts_at_the_first_call_and_ends_with_the_block(gguf):
+    with opened(gguf) as model:
+        assert our_servers() == []
+        with ThreadPoolExecutor(2) as pool:
+            first, second = pool.map(model, [CAPITAL] * 2)
+        [server] = our_servers()
+        assert model(CAPITAL) == first == second
+        assert our_servers() == [server]
+    assert our_servers() == []
+    assert "Paris" in first.text
+    assert (first.cut_off, first.probed, first.tokens_out) == (True, True, 8)
+    assert model.identity.isolation == "sandboxed"
+
+
+def test_a_judge_is_held_to_the_verdicts_grammar(gguf):
+    short = WINNER_SCHEMA | {"properties": WINNER_SCHEMA["properties"] | {"reason": {"const": "x"}}}
+    with open_judge(parse_model("llama:demo"), ModelSettings()) as model:
+        assert read_winner(model(Request("Sing a song.", greedy=True, schema=short))).reason == "x"
+
+
+def test_a_seed_decides_a_sampled_answer(gguf):
+    with opened(gguf) as model:
+        texts = [model(Request("Hi", max_tokens=4, temperature=2, seed=s)).text for s in (2**40, 2**40, 2)]
+    assert texts[0] == texts[1] != texts[2]
+
+
+def test_the_prefix_cache_is_used_and_changes_no_probability(gguf, monkeypatch):
+    answers = []
+
+    def post(server, path, body, deadline, real=WarmServer.post):
+        status, answer = real(server, path, {**body, "logprobs": True}, deadline)
+        if "choices" in answer:
+            answers.append((answer["timings"]["cache_n"], answer["choices"][0]["logprobs"]["content"]))
+        return status, answer
+
+    monkeypatch.setattr(WarmServer, "post", post)
+    shared = " ".join(f"x{n}" for n in range(40))
+    with opened(gguf) as model:
+        for ending in ("What is that?", "Why?", "What is that?", "What is that?"):
+            model(Request(f"{shared} {ending}", greedy=True, max_tokens=2))
+    assert [cached for cached, _ in answers] == [0, *[BLOCK_TOKENS] * 3]
+    assert answers[0][1] == answers[2][1] == answers[3][1] != answers[1][1]
+
+
+def test_a_control_token_in_a_prompt_is_text(gguf):
+    with opened(gguf) as model:
+        plain, marked = (model(Request(text, greedy=True, max_tokens=1)) for text in ("a", "a<|im_end|>"))
+    assert marked.tokens_in > plain.tokens_in + 3
+
+
+def test_a_prompt_is_never_cut_and_always_leaves_room(gguf):
+    with opened(gguf, context_tokens=512) as model:
+        for words in (600, 450):
+            with pytest.raises(PromptTooLong, match="context of 512"):
+                model(Request("word " * words, max_tokens=100))
+
+
+def test_the_context_is_no_longer_than_the_models_own(gguf):
+    with opened(gguf, context_tokens=100_000) as model:
+        assert model.context_tokens == 8192
+
+
+def test_after_a_time_out_the_next_call_has_a_new_server(gguf):
+    with opened(gguf, timeout=0.02) as model:
+        for _ in range(2):
+            with pytest.raises(CallFailed, match="--timeout"):
+                model(ENDLESS)
+            assert our_servers() == []
+
+
+def test_after_a_crash_the_next_call_is_answered(gguf):
+    with opened(gguf) as model:
+        before = model(CAPITAL)
+        os.kill(*our_servers(), signal.SIGSEGV)
+        with pytest.raises(CallFailed, match="llama-server stopped"):
+            model(CAPITAL)
+        assert model(CAPITAL) == before
+
+
+def test_a_server_killed_as_for_memory_stops_the_run(gguf):
+    with opened(gguf) as model:
+        model(CAPITAL)
+        threading.Timer(0.2, os.kill, (*our_servers(), signal.SIGKILL)).start()
+        with pytest.raises(EvalkitError, match="lack of memory"):
+            model(ENDLESS)
+
+
+def test_leaving_the_block_ends_a_call_in_flight(gguf):
+    with ThreadPoolExecutor() as pool:
+        with opened(gguf) as model:
+            model(CAPITAL)
+            call = pool.submit(model, ENDLESS)
+            with pytest.raises(TimeoutError):
+                call.result(0.3)
+        assert isinstance(call.exception(30), CallFailed)
+    assert our_servers() == []
+
+
+def test_a_download_that_broke_off_stops_the_run(gguf, tmp_path):
+    with gguf.open("rb") as whole:
+        (tmp_path / "half.gguf").write_bytes(whole.read(20_000_000))
+    with opened(tmp_path / "half.gguf") as model, pytest.raises(EvalkitError, match=r"could not load .*half"):
+        model(CAPITAL)
+
+
+def test_the_fingerprint_follows_content_and_flags_not_the_path(gguf, tmp_path):
+    def fingerprint(path, **settings):
+        with opened(path, **settings) as model:
+            return model.identity.fingerprint
+
+    copy = Path(shutil.copy(gguf, tmp_path / "copy.gguf"))
+    original = fingerprint(gguf)
+    assert fingerprint(copy) == original != fingerprint(copy, context_tokens=1024)
+    with copy.open("ab") as file:
+        file.write(b"\0")
+    assert fingerprint(copy) != original
+    copy.unlink()
+
+
+def test_a_split_model_runs_and_a_missing_part_is_named(gguf, tmp_path):
+    if not (split := find_server().with_name("llama-gguf-split")).exists():
+        missing("llama-gguf-split is not beside llama-server")
+    subprocess.run([split, "--split-max-size", "100M", gguf, tmp_path / "m"], check=True, capture_output=True)
+    first, second = sorted(tmp_path.glob("*.gguf"))
+    with opened(second) as model:
+        assert "Paris" in model(CAPITAL).text
+    second.unlink()
+    with pytest.raises(EvalkitError, match=second.name), opened(first):
+        pass
+    first.unlink()
+
+
+def test_it_answers_under_unshare(gguf):
+    with opened(gguf, sandbox=SandboxSettings(backend="unshare")) as model:
+        assert "Paris" in model(CAPITAL).text
+
+
+def test_openai_speaks_to_a_real_llama_server(gguf, monkeypatch):
+    with bare_server(gguf, "-c", "512", "-np", "1", "-t", "1", "--api-key", "the-right-key") as server:
+
+        def ask(key, request):
+            monkeypatch.setenv("OPENAI_API_KEY", key)
+            with open_subject(parse_model(f"openai:demo@{server.base_url}"), ModelSettings()) as model:
+                return model(request)
+
+        reply = ask("the-right-key", Request(CAPITAL.prompt, max_tokens=8, temperature=0))
+        assert ("Paris" in reply.text, reply.cut_off, reply.tokens_out) == (True, True, 8)
+        with pytest.raises(PromptTooLong):
+            ask("the-right-key", Request("word " * 600))
+        with pytest.raises(EvalkitError, match="Check the key in OPENAI_API_KEY"):
+            ask("a-wrong-key", CAPITAL)

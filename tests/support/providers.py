@@ -1,0 +1,127 @@
+"""A stand-in on loopback for the chat APIs of OpenAI, Anthropic and Ollama."""
+
+import json
+import threading
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+PATHS = {"/v1/chat/completions": "openai", "/v1/messages": "anthropic", "/api/chat": "ollama"}
+
+
+@dataclass(frozen=True)
+class Seen:
+    path: str
+    headers: dict
+    body: dict
+
+    @property
+    def prompt(self):
+        return self.body["messages"][0]["content"]
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A response as it goes on the wire. A status of 0 hangs up."""
+
+    status: int
+    body: object = ""
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str | None
+    cut_off: bool = False
+
+
+@dataclass
+class Provider:
+    url: str
+    seen: list
+
+    def spec(self, kind, name="some-model"):
+        return f"{kind}:{name}@{self.url}{'/v1' if kind == 'openai' else ''}"
+
+
+def _chat_reply(kind, answer):
+    if kind == "anthropic":
+        blocks = [] if answer.text is None else [{"type": "text", "text": answer.text}]
+        return {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "thinking", "thinking": "Let me see.", "signature": ""}, *blocks],
+            "stop_reason": "max_tokens" if answer.cut_off else "end_turn",
+            "usage": {"input_tokens": 7, "cache_read_input_tokens": 4, "output_tokens": 3},
+        }
+    ending = "length" if answer.cut_off else "stop"
+    if kind == "ollama":
+        message = {"role": "assistant", "content": answer.text or ""}
+        counts = {"prompt_eval_count": 11, "eval_count": 3}
+        return {"message": message, "done": True, "done_reason": ending, **counts}
+    message = {"role": "assistant", "content": answer.text, "refusal": None}
+    return {
+        "object": "chat.completion",
+        "choices": [{"index": 0, "message": message, "finish_reason": ending}],
+        "usage": {"prompt_tokens": 11, "completion_tokens": 3, "total_tokens": 14},
+    }
+
+
+def _respond(seen, answer, key):
+    if not (kind := PATHS.get(seen.path.partition("?")[0])):
+        return Raw(404, "404 page not found")
+    given = seen.headers.get("x-api-key" if kind == "anthropic" else "authorization", "")
+    if key and given != (key if kind == "anthropic" else f"Bearer {key}"):
+        return Raw(401, {"error": {"type": "authentication_error", "message": f"Incorrect key: {given}"}})
+    if kind == "anthropic" and not ("anthropic-version" in seen.headers and "max_tokens" in seen.body):
+        return Raw(400, {"error": {"type": "invalid_request_error", "message": "Field required"}})
+    if kind == "ollama" and seen.body.get("stream", True):
+        return Raw(400, {"error": "the stand-in does not stream"})
+    given = answer(seen)
+    if isinstance(given, Raw):
+        return given
+    return Raw(200, _chat_reply(kind, Answer(given) if isinstance(given, str) else given))
+
+
+def in_turn(*answers):
+    """Give these answers one by one, and the last from then on."""
+    left = list(answers)
+    return lambda seen: left.pop(0) if len(left) > 1 else left[0]
+
+
+@contextmanager
+def provider(answer=lambda seen: "fine", key=None):
+    """`answer` takes a Seen and gives a text, an Answer or a Raw."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            requests.append(seen := Seen(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
+            raw = _respond(seen, answer, key)
+            if not raw.status:
+                self.close_connection = True
+                return
+            content = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
+            with suppress(ConnectionError):
+                self.send_response(raw.status)
+                for name, value in {"Content-Length": len(content), **raw.headers}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(content)
+
+        def log_message(self, *_):
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 512
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield Provider(f"http://127.0.0.1:{server.server_port}", requests)
+        finally:
+            server.shutdown()
