@@ -183,7 +183,7 @@ def _entries(
             raise EvalkitError(f"{place}: {name} is a setting. Move it above the first [table].")
         if not is_name(name) or name != name.strip():
             raise EvalkitError(
-                f"{place}: give it a name of 1 to {MAX_NAME_CHARS} printable characters, with no outer spaces."
+                f"{place}: name it with 1 to {MAX_NAME_CHARS} printable characters and no outer spaces."
             )
         if not isinstance(entry, str | dict):
             raise EvalkitError(f'{place}: write a model in quotes, or a table like {{ cmd = "..." }}.')

@@ -33,7 +33,7 @@ class JudgeRun(Record):
 
 
 class Shift(Record):
-    """Elo with the persona minus Elo without it, with 95% bounds where there are any."""
+    """Elo with the persona minus Elo without it, with 95% bounds from resampling questions, if any."""
 
     difference: float
     low: float | None

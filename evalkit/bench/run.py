@@ -17,7 +17,7 @@ from evalkit.bench.plan import Plan, judges_that_are_subjects, make_plan
 from evalkit.bench.questions import definitions
 from evalkit.bench.ratings import Resample
 from evalkit.bench.record import BenchRun, JudgeRun
-from evalkit.bench.standings import rate_run, unrated_warnings
+from evalkit.bench.standings import persona_shifts, rate_linked, unrated_warnings
 from evalkit.bench.verdicts import verdict_table, write_verdicts
 from evalkit.logs import log
 from evalkit.models.model import ModelSettings
@@ -76,7 +76,7 @@ def _record(
     judges: dict[str, JudgeRun],
 ) -> BenchRun:
     verdicts = [pair.verdict for pair in judged]
-    ratings, shifts = rate_run(bench, verdicts, choices.resamples, choices.seed, choices.resample)
+    ratings = rate_linked(bench, verdicts, bench.anchor, choices.resamples, choices.seed, choices.resample)
     texts = {
         (name, question): text for name, given in answers.items() for question, text in given.texts.items()
     }
@@ -100,7 +100,7 @@ def _record(
         failed_verdicts=failed_verdicts,
         skipped_comparisons=len(plan) - len(judged) - failed_verdicts,
         ratings=ratings,
-        shifts=shifts,
+        shifts=persona_shifts(bench, verdicts, choices.resamples, choices.seed),
         features=mean_features((name, text) for (name, _), text in texts.items()),
         diagnostics=diagnostics,
         warnings=[

@@ -1,6 +1,6 @@
 """Ratings from a run's verdicts, which failed calls may have left with gaps, and what each persona shifts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -12,32 +12,43 @@ from evalkit.bench.record import PersonaShifts, Shift
 from evalkit.bench.verdicts import Verdict, verdict_table
 from evalkit.stats.bradley_terry import groups
 
+_SHIFT_QUESTIONS = 6  # on fewer, a persona wins or loses them all by luck more often than 1 time in 20
 
-def rate_run(
-    bench: Bench, verdicts: Sequence[Verdict], resamples: int, seed: int, resample: Resample
-) -> tuple[Ratings, dict[str, PersonaShifts]]:
-    def rated(anchor: str) -> Ratings:
-        if linked := _linked_to(anchor, list(bench.models), verdicts):
-            return rate(verdict_table(linked), anchor, resamples, seed, resample)
-        return Ratings(
-            traits={},
-            indices={},
-            verdicts={},
-            redraws={},
-            warnings=[],
-            anchor=anchor,
-            resample=resample,
-            resamples=resamples,
-            seed=seed,
-        )
 
+def rate_linked(
+    bench: Bench, verdicts: Iterable[Verdict], anchor: str, resamples: int, seed: int, resample: Resample
+) -> Ratings:
+    """Rate the models that have a link to `anchor`."""
+    if linked := _linked_to(anchor, list(bench.models), verdicts):
+        return rate(verdict_table(linked), anchor, resamples, seed, resample)
+    return Ratings(
+        traits={},
+        indices={},
+        verdicts={},
+        redraws={},
+        warnings=[],
+        anchor=anchor,
+        resample=resample,
+        resamples=resamples,
+        seed=seed,
+    )
+
+
+def persona_shifts(
+    bench: Bench, verdicts: Sequence[Verdict], resamples: int, seed: int
+) -> dict[str, PersonaShifts]:
+    """With its baseline as the anchor, a persona's interval is that of the difference between the two.
+
+    Questions are resampled, since a shift is a claim about the persona and not about these answers.
+    """
     baselines = {
         name: base for name, s in bench.models.items() if s.persona and (base := bench.baseline(name))
     }
-    # With its baseline as the anchor, a persona's interval is that of the difference between the two.
-    by_anchor = {anchor: rated(anchor) for anchor in {bench.anchor, *baselines.values()}}
-    shifts = {name: _shifts(name, by_anchor[base]) for name, base in baselines.items()}
-    return by_anchor[bench.anchor], shifts
+    against = {
+        base: rate_linked(bench, verdicts, base, resamples, seed, "questions")
+        for base in set(baselines.values())
+    }
+    return {name: _shifts(name, against[base], verdicts) for name, base in baselines.items()}
 
 
 def unrated_warnings(bench: Bench, ratings: Ratings) -> list[str]:
@@ -64,14 +75,18 @@ def _linked_to(anchor: str, models: Sequence[str], verdicts: Iterable[Verdict]) 
     return linked
 
 
-def _shifts(name: str, against_baseline: Ratings) -> PersonaShifts:
-    def above(elo: float | None) -> float | None:
-        return None if elo is None else round(elo - ANCHOR_ELO, 4)
-
-    shifts = {
-        trait: Shift(difference=above(rating.elo) or 0, low=above(rating.low), high=above(rating.high))
-        for trait, models in against_baseline.traits.items()
-        if (rating := models.get(name))
-    }
+def _shifts(name: str, against_baseline: Ratings, verdicts: Iterable[Verdict]) -> PersonaShifts:
+    asked = {(v.trait, v.question) for v in verdicts if name in (v.model_a, v.model_b)}
+    questions = Counter(trait for trait, _ in asked)
+    shifts = {}
+    for trait, models in against_baseline.traits.items():
+        if rating := models.get(name):
+            low, high = (
+                round(bound - ANCHOR_ELO, 4)
+                if bound is not None and questions[trait] >= _SHIFT_QUESTIONS
+                else None
+                for bound in (rating.low, rating.high)
+            )
+            shifts[trait] = Shift(difference=round(rating.elo - ANCHOR_ELO, 4), low=low, high=high)
     largest_first = sorted(shifts.items(), key=lambda entry: -abs(entry[1].difference))
     return PersonaShifts(baseline=against_baseline.anchor, traits=dict(largest_first))

@@ -117,7 +117,7 @@ def _print_shifts(out: Console, name: str, shifts: PersonaShifts) -> None:
     }
     title = f"What the persona shifts: {one_line(name)} against {one_line(shifts.baseline)}"
     print_grid(out, title, "trait", list(shifts.traits), columns)
-    out.print("Of the traits that a persona leaves alone, about 1 in 20 shows a shift by chance.\n")
+    out.print("These intervals resample questions. About 1 untouched trait in 20 shows a shift by chance.\n")
 
 
 def _interval(shift: Shift) -> str:
