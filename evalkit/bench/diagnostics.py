@@ -70,7 +70,8 @@ def _length_lead(table: VerdictTable, lengths: Mapping[tuple[str, str], int]) ->
     answers, places = np.unique(sides.ravel(), return_inverse=True)
     known = [lengths.get((table.models[at // width], table.questions[at % width])) for at in answers.tolist()]
     first, second = np.array(known, dtype=float)[places].reshape(2, -1)
-    return np.nan_to_num(np.subtract(first, second))
+    lead: NDArray[np.float64] = np.nan_to_num(first - second)
+    return lead
 
 
 def _share(flags: NDArray[np.bool_]) -> float | None:

@@ -12,6 +12,7 @@ from pydantic import ConfigDict
 from evalkit import limits
 from evalkit.bench.prose import HIDDEN, read_prose
 from evalkit.errors import EvalkitError
+from evalkit.models.verdict import without_thinking
 from evalkit.store.records import Record, iter_jsonl
 
 CATEGORIES: dict[str, tuple[str, ...]] = {
@@ -50,7 +51,7 @@ _BRACKET = re.compile(r"[()（）\n]")
 _QUOTE = re.compile('["“”„‟«»‹›‚‛「」『』＂〝〞〟]')
 _SINGLE = re.compile("['‘’\n]")
 _SPACED_WORD = regex.compile(rf"[[\w{HIDDEN}]--[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]]", regex.V1)
-_ELISION = re.compile(r"(?:\d\ds|\d\d(?!['’])|tis|twas|em|til|cause|n)\b")
+_ELISION = re.compile(r"(?:\d\ds|\d\d(?!['’])|tis|twas|em|til|cause|n' roll)\b")
 _ELLIPSIS = re.compile(r"\.\.\.|\. \. \.|…")
 _ACRONYM = regex.compile(r"\p{Lu}(?:\p{Lu}+|(?<!\w.)(?:\.\p{Lu}(?!\p{Ll}))+\p{Lu}*)")
 # Flags come before \X, which would look back over a whole run of them for each one.
@@ -74,7 +75,7 @@ def text_features(markdown: str) -> dict[str, float]:
         raise EvalkitError(
             f"an answer of {len(markdown):,} characters is over the limit of {ANSWER_CHARS:,}. Shorten it."
         )
-    prose = read_prose(markdown)
+    prose = read_prose(without_thinking(markdown))
     text = "\n".join(prose.blocks)
     words = len(_WORD.findall(text if text.isascii() else _CJK.sub(" x ", text)))
     sentences = sum(map(_sentences, prose.blocks))

@@ -35,6 +35,7 @@ def read_prose(markdown: str) -> Prose:
     counts: Counter[str] = Counter()
     depth: dict[str, int] = dict.fromkeys(("List", "Strong", "Emphasis", "Image", "CodeBlock"), 0)
     ended_at: dict[str, int] = {}  # where in this block the last run of each emphasis ended
+    in_code = False
 
     event: Any
     for event in _MARKDOWN.events(markdown.encode(errors="replace").decode()):
@@ -45,12 +46,13 @@ def read_prose(markdown: str) -> Prose:
             event = {"End": event}
         ((kind, value),) = event.items()
         if kind in ("Text", "Html"):
-            if not depth["Image"] and not depth["CodeBlock"]:
+            if not (in_code or depth["Image"] or depth["CodeBlock"]):
                 parts.append(value)
         elif kind == "Code":
             parts.append(HIDDEN)
-        elif kind == "InlineHtml" and value[:3].lower() == "<br":
-            parts.append(" ")
+        elif kind == "InlineHtml" and (tag := value.lower().strip("< />")) in ("br", "code"):
+            in_code = tag == "code" and value[1] != "/"
+            parts.append(" " if tag == "br" else HIDDEN)
         elif kind in ("Start", "End"):
             tag = value if isinstance(value, str) else next(iter(value))
             if parts and tag not in _INLINE:
@@ -60,7 +62,7 @@ def read_prose(markdown: str) -> Prose:
                 counts["Paragraph"] += (
                     kind == "End" and tag == "Paragraph" and bool(block.strip(HIDDEN + " "))
                 )
-                parts, ended_at = [], {}
+                parts, ended_at, in_code = [], {}, False
             if kind == "End":
                 if tag in depth:
                     depth[tag] -= 1

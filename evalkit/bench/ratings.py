@@ -101,8 +101,10 @@ def _cores() -> int:
 def _check(table: VerdictTable, anchor: str, resamples: int, seed: int, resample: str) -> None:
     if resample not in ("verdicts", "questions"):
         raise EvalkitError(f'cannot resample "{resample}". Choose verdicts or questions.')
-    if not 0 <= resamples <= MAX_RESAMPLES or seed < 0:
-        raise EvalkitError(f"resamples must be from 0 to {MAX_RESAMPLES:,}, and the seed 0 or more.")
+    if not all(isinstance(number, int | np.integer) and number >= 0 for number in (resamples, seed)):
+        raise EvalkitError(f"resamples is {resamples!r} and seed is {seed!r}. Give whole numbers, 0 or more.")
+    if resamples > MAX_RESAMPLES:
+        raise EvalkitError(f"{resamples:,} resamples are over the limit of {MAX_RESAMPLES:,}. Ask for fewer.")
     for kind, names, limit in (("models", table.models, MAX_MODELS), ("traits", table.traits, MAX_TRAITS)):
         if len(names) > limit:
             raise EvalkitError(
@@ -151,7 +153,9 @@ def _rate_trait(
         if questions
         else bootstrap.by_verdict(trait.outcomes)
     )
-    random = np.random.default_rng([seed, *hashlib.sha256(trait.name.encode(errors="replace")).digest()])
+    random = np.random.Generator(
+        np.random.SFC64([seed, *hashlib.sha256(trait.name.encode(errors="replace")).digest()])
+    )
     batches, redraws = [], 0
     try:
         full = bradley_terry.fit(wins)

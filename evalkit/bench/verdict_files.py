@@ -78,12 +78,12 @@ def _lines(file: TextIO, path: Path) -> Iterator[str]:
 
 def _find_header(top: list[str], path: Path) -> tuple[int, str]:
     """How many lines stand above the header, and its delimiter."""
-    missing, best, place = COLUMNS[:5], [], 0
+    missing, best, place = list(COLUMNS[:5]), [], 0
     for above, line in enumerate(top):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
             labels = set(map(label, cells))
-            absent = tuple(column for column in COLUMNS[:5] if label(column) not in labels)
+            absent = [column for column in COLUMNS[:5] if label(column) not in labels]
             if not absent:
                 return above, delimiter
             if len(absent) < len(missing):
@@ -97,7 +97,7 @@ def _find_header(top: list[str], path: Path) -> tuple[int, str]:
 
 
 def _csv_rows(lines: Iterator[str], above: int, delimiter: str, path: Path) -> Rows:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = above + 1
     try:
         header = next(reader)
@@ -109,7 +109,7 @@ def _csv_rows(lines: Iterator[str], above: int, delimiter: str, path: Path) -> R
         *places, version = (
             labels.index(label(name)) if label(name) in labels else width for name in (*COLUMNS, _VERSION)
         )
-        pick, winner = itemgetter(*places), places[4]
+        pick = itemgetter(*places)
         number = above + reader.line_num + 1
         for row in reader:
             if len(row) != width:
@@ -119,8 +119,8 @@ def _csv_rows(lines: Iterator[str], above: int, delimiter: str, path: Path) -> R
                         f"Put double quotes around a name that holds {delimiter!r}."
                     )
                 row = (row + [""] * width)[:width]
-            # Files joined with cat repeat their header.
-            if (row[winner].strip() or "".join(row).strip()) and row[winner] != header[winner]:
+            # Files joined with cat repeat their header, perhaps with a BOM in its first cell.
+            if any(map(str.strip, row)) and row[1:] != header[1:]:
                 row.append("")
                 if row[version]:
                     _check_version(row[version], path)
@@ -131,7 +131,7 @@ def _csv_rows(lines: Iterator[str], above: int, delimiter: str, path: Path) -> R
             number = above + reader.line_num + 1
     except csv.Error as cause:
         raise EvalkitError(
-            f"{path}, line {number}: {cause}. Look for a double quote that is never closed."
+            f"{path}, line {number}: {cause}. Check the double quotes and the length of its cells."
         ) from cause
 
 

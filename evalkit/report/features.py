@@ -22,8 +22,7 @@ def print_features(means: Mapping[str, Mapping[str, float]]) -> None:
 
 
 def write_features_csv(path: Path, means: Mapping[str, Mapping[str, float]]) -> None:
-    rows = ((model, *(found[feature] for feature in FEATURES)) for model, found in means.items())
-    write_csv(path, ("model", *FEATURES), rows)
+    write_csv(path, ["model", *FEATURES], ([model, *map(means[model].get, FEATURES)] for model in means))
 
 
 def _shown(found: Mapping[str, float], feature: str) -> str:

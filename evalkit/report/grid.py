@@ -47,7 +47,7 @@ def _row(label: str, label_width: int, cells: list[tuple[int, str]]) -> str:
     folded = [(width, chop_cells(text, width)) for width, text in ((label_width, label), *cells)]
     lines = []
     for line in range(max(len(pieces) for _, pieces in folded)):
-        texts = []
+        texts: list[str] = []
         for width, pieces in folded:
             piece = pieces[line] if line < len(pieces) else ""
             padding = " " * (width - cell_len(piece))

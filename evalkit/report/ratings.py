@@ -61,7 +61,7 @@ def print_diagnostics(judges: Mapping[str, JudgeDiagnostics]) -> None:
     """Prints nothing where no judge is named."""
     if not judges:
         return
-    shares = {
+    shares: dict[str, list[float | None]] = {
         "picks first": [judge.first for judge in judges.values()],
         "picks longer": [judge.longer for judge in judges.values()],
         "ties": [judge.tie for judge in judges.values()],

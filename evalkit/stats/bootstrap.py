@@ -13,63 +13,84 @@ Codes = NDArray[np.intp]
 Draw = Callable[[np.random.Generator, int], Floats]  # that many resampled tables of wins
 
 DRAWS_PER_RESAMPLE = 50
-_BATCH_CELLS = 40_000  # a batch's arrays stay in the processor's cache
-_BINOMIAL_COST = 12  # of one binomial draw, in index draws
+# These keep the working arrays in the processor's cache.
+_BATCH_CELLS = 160_000
+_BATCH_PICKS = 40_000
+_BINOMIAL_COST = 16  # of one binomial draw, in index draws
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Verdicts among `models` models. Each is two half wins, given as cells of the flat table of wins."""
+    """Verdicts among `models` models, each as a cell of two flat tables: one of wins, then one of ties."""
 
     models: int
-    halves: Codes  # of shape (2, verdicts)
+    cells: Codes
 
     @classmethod
     def of(cls, models: int, first: Codes, second: Codes, points: NDArray[np.int8]) -> "Outcomes":
         """`points` is 2 where `first` won, 1 for a tie and 0 where `second` won."""
         won, lost = first * models + second, second * models + first
-        halves = np.stack([np.where(points > 0, won, lost), np.where(points > 1, won, lost)])
-        return cls(models, np.sort(halves, axis=0))
+        return cls(models, np.choose(points, [lost, models**2 + np.minimum(won, lost), won]))
+
+    @property
+    def size(self) -> int:
+        return 2 * self.models**2
 
     def wins(self) -> Floats:
-        return np.bincount(self.halves.ravel(), minlength=self.models**2).reshape(self.models, -1) / 2
+        return _wins(self.models, np.bincount(self.cells, minlength=self.size).astype(float)).squeeze(0)
 
 
 def by_verdict(outcomes: Outcomes) -> Draw:
     """Draw as many verdicts as there are, with replacement. Their order has no effect."""
-    cells, total = outcomes.models**2, outcomes.halves.shape[1]
-    kinds, counts = np.unique(outcomes.halves[0] * cells + outcomes.halves[1], return_counts=True)
-    halves = np.concatenate(np.divmod(kinds, cells))
-    kind_of = np.repeat(np.arange(len(kinds)), counts)
+    cells, total = np.sort(outcomes.cells), len(outcomes.cells)
+    used, counts = np.unique(cells, return_counts=True)
 
     def draw(random: np.random.Generator, tables: int) -> Floats:
-        if total > _BINOMIAL_COST * len(kinds):
-            drawn = random.multinomial(total, counts / total, size=tables)
+        drawn = np.zeros((tables, outcomes.size), dtype=np.float32)
+        if total > _BINOMIAL_COST * len(used):
+            drawn[:, used] = random.multinomial(total, counts / total, size=tables)
         else:
-            picks = kind_of.take(random.integers(total, size=(tables, total)))
-            drawn = np.stack([np.bincount(row, minlength=len(kinds)) for row in picks])
-        return _tables(outcomes.models, halves, np.tile(drawn / 2, 2))
+            for row, picks in zip(drawn, _below(total, tables, random), strict=True):
+                row[:] = np.bincount(cells.take(picks), minlength=outcomes.size)
+        return _wins(outcomes.models, drawn)
 
     return draw
 
 
 def by_cluster(outcomes: Outcomes, cluster: Codes) -> Draw:
     """Draw as many clusters as there are, each with all its verdicts. `cluster` counts from 0."""
-    cells, total = outcomes.models**2, int(cluster.max()) + 1
-    kinds, counts = np.unique(cluster * cells + outcomes.halves, return_counts=True)
-    cluster_of, halves = np.divmod(kinds, cells)
-    weights = counts / 2
+    total = int(cluster.max()) + 1
+    kinds, counts = np.unique(cluster * outcomes.size + outcomes.cells, return_counts=True)
+    cluster_of, cells = np.divmod(kinds, outcomes.size)
 
     def draw(random: np.random.Generator, tables: int) -> Floats:
-        drawn = (np.bincount(random.integers(total, size=total), minlength=total) for _ in range(tables))
-        return _tables(outcomes.models, halves, (times[cluster_of] * weights for times in drawn))
+        drawn = np.empty((tables, outcomes.size), dtype=np.float32)
+        for row in drawn:
+            times = np.bincount(random.integers(total, size=total), minlength=total)
+            row[:] = np.bincount(cells, times[cluster_of] * counts, minlength=outcomes.size)
+        return _wins(outcomes.models, drawn)
 
     return draw
 
 
-def _tables(models: int, cells: Codes, weights: Floats | Iterator[Floats]) -> Floats:
-    flat = np.stack([np.bincount(cells, row, minlength=models**2) for row in weights], dtype=np.float64)
-    return flat.reshape(-1, models, models)
+def _below(total: int, rows: int, random: np.random.Generator) -> Iterator[NDArray[np.int64]]:
+    """Rows of `total` numbers below `total`.
+
+    Scaling 32 random bits takes half the time of `integers`, and is uneven by only `total` parts in 2**32.
+    """
+    at_once = max(_BATCH_PICKS // total, 1)
+    for done in range(0, rows, at_once):
+        words = random.bit_generator.random_raw((min(at_once, rows - done), (total + 1) // 2))
+        picks = words.view(np.uint32)[:, :total].astype(np.int64)
+        picks *= total
+        picks >>= 32
+        yield from picks
+
+
+def _wins(models: int, counts: Floats) -> Floats:
+    won, tied = counts.reshape(-1, 2, models, models).swapaxes(0, 1)
+    wins: Floats = won + (tied + tied.mT) / 2
+    return wins
 
 
 def refits(draw: Draw, full: Fit, wanted: int, random: np.random.Generator) -> Iterator[tuple[Floats, int]]:
@@ -77,6 +98,8 @@ def refits(draw: Draw, full: Fit, wanted: int, random: np.random.Generator) -> I
 
     Fewer than `wanted` come in all if the draws run out.
     """
+    # After freeing one large block glibc keeps freed memory, and batches stop faulting their pages in.
+    np.empty(_BATCH_CELLS * 24)
     models = len(full.strengths)
     batch, draws_left = min(max(_BATCH_CELLS // models**2, 1), 200), DRAWS_PER_RESAMPLE * wanted
     while wanted and draws_left:

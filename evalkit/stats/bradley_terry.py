@@ -6,16 +6,19 @@ Its gradient is the plain one after adding each pair's leverage to that pair, as
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 MAX_STEPS = 20_000
-_CHEAP_STEPS = 6
-# Where one verdict has more leverage than this, a resample is too unlike the full table for cheap steps.
-_STEADY_LEVERAGE = 0.25
+REFIT_TOLERANCE = 5e-5  # about 0.01 Elo
+_STEADY_SPREAD = 0.2  # past this, a resample strays too far for the shortcut to pay
+_SINGLE_PRECISION_RANGE = 50
+_CHEAP_STEPS = 5
+_INVERSE_STEPS = 6
 
 
 class NoConvergenceError(ArithmeticError):
@@ -28,40 +31,37 @@ class Fit:
 
     strengths: Floats  # the first is 0
     leverages: Floats
-    inverse: Floats  # of the information, leverages included
-    steady: bool
+    covariance: Floats
+    spread: float  # the largest variance of a difference
 
 
 def fit(wins: Floats) -> Fit:
     """Fit one table whose models are all connected."""
     strengths = _climb(wins[None], np.zeros((1, len(wins))), tolerance=1e-9)
-    games = (wins + wins.T)[None]
     chances = _chances(strengths)
-    variances = chances * chances.mT
-    leverages = _leverages(games * variances)
-    inverse = np.linalg.inv(_information((games + leverages) * variances))
-    return Fit(strengths[0], leverages[0], inverse[0], bool((leverages <= _STEADY_LEVERAGE * games).all()))
+    weights = (wins + wins.T) * chances * chances.mT
+    covariance = np.linalg.inv(_information(weights))
+    spreads = _spreads(covariance)
+    return Fit(strengths[0], (weights * spreads)[0], covariance[0], float(spreads.max()))
 
 
 def refit(wins: Floats, near: Fit) -> Floats:
     """Strengths for a stack of connected tables that resemble the one behind `near`."""
-    strengths = np.tile(near.strengths, (len(wins), 1))
-    if near.steady:
-        padded = wins + near.leverages / 2
-        games, won = padded + padded.mT, _row_sums(padded)
-        for _ in range(_CHEAP_STEPS):
-            gradient = won - np.vecdot(games, _chances(strengths))
-            strengths += (gradient @ near.inverse).clip(-0.5, 0.5)
-    return _climb(wins, strengths, tolerance=1e-5)
+    if near.spread > _STEADY_SPREAD or np.ptp(near.strengths) > _SINGLE_PRECISION_RANGE:
+        return _climb(wins, np.tile(near.strengths, (len(wins), 1)), REFIT_TOLERANCE)
+    strengths, unsure = _shortcut(wins.astype(np.float32, copy=False), near)
+    if unsure.any():
+        strengths[unsure] = _climb(wins[unsure], strengths[unsure], REFIT_TOLERANCE)
+    return strengths - strengths[:, :1]
 
 
 def reached(wins: Floats, start: int = 0) -> NDArray[np.bool_]:
     """For each table of a stack, the models that a chain of verdicts joins to model `start`."""
-    games = wins + wins.mT
-    found: NDArray[np.bool_] = games[:, start] > 0
+    found: NDArray[np.bool_] = wins[:, start] + wins[:, :, start] > 0
     found[:, start] = True
     while not found.all():
-        wider = found | (np.vecdot(games, found[:, None].astype(float)) > 0)
+        inside = found[:, None].astype(wins.dtype)
+        wider = found | (inside @ wins + inside @ wins.mT > 0)[:, 0]
         if (wider == found).all():
             break
         found = wider
@@ -77,6 +77,7 @@ def groups(wins: Floats) -> list[list[int]]:
     return found
 
 
+@np.errstate(all="ignore")  # an overflow ends as NoConvergenceError
 def _climb(wins: Floats, strengths: Floats, tolerance: float) -> Floats:
     """Step each table until it stands still.
 
@@ -84,15 +85,18 @@ def _climb(wins: Floats, strengths: Floats, tolerance: float) -> Floats:
     lies below the objective and touches it here. A Newton step on that likelihood gains as long as it moves
     no pair's log odds by more than 1. So no step loses, and no line search is needed.
     """
-    games, won = wins + wins.mT, _row_sums(wins)
+    games = np.add(wins, wins.mT, dtype=float)
     settled, moving = np.empty_like(strengths), np.arange(len(wins))
     for _ in range(MAX_STEPS):
         chances = _chances(strengths)
         variances = chances * chances.mT
-        leverages = _leverages(games * variances)
-        padded = games + leverages
-        gradient = won + _row_sums(leverages) / 2 - np.vecdot(padded, chances)
-        step = np.linalg.solve(_information(padded * variances), gradient[..., None])[..., 0]
+        weights = games * variances
+        spreads = _spreads(np.linalg.inv(_information(weights)))
+        leverages = weights * spreads
+        # Wins less expected wins would cancel to noise in a lopsided pair.
+        surprises = (wins + leverages / 2) * chances.mT
+        gradient = _row_sums(surprises - surprises.mT)
+        step = np.linalg.solve(_information(weights + leverages * variances), gradient[..., None])[..., 0]
         size = np.ptp(step, axis=1)
         if not np.isfinite(size).all():
             break
@@ -100,38 +104,95 @@ def _climb(wins: Floats, strengths: Floats, tolerance: float) -> Floats:
             step /= ((step[:, :, None] - step[:, None]) * (games > 0)).max(axis=(1, 2)).clip(1)[:, None]
         strengths = strengths + step
         settled[moving] = strengths
-        more = size > tolerance
+        more = _error_after(size, spreads.max(axis=(1, 2))) > tolerance
         if not more.any():
             return settled - settled[:, :1]
         if not more.all():
-            moving, strengths, games, won = moving[more], strengths[more], games[more], won[more]
+            moving, strengths, games, wins = moving[more], strengths[more], games[more], wins[more]
     raise NoConvergenceError
 
 
+def _shortcut(wins: Floats, near: Fit) -> tuple[Floats, NDArray[np.bool_]]:
+    """Strengths in single precision and without factorising, and the tables for which that was not enough."""
+    strengths = np.tile(near.strengths.astype(np.float32), (len(wins), 1))
+    covariance, leverages = near.covariance.astype(np.float32), near.leverages.astype(np.float32)
+    games, won = wins + wins.mT, _row_sums(wins)
+    padded, padded_won = games + leverages, won + _row_sums(leverages) / 2
+    for _ in range(_CHEAP_STEPS):
+        worth, totals = _worths(strengths)
+        gradient = padded_won - worth * _row_sums(np.divide(padded, totals, out=totals))
+        strengths += (gradient @ covariance).clip(-0.5, 0.5)
+
+    chances = _chances(strengths)
+    weights = games * chances * chances.mT
+    pull = near.spread / 8  # about how far the whole penalty moves a strength
+    with np.errstate(all="ignore"):  # a table whose inverse runs away ends as unsure
+        covariance, inverted = _invert_near(_information(weights), covariance, REFIT_TOLERANCE / pull)
+        spreads = _spreads(covariance)
+        leverages = weights * spreads
+        gradient = won + _row_sums(leverages) / 2 - np.vecdot(games + leverages, chances)
+        step = (covariance @ gradient[..., None])[..., 0]
+        spread = spreads.max(axis=(1, 2))
+        rounding = np.finfo(np.float32).eps * _row_sums(games).max(axis=1) * spread
+        sure = inverted & (_error_after(np.ptp(step, axis=1), spread) + rounding < REFIT_TOLERANCE)
+    strengths[inverted] += step[inverted].clip(-0.5, 0.5)
+    return strengths.astype(float), ~sure
+
+
+def _invert_near(stack: Floats, inverse: Floats, tolerance: float) -> tuple[Floats, NDArray[np.bool_]]:
+    """Newton-Schulz from the inverse of a similar matrix, and where it came within a relative `tolerance`."""
+    twice = 2 * np.eye(stack.shape[-1], dtype=stack.dtype)
+    for done in range(_INVERSE_STEPS):
+        correction = stack @ inverse
+        np.subtract(twice, correction, out=correction)
+        inverse = inverse @ correction
+        if done:
+            # What is still missing is the square of this residual. Its diagonal costs no product.
+            correction -= twice / 2
+            close = np.abs(np.einsum("bij,bji->bi", correction, correction)).max(axis=1) < tolerance
+            if close.all():
+                break
+    return inverse, close
+
+
+def _error_after(step: Floats, spread: Floats) -> Floats:
+    """What a step leaves undone: it misses the curvature of the penalty, and the change in the weights."""
+    return step * np.minimum(spread / 2 + step, 1)
+
+
+def _worths(strengths: Floats) -> tuple[Floats, Floats]:
+    """Each model's worth, and each pair's total."""
+    worth = np.exp(strengths - (_row_sums(strengths) / strengths.shape[1])[:, None])
+    beside_ones = np.ones((len(worth), 3, worth.shape[1]), dtype=worth.dtype)
+    beside_ones[:, 1] = worth
+    return worth, beside_ones[:, 1:].mT @ beside_ones[:, :2]  # a product is quicker than a broadcast sum
+
+
 def _chances(strengths: Floats) -> Floats:
-    """The chance that i beats j, at n exponentials and not n squared."""
-    middle = (strengths.max(axis=1) + strengths.min(axis=1)) / 2
-    worth = np.exp(strengths - middle[:, None])
-    totals = worth[:, :, None] + worth[:, None]
-    return np.divide(worth[:, :, None], totals, out=totals)
+    """The chance that i beats j."""
+    worth, totals = _worths(strengths)
+    np.divide(worth[:, :, None], totals, out=totals)
+    return totals
 
 
 def _information(weights: Floats) -> Floats:
     """The weighted Laplacian. Tying the first model to 0 makes it invertible and changes no difference."""
     information = -weights
-    np.einsum("bii->bi", information)[:] = _row_sums(weights)
-    information[:, 0, 0] += 1
+    diagonal = np.einsum("bii->bi", information)
+    diagonal[:] = _row_sums(weights)
+    diagonal[:, 0] *= 2
     return information
 
 
-def _leverages(weights: Floats) -> Floats:
-    """Each pair's weight times the variance of its difference."""
-    covariance = np.linalg.inv(_information(weights))
+def _spreads(covariance: Floats) -> Floats:
+    """The variance of each pair's difference. Times the pair's weight, it is the pair's leverage."""
     halves = np.einsum("bii->bi", covariance)[:, :, None] - covariance
-    leverages: Floats = halves + halves.mT
-    leverages *= weights
-    return leverages
+    spreads: Floats = halves + halves.mT
+    return spreads
 
 
 def _row_sums(stack: Floats) -> Floats:
-    return stack @ np.ones(stack.shape[-1])  # several times quicker than sum() on short rows
+    """Several times quicker than sum() on short rows."""
+    length = stack.shape[-1]
+    sums: Floats = stack.reshape(-1, length) @ np.ones(length, dtype=stack.dtype)
+    return sums.reshape(stack.shape[:-1])
