@@ -46,7 +46,7 @@ def _traits(run: BenchRun) -> str:
     rows = []
     for trait in run.traits:
         ranking = [
-            f"{code(model)} {_figure(rating.elo, rating)}"
+            f"{code(model)} {'(the anchor)' if model == run.anchor else _figure(rating.elo, rating)}"
             for model, rating in run.ratings.traits.get(trait, {}).items()
         ] or ["not rated"]
         rows.append((code(trait), ranking[0], ranking[-1]))

@@ -105,4 +105,5 @@ def scale(run: BenchRun) -> str:
     if not ratings.resamples:
         return f"{found} There are no intervals, since nothing was resampled."
     reach = "describe these questions only" if ratings.resample == "verdicts" else "allow for other questions"
-    return f"{found} The 95% intervals come from {ratings.resamples:,} resamples of {ratings.resample}, so they {reach}."
+    source = f"{ratings.resamples:,} resamples of {ratings.resample}"
+    return f"{found} The 95% intervals come from {source}, so they {reach}."

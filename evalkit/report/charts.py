@@ -1,4 +1,4 @@
-"""Where a chart's marks go. Positions are percentages, so that a chart fits any width and its text keeps its size."""
+"""Where a chart's marks go: at percentages, so that it fits any width and its text keeps its size."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from math import ceil, floor, log10
 
 from evalkit.report import figures
 
-_MOST_STEPS = 5  # their labels must fit a phone
+_MOST_STEPS = 6  # their labels must fit a phone
 
 
 @dataclass(frozen=True)

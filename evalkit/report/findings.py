@@ -1,12 +1,14 @@
 """A persona eval's findings in words, shared by the pages and the Markdown."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from evalkit.persona.compare import Comparison, Side
 from evalkit.persona.history import Entry, History, PullUse
 from evalkit.persona.results import Interval, PullTally, RunRecord, Summary
 from evalkit.report import figures
+
+if TYPE_CHECKING:  # it brings scipy, which a run's own report does not need
+    from evalkit.persona.compare import Comparison, Side
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,11 @@ def measures(record: RunRecord) -> list[Measure]:
     """Recall, then the controls that could explain it."""
     summary = record.summary
     catchable = summary.catchable
+    unscored = sum(score.status == "unscored" and score.catchable for score in record.scores)
     found = [
         recall_measure(
             "Recall",
-            f"{summary.matched:,} of {summary.substantive:,} substantive comments",
+            f"{_raised(summary.matched, summary.unscored)} of {summary.substantive:,} substantive comments",
             summary.matched,
             summary.substantive,
             summary.unscored,
@@ -75,10 +78,10 @@ def measures(record: RunRecord) -> list[Measure]:
         ),
         recall_measure(
             "Catchable recall",
-            f"{catchable.matched:,} of the {catchable.substantive:,} that a diff is enough for",
+            f"{_raised(catchable.matched, unscored)} of the {catchable.substantive:,} that a diff is enough for",
             catchable.matched,
             catchable.substantive,
-            sum(score.status == "unscored" and score.catchable for score in record.scores),
+            unscored,
         ),
     ]
     if (fixed := summary.corrected) and summary.unscored < summary.substantive:
@@ -88,14 +91,18 @@ def measures(record: RunRecord) -> list[Measure]:
     return found + _controls(summary)
 
 
+def _raised(matched: int, unscored: int) -> str:
+    return f"{matched:,} to {matched + unscored:,}" if unscored else f"{matched:,}"
+
+
 def _controls(summary: Summary) -> list[Measure]:
     controls = summary.controls
     pairs = figures.counted(controls.chance_pairs, "pair")
     decoys = figures.counted(controls.decoys, "uncommented hunk")
     rows = [
-        ("Chance recall", controls.chance_recall, f"against reviews of unrelated code, on {pairs}", "basic"),
+        ("Chance recall", controls.chance_recall, f"against unrelated reviews, on {pairs}", "basic"),
         ("Without the persona", controls.no_persona_recall, "the same model’s recall on its own", "full"),
-        ("False alarms", controls.false_alarm_rate, f"how often it objects to {decoys}", "basic"),
+        ("False alarms", controls.false_alarm_rate, f"objections to {decoys}", "basic"),
     ]
     found = []
     for name, value, about, level in rows:
@@ -113,6 +120,8 @@ def pull_measure(pull: PullTally) -> Measure:
 def _matches(tally: PullTally | Entry) -> str:
     if not tally.substantive:
         return "no substantive comment"
+    if tally.unscored == tally.substantive:
+        return f"{tally.unscored:,} unscored"
     return f"{tally.matched:,} of {tally.substantive:,}" + (
         f", {tally.unscored:,} unscored" if tally.unscored else ""
     )
@@ -130,13 +139,13 @@ def lift(summary: Summary) -> str:
     return f"The persona's lift over the model alone is {figures.signed_points(controls.lift)} ({spread})."
 
 
-def verdict(comparison: Comparison) -> str:
+def verdict(comparison: "Comparison") -> str:
     if comparison.verdict == "cannot tell":
         return "Cannot tell whether B is better than A"
     return f"B is {comparison.verdict} than A"
 
 
-def sides(comparison: Comparison) -> list[tuple[Side, Measure]]:
+def sides(comparison: "Comparison") -> list[tuple["Side", Measure]]:
     return [
         (
             side,
@@ -144,8 +153,8 @@ def sides(comparison: Comparison) -> list[tuple[Side, Measure]]:
                 name,
                 side.persona or "no persona",
                 side.matched,
-                comparison.substantive,
-                min(comparison.unscored, comparison.substantive - side.matched),
+                side.substantive,
+                side.unscored,
                 side.recall_ci,
             ),
         )
@@ -153,7 +162,7 @@ def sides(comparison: Comparison) -> list[tuple[Side, Measure]]:
     ]
 
 
-def difference(comparison: Comparison) -> str:
+def difference(comparison: "Comparison") -> str:
     if comparison.difference is None:
         return "No comment is substantive, so there is no difference to give."
     if comparison.unscored == comparison.substantive:
@@ -168,8 +177,12 @@ def difference(comparison: Comparison) -> str:
         f"{figures.counted(comparison.substantive, 'substantive comment')} "
         f"in {figures.counted(comparison.prs, 'PR')}."
     )
+    if comparison.unscored:
+        found += (
+            f" That counts no change for the {comparison.unscored:,} unscored, which could go either way."
+        )
     if comparison.more_prs:
-        found += f" About {figures.counted(comparison.more_prs, 'more PR')} would settle it, were it real."
+        found += f" About {figures.counted(comparison.more_prs, 'more PR')} would settle it, if the difference is real."
     return found
 
 

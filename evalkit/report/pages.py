@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from evalkit import __version__
-from evalkit.persona.compare import Comparison
 from evalkit.persona.history import History
 from evalkit.persona.results import RunRecord
 from evalkit.report import charts, figures, findings, outcomes
@@ -21,17 +21,22 @@ from evalkit.report.stored_run import read_stored_run
 from evalkit.store.files import replacing
 from evalkit.terminal import visible
 
+if TYPE_CHECKING:  # these bring scipy, and every persona eval writes a report
+    from evalkit.bench.record import BenchRun
+    from evalkit.persona.compare import Comparison
+
 _TEMPLATES = Path(__file__).with_name("templates")
+_CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface changes
 
 
-def write_report(folder: Path) -> Path:
-    """Write report.html from the folder's run.json, of either evaluation."""
-    record = read_stored_run(folder)
+def write_report(folder: Path, record: "RunRecord | BenchRun | None" = None) -> Path:
+    """Write report.html from the folder's run.json. A caller that holds that record saves a second copy."""
+    record = record or read_stored_run(folder)
     path = folder / "report.html"
     if isinstance(record, RunRecord):
         page = _render("persona.html", run=record)
     else:
-        from evalkit.report import bench_view  # slow to import
+        from evalkit.report import bench_view
 
         page = _render("bench.html", run=record, view=bench_view)
     with replacing(path) as file:
@@ -39,7 +44,7 @@ def write_report(folder: Path) -> Path:
     return path
 
 
-def comparison_page(comparison: Comparison) -> str:
+def comparison_page(comparison: "Comparison") -> str:
     return "".join(_render("comparison.html", comparison=comparison))
 
 
@@ -78,7 +83,7 @@ def _environment() -> Environment:
             "img-src data:; base-uri 'none'; form-action 'none'"
         ),
     )
-    environment.filters.update(thousands="{:,}".format, moment=_moment)
+    environment.filters.update(thousands="{:,}".format, moment=_moment, split_code=_CODE.split)
     environment.tests["web_address"] = _is_web_address
     return environment
 

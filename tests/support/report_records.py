@@ -182,7 +182,7 @@ def bench_run(models=3, traits=TRAITS, **changes):
 
 
 def _ranking(names, draw):
-    elos = sorted(((1000 + draw.gauss(0, 160), name) for name in names[1:]))
+    elos = [(1000 + draw.gauss(0, 160), name) for name in names[1:]]
     found = {name: Rating(elo=elo, low=elo - 70, high=elo + 70) for elo, name in elos}
     found[names[0]] = Rating(elo=1000, low=1000, high=1000)
     return dict(sorted(found.items(), key=lambda entry: -entry[1].elo))
