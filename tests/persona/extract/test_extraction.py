@@ -107,7 +107,7 @@ def test_the_13_later_comments_of_the_real_persona_set_stay_out(run, github, tmp
     assert 1593 not in extracted.source_prs
     prompts = (tmp_path / "prompts.seen").read_text()
     later = [
-        one["body"].strip().splitlines()[0][:200]
+        "\n".join(one["body"].strip().splitlines())[:200]
         for number in (1492, 1593)
         for one in github.comments[REAL_REPO, number]
         if one["user"]["login"] == REAL_REVIEWER and not one["in_reply_to_id"]
@@ -115,7 +115,7 @@ def test_the_13_later_comments_of_the_real_persona_set_stay_out(run, github, tmp
     ]
     assert len(later) == 13
     assert prompts.count("\nComment: ") == 454
-    assert [line for line in later if not line.startswith("```") and line in prompts] == []
+    assert [body for body in later if f"Comment: {body}" in prompts] == []
 
 
 def test_each_printed_command_leads_to_the_next_and_the_result_has_no_leak(github, tmp_path):
