@@ -43,6 +43,7 @@ def find_endpoint(spec: ModelSpec) -> Endpoint:
     check_base_url(base, place)
     try:
         url = httpx.URL(base)
+        url.host.encode("idna")  # as the look-up will
     except (httpx.InvalidURL, ValueError):
         raise UsageError(f"{place} is not a valid URL. Write it like http://localhost:8080.") from None
     url = url.copy_with(path=_root(spec.kind, url.path, dialect.path) + dialect.path, fragment=None)

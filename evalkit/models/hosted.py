@@ -45,12 +45,19 @@ class _Transient(Exception):
 @contextmanager
 def open_hosted(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
     endpoint = find_endpoint(spec)
-    with httpx.Client(
-        headers=DIALECTS[spec.kind].headers(endpoint.key),
-        timeout=httpx.Timeout(settings.timeout, connect=min(settings.timeout, 10)),
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=settings.jobs),
-        trust_env=not endpoint.is_local or endpoint.url.scheme == "https",  # a proxy has another loopback
-    ) as client:
+    try:
+        client = httpx.Client(
+            headers=DIALECTS[spec.kind].headers(endpoint.key),
+            timeout=httpx.Timeout(settings.timeout, connect=min(settings.timeout, 10)),
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=settings.jobs),
+            trust_env=not endpoint.is_local or endpoint.url.scheme == "https",  # a proxy has another loopback
+        )
+    except (ValueError, ImportError, httpx.InvalidURL):
+        raise EvalkitError(
+            "the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "
+            "Correct it; for a SOCKS proxy, install httpx[socks]."
+        ) from None
+    with client:
         yield _Hosted(spec, settings, endpoint, client)
 
 

@@ -21,6 +21,7 @@ from evalkit.store.digests import digest, file_digest
 
 BLOCK_TOKENS = 128
 _USUAL_ANSWER_TOKENS = 256
+_LONGEST_ANSWER_TOKENS = 1024  # unless asked: a small model may repeat itself until its context is full
 
 
 def server_flags(context_tokens: int, *, gpu: bool) -> list[str]:
@@ -104,7 +105,7 @@ class _Llama:
         prompt = self._header.neutralised(request.prompt).encode(errors="replace").decode()
         body: dict[str, object] = {
             "messages": [{"role": "user", "content": prompt}],
-            "max_tokens": request.max_tokens,
+            "max_tokens": request.max_tokens or _LONGEST_ANSWER_TOKENS,
             "temperature": 0 if request.greedy and request.temperature is None else request.temperature,
             "seed": None if request.seed is None else request.seed % (2**32 - 1),  # the last means random
         }

@@ -25,7 +25,7 @@ def model_files(target: str) -> list[Path]:
     elif found := re.fullmatch(r"hf:([^/]+/[^/:]+)[/:]?(.*)", target):
         first = _from_hub(found[1], found[2], None)
     else:
-        first = Path(target).expanduser()
+        first = Path(target)
     files = [first.with_name(name) for name in _parts(first.name)] if first.name else [first]
     for file in files:
         if not file.is_file():

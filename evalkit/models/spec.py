@@ -3,7 +3,7 @@
 import difflib
 import re
 import shlex
-from os.path import expandvars
+from os.path import expanduser, expandvars
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -54,9 +54,12 @@ def parse_model(text: str) -> ModelSpec:
     text = text.strip()
     prefix, _, rest = text.partition(":")
     kind, rest = prefix.lower(), rest.strip()
+    if re.search("[\0-\x1f\ud800-\udfff]", text):
+        raise UsageError("a model's name holds a control character or bytes that are not UTF-8. Retype it.")
     if text.lower() == "overlap":
         return ModelSpec(kind="overlap", target="overlap")
     if kind == "llama" and rest:
+        rest = expanduser(rest)  # noqa: PTH111 (Path's raises for an unknown user)
         if rest.startswith("hf:") and not re.fullmatch(r"hf:[\w.-]+/[\w.-]+(:[\w.-]+|/.+)?", rest):
             raise UsageError(f"{text} names no repository. Write llama:hf:OWNER/REPO[/FILE].")
         return ModelSpec(kind="llama", target=rest)
@@ -100,8 +103,9 @@ def parse_command(text: str) -> ModelSpec:
     if found := _llama_cli(text):
         target, dropped = found
         note = f", without {shlex.join(dropped)}" if dropped else ""
-        log.info(f"llama-cli does not read a prompt from stdin. Running llama:{target} in its place{note}.")
-        return parse_model(f"llama:{target}")
+        spec = parse_model(f"llama:{target}")
+        log.info(f"llama-cli does not read a prompt from stdin. Running {spec.name} in its place{note}.")
+        return spec
     return ModelSpec(kind="command", target=text)
 
 
@@ -143,5 +147,5 @@ def _essence(spec: ModelSpec) -> tuple[str, ...]:
     if spec.kind in ("command", "broker"):
         return ("command", *spec.target.split())
     if spec.kind == "llama" and spec.target != "demo" and not spec.target.startswith("hf:"):
-        return ("file", str(Path(spec.target).expanduser().resolve()))
+        return ("file", str(Path(spec.target).resolve()))
     return ("named", spec.target.lower().removesuffix(":latest"))

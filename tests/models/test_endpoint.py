@@ -34,8 +34,9 @@ def test_the_spec_beats_the_environment(monkeypatch):
     assert shown("ollama:a@http://localhost:2") == "http://localhost:2/api/chat"
 
 
-def test_a_bad_address_in_the_environment_is_named(monkeypatch):
-    monkeypatch.setenv("OPENAI_BASE_URL", "localhost:8080")
+@pytest.mark.parametrize("address", ["localhost:8080", "http://xn--a.invalid", "http://a..invalid"])
+def test_a_bad_address_in_the_environment_is_named(address, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", address)
     with pytest.raises(UsageError, match="OPENAI_BASE_URL"):
         shown("openai:a")
 

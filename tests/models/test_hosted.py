@@ -204,3 +204,12 @@ def test_a_proxy_does_not_see_calls_to_this_machine(monkeypatch):
         monkeypatch.setenv("no_proxy", "")
         with hosted("openai", in_turn("direct")) as (model, _):
             assert model(Request("a")).text == "direct"
+
+
+def test_a_proxy_that_cannot_be_used_is_named(monkeypatch):
+    monkeypatch.setenv("https_proxy", "odd://127.0.0.1:9")
+    with (
+        pytest.raises(EvalkitError, match="HTTPS_PROXY"),
+        open_subject(parse_model("openai:a@https://127.0.0.1:9"), ModelSettings()),
+    ):
+        pass

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.llama_throughput import bare_server
 from evalkit.errors import EvalkitError
-from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.llama import BLOCK_TOKENS
 from evalkit.models.llama_install import find_server
 from evalkit.models.llama_server import WarmServer
@@ -20,8 +20,9 @@ from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, Reque
 from evalkit.models.opening import open_judge, open_subject
 from evalkit.models.spec import parse_model
 from evalkit.models.verdict import WINNER_SCHEMA, read_winner
-from tests.support.llama import bare_server, demo_gguf
+from tests.support.llama import demo_gguf
 from tests.support.machine import missing
+from tests.support.sandboxes import needs
 
 CAPITAL = Request("What is the capital of France?", greedy=True, max_tokens=8)
 ENDLESS = Request("Write a very long story.", greedy=True, max_tokens=4000)
@@ -32,8 +33,9 @@ def gguf():
     return demo_gguf()
 
 
-def opened(gguf, **settings):
-    return open_subject(parse_model(f"llama:{gguf}"), ModelSettings(**settings))
+def opened(gguf, sandbox=None, **settings):
+    settings = ModelSettings(sandbox=sandbox or needs("bwrap"), **settings)
+    return open_subject(parse_model(f"llama:{gguf}"), settings)
 
 
 def our_servers(parent="self"):
@@ -179,9 +181,19 @@ def test_a_split_model_runs_and_a_missing_part_is_named(gguf, tmp_path):
     first.unlink()
 
 
-def test_it_answers_under_unshare(gguf):
-    with opened(gguf, sandbox=SandboxSettings(backend="unshare")) as model:
-        assert "Paris" in model(CAPITAL).text
+@pytest.mark.parametrize("backend", ["unshare", "docker"])
+def test_it_answers_under_the_other_backends(gguf, backend):
+    with opened(gguf, sandbox=needs(backend)) as model:
+        reply = model(CAPITAL)
+    assert ("Paris" in reply.text, reply.probed, model.identity.sandbox) == (True, True, backend)
+
+
+def test_a_container_too_small_for_the_model_stops_the_run(gguf):
+    with (
+        opened(gguf, sandbox=needs("docker", memory_mib=64)) as model,
+        pytest.raises(EvalkitError, match=r"lack of memory.*--memory"),
+    ):
+        model(CAPITAL)
 
 
 def test_openai_speaks_to_a_real_llama_server(gguf, monkeypatch):
