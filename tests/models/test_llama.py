@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.llama_throughput import bare_server
 from evalkit.errors import EvalkitError
 from evalkit.models.llama import BLOCK_TOKENS
 from evalkit.models.llama_install import find_server
@@ -20,7 +19,7 @@ from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, Reque
 from evalkit.models.opening import open_judge, open_subject
 from evalkit.models.spec import parse_model
 from evalkit.models.verdict import WINNER_SCHEMA, read_winner
-from tests.support.llama import demo_gguf
+from tests.support.llama import bare_server, demo_gguf
 from tests.support.machine import missing
 from tests.support.sandboxes import needs
 
