@@ -74,7 +74,9 @@ def freeze(
     bench: Bench, answers: Mapping[str, Answers], folder: RunFolder, seed: int, max_tokens: int
 ) -> None:
     lines = (
-        SavedAnswer(model=name, question=question, response=text, cut_off=question in given.cut_off)
+        SavedAnswer(
+            model=name, question=question, response=text, cut_off=question in given.cut_off, evalkit_version=1
+        )
         for name, given in answers.items()
         for question, text in given.texts.items()
     )

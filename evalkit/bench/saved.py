@@ -21,7 +21,7 @@ class SavedAnswer(Record):
     question: str  # its id
     response: str | None
     cut_off: bool = False
-    version: Version1 = 1
+    evalkit_version: Version1 | None = None  # in a run's file
 
 
 @dataclass(frozen=True)
@@ -32,21 +32,24 @@ class SavedAnswers:
 
 def read_saved(path: Path, name: str, ids: Collection[str]) -> SavedAnswers:
     """The answers to the questions `ids`. Of a file with several models, those of the model `name`."""
-    models = {line.model for line in iter_jsonl(path, SavedAnswer)}
-    if not models:
+    origins = {(line.model, line.evalkit_version) for line in iter_jsonl(path, SavedAnswer)}
+    if not origins:
         raise EvalkitError(
             f"{path} holds no answers. Give one JSON object a line, with question and response."
         )
-    if len(named := sorted(filter(None, models))) > 1 and name not in models:
+    named = sorted({model for model, _ in origins if model})
+    # A run's file goes by name even if only one of its models gave answers.
+    by_name = len(named) > 1 or any(version for _, version in origins)
+    if by_name and name not in named:
         raise EvalkitError(
-            f'{path} holds the answers of several models, and none is "{name}". '
+            f'{path} holds the answers of named models, and none is "{name}". '
             f"Name the entry after one of them. {nearest(name, named)}"
         )
     wanted = set(ids)
     answers: dict[str, SavedAnswer] = {}
     for number, line in enumerate(iter_jsonl(path, SavedAnswer), 1):
         place, question = f"{path}, answer {number}", line.question.strip()
-        if question not in wanted or (len(named) > 1 and line.model != name):
+        if question not in wanted or (by_name and line.model != name):
             continue
         if len(line.response or "") > ANSWER_CHARS:
             raise EvalkitError(f"{place} is over the limit of {ANSWER_CHARS:,} characters. Shorten it.")

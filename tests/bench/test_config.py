@@ -124,14 +124,14 @@ def saved(tmp_path, lines, name="mine"):
 
 
 def test_saved_answers_may_have_numbers_for_ids_repeats_and_other_questions(tmp_path):
-    one = {"model": "any name", "question": 1, "response": "a"}
+    one = {"model": "any name", "question": 1, "response": "a", "version": "2024-08"}
     assert saved(tmp_path, [one, one, {"question": "9", "response": "b"}]) == {"1": "a"}
 
 
 def test_of_several_models_saved_answers_the_entrys_own_are_taken(tmp_path):
     lines = [{"model": model, "question": "1", "response": model} for model in ("mine", "other")]
     assert saved(tmp_path, lines) == {"1": "mine"}
-    with pytest.raises(EvalkitError, match=r'several models.*Did you mean "other"'):
+    with pytest.raises(EvalkitError, match=r'named models.*Did you mean "other"'):
         saved(tmp_path, lines, "others")
 
 
@@ -143,7 +143,8 @@ def test_of_several_models_saved_answers_the_entrys_own_are_taken(tmp_path):
         ([{"question": "Why?", "response": "a"}], 'must hold an id, like "1"'),
         ([{"question": "1", "response": text} for text in "ab"], "answer 2 is a second, different answer"),
         ([{"question": "1", "response": "a" * (2**20 + 1)}], "over the limit"),
-        ([{"question": "1", "response": "a", "version": 2}], "from a newer evalkit"),
+        ([{"question": "1", "response": "a", "evalkit_version": 2}], "from a newer evalkit"),
+        ([{"model": "other", "question": "1", "response": "a", "evalkit_version": 1}], 'none is "mine"'),
     ],
 )
 def test_bad_saved_answers_are_refused(tmp_path, lines, message):
