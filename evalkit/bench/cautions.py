@@ -40,7 +40,9 @@ def cautions(traits: Mapping[str, TraitEvidence], anchor: str, resamples: int) -
         found.append(f"the bounds are rough: resamples is only {resamples}. Use 1,000 or more.")
     spellings = defaultdict(list)
     for model in sorted({model for trait in traits.values() for model in trait.ratings}):
-        spellings["".join(unicodedata.normalize("NFKC", model).casefold().split())].append(f'"{model}"')
+        spellings["".join(unicodedata.normalize("NFKC", model).casefold().split()).rstrip(".")].append(
+            f'"{model}"'
+        )
     if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
         found.append(f"rated as different models: {listed(alike)}. If they are one, spell it one way.")
     return found

@@ -85,7 +85,7 @@ REFUSED = {
     'line 6: the winner "z" is neither': "title\n" + CLEAN + "t,q,x,y,z\n",
     "line 5: winner is empty. Fill it in, or remove the row. 2 rows": CLEAN + "t,q,x,y,\nt,q,x,y\n",
     "line 5 has 6 cells": CLEAN + "t,q,x,y,z,A\n",
-    "line 2: a name runs over several lines": HEADER + 't,q,"x,y,A\nt,q,"x",y,B\n',
+    "line 2: a name runs over several lines": HEADER + 't,q,"x,y,A\nt,q,x",y,B\n',
     "line 2: unexpected end of data": HEADER.replace("\n", ",note\n") + 't,q,x,y,A,"so\n' + BODY,
     'line 2: the winner "A" may mean a side or a model': HEADER + "t,q,C,A,A\nt,q,C,A,C\n",
     "is not UTF-8": CLEAN.encode("cp1252"),
