@@ -75,7 +75,7 @@ NAMINGS = [
     "sh -c 'cat notes.txt'",
     """bash -ec "cat 'notes.txt'" """,
     'sh -c "cat notes.txt$NOTHING_X" 2>/dev/null || sh -c "cat notes.txt $NOTHING_X"',
-    "sort --random-source=notes.txt -R notes.txt",
+    "echo noted | grep --file=notes.txt",
     'echo "$(cat notes.txt)"',
     "cat $(true) notes.txt",
     "FILE=notes.txt sh -c 'cat \"$FILE\"'",
