@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import os
 import signal
 import sys
 from importlib.util import find_spec
@@ -10,7 +11,7 @@ from typing import Annotated
 import typer
 
 from evalkit import __version__
-from evalkit.errors import INTERRUPTED, EvalkitError, from_os_error
+from evalkit.errors import INTERRUPTED, EvalkitError, UsageError, from_os_error
 from evalkit.terminal import visible
 
 
@@ -62,14 +63,25 @@ def _root(
     logs.configure(verbose=verbose)
 
 
-def main() -> None:
+def _speak_utf8() -> None:
+    """Whatever the locale: in arguments, file names and output, here and in the zones' processes."""
+    if sys.getfilesystemencoding() != "utf-8":
+        argv = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
+        os.execve(sys.executable, argv, os.environ | {"PYTHONUTF8": "1"})
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    for argument in sys.argv[1:]:
+        if argument.encode(errors="replace").decode() != argument:
+            raise UsageError(f"the argument {argument} is not UTF-8. Rename the file, or type it again.")
+
+
+def main() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:  # nohup's choice stands
             signal.signal(ending, signal.default_int_handler)
     try:
+        _speak_utf8()
         app(prog_name="evalkit")
     except SystemExit as end:
         if end.code == INTERRUPTED:

@@ -89,7 +89,7 @@ def command(
 
         from evalkit.report.pages import write_report
 
-        report = write_report(outdir)
+        report = write_report(outdir, record)
     if as_json:
         options.print_json(record.summary)
         log.info(f"Report: {report}")

@@ -81,9 +81,14 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "No persona", f"{figures.percent(controls.no_persona_recall)}. {findings.lift(summary)}"
     if shape.clean_share is not None:
         length = (
-            f"; the others average {shape.mean_characters:,.0f} characters" if shape.mean_characters else ""
+            f"; those that raise something average {shape.mean_characters:,.0f} characters"
+            if shape.mean_characters
+            else ""
         )
-        yield "Reviews", f"{figures.percent(shape.clean_share)} are (clean){length}"
+        yield (
+            "Reviews",
+            f"{figures.percent(shape.clean_share) if shape.clean_share else 'none'} are (clean){length}",
+        )
     if summary.replies_left_out:
         yield "Left out", f"the reviewer's replies in threads: {summary.replies_left_out}"
     if summary.model:

@@ -27,12 +27,14 @@ def run(job: ReviewJob) -> Reviewed:
         path for files in job.pulls for path in (files.hunks, context_of(files.hunks), decoys_of(files.hunks))
     ]
     written = [path for files in job.pulls for path in outputs(files.reviews)]
-    refuse_overwrite(written, [*inputs, job.persona, job.prompt])
+    nearby = _truth_nearby(job)
+    truths = [path for folder in nearby if folder.name == "truth" for path in folder.glob("*.jsonl")]
+    refuse_overwrite(written, [*inputs, *truths, job.persona, job.prompt])
     planned = plan(job)
     persona = read_persona(job.persona) if job.persona else None
     template = read_prompt(job.prompt)
     cache_path = job.pulls[0].reviews.with_name(f"review{SUFFIX}")
-    protected = (*job.settings.sandbox.protected, *inputs, *written, cache_path, *_truth_nearby(job))
+    protected = (*job.settings.sandbox.protected, *inputs, *written, cache_path, *nearby)
     sandbox = job.settings.sandbox.model_copy(update={"protected": protected})
 
     with (

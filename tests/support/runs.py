@@ -1,0 +1,90 @@
+"""A small prepared run, and scripted models for it, driven through the real zones."""
+
+import json
+import shlex
+
+from evalkit.isolation.sandbox import SandboxSettings
+from evalkit.models.model import ModelSettings
+from evalkit.models.spec import ModelSpec, parse_model
+from evalkit.persona.jobs import JudgeChoice, JudgeFiles, JudgeJob, ReviewFiles, ReviewJob
+from evalkit.persona.judge import zone as judge_zone
+from evalkit.persona.layout import RunFolder
+from evalkit.persona.review import zone as review_zone
+
+YES = """echo '{"substantive": true, "match": true, "reason": "the same"}'"""
+SENTENCE = "The handle that is opened here is never closed when parsing fails halfway"
+
+
+def write_lines(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
+    return path
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def command(text):
+    return ModelSpec(kind="command", target=text)
+
+
+def scripted_judge(triage='{"substantive": true}', match='{"match": true}', *, when="", log=None):
+    """Says `match` to a prompt that holds `when`, and no to the others. Notes each task in `log`."""
+    note = f'printf "%s\\n" "$p" | head -1 >> {shlex.quote(str(log))}; ' if log else ""
+    return (
+        f'p=$(cat); {note}case "$p" in "TASK: triage"*) echo {shlex.quote(triage)};; '
+        f"""*{shlex.quote(when)}*) echo {shlex.quote(match)};; *) echo '{{"match": false}}';; esac"""
+    )
+
+
+class Run:
+    """Each PR has one hunk for each comment. Hunk 2 of PR 7 ends in the line `+code_7_2()`."""
+
+    def __init__(self, root, comments_by_pr):
+        self.folder = RunFolder(root)
+        self.stems = [f"api-{pr}" for pr in comments_by_pr]
+        for stem, (pr, comments) in zip(self.stems, comments_by_pr.items(), strict=True):
+            hunks = [
+                {"id": id_, "path": f"src/m{id_}.py", "diff_hunk": f"@@ -1 +1,2 @@\n+code_{pr}_{id_}()"}
+                for id_ in range(len(comments))
+            ]
+            truths = [{**hunk, "body": body, "pr": pr} for hunk, body in zip(hunks, comments, strict=True)]
+            write_lines(self.folder.hunks(stem), hunks)
+            write_lines(self.folder.truth(stem), truths)
+        first = self.stems[0]
+        self.hunks, self.truth = self.folder.hunks(first), self.folder.truth(first)
+        self.reviews, self.scores = self.folder.reviews(first), self.folder.scores(first)
+
+    def review(self, model, *, mounts=(), context_tokens=8192, **changes):
+        job = ReviewJob(
+            pulls=[
+                ReviewFiles(hunks=self.folder.hunks(s), reviews=self.folder.reviews(s)) for s in self.stems
+            ],
+            model=command(model) if isinstance(model, str) else model,
+            settings=ModelSettings(sandbox=SandboxSettings(mounts=mounts), context_tokens=context_tokens),
+            persona=None,
+            controls="none",
+            prompt=None,
+            review_chars=4000,
+            context_chars=48_000,
+            max_tokens=None,
+            temperature=None,
+        )
+        return review_zone.run(job.model_copy(update=changes))
+
+    def judge(self, model=YES, *, prompts=None, **changes):
+        if isinstance(model, str):
+            model = parse_model(model) if model == "overlap" else command(model)
+        folder = self.folder
+        job = JudgeJob(
+            pulls=[
+                JudgeFiles(reviews=folder.reviews(s), truth=folder.truth(s), scores=folder.scores(s))
+                for s in self.stems
+            ],
+            judge=JudgeChoice(model=model, settings=ModelSettings(), prompts=prompts, review_chars=4000),
+            check_judge=None,
+            controls="none",
+            calibration=None,
+        )
+        return judge_zone.run(job.model_copy(update=changes)).summary

@@ -1,0 +1,86 @@
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from evalkit.cli.main import app
+from evalkit.persona.results import Summary
+from tests.support.machine import CHECKOUT
+
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+OFFLINE = re.compile(r"^<!-- offline -->\n```sh\n(.*?)^```", re.MULTILINE | re.DOTALL)
+ROOT = get_command(app)
+
+
+def commands(command=ROOT, path=()):
+    yield path, command
+    for name, child in getattr(command, "commands", {}).items():
+        yield from commands(child, (*path, name))
+
+
+COMMANDS = dict(commands())
+
+
+def flags(command):
+    return {flag for one in command.params for flag in (*one.opts, *one.secondary_opts) if flag.startswith("-")}
+
+
+def invocations(text):
+    """Each `evalkit ...` that starts a line, as (the command, the flags that it is given)."""
+    for line in re.findall(r"^[ $]*evalkit +([a-z-].*)", text.replace("\\\n", " "), re.MULTILINE):
+        words = shlex.split(line, comments=True)
+        words = words[: next((at for at, word in enumerate(words) if word in ("|", "&&", ">", ">>")), None)]
+        path = max((path for path in COMMANDS if tuple(words[: len(path)]) == path), key=len)
+        yield path, {word for word in words if re.fullmatch("--[a-z-]+", word)}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if OFFLINE.search(page.read_text())], ids=lambda p: p.name)
+def test_a_page_s_offline_commands_run_in_order(page, tmp_path):
+    for folder in ("blind", "truth", "personas", "sandbox"):
+        (tmp_path / folder).symlink_to(CHECKOUT / folder)
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    script = "\n".join(OFFLINE.findall(page.read_text()))
+    done = subprocess.run(["sh", "-exc", script], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_s_commands_flags_and_links_exist(page):
+    text = page.read_text()
+    for path, given in invocations("\n".join(re.findall(r"^```\w+\n(.*?)^```", text, re.MULTILINE | re.DOTALL))):
+        assert path or given
+        assert given <= flags(COMMANDS[path]) | {"--help"}, path
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / (target or page.name)
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall("^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
+def test_every_help_has_an_example_of_its_own_command(path):
+    command = COMMANDS[path]
+    examples = list(invocations(f"{command.help}\n{command.epilog or ''}".partition("Example")[2]))
+    assert any(shown[: len(path)] == path for shown, _ in examples)
+    assert all(given <= flags(COMMANDS[shown]) for shown, given in examples)
+
+
+def test_the_reference_names_every_command_flag_and_summary_key():
+    reference = (CHECKOUT / "docs" / "reference.md").read_text()
+    assert {flag for command in COMMANDS.values() for flag in flags(command)} <= set(re.findall(r"-[a-z-]+", reference))
+    assert [path for path in COMMANDS if f"`{' '.join(path)}" not in reference] == []
+    assert [key for key in Summary.model_fields if f"`{key}`" not in reference] == []
+
+
+def test_help_imports_none_of_the_heavy_libraries():
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "evalkit", "--help"], capture_output=True, text=True)
+    imported = set(re.findall(r"\| +(\w+)", done.stderr))
+    assert "typer" in imported
+    assert not imported & {"pydantic", "numpy", "scipy", "structlog", "httpx", "docker", "jinja2"}
