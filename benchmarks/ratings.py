@@ -57,7 +57,7 @@ def sides(models: int, verdicts: int) -> dict[str, Side]:
             yield from draw(random, 10).astype(float)
 
     def with_choix(resamples: int) -> object:
-        full = choix.ilsr_pairwise_dense(outcomes.wins())
+        full = choix.ilsr_pairwise_dense(outcomes.wins().astype(float))
         return [
             choix.ilsr_pairwise_dense(wins, initial_params=full, tol=REFIT_TOLERANCE)
             for wins in tables(resamples)

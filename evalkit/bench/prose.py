@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -38,7 +39,7 @@ def read_prose(markdown: str) -> Prose:
     in_code = False
 
     event: Any
-    for event in _MARKDOWN.events(markdown.encode(errors="replace").decode()):
+    for event in _MARKDOWN.events(_composed(markdown)):
         if isinstance(event, str):
             if event != "Rule":
                 parts.append(" ")
@@ -77,6 +78,14 @@ def read_prose(markdown: str) -> Prose:
             elif tag in ("Heading", "Table"):
                 counts[tag] += 1
     return Prose(blocks, counts)
+
+
+def _composed(text: str) -> str:
+    """In NFC, and without the half surrogate pairs that the parser refuses."""
+    if not unicodedata.is_normalized("NFC", text):
+        # In pieces: normalising takes quadratic time on a long run of accents.
+        text = re.sub(r"\S{1,200}", lambda piece: unicodedata.normalize("NFC", piece[0]), text)
+    return text.encode(errors="replace").decode()
 
 
 def _seen(text: str, *, is_html: bool) -> str:

@@ -51,12 +51,12 @@ def numbered_rows(path: Path) -> Rows:
         rest = _lines(file, path)
         top = list(islice(rest, _HEADER_LINES))
         opening = next((line.strip() for line in top if line.strip()), "")
-        if opening.startswith("{"):
+        if re.match(r"\[\s*(\{|$)", opening):
+            raise EvalkitError(f"{path} is a JSON array. Write one object a line (JSONL), or CSV.")
+        if opening.startswith("{") or any(re.match(r'\{"\w', line) for line in top):
             for number, line in enumerate(chain(top, rest), 1):
                 if line := line.strip():
                     yield number, parse(line, VerdictLine, f"{path}, line {number}").cells()
-        elif re.match(r"\[\s*(\{|$)", opening):
-            raise EvalkitError(f"{path} is a JSON array. Write one object a line (JSONL), or CSV.")
         elif opening:
             above, delimiter = _find_header(top, path)
             yield from _csv_rows(chain(top[above:], rest), above, delimiter, path)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from evalkit.bench.features import FEATURES
 from evalkit.bench.spreadsheet import write_csv
+from evalkit.report.figures import feature_mean
 from evalkit.report.grid import print_grid
 from evalkit.terminal import console
 
@@ -14,17 +15,18 @@ _MODELS_ACROSS = 4  # more than these get a row each
 
 def print_features(means: Mapping[str, Mapping[str, float]]) -> None:
     if len(means) <= _MODELS_ACROSS:
-        columns = {model: [_shown(found, feature) for feature in FEATURES] for model, found in means.items()}
+        columns = {
+            model: [feature_mean(feature, found[feature]) for feature in FEATURES]
+            for model, found in means.items()
+        }
         print_grid(console(), _TITLE, "feature", FEATURES, columns)
     else:
-        columns = {feature: [_shown(found, feature) for found in means.values()] for feature in FEATURES}
+        columns = {
+            feature: [feature_mean(feature, found[feature]) for found in means.values()]
+            for feature in FEATURES
+        }
         print_grid(console(), _TITLE, "model", list(means), columns)
 
 
 def write_features_csv(path: Path, means: Mapping[str, Mapping[str, float]]) -> None:
     write_csv(path, ["model", *FEATURES], ([model, *map(means[model].get, FEATURES)] for model in means))
-
-
-def _shown(found: Mapping[str, float], feature: str) -> str:
-    form = {"characters": ",.0f", "words": ",.1f", "ends_with_question": ".0%"}.get(feature, ",.2f")
-    return format(found[feature], form)

@@ -115,7 +115,8 @@ def _climb(wins: Floats, strengths: Floats, tolerance: float) -> Floats:
 def _shortcut(wins: Floats, near: Fit) -> tuple[Floats, NDArray[np.bool_]]:
     """Strengths in single precision and without factorising, and the tables for which that was not enough."""
     strengths = np.tile(near.strengths.astype(np.float32), (len(wins), 1))
-    covariance, leverages = near.covariance.astype(np.float32), near.leverages.astype(np.float32)
+    covariance: Floats = near.covariance.astype(np.float32)
+    leverages: Floats = near.leverages.astype(np.float32)
     games, won = wins + wins.mT, _row_sums(wins)
     padded, padded_won = games + leverages, won + _row_sums(leverages) / 2
     for _ in range(_CHEAP_STEPS):

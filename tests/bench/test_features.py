@@ -14,7 +14,13 @@ from tests.support.machine import shared_data
 
 TABLE = "| a | b |\n|---|---|\n| c | d |\n"
 COUNTS = {
-    "characters": [("**Hi** [there](https://x.org/a)", 8), ("a\nb", 3), ("Use `x` now", 7), ("a &amp; b", 5)],
+    "characters": [
+        ("**Hi** [there](https://x.org/a)", 8),
+        ("a\nb", 3),
+        ("cafe\u0301", 4),
+        ("Use `x` now", 7),
+        ("a &amp; b", 5),
+    ],
     "words": [
         ("one - two & 3", 3),
         ("well-known don't", 2),
@@ -130,7 +136,7 @@ def test_the_real_answers_run_through():
 
 LONG_RUNS = """
 from evalkit.bench.features import text_features
-for run in ["*", "[", "> ", "“““““", "'a ", "<!--", "www.(", "A.", "*a ", "`a"]:
+for run in ["*", "[", "> ", "“““““", "'a ", "<!--", "www.(", "A.", "*a ", "`a", "\u0301\u0316"]:
     text_features(run * 100_000 + ". The end.")
 print(text_features("🇩🇪" * 100_000)["emojis"], text_features("(" * 100_000 + ")" * 100_000)["parentheses"])
 """

@@ -90,6 +90,7 @@ REFUSED = {
     'line 2: the winner "A" may mean a side or a model': HEADER + "t,q,C,A,A\nt,q,C,A,C\n",
     "is not UTF-8": CLEAN.encode("cp1252"),
     "is not UTF-8 text .it holds NUL": HEADER.encode("utf-16-le"),
+    "line 1: Invalid JSON: expected value": "# a comment\n" + JSONL,
     "is a JSON array": json.dumps([row._asdict() for row in ROWS], indent=1),
     'line 4: the key "question" is missing': JSONL + '{"trait": "t"}',
     "line 1: Invalid JSON": '{"trait":' + "[" * 100_000,
