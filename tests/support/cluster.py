@@ -14,6 +14,8 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+import stamina
+
 from evalkit.errors import EvalkitError
 from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.model import ModelSettings, Request
@@ -36,22 +38,26 @@ def bring_loopback_up():
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
 
+@stamina.retry(on=lambda error: "timed out during startup" in str(error), attempts=4, timeout=None)
+def add_node(cluster):
+    """On a busy machine a node may give up on its own agent."""
+    return cluster.add_node(num_cpus=1, object_store_memory=80 * 2**20, include_dashboard=False)
+
+
 @contextmanager
 def two_nodes(second_path):
     """The second node looks for programs in `second_path` first."""
-    small = {"num_cpus": 1, "object_store_memory": 80 * 2**20, "include_dashboard": False}
     with tempfile.TemporaryDirectory(dir="/tmp") as short:  # its sockets' paths have a limit
         os.environ |= {"HOME": short, "RAY_TMPDIR": short}  # Ray leaves a token at home
         os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
-        os.environ |= {"RAY_raylet_start_wait_time_s": "120", "RAY_agent_register_timeout_ms": "120000"}
         from ray.cluster_utils import Cluster
 
         cluster = Cluster()
         try:
-            cluster.add_node(**small)
+            add_node(cluster)
             path = os.environ["PATH"]
             os.environ["PATH"] = f"{second_path}:{path}"
-            second = cluster.add_node(**small)
+            second = add_node(cluster)
             os.environ["PATH"] = path
             yield cluster.address, lambda: cluster.remove_node(second, allow_graceful=False)
         finally:
