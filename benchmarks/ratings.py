@@ -132,22 +132,12 @@ def growth() -> None:
     walls = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "verdicts.csv"
+        command = [sys.executable, "-m", "evalkit", "bench", "rate", str(path), "--anchor", "model-0"]
         for verdicts in (100_000, 1_000_000):
             shares = [len(range(at, verdicts, len(traits))) for at in range(len(traits))]
             write_verdicts(
                 path, (row for at, trait in enumerate(traits) for row in simulate(50, shares[at], trait, at))
             )
-            command = [
-                sys.executable,
-                "-m",
-                "evalkit",
-                "bench",
-                "rate",
-                path,
-                "--anchor",
-                "model-0",
-                "--json",
-            ]
             start = time.perf_counter()
             with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
                 _, status, usage = os.wait4(process.pid, 0)
