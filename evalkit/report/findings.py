@@ -78,7 +78,8 @@ def measures(record: RunRecord) -> list[Measure]:
         ),
         recall_measure(
             "Catchable recall",
-            f"{_raised(catchable.matched, unscored)} of the {catchable.substantive:,} that a diff is enough for",
+            f"{_raised(catchable.matched, unscored)} of the {catchable.substantive:,} "
+            "that a diff is enough for",
             catchable.matched,
             catchable.substantive,
             unscored,
@@ -182,7 +183,7 @@ def difference(comparison: "Comparison") -> str:
             f" That counts no change for the {comparison.unscored:,} unscored, which could go either way."
         )
     if comparison.more_prs:
-        found += f" About {figures.counted(comparison.more_prs, 'more PR')} would settle it, if the difference is real."
+        found += f" About {figures.counted(comparison.more_prs, 'more PR')} would settle it, if it is real."
     return found
 
 
