@@ -84,7 +84,7 @@ def test_the_prefix_cache_is_used_and_changes_no_probability(gguf, monkeypatch):
         return status, answer
 
     monkeypatch.setattr(WarmServer, "post", post)
-    shared = " ".join(f"x{n}" for n in range(40))
+    shared = " ".join(f"x{n}" for n in range(50))  # well past a block: small batches all round alike
     with opened(gguf) as model:
         for ending in ("What is that?", "Why?", "What is that?", "What is that?"):
             model(Request(f"{shared} {ending}", greedy=True, max_tokens=2))
