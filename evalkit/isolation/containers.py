@@ -32,6 +32,7 @@ class _Attached(Streams):
         super().__init__(connection.fileno(), {twin.fileno()})
         self._connection = connection
         self._framed = bytearray()
+        self.hung_up = False
 
     def _receive(self, source: int, chunk: bytes) -> None:
         self._framed += chunk
@@ -46,14 +47,21 @@ class _Attached(Streams):
         with suppress(OSError):  # it has ended already
             self._connection.shutdown(socket.SHUT_WR)
 
+    def hang_up(self) -> None:
+        self.hung_up = True
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
 
 @dataclass(frozen=True)
 class Container:
     client: docker.APIClient
     id: str
-    streams: Streams
+    streams: _Attached
 
     def wait(self, timeout: float) -> int | None:
+        if self.streams.hung_up:
+            return KILLED  # even if it ended well first, since some of its output may be lost
         # The engine takes a moment to report an exit, and that is not the model's time.
         with explained("wait for a container"):
             try:
@@ -63,6 +71,7 @@ class Container:
                 return None
 
     def kill(self) -> None:
+        self.streams.hang_up()  # the engine does not finish a kill while output waits to be read
         with suppress(DockerException, RequestException):  # it has ended already
             self.client.kill(self.id)
 

@@ -13,8 +13,9 @@ from evalkit.bundled import ROOT
 from evalkit.errors import IntegrityError
 from evalkit.isolation import container_view
 from evalkit.isolation.backends import open_sandbox
+from evalkit.isolation.containers import open_docker
 from evalkit.isolation.engine import OWNER, open_engine
-from evalkit.isolation.probe import ProbeFailed
+from evalkit.isolation.probe import ProbeFailed, open_probe
 from evalkit.isolation.sandbox import Contents, SandboxSettings
 from evalkit.models.command import open_sandboxed_command
 from evalkit.models.llama_install import PINNED
@@ -105,6 +106,16 @@ def test_a_model_killed_for_memory_gets_its_cause_and_remedy():
         pytest.raises(CallFailed, match=r"lack of memory.*raise --memory"),
     ):
         model(Request(""))
+
+
+def test_a_container_with_unread_output_is_gone_once_it_is_killed(client):
+    with open_docker(needs("docker"), Contents()) as launcher, open_probe((), shares_loopback=False) as probe:
+        process = launcher.start(["yes"], ())
+        process.release({}, probe)
+        assert process.streams.pump(b"", 60) == "output limit"
+        process.kill()
+        assert not client.inspect_container(process.container.id)["State"]["Running"]
+        process.close()
 
 
 def test_an_image_without_python_or_bash_is_probed_by_a_helper(image_without_bash, monkeypatch):
