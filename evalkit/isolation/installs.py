@@ -132,8 +132,9 @@ class Installs:
             self.add(base)
 
     def environment(self) -> dict[str, str]:
-        folders = [str(program.parent) for program in self.programs if not in_system(program)]
-        found = {"PATH": ":".join([*dict.fromkeys(folders), SYSTEM_PATH])}
+        usual = SYSTEM_PATH.split(":")
+        folders = dict.fromkeys(str(program.parent) for program in self.programs)
+        found = {"PATH": ":".join([*(folder for folder in folders if folder not in usual), *usual])}
         for part in sorted(self.parts):
             if part.name == "site-packages":
                 found["PYTHONUSERBASE"] = str(part.parents[2])

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from evalkit import limits
 from evalkit.isolation.bwrap_view import in_system, own_mounts
 from evalkit.isolation.guard import Guard, real, walk
 from evalkit.isolation.installs import Installs, find_program, stands_alone
-from evalkit.isolation.sandbox import COPIES, WORK, Backend, Contents, Mount, SandboxSettings
+from evalkit.isolation.sandbox import COPIES, SYSTEM_PATH, WORK, Backend, Contents, Mount, SandboxSettings
 from evalkit.models.command_line import Word, rewrite, words
 from evalkit.store.digests import digest, file_digest
 
@@ -122,7 +123,9 @@ class _Placing:
         if stands_alone(program):
             return self._file(program)
         placed = self._installed(program)
-        return placed if by_path or not in_system(program) else None  # a bare name may be a builtin
+        # A name that is found inside stays as it is: it may also be one of the shell's builtins.
+        usual = None if by_path else shutil.which(word.text, path=SYSTEM_PATH)
+        return None if usual and in_system(program) and program.samefile(usual) else placed
 
     def _installed(self, program: Path) -> str:
         if self._backend == "docker":

@@ -173,11 +173,13 @@ def test_a_venv_brings_its_packages_and_base_but_not_the_project_around_it(kind,
     assert answer(sandboxed("true | tool")) == "own\nFalse\n"
 
 
-def test_a_version_managers_shim_gives_way_to_the_real_program(home, monkeypatch):
+@pytest.mark.parametrize("program", [f"{BASE_PYTHON} -c 'print(1)'", "/bin/sh -c 'echo 1'"])
+def test_a_version_managers_shim_gives_way_to_the_real_program(program, home, monkeypatch):
+    real, arguments = program.split(" ", 1)
     write(home / ".pyenv/shims/mypython", "#!/bin/sh\nexit 9", 0o755)
-    write(home / ".pyenv/bin/pyenv", f"#!/bin/sh\necho {BASE_PYTHON}", 0o755)
+    write(home / ".pyenv/bin/pyenv", f"#!/bin/sh\necho {real}", 0o755)
     on_path(monkeypatch, home / ".pyenv/shims")
-    assert answer(sandboxed("mypython -c 'import json; print(json.dumps(1))'")) == "1\n"
+    assert answer(sandboxed(f"mypython {arguments}")) == "1\n"
 
 
 def test_a_conda_prefix_brings_its_libraries_but_not_its_other_environments(home, monkeypatch):
