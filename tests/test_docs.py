@@ -27,7 +27,9 @@ COMMANDS = dict(commands())
 
 
 def flags(command):
-    return {flag for one in command.params for flag in (*one.opts, *one.secondary_opts) if flag.startswith("-")}
+    return {
+        flag for one in command.params for flag in (*one.opts, *one.secondary_opts) if flag.startswith("-")
+    }
 
 
 def invocations(text):
@@ -39,7 +41,9 @@ def invocations(text):
         yield path, {word for word in words if re.fullmatch("--[a-z-]+", word)}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if OFFLINE.search(page.read_text())], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if OFFLINE.search(page.read_text())], ids=lambda p: p.name
+)
 def test_a_page_s_offline_commands_run_in_order(page, tmp_path):
     for folder in ("blind", "truth", "personas", "sandbox"):
         (tmp_path / folder).symlink_to(CHECKOUT / folder)
@@ -53,7 +57,9 @@ def test_a_page_s_offline_commands_run_in_order(page, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_s_commands_flags_and_links_exist(page):
     text = page.read_text()
-    for path, given in invocations("\n".join(re.findall(r"^```\w+\n(.*?)^```", text, re.MULTILINE | re.DOTALL))):
+    for path, given in invocations(
+        "\n".join(re.findall(r"^```\w+\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+    ):
         assert path or given
         assert given <= flags(COMMANDS[path]) | {"--help"}, path
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
@@ -61,7 +67,9 @@ def test_a_page_s_commands_flags_and_links_exist(page):
         assert linked.exists(), target
         if anchor:
             headings = re.findall("^#+ (.*)", linked.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
 
 
 @pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
@@ -74,13 +82,17 @@ def test_every_help_has_an_example_of_its_own_command(path):
 
 def test_the_reference_names_every_command_flag_and_summary_key():
     reference = (CHECKOUT / "docs" / "reference.md").read_text()
-    assert {flag for command in COMMANDS.values() for flag in flags(command)} <= set(re.findall(r"-[a-z-]+", reference))
+    assert {flag for command in COMMANDS.values() for flag in flags(command)} <= set(
+        re.findall(r"-[a-z-]+", reference)
+    )
     assert [path for path in COMMANDS if f"`{' '.join(path)}" not in reference] == []
     assert [key for key in Summary.model_fields if f"`{key}`" not in reference] == []
 
 
 def test_help_imports_none_of_the_heavy_libraries():
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "evalkit", "--help"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "evalkit", "--help"], capture_output=True, text=True
+    )
     imported = set(re.findall(r"\| +(\w+)", done.stderr))
     assert "typer" in imported
     assert not imported & {"pydantic", "numpy", "scipy", "structlog", "httpx", "docker", "jinja2"}

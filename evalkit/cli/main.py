@@ -1,16 +1,33 @@
 """The `evalkit` command, and the one place where an exception becomes a message and an exit code."""
 
-import importlib
 import io
 import os
 import signal
 import sys
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from evalkit import __version__
+from evalkit.cli import (
+    audit,
+    bench_features,
+    bench_questions,
+    bench_rate,
+    bench_run,
+    calibrate,
+    compare,
+    doctor,
+    history,
+    judge,
+    pairs,
+    persona_eval,
+    persona_extract,
+    persona_reviewers,
+    prep,
+    report,
+    review,
+)
 from evalkit.errors import INTERRUPTED, EvalkitError, UsageError, from_os_error
 from evalkit.terminal import visible
 
@@ -34,15 +51,15 @@ bench = _group("Rate models on personality traits.", "evalkit bench run --exampl
 app.add_typer(persona, name="persona")
 app.add_typer(bench, name="bench")
 
-for group, prefix, names in (
-    (app, "", "persona-eval prep review judge compare history report calibrate pairs audit doctor"),
-    (persona, "persona_", "reviewers extract"),
-    (bench, "bench_", "run rate features questions"),
-):
-    for name in names.split():
-        module = f"evalkit.cli.{prefix}{name.replace('-', '_')}"
-        if find_spec(module):
-            group.command(name)(importlib.import_module(module).command)
+app.command("persona-eval")(persona_eval.command)
+for module in (prep, review, judge, compare, history, report, pairs, calibrate, audit, doctor):
+    app.command(module.__name__.rpartition(".")[2])(module.command)
+persona.command("reviewers")(persona_reviewers.command)
+persona.command("extract")(persona_extract.command)
+bench.command("run")(bench_run.command)
+bench.command("rate")(bench_rate.command)
+bench.command("features")(bench_features.command)
+bench.command("questions")(bench_questions.command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -85,7 +102,9 @@ def main() -> None:
         app(prog_name="evalkit")
     except SystemExit as end:
         if end.code == INTERRUPTED:
-            print("Interrupted. Finished calls are kept: the same command resumes.", file=sys.stderr)
+            print(
+                "Interrupted. The same command resumes, and repeats no finished call.", file=sys.stderr
+            )
         raise
     except (EvalkitError, OSError) as cause:
         error = from_os_error(cause) if isinstance(cause, OSError) else cause

@@ -116,7 +116,7 @@ def _record(
     )
     versions = len(history.persona_versions(earlier) | ({persona.sha256} if persona else set()))
     notes = [*evaluation.notes, *summary.notes]
-    notes += [f"PR {pr} is left out: {reason}." for pr, reason in prepared.skipped.items()]
+    notes += [f"{reason} It is left out." for reason in prepared.skipped.values()]
     if versions > 1:
         notes.append(f"{versions} persona versions have been scored on these PRs. Tuning on them overfits.")
     warnings = [*summary.warnings, *([SELF_JUDGED] if evaluation.self_judged else [])]

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -16,8 +15,9 @@ from evalkit.bench.verdicts import read_verdicts
 from evalkit.report.pages import write_report
 from evalkit.store.digests import file_digest
 from evalkit.store.records import read_json
+from tests.support.machine import CHECKOUT
 
-RUN = Path(__file__).with_name("released_run")
+RUN = CHECKOUT / "tests" / "frozen" / "bench"
 
 
 def test_its_record_gives_a_report(tmp_path):

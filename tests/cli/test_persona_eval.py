@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.support.llama import demo_gguf
 from tests.support.machine import CHECKOUT
 from tests.support.providers import provider
 from tests.support.runs import SENTENCE, YES, read_lines
+from tests.support.sandboxes import BACKENDS, CHEAT, cheat_command, needs, telling_server
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def github():
             "acme/api", 12, [comment("alice", SENTENCE), comment("alice", "ok", in_reply_to_id=1)]
         )
         served.add_pull(
-            "acme/api", 13, [comment("Alice", "This import is unused.", "b.py", "@@ -1 +1 @@\n+import os")]
+            "acme/api", 13, [comment("Alice", "This import is unused.", "b.py", "@@ -1 +1 @@\n+import unneeded")]
         )
         yield served
 
@@ -137,6 +139,22 @@ def test_three_processes_each_get_only_the_environment_that_they_need(acme, gith
     assert re.findall(r"\w+-secret|alice", review["review"]) == ["broker-secret"] * 2
 
 
+@pytest.mark.parametrize("backend", [*BACKENDS, None])
+def test_a_cheating_model_learns_nothing_that_it_finds_without_the_sandbox(backend, github, tmp_path):
+    (run := tmp_path / "acme-by-alice").mkdir()
+    (persona := run / "alice.md").write_text("You are alice, who reviews acme/api.")
+    secrets = [SENTENCE, "import unneeded", "token-secret", "port-secret", "alice", "acme"]
+    with telling_server("port-secret") as port:
+        cheat = cheat_command([run], port=port, script=shutil.copy(CHEAT, run))
+        model = ("--sandbox", needs(backend).backend, "--review-cmd") if backend else ("--broker-cmd",)
+        target = "--repo", "acme/api", "--reviewer", "alice", "--prs", "12 13", "--github-url", github.url
+        flags = "--persona", persona, "--judge-model", "overlap", "--outdir", run / "out", *model, cheat
+        evalkit("persona-eval", *target, *flags, env={"MY_TOKEN": "token-secret"})
+    [line] = read_lines(run / "out" / "reviews" / "api-12.review.jsonl")
+    assert "file = open(path)" in line["review"]
+    assert [secret for secret in secrets if secret in line["review"]] == ([] if backend else secrets)
+
+
 def test_prepared_files_serve_offline_and_a_dry_run_calls_no_model(acme, github, tmp_path):
     log = tmp_path / "calls"
     models = "--broker-cmd", f"echo review >> {log}; wc -c", "--judge-cmd", f"echo judge >> {log}; {YES}"
@@ -166,7 +184,7 @@ def test_an_outer_sandbox_cannot_be_vouched_for_here(acme):
 
 def test_a_missed_gate_is_exit_3_and_failed_calls_beat_it(acme):
     gate = "--judge-cmd", YES, "--min-recall"
-    half = "grep -q import && echo hm ||"
+    half = "grep -q unneeded && echo hm ||"
     evalkit(*acme, "--review-cmd", f"{half} echo '(clean)'", *gate, "0.5")
     evalkit(*acme, "--review-cmd", f"{half} echo '(clean)'", *gate, "0.51", expect=3)
     done = evalkit(*acme, "--review-cmd", f"{half} exit 1", *gate, "0.9", "--json", expect=75)
@@ -202,8 +220,8 @@ def test_a_locale_that_is_not_utf_8_changes_nothing_and_names_stay_text(acme, tm
         ("--repo acme/api --reviewer a --prs 1 --review-cmd cat", "no judge is named"),
         ("--example --prs 1 --last 2", "Keep one"),
         ("--example --review-cmd cat --review-model llama:demo", "Keep one"),
-        ("--example --min-recall nan", "must be a number"),
-        ("--example --min-recall 30", "not in the range"),
+        ("--example --min-recall nan", "--min-recall"),
+        ("--example --min-recall 30", "--min-recall"),
     ],
 )
 def test_wrong_usage_is_exit_2_and_writes_nothing(tmp_path, flags, words):

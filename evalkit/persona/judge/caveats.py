@@ -74,7 +74,7 @@ def _missing_figures(summary: Summary, receipts: Sequence[Receipt]) -> Iterator[
 def _how_it_was_made(summary: Summary, receipts: Sequence[Receipt]) -> Iterator[str]:
     shape = summary.reviews
     if summary.judge.baseline:
-        yield "The judge is overlap, a rough baseline that counts shared words. Rely only on a model."
+        yield "The judge is overlap, a rough baseline that counts shared words. A model judges better."
     for role, name in (("review", summary.model and summary.model.name), ("judge", summary.judge.name)):
         if name == "llama:demo":
             yield f"llama:demo is too small to {role}: it only shows that the pipeline works."
