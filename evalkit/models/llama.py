@@ -12,6 +12,7 @@ from evalkit.isolation.backends import choose_backend, open_sandbox
 from evalkit.isolation.sandbox import Backend, Contents, Mount
 from evalkit.models import llama_install
 from evalkit.models.dialects import read_openai
+from evalkit.models.llama_batches import BATCH_TOKENS, Batch, batches, preparations
 from evalkit.models.llama_files import model_files
 from evalkit.models.llama_header import Header, read_header
 from evalkit.models.llama_server import WarmServer
@@ -19,7 +20,6 @@ from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Pro
 from evalkit.models.spec import ModelSpec
 from evalkit.store.digests import digest, file_digest
 
-BLOCK_TOKENS = 128
 _USUAL_ANSWER_TOKENS = 256
 _LONGEST_ANSWER_TOKENS = 1024  # unless asked: a small model may repeat itself until its context is full
 
@@ -27,7 +27,7 @@ _LONGEST_ANSWER_TOKENS = 1024  # unless asked: a small model may repeat itself u
 def server_flags(context_tokens: int, *, gpu: bool) -> list[str]:
     """All but the model, the address and the threads."""
     return [
-        *f"-c {context_tokens} -ub {BLOCK_TOKENS} -np 1 --jinja --no-webui --offline --no-slots".split(),
+        *f"-c {context_tokens} -ub {BATCH_TOKENS} -np 1 --jinja --no-webui --offline --no-slots".split(),
         # Other ways to resume a prompt would cut it into other batches.
         *["--cache-ram", "0", "--ctx-checkpoints", "0", "--swa-full"],
         *(["-ngl", "999"] if gpu else ["-ngl", "0", "--device", "none"]),
@@ -79,7 +79,7 @@ class _Llama:
         self.identity, self.context_tokens = identity, context_tokens
         self._header, self._server, self._timeout = header, server, timeout
         self._turn = threading.Lock()
-        self._cached: list[int] = []
+        self._cached: list[Batch] = []
 
     def __call__(self, request: Request) -> Reply:
         body = self._body(request)
@@ -88,7 +88,8 @@ class _Llama:
             deadline = time.monotonic() + self._timeout
             cached, self._cached = self._cached, []
             rendered = self._post("/apply-template", body, deadline)["prompt"]
-            tokens = self._post("/tokenize", {"content": rendered, "add_special": True}, deadline)["tokens"]
+            text = {"content": rendered, "add_special": True}
+            tokens = self._post("/tokenize", text, deadline)["tokens"]
             room = min(request.max_tokens or _USUAL_ANSWER_TOKENS, self.context_tokens // 2)
             if len(tokens) + room > self.context_tokens:
                 self._cached = cached
@@ -96,9 +97,9 @@ class _Llama:
                     f"the prompt has {len(tokens)} tokens, which leaves no room for an answer of {room} "
                     f"in a context of {self.context_tokens} (--context-tokens)"
                 )
-            body["cache_prompt"] = self._keep_whole_blocks(cached, tokens, deadline)
+            prepared = self._prepare(cached, text, deadline)
             answer = self._post("/v1/chat/completions", body, deadline)
-            self._cached = tokens
+            self._cached = prepared
         return read_openai(answer).model_copy(update={"probed": True})
 
     def _body(self, request: Request) -> dict[str, object]:
@@ -113,19 +114,13 @@ class _Llama:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
         return {key: value for key, value in body.items() if value is not None}
 
-    def _keep_whole_blocks(self, cached: list[int], tokens: list[int], deadline: float) -> bool:
-        """Cut the server's cache back to whole blocks of this prompt, and say whether any are left.
-
-        llama.cpp rounds differently in batches of different sizes, enough to change a greedy answer.
-        Resumed at the edge of a block, a prompt is computed in the very batches of a cold start.
-        """
-        most = min(len(cached), len(tokens) - 1)
-        shared = next((index for index in range(most) if cached[index] != tokens[index]), most)
-        if not (kept := shared - shared % BLOCK_TOKENS):
-            return False
-        other_token = int(tokens[kept] == 0)
-        self._post("/completion", {"prompt": [*tokens[:kept], other_token], "n_predict": 0}, deadline)
-        return True
+    def _prepare(self, cached: list[Batch], text: dict[str, object], deadline: float) -> list[Batch]:
+        """Pieces are asked for only now: those of a prompt that is far too long would be too large."""
+        tokens = self._post("/tokenize", text | {"with_pieces": True}, deadline)["tokens"]
+        wanted = batches([token["id"] for token in tokens], [str(token["piece"]) for token in tokens])
+        for prompt in preparations(cached, wanted):
+            self._post("/completion", {"prompt": prompt, "n_predict": 0}, deadline)
+        return wanted
 
     def _post(self, path: str, body: Mapping[str, object], deadline: float) -> Any:
         status, answer = self._server.post(path, body, deadline)

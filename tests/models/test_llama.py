@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from evalkit.errors import EvalkitError
-from evalkit.models.llama import BLOCK_TOKENS
 from evalkit.models.llama_install import find_server
 from evalkit.models.llama_server import WarmServer
 from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, Request
@@ -75,21 +74,25 @@ def test_a_seed_decides_a_sampled_answer(gguf):
 
 
 def test_the_prefix_cache_is_used_and_changes_no_probability(gguf, monkeypatch):
-    answers = []
+    computed, chances = [], []
 
     def post(server, path, body, deadline, real=WarmServer.post):
-        status, answer = real(server, path, {**body, "logprobs": True}, deadline)
-        if "choices" in answer:
-            answers.append((answer["timings"]["cache_n"], answer["choices"][0]["logprobs"]["content"]))
+        status, answer = real(
+            server, path, {**body, "logprobs": True} if "messages" in body else body, deadline
+        )
+        computed[-1] += answer.get("timings", {}).get("prompt_n", 0)
+        chances.extend(choice["logprobs"]["content"] for choice in answer.get("choices", ()))
         return status, answer
 
     monkeypatch.setattr(WarmServer, "post", post)
-    shared = " ".join(f"x{n}" for n in range(50))  # well past a block: small batches all round alike
+    # Batches of under 32 tokens all round alike, so the shared part goes well past the blank line.
+    shared = "one two three four five six seven eight nine ten\n\n" + " ".join(f"x{n}" for n in range(18))
     with opened(gguf) as model:
         for ending in ("What is that?", "Why?", "What is that?", "What is that?"):
+            computed.append(0)
             model(Request(f"{shared} {ending}", greedy=True, max_tokens=2))
-    assert [cached for cached, _ in answers] == [0, *[BLOCK_TOKENS] * 3]
-    assert answers[0][1] == answers[2][1] == answers[3][1] != answers[1][1]
+    assert computed[2] == computed[3] < computed[0] - 30
+    assert chances[0] == chances[2] == chances[3] != chances[1]
 
 
 def test_a_control_token_in_a_prompt_is_text(gguf):
