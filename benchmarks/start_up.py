@@ -27,7 +27,5 @@ if __name__ == "__main__":
     peer = [sys.executable, "-c", "import typer, rich.console"]
     times = [(seconds(ours), seconds(peer)) for _ in range(ROUNDS)]
     help_time, import_time = (median(column) for column in zip(*times, strict=True))
-    print(
-        f"evalkit --help {help_time * 1000:.0f} ms, the imports {import_time * 1000:.0f} ms (medians of {ROUNDS})"
-    )
+    print(f"--help {help_time * 1000:.0f} ms, imports {import_time * 1000:.0f} ms (medians of {ROUNDS})")
     print(f"ratio {help_time / import_time:.2f} (target: at most 2)")

@@ -81,7 +81,8 @@ def test_the_wheel_runs_the_audit_and_the_bench_example(installed, tmp_path):
 
 def test_a_model_on_evalkit_s_own_interpreter_does_not_find_the_example_s_truth(installed, tmp_path):
     (model := tmp_path / "model.py").write_text(
-        "import pathlib, sys\nprint('found', len(list(pathlib.Path(sys.prefix).rglob('truth/example/*.jsonl'))))"
+        "import pathlib, sys\n"
+        "print('found', len(list(pathlib.Path(sys.prefix).rglob('truth/example/*.jsonl'))))"
     )
     assert run(installed / "python", model, cwd=tmp_path) == "found 6\n"
     flags = "--prs", "101", "--controls", "none", "--review-cmd", f"{installed}/python {model}"

@@ -1,20 +1,17 @@
 """Opening the models that BENCH.toml names, and counting what their calls gave."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager
 from pathlib import Path
 
 from evalkit.bench.config import Bench
 from evalkit.bench.record import Calls
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.models.llama_files import model_files
-from evalkit.models.llama_header import read_header
 from evalkit.models.model import Model, ModelSettings, Reply
 from evalkit.models.opening import open_judge, open_subject
+from evalkit.models.preflight import Opener, preflight
 from evalkit.models.runner import Failure
 from evalkit.models.spec import ModelSpec
-
-Opener = Callable[[ModelSpec, ModelSettings], AbstractContextManager[Model]]
 
 
 @contextmanager
@@ -27,19 +24,22 @@ def _placed(place: str) -> Iterator[None]:
         raise kind(f"{place}: {cause}") from cause
 
 
+def _working_folder(bench: Bench, spec: ModelSpec) -> AbstractContextManager[None]:
+    """A command's files are looked for, once, from the working folder."""
+    return chdir(bench.path.parent if spec.kind in ("command", "broker") else Path())
+
+
 @contextmanager
 def opened(
     bench: Bench, entry: str, spec: ModelSpec, opener: Opener, settings: ModelSettings
 ) -> Iterator[Model]:
     with _placed(f"{bench.path}, {entry}"), ExitStack() as stack:
-        # A command's files are looked for, once, from the working folder.
-        with chdir(bench.path.parent if spec.kind in ("command", "broker") else Path()):
+        with _working_folder(bench, spec):
             model = stack.enter_context(opener(spec, settings))
         yield model
 
 
 def check_entries(bench: Bench, settings: ModelSettings) -> None:
-    """Meet a missing key, file or sandbox now, not after hours of other models' calls."""
     entries: list[tuple[str, ModelSpec, Opener]] = [
         (f"models.{name}", subject.source, open_subject)
         for name, subject in bench.models.items()
@@ -47,12 +47,9 @@ def check_entries(bench: Bench, settings: ModelSettings) -> None:
     ]
     entries += [(f"judges.{name}", spec, open_judge) for name, spec in bench.judges.items()]
     for entry, spec, opener in entries:
-        if spec.kind == "llama":  # opening one hashes all of its weights
-            with _placed(f"{bench.path}, {entry}"):
-                read_header(model_files(spec.target)[0])
-        elif not (settings.ray and spec.kind == "command" and opener is open_subject):
-            with opened(bench, entry, spec, opener, settings):
-                pass
+        if not (settings.ray and spec.kind == "command" and opener is open_subject):
+            with _placed(f"{bench.path}, {entry}"), _working_folder(bench, spec):
+                preflight(spec, opener, settings)
 
 
 def count_calls(results: Collection[Reply | Failure]) -> Calls:

@@ -102,9 +102,7 @@ def main() -> None:
         app(prog_name="evalkit")
     except SystemExit as end:
         if end.code == INTERRUPTED:
-            print(
-                "Interrupted. The same command resumes, and repeats no finished call.", file=sys.stderr
-            )
+            print("Interrupted. The same command resumes, and repeats no finished call.", file=sys.stderr)
         raise
     except (EvalkitError, OSError) as cause:
         error = from_os_error(cause) if isinstance(cause, OSError) else cause

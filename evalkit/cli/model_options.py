@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 REVIEW_CHARS = 4000
 CONTEXT_CHARS = 48_000
+_DEMO_TOKENS = 48  # llama:demo repeats itself until it is stopped
 
 ReviewCmd = Annotated[
     str | None,
@@ -118,9 +119,10 @@ def review_job(
             **{name: flags[name] for name in ("timeout", "jobs", "context_tokens", "ray")},
         ),
         prompt=flags["review_prompt"],
+        max_tokens=flags["max_tokens"] or (_DEMO_TOKENS if model.name == "llama:demo" else None),
         **{
             name: flags[name]
-            for name in ("persona", "controls", "review_chars", "context_chars", "max_tokens", "temperature")
+            for name in ("persona", "controls", "review_chars", "context_chars", "temperature")
         },
     )
 

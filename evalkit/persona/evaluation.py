@@ -6,6 +6,8 @@ from pathlib import Path
 
 from evalkit import __version__
 from evalkit.logs import log
+from evalkit.models.opening import open_judge
+from evalkit.models.preflight import preflight
 from evalkit.models.spec import same_model
 from evalkit.persona import environment, history
 from evalkit.persona.jobs import (
@@ -17,12 +19,13 @@ from evalkit.persona.jobs import (
     ReviewFiles,
     ReviewJob,
 )
+from evalkit.persona.judge.prompts import read_prompts
 from evalkit.persona.layout import RunFolder
 from evalkit.persona.persona_file import read_persona
 from evalkit.persona.results import SELF_JUDGED, Judged, PersonaVersion, RunRecord, Score
 from evalkit.persona.zone_process import run_zone
 from evalkit.store.digests import digest, text_digest
-from evalkit.store.records import iter_jsonl, write_json
+from evalkit.store.records import iter_jsonl, read_json, write_json
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ def prepare(evaluation: Evaluation) -> tuple[Prepared, ReviewJob, JudgeJob]:
 
 def evaluate(evaluation: Evaluation) -> RunRecord:
     """The caller holds the lock on the run's folder."""
+    _check_judge_setup(evaluation.judge)
     prepared, review, judge = prepare(evaluation)
     persona = _persona_version(evaluation.prep.persona, prepared.persona)
     run_zone("review", review, Reviewed, environment.for_review(review.model, judge.judge.model))
@@ -81,6 +85,17 @@ def evaluate(evaluation: Evaluation) -> RunRecord:
 
     scores = tuple(score for files in judge.pulls for score in iter_jsonl(files.scores, Score))
     return _record(evaluation, prepared, persona, judged, scores)
+
+
+def _check_judge_setup(job: JudgeJob) -> None:
+    """The judge's turn may be hours away, and a misspelt path should not wait for it."""
+    if job.calibration:
+        from evalkit.persona.judge.calibration import Calibration  # brings scipy, which is slow to import
+
+        read_json(job.calibration, Calibration)
+    if job.judge.model.kind != "overlap":
+        read_prompts(job.judge)
+        preflight(job.judge.model, open_judge, job.judge.settings)
 
 
 def _persona_version(original: Path | None, scrubbed: Path | None) -> PersonaVersion | None:

@@ -27,7 +27,9 @@ def github():
             "acme/api", 12, [comment("alice", SENTENCE), comment("alice", "ok", in_reply_to_id=1)]
         )
         served.add_pull(
-            "acme/api", 13, [comment("Alice", "This import is unused.", "b.py", "@@ -1 +1 @@\n+import unneeded")]
+            "acme/api",
+            13,
+            [comment("Alice", "This import is unused.", "b.py", "@@ -1 +1 @@\n+import unneeded")],
         )
         yield served
 
@@ -166,6 +168,19 @@ def test_prepared_files_serve_offline_and_a_dry_run_calls_no_model(acme, github,
     assert (summary["matched"], summary["replies_left_out"], summary["isolation"]) == (2, 1, "trusted")
     assert (estimate["review"]["calls"], estimate["judge"]["calls"]) == (2, 6)
     assert log.read_text().split() == ["review"] * 2 + ["judge"] * 6
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--judge-model llama:absent.gguf",
+        "--judge-cmd cat --judge-prompts absent",
+        "--judge-model overlap --calibration absent",
+    ],
+)
+def test_a_fault_in_the_judge_s_set_up_shows_before_any_review(acme, tmp_path, flags):
+    assert "absent" in evalkit(*acme, "--review-cmd", "cat", *flags.split(), expect=1).stderr
+    assert not (tmp_path / "run" / "reviews").exists()
 
 
 def test_a_leaking_persona_is_exit_70_before_any_review(acme, tmp_path):

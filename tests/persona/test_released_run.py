@@ -24,8 +24,9 @@ def frozen(tmp_path, monkeypatch):
 
 
 def test_its_prepared_files_serve_offline(frozen):
+    shutil.copy("run/blind/persona.md", "kept.md")
     target = "--repo", "example-org/shelfmark", "--reviewer", "example-reviewer", "--prs", "101,104"
-    pulls = evalkit_json("prep", *target, "--outdir", "run", "--persona", "run/blind/persona.md")["pulls"]
+    pulls = evalkit_json("prep", *target, "--outdir", "run", "--persona", "kept.md")["pulls"]
     assert [(pull["comments"], pull["decoys"], pull["reused"]) for pull in pulls] == [
         (6, 4, True),
         (6, 5, True),
