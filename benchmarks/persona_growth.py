@@ -4,7 +4,7 @@ Each made-up PR has 10 comments on hunks of about 1,000 characters and a diff of
 a GitHub stand-in, reviewed in the real sandbox by a command that answers with 600 characters, and judged by
 `overlap`. Linux only.
 
-    python -m benchmarks.persona_growth
+    PYTHONPATH=. python benchmarks/persona_growth.py
 """
 
 import os

@@ -76,7 +76,8 @@ def judge(
             compare_prompt(template, questions[question], *shown), schema=WINNER_SCHEMA, greedy=True
         )
 
-    said, runs = {}, {}
+    said: dict[Comparison, Winner] = {}
+    runs = {}
     with open_cache(cache_file) as cache:
         for name, spec in bench.judges.items():
             share = [comparison for comparison in ready if comparison.judge == name]

@@ -116,9 +116,9 @@ def _llama() -> list[Finding]:
 
 
 def _start_up_log(server: Path) -> str:
-    """It names its instructions only as it starts, so it is given a model that cannot load."""
+    """It names its instructions only as it starts (newer builds: if verbose), so it gets a bad model."""
     with tempfile.TemporaryDirectory() as folder:
-        argv = [str(server), "-m", os.devnull, "--host", "doctor.sock", "--offline"]
+        argv = [str(server), "-m", os.devnull, "--host", "doctor.sock", "--offline", "--verbose"]
         try:
             done = subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
         except (OSError, subprocess.TimeoutExpired) as cause:
