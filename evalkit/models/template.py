@@ -13,8 +13,9 @@ def read_template(
     path: Path, *, needs: Collection[str], may_use: Collection[str] = (), task: str | None = None
 ) -> Template:
     """Fill it with `safe_substitute`, which leaves any other $ as it stands."""
-    template = Template(read_text(path, limit=limits.SMALL_FILE_BYTES).strip() + "\n")
-    if task and template.template.partition("\n")[0].strip() != f"TASK: {task}":
+    first, _, rest = (read_text(path, limit=limits.SMALL_FILE_BYTES).strip() + "\n").partition("\n")
+    template = Template(f"{first.rstrip()}\n{rest}")
+    if task and first.rstrip() != f"TASK: {task}":
         raise EvalkitError(f"{path} must start with the line `TASK: {task}`. Judges tell their tasks by it.")
     if absent := sorted(set(needs) - set(template.get_identifiers())):
         known = ", ".join(f"${name}" for name in (*needs, *may_use))

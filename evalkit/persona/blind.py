@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.errors import IntegrityError
-from evalkit.persona.layout import context_of, decoys_of
+from evalkit.persona.layout import blind_files, context_of, decoys_of
 from evalkit.persona.records import BlindHunk, Revision
 from evalkit.store.digests import file_digest
 from evalkit.store.records import read_jsonl
@@ -38,8 +38,7 @@ def read_blind(hunks: Path) -> Blind:
 
 
 def blind_digests(hunks: Path) -> dict[str, str]:
-    files = {"hunks": hunks, "context": context_of(hunks), "decoys": decoys_of(hunks)}
-    return {name: file_digest(path) for name, path in files.items() if path.exists()}
+    return {name: file_digest(path) for name, path in blind_files(hunks).items() if path.exists()}
 
 
 def require_distinct(path: Path, ids: Iterable[int]) -> None:

@@ -64,12 +64,11 @@ def compare(a: RunRecord, b: RunRecord) -> Comparison:
     if interval and (interval[0] > 0 or interval[1] < 0):
         verdict = "better" if interval[0] > 0 else "worse"
     unscored = sum(None in outcome for outcome in zip(before, after, strict=True))
-    open_question = verdict == "cannot tell" and not unscored
     return Comparison(
         verdict=verdict,
         difference=difference,
         difference_ci=interval,
-        more_prs=clusters_to_settle(difference, interval, len(set(prs))) if open_question else None,
+        more_prs=clusters_to_settle(before, after, prs) if verdict == "cannot tell" else None,
         repo=b.repo,
         reviewer=b.reviewer,
         prs=len(set(prs)),

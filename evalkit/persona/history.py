@@ -12,6 +12,7 @@ from evalkit.store import home
 from evalkit.store.records import Record, Version1, read_json, write_json
 
 _ENTRY = "entry.json"
+_SHORTEST_ID = 4
 
 
 class Entry(Record):
@@ -109,8 +110,8 @@ def read_history(repo: str | None = None, reviewer: str | None = None, persona: 
         entry
         for entry in everything
         if (repo is None or repo.lower() in (entry.repo.lower(), entry.repo.lower().partition("/")[2]))
-        and (reviewer is None or reviewer.lower() == entry.reviewer.lower())
-        and (persona is None or Path(persona).stem == Path(entry.persona or "").stem)
+        and (reviewer is None or reviewer.lower().removeprefix("@") == entry.reviewer.lower())
+        and (persona is None or Path(persona).name in (entry.persona, Path(entry.persona or "").stem))
     ]
     return History(runs=tuple(runs), uses=_uses(runs, everything))
 
@@ -138,16 +139,17 @@ def find_run(name: str) -> Path:
         return path.parent
     if RunFolder(path).record.is_file():
         return path
-    known = [entry.run for entry in entries() if name and entry.run.startswith(name)]
+    # A run that failed in the folder `b` must not pass for an older one whose id starts with b.
+    if path.is_dir():
+        raise EvalkitError(
+            f"{name} holds no finished run (no run.json). Run the evaluation with --outdir {name}."
+        )
+    known = [entry.run for entry in entries() if len(name) >= _SHORTEST_ID and entry.run.startswith(name)]
     if len(known) == 1:
         return home.history() / known[0]
     if known:
         raise EvalkitError(
             f"{name} starts several runs in the history: {', '.join(known)}. Give more of the id."
-        )
-    if path.is_dir():
-        raise EvalkitError(
-            f"{name} holds no finished run (no run.json). Run the evaluation with --outdir {name}."
         )
     raise EvalkitError(f"{name} is neither a run folder nor a run in the history. See: evalkit history")
 

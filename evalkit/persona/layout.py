@@ -54,21 +54,26 @@ def stem_of(path: Path) -> str:
 
 
 def context_of(hunks: Path) -> Path:
-    return hunks.with_name(f"{stem_of(hunks)}.context.jsonl")
+    return hunks.parent / f"{stem_of(hunks)}.context.jsonl"
 
 
 def decoys_of(hunks: Path) -> Path:
-    return hunks.with_name(f"{stem_of(hunks)}.decoys.jsonl")
+    return hunks.parent / f"{stem_of(hunks)}.decoys.jsonl"
+
+
+def blind_files(hunks: Path) -> dict[str, Path]:
+    """By their names in the receipt."""
+    return {"hunks": hunks, "context": context_of(hunks), "decoys": decoys_of(hunks)}
 
 
 def receipt_of(reviews: Path) -> Path:
-    return reviews.with_name(f"{reviews.name}.receipt.json")
+    return reviews.parent / f"{reviews.name}.receipt.json"
 
 
 def review_files(reviews: Path) -> dict[str, Path]:
     """The reviews, and those of the two controls, by their names in the receipt."""
     return {
         "reviews": reviews,
-        "decoys": reviews.with_name(f"{reviews.name}.decoys"),
-        "no_persona": reviews.with_name(f"{reviews.name}.no-persona"),
+        "decoys": reviews.parent / f"{reviews.name}.decoys",
+        "no_persona": reviews.parent / f"{reviews.name}.no-persona",
     }

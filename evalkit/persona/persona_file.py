@@ -12,7 +12,9 @@ from evalkit.store.front_matter import read_markdown
 from evalkit.store.records import Record, newer_format
 
 # YAML takes the second of `source_prs: 12, #13` for a comment, which would hide an overlap.
-_LOST_PULL = re.compile(r"""^source.prs *:[^"'\n]*\s#\d""", re.MULTILINE | re.IGNORECASE)
+_LOST_PULL = re.compile(r"\s#\d")
+_QUOTED = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
+_SOURCE_PRS = re.compile(r"^source.prs *:.*(?:\n(?!\w).*)*", re.MULTILINE | re.IGNORECASE)
 
 
 class Persona(Record):
@@ -53,12 +55,15 @@ def format_persona(text: str, front_matter: Mapping[str, object]) -> str:
 def _front_matter(path: Path, source: str) -> dict[str, object]:
     try:
         fields = yaml.load(source, Loader=yaml.BaseLoader)  # every value stays a string: 007 is not 7
-    except (yaml.YAMLError, RecursionError) as cause:
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as cause:
         raise EvalkitError(
             f"{path}: the front matter is not valid YAML ({' '.join(str(cause).split())}). "
             "Put quotes around values that hold #, @ or a colon."
         ) from cause
-    if _LOST_PULL.search(source):
+    lists = _SOURCE_PRS.findall(source)
+    if len(lists) > 1:
+        raise EvalkitError(f"{path} has source_prs twice, and YAML keeps only the last. Make one list.")
+    if lists and _LOST_PULL.search(_QUOTED.sub("''", lists[0])):
         raise EvalkitError(f"{path}: YAML reads a bare # in source_prs as a comment. Write [1180, 1184].")
     if fields and not isinstance(fields, dict):
         raise EvalkitError(f"{path}: the front matter must be `key: value` lines. Fix it, or remove the ---.")

@@ -41,11 +41,11 @@ class Truth(Record):
     """A real comment. The old scripts wrote only `id` and `body`."""
 
     id: StrictInt
-    body: str  # with the same stand-ins as the code
+    body: str = Field(max_length=limits.HUNK_CHARS)  # with the same stand-ins as the code
     version: Version1 = 1
     path: str | None = None
-    diff_hunk: str | None = None
-    original_body: str | None = None
+    diff_hunk: str | None = Field(None, max_length=limits.HUNK_CHARS)
+    original_body: str | None = Field(None, max_length=limits.HUNK_CHARS)
     repo: str | None = None  # owner/name
     pr: int | None = None
     reviewer: str | None = None
@@ -69,7 +69,9 @@ class Review(Record):
 
     @property
     def failed(self) -> bool:
-        return self.review.strip() in ("", REVIEWER_ERROR)
+        text = self.review.strip()
+        # A shell script can only add the marker after whatever the failing call had printed.
+        return text in ("", REVIEWER_ERROR) or (self.version is None and text.endswith(REVIEWER_ERROR))
 
     @property
     def clean(self) -> bool:

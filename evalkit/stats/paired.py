@@ -23,25 +23,32 @@ def paired_difference(
 
 
 def _interval(changes: Sequence[int], clusters: Sequence[Hashable]) -> Interval | None:
-    totals, sizes = cluster_sums(changes, clusters)
-    if len(sizes) < 2:
+    count = len(set(clusters))
+    if count < 2:
         return None
+    mean, half = sum(changes) / len(changes), t_quantile(count) * _standard_error(changes, clusters)
+    return max(-1.0, mean - half), min(1.0, mean + half)
+
+
+def _standard_error(changes: Sequence[int], clusters: Sequence[Hashable]) -> float:
     # The floor is Agresti and Min's (2005) variance for independent pairs, with half an item added to each
     # cell. A few clusters that happen to agree would otherwise give an interval of no width.
     count = len(changes) + 2
     floor = ((sum(map(abs, changes)) + 1) / count - (sum(changes) / count) ** 2) / count
-    half = t_quantile(len(sizes)) * sqrt(max(floor, clustered_variance(totals, sizes)))
-    mean = sum(changes) / len(changes)
-    return max(-1.0, mean - half), min(1.0, mean + half)
+    return sqrt(max(floor, clustered_variance(*cluster_sums(changes, clusters))))
 
 
-def clusters_to_settle(difference: float | None, interval: Interval | None, clusters: int) -> int | None:
+def clusters_to_settle(
+    before: Sequence[bool | None], after: Sequence[bool | None], clusters: Sequence[Hashable]
+) -> int | None:
     """How many more such clusters would move the interval off zero, if the difference stayed as it is."""
-    if not difference or not interval:
+    changes = [b - a for a, b in zip(before, after, strict=True) if a is not None and b is not None]
+    count = len(set(clusters))
+    if len(changes) < len(before) or not sum(changes) or count < 2:
         return None
-    toward_zero = difference - interval[0] if difference > 0 else interval[1] - difference
-    deviation = toward_zero / t_quantile(clusters) * sqrt(clusters)
-    needed = max(clusters + 1, int((1.96 * deviation / difference) ** 2))
+    difference = sum(changes) / len(changes)
+    deviation = _standard_error(changes, clusters) * sqrt(count)
+    needed = max(count + 1, int((1.96 * deviation / difference) ** 2))
     while t_quantile(needed) * deviation / sqrt(needed) >= abs(difference):
         needed += 1
-    return needed - clusters
+    return needed - count

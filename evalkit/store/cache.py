@@ -30,10 +30,9 @@ class CallCache:
     def keep(self, key: str, value: str) -> str:
         """Store `value` and return what is stored: of two racing calls, all readers get the first."""
         with self._lock, _explained(self._path):
-            [(kept,)] = self._connection.execute(
-                "INSERT INTO calls VALUES (?, ?) ON CONFLICT DO UPDATE SET value = value RETURNING value",
-                (key, value),
-            ).fetchall()
+            # RETURNING would need SQLite 3.35, which RHEL 9 and Debian 11 lack.
+            self._connection.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", (key, value))
+            [(kept,)] = self._connection.execute("SELECT value FROM calls WHERE key = ?", (key,)).fetchall()
         return str(kept)
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ def open_text(
     """Open UTF-8 text, with or without a BOM and with any line ends. Bad content raises `error`."""
     try:
         if path.stat().st_size > limit:
-            raise error(_too_large(path, limit))
+            raise error(too_large(path, limit))
         file = path.open(encoding="utf-8-sig")
     except OSError as cause:
         raise EvalkitError(f"cannot read {path}: {cause.strerror}. Check the path.") from cause
@@ -32,20 +32,25 @@ def read_text(path: Path, *, limit: int = limits.FILE_BYTES, error: type[Evalkit
     with open_text(path, limit=limit, error=error) as file:
         text = file.read(limit + 1)  # a pipe has no size to check beforehand
     if len(text) > limit:
-        raise error(_too_large(path, limit))
+        raise error(too_large(path, limit))
     if "\0" in text:
         raise error(f"{path} is not UTF-8 text (it holds NUL bytes). Save it as UTF-8.")
     return text
 
 
-def _too_large(path: Path, limit: int) -> str:
+def too_large(path: Path | str, limit: int) -> str:
     return f"{path} is over the limit of {limit // limits.MIB} MiB. Split or shorten it."
+
+
+def is_irregular(path: Path) -> bool:
+    """/dev/stdout passes for a regular file while it is redirected to one, and root could replace it."""
+    return path.exists() and (not path.is_file() or path.parent == Path("/dev"))
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
     """Write a file that takes the place of `path` only once it is whole."""
-    if path.exists() and not path.is_file():
+    if is_irregular(path):
         raise EvalkitError(f"cannot write {path}: it is not a regular file. Name another path.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")

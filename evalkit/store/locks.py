@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from evalkit.errors import EvalkitError
+from evalkit.store.paths import require_file_name
 
 
 @contextmanager
@@ -19,6 +20,8 @@ def waiting_lock(path: Path) -> Iterator[None]:
 @contextmanager
 def sole_writer(output: Path, *, folder: bool) -> Iterator[None]:
     """Refuse a second run that would write the same folder or file."""
+    if not folder:
+        require_file_name(output)
     lock = output / ".evalkit.lock" if folder else output.with_name(f".{output.name}.lock")
     if lock.parent.exists() and not lock.parent.is_dir():
         raise EvalkitError(f"{lock.parent} is a file, not a folder. Name another place for the output.")

@@ -1,9 +1,11 @@
 """An output must never take the place of an input."""
 
 from collections.abc import Iterable
+from os.path import realpath
 from pathlib import Path
 
 from evalkit.errors import UsageError
+from evalkit.store.files import is_irregular
 
 
 def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
@@ -14,12 +16,18 @@ def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> 
             raise UsageError(
                 f"{output} would overwrite the input {source}. Name another file for the output."
             )
-        if output.is_dir():
-            raise UsageError(f"{output} is a folder. Name a file for the output.")
+        require_file_name(output)
+
+
+def require_file_name(output: Path) -> None:
+    """Locks and caches go beside an output, so a folder or a device is refused before any work."""
+    if is_irregular(output):
+        what = "a folder" if output.is_dir() else "not a regular file"
+        raise UsageError(f"{output} is {what}. Name a file for the output.")
 
 
 def _identity(path: Path) -> object:
     if not path.exists():
-        return path.resolve()
+        return realpath(path)  # Path.resolve raises on a loop of links
     status = path.stat()
     return status.st_dev, status.st_ino

@@ -9,7 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from evalkit import limits
 from evalkit.errors import EvalkitError
-from evalkit.store.files import open_text, read_text, replacing, write_text
+from evalkit.store.files import open_text, read_text, replacing, too_large, write_text
 
 
 class Record(BaseModel):
@@ -34,7 +34,9 @@ def _at_most_1(version: int) -> int:
 Version1 = Annotated[int, AfterValidator(_at_most_1)]
 
 
-def parse(text: str, kind: type[R], place: str, error: type[EvalkitError] = EvalkitError) -> R:
+def parse(
+    text: str, kind: type[R], place: str, error: type[EvalkitError] = EvalkitError, hint: str = ""
+) -> R:
     """One JSON object as a `kind`. `place` says where it stood, for the message."""
     try:
         return kind.model_validate_json(text)
@@ -45,24 +47,37 @@ def parse(text: str, kind: type[R], place: str, error: type[EvalkitError] = Eval
             raise newer_format(place, problem["ctx"]["found"])
     first = problems[0]
     key = ".".join(map(str, first["loc"]))[:80]
+    if first["type"] == "string_too_long":
+        raise error(too_large(f'{place}: "{key}"', first["ctx"]["max_length"]))
+    if "recursion limit" in first["msg"]:  # pydantic's own, which cannot be set
+        raise error(f"{place}: Invalid JSON: it nests past the recursion limit of 200 levels. Flatten it.")
     wording = {"missing": f'the key "{key}" is missing', "extra_forbidden": f'the key "{key}" is not allowed'}
     fault = wording.get(first["type"], f'"{key}": {first["msg"]}' if key else first["msg"])
     needed = ", ".join(name for name, field in kind.model_fields.items() if field.is_required())
-    raise error(f"{place}: {fault}. Expected one JSON object with the keys {needed}.")
+    raise error(f"{place}: {fault}. Expected one JSON object with the keys {needed}.{hint}")
 
 
 def iter_jsonl(path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError) -> Iterator[R]:
+    left = limits.FILE_BYTES  # a pipe has no size to check beforehand
     with open_text(path, error=error) as file:
         for number, line in enumerate(iter(lambda: file.readline(limits.LINE_CHARS + 1), ""), 1):
             place = f"{path}, line {number}"
-            if len(line) > limits.LINE_CHARS:
-                raise error(
-                    f"{place} is over the limit of {limits.LINE_CHARS // limits.MIB} MiB. Shorten it."
-                )
+            if len(line) > limits.LINE_CHARS and not line.endswith("\n"):
+                raise error(too_large(place, limits.LINE_CHARS))
+            if (left := left - len(line)) < 0:
+                raise error(too_large(path, limits.FILE_BYTES))
             if "\0" in line:
                 raise error(f"{path} is not UTF-8 text (it holds NUL bytes). Save it as UTF-8.")
             if line := line.strip():
-                yield parse(line, kind, place, error)
+                yield parse(line, kind, place, error, hint=_not_jsonl(line))
+
+
+def _not_jsonl(line: str) -> str:
+    if line.startswith("[") or line == "{":
+        return " This looks like a JSON list, or indented JSON. Write each object on a line of its own."
+    if not line.startswith("{"):
+        return " The file must be JSONL, one object a line: convert a CSV, and remove titles and comments."
+    return ""
 
 
 def read_jsonl(path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError) -> list[R]:

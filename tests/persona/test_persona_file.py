@@ -70,3 +70,21 @@ def test_a_broken_persona_names_its_fault(read, text, cause):
 def test_a_persona_in_another_encoding_is_refused(read):
     with pytest.raises(EvalkitError, match="not UTF-8"):
         read(CLEAN, "utf-16")
+
+
+@pytest.mark.parametrize(
+    "value", ["\n  - 11, #12", "[10,\n  11, #12\n  ]", "['10', 11, #12\n  ]", "[11]\nsource_prs: [12]"]
+)
+def test_source_prs_that_lose_a_number_further_on_are_refused(read, value):
+    with pytest.raises(EvalkitError, match="source_prs"):
+        read(f"---\nsource_prs: {value}\n---\nBe strict.")
+
+
+def test_a_quoted_hash_or_one_under_another_key_loses_nothing(read):
+    text = '---\nsource_prs:\n  - "#11, #12"  # the first two\nsince: 2020 #1\n---\nBe strict.'
+    assert read(text).source_prs == ("#11", "#12")
+
+
+def test_an_escape_that_names_no_character_is_a_fault_of_the_yaml(read):
+    with pytest.raises(EvalkitError, match="not valid YAML"):
+        read('---\nrepos: "C:\\Uffffffff"\n---\nBe strict.')

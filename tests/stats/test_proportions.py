@@ -68,15 +68,23 @@ def test_failed_calls_cannot_make_a_run_look_worse():
 
 def test_the_prs_said_to_settle_a_difference_about_do():
     before, after = [True, False, False, False, False] * 5, [False, True, True, False, False] * 5
-    difference, interval = paired_difference(before, after, range(25))
-    more = clusters_to_settle(difference, interval, 25)
+    more = clusters_to_settle(before, after, range(25))
 
     def settled(count):
         return paired_difference((before * 9)[:count], (after * 9)[:count], range(count))[1][0] > 0
 
     assert not settled(25 + more - 15)
     assert settled(25 + more + 5)
-    assert clusters_to_settle(0, interval, 25) is None
+    assert clusters_to_settle(before, before, range(25)) is None
+    assert clusters_to_settle(before, [None, *after[1:]], range(25)) is None
+
+
+def test_the_prs_to_settle_do_not_shrink_where_the_interval_is_cut_at_one():
+    before, after = [False] * 10 + [True] * 10, [True] * 5 + [False] * 8 + [True] * 7
+    prs = [0] * 10 + [1] * 10
+    assert paired_difference(before, after, prs) == (0.1, (-1, 1))
+    # PRs of +50 and -30 points: a deviation of 0.57 against a mean of 0.1.
+    assert clusters_to_settle(before, after, prs) == pytest.approx((1.96 * 0.566 / 0.1) ** 2, abs=3)
 
 
 def test_kappa_is_undefined_where_both_sides_always_say_yes():

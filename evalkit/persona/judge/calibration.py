@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from evalkit.errors import EvalkitError
 from evalkit.models.runner import Failure
@@ -24,6 +24,19 @@ class LabelledPair(Record):
     real_comment: str
     candidate: str
     match: bool | None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, line: object) -> object:
+        """A spreadsheet's export has headings such as `Real comment`, and null or "" for an empty cell."""
+        if not isinstance(line, dict):
+            return line
+        fields = {"_".join(key.lower().split()): value for key, value in line.items()}
+        if len(fields) < len(line):
+            raise ValueError("two keys differ only in case or spacing")
+        if isinstance(label := fields.get("match"), str):
+            fields["match"] = label.strip() or None
+        return fields | {"code": fields.get("code") or ""}
 
 
 class Calibration(Record):

@@ -27,7 +27,7 @@ def _control_warnings(summary: Summary) -> Iterator[str]:
             f"Chance explains much of this recall: reviews of unrelated code match {chance:.0%} of comments. "
             "The reviews are generic, or the judge is too lenient."
         )
-    if recall and controls.no_persona_recall is not None and (controls.lift or 0) <= 0:
+    if recall and controls.lift is not None and controls.lift <= 0:
         yield f"The persona adds nothing: the model alone matches {controls.no_persona_recall:.0%}."
     elif recall and controls.lift_ci and controls.lift_ci[0] <= 0:
         yield "The model alone may explain this recall: the interval of the persona's lift includes zero."
@@ -82,6 +82,8 @@ def _how_it_was_made(summary: Summary, receipts: Sequence[Receipt]) -> Iterator[
         yield "No persona was given: this is the model alone."
     elif not receipts or (receipts[0].persona and receipts[0].persona.source_prs is None):
         yield "Persona overlap unchecked: no source_prs says which PRs it was built from."
+    elif any(pull.pr is None for pull in summary.per_pr):
+        yield "Persona overlap unchecked: the PR's number is unknown. Name the truth <repo>-<pr>.jsonl."
     counts = {
         "Reviewed with the hunk only, without the rest of the PR": shape.hunk_only,
         "Reviewed with the context trimmed to fit": shape.context_trimmed,

@@ -45,13 +45,14 @@ def measure(
         without, [scores[one].match for one in counted], [one.stem for one in counted]
     )
     complete = None not in without
+    known = complete and all(scores[item].parsed for item in counted)
     controls = Controls(
         level=level,
         false_alarm_rate=share(sum(alarms), len(alarms)),
         chance_recall=share(sum(lucky), len(lucky)),
         no_persona_recall=share(without.count(True), len(without)) if complete else None,
-        lift=lift if complete else None,
-        lift_ci=lift_ci if complete else None,
+        lift=lift if known else None,
+        lift_ci=lift_ci if known else None,
         decoys=len(alarms),
         chance_pairs=len(lucky),
     )

@@ -8,7 +8,7 @@ from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.persona.blind import Blind, blind_digests, read_blind, require_distinct
 from evalkit.persona.jobs import JudgeFiles
 from evalkit.persona.judge.judge import Comment
-from evalkit.persona.layout import RunFolder, receipt_of, review_files, stem_of
+from evalkit.persona.layout import RunFolder, blind_files, receipt_of, review_files, stem_of
 from evalkit.persona.leaks import check_blind, check_persona
 from evalkit.persona.receipt import Receipt, read_receipt
 from evalkit.persona.records import BlindHunk, Review, Truth
@@ -38,8 +38,9 @@ class Evidence:
     @property
     def sources(self) -> list[Path]:
         reviews = self.files.reviews
-        hunks = [reviews.parent / self.receipt.blind_path] if self.receipt else []
-        return [self.files.truth, receipt_of(reviews), *review_files(reviews).values(), *hunks]
+        recorded = [reviews.parent / self.receipt.blind_path] if self.receipt else []
+        blind = [path for at in (*recorded, _beside(self.files.truth)) for path in blind_files(at).values()]
+        return [self.files.truth, receipt_of(reviews), *review_files(reviews).values(), *blind]
 
 
 def admit(files: JudgeFiles) -> Evidence:
@@ -56,7 +57,7 @@ def admit(files: JudgeFiles) -> Evidence:
             f"{files.reviews} and {files.truth} differ in their ids (id {min(odd)} is in only one). "
             "Give the judge the reviews and the truth of one PR."
         )
-    pr = truths[0].pr or _number_in(stem)
+    pr = truths[0].pr or _number_in(stem) or (_number_in(receipt.stem) if receipt else None)
     blind = _shown(files, receipt, reviews["reviews"])
     hunks = {hunk.id: hunk for hunk in blind.hunks} if blind else {}
     if blind:
@@ -65,6 +66,8 @@ def admit(files: JudgeFiles) -> Evidence:
         _require_same_pull(files, receipt, hunks, truths)
         if receipt.persona:
             check_persona(stem, pr, receipt.persona, truths)
+    elif _named_for_another_pull(stem_of(files.reviews), stem):
+        raise _other_code(files, stem_of(files.reviews))
     items = []
     for truth in sorted(truths, key=lambda truth: truth.id):
         code = truth if truth.diff_hunk is not None else hunks.get(truth.id, truth)
@@ -75,6 +78,11 @@ def admit(files: JudgeFiles) -> Evidence:
 
 def _number_in(stem: str) -> int | None:
     return int(found[1]) if (found := re.fullmatch(r".+-([0-9]{1,10})", stem)) else None
+
+
+def _beside(truth: Path) -> Path:
+    """Where the layout puts the hunks of this truth."""
+    return RunFolder(truth.absolute().parent.parent).hunks(stem_of(truth))
 
 
 def _frozen_reviews(path: Path) -> tuple[Receipt | None, dict[str, list[Review]]]:
@@ -99,7 +107,7 @@ def _frozen_reviews(path: Path) -> tuple[Receipt | None, dict[str, list[Review]]
 
 def _shown(files: JudgeFiles, receipt: Receipt | None, reviews: list[Review]) -> Blind | None:
     """What the model was shown. For files of the old scripts: the hunks beside the truth, if any."""
-    beside_truth = RunFolder(files.truth.absolute().parent.parent).hunks(stem_of(files.truth))
+    beside_truth = _beside(files.truth)
     if receipt is None:
         return read_blind(beside_truth) if beside_truth.exists() else None
     recorded = files.reviews.parent.resolve() / receipt.blind_path
@@ -127,7 +135,18 @@ def _require_same_pull(
     else:
         same = receipt.stem == stem or None in (_number_in(receipt.stem), _number_in(stem))
     if not same:
-        raise IntegrityError(
-            f"{files.reviews} holds reviews of other code ({receipt.stem}) than {files.truth} has. "
-            "Give the judge the reviews and the truth of one PR."
-        )
+        raise _other_code(files, receipt.stem)
+
+
+def _named_for_another_pull(reviews: str, truth: str) -> bool:
+    """Without a receipt, the names are all there is to go by: api-8 against api-7."""
+    numbers = _number_in(reviews), _number_in(truth)
+    same_repo = reviews.rpartition("-")[0].lower() == truth.rpartition("-")[0].lower()
+    return same_repo and None not in numbers and numbers[0] != numbers[1]
+
+
+def _other_code(files: JudgeFiles, stem: str) -> IntegrityError:
+    return IntegrityError(
+        f"{files.reviews} holds reviews of other code ({stem}) than {files.truth} has. "
+        "Give the judge the reviews and the truth of one PR."
+    )

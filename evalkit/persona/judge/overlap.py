@@ -14,6 +14,7 @@ from evalkit.store.digests import digest
 THRESHOLD = 0.35  # chosen on the model-labelled calibration set alone
 _RULES = 1  # raise it with any change that can alter a verdict
 _POINT_WORDS = 40  # a longer point is diluted in proportion
+_MANY_POINTS = 24  # about a dozen sentences
 
 _FILLER_WORDS = """
     a about after again all also am an and any are aren as at be because been before being both but by can
@@ -67,10 +68,13 @@ def similarity(comment: Comment, review: str) -> tuple[float, set[str]]:
     """The largest share of words that the comment has in common with one point of the review, and those."""
     wanted, in_code = _content(comment.body), _content(comment.code)
     best: tuple[float, set[str]] = 0.0, set()
-    for point in map(_content, _points(review, comment.code)):
+    points = dict.fromkeys(_points(review, comment.code))
+    # Many points can pair each word of the code with a common one, which chance recall would not show.
+    own_words = 1 if len(points) <= _MANY_POINTS else 2
+    for point in map(_content, points):
         shared = wanted & point
         # Two texts about the same code share its words whatever they say, and a lone word is chance.
-        if shared - in_code and len(shared) >= min(2, len(wanted)):
+        if len(shared - in_code) >= own_words and len(shared) >= min(2, len(wanted)):
             share = len(shared) / min(len(wanted), max(len(point), 4)) * min(1, _POINT_WORDS / len(point))
             best = max(best, (share, shared), key=lambda found: found[0])
     return best

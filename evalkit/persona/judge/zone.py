@@ -18,10 +18,12 @@ from evalkit.store.records import read_json, write_jsonl
 def run(job: JudgeJob) -> Judged:
     pulls = [admit(files) for files in job.pulls]
     inputs = [path for pull in pulls for path in pull.sources]
-    refuse_overwrite([files.scores for files in job.pulls], [*inputs, job.calibration])
+    cache = job.pulls[0].scores.parent / f"judge{SUFFIX}"
+    prompts = job.judge.prompts.glob("*.md") if job.judge.prompts else ()
+    refuse_overwrite([files.scores for files in job.pulls], [*inputs, *prompts, cache, job.calibration])
     calibration = read_json(job.calibration, Calibration) if job.calibration else None
 
-    with open_persona_judge(job.judge, job.pulls[0].scores.with_name(f"judge{SUFFIX}")) as judge:
+    with open_persona_judge(job.judge, cache) as judge:
         if job.calibration and calibration:
             require_same_judge(calibration, job.calibration, judge)
         check = check_judge(judge) if job.checks_judge else None

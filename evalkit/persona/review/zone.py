@@ -9,7 +9,7 @@ from evalkit.models.opening import open_subject
 from evalkit.models.runner import Failure, Runner
 from evalkit.models.verdict import without_thinking
 from evalkit.persona.jobs import Reviewed, ReviewJob
-from evalkit.persona.layout import context_of, decoys_of
+from evalkit.persona.layout import blind_files
 from evalkit.persona.persona_file import read_persona
 from evalkit.persona.records import REVIEWER_ERROR, Review
 from evalkit.persona.review.context import Fit
@@ -23,17 +23,15 @@ _SHORTENINGS = 5
 
 
 def run(job: ReviewJob) -> Reviewed:
-    inputs = [
-        path for files in job.pulls for path in (files.hunks, context_of(files.hunks), decoys_of(files.hunks))
-    ]
+    inputs = [path for files in job.pulls for path in blind_files(files.hunks).values()]
     written = [path for files in job.pulls for path in outputs(files.reviews)]
     nearby = _truth_nearby(job)
     truths = [path for folder in nearby if folder.name == "truth" for path in folder.glob("*.jsonl")]
-    refuse_overwrite(written, [*inputs, *truths, job.persona, job.prompt])
+    cache_path = job.pulls[0].reviews.parent / f"review{SUFFIX}"
+    refuse_overwrite(written, [*inputs, *truths, cache_path, job.persona, job.prompt])
     planned = plan(job)
     persona = read_persona(job.persona) if job.persona else None
     template = read_prompt(job.prompt)
-    cache_path = job.pulls[0].reviews.with_name(f"review{SUFFIX}")
     protected = (*job.settings.sandbox.protected, *inputs, *written, cache_path, *nearby)
     sandbox = job.settings.sandbox.model_copy(update={"protected": protected})
 

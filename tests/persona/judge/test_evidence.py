@@ -1,10 +1,11 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from evalkit.errors import EvalkitError, IntegrityError, UsageError
-from evalkit.persona.jobs import JudgeFiles
+from evalkit.persona.jobs import JudgeFiles, ReviewFiles
 from evalkit.persona.layout import RunFolder, context_of, receipt_of
 from tests.support.runs import SENTENCE, Run, read_lines, scripted_judge, write_lines
 
@@ -134,3 +135,57 @@ def test_truth_as_people_save_it_gives_the_clean_result(run):
     run.truth.write_bytes(("\ufeff" + "\r\n\r\n".join(lines)).encode())
     assert run.judge().matched == 4
     assert read_lines(run.scores)[1]["body"] == "one\u2028record\u0085still"
+
+
+def old_files(root, reviews):
+    run = Run(root, {7: ["Close it."] * len(reviews)})
+    write_lines(run.reviews, [{"id": id_, "review": text} for id_, text in enumerate(reviews)])
+    return run
+
+
+def test_old_reviews_named_for_another_pr_are_refused(tmp_path):
+    run = old_files(tmp_path, ["Close the file."])
+
+    def judged_as(name):
+        reviews = shutil.copy(run.reviews, tmp_path / name)
+        return run.judge(pulls=(JudgeFiles(reviews=reviews, truth=run.truth, scores=run.scores),))
+
+    assert judged_as("try-2.jsonl").matched == 1
+    with pytest.raises(IntegrityError, match="other code"):
+        judged_as("api-8.review.jsonl")
+
+
+def test_an_old_call_that_failed_after_printing_something_is_unscored(tmp_path):
+    summary = old_files(tmp_path, ["Loading the model\n(reviewer error)"]).judge()
+    assert (summary.matched, summary.unscored) == (0, 1)
+
+
+def test_the_scores_may_not_overwrite_what_lies_beside_the_inputs(tmp_path):
+    run = old_files(tmp_path, ["Close the file."])
+    (prompt := tmp_path / "match.md").write_text("TASK: match\n$comment $review")
+    for target in (run.hunks, context_of(run.hunks), prompt, tmp_path / "judge.calls.db"):
+        with pytest.raises(UsageError, match="would overwrite"):
+            run.judge(
+                prompts=tmp_path, pulls=(JudgeFiles(reviews=run.reviews, truth=run.truth, scores=target),)
+            )
+
+
+def test_source_prs_are_checked_against_a_truth_without_a_number_or_said_not_to_be(tmp_path):
+    run = Run(tmp_path, {7: ["a"]})
+    (persona := tmp_path / "p.md").write_text("---\nsource_prs: [7]\n---\nBe kind.")
+    truth = write_lines(tmp_path / "truth.jsonl", [{"id": 0, "body": "Close it."}])
+    pulls = (JudgeFiles(reviews=run.reviews, truth=truth, scores=run.scores),)
+    run.review("echo fine", persona=persona)
+    with pytest.raises(IntegrityError, match="built from PR 7"):
+        run.judge(pulls=pulls)
+    unnamed = ReviewFiles(hunks=run.hunks.rename(tmp_path / "hunks.jsonl"), reviews=run.reviews)
+    run.review("echo fine", persona=persona, pulls=(unnamed,))
+    assert any("overlap unchecked" in note for note in run.judge(pulls=pulls).notes)
+
+
+def test_a_folder_in_place_of_an_input_is_named_as_one(run):
+    here = Path()  # what an unset shell variable gives
+    with pytest.raises(EvalkitError, match="Is a directory"):
+        run.review("echo fine", pulls=(ReviewFiles(hunks=here, reviews=run.reviews),))
+    with pytest.raises(EvalkitError, match="Is a directory"):
+        run.judge(pulls=(JudgeFiles(reviews=here, truth=run.truth, scores=run.scores),))

@@ -207,3 +207,12 @@ def test_a_run_with_nothing_scored_never_prints_zero_percent(run):
     done = evalkit("judge", run.reviews, run.truth, run.scores, env={"JUDGE_CMD": "exit 1"}, expect=75)
     assert "not scored" in done.stdout
     assert not any(word.startswith("0%") for word in done.stdout.split())
+
+
+def test_failed_calls_are_not_blamed_on_the_persona(run, tmp_path):
+    (persona := tmp_path / "p.md").write_text("Sharp eyes.")
+    crashes = "case $(cat) in *code_7_0*) echo hm;; *Sharp*) exit 1;; *) echo '(clean)';; esac"
+    run.review(crashes, persona=persona, controls="full")
+    summary = run.judge(controls="full")
+    assert (summary.unscored, summary.controls.no_persona_recall, summary.controls.lift) == (4, 0.2, None)
+    assert not any("adds nothing" in warning for warning in summary.warnings)

@@ -48,3 +48,11 @@ def test_these_do_not_match(review):
 def test_triage_sorts_by_wording(body, substantive, catchable):
     [verdict] = Overlap(4000).triage([Comment(CODE, body)])
     assert (verdict.substantive, verdict.catchable) == (substantive, catchable)
+
+
+def test_many_short_points_that_pair_the_code_s_words_with_common_ones_do_not_match():
+    common = "never always add remove test rename check call return move keep avoid drop split log retry"
+    points = [f"Config handle {word}." for word in common.split()]
+    assert matches(points[0])
+    assert not matches(" ".join(points))
+    assert matches(" ".join([*points, "The descriptors leak."]))
