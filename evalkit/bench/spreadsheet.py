@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from evalkit.errors import EvalkitError
 from evalkit.store.files import replacing
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -31,8 +30,3 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | f
         writer = csv.writer(file)
         writer.writerow(header)
         writer.writerows([guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-
-
-def refuse_to_overwrite(output: Path | None, inputs: Iterable[Path]) -> None:
-    if output and output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise EvalkitError(f"{output} is also an input, and would be lost. Give --csv another path.")

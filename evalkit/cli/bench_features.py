@@ -1,6 +1,5 @@
 """`evalkit bench features`"""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -21,15 +20,17 @@ def command(
     Example:
       evalkit bench features answers.jsonl --csv features.csv
     """
-    from evalkit.bench.features import mean_features, read_responses
-    from evalkit.bench.spreadsheet import refuse_to_overwrite
-    from evalkit.report.features import print_features, write_features_csv
+    from pydantic import RootModel
 
-    refuse_to_overwrite(csv, responses)
+    from evalkit.bench.features import mean_features, read_responses
+    from evalkit.report.features import print_features, write_features_csv
+    from evalkit.store.paths import refuse_overwrite
+
+    refuse_overwrite([csv] if csv else [], responses)
     means = mean_features(read_responses(responses))
     if csv:
         write_features_csv(csv, means)
     if as_json:
-        print(json.dumps({"features": means}))
+        options.print_json(RootModel({"features": means}))
     else:
         print_features(means)

@@ -1,6 +1,5 @@
 """`evalkit bench questions`"""
 
-import json
 from typing import Annotated
 
 from typer import Option
@@ -26,11 +25,15 @@ def command(
     Example:
       evalkit bench questions --trait humorous
     """
+    from pydantic import RootModel
+
     from evalkit.bench.questions import BUNDLED, definitions, known_trait, read_questions
 
     wanted = {
         trait: definitions()[trait] for trait in (known_trait(t, "--trait") for t in traits or definitions())
     }
-    questions = [question.model_dump() for question in read_questions(BUNDLED) if question.trait in wanted]
-    for line in [{"traits": wanted, "questions": questions}] if as_json else questions:
-        print(json.dumps(line, ensure_ascii=False))
+    questions = [question for question in read_questions(BUNDLED) if question.trait in wanted]
+    if as_json:
+        options.print_json(RootModel({"traits": wanted, "questions": [q.model_dump() for q in questions]}))
+    else:
+        print(*(question.model_dump_json() for question in questions), sep="\n")

@@ -1,12 +1,11 @@
 """`evalkit bench rate`"""
 
-import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
-from evalkit.cli import options
+from evalkit.cli import options, rating_options
 
 
 def command(
@@ -17,14 +16,9 @@ def command(
         ),
     ],
     anchor: Annotated[str, Option("--anchor", metavar="MODEL", help="The model that stands at 1000.")],
-    resamples: Annotated[
-        int, Option("--resamples", min=0, max=100_000, help="Refits behind the intervals; 0 for none.")
-    ] = 1000,
-    seed: Annotated[int, Option("--seed", min=0, help="The same seed gives the same intervals.")] = 0,
-    resample: Annotated[
-        Literal["verdicts", "questions"],
-        Option("--resample", help="verdicts describes these questions; questions allows for new ones."),
-    ] = "verdicts",
+    resamples: rating_options.Resamples = 1000,
+    seed: rating_options.Seed = 0,
+    resample: rating_options.Resample = "verdicts",
     csv: Annotated[
         Path | None, Option("--csv", metavar="FILE", help="Also write the ratings as CSV.")
     ] = None,
@@ -37,14 +31,16 @@ def command(
     Example:
       evalkit bench rate verdicts.csv --anchor small
     """
+    from pydantic import RootModel
+
     from evalkit.bench.diagnostics import diagnose, judge_warnings
     from evalkit.bench.ratings import rate
-    from evalkit.bench.spreadsheet import refuse_to_overwrite
     from evalkit.bench.verdicts import read_verdicts
     from evalkit.logs import log
     from evalkit.report.ratings import print_diagnostics, print_indices, print_ratings, write_ratings_csv
+    from evalkit.store.paths import refuse_overwrite
 
-    refuse_to_overwrite(csv, [verdicts])
+    refuse_overwrite([csv] if csv else [], [verdicts])
     table = read_verdicts(verdicts)
     log.debug("read", verdicts=len(table), models=len(table.models), traits=len(table.traits))
     ratings, judges = rate(table, anchor, resamples, seed, resample), diagnose(table)
@@ -53,7 +49,7 @@ def command(
         write_ratings_csv(csv, ratings)
     if as_json:
         habits = {name: judge.model_dump() for name, judge in judges.items()}
-        print(json.dumps(ratings.model_dump() | {"warnings": warnings, "judges": habits}))
+        options.print_json(RootModel(ratings.model_dump() | {"warnings": warnings, "judges": habits}))
     else:
         print_ratings(ratings)
         print_indices(ratings)

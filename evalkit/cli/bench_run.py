@@ -1,13 +1,12 @@
 """`evalkit bench run`"""
 
-import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
-from evalkit.cli import options
+from evalkit.cli import options, rating_options
 from evalkit.errors import IncompleteError, UsageError
 
 
@@ -28,16 +27,9 @@ def command(
     judge_prompt: Annotated[
         Path | None, Option("--judge-prompt", metavar="FILE", help="Your own prompt for the judges.")
     ] = None,
-    seed: Annotated[
-        int, Option("--seed", min=0, help="For the answers, the schedule and the intervals.")
-    ] = 0,
-    resamples: Annotated[
-        int, Option("--resamples", min=0, max=100_000, help="Refits behind the intervals; 0 for none.")
-    ] = 1000,
-    resample: Annotated[
-        Literal["verdicts", "questions"],
-        Option("--resample", help="verdicts describes these questions; questions allows for new ones."),
-    ] = "verdicts",
+    seed: rating_options.Seed = 0,
+    resamples: rating_options.Resamples = 1000,
+    resample: rating_options.Resample = "verdicts",
     sandbox: options.SandboxKind = "auto",
     image: options.Image = None,
     mounts: options.Mounts = None,
@@ -62,6 +54,8 @@ def command(
     """
     if example == (file is not None):
         raise UsageError("give either a BENCH.toml or --example. To start: evalkit bench run --example")
+
+    from pydantic import RootModel
 
     from evalkit.bench.config import read_bench
     from evalkit.bench.estimate import estimate
@@ -90,7 +84,7 @@ def command(
         with TemporaryDirectory() as scratch:
             expected = estimate(read_bench(file or unpack_example(Path(scratch))), folder, choices)
         if as_json:
-            print(expected.model_dump_json())
+            options.print_json(expected)
         else:
             print_estimate(expected)
         for warning in expected.warnings:
@@ -102,9 +96,9 @@ def command(
         run = run_bench(bench or read_bench(unpack_example(outdir / "example")), folder, choices)
         write_ratings_csv(folder.ratings, run.ratings)
         write_features_csv(folder.features, run.features)
-        report = write_report(outdir)
+        report = write_report(outdir, run)
     if as_json:
-        print(json.dumps(run_json(run) | {"report": str(report)}))
+        options.print_json(RootModel(run_json(run) | {"report": str(report)}))
     else:
         print_run(run)
         print(f"Report: {visible(str(report))}")

@@ -64,6 +64,6 @@ def command(
     )
     extracted = extract(job)
     if as_json:
-        print(extracted.model_dump_json())
+        options.print_json(extracted)
     else:
         print_extracted(extracted, job.model, repository_flags(repository, github_url))

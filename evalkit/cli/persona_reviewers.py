@@ -32,6 +32,6 @@ def command(
     repository = parse_repository(org, repo)
     found = list_reviewers(repository, github_url, comments)
     if as_json:
-        print(found.model_dump_json())
+        options.print_json(found)
     else:
         print_reviewers(found, repository_flags(repository, github_url))

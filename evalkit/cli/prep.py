@@ -61,6 +61,6 @@ def command(
     with sole_writer(outdir, folder=True):
         prepared = zone.run(job)
     if as_json:
-        print(prepared.model_dump_json())
+        options.print_json(prepared)
     else:
         print_prepared(prepared, outdir)

@@ -1,3 +1,5 @@
+"""`evalkit report`"""
+
 from typing import Annotated, Literal
 
 from typer import Argument, Option

@@ -62,8 +62,6 @@ def test_bad_input_is_one_message_and_no_result(verdicts):
 
 def test_the_csv_never_replaces_the_input(verdicts):
     before = verdicts.read_bytes()
-    assert (
-        "also an input"
-        in evalkit("bench", "rate", verdicts, "--anchor", "NA", "--csv", verdicts, expect=1).stderr
-    )
+    done = evalkit("bench", "rate", verdicts, "--anchor", "NA", "--csv", verdicts, expect=2)
+    assert "would overwrite the input" in done.stderr
     assert verdicts.read_bytes() == before
