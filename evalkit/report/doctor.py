@@ -1,25 +1,19 @@
 """The doctor's findings."""
 
-from rich.table import Table
-from rich.text import Text
-
 from evalkit.models.doctor import Checkup
-from evalkit.terminal import console, visible
+from evalkit.report.lines import print_table, say
+from evalkit.terminal import console
 
 
 def print_checkup(checkup: Checkup) -> None:
     out = console()
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
-    for finding in checkup.findings:
-        mark = Text("ok", "green") if finding.ok else Text("no", "yellow")
-        table.add_row(mark, finding.name, visible(finding.detail))
-    out.print(table)
+    rows = [
+        ("ok" if found.ok else "no", found.name, " ".join(found.detail.split())) for found in checkup.findings
+    ]
+    print_table(out, ("", "", ""), rows, left=range(3))
     for finding in checkup.findings:
         if finding.remedy:
-            out.print(f"\n{finding.name}", style="bold")
-            out.print(visible(finding.remedy), soft_wrap=True)  # unbroken, so that a command can be copied
+            say(out, f"\n{finding.name}", "bold")
+            say(out, finding.remedy)
     verdict = f"--sandbox auto takes {checkup.sandbox}." if checkup.sandbox else "No sandbox works here yet."
-    out.print(f"\n{verdict}", style="bold")
+    say(out, f"\n{verdict}", "bold")

@@ -3,10 +3,9 @@
 import shlex
 from typing import TYPE_CHECKING
 
-from rich.table import Column, Table
-
 from evalkit.persona.targets import Repository
-from evalkit.terminal import console, visible
+from evalkit.report.lines import print_table, say
+from evalkit.terminal import console
 
 if TYPE_CHECKING:
     from evalkit.models.spec import ModelSpec
@@ -22,36 +21,42 @@ def repository_flags(repository: Repository, github_url: str | None) -> list[str
 
 
 def print_reviewers(found: "Reviewers", flags: list[str]) -> None:
-    counts = Column("Comments", justify="right"), Column("PRs", justify="right")
-    table = Table(Column("Reviewer", overflow="fold"), *counts, "Latest", box=None, pad_edge=False)
-    for reviewer in found.reviewers[:_ROWS]:
-        table.add_row(
-            visible(reviewer.login), str(reviewer.comments), str(reviewer.prs), str(reviewer.latest)
-        )
-    _say(
+    out = console()
+    say(
+        out,
         f"Top-level comments on others' pull requests, among the latest {found.read:,} comments "
-        f"in {found.repo} (since {found.since}):\n"
+        f"in {found.repo} (since {found.since}):\n",
     )
-    console().print(table)
+    rows = [(one.login, one.comments, one.prs, one.latest) for one in found.reviewers[:_ROWS]]
+    print_table(out, ("Reviewer", "Comments", "PRs", "Latest"), rows, left=(0, 3))
     if len(found.reviewers) > _ROWS:
-        _say(f"and {len(found.reviewers) - _ROWS} more, which --json lists")
+        say(out, f"and {len(found.reviewers) - _ROWS} more, which --json lists")
     command = ["evalkit", "persona", "extract", *flags, "--reviewer", found.reviewers[0].login]
-    _say(f"\nNext, write a persona with a MODEL such as ollama:NAME:\n  {shlex.join(command)} --model MODEL")
+    say(
+        out,
+        f"\nNext, write a persona with a MODEL such as ollama:NAME:\n  {shlex.join(command)} --model MODEL",
+    )
 
 
 def print_extracted(extracted: "Extracted", model: "ModelSpec", flags: list[str]) -> None:
-    _say(
+    out = console()
+    say(
+        out,
         f"Wrote {extracted.out} from {extracted.comments} comments by {extracted.reviewer} on "
-        f"{len(extracted.source_prs)} pull requests, {extracted.since} to before {extracted.before:%Y-%m-%d}."
+        f"{len(extracted.source_prs)} pull requests, {extracted.since} to before "
+        f"{extracted.before:%Y-%m-%d}.",
     )
     if extracted.later or extracted.edited:
-        _say(
+        say(
+            out,
             f"Left out, though on earlier pull requests: {extracted.later} written after that, "
-            f"{extracted.edited} edited after that."
+            f"{extracted.edited} edited after that.",
         )
     if not extracted.last:
-        _say(
-            "\nNo reviewed and merged pull request is left to test on. For a score, pass an earlier --before."
+        say(
+            out,
+            "\nNo reviewed and merged pull request is left to test on. "
+            "For a score, pass an earlier --before.",
         )
         return
     # A command that ran on the host may well need the network, which a reviewer does not get.
@@ -59,11 +64,8 @@ def print_extracted(extracted: "Extracted", model: "ModelSpec", flags: list[str]
     command = ["evalkit", "persona-eval", *flags, "--reviewer", extracted.reviewer]
     command += ["--last", str(extracted.last), "--persona", str(extracted.out)]
     command += ["--review-model", reviewing, "--judge-model", "overlap"]
-    _say(
+    say(
+        out,
         "\nRead and edit it, then score it on later pull requests (overlap is a rough judge; a model is "
-        f"better):\n  {shlex.join(command)}"
+        f"better):\n  {shlex.join(command)}",
     )
-
-
-def _say(text: str) -> None:
-    console().print(visible(text), soft_wrap=True)
