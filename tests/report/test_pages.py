@@ -310,6 +310,22 @@ def test_the_heat_map_holds_each_rating_under_its_model_and_trait(show, models):
     assert cells == [elo for row in (ratings if models == 3 else zip(*ratings, strict=True)) for elo in row]
 
 
+def test_the_heat_map_draws_an_svg_tile_behind_each_figure_in_the_legends_colour(show):
+    run = bench_run(3, ["slop"], shifts={})
+    elos = {"model-0": 1000, "model-1": 1450, "model-2": 880}
+    traits = {"slop": {model: Rating(elo=elo, low=None, high=None) for model, elo in elos.items()}}
+    page = show(run.model_copy(update={"ratings": run.ratings.model_copy(update={"traits": traits})}))
+
+    def fill(holder, text):
+        found = page.locator(f"#heat {holder}", has_text=text)
+        assert found.locator("rect").bounding_box() == pytest.approx(found.bounding_box(), abs=1)
+        return found.locator("rect").evaluate("tile => getComputedStyle(tile).fill")
+
+    fills = [fill("td", str(elo)) for elo in elos.values()]
+    assert fills == ["none", fill(".legend span", "+400"), fill(".legend span", "−100")]
+    assert len(set(fills)) == 3
+
+
 def test_a_rating_leads_to_the_pairs_behind_it(show):
     page = show(bench_run(4))
     assert page.locator("#indices [scope=col]").count() == 1 + 8
