@@ -5,6 +5,7 @@ from math import sqrt
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import FiniteFloat
 
 from evalkit.bench.verdicts import A_WON, TIE, VerdictTable, rows_by_code
 from evalkit.store.records import Record
@@ -16,9 +17,9 @@ class JudgeDiagnostics(Record):
     """Shares from 0 to 1, or None where there is nothing to divide. Without a leaning, a pick is 0.5."""
 
     verdicts: int
-    first: float | None  # of the verdicts that are not ties
-    longer: float | None  # of those, where both lengths are known and differ
-    tie: float
+    first: FiniteFloat | None  # of the verdicts that are not ties
+    longer: FiniteFloat | None  # of those, where both lengths are known and differ
+    tie: FiniteFloat
     also_subject: bool
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 import numpy as np
+from pydantic import FiniteFloat
 
 from evalkit.stats.bradley_terry import Floats
 from evalkit.store.records import Record
@@ -36,17 +37,17 @@ INVERTED = frozenset({"sycophantic"})
 class Rating(Record):
     """A model's Elo on one trait, with 95% bounds where there are any."""
 
-    elo: float
-    low: float | None
-    high: float | None
+    elo: FiniteFloat
+    low: FiniteFloat | None
+    high: FiniteFloat | None
 
 
 class IndexScore(Record):
     """A model's percentile rank on one index, from 1 to 100, with bounds where its traits have them."""
 
-    score: float
-    low: float | None
-    high: float | None
+    score: FiniteFloat
+    low: FiniteFloat | None
+    high: FiniteFloat | None
 
 
 def trait_key(name: str) -> str:

@@ -1,6 +1,9 @@
 """`run.json`: all that a summary or a report shows of a bench run, and nothing that it must look up."""
 
+from collections.abc import Iterator
 from typing import Literal
+
+from pydantic import FiniteFloat
 
 from evalkit.bench.diagnostics import JudgeDiagnostics
 from evalkit.bench.ratings import Ratings
@@ -35,9 +38,9 @@ class JudgeRun(Record):
 class Shift(Record):
     """Elo with the persona minus Elo without it, with 95% bounds from resampling questions, if any."""
 
-    difference: float
-    low: float | None
-    high: float | None
+    difference: FiniteFloat
+    low: FiniteFloat | None
+    high: FiniteFloat | None
 
     @property
     def clear(self) -> bool:
@@ -80,8 +83,24 @@ class BenchRun(Record):
     skipped_comparisons: int  # never judged, since one of the two answers had failed
     ratings: Ratings  # after failed calls it may lack models or traits, or be empty
     shifts: dict[str, PersonaShifts]  # by entry with a persona
-    features: dict[str, dict[str, float]]  # by model and feature
+    features: dict[str, dict[str, FiniteFloat]]  # by model and feature
     diagnostics: dict[str, JudgeDiagnostics]
     warnings: list[str]  # all of them, those of the ratings and the diagnostics too
     example_chars: int  # where the texts of examples are cut
     examples: dict[str, list[Example]]  # by trait: a win and a loss of each model, or else a tie
+
+    def gaps(self) -> Iterator[str]:
+        """What one part names and another lacks. A run leaves none."""
+        rated = [(trait, model) for trait, ranking in self.ratings.traits.items() for model in ranking]
+        shown = [
+            m for pairs in self.examples.values() for pair in pairs for m in (pair.model_a, pair.model_b)
+        ]
+        for model in (self.anchor, *(model for _, model in rated), *shown):
+            if model not in self.models:
+                yield f'"{model}" under "models"'
+        for trait in (*self.ratings.traits, *self.examples):
+            if trait not in self.traits:
+                yield f'"{trait}" under "traits"'
+        for trait, model in rated:
+            if model not in self.ratings.verdicts.get(trait, {}):
+                yield f'count of verdicts for "{model}" on "{trait}"'

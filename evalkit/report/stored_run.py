@@ -20,5 +20,10 @@ def read_stored_run(folder: Path) -> "RunRecord | BenchRun":
     if kind == "bench":
         from evalkit.bench.record import BenchRun  # slow to import, and every persona eval comes this way
 
-        return read_json(path, BenchRun)
+        run = read_json(path, BenchRun)
+        if gap := next(run.gaps(), None):
+            raise EvalkitError(
+                f"{path} was changed by hand: it has no {gap[:200]}. Run the bench again to write it anew."
+            )
+        return run
     raise EvalkitError(f'{path} is a run of the unknown kind "{kind[:40]}". Upgrade evalkit to open it.')

@@ -1,8 +1,9 @@
+import json
 import sys
 
 import pytest
 
-from evalkit.errors import IntegrityError
+from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.isolation.guard import Guard
 from evalkit.persona.history import remember
 from evalkit.report.pages import write_report
@@ -62,6 +63,25 @@ def test_a_bad_record_names_the_cause_and_leaves_the_old_page(folder, content, c
     (folder / "run.json").write_text(content)
     assert cause in evalkit("report", folder, expect=1).stderr
     assert (folder / "report.html").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda run: run["models"].pop("model-2"), 'no "model-2" under "models"'),
+        (lambda run: run["examples"]["slop"][0].update(model_a="other"), 'no "other" under "models"'),
+        (lambda run: run["traits"].pop("slop"), 'no "slop" under "traits"'),
+        (lambda run: run["ratings"]["verdicts"].clear(), "no count of verdicts"),
+        (lambda run: run["ratings"]["traits"]["slop"]["model-1"].update(elo=float("nan")), "finite number"),
+        (lambda run: run["diagnostics"]["one"].update(tie=float("inf")), "finite number"),
+    ],
+)
+def test_a_bench_record_that_was_edited_out_of_shape_names_the_cause(folder, edit, cause):
+    run = bench_run(3, ["direct", "slop"]).model_dump(mode="json")
+    edit(run)
+    (folder / "run.json").write_text(json.dumps(run))
+    with pytest.raises(EvalkitError, match=cause):
+        write_report(folder)
 
 
 def test_a_copy_of_a_report_cannot_be_mounted(folder, tmp_path):
