@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from evalkit.errors import EvalkitError
+from evalkit.errors import EvalkitError, UsageError
 from evalkit.store.cache import SUFFIX
 from evalkit.store.records import Record, Version1, read_json
 
@@ -32,11 +32,16 @@ class RunFolder:
         """Not the folder itself, which may also hold a model's own files."""
         return [path for path in vars(self).values() if path != self.root]
 
+    def drop_results(self) -> None:
+        """An earlier run's must not pass for those of a run that stops. Its calls stay in the caches."""
+        for path in (self.report, self.record, self.ratings, self.features, self.verdicts):
+            path.unlink(missing_ok=True)
+
     def check(self, inputs: Iterable[Path]) -> None:
         """Refuse a run that would overwrite an input, or a run that it cannot continue."""
         for given in inputs:
             if any(path.exists() and path.samefile(given) for path in self.files):
-                raise EvalkitError(
+                raise UsageError(
                     f"{given} is an input that the run would overwrite. Rename it, or change --outdir."
                 )
         if self.record.exists() and read_json(self.record, _Header).kind != "bench":

@@ -51,6 +51,7 @@ def run_bench(bench: Bench, folder: RunFolder, choices: Choices) -> BenchRun:
     check_entries(bench, settings)
     log.info(f"Models: {len(bench.models)}. Questions: {len(bench.asked):,}. Pairs to judge: {len(plan):,}.")
     answers = generate(bench, folder, settings, choices.seed, choices.max_tokens)
+    folder.drop_results()
     freeze(bench, answers, folder, choices.seed, choices.max_tokens)
     plan.save(folder.schedule)
     judged, judges = judge(bench, plan, answers, template, folder.verdict_cache, settings)

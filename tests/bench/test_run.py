@@ -281,6 +281,16 @@ def test_a_file_that_the_run_would_ruin_is_refused_and_kept(tmp_path, server, na
     assert not server.seen
 
 
+def test_a_judge_that_stops_the_run_leaves_no_earlier_result_beside_the_new_answers(tmp_path, server):
+    folder = RunFolder(tmp_path / "out")
+    run(write_bench(tmp_path, hosted(server, "a", "bb"), hosted(server, "j")))
+    with provider(lambda _: Raw(401, {})) as refusing, pytest.raises(EvalkitError, match=r"judges\.j"):
+        run(write_bench(tmp_path, hosted(server, "a", "ccc"), hosted(refusing, "j")))
+    assert '"ccc"' in folder.responses.read_text()
+    assert not folder.record.exists()
+    assert not folder.verdicts.exists()
+
+
 def test_a_schedule_over_the_limit_is_refused_before_it_is_drawn(tmp_path, server):
     models = hosted(server, *(f"m{n}" for n in range(200)))
     with pytest.raises(EvalkitError, match="over the limit of 500,000"):
