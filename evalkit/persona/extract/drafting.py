@@ -10,8 +10,9 @@ from evalkit.errors import EvalkitError, IncompleteError
 from evalkit.logs import log
 from evalkit.models.model import CHARS_PER_TOKEN, CallFailed, Reply, Request
 from evalkit.models.runner import Failure, Runner
+from evalkit.models.template import read_template
+from evalkit.models.verdict import without_thinking
 from evalkit.persona.prep.answers import Comment
-from evalkit.store.files import read_text
 
 _ANSWER_TOKENS = 1200
 _CODE_LINES, _CODE_CHARS, _COMMENT_CHARS = 6, 500, 1500
@@ -42,15 +43,16 @@ class _Step:
 
 
 def write_persona(runner: Runner, comments: Sequence[Comment], context_tokens: int) -> str:
-    prompts = Path(__file__).with_name("prompts")
-    describe = _Step(
-        runner, "Reading comments", Template(read_text(prompts / "describe.md")), context_tokens, 1
-    )
-    merge = _Step(runner, "Merging drafts", Template(read_text(prompts / "merge.md")), context_tokens, 2)
+    describe = _Step(runner, "Reading comments", _prompt("describe.md"), context_tokens, 1)
+    merge = _Step(runner, "Merging drafts", _prompt("merge.md"), context_tokens, 2)
     drafts = _answers(describe, _batches(describe, [_shown(comment) for comment in comments]))
     while len(drafts) > 1:
         drafts = _answers(merge, _batches(merge, drafts))
     return drafts[0]
+
+
+def _prompt(name: str) -> Template:
+    return read_template(Path(__file__).with_name("prompts") / name, needs=("material", "words"))
 
 
 def _shown(comment: Comment) -> str:
@@ -112,9 +114,9 @@ def _halved(step: _Step, batch: list[str], failure: Failure) -> list[list[str]]:
 
 def _text_of(reply: Reply) -> str:
     """Without the model's thinking, or a code fence around the whole."""
-    text = reply.text.rpartition("</think>")[2].strip()
+    text = without_thinking(reply.text).strip()
     if fenced := re.fullmatch(r"```(?:markdown|md)?\n(.*)\n```", text, re.DOTALL):
         text = fenced[1].strip()
-    if not text or text.startswith("<think>"):
+    if not text:
         raise CallFailed("the model ended before it had written a persona")
     return text.replace("\0", "")

@@ -63,6 +63,11 @@ def test_thinking_and_a_fence_are_no_part_of_the_persona(written):
     )
 
 
+def test_a_persona_that_mentions_the_thinking_tag_is_whole(written):
+    persona = "Be strict. Ask whether a parser handles `</think>` in its input."
+    assert written(Scripted(lambda _: persona), 99999) == persona
+
+
 def test_thinking_that_never_ends_is_a_failed_call(written):
     with pytest.raises(IncompleteError):
         written(Scripted(lambda _: "<think>Hm, well"), 99999)
