@@ -16,7 +16,6 @@ from evalkit.terminal import console
 _BASELINES = (
     "The example's models and judge are rule-based baselines: this shows the method, not a real model."
 )
-_SAVED = "These answers were saved earlier, and nothing shows how they were made."
 
 
 def run_json(run: BenchRun) -> dict[str, object]:
@@ -99,7 +98,7 @@ def _print_models(out: Console, run: BenchRun) -> None:
     }
     print_grid(out, "Answers", "model", list(run.models), columns)
     for label in dict.fromkeys(model.identity.isolation for model in models):
-        out.print(f"{label}: {_SAVED if label == 'unverified' else ' '.join(PROMISES[label])}")
+        out.print(f"{label}: {' '.join(PROMISES[label])}")
     out.print()
 
 

@@ -20,7 +20,7 @@ PROMISES: dict[Isolation, tuple[str, str]] = {
         "evalkit did not check which files the model could read.",
     ),
     "unverified": (
-        "The reviews came with no receipt, so evalkit only scored them.",
+        "The model's answers were saved earlier, and evalkit scored them without a receipt.",
         "Nothing shows how they were made or what the model could see.",
     ),
 }
