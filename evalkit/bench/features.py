@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from os.path import realpath
 from pathlib import Path
 
 import regex
@@ -120,7 +121,7 @@ def mean_features(answers: Iterable[tuple[str, str]]) -> dict[str, dict[str, flo
 
 def read_responses(paths: Iterable[Path]) -> Iterator[tuple[str, str]]:
     """Each model and answer in JSONL files. A file that is named twice is read once."""
-    for path in {path.resolve(): path for path in paths}.values():
+    for path in {realpath(path): path for path in paths}.values():
         number = 0
         for number, line in enumerate(iter_jsonl(path, Response), 1):
             if not line.model.strip():

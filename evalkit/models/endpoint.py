@@ -59,6 +59,14 @@ def find_endpoint(spec: ModelSpec) -> Endpoint:
     return Endpoint(public_url(str(url)), is_local, url, key)
 
 
+def bad_proxy() -> EvalkitError:
+    """httpx's own message may show the proxy's password."""
+    return EvalkitError(
+        "the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "
+        "Correct it; for a SOCKS proxy, install httpx[socks]."
+    )
+
+
 def _root(kind: str, given: str, path: str) -> str:
     """People copy a base URL with or without /v1, or copy the whole address."""
     root = given.rstrip("/").removesuffix(path)

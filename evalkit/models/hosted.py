@@ -14,7 +14,7 @@ from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.models.dialects import DIALECTS, Body
-from evalkit.models.endpoint import Endpoint, find_endpoint
+from evalkit.models.endpoint import Endpoint, bad_proxy, find_endpoint
 from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, PromptTooLong, Reply, Request
 from evalkit.models.spec import ModelSpec
 from evalkit.store.digests import digest
@@ -53,10 +53,7 @@ def open_hosted(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
             trust_env=not endpoint.is_local or endpoint.url.scheme == "https",  # a proxy has another loopback
         )
     except (ValueError, ImportError, httpx.InvalidURL):
-        raise EvalkitError(
-            "the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "
-            "Correct it; for a SOCKS proxy, install httpx[socks]."
-        ) from None
+        raise bad_proxy() from None
     with client:
         yield _Hosted(spec, settings, endpoint, client)
 

@@ -21,3 +21,8 @@ def test_the_table_shows_a_name_as_text(tmp_path):
     shown = evalkit("bench", "features", path).stdout
     assert "[red]\\x1b[2J" in shown
     assert re.search("ends_with_question +100%", shown)
+
+
+def test_a_loop_of_links_is_a_file_that_cannot_be_read(tmp_path):
+    (path := tmp_path / "a.jsonl").symlink_to(path)
+    assert "cannot read" in evalkit("bench", "features", path, expect=1).stderr

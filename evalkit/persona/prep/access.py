@@ -5,7 +5,6 @@ import re
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.persona.targets import Repository
@@ -30,7 +29,7 @@ def find_access(repository: Repository, github_url: str | None) -> Access:
             "GitHub's address is not a plain URL. Pass --github-url https://HOST/api/v3, "
             "with no name or password in it."
         )
-    host = urlsplit(url).netloc.lower()
+    host = url.split("/")[2].lower()
     if host in _PUBLIC or host.endswith(".ghe.com"):
         host = host.removeprefix("api.")
     variables: tuple[str, ...]

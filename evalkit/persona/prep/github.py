@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from evalkit import __version__
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
+from evalkit.models.endpoint import bad_proxy
 from evalkit.persona.prep.access import Access, find_access
 from evalkit.persona.prep.answers import Comment, Comparison, ListedComment, Pull
 from evalkit.persona.targets import Repository
@@ -157,10 +158,12 @@ def open_github(repository: Repository, github_url: str | None) -> Iterator[GitH
     headers = {"Accept": "application/vnd.github+json", "User-Agent": f"evalkit/{__version__}"}
     if access.token:
         headers["Authorization"] = f"Bearer {access.token}"
-    # httpx drops Authorization from a redirect to another origin.
-    with httpx.Client(
-        headers=headers, follow_redirects=True, timeout=httpx.Timeout(60, connect=10)
-    ) as client:
+    try:
+        # httpx drops Authorization from a redirect to another origin.
+        client = httpx.Client(headers=headers, follow_redirects=True, timeout=httpx.Timeout(60, connect=10))
+    except (ValueError, ImportError, httpx.InvalidURL):
+        raise bad_proxy() from None
+    with client:
         yield GitHub(repository, access, client)
 
 

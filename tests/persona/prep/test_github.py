@@ -142,3 +142,10 @@ def test_a_bad_token_or_address_is_refused_without_being_shown(monkeypatch):
     with pytest.raises(EvalkitError) as token:
         access()
     assert "hunter2" not in f"{address.value}{token.value}"
+
+
+def test_a_proxy_that_cannot_be_used_is_named_without_its_password(prepare, monkeypatch):
+    monkeypatch.setenv("https_proxy", "odd://me:hunter2@127.0.0.1:9")
+    with pytest.raises(EvalkitError, match="HTTPS_PROXY") as refusal:
+        prepare(12)
+    assert "hunter2" not in str(refusal.value)
