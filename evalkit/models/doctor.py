@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -22,6 +23,7 @@ from evalkit.isolation.probe import START_SECONDS
 from evalkit.isolation.sandbox import Contents, SandboxSettings
 from evalkit.isolation.streams import last_words
 from evalkit.models.llama_install import find_server
+from evalkit.models.opening import GITHUB_TOKENS
 from evalkit.store.records import Record
 
 # By llama.cpp's name, the name in /proc/cpuinfo.
@@ -31,7 +33,6 @@ _KEYS = {
     "OpenAI key": ("OPENAI_API_KEY", "an openai: model on OpenAI's own servers"),
     "Anthropic key": ("ANTHROPIC_API_KEY", "an anthropic: model"),
 }
-_GITHUB_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 
 class Finding(Record):
@@ -150,11 +151,12 @@ def _gpu() -> Finding:
 
 
 def _github() -> Finding:
-    if name := next((name for name in _GITHUB_TOKENS if os.environ.get(name, "").strip()), None):
+    if name := next((name for name in GITHUB_TOKENS if os.environ.get(name, "").strip()), None):
         return Finding(name="GitHub token", ok=True, detail=f"{name} is set")
     if gh := shutil.which("gh"):
-        asked = subprocess.run([gh, "auth", "token"], stdin=subprocess.DEVNULL, capture_output=True)
-        if asked.returncode == 0:
+        with suppress(OSError, subprocess.SubprocessError):  # it may wait on a locked keyring
+            argv = [gh, "auth", "token"]
+            subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=True)
             return Finding(name="GitHub token", ok=True, detail="gh is logged in")
     remedy = "For a private repository, or more than 60 requests an hour, set GH_TOKEN or run: gh auth login"
     return Finding(name="GitHub token", ok=False, detail="none", remedy=remedy)

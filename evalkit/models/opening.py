@@ -8,7 +8,7 @@ from evalkit.logs import log
 from evalkit.models.model import Model, ModelSettings
 from evalkit.models.spec import ModelSpec
 
-_GITHUB_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+GITHUB_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 
 def open_subject(spec: ModelSpec, settings: ModelSettings) -> AbstractContextManager[Model]:
@@ -38,7 +38,7 @@ def _open(spec: ModelSpec, settings: ModelSettings) -> AbstractContextManager[Mo
         case "command" | "broker":
             from evalkit.models.command import open_host_command
 
-            env = {name: value for name, value in os.environ.items() if name not in _GITHUB_TOKENS}
+            env = {name: value for name, value in os.environ.items() if name not in GITHUB_TOKENS}
             return open_host_command(spec.target, settings, env=env)
         case "llama":
             from evalkit.models.llama import open_llama
