@@ -1,0 +1,37 @@
+"""Other people's text in the terminal's tables."""
+
+import pytest
+
+from evalkit.isolation.audit import Audit, Check
+from evalkit.models.doctor import Checkup, Finding
+from evalkit.persona.compare import compare
+from evalkit.report.audit import print_audit
+from evalkit.report.comparison import print_comparison
+from evalkit.report.doctor import print_checkup
+from tests.support.report_records import persona_run, score
+
+TEXT = "[bold]<script>\x1b[2J"
+
+
+def comparison():
+    before, after = (persona_run([score(0, status, body=TEXT)]) for status in ("missed", "matched"))
+    print_comparison(compare(before, after))
+
+
+def audit():
+    checks = [Check(name="a", tries=tries, held=True, control=tries == TEXT) for tries in (TEXT, "b")]
+    print_audit(Audit(sandbox="bwrap", isolated=True, checks=checks))
+
+
+def checkup():
+    findings = [Finding(name="a", ok=False, detail=detail, remedy=TEXT) for detail in (TEXT, "b")]
+    print_checkup(Checkup(sandbox=None, findings=findings))
+
+
+@pytest.mark.parametrize("show", [comparison, audit, checkup])
+def test_markup_and_escapes_are_shown_as_text_and_no_line_is_padded(show, capsys):
+    show()
+    shown = capsys.readouterr().out
+    assert "[bold]<script>\\x1b[2J" in shown
+    assert "\x1b" not in shown
+    assert " \n" not in shown
