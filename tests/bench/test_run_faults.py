@@ -104,7 +104,7 @@ def test_ctrl_c_exits_130_and_resumes(rig, tmp_path):
     rig.left = 45
     with rig.started(tmp_path) as run:
         rig.interrupt = lambda: run.send_signal(signal.SIGINT)
-        assert "the same command resumes" in run.communicate()[1]
+        assert "The same command resumes" in run.communicate()[1]
         assert run.returncode == 130
     rig.check_resumes(tmp_path, 1)
 
