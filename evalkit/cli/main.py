@@ -51,15 +51,16 @@ bench = _group("Rate models on personality traits.", "evalkit bench run --exampl
 app.add_typer(persona, name="persona")
 app.add_typer(bench, name="bench")
 
-app.command("persona-eval")(persona_eval.command)
-for module in (prep, review, judge, compare, history, report, pairs, calibrate, audit, doctor):
-    app.command(module.__name__.rpartition(".")[2])(module.command)
-persona.command("reviewers")(persona_reviewers.command)
-persona.command("extract")(persona_extract.command)
-bench.command("run")(bench_run.command)
-bench.command("rate")(bench_rate.command)
-bench.command("features")(bench_features.command)
-bench.command("questions")(bench_questions.command)
+for group, modules in (
+    (app, (persona_eval, prep, review, judge, compare, history, report, pairs, calibrate, audit, doctor)),
+    (persona, (persona_reviewers, persona_extract)),
+    (bench, (bench_run, bench_rate, bench_features, bench_questions)),
+):
+    for module in modules:
+        words = module.__name__.rpartition(".")[2].split("_")
+        # Left to typer, a summary in the list of commands is cut off at the line's end.
+        summary = (module.command.__doc__ or "").partition("\n")[0]
+        group.command("-".join(words if group is app else words[1:]), short_help=summary)(module.command)
 
 
 def _print_version(wanted: bool) -> None:
