@@ -150,7 +150,7 @@ def test_nothing_outlives_evalkit(kind, ending, tmp_path):
     with subprocess.Popen(argv, stderr=subprocess.DEVNULL, env=os.environ | {"TMPDIR": str(tmp_path)}) as run:
         eventually(lambda: is_sleeping(mark))
         run.send_signal(ending)
-    eventually(lambda: not is_sleeping(mark), 20)
+        eventually(lambda: not is_sleeping(mark), 20)  # well before the sleep would end by itself
 
 
 def test_a_sandbox_that_root_starts_cannot_write_kernel_settings():

@@ -1,6 +1,7 @@
 """Real sandboxes for tests, and a model that cheats."""
 
 import json
+import re
 import shlex
 import socket
 import threading
@@ -65,7 +66,7 @@ def is_sleeping(mark):
     """Whether `sleep MARK` runs anywhere on this machine. A test makes its mark with `sleep_mark`."""
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):
-            if path.read_bytes() == f"sleep\0{mark}\0".encode():
+            if re.fullmatch(rf"([^\0]*/)?sleep\0{re.escape(mark)}\0".encode(), path.read_bytes()):
                 return True
     return False
 
