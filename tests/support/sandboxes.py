@@ -1,7 +1,6 @@
 """Real sandboxes for tests, and a model that cheats."""
 
 import json
-import re
 import shlex
 import socket
 import threading
@@ -66,7 +65,8 @@ def is_sleeping(mark):
     """Whether `sleep MARK` runs anywhere on this machine. A test makes its mark with `sleep_mark`."""
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):
-            if re.fullmatch(rf"([^\0]*/)?sleep\0{re.escape(mark)}\0".encode(), path.read_bytes()):
+            program, *arguments = path.read_bytes().split(b"\0")
+            if program.endswith(b"sleep") and arguments == [mark.encode(), b""]:
                 return True
     return False
 
