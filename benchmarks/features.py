@@ -13,7 +13,7 @@ from pathlib import Path
 import pysbd
 from markdown_it import MarkdownIt
 
-from evalkit.bench.features import read_responses, text_features
+from evalkit.bench.features.counts import read_responses, text_features
 
 REAL_ANSWERS = Path(__file__).resolve().parents[2] / "shared" / "data" / "bench" / "responses"
 

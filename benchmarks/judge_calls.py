@@ -16,10 +16,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from evalkit.models.model import ModelSettings, Reply, Request
-from evalkit.models.opening import open_judge
+from evalkit.models.roles import open_judge
 from evalkit.models.runner import Runner
 from evalkit.models.spec import parse_model
-from evalkit.models.verdict import MATCH_SCHEMA, fence, read_match
+from evalkit.persona.judge.verdicts import MATCH_SCHEMA, fence, read_match
 from evalkit.store.cache import open_cache
 
 CALLS, JOBS, SECONDS = 500, 32, 0.2

@@ -17,14 +17,14 @@ from pathlib import Path
 
 import httpx
 
-from evalkit.models.llama import server_flags
-from evalkit.models.llama_files import model_files
-from evalkit.models.llama_install import find_or_install_server, usable_cores
+from evalkit.models.llama.client import server_flags
+from evalkit.models.llama.files import model_files
+from evalkit.models.llama.install import find_or_install_server, usable_cores
 from evalkit.models.model import ModelSettings
 from evalkit.models.spec import parse_model
-from evalkit.persona.jobs import ReviewFiles, ReviewJob
-from evalkit.persona.layout import context_of
-from evalkit.persona.records import BlindHunk, FilePatch, Review, Revision
+from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
+from evalkit.persona.formats.layout import context_of
+from evalkit.persona.formats.lines import BlindHunk, BlindRevision, FilePatch, Review
 from evalkit.persona.review import zone
 from evalkit.persona.review.plan import plan
 from evalkit.persona.review.prompt import Prompter, read_prompt
@@ -79,7 +79,7 @@ def through_evalkit(
         files = ReviewFiles(hunks=Path(folder, "a-1.hunks.jsonl"), reviews=Path(folder, "a-1.review.jsonl"))
         write_jsonl(files.hunks, hunks)
         if context:
-            revision = Revision(ids=[hunk.id for hunk in hunks], decoy_ids=[], files=[context])
+            revision = BlindRevision(ids=[hunk.id for hunk in hunks], decoy_ids=[], files=[context])
             write_jsonl(context_of(files.hunks), [revision])
         job = ReviewJob(
             pulls=(files,),

@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from evalkit.bench.indices import INDICES
-from evalkit.bench.ratings import rate
-from evalkit.bench.verdicts import Verdict, verdict_table, write_verdicts
+from evalkit.bench.ratings.elo import rate
+from evalkit.bench.ratings.indices import INDICES
+from evalkit.bench.ratings.verdicts import Verdict, verdict_table, write_verdicts
 from evalkit.stats import bootstrap
 from evalkit.stats.bradley_terry import REFIT_TOLERANCE
 

@@ -16,16 +16,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-from evalkit.isolation.bwrap import find_bwrap, working_bwrap
-from evalkit.isolation.engine import open_engine
-from evalkit.isolation.images import shipped_image
+from evalkit.isolation.bwrap.launcher import find_bwrap, working_bwrap
+from evalkit.isolation.docker.engine import open_engine
+from evalkit.isolation.docker.images import shipped_image
 from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.model import ModelSettings
 from evalkit.models.spec import ModelSpec
-from evalkit.persona.jobs import ReviewFiles, ReviewJob
-from evalkit.persona.layout import RunFolder, receipt_of
-from evalkit.persona.records import BlindHunk
+from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
+from evalkit.persona.formats.layout import PersonaFolder
+from evalkit.persona.formats.lines import BlindHunk
 from evalkit.persona.review import zone
+from evalkit.runs.receipt import receipt_of
 from evalkit.store.records import write_jsonl
 
 ROUNDS = 5
@@ -34,7 +35,7 @@ HUNK = "@@ -1,20 +1,40 @@\n" + "+    total = total + price * quantity\n" * 40
 
 def ours(backend: Literal["bwrap", "docker"], calls: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        run = RunFolder(Path(folder))
+        run = PersonaFolder(Path(folder))
         files = ReviewFiles(hunks=run.hunks("shop-1"), reviews=run.reviews("shop-1"))
         write_jsonl(files.hunks, (BlindHunk(id=n, path=f"cart{n}.py", diff_hunk=HUNK) for n in range(calls)))
         run.persona.write_text("You care about rounding errors.\n" * 40)

@@ -1,37 +1,160 @@
-"""evalkit's public Python API: ratings from pairwise verdicts, and the text features of answers.
+"""evalkit's public Python API: both evaluations, their stored runs, ratings and text features.
 
     from evalkit import api
 
-    ratings = api.rate("verdicts.csv", anchor="small")
-    ratings.traits["humorous"]["large"].elo
+    result = api.persona_eval(example=True)
+    result.recall, result.recall_ci
 
-Input that cannot be used raises `EvalkitError`, whose message names the cause and the remedy.
+Nothing is printed unless `verbose` is set. What cannot be done raises `EvalkitError`, whose message names the
+cause and the remedy. Failed calls and a missed gate do not: see a result's `exit_code`.
 """
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from math import isnan
 from numbers import Real
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Unpack, overload
 
-from evalkit.bench import features as _features
-from evalkit.bench import ratings as _ratings
-from evalkit.bench import verdicts as _verdicts
-from evalkit.bench.indices import IndexScore, Rating
-from evalkit.bench.ratings import Ratings
-from evalkit.errors import EvalkitError
+from evalkit.bench.features import counts as _features
+from evalkit.bench.ratings import elo as _ratings
+from evalkit.bench.ratings import verdicts as _verdicts
+from evalkit.bench.ratings.elo import Ratings
+from evalkit.bench.ratings.indices import IndexScore, Rating
+from evalkit.bench.run.estimate import Estimate as BenchEstimate
+from evalkit.bench.run.results import BenchRun
+from evalkit.bench.spec import BenchSpec, Resample
+from evalkit.errors import EvalkitError, UsageError, from_os_error
+from evalkit.flows import persona as _persona
+from evalkit.flows import stored as _stored
+from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, StrPath, spec_from
+from evalkit.flows.results import BenchResult, ComparisonResult, PersonaResult
+from evalkit.logs import log
+from evalkit.persona.estimate import Estimate as PersonaEstimate
+from evalkit.persona.spec import PersonaSpec
+from evalkit.runs.history import find_run
+from evalkit.runs.process import started
 
-__all__ = ["EvalkitError", "IndexScore", "Rating", "Ratings", "mean_features", "rate", "text_features"]
+__all__ = [
+    "BenchResult",
+    "ComparisonResult",
+    "EvalkitError",
+    "IndexScore",
+    "PersonaResult",
+    "Rating",
+    "Ratings",
+    "bench_run",
+    "compare",
+    "load_run",
+    "mean_features",
+    "persona_eval",
+    "rate",
+    "text_features",
+]
+
+
+@overload
+def persona_eval(
+    *, dry_run: Literal[False] = False, verbose: bool = False, **flags: Unpack[PersonaKeywords]
+) -> PersonaResult: ...
+@overload
+def persona_eval(
+    *, dry_run: Literal[True], verbose: bool = False, **flags: Unpack[PersonaKeywords]
+) -> PersonaEstimate: ...
+def persona_eval(
+    *, dry_run: bool = False, verbose: bool = False, **flags: Unpack[PersonaKeywords]
+) -> PersonaResult | PersonaEstimate:
+    """Run `evalkit persona-eval`. Keywords are its flags, with underscores."""
+    spec = spec_from(PersonaSpec, {**flags, "dry_run": dry_run})
+    with _as_a_call(verbose):
+        if spec.dry_run:
+            return _persona.estimate_persona_eval(spec)
+        record = _persona.run_persona_eval(spec)
+    return PersonaResult.of(record, spec.outdir, _persona.shortfall(record.summary, spec))
+
+
+@overload
+def bench_run(
+    path: StrPath | None = None,
+    *,
+    dry_run: Literal[False] = False,
+    verbose: bool = False,
+    **flags: Unpack[BenchKeywords],
+) -> BenchResult: ...
+@overload
+def bench_run(
+    path: StrPath | None = None,
+    *,
+    dry_run: Literal[True],
+    verbose: bool = False,
+    **flags: Unpack[BenchKeywords],
+) -> BenchEstimate: ...
+def bench_run(
+    path: StrPath | None = None,
+    *,
+    dry_run: bool = False,
+    verbose: bool = False,
+    **flags: Unpack[BenchKeywords],
+) -> BenchResult | BenchEstimate:
+    """Run `evalkit bench run` on a BENCH.toml, or with `example=True`. Keywords are its flags."""
+    spec = spec_from(BenchSpec, {**flags, "file": path, "dry_run": dry_run})
+    # A bench changes the working folder, and its libraries change logging and signals. Not the caller's.
+    with _as_a_call(verbose), started("bench", "evalkit.flows.bench", os.environ) as process:
+        if spec.dry_run:
+            return process.ask("dry_run", spec, BenchEstimate)
+        return BenchResult.of(process.ask("run", spec, BenchRun), spec.outdir)
+
+
+def load_run(folder_or_id: StrPath) -> PersonaResult | BenchResult:
+    """A stored run of either evaluation, by its folder or its id in the history."""
+    with _as_a_call():
+        folder = find_run(_name(folder_or_id))
+        record = _stored.read_stored_run(folder)
+    if isinstance(record, BenchRun):
+        return BenchResult.of(record, folder)
+    return PersonaResult.of(record, folder, _persona.shortfall(record.summary, PersonaSpec()))
+
+
+def compare(
+    a: StrPath | PersonaResult | BenchResult,
+    b: StrPath | PersonaResult | BenchResult,
+    *,
+    fail_if_worse: bool = False,
+) -> ComparisonResult:
+    """B against A, as `evalkit compare` gives it. Each is a persona eval's result, folder or id."""
+    with _as_a_call():
+        first, second = (
+            run if isinstance(run, PersonaResult | BenchResult) else load_run(run) for run in (a, b)
+        )
+        comparison = _stored.compare_runs(first._record, second._record)
+    return ComparisonResult.of(
+        comparison, _stored.comparison_shortfall(comparison, fail_if_worse=fail_if_worse)
+    )
+
+
+@contextmanager
+def _as_a_call(verbose: bool = False) -> Iterator[None]:
+    try:
+        with log.at("verbose" if verbose else "quiet"):
+            yield
+    except OSError as cause:
+        raise from_os_error(cause) from cause
+
+
+def _name(run: object) -> str:
+    if not isinstance(run, str | os.PathLike):
+        raise UsageError(f"a {type(run).__name__} names no run. Give a folder, or an id from the history.")
+    return os.path.expanduser(os.fsdecode(run))  # noqa: PTH111
 
 
 def rate(
     verdicts: str | os.PathLike[str] | Iterable[Mapping[str, object]],
     *,
     anchor: str,
-    resamples: int = 1000,
-    seed: int = 0,
-    resample: Literal["verdicts", "questions"] = "verdicts",
+    resamples: int = BenchSpec.resamples,
+    seed: int = BenchSpec.seed,
+    resample: Resample = BenchSpec.resample,
 ) -> Ratings:
     """Elo ratings and indices with 95% intervals, as `evalkit bench rate` gives them.
 

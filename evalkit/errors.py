@@ -31,11 +31,12 @@ class IncompleteError(EvalkitError):
     exit_code = 75
 
     @classmethod
-    def of(cls, failed: int, first: str | None) -> "IncompleteError":
-        return cls(
-            f"{failed} call{'' if failed == 1 else 's'} failed. The same command again retries only those.\n"
-            f"The first: {first}"
-        )
+    def of(cls, failed: int, first: str | None, *, fresh: bool = False) -> "IncompleteError":
+        return cls(f"{failed} call{'' if failed == 1 else 's'} failed. {retry(fresh)}\nThe first: {first}")
+
+
+def retry(fresh: bool) -> str:
+    return f"The same command again{', without --fresh,' if fresh else ''} retries only those."
 
 
 INTERRUPTED = 130

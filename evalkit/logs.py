@@ -1,32 +1,40 @@
-"""Logs go to stderr: warnings and notices always, details with -v."""
+"""Lines on stderr. Nothing is written until a command, or a caller of the API, asks for it.
 
-import logging
+Python's logging is not used: it belongs to the program that imports evalkit.
+"""
+
 import sys
-
-import structlog
-from structlog.typing import EventDict, WrappedLogger
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
 
 from evalkit.terminal import visible
 
-log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
+Level = Literal["quiet", "normal", "verbose"]
 
 
-def _write(_: WrappedLogger, level: str, event: EventDict) -> EventDict:
-    message = event.pop("event")
-    details = "".join(f" {key}={value}" for key, value in event.items())
-    prefix = "" if level == "info" else f"{level}: "
-    # sys.stderr is looked up for each line: a progress bar swaps it, to keep lines above the bar.
-    sys.stderr.write(visible(f"{prefix}{message}{details}") + "\n")
-    raise structlog.DropEvent
+class _Log:
+    level: Level = "quiet"
+
+    def debug(self, message: str, **details: object) -> None:
+        if self.level == "verbose":
+            self.info(f"debug: {message}" + "".join(f" {key}={value}" for key, value in details.items()))
+
+    def info(self, message: str) -> None:
+        if self.level != "quiet":
+            # sys.stderr is looked up for each line: a progress bar swaps it, to keep lines above the bar.
+            sys.stderr.write(visible(message) + "\n")
+
+    def warning(self, message: str) -> None:
+        self.info(f"warning: {message}")
+
+    @contextmanager
+    def at(self, level: Level) -> Iterator[None]:
+        before, self.level = self.level, level
+        try:
+            yield
+        finally:
+            self.level = before
 
 
-def configure(*, verbose: bool) -> None:
-    level = logging.DEBUG if verbose else logging.INFO
-    structlog.configure(processors=[_write], wrapper_class=structlog.make_filtering_bound_logger(level))
-
-
-def verbose() -> bool:
-    return bool(log.is_enabled_for(logging.DEBUG))
-
-
-configure(verbose=False)
+log = _Log()

@@ -4,13 +4,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from evalkit.logs import log
 from evalkit.terminal import console, visible
 
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
     """Yield a function that counts one step. Any thread may call it."""
-    if not (total and sys.stderr.isatty()):
+    if not (total and log.level != "quiet" and sys.stderr.isatty()):
         yield lambda: None
         return
 

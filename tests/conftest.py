@@ -4,6 +4,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+from evalkit.logs import log
 from evalkit.store.home import downloads
 
 settings.register_profile(
@@ -15,6 +16,8 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 DOWNLOADS = downloads()
+
+log.level = "normal"  # as under the command
 
 USER_SETTINGS = """
 ORG REPO REVIEWER PR PRS PERSONA OUTDIR REVIEW_CMD JUDGE_CMD EVAL_SANDBOXED EVAL_FS_SANDBOXED GITHUB_API_URL

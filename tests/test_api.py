@@ -4,7 +4,7 @@ import json
 import pytest
 
 from evalkit import api
-from evalkit.bench.verdicts import write_verdicts
+from evalkit.bench.ratings.verdicts import write_verdicts
 from tests.support.verdicts import simulated
 
 ROW = {"trait": "slop", "question": 1, "model_a": "a", "model_b": "b", "winner": "A"}

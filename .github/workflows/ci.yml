@@ -20,7 +20,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/evalkit/downloads
-          key: downloads-${{ hashFiles('evalkit/models/llama_*.py') }}
+          key: downloads-${{ hashFiles('evalkit/models/llama/*.py') }}
       - name: Allow user namespaces, which bwrap needs
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run

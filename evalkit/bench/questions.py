@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, ConfigDict
 
-from evalkit.bench.cautions import listed
-from evalkit.bench.indices import trait_key
+from evalkit.bench.ratings.cautions import listed
+from evalkit.bench.ratings.indices import trait_key
 from evalkit.errors import EvalkitError
 from evalkit.store.files import read_text
 from evalkit.store.records import Record, iter_jsonl

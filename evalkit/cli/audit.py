@@ -1,12 +1,14 @@
 """`evalkit audit`"""
 
 from evalkit.cli import options
+from evalkit.cli.specs import takes
 from evalkit.errors import IntegrityError
+from evalkit.spec import Spec
 
 
+@takes(Spec, "sandbox probe")
 def command(
-    sandbox: options.SandboxKind = "auto",
-    probes: options.Probes = None,
+    spec: Spec,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
@@ -19,11 +21,11 @@ def command(
     Example:
       evalkit audit --sandbox docker
     """
-    from evalkit.isolation.audit import audit
+    from evalkit.isolation.audit.checks import audit
     from evalkit.isolation.sandbox import SandboxSettings
-    from evalkit.report.audit import print_audit
+    from evalkit.report.machine.audit import print_audit
 
-    found = audit(SandboxSettings(backend=sandbox, probe=tuple(probes or ())))
+    found = audit(SandboxSettings.of(spec))
     if as_json:
         options.print_json(found)
     else:

@@ -12,8 +12,8 @@ def command(as_json: options.Json = False, verbose: options.Verbose = False) -> 
     Example:
       evalkit doctor
     """
-    from evalkit.models.doctor import examine
-    from evalkit.report.doctor import print_checkup
+    from evalkit.doctor import examine
+    from evalkit.report.machine.doctor import print_checkup
 
     checkup = examine()
     if as_json:

@@ -9,26 +9,24 @@ from typing import Annotated
 import typer
 
 from evalkit import __version__
-from evalkit.cli import (
-    audit,
-    bench_features,
-    bench_questions,
-    bench_rate,
-    bench_run,
+from evalkit.cli import audit, doctor, report
+from evalkit.cli.bench import features, questions, rate, run
+from evalkit.cli.dataset import build, show
+from evalkit.cli.persona import (
     calibrate,
     compare,
-    doctor,
+    evaluate,
+    extract,
     history,
     judge,
     pairs,
-    persona_eval,
-    persona_extract,
-    persona_reviewers,
     prep,
-    report,
     review,
+    reviewers,
 )
+from evalkit.cli.specs import Command
 from evalkit.errors import INTERRUPTED, EvalkitError, UsageError, from_os_error
+from evalkit.logs import log
 from evalkit.terminal import visible
 
 
@@ -48,19 +46,22 @@ app = _group(
 )
 persona = _group("Find reviewers and write their personas.", "evalkit persona reviewers --repo acme/api")
 bench = _group("Rate models on personality traits.", "evalkit bench run --example")
+dataset = _group("Freeze pull requests in a file, and describe one.", "evalkit dataset show team.jsonl")
+app.add_typer(dataset, name="dataset")
 app.add_typer(persona, name="persona")
 app.add_typer(bench, name="bench")
 
 for group, modules in (
-    (app, (persona_eval, prep, review, judge, compare, history, report, pairs, calibrate, audit, doctor)),
-    (persona, (persona_reviewers, persona_extract)),
-    (bench, (bench_run, bench_rate, bench_features, bench_questions)),
+    (app, (evaluate, prep, review, judge, compare, history, report, pairs, calibrate, audit, doctor)),
+    (dataset, (build, show)),
+    (persona, (reviewers, extract)),
+    (bench, (run, rate, features, questions)),
 ):
     for module in modules:
-        words = module.__name__.rpartition(".")[2].split("_")
+        name = "persona-eval" if module is evaluate else module.__name__.rpartition(".")[2]
         # Left to typer, a summary in the list of commands is cut off at the line's end.
         summary = (module.command.__doc__ or "").partition("\n")[0]
-        group.command("-".join(words if group is app else words[1:]), short_help=summary)(module.command)
+        group.command(name, cls=Command, short_help=summary)(module.command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -76,9 +77,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    from evalkit import logs
-
-    logs.configure(verbose=verbose)
+    log.level = "verbose" if verbose else "normal"
 
 
 def _speak_utf8() -> None:

@@ -28,16 +28,18 @@ def command(
     """
     import webbrowser
 
-    from evalkit.persona.history import find_run
-    from evalkit.report.markdown import folder_markdown
+    from evalkit.flows.stored import read_stored_run, stored_markdown
     from evalkit.report.pages import write_report
+    from evalkit.runs.history import find_run
 
+    if form == "markdown" and open_page:
+        raise UsageError("--open opens the HTML page. Leave out --open or --format markdown.")
+    folder = find_run(run)
+    record = read_stored_run(folder)
     if form == "markdown":
-        if open_page:
-            raise UsageError("--open opens the HTML page. Leave out --open or --format markdown.")
-        print(folder_markdown(find_run(run)), end="")
+        print(stored_markdown(record), end="")
         return
-    path = write_report(find_run(run))
+    path = write_report(folder, record)
     print(visible(str(path)), flush=True)
     if open_page and not webbrowser.open(path.resolve().as_uri()):
         raise EvalkitError(f"found no browser to open {path} with. Open it yourself, or set BROWSER.")

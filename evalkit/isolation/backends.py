@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from functools import cache
 
 from evalkit.errors import IntegrityError, UsageError
-from evalkit.isolation.bwrap import open_bwrap, working_bwrap
+from evalkit.isolation.bwrap.launcher import open_bwrap, working_bwrap
+from evalkit.isolation.gate import GatedSandbox
 from evalkit.isolation.guard import Guard
 from evalkit.isolation.host import AssertedLauncher
 from evalkit.isolation.probe import open_probe
-from evalkit.isolation.probed import ProbedSandbox
 from evalkit.isolation.processes import Launcher
 from evalkit.isolation.sandbox import Backend, Contents, Sandbox, SandboxSettings
 from evalkit.logs import log
@@ -32,7 +32,7 @@ def choose_backend(settings: SandboxSettings) -> Backend:
     try:
         working_bwrap("bwrap")
     except IntegrityError as no_bwrap:
-        from evalkit.isolation.engine import open_engine
+        from evalkit.isolation.docker.engine import open_engine
 
         try:
             with open_engine():
@@ -62,7 +62,7 @@ def _open_launcher(settings: SandboxSettings, contents: Contents) -> Iterator[La
         case "asserted":
             opened = nullcontext(AssertedLauncher(contents))
         case "docker":
-            from evalkit.isolation.containers import open_docker  # the SDK is slow to import
+            from evalkit.isolation.docker.launcher import open_docker  # the SDK is slow to import
 
             opened = open_docker(settings, contents)
         case _:
@@ -77,6 +77,6 @@ def open_sandbox(settings: SandboxSettings, contents: Contents) -> Iterator[Sand
     with (
         _open_launcher(settings, contents) as launcher,
         open_probe(settings.probe, shares_loopback=launcher.backend == "asserted") as probe,
-        closing(ProbedSandbox(launcher, probe)) as sandbox,
+        closing(GatedSandbox(launcher, probe)) as sandbox,
     ):
         yield sandbox

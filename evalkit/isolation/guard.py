@@ -1,24 +1,18 @@
 """What may not enter a sandbox: any run's truth, the home folder, and doors to the host."""
 
 import os
-import re
 import stat
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
 
-from evalkit.bundled import ROOT
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.isolation.sandbox import COPIES, WORK
-from evalkit.store.cache import SUFFIX
-from evalkit.store.home import history, shared_verdicts
+from evalkit.store.answer_files import fixed_places, recognised
 
 # Sockets, devices and processes lie in the first four. Under WSL, the last starts Windows programs.
 _DOORS = tuple(map(Path, ("/run", "/proc", "/sys", "/dev", "/mnt/c")))
-_ANSWER_FOLDERS = ("truth", "scores")
-_REPORT = re.compile(rb'<meta name="generator" content="evalkit')
-_RUN_RECORD = re.compile(rb'"kind"\s*:\s*"(persona|bench)"')
 
 
 def real(path: Path | str) -> Path:
@@ -38,7 +32,7 @@ class Guard:
     """Each check raises IntegrityError."""
 
     def __init__(self, protected: Sequence[Path]) -> None:
-        self.protected = [real(path) for path in (*protected, ROOT / "truth", history(), shared_verdicts())]
+        self.protected = [real(path) for path in (*protected, *fixed_places())]
 
     def check_named(self, path: Path) -> None:
         """A path that a command line names, or that a sandbox is to see by itself."""
@@ -82,18 +76,7 @@ class Guard:
     def _secret_file(self, path: Path, status: os.stat_result) -> str | None:
         if status.st_nlink > 1 and (twin := self._linked.get((status.st_dev, status.st_ino))):
             return f"a hard link to {twin}, which a run protects"
-        if SUFFIX in path.name:
-            return "a call cache"
-        if path.name.endswith(".hunks.jsonl"):
-            return "a run's blind input, where a later hunk may hold the fix for an earlier one"
-        for folder in path.parents[:2]:
-            if folder.name in _ANSWER_FOLDERS and (path.suffix == ".jsonl" or any(folder.glob("*.jsonl"))):
-                return f"part of a run's {folder.name}"
-        if path.suffix == ".html" and _has_mark(path, _REPORT):
-            return "a report, which holds the truth"
-        if path.name == "run.json" and _has_mark(path, _RUN_RECORD):
-            return "the record of a run"
-        return None
+        return recognised(path)
 
     @cached_property
     def _linked(self) -> dict[tuple[int, int], Path]:
@@ -104,11 +87,6 @@ class Guard:
             for path, status in walk(secret)
             if stat.S_ISREG(status.st_mode) and status.st_nlink > 1
         }
-
-
-def _has_mark(path: Path, mark: re.Pattern[bytes]) -> bool:
-    with path.open("rb") as file:
-        return bool(mark.search(file.read(16 * 1024)))
 
 
 def _refuse(path: Path, cause: str) -> NoReturn:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
+from evalkit.spec import Spec
 from evalkit.store.records import Record
 
 Backend = Literal["bwrap", "unshare", "docker", "asserted"]
@@ -28,6 +29,17 @@ class SandboxSettings(Record):
     probe: tuple[str, ...] = ()  # further HOST:PORT addresses that must be out of reach
     protected: tuple[Path, ...] = ()  # no mount may hold one of these or lie inside it
     may_assert: bool = False  # whether an outer sandbox may be vouched for
+
+    @classmethod
+    def of(cls, spec: Spec) -> "SandboxSettings":
+        return cls(
+            backend=spec.sandbox,
+            image=spec.image,
+            mounts=spec.mount,
+            gpu=spec.gpu,
+            memory_mib=spec.memory,
+            probe=spec.probe,
+        )
 
 
 @dataclass(frozen=True)

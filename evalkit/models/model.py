@@ -1,13 +1,16 @@
-"""What every model offers. `evalkit.models.opening` opens one."""
+"""What every model offers. `evalkit.models.roles` opens one."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, Protocol
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from evalkit.isolation.sandbox import SandboxSettings
-from evalkit.store.records import Record
+from evalkit.spec import Spec
+from evalkit.store.records import Record, is_none
 
 # From the strongest promise to the weakest.
 Isolation = Literal["sandboxed", "brokered", "trusted", "asserted", "unverified"]
@@ -17,10 +20,32 @@ CHARS_PER_TOKEN = 3  # on the safe side for code
 
 class ModelSettings(Record):
     sandbox: SandboxSettings = SandboxSettings()
-    timeout: float = 600
-    jobs: int = 1
-    context_tokens: int = 8192  # for llama.cpp and Ollama, where we choose it
+    timeout: float = Spec.timeout
+    jobs: int = Spec.jobs
+    context_tokens: int = Spec.context_tokens  # for llama.cpp and Ollama, where we choose it
     ray: str | None = None
+    fresh: str | None = None  # the mark of a --fresh run, which reuses only the calls that bear it
+
+    @classmethod
+    def of(cls, spec: Spec, fresh: str | None = None) -> "ModelSettings":
+        """`fresh` is the mark of an unfinished run to go on with."""
+        return cls(
+            sandbox=SandboxSettings.of(spec),
+            timeout=spec.timeout,
+            jobs=spec.jobs,
+            context_tokens=spec.context_tokens,
+            ray=spec.ray,
+            fresh=fresh or (fresh_mark() if spec.fresh else None),
+        )
+
+    def guarding(self, paths: Iterable[Path]) -> "ModelSettings":
+        """The same, with these paths also kept out of the sandbox."""
+        sandbox = self.sandbox.model_copy(update={"protected": (*self.sandbox.protected, *paths)})
+        return self.model_copy(update={"sandbox": sandbox})
+
+
+def fresh_mark() -> str:
+    return os.urandom(8).hex()
 
 
 class Identity(Record):
@@ -52,6 +77,8 @@ class Reply(Record):
     tokens_in: int | None = None
     tokens_out: int | None = None
     worker: str | None = None
+    fresh: str | None = Field(None, exclude_if=is_none)  # the mark of the --fresh run that made the call
+    reusable: bool = Field(True, exclude=True)  # false where the identity may no longer describe the model
 
 
 class CallFailed(Exception):

@@ -1,14 +1,17 @@
 """The one loop that calls models: cached, concurrent, and never silent about a failure."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from queue import SimpleQueue
+
+from pydantic import ValidationError
 
 from evalkit.logs import log
 from evalkit.models.model import CallFailed, Model, PromptTooLong, Reply, Request
 from evalkit.progress import progress
-from evalkit.store.cache import CallCache
+from evalkit.store.cache import Cache
 from evalkit.store.digests import digest
 
 
@@ -18,11 +21,38 @@ class Failure:
     too_long: bool = False
 
 
+Check = Callable[[Reply], object]
+
+
+@dataclass
+class Meter:
+    """What a runner has done. An answer that serves two requests counts once."""
+
+    made: int = 0  # tries that failed too
+    reused: int = 0
+    tokens: Counter[tuple[int | None, int | None]] = field(default_factory=Counter)  # of answers, in and out
+    _seen: set[str] = field(default_factory=set)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def count_try(self) -> None:
+        with self._lock:
+            self.made += 1
+
+    def count_answer(self, key: str, reply: Reply, *, reused: bool) -> None:
+        with self._lock:
+            if key[:16] not in self._seen:
+                self._seen.add(key[:16])
+                self.reused += reused
+                self.tokens[reply.tokens_in, reply.tokens_out] += 1
+
+
 @dataclass(frozen=True)
 class Runner:
     model: Model
-    cache: CallCache
+    cache: Cache
     jobs: int = 1
+    fresh: str | None = None  # as in ModelSettings
+    meter: Meter = field(default_factory=Meter)
 
     def run(
         self,
@@ -30,7 +60,7 @@ class Runner:
         total: int,
         label: str,
         *,
-        check: Callable[[Reply], object] | None = None,
+        check: Check | None = None,
         attempts: int = 1,
     ) -> list[Reply | Failure]:
         """One result for each request, in order. `check` raises CallFailed for a reply of no use.
@@ -70,23 +100,23 @@ class Runner:
         return [results[index] for index in range(len(results))]
 
     def _answer(
-        self, request: Request, check: Callable[[Reply], object] | None, attempts: int, stop: threading.Event
+        self, request: Request, check: Check | None, attempts: int, stop: threading.Event
     ) -> Reply | Failure:
         key = digest(
             self.model.identity.fingerprint, {k: v for k, v in vars(request).items() if v is not None}
         )
-        if (kept := self.cache.get(key)) is not None:
-            return Reply.model_validate_json(kept)
+        if (stored := self.cache.get(key)) is not None:
+            if kept := self._usable(stored, check):
+                self.meter.count_answer(key, kept, reused=True)
+                return kept
+            self.cache.drop(key, stored)
         failure = Failure("interrupted")
         for attempt in range(1, attempts + 1):
             if stop.is_set():
                 break
+            self.meter.count_try()
             try:
-                reply = self.model(request)
-                if not reply.text.strip():
-                    raise CallFailed("the model printed nothing")
-                if check:
-                    check(reply)
+                reply = _checked(self.model(request), check).model_copy(update={"fresh": self.fresh})
             except PromptTooLong as cause:
                 return Failure(str(cause), too_long=True)
             except CallFailed as cause:
@@ -94,5 +124,24 @@ class Runner:
                 failure = Failure(str(cause))
             else:
                 log.debug("call finished", key=key[:12], characters=len(reply.text))
-                return Reply.model_validate_json(self.cache.keep(key, reply.model_dump_json()))
+                self.meter.count_answer(key, reply, reused=False)
+                if not reply.reusable:
+                    return reply
+                return self._usable(self.cache.keep(key, reply.model_dump_json()), check) or reply
         return failure
+
+    def _usable(self, stored: bytes, check: Check | None) -> Reply | None:
+        """None for a value that is damaged, would fail as a new answer, or is older than --fresh allows."""
+        try:
+            reply = _checked(Reply.model_validate_json(stored), check)
+        except (ValidationError, CallFailed):
+            return None
+        return reply if self.fresh in (None, reply.fresh) else None
+
+
+def _checked(reply: Reply, check: Check | None) -> Reply:
+    if not reply.text.strip():
+        raise CallFailed("the model printed nothing")
+    if check:
+        check(reply)
+    return reply

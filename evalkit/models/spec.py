@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from evalkit.errors import UsageError
 from evalkit.logs import log
 from evalkit.store.records import Record
+from evalkit.variables import HUB_TOKEN, PROVIDER_VARIABLES, PROVIDERS
 
 Kind = Literal["command", "broker", "llama", "openai", "anthropic", "ollama", "overlap"]
 
@@ -21,14 +22,6 @@ _FORMS = {
     "ollama": "ollama:NAME[@BASE_URL]",
     "overlap": "overlap (as a judge)",
 }
-_VARIABLES = {
-    "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
-    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
-    "ollama": ("OLLAMA_API_KEY", "OLLAMA_HOST"),
-    "llama": ("HF_TOKEN",),
-}
-PROVIDER_VARIABLES = tuple(name for names in _VARIABLES.values() for name in names)
-
 _LLAMA_MODEL_FLAGS = {"-m": "", "--model": "", "-hf": "hf:", "--hf-repo": "hf:"}
 
 
@@ -36,6 +29,15 @@ class ModelSpec(Record):
     kind: Kind
     target: str  # a command line, a GGUF, or a provider's name for the model
     base_url: str | None = None
+
+    @property
+    def is_command(self) -> bool:
+        return self.kind in ("command", "broker")
+
+    @property
+    def is_sandboxed(self) -> bool:
+        """As the model under test."""
+        return self.kind in ("command", "llama")
 
     @property
     def name(self) -> str:
@@ -63,7 +65,7 @@ def parse_model(text: str) -> ModelSpec:
         if rest.startswith("hf:") and not re.fullmatch(r"hf:[\w.-]+/[\w.-]+(:[\w.-]+|/.+)?", rest):
             raise UsageError(f"{text} names no repository. Write llama:hf:OWNER/REPO[/FILE].")
         return ModelSpec(kind="llama", target=rest)
-    if kind in ("openai", "anthropic", "ollama") and rest:
+    if kind in PROVIDERS and rest:
         return _hosted(kind, rest)
     raise UsageError(f"{public_url(text)!r} is not a model. {_nearest(text, kind)}")
 
@@ -133,9 +135,9 @@ def key_variables(spec: ModelSpec) -> tuple[str, ...]:
 
     A command gets none, as in a sandbox. As a judge it runs on the host, and may need any.
     """
-    if spec.kind == "llama" and not spec.target.startswith("hf:"):
-        return ()
-    return PROVIDER_VARIABLES if spec.kind == "broker" else _VARIABLES.get(spec.kind, ())
+    if spec.kind == "llama":
+        return (HUB_TOKEN,) if spec.target.startswith("hf:") else ()
+    return PROVIDER_VARIABLES if spec.kind == "broker" else tuple(PROVIDERS.get(spec.kind, ()))
 
 
 def same_model(a: ModelSpec, b: ModelSpec) -> bool:
@@ -144,7 +146,7 @@ def same_model(a: ModelSpec, b: ModelSpec) -> bool:
 
 
 def _essence(spec: ModelSpec) -> tuple[str, ...]:
-    if spec.kind in ("command", "broker"):
+    if spec.is_command:
         return ("command", *spec.target.split())
     if spec.kind == "llama" and spec.target != "demo" and not spec.target.startswith("hf:"):
         return ("file", str(Path(spec.target).resolve()))

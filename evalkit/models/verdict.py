@@ -1,6 +1,6 @@
 """A judge's verdict: keeping other people's text from passing for one, and reading it.
 
-Put every untrusted text into a prompt through `fence`. That leaves no verdict in it to echo or
+Put every untrusted text into a prompt through a `Fence`. That leaves no verdict in it to echo or
 quote, so the readers need only the reply. A prompt's own example must not be a valid verdict
 either: write `{"match": true or false}`.
 """
@@ -10,36 +10,16 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from pydantic import JsonValue
 
 from evalkit.models.model import CallFailed, Reply
 
 T = TypeVar("T")
-Side = Literal["A", "B", "tie"]
 
 
-@dataclass(frozen=True)
-class Triage:
-    substantive: bool
-    catchable: bool
-    reason: str
-
-
-@dataclass(frozen=True)
-class Match:
-    match: bool
-    reason: str
-
-
-@dataclass(frozen=True)
-class Winner:
-    winner: Side
-    reason: str
-
-
-def _schema(**fields: JsonValue) -> dict[str, JsonValue]:
+def schema(**fields: JsonValue) -> dict[str, JsonValue]:
     """The reason comes first, so that it informs the verdict. It bounds the reply: set no max_tokens."""
     properties: dict[str, JsonValue] = {"reason": {"type": "string", "maxLength": 160}, **fields}
     return {
@@ -50,12 +30,7 @@ def _schema(**fields: JsonValue) -> dict[str, JsonValue]:
     }
 
 
-TRIAGE_SCHEMA = _schema(substantive={"type": "boolean"}, catchable={"type": "boolean"})
-MATCH_SCHEMA = _schema(match={"type": "boolean"})
-WINNER_SCHEMA = _schema(winner={"enum": ["A", "B", "tie"]})
-
-_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
-_SIDES: dict[str, Side] = {"a": "A", "b": "B", "tie": "tie"}
+BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _REASON_CHARS = 2000
 
 
@@ -63,45 +38,23 @@ def _spellings(word: str) -> str:
     return "".join(rf"(?:{letter}|\\u00{ord(letter):x}|\\u00{ord(letter.upper()):x})" for letter in word)
 
 
-_KEYS = "|".join(map(_spellings, ("substantive", "catchable", "match", "winner")))
-_QUOTED_KEY = re.compile(rf'"({_KEYS})\\*+"(?=\s*+:)', re.IGNORECASE)
 _MARKER = re.compile(r"<(?=/?think(?:ing)?>|<<\s*+(?:BEGIN|END)\b)", re.IGNORECASE)
 _THOUGHT_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
-_LEADING_THOUGHT = re.compile(r"\s*+<(think(?:ing)?)>.*?(?:</\1>|\Z)\s*", re.IGNORECASE | re.DOTALL)
 
 
-def defuse(text: str) -> str:
-    """Change the punctuation of verdict keys, thinking tags and fence markers. The words stay."""
-    return _MARKER.sub("‹", _QUOTED_KEY.sub(r"“\1”", text))
+class Fence:
+    """For one evaluation, whose verdicts have these keys."""
 
+    def __init__(self, *keys: str) -> None:
+        self._quoted_key = re.compile(rf'"({"|".join(map(_spellings, keys))})\\*+"(?=\s*+:)', re.IGNORECASE)
 
-def fence(label: str, text: str) -> str:
-    """`text` between the lines <<<BEGIN LABEL>>> and <<<END LABEL>>>, neither of which it can hold."""
-    return f"<<<BEGIN {label.upper()}>>>\n{defuse(text)}\n<<<END {label.upper()}>>>"
+    def defuse(self, text: str) -> str:
+        """Change the punctuation of verdict keys, thinking tags and fence markers. The words stay."""
+        return _MARKER.sub("‹", self._quoted_key.sub(r"“\1”", text))
 
-
-def without_thinking(text: str) -> str:
-    """An answer without the reasoning that opens it. An answer that only mentions a tag is whole."""
-    if thought := _LEADING_THOUGHT.match(text):
-        return text[thought.end() :]
-    # Some chat templates open the tag themselves, so that the model only closes it.
-    before, closed, after = text.partition("\n</think>\n")
-    return after.lstrip() if closed and "<think>" not in before else text
-
-
-def read_triage(reply: Reply) -> Triage:
-    said = _Said.of(reply, "substantive")
-    return Triage(said.one("substantive", _BOOLEANS), said.one("catchable", _BOOLEANS, True), said.reason)
-
-
-def read_match(reply: Reply) -> Match:
-    said = _Said.of(reply, "match")
-    return Match(said.one("match", _BOOLEANS), said.reason)
-
-
-def read_winner(reply: Reply) -> Winner:
-    said = _Said.of(reply, "winner")
-    return Winner(said.one("winner", _SIDES), said.reason)
+    def __call__(self, label: str, text: str) -> str:
+        """`text` between the lines <<<BEGIN LABEL>>> and <<<END LABEL>>>, neither of which it can hold."""
+        return f"<<<BEGIN {label.upper()}>>>\n{self.defuse(text)}\n<<<END {label.upper()}>>>"
 
 
 def _object_body(depth: int) -> str:
@@ -121,14 +74,14 @@ _Pairs = tuple[tuple[str, object], ...]
 
 
 @dataclass(frozen=True)
-class _Said:
+class Said:
     """The keys and values of a reply: in its verdicts, and loose in prose or broken JSON."""
 
     pairs: list[tuple[str, object]]
     loose: list[tuple[str, str]]
 
     @classmethod
-    def of(cls, reply: Reply, key: str) -> "_Said":
+    def of(cls, reply: Reply, key: str) -> "Said":
         if reply.cut_off:
             raise CallFailed("the judge's answer was cut off by its token limit")
         said = cls([], [])

@@ -4,7 +4,8 @@ import os
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
-from evalkit.models.spec import PROVIDER_VARIABLES, ModelSpec, key_variables
+from evalkit.models.spec import ModelSpec, key_variables
+from evalkit.variables import PROVIDER_VARIABLES
 
 _EVERY_ZONE = """
     PATH HOME USER LOGNAME TMPDIR TZ LANG LC_* XDG_* TERM COLORTERM COLUMNS NO_COLOR FORCE_COLOR EVALKIT_*

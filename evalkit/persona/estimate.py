@@ -1,24 +1,18 @@
 """What a run will cost, worked out from its blind files without calling a model."""
 
-from evalkit.persona.jobs import JudgeJob, ReviewJob
+from evalkit.persona.formats.jobs import JudgeJob, ReviewJob
+from evalkit.persona.formats.persona_file import read_persona
+from evalkit.persona.formats.sampling import control_sample
 from evalkit.persona.judge.check import known_pairs
-from evalkit.persona.judge.judge import Comment
 from evalkit.persona.judge.prompts import read_prompts
-from evalkit.persona.persona_file import read_persona
+from evalkit.persona.judge.protocol import Remark
 from evalkit.persona.review.plan import plan
 from evalkit.persona.review.prompt import Prompter, read_prompt
-from evalkit.persona.sampling import control_sample
+from evalkit.runs.estimate import Expected
 from evalkit.store.records import Record
 
 # Guesses, in characters, for what does not exist yet or is in another zone.
-_CHARS_PER_TOKEN = 3.5
 _COMMENT, _REVIEW, _VERDICT = 300, 800, 150
-
-
-class Cost(Record):
-    calls: int
-    tokens_in: int
-    tokens_out: int
 
 
 class Estimate(Record):
@@ -28,8 +22,9 @@ class Estimate(Record):
     prs: int
     comments: int
     decoys: int
-    review: Cost
-    judge: Cost
+    review: Expected
+    judge: Expected
+    warnings: tuple[str, ...] = ()
 
 
 def estimate(review: ReviewJob, judge: JudgeJob) -> Estimate:
@@ -53,8 +48,8 @@ def estimate(review: ReviewJob, judge: JudgeJob) -> Estimate:
         prs=len(review.pulls),
         comments=len(code["reviews"]),
         decoys=len(code["decoys"]),
-        review=_cost(shown, _REVIEW),
-        judge=_cost(_judge_prompts(judge, code["reviews"], code["no_persona"]), _VERDICT),
+        review=_expected(shown, _REVIEW),
+        judge=_expected(_judge_prompts(judge, code["reviews"], code["no_persona"]), _VERDICT),
     )
 
 
@@ -65,14 +60,10 @@ def _judge_prompts(job: JudgeJob, hunks: list[str], no_persona: list[str]) -> li
     check = [pair.code for pair in known_pairs()] if job.checks_judge else []
     matched = [*check, *hunks, *no_persona, *control_sample(hunks, str, job.controls)]
     return [
-        *(len(prompts.triage(Comment(code, ""))) + _COMMENT for code in hunks),
-        *(len(prompts.match(Comment(code, ""), "")) + _COMMENT + _REVIEW for code in matched),
+        *(len(prompts.triage(Remark(code, ""))) + _COMMENT for code in hunks),
+        *(len(prompts.match(Remark(code, ""), "")) + _COMMENT + _REVIEW for code in matched),
     ]
 
 
-def _cost(prompts: list[int], answer: int) -> Cost:
-    return Cost(
-        calls=len(prompts),
-        tokens_in=round(sum(prompts) / _CHARS_PER_TOKEN),
-        tokens_out=round(len(prompts) * answer / _CHARS_PER_TOKEN),
-    )
+def _expected(prompts: list[int], answer: int) -> Expected:
+    return Expected.of(len(prompts), sum(prompts), answer)

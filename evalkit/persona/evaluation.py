@@ -1,162 +1,190 @@
 """The persona eval from end to end: prep, review and judge, each in a process of its own."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from evalkit import __version__
+from evalkit.errors import EvalkitError
 from evalkit.logs import log
-from evalkit.models.opening import open_judge
-from evalkit.models.preflight import preflight
+from evalkit.models.model import ModelSettings
 from evalkit.models.spec import same_model
-from evalkit.persona import environment, history
-from evalkit.persona.jobs import (
+from evalkit.persona import assignments, environment, example
+from evalkit.persona.analysis.history import enter
+from evalkit.persona.formats.jobs import (
     JudgeFiles,
     JudgeJob,
     Prepared,
     PrepJob,
+    Ready,
     Reviewed,
     ReviewFiles,
     ReviewJob,
 )
-from evalkit.persona.judge.prompts import read_prompts
-from evalkit.persona.layout import RunFolder
-from evalkit.persona.persona_file import read_persona
-from evalkit.persona.results import SELF_JUDGED, Judged, PersonaVersion, RunRecord, Score
-from evalkit.persona.zone_process import run_zone
-from evalkit.store.digests import digest, text_digest
-from evalkit.store.records import iter_jsonl, read_json, write_json
+from evalkit.persona.formats.layout import PersonaFolder, review_outputs
+from evalkit.persona.formats.persona_file import read_persona
+from evalkit.persona.formats.results import SELF_JUDGED, Judged, PersonaVersion, RunRecord, Score
+from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.stored_settings import judge_settings, review_settings, source_settings
+from evalkit.runs.process import Process, started
+from evalkit.runs.receipt import receipt_of
+from evalkit.runs.settings import identified
+from evalkit.runs.usage import Calls, Spent
+from evalkit.store.digests import text_digest
+from evalkit.store.records import iter_jsonl, read_jsonl, write_json
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The review's and the judge's jobs name no PRs yet: prep finds them."""
+    """The review's and the judge's jobs name no PRs until prep has found them."""
 
+    spec: PersonaSpec
     prep: PrepJob
     review: ReviewJob
     judge: JudgeJob
-    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...]  # known before the start
 
-    @property
-    def folder(self) -> RunFolder:
-        return RunFolder(self.prep.outdir)
-
-    @property
-    def self_judged(self) -> bool:
-        return same_model(self.review.model, self.judge.judge.model)
-
-
-def prepare(evaluation: Evaluation) -> tuple[Prepared, ReviewJob, JudgeJob]:
-    if evaluation.self_judged:
-        log.warning(SELF_JUDGED)
-    prepared = run_zone("prep", evaluation.prep, Prepared, environment.for_prep())
-    folder, stems = evaluation.folder, [pull.stem for pull in prepared.pulls]
-    settings = evaluation.review.settings
-    sandbox = settings.sandbox.model_copy(update={"protected": folder.private})
-    review = {
-        "pulls": tuple(ReviewFiles(hunks=folder.hunks(stem), reviews=folder.reviews(stem)) for stem in stems),
-        "persona": prepared.persona,
-        "settings": settings.model_copy(update={"sandbox": sandbox}),
-    }
-    judge = {
-        "pulls": tuple(
-            JudgeFiles(reviews=folder.reviews(stem), truth=folder.truth(stem), scores=folder.scores(stem))
-            for stem in stems
+    @classmethod
+    def of(cls, spec: PersonaSpec, warnings: Sequence[str] = ()) -> "Evaluation":
+        """Wrong usage shows here, before anything is written."""
+        prep, review, judge = (
+            assignments.prep_job(spec),
+            assignments.review_job(spec),
+            assignments.judge_job(spec),
         )
-    }
-    return prepared, evaluation.review.model_copy(update=review), evaluation.judge.model_copy(update=judge)
+        found = (
+            *warnings,
+            *assignments.idle_source_flags(spec),
+            *assignments.idle_call_flags(spec, review.model, judge.judge.model),
+            *([SELF_JUDGED] if same_model(review.model, judge.judge.model) else []),
+        )
+        for warning in found:
+            log.warning(warning)
+        return cls(spec, prep, review, judge, found)
+
+    @property
+    def folder(self) -> PersonaFolder:
+        return PersonaFolder(self.prep.outdir)
+
+    def on(self, prepared: Prepared, fresh: str | None) -> "Evaluation":
+        folder, stems = self.folder, [pull.stem for pull in prepared.pulls]
+        private = (*folder.private, *filter(None, [self.spec.dataset]))
+
+        def held(settings: ModelSettings) -> ModelSettings:
+            return settings.guarding(private).model_copy(update={"fresh": fresh})
+
+        review = {
+            "pulls": tuple(ReviewFiles(hunks=folder.hunks(s), reviews=folder.reviews(s)) for s in stems),
+            "persona": prepared.persona,
+            "settings": held(self.review.settings),
+        }
+        judge = {
+            "pulls": tuple(
+                JudgeFiles(reviews=folder.reviews(s), truth=folder.truth(s), scores=folder.scores(s))
+                for s in stems
+            ),
+            "judge": self.judge.judge.model_copy(update={"settings": held(self.judge.judge.settings)}),
+        }
+        return replace(
+            self, review=self.review.model_copy(update=review), judge=self.judge.model_copy(update=judge)
+        )
 
 
-def evaluate(evaluation: Evaluation) -> RunRecord:
-    """The caller holds the lock on the run's folder."""
-    _check_judge_setup(evaluation.judge)
-    prepared, review, judge = prepare(evaluation)
-    persona = _persona_version(evaluation.prep.persona, prepared.persona)
-    run_zone("review", review, Reviewed, environment.for_review(review.model, judge.judge.model))
+def _zone(name: str, env: dict[str, str]) -> AbstractContextManager[Process]:
+    return started(name, f"evalkit.persona.{name}.zone", env)
 
-    # These speak of the reviews just replaced. Should the judge fail, they must not pass for its result.
-    for stale in (
-        evaluation.folder.record,
-        evaluation.folder.report,
-        *(files.scores for files in judge.pulls),
+
+def prepare(evaluation: Evaluation) -> Evaluation:
+    """Prep alone. The caller holds the folder."""
+    with _zone("prep", environment.for_prep()) as prep:
+        return evaluation.on(prep.ask("run", evaluation.prep, Prepared), None)
+
+
+def evaluate(evaluation: Evaluation, fresh: str | None, meanwhile: Callable[[], object]) -> RunRecord:
+    """The caller holds the folder. `meanwhile` is work of its own, done while the model reviews."""
+    reviewer, judging = evaluation.review.model, evaluation.judge.judge.model
+    with (
+        _zone("prep", environment.for_prep()) as prep,
+        _zone("judge", environment.for_judge(judging)) as judge,
+        _zone("review", environment.for_review(reviewer, judging)) as review,
     ):
-        stale.unlink(missing_ok=True)
-    judged = run_zone("judge", judge, Judged, environment.for_judge(judge.judge.model))
-
-    scores = tuple(score for files in judge.pulls for score in iter_jsonl(files.scores, Score))
-    return _record(evaluation, prepared, persona, judged, scores)
-
-
-def _check_judge_setup(job: JudgeJob) -> None:
-    """The judge's turn may be hours away, and a misspelt path should not wait for it."""
-    if job.calibration:
-        from evalkit.persona.judge.calibration import Calibration  # brings scipy, which is slow to import
-
-        read_json(job.calibration, Calibration)
-    if job.judge.model.kind != "overlap":
-        read_prompts(job.judge)
-        preflight(job.judge.model, open_judge, job.judge.settings)
+        judge.ask("ready", evaluation.judge, Ready)
+        prepared = prep.ask("run", evaluation.prep, Prepared)
+        prep.stop()
+        evaluation = evaluation.on(prepared, fresh)
+        persona = _persona_version(evaluation.prep.persona, prepared.persona)
+        review.send("run", evaluation.review)
+        meanwhile()
+        reviewed = review.receive(Reviewed)
+        review.stop()
+        _drop_results(evaluation.folder, {pull.stem for pull in prepared.pulls})
+        judged = judge.ask("run", evaluation.judge, Judged)
+        judge.stop()
+        return _record(evaluation, prepared, persona, reviewed, judged)
 
 
-def _persona_version(original: Path | None, scrubbed: Path | None) -> PersonaVersion | None:
-    if not (original and scrubbed):
-        return None
-    sha256 = text_digest(read_persona(original).text)
-    return PersonaVersion(name=original.name, sha256=sha256, text=read_persona(scrubbed).text)
+def _drop_results(folder: PersonaFolder, stems: set[str]) -> None:
+    """These speak of the reviews just replaced, or of PRs that this run leaves out. Calls stay cached."""
+    for path in (folder.record, folder.report, *map(folder.scores, stems)):
+        path.unlink(missing_ok=True)
+    for scores in list(folder.scores("").parent.glob("*.jsonl")):
+        stem = scores.name.removesuffix(".jsonl")
+        with suppress(EvalkitError):  # a file of the user's
+            if folder.truth(stem).exists() and read_jsonl(scores, Score, own=True):
+                frozen = receipt_of(folder.reviews(stem)).exists()
+                for path in (*(review_outputs(folder.reviews(stem)) if frozen else ()), scores):
+                    path.unlink(missing_ok=True)
 
 
 def _record(
     evaluation: Evaluation,
     prepared: Prepared,
     persona: PersonaVersion | None,
+    reviewed: Reviewed,
     judged: Judged,
-    scores: tuple[Score, ...],
 ) -> RunRecord:
-    summary = judged.summary
-    # The same run again keeps its id, and a finished run takes the place of its unfinished tries.
-    setup = digest(
-        [
-            (receipt.blind_sha256, receipt.model.fingerprint, receipt.prompt_sha256)
-            for receipt in judged.receipts
-        ],
-        [prepared.repo, prepared.reviewer.lower(), persona and persona.sha256, summary.judge.fingerprint],
-        summary.controls.level,
+    spec, summary = evaluation.spec, judged.summary
+    settings = (
+        source_settings(spec, prepared)
+        | judge_settings(spec, evaluation.judge, judged)
+        | review_settings(spec, evaluation.review, reviewed)
+        | {"persona": persona and identified(persona.name, persona.sha256)}
     )
-    outcome = [receipt.reviews_sha256 for receipt in judged.receipts], [score.status for score in scores]
-    unfinished, finished = setup[:8], digest(setup, outcome)[:8]
-    run_id = unfinished if summary.failed_calls else finished
-
-    earlier = history.on_pulls(
-        history.entries(), prepared.repo, prepared.reviewer, (pull.pr for pull in prepared.pulls)
-    )
-    versions = len(history.persona_versions(earlier) | ({persona.sha256} if persona else set()))
-    notes = [*evaluation.notes, *summary.notes]
-    notes += [f"{reason} It is left out." for reason in prepared.skipped.values()]
-    if versions > 1:
-        notes.append(f"{versions} persona versions have been scored on these PRs. Tuning on them overfits.")
-    warnings = [*summary.warnings, *([SELF_JUDGED] if evaluation.self_judged else [])]
+    notes = [
+        *([example.BASELINE_NOTE] if not spec.chosen(*assignments.REVIEWERS) else []),
+        *summary.notes,
+        *(f"{reason} It is left out." for reason in prepared.skipped.values()),
+    ]
     added = {
-        "run": run_id,
+        **dict(Spent.total([reviewed.spent, Spent(calls=summary.calls or Calls(), cost=summary.cost)])),
+        "settings": settings,
         "replies_left_out": sum(pull.replies for pull in prepared.pulls),
-        "persona_versions": versions,
         "notes": tuple(notes),
-        "warnings": tuple(dict.fromkeys(warnings)),
+        "warnings": tuple(dict.fromkeys((*summary.warnings, *prepared.warnings, *evaluation.warnings))),
     }
     record = RunRecord(
-        id=run_id,
-        created=next((entry.created for entry in earlier if entry.run == run_id), _now()),
+        id="",
+        created=datetime.now(UTC).isoformat(timespec="milliseconds"),
         evalkit=__version__,
         repo=prepared.repo,
         reviewer=prepared.reviewer,
         persona=persona,
         summary=summary.model_copy(update=added),
         receipts=judged.receipts,
-        scores=scores,
+        scores=tuple(
+            one for files in evaluation.judge.pulls for one in iter_jsonl(files.scores, Score, own=True)
+        ),
     )
+    record = enter(record.with_repos())
     write_json(evaluation.folder.record, record)
-    history.remember(record, supersedes=None if summary.failed_calls else unfinished)
     return record
 
 
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+def _persona_version(original: Path | None, scrubbed: Path | None) -> PersonaVersion | None:
+    if not (original and scrubbed):
+        return None
+    text = read_persona(scrubbed).text
+    sha256 = text_digest(read_persona(original).text)
+    return PersonaVersion(name=original.name, sha256=sha256, text=text)

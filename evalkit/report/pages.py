@@ -12,31 +12,38 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from evalkit import __version__
-from evalkit.persona.history import History
-from evalkit.persona.results import RunRecord
-from evalkit.report import charts, figures, findings, outcomes
-from evalkit.report.hunk_view import hunk_view
-from evalkit.report.isolation_labels import PROMISES
-from evalkit.report.stored_run import read_stored_run
+from evalkit.persona.analysis.compare import Comparison
+from evalkit.persona.analysis.history import History
+from evalkit.persona.formats.results import RunRecord
+from evalkit.report.persona import findings, outcomes
+from evalkit.report.persona.hunk_view import hunk_view
+from evalkit.report.render import charts, figures
+from evalkit.report.render.isolation_labels import PROMISES
+from evalkit.report.render.settings import spending, worded
+from evalkit.runs.folder import RunFolder
 from evalkit.store.files import replacing
 from evalkit.terminal import visible
 
-if TYPE_CHECKING:  # these bring scipy, and every persona eval writes a report
-    from evalkit.bench.record import BenchRun
-    from evalkit.persona.compare import Comparison
+if TYPE_CHECKING:  # it brings numpy, and every persona eval writes a report
+    from evalkit.bench.run.results import BenchRun
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface changes
 
 
-def write_report(folder: Path, record: "RunRecord | BenchRun | None" = None) -> Path:
-    """Write report.html from the folder's run.json. A caller that holds that record saves a second copy."""
-    record = record or read_stored_run(folder)
-    path = folder / "report.html"
+def load_persona_page() -> None:
+    """Compiling its templates takes a while, which can pass while a model works."""
+    for name in ("persona", "persona_trust", "base", "parts", "plots"):
+        _environment().get_template(f"{name}.html")
+
+
+def write_report(folder: Path, record: "RunRecord | BenchRun") -> Path:
+    RunFolder(folder).require_replaceable_report()
+    path = RunFolder(folder).report
     if isinstance(record, RunRecord):
         page = _render("persona.html", run=record)
     else:
-        from evalkit.report import bench_view
+        from evalkit.report.bench import view as bench_view
 
         page = _render("bench.html", run=record, view=bench_view)
     with replacing(path) as file:
@@ -44,7 +51,7 @@ def write_report(folder: Path, record: "RunRecord | BenchRun | None" = None) -> 
     return path
 
 
-def comparison_page(comparison: "Comparison") -> str:
+def comparison_page(comparison: Comparison) -> str:
     return "".join(_render("comparison.html", comparison=comparison))
 
 
@@ -74,6 +81,8 @@ def _environment() -> Environment:
         findings=findings,
         outcomes=outcomes,
         hunk_view=hunk_view,
+        worded=worded,
+        spending=spending,
         promises=PROMISES,
         version=__version__,
         style=Markup(style),

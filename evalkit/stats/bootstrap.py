@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalkit.stats.bradley_terry import Fit, Floats, reached, refit
+from evalkit.stats.student import t_quantile
 
 Codes = NDArray[np.intp]
 Draw = Callable[[np.random.Generator, int], Floats]  # that many resampled tables of wins
@@ -117,8 +118,6 @@ def interval(samples: Floats, estimate: Floats, clusters: int | None = None) -> 
     """
     low, middle, high = np.quantile(samples, [0.025, 0.5, 0.975], axis=0)
     if clusters is not None:
-        from scipy.special import stdtrit  # slow to import, and only this kind of interval needs it
-
-        factor = stdtrit(clusters - 1, 0.975) / NormalDist().inv_cdf(0.975) / np.sqrt(1 - 1 / clusters)
+        factor = t_quantile(clusters) / NormalDist().inv_cdf(0.975) / np.sqrt(1 - 1 / clusters)
         low, high = middle - factor * (middle - low), middle + factor * (high - middle)
     return np.minimum(low, estimate), np.maximum(high, estimate)

@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Sequence
 from math import sqrt
 
-from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance, t_quantile
+from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance
+from evalkit.stats.student import t_quantile
 
 
 def paired_difference(
@@ -52,3 +53,21 @@ def clusters_to_settle(
     while t_quantile(needed) * deviation / sqrt(needed) >= abs(difference):
         needed += 1
     return needed - count
+
+
+def smallest_gain(sizes: Sequence[int], lost_share: float = 0) -> float | None:
+    """The least difference whose interval clears zero, in clusters of these sizes.
+
+    The changes are spread evenly over the clusters, which is the best case. `lost_share` of the items change
+    for the worse, and as many more for the better.
+    """
+    turns = sorted(
+        ((rank + 0.5) / size, cluster) for cluster, size in enumerate(sizes) for rank in range(size)
+    )
+    clusters, lost = [cluster for _, cluster in turns], round(lost_share * len(turns))
+
+    def shows(net: int) -> bool:
+        changes = [1] * (net + lost) + [0] * (len(turns) - net - 2 * lost) + [-1] * lost
+        return bool((interval := _interval(changes, clusters)) and interval[0] > 0)
+
+    return next((net / len(turns) for net in range(1, len(turns) - 2 * lost + 1) if shows(net)), None)

@@ -1,11 +1,10 @@
 """A share of outcomes that come in clusters, with a 95% interval."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from math import sqrt
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy.special import stdtrit
+from evalkit.stats.student import t_quantile
 
 Interval = tuple[float, float]
 
@@ -18,28 +17,26 @@ def share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def t_quantile(clusters: int) -> float:
-    return float(stdtrit(clusters - 1, 0.975))
-
-
-def cluster_sums(
-    values: Sequence[float], clusters: Sequence[Hashable]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def cluster_sums(values: Sequence[float], clusters: Sequence[Hashable]) -> tuple[list[float], list[int]]:
     """Each cluster's total and size."""
-    numbers: dict[Hashable, int] = {}
-    index = np.array([numbers.setdefault(cluster, len(numbers)) for cluster in clusters], dtype=np.intp)
-    totals = np.bincount(index, weights=np.asarray(values, dtype=np.float64))
-    return totals.astype(np.float64), np.bincount(index).astype(np.float64)
+    sizes = Counter(clusters)
+    totals = dict.fromkeys(sizes, 0.0)
+    for value, cluster in zip(values, clusters, strict=True):
+        totals[cluster] += value
+    return list(totals.values()), list(sizes.values())
 
 
-def clustered_variance(totals: NDArray[np.float64], sizes: NDArray[np.float64]) -> float:
+def clustered_variance(totals: Sequence[float], sizes: Sequence[int]) -> float:
     """Of the overall mean, by leaving out one cluster at a time (the jackknife).
 
     For clusters of one size this is the usual estimate with G / (G - 1). For uneven ones the usual
     estimate is too small, since a large cluster pulls the mean toward itself.
     """
-    shifts = (totals.sum() - totals) / (sizes.sum() - sizes) - totals.sum() / sizes.sum()
-    return float((shifts**2).sum() * (len(sizes) - 1) / len(sizes))
+    whole, count = sum(totals), sum(sizes)
+    shifts = (
+        (whole - total) / (count - size) - whole / count for total, size in zip(totals, sizes, strict=True)
+    )
+    return sum(shift**2 for shift in shifts) * (len(sizes) - 1) / len(sizes)
 
 
 def share_interval(outcomes: Sequence[bool], clusters: Sequence[Hashable]) -> Interval | None:
@@ -52,7 +49,7 @@ def share_interval(outcomes: Sequence[bool], clusters: Sequence[Hashable]) -> In
         return None
     mean = sum(outcomes) / len(outcomes)
     binomial = mean * (1 - mean) / len(outcomes)
-    least = 1 + _LEAST_CORRELATION * (float((sizes**2).sum()) / len(outcomes) - 1)
+    least = 1 + _LEAST_CORRELATION * (sum(size**2 for size in sizes) / len(outcomes) - 1)
     design_effect = max(least, clustered_variance(totals, sizes) / binomial) if binomial else least
     spread = t_quantile(len(sizes)) ** 2 * design_effect / len(outcomes)
     centre = (mean + spread / 2) / (1 + spread)

@@ -5,13 +5,21 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Protocol
 
 from evalkit.errors import EvalkitError
 from evalkit.store.locks import waiting_lock
 from evalkit.store.records import newer_format
 
 VERSION = 1
-SUFFIX = ".calls.db"  # the mount guard knows a cache by this name
+
+
+class Cache(Protocol):
+    def get(self, key: str) -> bytes | None: ...
+
+    def keep(self, key: str, value: str) -> bytes: ...
+
+    def drop(self, key: str, value: bytes) -> None: ...
 
 
 class CallCache:
@@ -22,18 +30,30 @@ class CallCache:
         self._connection = connection
         self._lock = threading.Lock()
 
-    def get(self, key: str) -> str | None:
+    def get(self, key: str) -> bytes | None:
+        """As bytes, since a damaged value need not be text."""
         with self._lock, _explained(self._path):
-            row = self._connection.execute("SELECT value FROM calls WHERE key = ?", (key,)).fetchone()
-        return row[0] if row else None
+            return self._stored(key)
 
-    def keep(self, key: str, value: str) -> str:
+    def keep(self, key: str, value: str) -> bytes:
         """Store `value` and return what is stored: of two racing calls, all readers get the first."""
         with self._lock, _explained(self._path):
             # RETURNING would need SQLite 3.35, which RHEL 9 and Debian 11 lack.
             self._connection.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", (key, value))
-            [(kept,)] = self._connection.execute("SELECT value FROM calls WHERE key = ?", (key,)).fetchall()
-        return str(kept)
+            return self._stored(key) or value.encode()
+
+    def drop(self, key: str, value: bytes) -> None:
+        """Only if it still has this value: another call may have replaced it."""
+        with self._lock, _explained(self._path):
+            self._connection.execute(
+                "DELETE FROM calls WHERE key = ? AND CAST(value AS BLOB) = ?", (key, value)
+            )
+
+    def _stored(self, key: str) -> bytes | None:
+        row = self._connection.execute(
+            "SELECT CAST(value AS BLOB) FROM calls WHERE key = ?", (key,)
+        ).fetchone()
+        return row[0] if row else None
 
     def close(self) -> None:
         with self._lock:

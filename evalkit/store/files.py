@@ -30,7 +30,7 @@ def open_text(
 
 def read_text(path: Path, *, limit: int = limits.FILE_BYTES, error: type[EvalkitError] = EvalkitError) -> str:
     with open_text(path, limit=limit, error=error) as file:
-        text = file.read(limit + 1)  # a pipe has no size to check beforehand
+        text = file.read(-1 if limit == limits.OWN_BYTES else limit + 1)  # a pipe has no size to check
     if len(text) > limit:
         raise error(too_large(path, limit))
     if "\0" in text:

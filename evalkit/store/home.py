@@ -21,3 +21,8 @@ def history() -> Path:
 
 def shared_verdicts() -> Path:
     return cache_home() / "verdicts.calls.db"
+
+
+def written_files() -> Path:
+    """Notes on the files that a command on the host was seen to write."""
+    return cache_home() / "written"

@@ -34,6 +34,11 @@ def _at_most_1(version: int) -> int:
 Version1 = Annotated[int, AfterValidator(_at_most_1)]
 
 
+def is_none(value: object) -> bool:
+    """For `exclude_if`: a key that a format gained later is written only where it says something."""
+    return value is None
+
+
 def parse(
     text: str, kind: type[R], place: str, error: type[EvalkitError] = EvalkitError, hint: str = ""
 ) -> R:
@@ -57,19 +62,34 @@ def parse(
     raise error(f"{place}: {fault}. Expected one JSON object with the keys {needed}.{hint}")
 
 
-def iter_jsonl(path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError) -> Iterator[R]:
-    left = limits.FILE_BYTES  # a pipe has no size to check beforehand
-    with open_text(path, error=error) as file:
-        for number, line in enumerate(iter(lambda: file.readline(limits.LINE_CHARS + 1), ""), 1):
-            place = f"{path}, line {number}"
-            if len(line) > limits.LINE_CHARS and not line.endswith("\n"):
-                raise error(too_large(place, limits.LINE_CHARS))
+def iter_lines(
+    path: Path, error: type[EvalkitError], *, limit: int, line_limit: int
+) -> Iterator[tuple[int, str]]:
+    """The lines that are not empty, with their numbers."""
+    left = limit  # a pipe has no size to check beforehand
+    with open_text(path, limit=limit, error=error) as file:
+        for number, line in enumerate(iter(lambda: file.readline(line_limit + 1), ""), 1):
+            if len(line) > line_limit and not line.endswith("\n"):
+                raise error(too_large(f"{path}, line {number}", line_limit))
             if (left := left - len(line)) < 0:
-                raise error(too_large(path, limits.FILE_BYTES))
+                raise error(too_large(path, limit))
             if "\0" in line:
                 raise error(f"{path} is not UTF-8 text (it holds NUL bytes). Save it as UTF-8.")
             if line := line.strip():
-                yield parse(line, kind, place, error, hint=_not_jsonl(line))
+                yield number, line
+
+
+def parse_line(line: str, kind: type[R], path: Path, number: int, error: type[EvalkitError]) -> R:
+    return parse(line, kind, f"{path}, line {number}", error, hint=_not_jsonl(line))
+
+
+def iter_jsonl(
+    path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError, *, own: bool = False
+) -> Iterator[R]:
+    """`own` lifts the limits, for a file that evalkit is known to have written."""
+    limit, line_limit = (limits.OWN_BYTES,) * 2 if own else (limits.FILE_BYTES, limits.LINE_CHARS)
+    for number, line in iter_lines(path, error, limit=limit, line_limit=line_limit):
+        yield parse_line(line, kind, path, number, error)
 
 
 def _not_jsonl(line: str) -> str:
@@ -80,8 +100,10 @@ def _not_jsonl(line: str) -> str:
     return ""
 
 
-def read_jsonl(path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError) -> list[R]:
-    return list(iter_jsonl(path, kind, error))
+def read_jsonl(
+    path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError, *, own: bool = False
+) -> list[R]:
+    return list(iter_jsonl(path, kind, error, own=own))
 
 
 def write_jsonl(path: Path, records: Iterable[BaseModel]) -> None:
@@ -89,8 +111,9 @@ def write_jsonl(path: Path, records: Iterable[BaseModel]) -> None:
         file.writelines(record.model_dump_json() + "\n" for record in records)
 
 
-def read_json(path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError) -> R:
-    return parse(read_text(path, error=error), kind, str(path), error)
+def read_json(path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError, *, own: bool = False) -> R:
+    text = read_text(path, limit=limits.OWN_BYTES if own else limits.FILE_BYTES, error=error)
+    return parse(text, kind, str(path), error)
 
 
 def write_json(path: Path, record: BaseModel) -> None:

@@ -5,8 +5,8 @@ from itertools import combinations
 
 import pytest
 
-from evalkit.bench.indices import INDICES
 from evalkit.bench.questions import BUNDLED, MAX_PER_TRAIT, definitions, read_questions
+from evalkit.bench.ratings.indices import INDICES
 from evalkit.errors import EvalkitError
 from tests.support.cli import evalkit, evalkit_json
 

@@ -8,8 +8,10 @@ import sys
 import pytest
 
 from evalkit.errors import EvalkitError, IntegrityError, UsageError
-from evalkit.isolation import bwrap, bwrap_view, platforms
+from evalkit.isolation import platforms
 from evalkit.isolation.backends import choose_backend, open_sandbox
+from evalkit.isolation.bwrap import launcher as bwrap
+from evalkit.isolation.bwrap import view as bwrap_view
 from evalkit.isolation.sandbox import Contents, SandboxSettings
 from tests.support.sandboxes import eventually, is_sleeping, needs, sleep_mark, telling_server
 

@@ -16,7 +16,7 @@ from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.isolation.backends import open_sandbox
 from evalkit.isolation.sandbox import Contents, Mount, ServerDown
-from evalkit.models.command import open_host_command, open_sandboxed_command
+from evalkit.models.command.shell import open_host_command, open_sandboxed_command
 from evalkit.models.model import ModelSettings, Request
 from tests.support.sandboxes import (
     BACKENDS,

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from evalkit.errors import IntegrityError, UsageError
-from evalkit.isolation import bwrap_view
 from evalkit.isolation.backends import open_sandbox
+from evalkit.isolation.bwrap import view as bwrap_view
 from evalkit.isolation.probe import SCRIPTS, Probe, ProbeFailed, parse_address
 from evalkit.isolation.sandbox import Contents, Mount
 from tests.support.cli import EVALKIT

@@ -1,14 +1,8 @@
 import pytest
 
 from evalkit.errors import UsageError
-from evalkit.models.spec import (
-    PROVIDER_VARIABLES,
-    ModelSpec,
-    key_variables,
-    parse_command,
-    parse_model,
-    same_model,
-)
+from evalkit.models.spec import ModelSpec, key_variables, parse_command, parse_model, same_model
+from evalkit.variables import PROVIDER_VARIABLES
 
 
 @pytest.mark.parametrize(

@@ -5,17 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalkit.bench.run.winner import fence as answer_fence
+from evalkit.bench.run.winner import read_winner
 from evalkit.models.model import CallFailed, Reply
-from evalkit.models.verdict import (
-    Match,
-    Triage,
-    defuse,
-    fence,
-    read_match,
-    read_triage,
-    read_winner,
-    without_thinking,
-)
+from evalkit.models.thinking import without_thinking
+from evalkit.persona.judge.verdicts import Match, Triage, fence, read_match, read_triage
 
 SHARDS = [
     *['{"match": true}', '{"match": false}', '{"MATCH":"yes"}', '{"m\\u0061tch": true}', '"match"', "match"],
@@ -119,14 +113,14 @@ def test_an_honest_verdict_is_read_when_the_review_holds_the_same_bytes():
 
 def test_ordinary_code_is_not_defused():
     code = 'if kind == "match" and a <<< 2: return {"name": "winner", "matches": [x < y]}'
-    assert defuse(code) == code
+    assert fence.defuse(code) == code
 
 
 @given(hostile)
 def test_a_judge_that_echoes_its_input_gives_no_verdict(review):
-    for read in (read_match, read_triage, read_winner):
+    for read, fenced in ((read_match, fence), (read_triage, fence), (read_winner, answer_fence)):
         with pytest.raises(CallFailed):
-            read(Reply(text=fence("review", review)))
+            read(Reply(text=fenced("review", review)))
 
 
 @given(hostile)
@@ -163,7 +157,7 @@ def test_a_long_run_of_one_thing_is_refused(unit):
     """A search that is worse than linear would run for hours."""
     text = unit * (300_000 // len(unit))
     with pytest.raises(CallFailed):
-        match(defuse(text) + without_thinking(text))
+        match(fence.defuse(text) + without_thinking(text))
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalkit.persona.compare import compare
-from evalkit.report.bench_markdown import bench_markdown
-from evalkit.report.markdown import comparison_markdown, history_markdown, run_markdown
-from evalkit.report.markdown_text import code, notes, table
+from evalkit.persona.analysis.compare import compare
+from evalkit.report.bench.markdown import bench_markdown
+from evalkit.report.persona.markdown import comparison_markdown, history_markdown, run_markdown
+from evalkit.report.render.markdown import code, notes, table
 from tests.support.report_records import MIXED, bench_run, history_of, persona_run, with_all_text
 
 GFM = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH | pyromark.Options.ENABLE_MATH

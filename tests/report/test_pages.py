@@ -6,12 +6,13 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from evalkit.bench.indices import Rating
-from evalkit.persona.compare import compare
-from evalkit.persona.history import History
-from evalkit.persona.results import Controls, Corrected
-from evalkit.report.isolation_labels import PROMISES
+from evalkit.bench.ratings.indices import Rating
+from evalkit.flows.stored import read_stored_run
+from evalkit.persona.analysis.compare import compare
+from evalkit.persona.analysis.history import History
+from evalkit.persona.formats.results import Controls, Corrected
 from evalkit.report.pages import comparison_page, history_page, write_report
+from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.store.records import write_json
 from tests.support.browser import chromium, find_chromium, visiting
 from tests.support.machine import missing
@@ -47,7 +48,7 @@ def browser():
 def write_page(record, folder):
     if hasattr(record, "kind"):
         write_json(folder / "run.json", record)
-        return write_report(folder)
+        return write_report(folder, read_stored_run(folder))
     path = folder / "page.html"
     path.write_text(
         (history_page if isinstance(record, History) else comparison_page)(record), encoding="utf-8"

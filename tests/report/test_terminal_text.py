@@ -2,12 +2,12 @@
 
 import pytest
 
-from evalkit.isolation.audit import Audit, Check
-from evalkit.models.doctor import Checkup, Finding
-from evalkit.persona.compare import compare
-from evalkit.report.audit import print_audit
-from evalkit.report.comparison import print_comparison
-from evalkit.report.doctor import print_checkup
+from evalkit.doctor import Checkup, Finding
+from evalkit.isolation.audit.checks import Audit, Check
+from evalkit.persona.analysis.compare import compare
+from evalkit.report.machine.audit import print_audit
+from evalkit.report.machine.doctor import print_checkup
+from evalkit.report.persona.comparison import print_comparison
 from tests.support.report_records import persona_run, score
 
 TEXT = "[bold]<script>\x1b[2J"

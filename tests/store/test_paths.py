@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from evalkit.errors import UsageError
-from evalkit.store.locks import sole_writer
+from evalkit.runs.lock import file_lock
 from evalkit.store.paths import refuse_overwrite
 
 
@@ -12,7 +12,7 @@ from evalkit.store.paths import refuse_overwrite
 def test_an_output_that_is_no_file_is_refused_before_anything_is_made(tmp_path, monkeypatch, name, words):
     monkeypatch.chdir(tmp_path)
     os.mkfifo("pipe")
-    with pytest.raises(UsageError, match=words), sole_writer(Path(name), folder=False):
+    with pytest.raises(UsageError, match=words), file_lock(Path(name)):
         pass
     assert [path.name for path in tmp_path.iterdir()] == ["pipe"]
 

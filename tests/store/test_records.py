@@ -7,7 +7,6 @@ from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.store.cache import open_cache
 from evalkit.store.files import read_text, replacing
-from evalkit.store.locks import sole_writer
 from evalkit.store.records import Record, Version1, read_jsonl
 
 
@@ -84,10 +83,4 @@ def test_a_newer_or_damaged_cache_is_refused_with_the_remedy(tmp_path):
     (tmp_path / "damaged").write_bytes(b"not a database" * 100)
     for name, words in (("newer", "Upgrade evalkit"), ("damaged", "Delete it")):
         with pytest.raises(EvalkitError, match=words), open_cache(tmp_path / name):
-            pass
-
-
-def test_a_folder_has_one_writer_at_a_time(tmp_path):
-    with sole_writer(tmp_path, folder=True):  # noqa: SIM117
-        with pytest.raises(EvalkitError, match="another evalkit run"), sole_writer(tmp_path, folder=True):
             pass

@@ -19,7 +19,7 @@ import stamina
 from evalkit.errors import EvalkitError
 from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.model import ModelSettings, Request
-from evalkit.models.opening import open_subject
+from evalkit.models.roles import open_subject
 from evalkit.models.runner import Runner
 from evalkit.models.spec import parse_command
 from evalkit.store.cache import open_cache

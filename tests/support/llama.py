@@ -3,8 +3,8 @@
 import runpy
 
 from evalkit.errors import EvalkitError
-from evalkit.models.llama_files import model_files
-from evalkit.models.llama_install import find_or_install_server
+from evalkit.models.llama.files import model_files
+from evalkit.models.llama.install import find_or_install_server
 from tests.support.machine import CHECKOUT, missing
 
 

@@ -5,15 +5,16 @@ from typing import Literal, get_origin
 
 from pydantic import BaseModel
 
-from evalkit.bench.diagnostics import JudgeDiagnostics
-from evalkit.bench.features import FEATURES
-from evalkit.bench.indices import INDICES, Rating, index_scores
-from evalkit.bench.ratings import Ratings
-from evalkit.bench.record import BenchRun, Calls, Example, JudgeRun, PersonaShifts, Shift, SubjectRun
+from evalkit.bench.features.counts import FEATURES
+from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
+from evalkit.bench.ratings.elo import Ratings
+from evalkit.bench.ratings.indices import INDICES, Rating, index_scores
+from evalkit.bench.run.results import BenchRun, Example, JudgeRun, PersonaShifts, Shift, SubjectRun
 from evalkit.models.model import Identity
-from evalkit.persona import results
-from evalkit.persona.history import read_history, remember
-from evalkit.persona.receipt import Receipt, Usage
+from evalkit.persona.analysis.history import read_history, remember_run
+from evalkit.persona.formats import results
+from evalkit.persona.formats.receipt import ReviewReceipt
+from evalkit.runs.usage import Attempts, Usage
 from evalkit.stats.proportions import bounded_share_interval, share
 
 MODEL = Identity(
@@ -55,7 +56,7 @@ def score(number, status, **changes):
 def persona_run(statuses=MIXED, *, run="run-1", persona="alice.md", **summary):
     """Each of `statuses` is a status or a whole Score."""
     scores = [score(n, one) if isinstance(one, str) else one for n, one in enumerate(statuses)]
-    receipt = Receipt(
+    receipt = ReviewReceipt(
         evalkit="1.0",
         stem="api-100",
         isolation="sandboxed",
@@ -132,7 +133,7 @@ def _summary(scores):
 
 def history_of(*runs):
     for run in runs:
-        remember(run)
+        remember_run(run)
     return read_history()
 
 
@@ -141,7 +142,7 @@ def bench_run(models=3, traits=TRAITS, **changes):
     draw = random.Random(0)
     names = [f"model-{n}" for n in range(models)]
     elos = {trait: _ranking(names, draw) for trait in traits}
-    calls = Calls(finished=900, failed=0, first_failure=None, tokens_in=None, tokens_out=None)
+    calls = Attempts(finished=900, failed=0, first_failure=None, tokens_in=None, tokens_out=None)
     leads = sorted(((trait, elos[trait]["model-1"].elo - 1000) for trait in traits), key=lambda x: -abs(x[1]))
     shifts = {trait: Shift(difference=lead, low=lead - 70, high=lead + 70) for trait, lead in leads}
     subject = SubjectRun(identity=MODEL, persona=None, calls=calls, cut_off=0, probes=900, workers=())

@@ -6,9 +6,9 @@ import shlex
 from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.model import ModelSettings
 from evalkit.models.spec import ModelSpec, parse_model
-from evalkit.persona.jobs import JudgeChoice, JudgeFiles, JudgeJob, ReviewFiles, ReviewJob
+from evalkit.persona.formats.jobs import JudgeChoice, JudgeFiles, JudgeJob, ReviewFiles, ReviewJob
+from evalkit.persona.formats.layout import PersonaFolder
 from evalkit.persona.judge import zone as judge_zone
-from evalkit.persona.layout import RunFolder
 from evalkit.persona.review import zone as review_zone
 
 YES = """echo '{"substantive": true, "match": true, "reason": "the same"}'"""
@@ -42,7 +42,7 @@ class Run:
     """Each PR has one hunk for each comment. Hunk 2 of PR 7 ends in the line `+code_7_2()`."""
 
     def __init__(self, root, comments_by_pr):
-        self.folder = RunFolder(root)
+        self.folder = PersonaFolder(root)
         self.stems = [f"api-{pr}" for pr in comments_by_pr]
         for stem, (pr, comments) in zip(self.stems, comments_by_pr.items(), strict=True):
             hunks = [

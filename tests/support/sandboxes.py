@@ -10,9 +10,9 @@ from functools import cache
 from pathlib import Path
 
 from evalkit.errors import EvalkitError
-from evalkit.isolation.bwrap import working_bwrap
-from evalkit.isolation.engine import open_engine
-from evalkit.isolation.images import shipped_image
+from evalkit.isolation.bwrap.launcher import working_bwrap
+from evalkit.isolation.docker.engine import open_engine
+from evalkit.isolation.docker.images import shipped_image
 from evalkit.isolation.sandbox import SandboxSettings
 from tests.support.machine import missing
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evalkit.bench.verdicts import Verdict
+from evalkit.bench.ratings.verdicts import Verdict
 
 
 def played(*games, trait="quality"):

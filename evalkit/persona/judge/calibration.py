@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import model_validator
 
 from evalkit.errors import EvalkitError
+from evalkit.logs import log
 from evalkit.models.runner import Failure
-from evalkit.persona.jobs import JudgeChoice
-from evalkit.persona.judge.judge import Comment, Judge, open_persona_judge
-from evalkit.persona.results import Corrected, Interval, Score
+from evalkit.persona.formats.calibration import Calibration
+from evalkit.persona.formats.jobs import JudgeChoice
+from evalkit.persona.formats.results import Corrected, Score
+from evalkit.persona.judge.kinds import open_persona_judge
+from evalkit.persona.judge.protocol import Judge, Remark
 from evalkit.stats.agreement import corrected_share, kappa
-from evalkit.stats.proportions import bounded_share_interval, share, share_interval
-from evalkit.store import home
+from evalkit.stats.proportions import Interval, bounded_share_interval, share, share_interval
 from evalkit.store.records import Record, Version1, read_jsonl
 
 
@@ -39,37 +41,16 @@ class LabelledPair(Record):
         return fields | {"code": fields.get("code") or ""}
 
 
-class Calibration(Record):
-    """What `calibrate` prints and stores. Intervals are 95%, with the real comment as the unit."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    version: Version1 = 1
-    judge: str
-    fingerprint: str
-    pairs: int  # that have a label and a verdict; every figure rests on these
-    matching: int  # of those, by their labels
-    unlabelled: int
-    unscored: int
-    first_error: str | None
-    agreement: float | None
-    agreement_ci: Interval | None
-    kappa: float | None
-    kappa_ci: Interval | None
-    sensitivity: float | None = Field(ge=0, le=1)
-    sensitivity_ci: Interval | None
-    specificity: float | None = Field(ge=0, le=1)
-    specificity_ci: Interval | None
-
-
 def calibrate(labels: Path, choice: JudgeChoice) -> Calibration:
     lines = read_jsonl(labels, LabelledPair)
     pairs = [pair for pair in lines if pair.match is not None]
     if not pairs:
         raise EvalkitError(f'{labels} has no labelled pair. Set "match" to true or false on each line.')
-    with open_persona_judge(choice, home.shared_verdicts()) as judge:
-        asked = [(Comment(pair.code, pair.real_comment), pair.candidate) for pair in pairs]
+    with open_persona_judge(choice, None) as judge:
+        asked = [(Remark(pair.code, pair.real_comment), pair.candidate) for pair in pairs]
         verdicts = judge.match(asked, "Calibrating")
+    for warning in judge.warnings:
+        log.warning(warning)
     errors = [verdict.reason for verdict in verdicts if isinstance(verdict, Failure)]
     judged = [
         (pair, said.match)
@@ -129,7 +110,9 @@ def correct(calibration: Calibration, scores: Sequence[Score]) -> Corrected | No
         return None
     recall, interval = corrected_share(
         sum(score.match is True for score in counted) / len(counted),
-        bounded_share_interval([score.match for score in counted], [score.pr for score in counted]),
+        bounded_share_interval(
+            [score.match for score in counted], [(score.repo, score.pr) for score in counted]
+        ),
         sum(score.judged for score in counted) / len(counted),
         (calibration.sensitivity, calibration.sensitivity_ci),
         (calibration.specificity, calibration.specificity_ci),

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from evalkit.persona.receipt import Receipt
-from evalkit.persona.results import SELF_JUDGED, Summary
+from evalkit.persona.formats.receipt import ReviewReceipt
+from evalkit.persona.formats.results import SELF_JUDGED, Summary
 
 FALSE_ALARM_LIMIT = 0.75  # some decoys do deserve a comment, so only a high rate is telling
 CHANCE_LIMIT = 0.5  # of recall
 
 
-def with_caveats(summary: Summary, receipts: Sequence[Receipt], *, calibrated: bool) -> Summary:
+def with_caveats(summary: Summary, receipts: Sequence[ReviewReceipt], *, calibrated: bool) -> Summary:
     warnings = (*_control_warnings(summary), *_other_warnings(summary, calibrated))
     notes = (*_missing_figures(summary, receipts), *_how_it_was_made(summary, receipts))
     return summary.model_copy(update={"warnings": warnings, "notes": notes})
@@ -52,7 +52,7 @@ def _other_warnings(summary: Summary, calibrated: bool) -> Iterator[str]:
         yield "There is no corrected recall: the calibration does not show that this judge beats a coin."
 
 
-def _missing_figures(summary: Summary, receipts: Sequence[Receipt]) -> Iterator[str]:
+def _missing_figures(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Iterator[str]:
     controls = summary.controls
     if not summary.substantive:
         yield "No comment is substantive, so there is no recall."
@@ -71,7 +71,7 @@ def _missing_figures(summary: Summary, receipts: Sequence[Receipt]) -> Iterator[
         yield "There is no no-persona recall: it needs a persona, reviews without it, and no failed call."
 
 
-def _how_it_was_made(summary: Summary, receipts: Sequence[Receipt]) -> Iterator[str]:
+def _how_it_was_made(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Iterator[str]:
     shape = summary.reviews
     if summary.judge.baseline:
         yield "The judge is overlap, a rough baseline that counts shared words. A model judges better."

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from evalkit.errors import EvalkitError
 from evalkit.models.runner import Failure
-from evalkit.persona.judge.judge import Comment, Judge
-from evalkit.persona.results import JudgeCheck
+from evalkit.persona.formats.results import JudgeCheck
+from evalkit.persona.judge.protocol import Judge, Remark
 from evalkit.store.records import Record, read_jsonl
 
 NEEDED = 10
@@ -27,7 +27,7 @@ def known_pairs() -> list[KnownPair]:
 
 def check_judge(judge: Judge) -> JudgeCheck:
     pairs = known_pairs()
-    asked = [(Comment(pair.code, pair.real_comment), pair.candidate) for pair in pairs]
+    asked = [(Remark(pair.code, pair.real_comment), pair.candidate) for pair in pairs]
     verdicts = judge.match(asked, "Checking the judge", shared=True)
     faults = [
         f"it gave no verdict ({verdict.reason})"

@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from evalkit.models.runner import Failure
-from evalkit.models.verdict import Match
+from evalkit.persona.formats.lines import Review
+from evalkit.persona.formats.results import Controls, Score
+from evalkit.persona.formats.sampling import control_sample
 from evalkit.persona.judge.evidence import Item
-from evalkit.persona.judge.judge import Judge
+from evalkit.persona.judge.protocol import Judge
 from evalkit.persona.judge.scoring import match_reviews
-from evalkit.persona.records import Review
-from evalkit.persona.results import ControlLevel, Controls, Score
-from evalkit.persona.sampling import control_sample
+from evalkit.persona.judge.verdicts import Match
+from evalkit.persona.spec import ControlLevel
 from evalkit.stats.paired import paired_difference
 from evalkit.stats.proportions import share
 from evalkit.store.digests import digest

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.persona.blind import Blind, blind_digests, read_blind, require_distinct
-from evalkit.persona.jobs import JudgeFiles
-from evalkit.persona.judge.judge import Comment
-from evalkit.persona.layout import RunFolder, blind_files, receipt_of, review_files, stem_of
-from evalkit.persona.leaks import check_blind, check_persona
-from evalkit.persona.receipt import Receipt, read_receipt
-from evalkit.persona.records import BlindHunk, Review, Truth
+from evalkit.persona.formats.blind import Blind, blind_digests, read_blind, require_distinct
+from evalkit.persona.formats.jobs import JudgeFiles
+from evalkit.persona.formats.layout import PersonaFolder, blind_files, review_files, stem_of
+from evalkit.persona.formats.leaks import check_blind, check_persona
+from evalkit.persona.formats.lines import BlindHunk, Review, Truth
+from evalkit.persona.formats.receipt import ReviewReceipt
+from evalkit.persona.judge.protocol import Remark
+from evalkit.runs.receipt import read_receipt, receipt_of
 from evalkit.store.digests import file_digest
 from evalkit.store.records import read_jsonl
 
@@ -22,7 +23,7 @@ class Item:
     pr: int | None
     truth: Truth
     path: str | None
-    comment: Comment
+    comment: Remark
     review: Review
     no_persona: Review | None
 
@@ -33,7 +34,7 @@ class Evidence:
     pr: int | None
     items: list[Item]
     decoys: list[Review]
-    receipt: Receipt | None  # files of the old scripts have none
+    receipt: ReviewReceipt | None  # files of the old scripts have none
 
     @property
     def sources(self) -> list[Path]:
@@ -71,7 +72,7 @@ def admit(files: JudgeFiles) -> Evidence:
     items = []
     for truth in sorted(truths, key=lambda truth: truth.id):
         code = truth if truth.diff_hunk is not None else hunks.get(truth.id, truth)
-        comment = Comment(code.diff_hunk or "", truth.body)
+        comment = Remark(code.diff_hunk or "", truth.body)
         items.append(Item(stem, pr, truth, code.path, comment, by_id[truth.id], no_persona.get(truth.id)))
     return Evidence(files, pr, items, reviews.get("decoys", []), receipt)
 
@@ -82,10 +83,10 @@ def _number_in(stem: str) -> int | None:
 
 def _beside(truth: Path) -> Path:
     """Where the layout puts the hunks of this truth."""
-    return RunFolder(truth.absolute().parent.parent).hunks(stem_of(truth))
+    return PersonaFolder(truth.absolute().parent.parent).hunks(stem_of(truth))
 
 
-def _frozen_reviews(path: Path) -> tuple[Receipt | None, dict[str, list[Review]]]:
+def _frozen_reviews(path: Path) -> tuple[ReviewReceipt | None, dict[str, list[Review]]]:
     if not receipt_of(path).exists() or not path.exists():
         reviews = read_jsonl(path, Review)
         if any(review.version is not None for review in reviews):
@@ -94,7 +95,7 @@ def _frozen_reviews(path: Path) -> tuple[Receipt | None, dict[str, list[Review]]
                 "Put the receipt back, or run the review again."
             )
         return None, {"reviews": reviews}
-    receipt = read_receipt(receipt_of(path))
+    receipt = read_receipt(receipt_of(path), ReviewReceipt)
     files = {role: file for role, file in review_files(path).items() if role in receipt.reviews_sha256}
     for role, file in files.items():
         if not file.exists() or file_digest(file) != receipt.reviews_sha256[role]:
@@ -102,10 +103,10 @@ def _frozen_reviews(path: Path) -> tuple[Receipt | None, dict[str, list[Review]]
                 f"{file} is not as its receipt recorded it: it was edited, replaced or removed. "
                 "Run the review again; finished calls are kept."
             )
-    return receipt, {role: read_jsonl(file, Review, IntegrityError) for role, file in files.items()}
+    return receipt, {role: read_jsonl(file, Review, IntegrityError, own=True) for role, file in files.items()}
 
 
-def _shown(files: JudgeFiles, receipt: Receipt | None, reviews: list[Review]) -> Blind | None:
+def _shown(files: JudgeFiles, receipt: ReviewReceipt | None, reviews: list[Review]) -> Blind | None:
     """What the model was shown. For files of the old scripts: the hunks beside the truth, if any."""
     beside_truth = _beside(files.truth)
     if receipt is None:
@@ -124,7 +125,7 @@ def _shown(files: JudgeFiles, receipt: Receipt | None, reviews: list[Review]) ->
 
 
 def _require_same_pull(
-    files: JudgeFiles, receipt: Receipt, hunks: dict[int, BlindHunk], truths: list[Truth]
+    files: JudgeFiles, receipt: ReviewReceipt, hunks: dict[int, BlindHunk], truths: list[Truth]
 ) -> None:
     """Ids count from 0 in every PR, so equal ids prove little."""
     stem = stem_of(files.truth)

@@ -1,23 +1,27 @@
 """A model or a command as the judge."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from pydantic import JsonValue
 
 from evalkit.models.model import Reply, Request
-from evalkit.models.opening import open_judge
+from evalkit.models.roles import open_judge
 from evalkit.models.runner import Failure, Runner
-from evalkit.models.verdict import MATCH_SCHEMA, TRIAGE_SCHEMA, Match, Triage, read_match, read_triage
-from evalkit.persona.jobs import JudgeChoice
-from evalkit.persona.judge.judge import Comment, Pair
+from evalkit.persona.formats.jobs import JudgeChoice
 from evalkit.persona.judge.prompts import Prompts, read_prompts
-from evalkit.persona.receipt import Usage
+from evalkit.persona.judge.protocol import Pair, Remark
+from evalkit.persona.judge.verdicts import MATCH_SCHEMA, TRIAGE_SCHEMA, Match, Triage, read_match, read_triage
+from evalkit.runs.usage import Spent, Usage
 from evalkit.store import home
+from evalkit.store.answer_files import CACHE_SUFFIX
 from evalkit.store.cache import open_cache
 from evalkit.store.digests import digest
+from evalkit.store.shared_cache import SharedCache, open_shared_cache
 
 V = TypeVar("V")
 
@@ -25,8 +29,9 @@ _ATTEMPTS = 3
 
 
 class ModelJudge:
-    def __init__(self, prompts: Prompts, own: Runner, shared: Runner) -> None:
-        self._prompts, self._own, self._shared = prompts, own, shared
+    def __init__(self, prompts: Prompts, own: Runner, shared: SharedCache) -> None:
+        self._prompts, self._shared_cache = prompts, shared
+        self._own, self._shared = own, replace(own, cache=shared)
         identity = own.model.identity
         self.name = identity.name
         self.fingerprint = digest(
@@ -37,7 +42,20 @@ class ModelJudge:
         )
         self.usage = Usage()
 
-    def triage(self, comments: Sequence[Comment]) -> list[Triage | Failure]:
+    @property
+    def spent(self) -> Spent:
+        return Spent.of(self._own.model.identity, self._own.meter)
+
+    @property
+    def warnings(self) -> list[str]:
+        if not (fault := self._shared_cache.fault):
+            return []
+        return [
+            f"The verdicts that runs share cannot be kept in {home.shared_verdicts()} ({fault}), so another "
+            "run may triage differently. Make room there, or set EVALKIT_CACHE to another folder."
+        ]
+
+    def triage(self, comments: Sequence[Remark]) -> list[Triage | Failure]:
         prompts = map(self._prompts.triage, comments)
         return self._ask(self._shared, prompts, len(comments), "Triage", TRIAGE_SCHEMA, read_triage)
 
@@ -57,17 +75,19 @@ class ModelJudge:
     ) -> list[V | Failure]:
         requests = (Request(prompt, schema=schema, greedy=True) for prompt in prompts)
         results = runner.run(requests, total, label, check=read, attempts=_ATTEMPTS)
-        self.usage = Usage.total([self.usage, Usage.of(one for one in results if isinstance(one, Reply))])
+        self.usage = Usage.total([self.usage, Usage.of(results)])
         return [read(result) if isinstance(result, Reply) else result for result in results]
 
 
 @contextmanager
-def open_model_judge(choice: JudgeChoice, cache: Path) -> Iterator[ModelJudge]:
-    prompts = read_prompts(choice)
-    with (
-        open_cache(cache) as own,
-        open_cache(home.shared_verdicts()) as shared,
-        open_judge(choice.model, choice.settings) as model,
-    ):
-        jobs = choice.settings.jobs
-        yield ModelJudge(prompts, Runner(model, own, jobs), Runner(model, shared, jobs))
+def open_model_judge(choice: JudgeChoice, cache: Path | None) -> Iterator[ModelJudge]:
+    prompts, settings = read_prompts(choice), choice.settings
+    with ExitStack() as stack:
+        own = stack.enter_context(
+            open_cache(cache or Path(stack.enter_context(TemporaryDirectory()), f"judge{CACHE_SUFFIX}"))
+        )
+        shared = stack.enter_context(open_shared_cache(home.shared_verdicts(), own))
+        model = stack.enter_context(open_judge(choice.model, settings))
+        yield ModelJudge(
+            prompts, Runner(model, own if cache else shared, settings.jobs, settings.fresh), shared
+        )

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from functools import cache, cached_property
 
-import snowballstemmer
+from snowballstemmer.english_stemmer import EnglishStemmer
 
-from evalkit.models.verdict import Match, Triage
-from evalkit.persona.judge.judge import Comment, Pair
-from evalkit.persona.receipt import Usage
+from evalkit.persona.judge.protocol import Pair, Remark
+from evalkit.persona.judge.verdicts import Match, Triage
+from evalkit.runs.usage import Spent, Usage
 from evalkit.store.digests import digest
 
 THRESHOLD = 0.35  # chosen on the model-labelled calibration set alone
@@ -39,7 +39,7 @@ _WORD = re.compile(
 _POINT_START = re.compile(r"\n[ \t]*(?:\n|(?=[-*•] |\d{1,3}[.)] ))")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
-_stem = cache(snowballstemmer.stemmer("english").stemWord)
+_stem = cache(EnglishStemmer().stemWord)
 
 
 def _content(text: str) -> set[str]:
@@ -64,7 +64,7 @@ def _bare(line: str) -> str:
     return line.lstrip("+->` \t").rstrip("` \t\r")
 
 
-def similarity(comment: Comment, review: str) -> tuple[float, set[str]]:
+def similarity(comment: Remark, review: str) -> tuple[float, set[str]]:
     """The largest share of words that the comment has in common with one point of the review, and those."""
     wanted, in_code = _content(comment.body), _content(comment.code)
     best: tuple[float, set[str]] = 0.0, set()
@@ -83,6 +83,8 @@ def similarity(comment: Comment, review: str) -> tuple[float, set[str]]:
 class Overlap:
     name = "overlap"
     usage = Usage()
+    spent = Spent()
+    warnings = ()
 
     def __init__(self, review_chars: int) -> None:
         self._review_chars = review_chars
@@ -92,7 +94,7 @@ class Overlap:
     def _courtesy(self) -> set[str]:
         return _content(_COURTESY)
 
-    def triage(self, comments: Sequence[Comment]) -> list[Triage]:
+    def triage(self, comments: Sequence[Remark]) -> list[Triage]:
         return [self._triage(comment.body) for comment in comments]
 
     def _triage(self, body: str) -> Triage:

@@ -6,9 +6,9 @@ from string import Template
 
 from evalkit.errors import EvalkitError
 from evalkit.models.template import read_template
-from evalkit.models.verdict import fence
-from evalkit.persona.jobs import JudgeChoice
-from evalkit.persona.judge.judge import Comment
+from evalkit.persona.formats.jobs import JudgeChoice
+from evalkit.persona.judge.protocol import Remark
+from evalkit.persona.judge.verdicts import fence
 
 _BUNDLED = Path(__file__).with_name("templates")
 _CODE_CHARS = 6000
@@ -20,10 +20,10 @@ class Prompts:
     match_template: Template
     review_chars: int
 
-    def triage(self, comment: Comment) -> str:
+    def triage(self, comment: Remark) -> str:
         return self.triage_template.safe_substitute(_fenced(comment))
 
-    def match(self, comment: Comment, review: str) -> str:
+    def match(self, comment: Remark, review: str) -> str:
         shown = fence("review", review[: self.review_chars])
         return self.match_template.safe_substitute(_fenced(comment), review=shown)
 
@@ -40,7 +40,7 @@ def read_prompts(choice: JudgeChoice) -> Prompts:
     return Prompts(read("triage", "comment"), read("match", "comment", "review"), choice.review_chars)
 
 
-def _fenced(comment: Comment) -> dict[str, str]:
+def _fenced(comment: Remark) -> dict[str, str]:
     code = comment.code or "(The code is not available.)"
     if len(code) > _CODE_CHARS:  # the end is the commented line
         code = "(Earlier lines are left out.)\n" + code[-_CODE_CHARS:]

@@ -1,15 +1,16 @@
 """Triage each comment, then match the substantive ones with their reviews."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evalkit.models.runner import Failure
-from evalkit.models.verdict import Match, Triage
+from evalkit.persona.formats.leaks import own_phrases
+from evalkit.persona.formats.lines import Review
+from evalkit.persona.formats.quoting import Wording
+from evalkit.persona.formats.results import Score, Status
 from evalkit.persona.judge.evidence import Item
-from evalkit.persona.judge.judge import Judge
-from evalkit.persona.leaks import own_runs
-from evalkit.persona.quoting import Wording
-from evalkit.persona.records import Review
-from evalkit.persona.results import Score, Status
+from evalkit.persona.judge.protocol import Judge
+from evalkit.persona.judge.verdicts import Match, Triage
 
 
 def match_reviews(judge: Judge, pairs: Sequence[tuple[Item, Review]], label: str) -> list[Match | Failure]:
@@ -30,13 +31,27 @@ def _settled(review: Review) -> Match | Failure:
 
 
 def score(judge: Judge, items: Sequence[Item]) -> dict[Item, Score]:
-    triage = dict(zip(items, judge.triage([item.comment for item in items]), strict=True))
+    triage = _triage(judge, items)
     wanted = [
         item for item, sorted_as in triage.items() if isinstance(sorted_as, Triage) and sorted_as.substantive
     ]
     verdicts = match_reviews(judge, [(item, item.review) for item in wanted], "Matching")
     matches = dict(zip(wanted, verdicts, strict=True))
     return {item: _score(item, triage[item], matches.get(item)) for item in items}
+
+
+def _triage(judge: Judge, items: Sequence[Item]) -> dict[Item, Triage | Failure]:
+    """What a dataset says of a comment takes the place of the judge's word."""
+    asked = [item for item in items if item.truth.substantive is None]
+    said = dict(zip(asked, judge.triage([item.comment for item in asked]), strict=True))
+
+    def settled(item: Item) -> Triage | Failure:
+        verdict = said.get(item) or Triage(bool(item.truth.substantive), True, "The dataset says so.")
+        if isinstance(verdict, Failure) or item.truth.catchable is None:
+            return verdict
+        return replace(verdict, catchable=item.truth.catchable)
+
+    return {item: settled(item) for item in items}
 
 
 def _score(item: Item, triage: Triage | Failure, verdict: Match | Failure | None) -> Score:
@@ -64,8 +79,10 @@ def _score(item: Item, triage: Triage | Failure, verdict: Match | Failure | None
         judged=isinstance(verdict, Match) and _needs_judge(item.review),
         reason=reason,
         triage_reason=triage.reason,
-        verbatim=bool(Wording(item.review.review).found(own_runs(item.truth))),
+        verbatim=bool(Wording(item.review.review).found(own_phrases(item.truth))),
+        repo=item.truth.repo,
         pr=item.pr,
+        reviewer=item.truth.reviewer,
         path=item.path,
         diff_hunk=item.comment.code,
         body=item.truth.body,

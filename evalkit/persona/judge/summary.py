@@ -3,10 +3,18 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
+from evalkit.persona.formats.results import (
+    Corrected,
+    JudgeFacts,
+    PullTally,
+    ReviewShape,
+    Score,
+    Summary,
+    Tally,
+)
 from evalkit.persona.judge.controls import Measured
 from evalkit.persona.judge.evidence import Evidence, Item
-from evalkit.persona.receipt import Usage
-from evalkit.persona.results import Corrected, JudgeFacts, PullTally, ReviewShape, Score, Summary, Tally
+from evalkit.runs.usage import Usage
 from evalkit.stats.proportions import bounded_share_interval, share
 
 
@@ -37,7 +45,7 @@ def summarise(
         catchable=catchable,
         catchable_recall=share(catchable.matched, catchable.substantive),
         uncatchable=_tally([score for score in counted.values() if not score.catchable]),
-        per_pr=tuple(_pull_tally(pull.pr, [scores[item] for item in pull.items]) for pull in pulls),
+        per_pr=tuple(_pull_tally([scores[item] for item in pull.items]) for pull in pulls),
         controls=measured.controls,
         corrected=corrected,
         comments=len(scores),
@@ -71,10 +79,11 @@ def _tally(scores: Sequence[Score]) -> Tally:
     return Tally(matched=sum(score.match is True for score in scores), substantive=len(scores))
 
 
-def _pull_tally(pr: int | None, scores: Sequence[Score]) -> PullTally:
+def _pull_tally(scores: Sequence[Score]) -> PullTally:
     outcomes = [score.match for score in scores if score.substantive]
     return PullTally(
-        pr=pr,
+        repo=scores[0].repo,
+        pr=scores[0].pr,
         matched=outcomes.count(True),
         substantive=len(outcomes),
         unscored=outcomes.count(None),

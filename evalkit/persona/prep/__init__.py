@@ -1,1 +1,1 @@
-"""The zone with GitHub and the truth. It never runs a model under test."""
+"""The zone with the source of pull requests and the truth. It never runs a model under test."""

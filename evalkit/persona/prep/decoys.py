@@ -1,19 +1,16 @@
 """Decoys: hunks of the same PR that nobody commented on, cut to look like the commented ones."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from random import Random
 
 from evalkit import limits
-from evalkit.persona.prep.answers import ChangedFile, Comment
-from evalkit.persona.prep.revisions import Diffs
-from evalkit.persona.quoting import Wording, prose_runs
+from evalkit.persona.formats.diffs import hunk_header, split_hunks
+from evalkit.persona.formats.quoting import Wording, prose_phrases
+from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs
 
-# Not a diff parser's job: a comment's hunk stops short of the counts in its header.
-_HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+\d+(?:,\d+)? @@")
 _DISTINCT_LINE = 12  # characters, from which a line is not one of a file's many `}` or `return`
 _MOST_HUNKS = 200  # to choose one decoy from
 _MOST_LINES = 5000
@@ -45,7 +42,7 @@ def cut_decoys(diffs: Diffs, real: Sequence[Comment], everyones: Sequence[Commen
     decoys = []
     # Long hunks are scarce, so the long comments choose first.
     for comment in sorted(real, key=lambda comment: -comment.diff_hunk.count("\n")):
-        commit = comment.original_commit_id or ""
+        commit = comment.commit or ""
         hunks = free.get(commit, [])
         if not comment.diff_hunk:  # a comment on a whole file
             hunks = [_Hunk(hunk.path, "") for hunk in hunks]
@@ -63,8 +60,8 @@ def _uncommented(
     hunks = {commit: [hunk for file in files for hunk in _split(file)] for commit, files in diffs.items()}
     # What changed after the first comments may be their fix. So may all of a file whose first diff is gone.
     allowed = {hunk.identity for hunk in next(iter(hunks.values()), [])}
-    unknown = {comment.path for comment in real if comment.original_commit_id not in diffs}
-    runs = {run for comment in real for run in prose_runs(comment.body)}
+    unknown = {comment.path for comment in real if comment.commit not in diffs}
+    phrases = {phrase for comment in real for phrase in prose_phrases(comment.body)}
     by_path: dict[str, list[Comment]] = {}
     for comment in everyones:
         by_path.setdefault(comment.path, []).append(comment)
@@ -72,28 +69,24 @@ def _uncommented(
         if hunk.identity in allowed and (
             hunk.path in unknown
             or any(_touches(comment, hunk) for comment in by_path.get(hunk.path, ()))
-            or Wording(hunk.text).found(runs)
+            or Wording(hunk.text).found(phrases)
         ):
             allowed.remove(hunk.identity)
     return {commit: [hunk for hunk in many if hunk.identity in allowed] for commit, many in hunks.items()}
 
 
 def _split(file: ChangedFile) -> Iterator[_Hunk]:
-    for text in re.split(r"\n(?=@@ -)", file.patch):
-        if _HEADER.match(text) and "\n" in text.rstrip("\n") and len(text) <= limits.HUNK_CHARS // 8:
+    for text in split_hunks(file.patch):
+        if hunk_header(text) and "\n" in text.rstrip("\n") and len(text) <= limits.HUNK_CHARS // 8:
             yield _Hunk(file.filename, text.rstrip("\n"))
-
-
-def _old_lines(hunk: str) -> range | None:
-    header = _HEADER.match(hunk)
-    return range(int(header[1]), int(header[1]) + max(1, int(header[2] or 1))) if header else None
 
 
 def _touches(comment: Comment, hunk: _Hunk) -> bool:
     """The old side's numbers hold from one revision to the next; after a rebase, the line's text does."""
-    theirs, ours = _old_lines(comment.diff_hunk), _old_lines(hunk.text)
-    if theirs is None or ours is None:
+    commented, candidate = hunk_header(comment.diff_hunk), hunk_header(hunk.text)
+    if commented is None or candidate is None:
         return True
+    theirs, ours = commented.old_lines, candidate.old_lines
     line = comment.diff_hunk.rpartition("\n")[2][1:].strip()
     overlap = theirs.start < ours.stop and ours.start < theirs.stop
     return overlap or (len(line) >= _DISTINCT_LINE and line in hunk.text)

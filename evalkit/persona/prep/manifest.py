@@ -1,12 +1,15 @@
 """What prep remembers, so that prepared files serve again with no network."""
 
 from pathlib import Path
-from typing import Literal
 
-from evalkit.persona.jobs import PreparedPull
-from evalkit.persona.layout import RunFolder, context_of, decoys_of
-from evalkit.persona.prep.names import Names
-from evalkit.store.records import Record, Version1
+from pydantic import Field
+
+from evalkit.persona.formats.jobs import PreparedPull
+from evalkit.persona.formats.layout import PersonaFolder, context_of, decoys_of
+from evalkit.persona.prep.scrub.names import Names
+from evalkit.persona.sources.whose import Whose
+from evalkit.persona.spec import ContextKind
+from evalkit.store.records import Record, Version1, is_none
 
 
 class Manifest(Record):
@@ -16,7 +19,7 @@ class Manifest(Record):
     repo: str
     reviewer: str
     pr: int
-    context: Literal["pr", "hunk"]
+    context: ContextKind
     comments: int = 0  # none: the PR was skipped
     replies: int = 0
     decoys: int = 0
@@ -24,11 +27,13 @@ class Manifest(Record):
     own: bool = False  # the reviewer wrote the PR
     others: dict[str, int] = {}  # noqa: RUF012 (top-level comments of the other reviewers)
     names: Names = Names()
+    stamp: str | None = Field(None, exclude_if=is_none)  # of the dataset's line
+    faults: tuple[str, ...] = Field((), exclude_if=lambda faults: not faults)  # in its comments' places
 
     def is_of(self, repo: str, reviewer: str) -> bool:
         return (self.repo.lower(), self.reviewer.lower()) == (repo.lower(), reviewer.lower())
 
-    def files(self, folder: RunFolder, stem: str) -> list[Path]:
+    def files(self, folder: PersonaFolder, stem: str) -> list[Path]:
         hunks = folder.hunks(stem)
         wanted = {
             folder.truth(stem): self.comments,
@@ -39,14 +44,17 @@ class Manifest(Record):
         return [path for path, exists in wanted.items() if exists]
 
     def why_skipped(self) -> str:
+        who = Whose.parse(self.reviewer, on_github=False).named
+        if self.faults:
+            return f"No comment of {who} on {self.repo}#{self.pr} has a place in the code."
         if self.own:
-            return f"{self.reviewer} wrote {self.repo}#{self.pr}, and only comments on others' work count."
+            return f"{who} wrote {self.repo}#{self.pr}, and only comments on others' work count."
         replies = "1 reply was" if self.replies == 1 else f"{self.replies} replies were"
         left_out = f" ({replies} left out)" if self.replies else ""
-        return f"{self.reviewer} left no top-level comments on {self.repo}#{self.pr}{left_out}."
+        return f"{who} left no top-level comments on {self.repo}#{self.pr}{left_out}."
 
     def summary(self, stem: str, *, reused: bool) -> PreparedPull:
-        counts = self.model_dump(include={"pr", "comments", "replies", "decoys", "without_context"})
+        counts = self.model_dump(include={"repo", "pr", "comments", "replies", "decoys", "without_context"})
         return PreparedPull(stem=stem, reused=reused, **counts)
 
 
@@ -57,7 +65,7 @@ class Latest(Record):
     prs: tuple[int, ...]
 
 
-def forget(folder: RunFolder, stem: str) -> None:
+def forget(folder: PersonaFolder, stem: str) -> None:
     """Truth goes last here and comes first in writing: hunks without it are never ours."""
     hunks = folder.hunks(stem)
     for path in (folder.manifest(stem), context_of(hunks), decoys_of(hunks), hunks, folder.truth(stem)):

@@ -1,20 +1,25 @@
 """The scrubbed copy of the persona, which is all that the review zone gets of it."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from evalkit.errors import EvalkitError
-from evalkit.persona.persona_file import Persona, format_persona, read_persona
-from evalkit.persona.prep.names import Names, names_in
-from evalkit.persona.prep.scrub import Scrubber
-from evalkit.persona.targets import parse_pull
+from evalkit.persona.formats.persona_file import Persona, format_persona, read_persona
+from evalkit.persona.formats.targets import PullId, parse_pull
+from evalkit.persona.prep.scrub.names import Names, names_in
+from evalkit.persona.prep.scrub.scrubber import Scrubber
+from evalkit.persona.sources.whose import EVERYONE
 from evalkit.store.files import read_text, write_text
 
 
-def scrubbed(persona: Persona, names: Names, repo: str) -> Persona:
-    own = names_in([("persona.md", persona.text)]) | Names(people=tuple(filter(None, [persona.reviewer])))
-    # Only this repository's PRs stay, as bare numbers.
+def scrubbed(persona: Persona, names: Names, tested: Collection[PullId]) -> Persona:
+    """The persona has passed its check against `tested`."""
+    logins = {login.strip() for login in (persona.reviewer or "").split(",")} - {"", EVERYONE}
+    own = names_in([("persona.md", persona.text)]) | Names(people=tuple(logins))
+    # Only the tested repositories' PRs stay, as bare numbers. One repository's 12 is not another's.
+    repos = {None, *(pull.repo.lower() for pull in tested)}
     pulls = filter(None, map(parse_pull, persona.source_prs or ()))
-    numbers = sorted({number for source, number in pulls if source in (None, repo.lower())})
+    numbers = sorted({number for repo, number in pulls if repo in repos} - {pull.number for pull in tested})
     return Persona(
         text=Scrubber(names | own).prose(persona.text),
         source_prs=None if persona.source_prs is None else tuple(map(str, numbers)),

@@ -1,15 +1,13 @@
 """The whole PR as text within a budget. What does not fit is left out, furthest from the hunk first."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
-from evalkit.persona.records import BlindHunk, Revision
+from evalkit.persona.formats.diffs import hunk_header, split_hunks
+from evalkit.persona.formats.lines import BlindHunk, BlindRevision
 
 Fit = Literal["whole", "trimmed", "none"]
 
-_HUNK_START = re.compile(r"^(?=@@ )", re.MULTILINE)
-_NEW_LINE = re.compile(r"@@ -\S+ \+(\d{1,9})")
 _TRIMMED = "(Parts of the pull request that are far from the hunk are left out.)\n"
 _PIECE_LINES = 40
 
@@ -22,7 +20,7 @@ class _Piece:
 
 
 class Context:
-    def __init__(self, revision: Revision) -> None:
+    def __init__(self, revision: BlindRevision) -> None:
         self._pieces = [piece for file in revision.files for piece in _pieces(file.path, file.patch)]
         self._whole = _joined(self._pieces)
 
@@ -49,14 +47,14 @@ class Context:
 
 
 def _first_line(hunk: str) -> int:
-    return int(found[1]) if (found := _NEW_LINE.match(hunk)) else 0
+    return header.new_start if (header := hunk_header(hunk)) else 0
 
 
 def _pieces(path: str, patch: str) -> list[_Piece]:
     """Short stretches, so that one long hunk, such as a new file, can be kept in part."""
     pieces = []
-    for hunk in filter(None, _HUNK_START.split(patch)):
-        lines = hunk.removesuffix("\n").split("\n")
+    for hunk in split_hunks(patch):
+        lines = hunk.split("\n")
         for start in range(0, len(lines), _PIECE_LINES):
             stretch = lines[start : start + _PIECE_LINES]
             middle = _first_line(hunk) + start + len(stretch) // 2

@@ -7,14 +7,15 @@ from os.path import relpath
 from pathlib import Path
 from string import Template
 
-from evalkit import __version__
 from evalkit.models.model import Identity, Reply
-from evalkit.persona.jobs import ReviewFiles
-from evalkit.persona.layout import receipt_of, review_files, stem_of
-from evalkit.persona.persona_file import Persona
-from evalkit.persona.receipt import Receipt, Usage, write_receipt
-from evalkit.persona.records import Review
+from evalkit.persona.formats.jobs import ReviewFiles
+from evalkit.persona.formats.layout import review_files, stem_of
+from evalkit.persona.formats.lines import Review
+from evalkit.persona.formats.persona_file import Persona
+from evalkit.persona.formats.receipt import ReviewReceipt
 from evalkit.persona.review.plan import Call, Plan
+from evalkit.runs.receipt import receipt_of, write_receipt
+from evalkit.runs.usage import Usage
 from evalkit.store.digests import file_digest, text_digest
 from evalkit.store.records import write_jsonl
 
@@ -26,10 +27,6 @@ class Answer:
     reply: Reply | None
 
 
-def outputs(reviews: Path) -> list[Path]:
-    return [*review_files(reviews).values(), receipt_of(reviews)]
-
-
 def freeze(
     answers: Sequence[Answer], planned: Plan, model: Identity, persona: Persona | None, prompt: Template
 ) -> None:
@@ -38,8 +35,7 @@ def freeze(
         by_pull[answer.call.files].append(answer)
     for files, of_pull in by_pull.items():
         replies = [answer.reply for answer in of_pull if answer.reply]
-        receipt = Receipt(
-            evalkit=__version__,
+        receipt = ReviewReceipt(
             stem=stem_of(files.hunks),
             isolation=model.isolation,
             model=model,

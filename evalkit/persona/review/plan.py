@@ -6,12 +6,12 @@ from itertools import groupby
 from typing import Literal
 
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.persona.blind import blind_digests, read_blind
-from evalkit.persona.jobs import ReviewFiles, ReviewJob
-from evalkit.persona.layout import stem_of
-from evalkit.persona.records import BlindHunk
+from evalkit.persona.formats.blind import blind_digests, read_blind
+from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
+from evalkit.persona.formats.layout import stem_of
+from evalkit.persona.formats.lines import BlindHunk
+from evalkit.persona.formats.sampling import control_sample, shuffled
 from evalkit.persona.review.context import Context
-from evalkit.persona.sampling import control_sample, shuffled
 
 Role = Literal["reviews", "decoys", "no_persona"]
 

@@ -7,8 +7,8 @@ from string import Template
 
 from evalkit.models.model import CHARS_PER_TOKEN, Request
 from evalkit.models.template import read_template
-from evalkit.persona.jobs import ReviewJob
-from evalkit.persona.records import BlindHunk
+from evalkit.persona.formats.jobs import ReviewJob
+from evalkit.persona.formats.lines import BlindHunk
 from evalkit.persona.review.context import Context, Fit
 
 _ANSWER_TOKENS = 512  # kept free in a context of known size

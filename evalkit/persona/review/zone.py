@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.models.model import CallFailed, Reply, Request
-from evalkit.models.opening import open_subject
+from evalkit.models.roles import open_subject
 from evalkit.models.runner import Failure, Runner
-from evalkit.models.verdict import without_thinking
-from evalkit.persona.jobs import Reviewed, ReviewJob
-from evalkit.persona.layout import blind_files
-from evalkit.persona.persona_file import read_persona
-from evalkit.persona.records import REVIEWER_ERROR, Review
+from evalkit.models.thinking import without_thinking
+from evalkit.persona.formats.jobs import Reviewed, ReviewJob
+from evalkit.persona.formats.layout import blind_files, review_outputs
+from evalkit.persona.formats.lines import REVIEWER_ERROR, Review
+from evalkit.persona.formats.persona_file import read_persona
 from evalkit.persona.review.context import Fit
-from evalkit.persona.review.freeze import Answer, freeze, outputs
+from evalkit.persona.review.freeze import Answer, freeze
 from evalkit.persona.review.plan import Call, Plan, plan
 from evalkit.persona.review.prompt import Prompter, read_prompt
-from evalkit.store.cache import SUFFIX, open_cache
+from evalkit.runs.usage import Spent
+from evalkit.store.answer_files import CACHE_SUFFIX
+from evalkit.store.cache import open_cache
+from evalkit.store.digests import text_digest
 from evalkit.store.paths import refuse_overwrite
 
 _SHORTENINGS = 5
@@ -24,27 +27,32 @@ _SHORTENINGS = 5
 
 def run(job: ReviewJob) -> Reviewed:
     inputs = [path for files in job.pulls for path in blind_files(files.hunks).values()]
-    written = [path for files in job.pulls for path in outputs(files.reviews)]
+    written = [path for files in job.pulls for path in review_outputs(files.reviews)]
     nearby = _truth_nearby(job)
     truths = [path for folder in nearby if folder.name == "truth" for path in folder.glob("*.jsonl")]
-    cache_path = job.pulls[0].reviews.parent / f"review{SUFFIX}"
+    cache_path = job.pulls[0].reviews.parent / f"review{CACHE_SUFFIX}"
     refuse_overwrite(written, [*inputs, *truths, cache_path, job.persona, job.prompt])
     planned = plan(job)
     persona = read_persona(job.persona) if job.persona else None
     template = read_prompt(job.prompt)
-    protected = (*job.settings.sandbox.protected, *inputs, *written, cache_path, *nearby)
-    sandbox = job.settings.sandbox.model_copy(update={"protected": protected})
+    # A run protects whole folders, which saves naming thousands of files in them.
+    folders = set(job.settings.sandbox.protected)
+    settings = job.settings.guarding(
+        path for path in (*inputs, *written, cache_path, *nearby) if path.parent not in folders
+    )
 
     with (
         open_cache(cache_path) as cache,
-        open_subject(job.model, job.settings.model_copy(update={"sandbox": sandbox})) as model,
+        open_subject(job.model, settings) as model,
     ):
         prompter = Prompter(job, template, persona.text if persona else None, model.context_tokens)
-        answers = _answers(planned, prompter, Runner(model, cache, job.settings.jobs))
+        runner = Runner(model, cache, settings.jobs, settings.fresh)
+        answers = _answers(planned, prompter, runner)
         identity = model.identity
 
     freeze(answers, planned, identity, persona, template)
     errors = [answer.review.error for answer in answers if answer.review.error]
+    spent = Spent.of(identity, runner.meter)
     return Reviewed(
         hunks=sum(answer.call.role == "reviews" for answer in answers),
         calls=len(answers),
@@ -52,6 +60,12 @@ def run(job: ReviewJob) -> Reviewed:
         first_error=errors[0] if errors else None,
         isolation=identity.isolation,
         sandbox=identity.sandbox,
+        model=identity,
+        prompt_sha256=text_digest(template.template),
+        persona_sha256=text_digest(persona.text) if persona else None,
+        calls_made=spent.calls.made,
+        calls_reused=spent.calls.reused,
+        cost=spent.cost,
     )
 
 

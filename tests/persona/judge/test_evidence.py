@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from evalkit.errors import EvalkitError, IntegrityError, UsageError
-from evalkit.persona.jobs import JudgeFiles, ReviewFiles
-from evalkit.persona.layout import RunFolder, context_of, receipt_of
+from evalkit.persona.formats.jobs import JudgeFiles, ReviewFiles
+from evalkit.persona.formats.layout import PersonaFolder, context_of
+from evalkit.runs.receipt import receipt_of
 from tests.support.runs import SENTENCE, Run, read_lines, scripted_judge, write_lines
 
 
@@ -105,7 +106,7 @@ def test_the_judge_checks_the_persona_as_it_was_frozen(run, tmp_path, text, word
 
 def test_a_run_folder_can_be_moved(run, tmp_path):
     run.review("echo fine")
-    run.folder = RunFolder(run.folder.root.rename(tmp_path / "elsewhere"))
+    run.folder = PersonaFolder(run.folder.root.rename(tmp_path / "elsewhere"))
     assert run.judge().isolation == "sandboxed"
 
 

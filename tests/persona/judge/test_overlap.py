@@ -1,12 +1,12 @@
 import pytest
 
-from evalkit.persona.judge.judge import Comment
 from evalkit.persona.judge.overlap import Overlap
+from evalkit.persona.judge.protocol import Remark
 
 CODE = (
     "@@ -1 +1,3 @@\n+def load(path):\n+    # parse the config file, then close it\n+    handle = open(path)"
 )
-COMMENT = Comment(CODE, "The config file handle is never closed, so descriptors leak.")
+COMMENT = Remark(CODE, "The config file handle is never closed, so descriptors leak.")
 
 
 def matches(review):
@@ -46,7 +46,7 @@ def test_these_do_not_match(review):
     ],
 )
 def test_triage_sorts_by_wording(body, substantive, catchable):
-    [verdict] = Overlap(4000).triage([Comment(CODE, body)])
+    [verdict] = Overlap(4000).triage([Remark(CODE, body)])
     assert (verdict.substantive, verdict.catchable) == (substantive, catchable)
 
 

@@ -2,7 +2,7 @@ from collections import Counter
 from random import Random
 from statistics import median
 
-from evalkit.persona.blind import read_blind
+from evalkit.persona.formats.blind import read_blind
 from tests.support.github import COMMIT, comment
 
 

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from evalkit.persona.blind import read_blind
-from evalkit.persona.jobs import PrepJob
-from evalkit.persona.layout import RunFolder
+from evalkit.persona.formats.blind import read_blind
+from evalkit.persona.formats.jobs import PrepJob
+from evalkit.persona.formats.layout import PersonaFolder
+from evalkit.persona.formats.targets import parse_repository
 from evalkit.persona.prep import zone
-from evalkit.persona.targets import parse_repository
 from tests.support.github import EVALUATION_SET, REAL_REPO, REAL_REVIEWER, GitHubStandIn
 
 
@@ -29,7 +29,7 @@ def test_the_evaluation_set_is_61_hunks_that_name_no_project_or_person(github, t
     assert tuple(pull.pr for pull in prepared.pulls) == EVALUATION_SET
     assert [pull.comments for pull in prepared.pulls] == [4, 3, 3, 4, 22, 6, 6, 3, 6, 4]
     hunks = [
-        hunk for pull in prepared.pulls for hunk in read_blind(RunFolder(tmp_path).hunks(pull.stem)).hunks
+        hunk for pull in prepared.pulls for hunk in read_blind(PersonaFolder(tmp_path).hunks(pull.stem)).hunks
     ]
     assert len(hunks) == 61
     text = "\n".join(f"{hunk.path}\n{hunk.diff_hunk}" for hunk in hunks)

@@ -4,8 +4,9 @@ import pytest
 
 from evalkit.errors import EvalkitError, IntegrityError, UsageError
 from evalkit.models.spec import parse_model
-from evalkit.persona.jobs import ReviewFiles
-from evalkit.persona.layout import context_of, decoys_of, receipt_of, review_files
+from evalkit.persona.formats.jobs import ReviewFiles
+from evalkit.persona.formats.layout import context_of, decoys_of, review_files
+from evalkit.runs.receipt import receipt_of
 from evalkit.store.digests import file_digest
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.providers import Raw, provider

@@ -1,0 +1,1 @@
+"""What can be counted in an answer's text."""

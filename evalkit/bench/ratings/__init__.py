@@ -1,0 +1,1 @@
+"""From verdicts to Elo ratings and indices."""

@@ -1,0 +1,75 @@
+"""What a reader must know before trusting ratings. Each kind is said once, however many traits it touches."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from evalkit.bench.ratings.indices import Rating
+from evalkit.stats.bootstrap import DRAWS_PER_RESAMPLE
+
+_FEW_VERDICTS = 10
+_FEW_QUESTIONS = 10
+_FEW_RESAMPLES = 200
+_MANY_REDRAWS = 0.05
+
+
+@dataclass(frozen=True)
+class TraitEvidence:
+    """One trait's ratings, and what they rest on."""
+
+    ratings: dict[str, Rating]
+    verdicts: dict[str, int]
+    one_sided: list[str]  # models that only won or only lost
+    questions: int | None  # where questions were resampled
+    redraws: int
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name[:400] for name in names[:most]) + more
+
+
+def cautions(traits: Mapping[str, TraitEvidence], anchor: str, resamples: int) -> list[str]:
+    places = defaultdict(list)
+    for name, trait in traits.items():
+        for wording, models in _about_trait(trait, anchor, resamples):
+            places[wording].append(f"{name} ({listed(models)})" if models else name)
+    found = [wording.format(listed(where, 3)) for wording, where in places.items()]
+    if 0 < resamples < _FEW_RESAMPLES:
+        found.append(f"the bounds are rough: resamples is only {resamples}. Use 1,000 or more.")
+    spellings = defaultdict(list)
+    for model in sorted({model for trait in traits.values() for model in trait.ratings}):
+        spellings["".join(unicodedata.normalize("NFKC", model).casefold().split()).rstrip(".")].append(
+            f'"{model}"'
+        )
+    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
+        found.append(f"rated as different models: {listed(alike)}. If they are one, spell it one way.")
+    return found
+
+
+def _about_trait(trait: TraitEvidence, anchor: str, resamples: int) -> Iterator[tuple[str, list[str]]]:
+    if thin := [model for model, count in trait.verdicts.items() if count < _FEW_VERDICTS]:
+        yield (
+            f"fewer than {_FEW_VERDICTS} verdicts a model on {{}}. Those ratings are rough: add verdicts.",
+            thin,
+        )
+    if trait.one_sided:
+        yield "only wins or only losses on {}. The true gap may be far larger than shown.", trait.one_sided
+    if not resamples:
+        return
+    if trait.questions == 1:
+        yield "no intervals on {}: one question cannot be resampled. Add questions, or resample verdicts.", []
+        return
+    if trait.ratings[anchor].low is None:
+        ran_out = f"over {1 - 1 / DRAWS_PER_RESAMPLE:.0%} of resamples split into groups that never met"
+        yield f"no intervals on {{}}: {ran_out}. Add verdicts.", []
+        return
+    if trait.redraws > _MANY_REDRAWS * resamples:
+        yield "many resamples of {} were disconnected and redrawn, so the intervals may be too narrow.", []
+    if trait.questions and trait.questions < _FEW_QUESTIONS:
+        yield f"fewer than {_FEW_QUESTIONS} questions on {{}}, so the intervals are rough.", []
+    if fixed := [
+        model for model, rating in trait.ratings.items() if model != anchor and rating.low == rating.high
+    ]:
+        yield "intervals of no width on {}: the verdicts are too alike to show the uncertainty.", fixed

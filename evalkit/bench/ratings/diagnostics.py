@@ -1,0 +1,79 @@
+"""Each judge's habits: how often it picks the first answer, the longer answer and a tie."""
+
+from collections.abc import Collection, Mapping
+from math import sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import FiniteFloat
+
+from evalkit.bench.ratings.verdicts import A_WON, TIE, VerdictTable, rows_by_code
+from evalkit.store.records import Record
+
+_UNNAMED = "(unnamed)"
+
+
+class JudgeDiagnostics(Record):
+    """Shares from 0 to 1, or None where there is nothing to divide. Without a leaning, a pick is 0.5."""
+
+    verdicts: int
+    first: FiniteFloat | None  # of the verdicts that are not ties
+    longer: FiniteFloat | None  # of those, where both lengths are known and differ
+    tie: FiniteFloat
+    also_subject: bool
+
+
+def diagnose(
+    table: VerdictTable, lengths: Mapping[tuple[str, str], int] | None = None, subjects: Collection[str] = ()
+) -> dict[str, JudgeDiagnostics]:
+    """By judge; empty if no row names one.
+
+    `lengths[model, question]` is an answer's length. `subjects` names the judges that are rated under
+    another name; one that has a rated model's name is found here.
+    """
+    if not any(table.judges):
+        return {}
+    lead = _length_lead(table, lengths) if lengths else np.zeros(len(table))
+    rated = {model.casefold() for model in table.models}
+    found = {}
+    for judge, rows in zip(table.judges, rows_by_code(table.judge), strict=True):
+        picks = rows[table.points[rows] != TIE]
+        first, measured = table.points[picks] == A_WON, lead[picks] != 0
+        found[judge or _UNNAMED] = JudgeDiagnostics(
+            verdicts=len(rows),
+            first=_share(first),
+            longer=_share((first == (lead[picks] > 0))[measured]),
+            tie=(len(rows) - len(picks)) / len(rows),
+            also_subject=judge in subjects or judge.casefold() in rated,
+        )
+    return found
+
+
+def judge_warnings(judges: Mapping[str, JudgeDiagnostics]) -> list[str]:
+    warnings = []
+    for name, judge in judges.items():
+        if judge.also_subject:
+            warnings.append(f"the judge {name} is also a subject, and may favour its own answers.")
+        # A leaning counts if it is large, and over three standard errors.
+        picks = judge.verdicts * (1 - judge.tie)
+        if judge.first is not None and abs(judge.first - 0.5) > max(0.1, 1.5 / sqrt(picks)):
+            warnings.append(
+                f"the judge {name} picks the first answer {judge.first:.0%} of the time. "
+                "In random order that narrows the gaps between models; in a fixed order it biases them."
+            )
+    return warnings
+
+
+def _length_lead(table: VerdictTable, lengths: Mapping[tuple[str, str], int]) -> NDArray[np.float64]:
+    """How much longer the first answer of each row is, or 0 where that is unknown."""
+    width = len(table.questions)
+    sides = np.stack([table.model_a, table.model_b]).astype(np.int64) * width + table.question
+    answers, places = np.unique(sides.ravel(), return_inverse=True)
+    known = [lengths.get((table.models[at // width], table.questions[at % width])) for at in answers.tolist()]
+    first, second = np.array(known, dtype=float)[places].reshape(2, -1)
+    lead: NDArray[np.float64] = np.nan_to_num(first - second)
+    return lead
+
+
+def _share(flags: NDArray[np.bool_]) -> float | None:
+    return float(flags.mean()) if len(flags) else None

@@ -1,0 +1,190 @@
+"""Elo ratings with intervals for each trait of a verdict table, and the indices that follow from them."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from difflib import get_close_matches
+from threading import Event
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from evalkit.bench.ratings.cautions import TraitEvidence, cautions, listed
+from evalkit.bench.ratings.indices import INDICES, IndexScore, Rating, index_scores
+from evalkit.bench.ratings.verdicts import VerdictTable, rows_by_code
+from evalkit.bench.spec import MAX_RESAMPLES, BenchSpec, Resample
+from evalkit.errors import EvalkitError
+from evalkit.progress import progress
+from evalkit.stats import bootstrap, bradley_terry
+from evalkit.stats.bradley_terry import Floats
+from evalkit.store.records import Record
+
+ANCHOR_ELO = 1000
+MAX_MODELS = 1000
+MAX_TRAITS = 1000
+_ELO_PER_LOG_ODDS = 400 / np.log(10)
+_BENCH_ORDER = {trait: place for place, trait in enumerate(t for ts in INDICES.values() for t in ts)}
+
+
+class Ratings(Record):
+    """`traits[trait][model]` and `indices[index][model]`, each with the highest model first."""
+
+    traits: dict[str, dict[str, Rating]]
+    indices: dict[str, dict[str, IndexScore]]
+    verdicts: dict[str, dict[str, int]]  # by trait and model
+    redraws: dict[str, int]  # by trait: resamples drawn again because they were disconnected
+    warnings: list[str]
+    anchor: str
+    resample: Resample
+    resamples: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class _Trait:
+    name: str
+    models: list[str]
+    outcomes: bootstrap.Outcomes
+    question: bootstrap.Codes
+
+
+def rate(
+    table: VerdictTable,
+    anchor: str,
+    resamples: int = BenchSpec.resamples,
+    seed: int = BenchSpec.seed,
+    resample: Resample = BenchSpec.resample,
+) -> Ratings:
+    """Rate every trait. The caller shows the result's `warnings`.
+
+    A trait's result depends on its own verdicts and the seed: not on their order, other traits or the cores.
+    """
+    _check(table, anchor, resamples, seed, resample)
+    traits = [
+        _trait(table, *entry, anchor) for entry in zip(table.traits, rows_by_code(table.trait), strict=True)
+    ]
+    traits.sort(key=lambda trait: _BENCH_ORDER.get(trait.name, len(_BENCH_ORDER)))
+    stop = Event()
+    # One BLAS thread: the matrices are small, and more threads would change the last digits.
+    with (
+        progress("Rating traits", len(traits)) as advance,
+        threadpool_limits(1, user_api="blas"),
+        ThreadPoolExecutor(_cores()) as pool,
+    ):
+        rated = {}
+        try:
+            results = pool.map(lambda t: _rate_trait(t, anchor, resamples, seed, resample, stop), traits)
+            for trait, result in zip(traits, results, strict=True):
+                rated[trait.name] = result
+                advance()
+        finally:
+            stop.set()
+    ratings = {name: evidence.ratings for name, evidence in rated.items()}
+    return Ratings(
+        traits=ratings,
+        indices=index_scores(ratings),
+        verdicts={name: evidence.verdicts for name, evidence in rated.items()},
+        redraws={name: evidence.redraws for name, evidence in rated.items()},
+        warnings=cautions(rated, anchor, resamples),
+        anchor=anchor,
+        resample=resample,
+        resamples=resamples,
+        seed=seed,
+    )
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _check(table: VerdictTable, anchor: str, resamples: int, seed: int, resample: str) -> None:
+    if resample not in ("verdicts", "questions"):
+        raise EvalkitError(f'cannot resample "{resample}". Choose verdicts or questions.')
+    if not all(isinstance(number, int | np.integer) and number >= 0 for number in (resamples, seed)):
+        raise EvalkitError(f"resamples is {resamples!r} and seed is {seed!r}. Give whole numbers, 0 or more.")
+    if resamples > MAX_RESAMPLES:
+        raise EvalkitError(f"{resamples:,} resamples are over the limit of {MAX_RESAMPLES:,}. Ask for fewer.")
+    for kind, names, limit in (("models", table.models, MAX_MODELS), ("traits", table.traits, MAX_TRAITS)):
+        if len(names) > limit:
+            raise EvalkitError(
+                f"the verdicts name {len(names):,} {kind}, over the limit of {limit:,}. "
+                "Check that the columns are the right ones, or split the table."
+            )
+    if anchor not in table.models:
+        by_lower = {model.lower()[:200]: model for model in table.models}
+        near = get_close_matches(anchor.lower(), by_lower, n=1)
+        hint = f'Did you mean "{by_lower[near[0]]}"? ' if near else ""
+        raise EvalkitError(
+            f'the anchor "{anchor}" is in no verdict. {hint}Choose from: {listed(table.models, 20)}.'
+        )
+
+
+def _trait(table: VerdictTable, name: str, rows: bootstrap.Codes, anchor: str) -> _Trait:
+    codes, sides = np.unique(np.concatenate([table.model_a[rows], table.model_b[rows]]), return_inverse=True)
+    models = [table.models[code] for code in codes]
+    if anchor not in models:
+        raise EvalkitError(
+            f'the anchor "{anchor}" has no verdict on the trait {name}. '
+            f"Add some, or choose a model that every trait has. This one has: {listed(models, 20)}."
+        )
+    outcomes = bootstrap.Outcomes.of(len(models), sides[: len(rows)], sides[len(rows) :], table.points[rows])
+    groups = bradley_terry.groups(outcomes.wins())
+    if len(groups) > 1:
+        named = [f"[{listed([models[member] for member in group], 10)}]" for group in groups]
+        raise EvalkitError(
+            f"on the trait {name}, {len(groups)} groups of models never met: {listed(named, 10)}. "
+            "They have no common scale. Add verdicts between the groups, or rate each on its own."
+        )
+    return _Trait(name, models, outcomes, np.unique(table.question[rows], return_inverse=True)[1])
+
+
+def _rate_trait(
+    trait: _Trait, anchor: str, resamples: int, seed: int, resample: Resample, stop: Event
+) -> TraitEvidence:
+    def on_elo_scale(strengths: Floats) -> Floats:
+        elos: Floats = _ELO_PER_LOG_ODDS * (strengths - strengths[..., [trait.models.index(anchor)]])
+        return elos + ANCHOR_ELO
+
+    wins = trait.outcomes.wins()
+    questions = int(trait.question.max()) + 1 if resample == "questions" else None
+    draw = (
+        bootstrap.by_cluster(trait.outcomes, trait.question)
+        if questions
+        else bootstrap.by_verdict(trait.outcomes)
+    )
+    random = np.random.Generator(
+        np.random.SFC64([seed, *hashlib.sha256(trait.name.encode(errors="replace")).digest()])
+    )
+    batches, redraws = [], 0
+    try:
+        full = bradley_terry.fit(wins)
+        for strengths, dropped in bootstrap.refits(draw, full, 0 if questions == 1 else resamples, random):
+            if stop.is_set():
+                raise InterruptedError
+            batches.append(strengths)
+            redraws += dropped
+    except (bradley_terry.NoConvergenceError, np.linalg.LinAlgError) as cause:
+        raise EvalkitError(
+            f"the fit of the trait {trait.name} did not converge. Add verdicts between close models."
+        ) from cause
+
+    elos = on_elo_scale(full.strengths)
+    lows: Sequence[float | None] = [None] * len(elos)
+    highs = lows
+    if 0 < resamples == sum(map(len, batches)):
+        bounds = bootstrap.interval(on_elo_scale(np.concatenate(batches)), elos, questions)
+        lows, highs = np.round(bounds, 4).tolist()
+    ratings = {
+        model: Rating(elo=elo, low=low, high=high)
+        for model, elo, low, high in zip(trait.models, elos.round(4).tolist(), lows, highs, strict=True)
+    }
+    won, lost = wins.sum(axis=1), wins.sum(axis=0)
+    return TraitEvidence(
+        ratings=dict(sorted(ratings.items(), key=lambda entry: -entry[1].elo)),
+        verdicts=dict(zip(trait.models, (won + lost).astype(int).tolist(), strict=True)),
+        one_sided=[trait.models[model] for model in np.flatnonzero(won * lost == 0)],
+        questions=questions,
+        redraws=redraws,
+    )

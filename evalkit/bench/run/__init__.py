@@ -1,0 +1,1 @@
+"""From BENCH.toml to frozen answers and verdicts."""

@@ -1,0 +1,135 @@
+"""Every model answers every question, and the answers are frozen before a judge sees one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from evalkit.bench.questions import Question
+from evalkit.bench.run.config import Bench, Subject
+from evalkit.bench.run.entries import opened
+from evalkit.bench.run.folder import BenchFolder
+from evalkit.bench.run.results import SubjectRun
+from evalkit.bench.run.saved import SavedAnswer, SavedAnswers
+from evalkit.models.model import CallFailed, Identity, ModelSettings, Reply, Request
+from evalkit.models.roles import open_subject
+from evalkit.models.runner import Failure, Runner
+from evalkit.models.thinking import without_thinking
+from evalkit.runs.receipt import Receipt, write_receipt
+from evalkit.runs.usage import Attempts, Spent
+from evalkit.store.cache import open_cache
+from evalkit.store.digests import digest, file_digest
+from evalkit.store.records import write_jsonl
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One model's."""
+
+    run: SubjectRun
+    texts: dict[str, str]  # by question, without those that failed
+    cut_off: frozenset[str]
+    spent: Spent
+
+
+class AnswersReceipt(Receipt):
+    seed: int
+    max_tokens: int
+    questions_sha256: str  # of the ids and texts that were asked
+    personas_sha256: dict[str, str]
+    responses_sha256: str  # of the file
+    models: dict[str, SubjectRun]
+
+
+def prompt_for(subject: Subject, question: Question) -> str:
+    """One user message. A persona stands first, where a prefix cache can keep it."""
+    return f"{subject.persona.text}\n\n---\n\n{question.question}" if subject.persona else question.question
+
+
+def generate(
+    bench: Bench, folder: BenchFolder, settings: ModelSettings, seed: int, max_tokens: int
+) -> dict[str, Answers]:
+    answers, asked = {}, bench.asked
+    with open_cache(folder.answer_cache) as cache:
+        for name, subject in bench.models.items():
+            if isinstance(subject.source, SavedAnswers):
+                identity, spent = _saved_identity(subject.source), Spent()
+                results = [_saved_reply(subject.source, question) for question in asked]
+            else:
+                requests = (
+                    Request(
+                        prompt_for(subject, q), max_tokens=max_tokens, seed=int(digest(seed, q.id)[:7], 16)
+                    )
+                    for q in asked
+                )
+                with opened(bench, f"models.{name}", subject.source, open_subject, settings) as model:
+                    identity = model.identity
+                    runner = Runner(model, cache, settings.jobs, settings.fresh)
+                    results = runner.run(requests, len(asked), f"Answers of {name}", check=_check_answer)
+                spent = Spent.of(identity, runner.meter)
+            answers[name] = _answers(
+                subject, identity, {q.id: r for q, r in zip(asked, results, strict=True)}, spent
+            )
+    return answers
+
+
+def freeze(
+    bench: Bench, answers: Mapping[str, Answers], folder: BenchFolder, seed: int, max_tokens: int
+) -> None:
+    lines = (
+        SavedAnswer(
+            model=name, question=question, response=text, cut_off=question in given.cut_off, evalkit_version=1
+        )
+        for name, given in answers.items()
+        for question, text in given.texts.items()
+    )
+    write_jsonl(folder.responses, lines)
+    receipt = AnswersReceipt(
+        seed=seed,
+        max_tokens=max_tokens,
+        questions_sha256=digest([(question.id, question.question) for question in bench.asked]),
+        personas_sha256={name: digest(s.persona.text) for name, s in bench.models.items() if s.persona},
+        responses_sha256=file_digest(folder.responses),
+        models={name: given.run for name, given in answers.items()},
+    )
+    write_receipt(folder.receipt, receipt)
+
+
+def _answer(text: str) -> str:
+    # Leading spaces stay: in Markdown they may open a block of code.
+    return without_thinking(text).rstrip().lstrip("\r\n")
+
+
+def _check_answer(reply: Reply) -> None:
+    if not _answer(reply.text):
+        raise CallFailed("the model only thought, and gave no answer. Raise --max-tokens if it ran out.")
+
+
+def _saved_identity(saved: SavedAnswers) -> Identity:
+    fingerprint = digest({question: line.response for question, line in saved.answers.items()})
+    return Identity(
+        name=f"saved answers in {saved.path.name}", fingerprint=fingerprint, isolation="unverified"
+    )
+
+
+def _saved_reply(saved: SavedAnswers, question: Question) -> Reply | Failure:
+    line = saved.answers.get(question.id)
+    if not (line and line.response and _answer(line.response)):
+        return Failure(f'{saved.path.name} has no answer to "{question.id}". Add it there.')
+    return Reply(text=line.response, cut_off=line.cut_off)
+
+
+def _answers(
+    subject: Subject, identity: Identity, results: Mapping[str, Reply | Failure], spent: Spent
+) -> Answers:
+    replies = {question: result for question, result in results.items() if isinstance(result, Reply)}
+    cut_off = frozenset(question for question, reply in replies.items() if reply.cut_off)
+    run = SubjectRun(
+        identity=identity,
+        persona=subject.persona.path.name if subject.persona else None,
+        calls=Attempts.of(results.values()),
+        cut_off=len(cut_off),
+        probes=sum(reply.probed for reply in replies.values()),
+        workers=tuple(sorted({reply.worker for reply in replies.values() if reply.worker})),
+    )
+    return Answers(
+        run, {question: _answer(reply.text) for question, reply in replies.items()}, cut_off, spent
+    )

@@ -1,0 +1,167 @@
+"""A bench run: plan, answer, freeze, judge, rate."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from string import Template
+
+from evalkit import __version__
+from evalkit.bench.features.counts import mean_features
+from evalkit.bench.questions import definitions
+from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
+from evalkit.bench.ratings.verdicts import verdict_table, write_verdicts
+from evalkit.bench.run.answers import Answers, freeze, generate
+from evalkit.bench.run.config import Bench
+from evalkit.bench.run.entries import check_entries
+from evalkit.bench.run.folder import BenchFolder
+from evalkit.bench.run.judging import Judged, judge, read_prompt
+from evalkit.bench.run.plan import Plan, judges_that_are_subjects, make_plan
+from evalkit.bench.run.results import BenchRun, JudgeRun, SubjectRun
+from evalkit.bench.run.sample_pairs import EXAMPLE_CHARS, example_pairs
+from evalkit.bench.run.standings import persona_shifts, rate_linked, unrated_warnings
+from evalkit.bench.spec import BenchSpec
+from evalkit.logs import log
+from evalkit.models.model import ModelSettings
+from evalkit.models.roles import idle_model_flags
+from evalkit.models.spec import ModelSpec
+from evalkit.runs.history import remember
+from evalkit.runs.settings import Settings, identified, settings_digest, settings_of
+from evalkit.runs.usage import Spent
+from evalkit.store.digests import digest, text_digest
+from evalkit.store.records import write_json
+
+
+def inputs(bench: Bench, spec: BenchSpec) -> list[Path]:
+    personas = [subject.persona.path for subject in bench.models.values() if subject.persona]
+    return [bench.path, *bench.private_files, *personas, *filter(None, [spec.judge_prompt])]
+
+
+def idle_flags(bench: Bench, spec: BenchSpec) -> Iterator[str]:
+    subjects = [one.source for one in bench.models.values() if isinstance(one.source, ModelSpec)]
+    yield from idle_model_flags(spec, subjects, list(bench.judges.values()))
+    if all(model.is_command for model in subjects):
+        yield from spec.without_effect("no model here takes a token limit", "max_tokens")
+    if not spec.resamples:
+        yield from spec.without_effect("--resamples is 0", "resample")
+
+
+def run_bench(
+    bench: Bench, spec: BenchSpec, fresh: str | None = None, warnings: Sequence[str] = ()
+) -> BenchRun:
+    """The caller holds the folder."""
+    folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
+    plan = make_plan(bench, spec.seed, folder.schedule)
+    settings = _guarded(ModelSettings.of(spec, fresh), [*folder.files, *bench.private_files])
+    check_entries(bench, settings)
+    log.info(f"Models: {len(bench.models)}. Questions: {len(bench.asked):,}. Pairs to judge: {len(plan):,}.")
+    answers = generate(bench, folder, settings, spec.seed, spec.max_tokens)
+    folder.drop_results()
+    freeze(bench, answers, folder, spec.seed, spec.max_tokens)
+    plan.save(folder.schedule)
+    judged, judges, judging = judge(bench, plan, answers, template, folder.verdict_cache, settings)
+    write_verdicts(folder.verdicts, (pair.verdict for pair in judged))
+    record = _record(bench, spec, plan, answers, judged, judges)
+    added = {
+        **dict(Spent.total([judging, *(given.spent for given in answers.values())])),
+        "settings": _settings(bench, spec, template, record),
+        "warnings": [*warnings, *record.warnings],
+    }
+    record = _entered(record.model_copy(update=added), digest([pair.verdict for pair in judged]))
+    write_json(folder.record, record)
+    return record
+
+
+def _settings(bench: Bench, spec: BenchSpec, template: Template, run: BenchRun) -> Settings:
+    def named(entries: Mapping[str, SubjectRun | JudgeRun]) -> Settings:
+        return {
+            name: identified(one.identity.name, one.identity.fingerprint) for name, one in entries.items()
+        }
+
+    personas = {name: subject.persona for name, subject in bench.models.items() if subject.persona}
+    questions = digest([(question.id, question.question) for question in bench.asked])
+    resolved = {
+        "sandbox": next((one.identity.sandbox for one in run.models.values() if one.identity.sandbox), None),
+        "judge_prompt": spec.judge_prompt
+        and identified(spec.judge_prompt.name, text_digest(template.template)),
+        "anchor": bench.anchor,
+        "anchor_factor": bench.anchor_factor,
+        "comparisons": bench.comparisons,
+        "traits": list(bench.questions),
+        "questions": bench.question_file and identified(bench.question_file.name, questions),
+        "models": named(run.models),
+        "personas": {
+            name: identified(one.path.name, text_digest(one.text)) for name, one in personas.items()
+        },
+        "judges": named(run.judges),
+    }
+    return settings_of(spec, resolved)
+
+
+def _entered(run: BenchRun, verdicts: str) -> BenchRun:
+    """The same run again keeps its id, and a finished run takes the place of its unfinished tries."""
+    setup = settings_digest({**(run.settings or {}), "timeout": None})
+    failed = run.failed_answers or run.failed_verdicts
+    run_id = (setup if failed else digest(setup, verdicts, run.features))[:8]
+    run = run.model_copy(update={"id": run_id})
+    fault = remember(run_id, run, None, supersedes=None if failed else setup[:8])
+    return run.model_copy(update={"warnings": [*run.warnings, fault]}) if fault else run
+
+
+def _guarded(settings: ModelSettings, protected: list[Path]) -> ModelSettings:
+    """Paths become absolute, since a command is opened from BENCH.toml's folder."""
+    paths = {"protected": protected, "mounts": settings.sandbox.mounts}
+    absolute = {key: tuple(path.absolute() for path in listed) for key, listed in paths.items()}
+    return settings.model_copy(update={"sandbox": settings.sandbox.model_copy(update=absolute)})
+
+
+def _record(
+    bench: Bench,
+    spec: BenchSpec,
+    plan: Plan,
+    answers: Mapping[str, Answers],
+    judged: list[Judged],
+    judges: dict[str, JudgeRun],
+) -> BenchRun:
+    verdicts = [pair.verdict for pair in judged]
+    ratings = rate_linked(bench, verdicts, bench.anchor, spec.resamples, spec.seed, spec.resample)
+    texts = {
+        (name, question): text for name, given in answers.items() for question, text in given.texts.items()
+    }
+    lengths = {place: len(text) for place, text in texts.items()}
+    diagnostics = (
+        diagnose(verdict_table(verdicts), lengths, judges_that_are_subjects(bench)) if verdicts else {}
+    )
+    failed_verdicts = sum(run.calls.failed for run in judges.values())
+    return BenchRun(
+        evalkit=__version__,
+        example=spec.example,
+        anchor=bench.anchor,
+        models={name: given.run for name, given in answers.items()},
+        judges=judges,
+        traits={trait: definitions()[trait] for trait in bench.questions},
+        question_set=bench.question_file.name if bench.question_file else None,
+        questions=len(bench.asked),
+        max_tokens=spec.max_tokens,
+        comparisons=len(plan),
+        failed_answers=sum(given.run.calls.failed for given in answers.values()),
+        failed_verdicts=failed_verdicts,
+        skipped_comparisons=len(plan) - len(judged) - failed_verdicts,
+        ratings=ratings,
+        shifts=persona_shifts(bench, verdicts, spec.resamples, spec.seed),
+        features=mean_features((name, text) for (name, _), text in texts.items()),
+        diagnostics=diagnostics,
+        warnings=[
+            *plan.warnings,
+            *_cut_off_warnings(answers, spec.max_tokens),
+            *unrated_warnings(bench, ratings),
+            *ratings.warnings,
+            *judge_warnings(diagnostics),
+        ],
+        example_chars=EXAMPLE_CHARS,
+        examples=example_pairs(judged, answers),
+    )
+
+
+def _cut_off_warnings(answers: Mapping[str, Answers], max_tokens: int) -> list[str]:
+    count = sum(len(given.cut_off) for given in answers.values())
+    wording = f"answers cut off, and judged as they stand: {count:,}. Raise --max-tokens ({max_tokens:,})."
+    return [wording] if count else []

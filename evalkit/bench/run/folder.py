@@ -1,0 +1,48 @@
+"""The files of a bench run."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from evalkit.errors import UsageError
+from evalkit.runs.folder import BENCH_ANSWER_CACHE, RunFolder, holds_something, not_ours
+from evalkit.runs.receipt import receipt_of
+from evalkit.store.answer_files import CACHE_SUFFIX
+
+
+class BenchFolder(RunFolder):
+    kind = "bench"
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        self.responses = root / "responses.jsonl"
+        self.receipt = receipt_of(self.responses)
+        self.schedule = root / "schedule.json"
+        self.verdicts = root / "verdicts.csv"
+        self.ratings = root / "ratings.csv"
+        self.features = root / "features.csv"
+        self.answer_cache = root / BENCH_ANSWER_CACHE
+        self.verdict_cache = root / f"verdicts{CACHE_SUFFIX}"
+
+    @property
+    def files(self) -> list[Path]:
+        """Not the folder itself, which may also hold a model's own files."""
+        return [self.record, self.report, *(path for path in vars(self).values() if path != self.root)]
+
+    def drop_results(self) -> None:
+        """An earlier run's must not pass for those of a run that stops. Its calls stay in the caches."""
+        for path in (self.report, self.record, self.ratings, self.features, self.verdicts):
+            path.unlink(missing_ok=True)
+
+    def refuse_inputs(self, inputs: Iterable[Path]) -> None:
+        for given in inputs:
+            if any(path.exists() and given.exists() and path.samefile(given) for path in self.files):
+                raise UsageError(
+                    f"{given} is an input that the run would overwrite. Rename it, or change --outdir."
+                )
+
+    def require_ours(self) -> None:
+        super().require_ours()
+        if not any(path.exists() for path in (self.record, self.answer_cache, self.receipt)):
+            for path in (self.responses, self.verdicts, self.ratings, self.features):
+                if holds_something(path):
+                    raise not_ours(path)

@@ -1,0 +1,99 @@
+"""What a run will do. The schedule is kept with the run, so that a later run only adds to it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+from evalkit.bench.ratings.cautions import listed
+from evalkit.bench.run.config import Bench
+from evalkit.bench.run.saved import SavedAnswers
+from evalkit.bench.run.schedule import Field, Pairing, schedule
+from evalkit.errors import EvalkitError
+from evalkit.models.spec import ModelSpec, same_model
+from evalkit.store.digests import digest
+from evalkit.store.files import write_text
+from evalkit.store.records import Record, Version1, read_json
+
+MAX_SCHEDULED = 500_000
+
+
+class _Drawn(Record):
+    basis: str  # a digest of what may not change if the comparisons are to stay
+    target: int
+    comparisons: list[Pairing]
+
+
+class _Schedule(Record):
+    version: Version1 = 1
+    traits: dict[str, _Drawn]
+
+
+@dataclass(frozen=True)
+class Plan:
+    comparisons: dict[str, list[Pairing]]  # by trait
+    earlier: int  # those that an earlier run in the folder had scheduled too
+    warnings: list[str]
+    stored: _Schedule
+
+    def __len__(self) -> int:
+        return sum(map(len, self.comparisons.values()))
+
+    def save(self, path: Path) -> None:
+        write_text(path, self.stored.model_dump_json() + "\n")
+
+
+def make_plan(bench: Bench, seed: int, saved: Path) -> Plan:
+    models, judges = list(bench.models), list(bench.judges)
+    fields = {
+        trait: Field(models, bench.anchor, judges, [question.id for question in asked], bench.anchor_factor)
+        for trait, asked in bench.questions.items()
+    }
+    targets = {trait: field.targets(bench.comparisons) for trait, field in fields.items()}
+    if (total := sum(sum(each.values()) for each in targets.values()) // 2) > MAX_SCHEDULED:
+        raise EvalkitError(
+            f"{bench.path} asks for {total:,} comparisons, over the limit of {MAX_SCHEDULED:,}. "
+            "Lower comparisons, or run fewer traits at a time."
+        )
+    drawn = dict(read_json(saved, _Schedule, own=True).traits) if saved.exists() else {}
+    earlier = 0
+    for trait, field in fields.items():
+        basis = digest(seed, field.anchor, field.anchor_factor, sorted(field.judges), sorted(field.questions))
+        before = drawn.get(trait)
+        kept = (
+            before.comparisons
+            if before and before.basis == basis and before.target <= bench.comparisons
+            else []
+        )
+        comparisons = schedule(field, bench.comparisons, f"{seed} {trait}", kept)
+        if not all(c.judge in bench.judges and c.question in field.questions for c in kept):
+            raise EvalkitError(f"{saved} was changed by hand. Delete it to draw the schedule again.")
+        drawn[trait] = _Drawn(basis=basis, target=bench.comparisons, comparisons=comparisons)
+        earlier += len(set(comparisons).intersection(before.comparisons if before else ()))
+    warnings = list(_warnings(bench, {trait: min(each.values()) for trait, each in targets.items()}))
+    return Plan(
+        {trait: drawn[trait].comparisons for trait in fields}, earlier, warnings, _Schedule(traits=drawn)
+    )
+
+
+def judges_that_are_subjects(bench: Bench) -> list[str]:
+    specs = [subject.source for subject in bench.models.values() if isinstance(subject.source, ModelSpec)]
+    return [name for name, judge in bench.judges.items() if any(same_model(judge, spec) for spec in specs)]
+
+
+def _warnings(bench: Bench, reachable: dict[str, int]) -> Iterator[str]:
+    if lowered := [f"{most} for {trait}" for trait, most in reachable.items() if most < bench.comparisons]:
+        yield (
+            f"comparisons was lowered from {bench.comparisons} to {listed(lowered, 3)}, since no pair meets "
+            "twice on one question under one judge. More models, judges or questions make room."
+        )
+    for (one, spec), (other, other_spec) in combinations(bench.judges.items(), 2):
+        if spec == other_spec:
+            yield f"the judges {one} and {other} are one model. Repeated verdicts make intervals too narrow."
+    for name, subject in bench.models.items():
+        if subject.persona and not bench.baseline(name):
+            yield f"to see what the persona of {name} shifts, add the same model without a persona."
+        saved = subject.source
+        if isinstance(saved, SavedAnswers) and len(saved.answers) < len(bench.asked):
+            absent = [question.id for question in bench.asked if question.id not in saved.answers]
+            yield f"{saved.path.name} has no answer of {name} to {listed(absent, 3)}."

@@ -1,0 +1,103 @@
+"""`run.json`: all that a summary or a report shows of a bench run, and nothing that it must look up."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import FiniteFloat
+
+from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
+from evalkit.bench.ratings.elo import Ratings
+from evalkit.models.model import Identity
+from evalkit.runs.settings import Settings
+from evalkit.runs.usage import Attempts, Calls
+from evalkit.store.records import Record, Version1
+
+
+class SubjectRun(Record):
+    identity: Identity
+    persona: str | None  # the file's name
+    calls: Attempts
+    cut_off: int  # answers that reached the token limit, and were kept
+    probes: int  # answers for which the probe ran first, and held
+    workers: tuple[str, ...]  # Ray nodes
+
+
+class JudgeRun(Record):
+    identity: Identity
+    calls: Attempts
+
+
+class Shift(Record):
+    """Elo with the persona minus Elo without it, with 95% bounds from resampling questions, if any."""
+
+    difference: FiniteFloat
+    low: FiniteFloat | None
+    high: FiniteFloat | None
+
+    @property
+    def clear(self) -> bool:
+        return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
+
+
+class PersonaShifts(Record):
+    baseline: str  # the entry that is the same model without a persona
+    traits: dict[str, Shift]  # the largest first
+
+
+class Example(Record):
+    """One judged pair. A text that was cut ends in an ellipsis; the judge saw it whole."""
+
+    question: str
+    model_a: str
+    model_b: str
+    answer_a: str
+    answer_b: str
+    winner: Literal["A", "B", "tie"]
+    judge: str
+    reason: str
+
+
+class BenchRun(Record):
+    version: Version1 = 1
+    kind: Literal["bench"] = "bench"
+    id: str | None = None  # in the history
+    evalkit: str
+    example: bool  # the bundled example, whose models and judge are rule-based baselines
+    anchor: str
+    models: dict[str, SubjectRun]
+    judges: dict[str, JudgeRun]
+    traits: dict[str, str]  # with their definitions
+    question_set: str | None  # a private set's file name; null for the bundled, model-written one
+    questions: int
+    max_tokens: int
+    comparisons: int  # scheduled, in all
+    failed_answers: int
+    failed_verdicts: int
+    skipped_comparisons: int  # never judged, since one of the two answers had failed
+    ratings: Ratings  # after failed calls it may lack models or traits, or be empty
+    shifts: dict[str, PersonaShifts]  # by entry with a persona
+    features: dict[str, dict[str, FiniteFloat]]  # by model and feature
+    diagnostics: dict[str, JudgeDiagnostics]
+    warnings: list[str]  # all of them, those of the ratings and the diagnostics too
+    example_chars: int  # where the texts of examples are cut
+    examples: dict[str, list[Example]]  # by trait: a win and a loss of each model, or else a tie
+    # These three are null in a run that was stored without them.
+    settings: Settings | None = None
+    calls: Calls | None = None
+    cost: float | None = None  # US dollars; null too where a price is unknown
+
+    def gaps(self) -> Iterator[str]:
+        """What one part names and another lacks. A run leaves none."""
+        rated = [(trait, model) for trait, ranking in self.ratings.traits.items() for model in ranking]
+        shown = [
+            m for pairs in self.examples.values() for pair in pairs for m in (pair.model_a, pair.model_b)
+        ]
+        for model in (self.anchor, *(model for _, model in rated), *shown):
+            if model not in self.models:
+                yield f'"{model}" under "models"'
+        for trait in (*self.ratings.traits, *self.examples):
+            if trait not in self.traits:
+                yield f'"{trait}" under "traits"'
+        for trait, model in rated:
+            if model not in self.ratings.verdicts.get(trait, {}):
+                yield f'count of verdicts for "{model}" on "{trait}"'

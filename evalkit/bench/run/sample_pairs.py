@@ -1,0 +1,45 @@
+"""A few judged pairs for each trait and model, to show what stands behind a rating."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from evalkit.bench.run.answers import Answers
+from evalkit.bench.run.judging import Judged
+from evalkit.bench.run.results import Example
+from evalkit.store.digests import digest
+
+EXAMPLE_CHARS = 600
+
+
+def example_pairs(judged: Iterable[Judged], answers: Mapping[str, Answers]) -> dict[str, list[Example]]:
+    """By trait, a win and a loss of each model, or a tie if it has neither. Chance picks them."""
+    shown: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    examples: dict[str, list[Example]] = defaultdict(list)
+    for question, comparison, said in sorted(
+        judged, key=lambda j: (j.said.winner == "tie", digest(j.comparison))
+    ):
+        _, a, b, judge = comparison
+        seen = shown[question.trait]
+        if said.winner == "tie":
+            roles = {(model, "tie") for model in (a, b) if not {(model, "won"), (model, "lost")} & seen}
+        else:
+            roles = {(a, "won"), (b, "lost")} if said.winner == "A" else {(a, "lost"), (b, "won")}
+        if roles - seen:
+            seen |= roles
+            examples[question.trait].append(
+                Example(
+                    question=_cut(question.question),
+                    model_a=a,
+                    model_b=b,
+                    answer_a=_cut(answers[a].texts[question.id]),
+                    answer_b=_cut(answers[b].texts[question.id]),
+                    winner=said.winner,
+                    judge=judge,
+                    reason=_cut(said.reason),
+                )
+            )
+    return dict(sorted(examples.items()))
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= EXAMPLE_CHARS else text[:EXAMPLE_CHARS] + "…"

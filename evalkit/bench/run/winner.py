@@ -1,0 +1,25 @@
+"""The verdict of the bench's judges."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from evalkit.models.model import Reply
+from evalkit.models.verdict import Fence, Said, schema
+
+Side = Literal["A", "B", "tie"]
+
+WINNER_SCHEMA = schema(winner={"enum": ["A", "B", "tie"]})
+_SIDES: dict[str, Side] = {"a": "A", "b": "B", "tie": "tie"}
+
+fence = Fence("winner")
+
+
+@dataclass(frozen=True)
+class Winner:
+    winner: Side
+    reason: str
+
+
+def read_winner(reply: Reply) -> Winner:
+    said = Said.of(reply, "winner")
+    return Winner(said.one("winner", _SIDES), said.reason)

@@ -1,0 +1,36 @@
+"""`evalkit bench features`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evalkit.cli import options
+
+
+def command(
+    responses: Annotated[list[Path], Argument(metavar="RESPONSES...", help="JSONL with model and response.")],
+    csv: Annotated[Path | None, Option("--csv", metavar="FILE", help="Also write the means as CSV.")] = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Count 21 text features in saved answers, and give each model's means.
+
+    \b
+    Example:
+      evalkit bench features answers.jsonl --csv features.csv
+    """
+    from pydantic import RootModel
+
+    from evalkit.bench.features.counts import mean_features, read_responses
+    from evalkit.report.bench.features import print_features, write_features_csv
+    from evalkit.store.paths import refuse_overwrite
+
+    refuse_overwrite([csv] if csv else [], responses)
+    means = mean_features(read_responses(responses))
+    if csv:
+        write_features_csv(csv, means)
+    if as_json:
+        options.print_json(RootModel({"features": means}))
+    else:
+        print_features(means)

@@ -1,0 +1,49 @@
+"""`evalkit dataset build`"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evalkit.cli import flags, options
+from evalkit.cli.specs import takes, warn
+from evalkit.persona.spec import PersonaSpec
+
+
+@takes(
+    PersonaSpec,
+    "org repo reviewer prs last github_url judge_cmd judge_model judge_prompts",
+    flags.CALLS,
+    flags={"reviewer": flags.Flag("Whose latest PRs --last takes. Default: all.", "REVIEWER")},
+)
+def command(
+    spec: PersonaSpec,
+    out: Annotated[Path, Option("--out", metavar="FILE", help="The dataset, as JSONL.")],
+    append: Annotated[
+        bool, Option("--append", help="Add to that file. What it holds stays as it is.")
+    ] = False,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Freeze pull requests from GitHub in a file, with everyone's top-level comments.
+
+    With a judge, each comment's triage is stored too. You can then correct it, and commit the file.
+
+    \b
+    Example:
+      evalkit dataset build --repo acme/api --reviewer alice --last 30 --out team.jsonl
+    """
+    from evalkit.persona import assignments
+    from evalkit.persona.authoring.freezing import freeze_dataset
+    from evalkit.persona.sources.whose import EVERYONE
+    from evalkit.report.persona.dataset import print_frozen
+
+    selection = assignments.whole_selection(replace(spec, reviewer=spec.reviewer or EVERYONE))
+    judge = assignments.judge_choice(spec) if spec.chosen(*assignments.JUDGES) else None
+    warn(assignments.idle_source_flags(spec))
+    if judge:
+        warn(assignments.idle_call_flags(spec, None, judge.model))
+    else:
+        warn(spec.without_effect("no judge is named", "judge_prompts", *flags.CALLS.split()))
+    (options.print_json if as_json else print_frozen)(freeze_dataset(selection, out, judge, append=append))

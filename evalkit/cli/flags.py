@@ -1,0 +1,66 @@
+"""The flag of each setting, so that it reads the same in every command. Types and defaults are the spec's."""
+
+from typing import NamedTuple
+
+
+class Flag(NamedTuple):
+    help: str
+    variable: str | None = None
+    metavar: str | None = None
+    names: tuple[str, ...] = ()  # where they do not follow from the setting's
+
+
+FLAGS = {
+    "example": Flag("Use the bundled PRs, persona, reviewer and judge for all not named."),
+    "dataset": Flag("Pull requests from this JSONL file, with no network.", metavar="FILE"),
+    "org": Flag("The repository's owner.", "ORG"),
+    "repo": Flag("A name, owner/name or a URL.", "REPO"),
+    "reviewer": Flag("The real reviewer's login, several with commas, or all.", "REVIEWER"),
+    "prs": Flag("Numbers or URLs, with spaces or commas between.", "PRS"),
+    "last": Flag("The N latest merged PRs that the reviewer commented on.", metavar="N"),
+    "github_url": Flag("The API's address, for Enterprise. Default: GITHUB_API_URL."),
+    "refresh": Flag("Fetch again, even where prepared files exist."),
+    "context": Flag("Show the whole PR as it then stood, or the hunk alone."),
+    "persona": Flag("The persona, a Markdown file.", "PERSONA"),
+    "review_cmd": Flag("The reviewer: a shell command, stdin to stdout, sandboxed.", "REVIEW_CMD"),
+    "review_model": Flag("The reviewer: llama:FILE.gguf, llama:demo, openai:, anthropic: or ollama:NAME."),
+    "broker_cmd": Flag("The reviewer: a command that you trust. It runs on the host."),
+    "review_prompt": Flag("Your own prompt for the reviewer."),
+    "context_chars": Flag("The most characters of the PR shown around a hunk."),
+    "max_tokens": Flag("The most tokens in one answer. A command sets its own."),
+    "temperature": Flag("The reviewer's. Unset: greedy for a GGUF, else the provider's."),
+    "judge_cmd": Flag("The judge: a shell command, run on the host.", "JUDGE_CMD"),
+    "judge_model": Flag("The judge: a model, or overlap."),
+    "judge_prompts": Flag("A folder with your own triage.md, match.md or both."),
+    "judge_prompt": Flag("Your own prompt for the judges.", metavar="FILE"),
+    "review_chars": Flag("How much of a review the judge reads."),
+    "check_judge": Flag(
+        "Test the judge on known pairs first. Default: for a model.",
+        names=("--check-judge/--no-check-judge",),
+    ),
+    "calibration": Flag("From `calibrate --out`: adds a recall corrected for the judge."),
+    "controls": Flag("basic: a sample of decoys and chance. full: all, and the model without persona."),
+    "outdir": Flag("Where the run is kept, and resumed from.", "OUTDIR"),
+    "min_recall": Flag("Exit 3 below this share."),
+    "dry_run": Flag("Only count the calls and tokens to expect."),
+    "fresh": Flag("Call again, instead of using finished calls."),
+    "seed": Flag("The same seed gives the same random draws."),
+    "resamples": Flag("Refits behind the intervals; 0 for none."),
+    "resample": Flag("verdicts describes these questions; questions allows for new ones."),
+    "sandbox": Flag("auto takes the first that works."),
+    "image": Flag("Your own Docker image for the model."),
+    "mount": Flag("A file or folder that the model may read. Repeat for more."),
+    "gpu": Flag("Hand the graphics devices to a local model."),
+    "memory": Flag("A container's memory limit.", metavar="MIB"),
+    "probe": Flag("A further address that must be out of reach.", metavar="HOST:PORT"),
+    "ray": Flag("Spread the model's calls over a Ray cluster.", metavar="ADDRESS"),
+    "timeout": Flag("Seconds for one model call."),
+    "jobs": Flag("Model calls at a time."),
+    "context_tokens": Flag("The context size of a llama: or ollama: model."),
+}
+
+SOURCE = "dataset org repo reviewer prs last github_url"
+REVIEWER = "persona review_cmd review_model broker_cmd review_prompt context_chars max_tokens temperature"
+JUDGE = "judge_cmd judge_model judge_prompts review_chars"
+CALLS = "sandbox gpu memory context_tokens timeout jobs fresh"
+UNDER_TEST = "image mount probe ray"

@@ -1,0 +1,1 @@
+"""The persona eval's commands."""

@@ -1,0 +1,53 @@
+"""`evalkit persona-eval`"""
+
+from evalkit.cli import flags, options
+from evalkit.cli.specs import takes
+from evalkit.logs import log
+from evalkit.persona.spec import PersonaSpec
+
+
+@takes(
+    PersonaSpec,
+    "example",
+    flags.SOURCE,
+    flags.REVIEWER,
+    flags.JUDGE,
+    "outdir controls min_recall dry_run refresh context check_judge calibration",
+    flags.CALLS,
+    flags.UNDER_TEST,
+)
+def command(
+    spec: PersonaSpec,
+    warnings: list[str],
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Count how many of a real reviewer's comments a persona raises unaided.
+
+    \b
+    Examples:
+      evalkit persona-eval --example
+      evalkit persona-eval --dataset team.jsonl --review-cmd ./reviewer --judge-model overlap
+      evalkit persona-eval --repo acme/api --reviewer alice --last 10 --persona alice.md \\
+        --review-model llama:model.gguf --judge-model ollama:qwen2.5-coder:14b
+    """
+    from evalkit.flows.persona import estimate_persona_eval, run_persona_eval, shortfall
+
+    if spec.dry_run:
+        from evalkit.report.persona.summary import print_estimate
+
+        (options.print_json if as_json else print_estimate)(estimate_persona_eval(spec, warnings))
+        return
+
+    from evalkit.runs.folder import RunFolder
+
+    record, report = run_persona_eval(spec, warnings), RunFolder(spec.outdir).report
+    if as_json:
+        options.print_json(record.summary)
+        log.info(f"Report: {report}")
+    else:
+        from evalkit.report.persona.summary import print_run
+
+        print_run(record, report)
+    if error := shortfall(record.summary, spec):
+        raise error

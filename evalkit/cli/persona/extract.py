@@ -1,0 +1,73 @@
+"""`evalkit persona extract`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evalkit.cli import flags, options
+from evalkit.cli.specs import takes, warn
+from evalkit.errors import UsageError
+from evalkit.persona.spec import PersonaSpec
+
+_LEAST_CONTEXT = 1024
+
+
+@takes(
+    PersonaSpec,
+    "dataset org repo reviewer github_url context_tokens timeout jobs fresh",
+    flags={"context_tokens": flags.Flag("The model's context size, which batches must fit.")},
+)
+def command(
+    spec: PersonaSpec,
+    before: Annotated[
+        str | None,
+        Option(
+            "--before",
+            metavar="PR-OR-DATE",
+            help="Use only comments from before this. By default the latest 10 PRs are held back.",
+        ),
+    ] = None,
+    model: Annotated[str | None, Option("--model", help="The model that writes the persona.")] = None,
+    cmd: Annotated[str | None, Option("--cmd", help="Or a shell command, run on this machine.")] = None,
+    out: Annotated[Path | None, Option("--out", help="The persona's file. By default REVIEWER.md.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace that file if it exists.")] = False,
+    comments: Annotated[int, Option("--comments", min=1, help="Use at most this many, latest first.")] = 500,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Write a persona from a reviewer's earlier comments.
+
+    \b
+    Example:
+      evalkit persona extract --repo acme/api --reviewer alice --model ollama:qwen2.5-coder --out alice.md
+    """
+    from evalkit.models.model import ModelSettings
+    from evalkit.models.spec import parse_command, parse_model
+    from evalkit.persona import assignments
+    from evalkit.persona.authoring.extraction import ExtractJob, extract
+    from evalkit.persona.authoring.material import parse_before
+    from evalkit.persona.formats.targets import parse_login
+    from evalkit.report.persona.extraction import print_extracted, source_flags
+
+    selection = assignments.selection(spec)
+    reviewer = selection.reviewer or parse_login(None)
+    if (model is None) == (cmd is None):
+        raise UsageError("one model must write the persona. Pass either --model or --cmd.")
+    if spec.context_tokens < _LEAST_CONTEXT:
+        raise UsageError(f"--context-tokens leaves no room for a batch. Give {_LEAST_CONTEXT} or more.")
+    warn(assignments.idle_source_flags(spec))
+    job = ExtractJob(
+        selection=selection,
+        before=None if before is None else parse_before(before, selection.repository),
+        most=comments,
+        model=parse_command(cmd or "") if model is None else parse_model(model),
+        settings=ModelSettings.of(spec),
+        out=out or Path(f"{reviewer.replace('/', '-')}.md"),
+        force=force,
+    )
+    extracted = extract(job)
+    if as_json:
+        options.print_json(extracted)
+    else:
+        print_extracted(extracted, job.model, source_flags(selection))

@@ -1,0 +1,39 @@
+"""`evalkit history`"""
+
+from typing import Annotated
+
+from typer import Option
+
+from evalkit.cli import options
+from evalkit.cli.rendering import Format, Out, show
+
+
+def command(
+    repo: Annotated[str | None, Option("--repo", help="Only this repository's runs.")] = None,
+    reviewer: Annotated[str | None, Option("--reviewer", help="Only this reviewer's.")] = None,
+    persona: Annotated[
+        str | None, Option("--persona", help="Only those of a persona file of this name.")
+    ] = None,
+    form: Format = None,
+    out: Out = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """List past runs: recall over a persona's versions, and how often their PRs were used.
+
+    \b
+    Example:
+      evalkit history --reviewer alice --out history.html
+    """
+    from evalkit.persona.analysis.history import read_history
+    from evalkit.report.pages import history_page
+    from evalkit.report.persona.comparison import print_history
+    from evalkit.report.persona.markdown import history_markdown
+
+    show(
+        read_history(repo, reviewer, persona),
+        as_json,
+        form,
+        out,
+        (print_history, history_markdown, history_page),
+    )

@@ -1,0 +1,48 @@
+"""`evalkit review`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from evalkit.cli import flags, options
+from evalkit.cli.specs import takes, warn
+from evalkit.errors import IncompleteError
+from evalkit.persona.spec import PersonaSpec
+
+
+@takes(PersonaSpec, flags.REVIEWER, "controls review_chars", flags.CALLS, flags.UNDER_TEST)
+def command(
+    spec: PersonaSpec,
+    warnings: list[str],
+    hunks: Annotated[Path, Argument(help="One PR's blind hunks, from `evalkit prep`.")],
+    out: Annotated[Path, Argument(help="Where the reviews go. The receipt goes beside them.")],
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Have a model review blind hunks in a sandbox, and freeze its reviews.
+
+    \b
+    Example:
+      evalkit review blind/api-12.hunks.jsonl reviews/api-12.review.jsonl \\
+        --persona blind/persona.md --review-model llama:model.gguf
+    """
+    from evalkit.persona import assignments
+    from evalkit.persona.formats.jobs import ReviewFiles
+    from evalkit.persona.review import zone
+    from evalkit.persona.stored_settings import review_settings
+    from evalkit.report.persona.summary import print_reviewed
+    from evalkit.runs.lock import file_lock
+
+    files = ReviewFiles(hunks=hunks, reviews=out)
+    job = assignments.review_job(spec, may_assert=True).model_copy(update={"pulls": (files,)})
+    idle = warn([*warnings, *assignments.idle_call_flags(spec, job.model, None)])
+    with file_lock(out):
+        reviewed = zone.run(job)
+    if as_json:
+        settings = review_settings(spec, job, reviewed)
+        options.print_json(reviewed.model_copy(update={"settings": settings, "warnings": idle}))
+    else:
+        print_reviewed(reviewed, out)
+    if reviewed.failed:
+        raise IncompleteError.of(reviewed.failed, reviewed.first_error, fresh=spec.fresh)

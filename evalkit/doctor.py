@@ -1,0 +1,168 @@
+"""What this machine can run, and the remedy for what it cannot. Nothing is installed or built."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from evalkit.errors import EvalkitError
+from evalkit.isolation import platforms
+from evalkit.isolation.backends import open_sandbox
+from evalkit.isolation.bwrap.launcher import find_bwrap
+from evalkit.isolation.bwrap.view import gpu_devices
+from evalkit.isolation.docker.engine import explained, open_engine
+from evalkit.isolation.docker.images import base_image, find_image, image_tag
+from evalkit.isolation.probe import START_SECONDS
+from evalkit.isolation.sandbox import Contents, SandboxSettings
+from evalkit.isolation.streams import last_words
+from evalkit.models.llama.install import find_server
+from evalkit.store.records import Record
+from evalkit.variables import GITHUB_TOKENS, PROVIDERS
+
+# By llama.cpp's name, the name in /proc/cpuinfo.
+_VECTORS = {"SSE3": "pni", "AVX": "avx", "AVX2": "avx2", "FMA": "fma", "AVX512": "avx512f"}
+_VECTORS |= {"NEON": "asimd", "DOTPROD": "asimddp", "SVE": "sve"}
+_KEYS = {
+    "OpenAI key": (PROVIDERS["openai"].key, "an openai: model on OpenAI's own servers"),
+    "Anthropic key": (PROVIDERS["anthropic"].key, "an anthropic: model"),
+}
+
+
+class Finding(Record):
+    name: str
+    ok: bool
+    detail: str
+    remedy: str | None = None
+
+
+class Checkup(Record):
+    sandbox: str | None  # what `auto` takes
+    findings: tuple[Finding, ...]
+
+
+def examine() -> Checkup:
+    sandboxes = [_namespaces("bwrap"), _namespaces("unshare"), _docker()]
+    usable = [finding.name for finding in sandboxes if finding.ok and finding.name != "unshare"]
+    keys = [_key(name, *about) for name, about in _KEYS.items()]
+    findings = (_system(), *sandboxes, *_llama(), _gpu(), _github(), *keys)
+    return Checkup(sandbox=usable[0] if usable else None, findings=findings)
+
+
+def _system() -> Finding:
+    detail = f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
+    remedy = None
+    if sys.platform == "darwin":
+        remedy = (
+            "On macOS a sandboxed model runs in Docker, where it has no Metal and cannot use Homebrew's "
+            "programs. An ollama: model is much faster, and counts as brokered."
+        )
+    elif version := platforms.wsl_version():
+        detail += f", WSL {version}"
+        remedy = "Keep models in the Linux file system: nothing under /mnt/c or /run/WSL can be mounted."
+    return Finding(name="system", ok=True, detail=detail, remedy=remedy)
+
+
+def _namespaces(backend: Literal["bwrap", "unshare"]) -> Finding:
+    if sys.platform != "linux":
+        return Finding(name=backend, ok=False, detail="needs Linux; Docker takes its place here")
+    if not (program := find_bwrap()):
+        remedy = "evalkit installs it from conda-forge on first use. Or: sudo apt install bubblewrap"
+        return Finding(name=backend, ok=False, detail="bubblewrap is not installed", remedy=remedy)
+    try:
+        with open_sandbox(SandboxSettings(backend=backend), Contents()) as sandbox:
+            sandbox.call(["true"], b"", {}, START_SECONDS)
+    except EvalkitError as cause:
+        return Finding(name=backend, ok=False, detail="does not work", remedy=str(cause))
+    return Finding(name=backend, ok=True, detail=f"works, and the probe passes ({program})")
+
+
+def _docker() -> Finding:
+    try:
+        with open_engine() as client, explained("describe itself"):
+            version = client.version()["Version"]
+            base = base_image(client)
+            unbuilt = [
+                kind for kind in ("reviewer", "llama") if not find_image(client, image_tag(kind, base))
+            ]
+        if "reviewer" not in unbuilt:
+            with open_sandbox(SandboxSettings(backend="docker"), Contents()) as sandbox:
+                sandbox.call(["true"], b"", {}, START_SECONDS)
+    except EvalkitError as cause:
+        return Finding(name="docker", ok=False, detail="does not work", remedy=str(cause))
+    detail = f"engine {version} " + ("answers" if "reviewer" in unbuilt else "works, and the probe passes")
+    if unbuilt:
+        detail += f"; images to build on first use, from {base}: {', '.join(unbuilt)}"
+    return Finding(name="docker", ok=True, detail=detail)
+
+
+def _llama() -> list[Finding]:
+    if sys.platform != "linux":
+        return [Finding(name="llama.cpp", ok=True, detail="comes with the Docker image")]
+    if not (server := find_server()):
+        remedy = "evalkit installs conda-forge's build on first use. Your own llama-server on PATH is faster."
+        return [Finding(name="llama.cpp", ok=False, detail="not installed", remedy=remedy)]
+    said = _start_up_log(server)
+    if not (features := re.search(r"system_info: .*", said)):
+        remedy = f"Install llama.cpp again, or take it off PATH to use conda-forge's build. It said: {said}"
+        return [Finding(name="llama.cpp", ok=False, detail=f"{server} does not run", remedy=remedy)]
+    offered = Path("/proc/cpuinfo").read_text().split()
+    return [Finding(name="llama.cpp", ok=True, detail=str(server)), vector_finding(features[0], offered)]
+
+
+def _start_up_log(server: Path) -> str:
+    """It names its instructions only as it starts (newer builds: if verbose), so it gets a bad model."""
+    with tempfile.TemporaryDirectory() as folder:
+        argv = [str(server), "-m", os.devnull, "--host", "doctor.sock", "--offline", "--verbose"]
+        try:
+            done = subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+        except (OSError, subprocess.TimeoutExpired) as cause:
+            return str(cause)
+    said = done.stdout + done.stderr
+    return said.decode(errors="replace") if b"system_info: " in said else last_words(said)
+
+
+def vector_finding(system_info: str, offered: Collection[str]) -> Finding:
+    used = [name for name in _VECTORS if f" {name} = 1" in system_info]
+    unused = [name for name, flag in _VECTORS.items() if flag in offered and name not in used]
+    detail = f"llama.cpp uses {', '.join(used) or 'none'}"
+    if not unused:
+        return Finding(name="vector instructions", ok=True, detail=detail)
+    return Finding(
+        name="vector instructions",
+        ok=False,
+        detail=f"{detail}; this CPU also has {', '.join(unused)}",
+        remedy="For more speed, build llama.cpp on this machine and put its llama-server on PATH. "
+        "Until then, Q8_0 files run faster than the K-quants.",
+    )
+
+
+def _gpu() -> Finding:
+    try:
+        return Finding(name="gpu", ok=True, detail=f"--gpu would hand over {', '.join(gpu_devices())}")
+    except EvalkitError:
+        return Finding(name="gpu", ok=False, detail="no graphics device; only --gpu needs one")
+
+
+def _github() -> Finding:
+    if name := next((name for name in GITHUB_TOKENS if os.environ.get(name, "").strip()), None):
+        return Finding(name="GitHub token", ok=True, detail=f"{name} is set")
+    if gh := shutil.which("gh"):
+        with suppress(OSError, subprocess.SubprocessError):  # it may wait on a locked keyring
+            argv = [gh, "auth", "token"]
+            subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=True)
+            return Finding(name="GitHub token", ok=True, detail="gh is logged in")
+    remedy = "For a private repository, or more than 60 requests an hour, set GH_TOKEN or run: gh auth login"
+    return Finding(name="GitHub token", ok=False, detail="none", remedy=remedy)
+
+
+def _key(name: str, variable: str, use: str) -> Finding:
+    if os.environ.get(variable, "").strip():
+        return Finding(name=name, ok=True, detail=f"{variable} is set")
+    return Finding(name=name, ok=False, detail="none", remedy=f"For {use}, set {variable}.")

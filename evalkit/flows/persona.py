@@ -1,0 +1,69 @@
+"""A persona eval, as the command and the API both run it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from evalkit.errors import EvalkitError, GateError, IncompleteError
+from evalkit.persona.evaluation import Evaluation, evaluate, prepare
+from evalkit.persona.formats.layout import PersonaFolder
+from evalkit.persona.formats.results import RunRecord, Summary
+from evalkit.persona.spec import PersonaSpec
+from evalkit.runs.lock import folder_lock
+from evalkit.store.paths import refuse_overwrite
+
+if TYPE_CHECKING:
+    from evalkit.persona.estimate import Estimate
+
+
+def run_persona_eval(spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunRecord:
+    """It leaves run.json and report.html in the spec's folder."""
+    evaluation = Evaluation.of(spec, warnings)
+    folder = _checked_folder(evaluation)
+    with folder.running(fresh=spec.fresh) as fresh:
+        record = evaluate(evaluation, fresh, meanwhile=_load_page)
+
+        from evalkit.report.pages import write_report
+
+        write_report(folder.root, record)
+        if not record.summary.failed_calls:
+            folder.mark_complete()
+    return record
+
+
+def _load_page() -> None:
+    from evalkit.report.pages import load_persona_page
+
+    load_persona_page()
+
+
+def estimate_persona_eval(spec: PersonaSpec, warnings: Sequence[str] = ()) -> "Estimate":
+    """It prepares the PRs, and leaves an earlier result as it is."""
+    from evalkit.persona.estimate import estimate
+
+    evaluation = Evaluation.of(spec, warnings)
+    with folder_lock(_checked_folder(evaluation).root, whole_run=True):
+        prepared = prepare(evaluation)
+        return estimate(prepared.review, prepared.judge).model_copy(update={"warnings": evaluation.warnings})
+
+
+def _checked_folder(evaluation: Evaluation) -> PersonaFolder:
+    folder, spec = evaluation.folder, evaluation.spec
+    given = spec.dataset, spec.persona, spec.review_prompt, spec.calibration
+    refuse_overwrite([path for path in (folder.record, folder.report) if path.is_file()], given)
+    return folder
+
+
+def shortfall(summary: Summary, spec: PersonaSpec) -> EvalkitError | None:
+    """Why a run that has a result does not end with exit 0. Failed calls beat a gate."""
+    if summary.failed_calls:
+        return IncompleteError.of(summary.failed_calls, summary.first_error, fresh=spec.fresh)
+    if spec.min_recall is None:
+        return None
+    if summary.recall is None:
+        return GateError("there is no recall to hold to --min-recall: no comment is substantive. Add PRs.")
+    if summary.recall < spec.min_recall:
+        return GateError(
+            f"recall is {summary.recall:.3f} ({summary.matched} of {summary.substantive}), "
+            f"below --min-recall {spec.min_recall:g}. The report shows what was missed."
+        )
+    return None

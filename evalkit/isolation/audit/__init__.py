@@ -1,0 +1,1 @@
+"""Tries to get out of the sandbox, each attempt with a control."""

@@ -1,0 +1,1 @@
+"""The bubblewrap backend, and the parts of the host that a program needs inside it."""

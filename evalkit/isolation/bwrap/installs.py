@@ -1,0 +1,141 @@
+"""Which parts of the host a program needs in order to run inside bwrap."""
+
+import glob
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalkit.bundled import PACKAGE
+from evalkit.isolation.bwrap.view import in_system
+from evalkit.isolation.guard import real
+from evalkit.isolation.sandbox import SYSTEM_PATH
+
+_LIBRARIES = ("lib", "lib64", "libexec")
+# By what marks a prefix, the parts of it that programs use. The rest may be a project, or hold keys.
+_PREFIXES = {
+    "pyvenv.cfg": ("pyvenv.cfg", "bin", "share", *_LIBRARIES),
+    "conda-meta": ("bin", "share", "ssl", "*-conda-*", *_LIBRARIES),
+    "Cellar": ("bin", "opt", "Cellar", *_LIBRARIES),
+}
+_LINK_DEPTH = 40
+
+
+def find_program(word: str) -> Path | None:
+    """What the shell would run for `word`. A version manager's shim gives way to the real program."""
+    if not (found := shutil.which(word)):
+        return None
+    program = Path(os.path.abspath(found))  # noqa: PTH100 (a venv's python must stay a link)
+    if program.parent.name != "shims":
+        return program
+    root = program.parent.parent
+    name = root.name.lstrip(".")
+    if manager := shutil.which(name, path=f"{root}/bin:{root}/libexec") or shutil.which(name):
+        asked = subprocess.run(
+            [manager, "which", program.name], capture_output=True, stdin=subprocess.DEVNULL
+        )
+        if asked.returncode == 0:
+            return Path(os.fsdecode(asked.stdout).strip())
+    return program
+
+
+def parts_of(program: Path) -> list[Path]:
+    """The install that `program` belongs to. Empty for a program that stands alone."""
+    for prefix in program.parents:
+        if prefix.name == "node_modules" and "node_modules" not in prefix.parent.parts:
+            return [prefix]
+        for mark, parts in _PREFIXES.items():
+            if (prefix / mark).exists() and program.relative_to(prefix).parts[0] in parts:
+                found = [path for part in parts for path in prefix.glob(part)]
+                return [path for path in found if not path.match(".local/share")]
+    if program.is_symlink():
+        return []
+    prefix = program.parent.parent
+    libraries = [prefix / name for name in _LIBRARIES if program.parent.name == "bin"]
+    if not _is_compiled(program):  # a script that pip installed, as with --user
+        needed = [path for library in libraries for path in library.glob("python*/site-packages")]
+    elif any(prefix.glob("lib/python*/os.py")):
+        needed = [program.parent, *filter(Path.is_dir, libraries)]
+    else:  # a project's own lib/ holds neither
+        signs = ("*.so*", f"{glob.escape(program.name)}*")
+        needed = [library for library in libraries if any(any(library.glob(sign)) for sign in signs)]
+        needed += program.parent.glob("*.so*")
+    return [program, *needed] if needed else []
+
+
+def _is_compiled(program: Path) -> bool:
+    return _head(program).startswith(b"\x7fELF")
+
+
+def _head(program: Path) -> bytes:
+    with program.open("rb") as file:
+        return file.read(1024)
+
+
+def interpreter_of(script: Path) -> str | None:
+    """The program that a script's first line names."""
+    head = _head(script)
+    # pip writes the second form where the interpreter's path is long or has a space.
+    if found := re.match(rb"#!/bin/sh\n'''exec' (?:\"([^\"$]+)\"|'([^']+)'|(/\S+)) ", head):
+        return os.fsdecode(found[1] or found[2] or found[3])
+    if found := re.match(rb"#! *(?:\S*/env +(?:-\S+ +|\w+=\S* +)*)?(\S+)", head):
+        return os.fsdecode(found[1])
+    return None
+
+
+def stands_alone(program: Path) -> bool:
+    """Whether a copy of this one file would run as well."""
+    if real(program).is_relative_to(PACKAGE):  # covered inside, though it lies in an install
+        return True
+    return not any(in_system(hop) or parts_of(hop) for hop in _hops(program))
+
+
+def _hops(program: Path) -> list[Path]:
+    hops = [program]
+    while hops[-1].is_symlink() and len(hops) < _LINK_DEPTH:
+        hops.append(Path(os.path.normpath(hops[-1].parent / hops[-1].readlink())))
+    return list(dict.fromkeys([*(hop for hop in hops if hop.exists()), real(program)]))
+
+
+@dataclass
+class Installs:
+    """The needs of several programs, gathered. Each part keeps its path, since installs rarely move well."""
+
+    programs: list[Path] = field(default_factory=list)
+    parts: set[Path] = field(default_factory=set)
+    links: dict[str, str] = field(default_factory=dict)
+
+    def add(self, program: Path) -> None:
+        if program in self.programs:
+            return
+        self.programs.append(program)
+        for hop in _hops(program):
+            if in_system(hop):
+                continue
+            self.parts.update(parts_of(hop) or ([] if hop.is_symlink() else [hop]))
+            if hop.is_symlink():
+                self.links[str(hop)] = str(hop.readlink())
+            if (settings := hop.parent.parent / "pyvenv.cfg").is_file():
+                self._add_base(settings)
+        self.add_interpreter(program)
+
+    def add_interpreter(self, script: Path) -> None:
+        if (name := interpreter_of(script)) and (interpreter := find_program(name)):
+            self.add(interpreter)
+
+    def _add_base(self, venv_settings: Path) -> None:
+        """A venv made with --copies has no link to its base."""
+        home = re.search(r"^home *= *(.+)$", os.fsdecode(venv_settings.read_bytes()), re.MULTILINE)
+        if home and (base := Path(home[1].strip(), "python3")).exists():
+            self.add(base)
+
+    def environment(self) -> dict[str, str]:
+        usual = SYSTEM_PATH.split(":")
+        folders = dict.fromkeys(str(program.parent) for program in self.programs)
+        found = {"PATH": ":".join([*(folder for folder in folders if folder not in usual), *usual])}
+        for part in sorted(self.parts):
+            if part.name == "site-packages":
+                found["PYTHONUSERBASE"] = str(part.parents[2])
+        return found

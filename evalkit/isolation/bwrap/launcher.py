@@ -1,0 +1,175 @@
+"""The bwrap backend, by itself or under `unshare -rn`."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.isolation import conda as programs
+from evalkit.isolation import platforms
+from evalkit.isolation.bwrap.view import NAMESPACES, View, system_arguments
+from evalkit.isolation.host import KILLED, exit_code
+from evalkit.isolation.probe import START_SECONDS, script, scripts
+from evalkit.isolation.sandbox import NOBODY, WORK, Backend, Contents, SandboxSettings
+from evalkit.isolation.streams import Pipes, Streams, last_words
+
+PACKAGE = "bubblewrap ==0.11.1"
+
+_ACCOUNTS = {
+    "/etc/passwd": b"nobody:x:%d:%d::/tmp:/bin/sh\n" % (NOBODY, NOBODY),
+    "/etc/group": b"nobody:x:%d:\n" % NOBODY,
+    "/etc/hosts": b"127.0.0.1 localhost sandbox\n",
+}
+
+
+@dataclass(frozen=True)
+class Bwrap:
+    """A bwrap that has been seen to work. It is started from its folder, so no process list shows that."""
+
+    folder: Path
+    argv: tuple[str, ...]
+    limits_tmpfs: bool
+
+
+def find_bwrap() -> Path | None:
+    if found := shutil.which("bwrap"):
+        return Path(found).absolute()
+    prefix = programs.installed(PACKAGE)
+    return prefix / "bin" / "bwrap" if prefix else None
+
+
+def working_bwrap(backend: Backend) -> Bwrap:
+    """Installs bubblewrap where it is missing. An IntegrityError says why none works."""
+    if sys.platform != "linux":
+        raise IntegrityError("bwrap needs Linux. Start Docker, and use --sandbox docker.")
+    try:
+        program = find_bwrap() or programs.install(PACKAGE) / "bin" / "bwrap"
+    except EvalkitError as cause:
+        raise IntegrityError(f"bwrap is not installed, and evalkit {cause}") from cause
+    argv = ["./bwrap"]
+    if backend == "unshare":
+        if not (unshare := shutil.which("unshare")):
+            raise IntegrityError("unshare is not installed. Install util-linux, or use --sandbox bwrap.")
+        argv = [unshare, "-rn", *argv]
+    trial = [*argv, *NAMESPACES, *system_arguments()]
+    end = ["--tmpfs", "/tmp", "/bin/sh", "-c", "bash -c :"]
+    for size in (["--size", "4096"], []):  # bwrap has had --size since 0.7
+        try:
+            done = subprocess.run(
+                trial + size + end, cwd=program.parent, env={}, capture_output=True, timeout=START_SECONDS
+            )
+        except (OSError, subprocess.TimeoutExpired) as cause:
+            raise IntegrityError(f"{program} does not run: {cause}. Install bubblewrap again.") from cause
+        if done.returncode == 0:
+            return Bwrap(program.parent, tuple(argv), limits_tmpfs=bool(size))
+    remedy = platforms.namespace_remedy(program)
+    raise IntegrityError(f"{backend} cannot make a sandbox here ({last_words(done.stderr)}). {remedy}")
+
+
+class _Process:
+    def __init__(self, child: "subprocess.Popen[bytes]", inlets: Mapping[str, BinaryIO]) -> None:
+        self._child = child
+        self._inlets = inlets
+        self.streams = Pipes(child)
+
+    def release(self, files: Mapping[str, bytes], probe: Callable[[Streams], None]) -> None:
+        for name, inlet in self._inlets.items():
+            with suppress(BrokenPipeError), inlet:  # bwrap has failed, and the probe will say why
+                inlet.write(files[name])
+        probe(self.streams)
+
+    def wait(self, timeout: float) -> int | None:
+        # bwrap holds the output open until it exits. A timed wait would poll, and lose a millisecond.
+        return exit_code(self._child, None if self.streams.closed else timeout)
+
+    def ran_out_of_memory(self) -> bool:
+        return self._child.returncode == KILLED
+
+    def kill(self) -> None:
+        # The group holds the sandbox's first process, whose end takes all the others.
+        if self._child.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._child.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        self._child.wait()
+        self.streams.close()
+        for inlet in self._inlets.values():
+            inlet.close()
+
+
+@dataclass(frozen=True)
+class BwrapLauncher:
+    backend: Backend
+    bwrap: Bwrap
+    view: View
+    copies: Mapping[str, int]  # by path inside, the descriptor of a nameless file
+    image_id: None = None
+
+    def relay(self) -> list[str]:
+        return script("relay")
+
+    def start(self, argv: Sequence[str], names: Sequence[str]) -> _Process:
+        with ExitStack() as handed, ExitStack() as on_failure:
+            descriptors: list[int] = []
+
+            def hand(descriptor: int) -> str:
+                handed.callback(os.close, descriptor)
+                descriptors.append(descriptor)
+                return str(descriptor)
+
+            options = self.view.arguments()
+            for target, copy in self.copies.items():
+                # Opened anew, because sandboxes that start together must not share an offset.
+                options += ["--file", hand(os.open(f"/proc/self/fd/{copy}", os.O_RDONLY)), target]
+                options += ["--chmod", "0555", target]
+            options += self.view.seals()
+            # bwrap waits at these pipes, with all else in place, until the call brings its files.
+            inlets: dict[str, BinaryIO] = {}
+            for name in names:
+                outlet, inlet = os.pipe()
+                inlets[name] = on_failure.enter_context(os.fdopen(inlet, "wb"))
+                options += ["--file", hand(outlet), f"{WORK}/{name}"]
+            # On the command line, the host's paths would show in /proc/1/cmdline.
+            hidden = hand(_nameless(b"".join(os.fsencode(option) + b"\0" for option in options)))
+            child = subprocess.Popen(
+                [*self.bwrap.argv, "--args", hidden, *script("probe"), *argv],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=self.bwrap.folder,
+                env={},  # --clearenv would leave ours in /proc/1/environ
+                pass_fds=descriptors,
+                start_new_session=True,
+            )
+            on_failure.pop_all()
+        return _Process(child, inlets)
+
+
+def _nameless(content: bytes) -> int:
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        return os.dup(file.fileno())
+
+
+@contextmanager
+def open_bwrap(backend: Backend, settings: SandboxSettings, contents: Contents) -> Iterator[BwrapLauncher]:
+    bwrap = working_bwrap(backend)
+    view = View(settings, contents, limit_tmpfs=bwrap.limits_tmpfs)
+    with ExitStack() as stack:
+        copies = {}
+        for target, content in {**_ACCOUNTS, **scripts(), **contents.files}.items():
+            if not view.shows(target):
+                copies[target] = _nameless(content)
+                stack.callback(os.close, copies[target])
+        yield BwrapLauncher(backend, bwrap, view, copies)

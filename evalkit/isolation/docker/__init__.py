@@ -1,0 +1,1 @@
+"""The Docker backend and its images."""

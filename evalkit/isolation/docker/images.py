@@ -1,0 +1,112 @@
+"""The images in images/, built on first use."""
+
+import io
+import os
+import re
+import ssl
+import tarfile
+from collections import deque
+from pathlib import Path
+from urllib.request import getproxies
+
+import docker
+from docker.errors import NotFound
+
+from evalkit.bundled import ROOT
+from evalkit.errors import IntegrityError
+from evalkit.isolation.docker.engine import explained
+from evalkit.logs import log
+from evalkit.store.digests import digest
+from evalkit.store.home import downloads
+from evalkit.store.locks import waiting_lock
+
+LOCAL_BASE = "evalkit-base:local"  # made by scripts/base-image
+PUBLIC_BASE = "debian:bookworm-slim"
+
+_SOURCES = {"reviewer": ("reviewer.Dockerfile",), "llama": ("llama.Dockerfile", "fetch_llama.py")}
+
+
+def find_image(client: docker.APIClient, name: str) -> str | None:
+    """Its id."""
+    with explained(f"look up the image {name}"):
+        try:
+            return str(client.inspect_image(name)["Id"])  # type: ignore[no-untyped-call]
+        except NotFound:
+            return None
+
+
+def own_image(client: docker.APIClient, name: str) -> str:
+    if found := find_image(client, name):
+        return found
+    raise IntegrityError(f"Docker has no image {name}. Build it, or run: docker pull {name}")
+
+
+def base_image(client: docker.APIClient) -> str:
+    chosen = os.environ.get("EVALKIT_BASE_IMAGE")
+    return chosen or (LOCAL_BASE if find_image(client, LOCAL_BASE) else PUBLIC_BASE)
+
+
+def _sources(kind: str) -> dict[str, bytes]:
+    return {name: (ROOT / "images" / name).read_bytes() for name in _SOURCES[kind]}
+
+
+def image_tag(kind: str, base: str) -> str:
+    return f"evalkit-{kind}:{digest(base, [text.decode() for text in _sources(kind).values()])[:12]}"
+
+
+def shipped_image(client: docker.APIClient, kind: str) -> str:
+    base = base_image(client)
+    tag = image_tag(kind, base)
+    if not find_image(client, tag):
+        with waiting_lock(downloads() / f"{kind}-image.lock"):
+            if not find_image(client, tag):
+                log.info(
+                    f"Building the Docker image {tag} on {base}. This happens once, and may take minutes."
+                )
+                _build(client, kind, base, tag)
+    return own_image(client, tag)
+
+
+def _build(client: docker.APIClient, kind: str, base: str, tag: str) -> None:
+    """The build gets the host's network, proxy and certificates, so it works wherever pip does."""
+    files = _sources(kind)
+    if certificates := ssl.get_default_verify_paths().cafile:  # SSL_CERT_FILE, where that is set
+        files["host.pem"] = Path(certificates).read_bytes() + b"\n"
+    context = io.BytesIO()
+    with tarfile.open(fileobj=context, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    context.seek(0)
+    proxies = {f"{kind}_proxy": url for kind, url in getproxies().items() if kind in ("http", "https", "no")}
+    latest: deque[str] = deque(maxlen=6)
+    with explained(f"build {tag}"):
+        for event in client.build(
+            fileobj=context,
+            custom_context=True,
+            dockerfile=_SOURCES[kind][0],
+            tag=tag,
+            buildargs={"BASE": base, **proxies},
+            network_mode="host",
+            rm=True,
+            forcerm=True,
+            decode=True,
+        ):
+            for line in re.sub(r"\x1b\[\d*m", "", event.get("stream") or event.get("error", "")).splitlines():
+                if line.strip():
+                    log.debug(line)
+                    latest.append(line[:300])
+            if "error" in event:
+                raise IntegrityError(
+                    "\n".join([f"Docker could not build {tag}:", *latest, _remedy(client, base)])
+                )
+
+
+def _remedy(client: docker.APIClient, base: str) -> str:
+    if find_image(client, base):
+        return "Check the network. Behind a proxy, set https_proxy, http_proxy and SSL_CERT_FILE."
+    return (
+        f"The base image {base} could not be pulled. Set EVALKIT_BASE_IMAGE to a Debian or Ubuntu image that "
+        "you have, or make one with scripts/base-image from evalkit's repository."
+    )

@@ -1,0 +1,217 @@
+"""The Docker backend: a new container for each call."""
+
+import shutil
+import socket
+import struct
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import docker
+from docker.errors import DockerException
+from requests import RequestException
+
+from evalkit.errors import IntegrityError
+from evalkit.isolation.docker import view as view
+from evalkit.isolation.docker.engine import Ownership, explained, open_engine, owning
+from evalkit.isolation.docker.images import own_image, shipped_image
+from evalkit.isolation.host import KILLED
+from evalkit.isolation.probe import START_SECONDS, script
+from evalkit.isolation.sandbox import ENVIRONMENT, WORK, Backend, Contents, Mount, SandboxSettings
+from evalkit.isolation.streams import Streams
+
+_CALL = "/evalkit-call"  # where a call's files arrive, read-only
+_HEADER = struct.Struct(">BxxxI")  # the engine's, before each piece of output: its stream and its size
+
+
+class _Attached(Streams):
+    def __init__(self, connection: socket.socket, twin: socket.socket) -> None:
+        super().__init__(connection.fileno(), {twin.fileno()})
+        self._connection = connection
+        self._framed = bytearray()
+        self.hung_up = False
+
+    def _receive(self, source: int, chunk: bytes) -> None:
+        self._framed += chunk
+        while len(self._framed) >= _HEADER.size:
+            stream, size = _HEADER.unpack_from(self._framed)
+            if len(self._framed) < (end := _HEADER.size + size):
+                return
+            self._keep(stream, self._framed[_HEADER.size : end])
+            del self._framed[:end]
+
+    def _end_input(self) -> None:
+        with suppress(OSError):  # it has ended already
+            self._connection.shutdown(socket.SHUT_WR)
+
+    def hang_up(self) -> None:
+        self.hung_up = True
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
+
+@dataclass(frozen=True)
+class Container:
+    client: docker.APIClient
+    id: str
+    streams: _Attached
+
+    def wait(self, timeout: float) -> int | None:
+        if self.streams.hung_up:
+            return KILLED  # even if it ended well first, since some of its output may be lost
+        # The engine takes a moment to report an exit, and that is not the model's time.
+        with explained("wait for a container"):
+            try:
+                return int(self.client.wait(self.id, timeout=int(timeout) + 5)["StatusCode"])
+            except RequestException:
+                self.client.ping()
+                return None
+
+    def kill(self) -> None:
+        self.streams.hang_up()  # the engine does not finish a kill while output waits to be read
+        with suppress(DockerException, RequestException):  # it has ended already
+            self.client.kill(self.id)
+
+
+@dataclass(frozen=True)
+class Containers:
+    """Starts containers that are alike but for their command."""
+
+    client: docker.APIClient
+    owner: Ownership
+    image: str
+    confinement: Mapping[str, Any]
+    mounts: Sequence[Mount]
+    env: Mapping[str, str]
+
+    @contextmanager
+    def running(self, argv: Sequence[str]) -> Iterator[Container]:
+        with ExitStack() as stack:
+            with explained("start a container"):
+                made = self.client.create_container(
+                    self.image,
+                    entrypoint=list(argv),
+                    hostname=None if "container:" in self.confinement["network_mode"] else "sandbox",
+                    user="{}:{}".format(*view.container_user()),
+                    working_dir=WORK,
+                    environment={**ENVIRONMENT, **self.env},
+                    stdin_open=True,
+                    labels=self.owner.labels,
+                    healthcheck={"test": ["NONE"]},
+                    use_config_proxy=False,
+                    host_config=self.client.create_host_config(
+                        **self.confinement, mounts=[view.bind(mount) for mount in self.mounts]
+                    ),
+                )["Id"]
+                stack.callback(self._remove, made)
+                attached: Any = self.client.attach_socket(
+                    made, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+                )
+                stack.callback(attached._response.close)
+                self.client.start(made)
+            # The SDK offers no public way to the socket. A selector needs one descriptor for each direction.
+            connection: socket.socket = attached._sock
+            yield Container(self.client, made, _Attached(connection, stack.enter_context(connection.dup())))
+
+    def _remove(self, container: str) -> None:
+        with suppress(DockerException, RequestException):  # the end of the run tries again
+            self.client.remove_container(container, force=True, v=True)
+
+    def has(self, shell: str) -> bool:
+        with self.running([shell, "-c", ":"]) as container:
+            return container.wait(START_SECONDS) == 0
+
+
+@dataclass(frozen=True, eq=False)
+class _Process:
+    container: Container
+    helper: Container | None
+    inbox: Path
+    free: Callable[[], object]
+
+    @property
+    def streams(self) -> Streams:
+        return self.container.streams
+
+    def release(self, files: Mapping[str, bytes], probe: Callable[[Streams], None]) -> None:
+        for name, content in files.items():
+            view.write_readable(self.inbox / name, content)
+        probe((self.helper or self.container).streams)
+        if self.helper:
+            self.streams.pump(b"\n", START_SECONDS, until=lambda: True)
+
+    def wait(self, timeout: float) -> int | None:
+        return self.container.wait(timeout)
+
+    def ran_out_of_memory(self) -> bool:
+        with explained("inspect a container"):
+            state = self.container.client.inspect_container(self.container.id)["State"]
+        return bool(state["OOMKilled"] or state["ExitCode"] == KILLED)
+
+    def kill(self) -> None:
+        self.container.kill()
+
+    def close(self) -> None:
+        # Before the next call, nothing of this one may still run. Removing it can wait.
+        if not self.streams.closed:
+            self.kill()
+        self.free()
+
+
+@dataclass(frozen=True)
+class DockerLauncher:
+    containers: Containers
+    helper_image: str | None  # probes in the same network namespace, for an image that has no bash
+    removals: Executor
+    backend: Backend = "docker"
+
+    @property
+    def image_id(self) -> str:
+        return self.containers.image
+
+    def relay(self) -> list[str]:
+        if self.helper_image:
+            raise IntegrityError("a llama: model needs an image with bash. Add it, or leave --image out.")
+        return script("relay")
+
+    def start(self, argv: Sequence[str], names: Sequence[str]) -> _Process:
+        steps = ["read _"] if self.helper_image else []
+        steps += [f"cp {_CALL}/* {WORK}"] if names else []
+        if steps:
+            argv = ["/bin/sh", "-c", " && ".join([*steps, 'exec "$@"']), "sh", *argv]
+        with ExitStack() as stack:
+            inbox = view.readable_folder(self.containers.owner.folder)
+            stack.callback(shutil.rmtree, inbox, ignore_errors=True)
+            own = replace(self.containers, mounts=[*self.containers.mounts, Mount(inbox, _CALL)])
+            helper = None
+            if self.helper_image:
+                container = stack.enter_context(own.running(argv))
+                beside = {"network_mode": f"container:{container.id}", "dns": None, "dns_search": None}
+                probing = replace(own, image=self.helper_image, confinement={**own.confinement, **beside})
+                helper = stack.enter_context(probing.running(script("probe")))
+            else:
+                container = stack.enter_context(own.running([*script("probe"), *argv]))
+            remove = stack.pop_all().close
+        return _Process(container, helper, inbox, lambda: self.removals.submit(remove))
+
+
+@contextmanager
+def open_docker(settings: SandboxSettings, contents: Contents) -> Iterator[DockerLauncher]:
+    with open_engine() as client:
+        image = own_image(client, settings.image) if settings.image else shipped_image(client, contents.image)
+        with explained("describe itself"):
+            engine = client.info()
+        with owning(client) as owner, ThreadPoolExecutor(2, "docker") as removals:
+            mounts = view.stage(settings, contents, engine, owner.folder)
+            containers = Containers(
+                client, owner, image, view.confinement(settings, engine), mounts, contents.env
+            )
+            helper_image = None
+            if settings.image and not containers.has("bash"):
+                if not containers.has("/bin/sh"):
+                    raise IntegrityError(f"the image {settings.image} has no /bin/sh. Use one with a shell.")
+                helper_image = shipped_image(client, "reviewer")
+            yield DockerLauncher(containers, helper_image, removals)

@@ -1,0 +1,120 @@
+"""What a container sees and may do, as the engine's settings."""
+
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from docker.types import DeviceRequest
+from docker.types import Mount as DockerMount
+
+from evalkit import limits
+from evalkit.isolation.bwrap.view import SCRATCH_BYTES, gpu_devices, own_mounts
+from evalkit.isolation.guard import real, walk
+from evalkit.isolation.probe import scripts
+from evalkit.isolation.sandbox import COPIES, NOBODY, WORK, Contents, Mount, SandboxSettings
+from evalkit.logs import log
+
+PROCESSES = 1024  # threads count too
+_MEMORY_SHARE = 0.9  # of the engine's, where the user sets no limit
+
+
+def container_user() -> tuple[int, int]:
+    """Our own user, who can read the model's files, unless that is root."""
+    return (os.getuid(), os.getgid() or NOBODY) if os.getuid() else (NOBODY, NOBODY)
+
+
+def bind(mount: Mount) -> DockerMount:
+    return DockerMount(mount.target, str(mount.source), type="bind", read_only=True)
+
+
+def write_readable(path: Path, content: bytes) -> None:
+    path.write_bytes(content)
+    path.chmod(0o555)
+
+
+def readable_folder(parent: Path) -> Path:
+    """Only `parent` keeps the machine's other users out."""
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    folder.chmod(0o755)
+    return folder
+
+
+def confinement(settings: SandboxSettings, engine: Mapping[str, Any]) -> dict[str, Any]:
+    """Arguments for the SDK's `create_host_config`, but for the mounts."""
+    memory = (settings.memory_mib or 0) * limits.MIB or int(engine["MemTotal"] * _MEMORY_SHARE)
+    scratch = "exec,nosuid,nodev,size={},uid={},gid={}".format(SCRATCH_BYTES, *container_user())
+    return {
+        "network_mode": "none",
+        "dns": ["127.0.0.1"],  # or /etc/resolv.conf names the host's network
+        "dns_search": ["."],
+        "read_only": True,
+        "init": True,
+        "cap_drop": ["ALL"],
+        "security_opt": ["no-new-privileges"],
+        "ipc_mode": "private",
+        "pids_limit": PROCESSES,
+        "mem_limit": memory,
+        "memswap_limit": memory,
+        "tmpfs": {WORK: scratch, "/tmp": scratch},
+        "log_config": {"type": "none"},
+        **(gpu_access(gpu_devices()) if settings.gpu else {}),
+    }
+
+
+def gpu_access(devices: list[str]) -> dict[str, Any]:
+    """NVIDIA's toolkit brings its own devices and libraries. The other makers' are plain device files."""
+    plain = [device for device in devices if not Path(device).name.startswith(("nvidia", "dxg"))]
+    groups = {status.st_gid for device in plain for _, status in walk(Path(device))} - {0}
+    requests = [DeviceRequest(count=-1, capabilities=[["gpu"]])] if plain != devices else []
+    return {"devices": plain, "group_add": sorted(map(str, groups)), "device_requests": requests}
+
+
+def stage(
+    settings: SandboxSettings, contents: Contents, engine: Mapping[str, Any], private: Path
+) -> list[Mount]:
+    """The mounts that every container of a run shares. Copies are made in `private`."""
+    copies = readable_folder(private)
+    for target, content in {**scripts(), **contents.files}.items():
+        write_readable(_place(copies, target), content)
+    # An engine that maps user ids makes the container's user a stranger to every file.
+    mapped = any(kind in str(engine.get("SecurityOptions")) for kind in ("rootless", "userns"))
+    reader = None if mapped else container_user()[0]
+    mounts = {COPIES: Mount(copies, COPIES)}
+    for mount in (*own_mounts(settings), *contents.mounts):
+        source = _readable(real(mount.source), reader, private)
+        mounts[mount.target] = Mount(source, mount.target)
+        if Path(mount.target).is_relative_to(COPIES):  # nothing can make a mount point there later
+            point = _place(copies, mount.target)
+            point.mkdir(exist_ok=True) if source.is_dir() else point.touch()
+    _open_up(copies)
+    return list(mounts.values())
+
+
+def _place(copies: Path, target: str) -> Path:
+    path = copies / Path(target).relative_to(COPIES)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _readable(source: Path, reader: int | None, private: Path) -> Path:
+    """`source`, or a copy of it where the container's user could not read it. The original stays as it is."""
+    if all(status.st_uid == reader or status.st_mode & stat.S_IROTH for _, status in walk(source)):
+        return source
+    log.info(f"Copying {source} for this run, since only its owner may read it.")
+    copy = readable_folder(private) / "copy"
+    if source.is_dir():
+        shutil.copytree(source, copy, symlinks=True)
+    else:
+        shutil.copy(source, copy)
+    _open_up(copy)
+    return copy
+
+
+def _open_up(root: Path) -> None:
+    for path, status in walk(root):
+        if not stat.S_ISLNK(status.st_mode):
+            path.chmod(0o755 if status.st_mode & stat.S_IXUSR else 0o644)

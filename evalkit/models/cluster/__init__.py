@@ -1,0 +1,1 @@
+"""A sandboxed model on the nodes of a Ray cluster."""

@@ -1,0 +1,179 @@
+"""A sandboxed model whose calls are spread over the nodes of an existing Ray cluster."""
+
+import logging
+import os
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from evalkit.errors import EvalkitError, IncompleteError, UsageError
+from evalkit.logs import log
+from evalkit.models.cluster.worker import Worker
+from evalkit.models.kinds import open_here
+from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
+from evalkit.models.spec import ModelSpec
+
+# Ray reads these as it is imported. Under `uv run` it would upload the working folder, truth and all.
+os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+
+try:
+    import ray
+    from ray.exceptions import RayActorError, RayError
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+except ImportError as missing:
+    raise EvalkitError("--ray needs Ray. Install evalkit with its extra: blind-evalkit[ray].") from missing
+
+
+@contextmanager
+def open_cluster(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
+    """The identity is that of the same model on this machine, so both share one cache."""
+    # What vouches for this machine says nothing of the others.
+    sandbox = settings.sandbox.model_copy(update={"may_assert": False})
+    local = settings.model_copy(update={"ray": None, "sandbox": sandbox})
+    # Ray reports a lost node on stdout, which is for results.
+    with redirect_stdout(sys.stderr), _connected(str(settings.ray)):
+        with open_here(spec, local, under_test=True) as model:
+            cluster = _Cluster(model.identity, model.context_tokens)
+        with closing(cluster):
+            cluster.enlist(spec, local)
+            yield cluster
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[None]:
+    if ray.is_initialized():
+        yield
+        return
+    try:
+        if address != "auto":
+            _knock(address)
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (OSError, RuntimeError, ValueError, ImportError) as cause:
+        raise EvalkitError(
+            f"cannot join the Ray cluster at {address}: {str(cause).strip().rstrip('.')}. "
+            "Check the address, and run evalkit on one of its nodes."
+        ) from cause
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray tries a dead address for many minutes, and takes `local` as an order to start a cluster."""
+    with suppress(ValueError):
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if parts.hostname and parts.port:
+            socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+            return
+    raise UsageError(f"--ray {address} is not the address of a cluster. Write HOST:PORT, or auto.")
+
+
+@dataclass(eq=False)
+class _Node:
+    name: str
+    actor: Any
+    busy: int = 0
+
+
+class _Cluster:
+    def __init__(self, identity: Identity, context_tokens: int | None) -> None:
+        self.identity, self.context_tokens = identity, context_tokens
+        self._nodes: list[_Node] = []
+        self._lock = threading.Lock()
+
+    def enlist(self, spec: ModelSpec, settings: ModelSettings) -> None:
+        """One worker on each node that offers CPUs."""
+        for node in ray.nodes():  # type: ignore[no-untyped-call]
+            if node["Alive"] and node["Resources"].get("CPU"):
+                actor = ray.remote(Worker).options(
+                    num_cpus=0,
+                    max_concurrency=settings.jobs + 1,  # `close` must get through
+                    scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False),
+                )
+                self._nodes.append(
+                    _Node(f"{node['NodeManagerHostname']}/{node['NodeID'][:8]}", actor.remote())
+                )
+        if not self._nodes:
+            raise EvalkitError("no node of the Ray cluster offers a CPU. Add one with: ray start --address")
+        openings = [node.actor.open.remote(spec, settings, str(Path.cwd())) for node in self._nodes]
+        for node, opening in zip(self._nodes, openings, strict=True):
+            self._check(node, opening)
+        if settings.jobs < len(self._nodes):
+            log.warning(f"--jobs {settings.jobs} leaves some of the {len(self._nodes)} Ray nodes idle.")
+
+    def _check(self, node: _Node, opening: Any) -> None:
+        try:
+            identity = _unwrapped(node, ray.get(opening))
+        except RayError as cause:
+            raise EvalkitError(
+                f"the Ray node {node.name} cannot run evalkit: {_last_line(cause)} "
+                "Install the same evalkit, Python and Ray on every node."
+            ) from cause
+        if identity.fingerprint != self.identity.fingerprint:
+            ours, theirs = ({"sandbox": one.sandbox, **one.details} for one in (self.identity, identity))
+            differing = [name for name in ours if name != "threads" and ours[name] != theirs.get(name)]
+            raise EvalkitError(
+                f"the Ray node {node.name} has another model than this machine "
+                f"(a difference in: {', '.join(differing) or 'evalkit'}). Every node needs the same evalkit "
+                "and sandbox, and the same programs and files at the same paths."
+            )
+
+    def __call__(self, request: Request) -> Reply:
+        while True:
+            with self._least_busy() as node:
+                try:
+                    reply: Reply = _unwrapped(node, ray.get(node.actor.call.remote(request)))
+                except RayActorError:
+                    self._drop(node)
+                except RayError as cause:
+                    raise CallFailed(f"on {node.name}: {_last_line(cause)}") from cause
+                else:
+                    return reply.model_copy(update={"worker": node.name})
+
+    @contextmanager
+    def _least_busy(self) -> Iterator[_Node]:
+        with self._lock:
+            if not self._nodes:
+                raise IncompleteError(
+                    "every Ray node was lost. Finished calls are kept: mend the cluster, "
+                    "and run the same command again."
+                )
+            node = min(self._nodes, key=lambda node: node.busy)
+            node.busy += 1
+        try:
+            yield node
+        finally:
+            with self._lock:
+                node.busy -= 1
+
+    def _drop(self, node: _Node) -> None:
+        with self._lock:
+            if node in self._nodes:
+                self._nodes.remove(node)
+                log.warning(f"the Ray node {node.name} was lost. Its calls go to the others.")
+
+    def close(self) -> None:
+        with self._lock:
+            nodes, self._nodes = self._nodes, []
+        if nodes:
+            ray.wait([node.actor.close.remote() for node in nodes], num_returns=len(nodes), timeout=15)
+        for node in nodes:
+            ray.kill(node.actor)
+
+
+def _unwrapped(node: _Node, result: Any) -> Any:
+    if isinstance(result, Exception):
+        raise type(result)(f"on the Ray node {node.name}: {result}")
+    return result
+
+
+def _last_line(cause: RayError) -> str:
+    return str(cause).strip().rpartition("\n")[2]

@@ -1,0 +1,190 @@
+"""The files that a sandboxed command names: how they reach it, and how they identify it."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit import limits
+from evalkit.isolation.bwrap.installs import Installs, find_program, stands_alone
+from evalkit.isolation.bwrap.view import in_system, own_mounts
+from evalkit.isolation.guard import Guard, real, walk
+from evalkit.isolation.sandbox import COPIES, SYSTEM_PATH, WORK, Backend, Contents, Mount, SandboxSettings
+from evalkit.models.command.line import Word, rewrite, words
+from evalkit.models.watch import UNFOLLOWED, Watch
+from evalkit.store.digests import digest, file_digest
+
+SMALL_BYTES = 16 * limits.MIB
+
+# These mean the call's own files, even where evalkit's working folder has files of the same name.
+_CALL_FILES = ("persona.md", "hunk.json")
+_NEVER_NAMED = ("/proc", "/sys", "/dev", "/etc")
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A command line that works from another folder."""
+
+    command: str
+    contents: Contents
+    stamps: list[str]  # of all that could change its answers
+    watch: Watch  # over those of them that are not copied
+
+
+def redirect_targets(named: list[Word]) -> set[Path]:
+    return {word.path for word in named if word.role in ("output", "appended")}
+
+
+def program_of(word: Word) -> Path | None:
+    return find_program(str(word.path) if "/" in word.text else word.text)
+
+
+def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> Placed:
+    """Naming the truth is an IntegrityError."""
+    guard = Guard(settings.protected)
+    for path in settings.mounts:
+        guard.check_mount(path)  # before they are walked for their stamps
+    named = words(command)
+    for word in named:
+        if word.role not in ("output", "appended") and not _is_call_file(word) and names_a_path(word):
+            guard.check_named(word.path)
+    mounted = own_mounts(settings)
+    placing = _Placing(mounted, backend, redirect_targets(named))
+    inside = rewrite(command, placing.place)
+    watch = Watch([*(mount.source for mount in mounted), *placing.uncopied()])
+    stamps = [_tree_stamp(mount.source) for mount in mounted]
+    return Placed(inside, placing.contents(), stamps + placing.stamps(), watch)
+
+
+class _Placing:
+    def __init__(self, mounted: list[Mount], backend: Backend, written: set[Path]) -> None:
+        self._mounted = mounted
+        self._backend = backend
+        self._written = written
+        self._installs = Installs()
+        self._named: list[Path] = []
+        self._folders: dict[Path, str] = {}
+        self._copies: dict[str, bytes] = {}
+        self._copied: set[Path] = set()
+        self._large: list[Mount] = []
+
+    def place(self, word: Word) -> str | None:
+        if _is_call_file(word):
+            return word.path.name if self._backend == "asserted" else None
+        if word.path in self._written:
+            return None
+        if word.role == "program":
+            return self._program(word)
+        if not names_a_path(word):
+            return None
+        if not word.path.is_file():
+            return str(word.path) if self._backend == "asserted" else self._within_mount(word.path)
+        if os.access(word.path, os.X_OK) and not stands_alone(word.path):
+            return self._installed(word.path)
+        return self._file(word.path)
+
+    def _program(self, word: Word) -> str | None:
+        by_path = "/" in word.text
+        if self._backend == "docker" and not by_path:
+            return None
+        if not (program := program_of(word)):
+            # A script that lacks its x bit should fail inside for that, not for being absent.
+            return self._file(word.path) if by_path and names_a_path(word) and word.path.is_file() else None
+        if stands_alone(program):
+            return self._file(program)
+        placed = self._installed(program)
+        # A name that is found inside stays as it is: it may also be one of the shell's builtins.
+        usual = None if by_path else shutil.which(word.text, path=SYSTEM_PATH)
+        return None if usual and in_system(program) and program.samefile(usual) else placed
+
+    def _installed(self, program: Path) -> str:
+        if self._backend == "docker":
+            return self._within_mount(program) or str(program)
+        self._installs.add(program)
+        return str(program)
+
+    def _file(self, path: Path) -> str:
+        self._named.append(path)
+        if self._backend != "docker" and os.access(path, os.X_OK):
+            self._installs.add_interpreter(path)
+        if self._backend == "asserted":
+            return str(path)
+        if self._backend != "docker" and in_system(real(path)):
+            return str(real(path))
+        if inside := self._within_mount(path):
+            return inside
+        target = f"{self._folders.setdefault(path.parent, f'{COPIES}/{len(self._folders)}')}/{path.name}"
+        if path.stat().st_size <= SMALL_BYTES:
+            self._copies[target] = path.read_bytes()
+            self._copied.add(path)
+        elif Mount(path, target) not in self._large:
+            self._large.append(Mount(path, target))
+        return target
+
+    def _within_mount(self, path: Path) -> str | None:
+        place = real(path)
+        for mount in self._mounted:
+            if place.is_relative_to(mount.source):
+                return str(mount.target / place.relative_to(mount.source))
+        return None
+
+    def contents(self) -> Contents:
+        if self._backend == "asserted":
+            return Contents()
+        return Contents(
+            mounts=(*self._large, *(Mount(part, str(part)) for part in sorted(self._installs.parts))),
+            env={} if self._backend == "docker" else self._installs.environment(),
+            files=self._copies,
+            links=self._installs.links,
+        )
+
+    def uncopied(self) -> list[Path]:
+        return [path for path in (*self._named, *self._installs.programs) if path not in self._copied]
+
+    def stamps(self) -> list[str]:
+        return [*map(stamp, [*self._named, *self._installs.programs]), *_packages(self._installs.parts)]
+
+
+def _is_call_file(word: Word) -> bool:
+    return word.text.removeprefix(f"{WORK}/").removeprefix("./") in _CALL_FILES
+
+
+def names_a_path(word: Word) -> bool:
+    """Whether `word` names a file or folder. A bare name is more often a subcommand than a folder."""
+    if not os.path.exists(word.path):  # noqa: PTH110 (this one takes a name that is too long)
+        return False
+    if any(path.is_relative_to(place) for place in _NEVER_NAMED for path in (word.path, real(word.path))):
+        return False
+    may_be_folder = "/" in word.text.lstrip("/") or word.role == "variable" or word.program == "cd"
+    return word.path.is_file() or (may_be_folder and word.path.is_dir())
+
+
+def stamp(path: Path) -> str:
+    status = path.stat()
+    if status.st_size > SMALL_BYTES:
+        return f"{status.st_size}@{status.st_mtime_ns}"
+    return file_digest(path)
+
+
+def _tree_stamp(root: Path) -> str:
+    """By content where the tree is small, and by size and time where it is not."""
+    entries = [
+        (path, status)
+        for path, status in walk(root)
+        if not stat.S_ISDIR(status.st_mode) and not UNFOLLOWED & set(path.relative_to(root).parts)
+    ]
+    small = sum(status.st_size for _, status in entries) <= SMALL_BYTES
+
+    def mark(path: Path, status: os.stat_result) -> object:
+        if stat.S_ISLNK(status.st_mode):
+            return str(path.readlink())
+        return file_digest(path) if small else (status.st_size, status.st_mtime_ns)
+
+    return digest([(str(path.relative_to(root)), mark(path, status)) for path, status in entries])
+
+
+def _packages(parts: Iterable[Path]) -> list[str]:
+    """The Python packages of an install, whose folder names carry their versions."""
+    return sorted(found.name for part in parts for found in part.glob("python*/site-packages/*.dist-info"))

@@ -1,0 +1,144 @@
+"""A shell command as a model: the prompt on stdin, the answer on stdout."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from evalkit import limits
+from evalkit.errors import EvalkitError, UsageError
+from evalkit.isolation.backends import choose_backend, open_sandbox
+from evalkit.isolation.gate import OUT_OF_MEMORY
+from evalkit.isolation.host import HostProcess
+from evalkit.isolation.processes import InFlight, run_to_end
+from evalkit.isolation.sandbox import Outcome
+from evalkit.isolation.streams import last_words
+from evalkit.models.command.files import for_sandbox
+from evalkit.models.command.host_inputs import HostInputs
+from evalkit.models.command.keys import masked
+from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
+from evalkit.store.digests import digest
+
+_SHELL = ("/bin/sh", "-c")
+_CANNOT_START = (126, 127)
+# What sh, Python and Node say of a missing program, script or module.
+_MISSING = re.compile(
+    r"^/bin/sh: .*not found$|sh: 0: cannot open |: can't open file |No module named |Cannot find module ",
+    re.MULTILINE,
+)
+_ON_HOST = "Check its name, that it is on PATH, and that it may be executed."
+_IN_BWRAP = (
+    "Check its name, and that it may be executed. A sandbox holds the system's programs and those that "
+    "the command line names; add other files with --mount."
+)
+_IN_DOCKER = (
+    "Under Docker the programs are the image's, not this machine's. Name one that the image has, "
+    "or give your own with --image. Add other files with --mount."
+)
+
+
+@dataclass
+class _Command:
+    identity: Identity
+    run: Callable[[Request], Outcome]
+    still_holds: Callable[[], bool]  # whether the identity does, after a call
+    timeout: float
+    remedy: str
+    command: str
+    context_tokens: None = None
+    _has_answered: bool = False
+
+    def __call__(self, request: Request) -> Reply:
+        outcome = self.run(request)
+        reusable = self.still_holds()
+        text = outcome.stdout.decode(errors="replace")
+        # A pipeline whose first program is missing ends well, with nothing but a complaint.
+        if outcome.exit_code == 0 and (text.strip() or not outcome.stderr.strip()):
+            self._has_answered = True
+            return Reply(text=text, probed=bool(self.identity.sandbox), reusable=reusable)
+        said = last_words(_encoded(masked(outcome.stderr.decode(errors="replace"), self.command)))
+        if not self._has_answered and (outcome.exit_code in _CANNOT_START or _MISSING.search(said)):
+            place = f"in the {self.identity.sandbox} sandbox" if self.identity.sandbox else "on this machine"
+            cause = said or f"exit code {outcome.exit_code}"
+            raise EvalkitError(f"`{self.identity.name}` cannot start {place}: {cause}\n{self.remedy}")
+        cause = {
+            "timeout": f"timed out after {self.timeout:g} s. Raise --timeout if it needs longer.",
+            "output limit": f"printed more than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB.",
+            "memory": OUT_OF_MEMORY,
+            None: f"ended with exit code {outcome.exit_code}." if outcome.exit_code else "printed nothing.",
+        }[outcome.stopped]
+        raise CallFailed(f"the command {cause}" + (f" Its stderr ends: {said}" if said else ""))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def _check(command: str) -> None:
+    if not command.strip() or "\0" in command:
+        raise UsageError(
+            "the model's command is empty or not text. Give one that reads stdin and prints an answer."
+        )
+
+
+@contextmanager
+def open_sandboxed_command(command: str, settings: ModelSettings) -> Iterator[Model]:
+    """Each call runs in a fresh sandbox, with `Request.files` in its working folder."""
+    _check(command)
+    backend = choose_backend(settings.sandbox)
+    placed = for_sandbox(command, settings.sandbox, backend)
+    chosen = (
+        settings.sandbox
+        if backend == "asserted"
+        else settings.sandbox.model_copy(update={"backend": backend})
+    )
+    with open_sandbox(chosen, placed.contents) as sandbox:
+
+        def run(request: Request) -> Outcome:
+            files = {name: _encoded(text) for name, text in request.files.items()}
+            return sandbox.call([*_SHELL, placed.command], _encoded(request.prompt), files, settings.timeout)
+
+        def still_holds() -> bool:
+            placed.watch.require_unchanged()
+            return True
+
+        identity = Identity(
+            name=masked(command, command),
+            fingerprint=digest("command", command, placed.stamps, backend, sandbox.image_id, chosen.gpu),
+            isolation="asserted" if backend == "asserted" else "sandboxed",
+            sandbox=backend,
+            gpu=chosen.gpu,
+            details={"files": digest(placed.stamps)}
+            | ({"image": sandbox.image_id} if sandbox.image_id else {}),
+        )
+        remedy = {"docker": _IN_DOCKER, "asserted": _ON_HOST}.get(backend, _IN_BWRAP)
+        yield _Command(identity, run, still_holds, settings.timeout, remedy, command)
+
+
+@contextmanager
+def open_host_command(
+    command: str, settings: ModelSettings, env: Mapping[str, str] | None = None
+) -> Iterator[Model]:
+    """Each call runs on the host in an empty folder. `env` is its whole environment; by default, ours."""
+    _check(command)
+    inherited = dict(os.environ if env is None else env)
+    inherited.pop("OLDPWD", None)
+    placed = HostInputs(command, inherited)
+
+    def start() -> HostProcess:
+        return HostProcess([*_SHELL, placed.command], lambda folder: {**inherited, "PWD": folder})
+
+    with closing(InFlight()) as in_flight:
+
+        def run(request: Request) -> Outcome:
+            with in_flight.holding(start) as process:
+                return run_to_end(process, _encoded(request.prompt), settings.timeout)
+
+        identity = Identity(
+            name=masked(command, command),
+            fingerprint=digest("host command", command, placed.stamps, *filter(None, [placed.variables])),
+            isolation="trusted",
+            details={"files": digest(placed.stamps)},
+        )
+        yield _Command(identity, run, placed.still_hold, settings.timeout, _ON_HOST, command)

@@ -1,0 +1,127 @@
+"""How each provider spells a request and a reply: one user message, no tools, no system prompt."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evalkit.models.model import CallFailed, Reply, Request
+
+Body = dict[str, object]
+
+_ANTHROPIC_MAX_TOKENS = 4096  # it has no default, and every model allows this many
+
+
+@dataclass(frozen=True)
+class Dialect:
+    default_url: str
+    path: str
+    headers: Callable[[str], Mapping[str, str]]
+    write: Callable[[Request, int], Body]  # None stands for a key that is left out
+    read: Callable[[Any], Reply]
+
+
+def _bearer(key: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def _write_openai(request: Request, _context_tokens: int) -> Body:
+    # Many compatible servers silently ignore max_completion_tokens. A server that wants it says so.
+    return {"max_tokens": request.max_tokens, "temperature": request.temperature}
+
+
+def read_openai(answer: Any) -> Reply:
+    choice, usage = answer["choices"][0], answer.get("usage") or {}
+    ending, content = choice.get("finish_reason"), choice["message"].get("content")
+    if isinstance(content, list):
+        content = _text_blocks(content)
+    if not content or ending in ("content_filter", "error"):
+        raise _no_answer(choice["message"].get("refusal") or ending)
+    return Reply(
+        text=content,
+        cut_off=ending == "length",
+        tokens_in=usage.get("prompt_tokens"),
+        tokens_out=usage.get("completion_tokens"),
+    )
+
+
+def _anthropic_headers(key: str) -> dict[str, str]:
+    return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+
+
+def _write_anthropic(request: Request, _context_tokens: int) -> Body:
+    return {"max_tokens": request.max_tokens or _ANTHROPIC_MAX_TOKENS, "temperature": request.temperature}
+
+
+def _read_anthropic(answer: Any) -> Reply:
+    ending, usage = answer.get("stop_reason"), answer.get("usage") or {}
+    if not (text := _text_blocks(answer["content"] or [])) or ending == "refusal":
+        raise _no_answer(ending)
+    read = [count for name, count in usage.items() if name.endswith("input_tokens") and count is not None]
+    return Reply(
+        text=text,
+        cut_off=ending in ("max_tokens", "model_context_window_exceeded"),
+        tokens_in=sum(read) if read else None,
+        tokens_out=usage.get("output_tokens"),
+    )
+
+
+def _write_ollama(request: Request, context_tokens: int) -> Body:
+    options = {
+        "num_ctx": context_tokens,
+        "num_predict": request.max_tokens,
+        "temperature": 0 if request.greedy and request.temperature is None else request.temperature,
+        "seed": request.seed,
+    }
+    return {
+        "stream": False,
+        "truncate": False,
+        "shift": False,
+        "format": request.schema,
+        "options": {name: value for name, value in options.items() if value is not None},
+    }
+
+
+def _read_ollama(answer: Any) -> Reply:
+    if not (text := answer["message"].get("content")) or not answer.get("done", True):
+        raise _no_answer(answer.get("done_reason"))
+    return Reply(
+        text=text,
+        cut_off=answer.get("done_reason") == "length",
+        tokens_in=answer.get("prompt_eval_count"),
+        tokens_out=answer.get("eval_count"),
+    )
+
+
+def _text_blocks(blocks: list[Any]) -> str:
+    return "".join(block["text"] for block in blocks if block.get("type") == "text")
+
+
+def _no_answer(ending: object) -> CallFailed:
+    if ending in ("length", "max_tokens"):
+        return CallFailed("the model reached its token limit before it began to answer")
+    return CallFailed(f"the model gave no answer (it ended with: {ending})")
+
+
+DIALECTS = {
+    "openai": Dialect(
+        "https://api.openai.com/v1",
+        "/chat/completions",
+        _bearer,
+        _write_openai,
+        read_openai,
+    ),
+    "anthropic": Dialect(
+        "https://api.anthropic.com",
+        "/v1/messages",
+        _anthropic_headers,
+        _write_anthropic,
+        _read_anthropic,
+    ),
+    "ollama": Dialect(
+        "http://127.0.0.1:11434",
+        "/api/chat",
+        _bearer,
+        _write_ollama,
+        _read_ollama,
+    ),
+}

@@ -1,0 +1,76 @@
+"""Where a hosted model is, and the secrets that reach it and nothing else."""
+
+import base64
+import os
+import re
+from dataclasses import dataclass, field
+
+import httpx
+
+from evalkit.errors import EvalkitError, UsageError
+from evalkit.logs import log
+from evalkit.models.hosted.dialects import DIALECTS
+from evalkit.models.spec import ModelSpec, check_base_url, public_url
+from evalkit.variables import PROVIDERS
+
+# Local servers are given stand-in keys such as "none" or "ollama". Hiding those words would maul answers.
+_SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    shown: str
+    is_local: bool
+    url: httpx.URL = field(repr=False)
+    key: str = field(repr=False)
+
+    def redacted(self, text: str) -> str:
+        """`text` without the secrets that a server may have echoed."""
+        login = f"{self.url.username}:{self.url.password}".encode()
+        secrets = [self.key, self.url.password or self.url.username, base64.b64encode(login).decode()]
+        secrets += [value for name, value in self.url.params.items() if "version" not in name]
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[key]")
+        return text
+
+
+def find_endpoint(spec: ModelSpec) -> Endpoint:
+    dialect, variables = DIALECTS[spec.kind], PROVIDERS[spec.kind]
+    base = spec.base_url or os.environ.get(variables.address, "").strip() or dialect.default_url
+    if spec.kind == "ollama" and "://" not in base:  # OLLAMA_HOST is usually HOST or HOST:PORT
+        base = f"http://{base}" + ("" if re.search(r":\d|/", base) else ":11434")
+    place = f"the address of {spec.name}" if spec.base_url else variables.address
+    check_base_url(base, place)
+    try:
+        url = httpx.URL(base)
+        url.host.encode("idna")  # as the look-up will
+    except (httpx.InvalidURL, ValueError):
+        raise UsageError(f"{place} is not a valid URL. Write it like http://localhost:8080.") from None
+    url = url.copy_with(path=_root(spec.kind, url.path, dialect.path) + dialect.path, fragment=None)
+
+    key = os.environ.get(variables.key, "").strip()
+    if not re.fullmatch(r"[!-~]*", key):
+        raise EvalkitError(f"{variables.key} holds a space or an odd character. Copy the key again.")
+    is_local = url.host in ("localhost", "::1", "0.0.0.0") or bool(re.fullmatch(r"127[.\d]+", url.host))
+    if not key and not is_local and url.host == httpx.URL(dialect.default_url).host:
+        raise EvalkitError(f"{spec.name} needs a key. Set {variables.key}.")
+    if key and url.scheme == "http" and not is_local:
+        log.warning(f"{variables.key} goes unencrypted to {url.host}. Use https, or unset it.")
+    return Endpoint(public_url(str(url)), is_local, url, key)
+
+
+def bad_proxy() -> EvalkitError:
+    """httpx's own message may show the proxy's password."""
+    return EvalkitError(
+        "the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "
+        "Correct it; for a SOCKS proxy, install httpx[socks]."
+    )
+
+
+def _root(kind: str, given: str, path: str) -> str:
+    """People copy a base URL with or without /v1, or copy the whole address."""
+    root = given.rstrip("/").removesuffix(path)
+    if kind == "openai":
+        return root or "/v1"
+    return root.removesuffix("/v1").removesuffix("/api" if kind == "ollama" else "")

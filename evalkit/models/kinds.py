@@ -1,0 +1,32 @@
+"""Each kind of model, opened on this machine. A kind is imported only when it is used."""
+
+import os
+from contextlib import AbstractContextManager
+
+from evalkit.errors import UsageError
+from evalkit.models.model import Model, ModelSettings
+from evalkit.models.spec import ModelSpec
+from evalkit.variables import GITHUB_TOKENS
+
+
+def open_here(spec: ModelSpec, settings: ModelSettings, *, under_test: bool) -> AbstractContextManager[Model]:
+    match spec.kind:
+        case "overlap":
+            raise UsageError("overlap only judges the persona eval. Name a model or a command here.")
+        case "command" if under_test:
+            from evalkit.models.command.shell import open_sandboxed_command
+
+            return open_sandboxed_command(spec.target, settings)
+        case "command" | "broker":
+            from evalkit.models.command.shell import open_host_command
+
+            env = {name: value for name, value in os.environ.items() if name not in GITHUB_TOKENS}
+            return open_host_command(spec.target, settings, env=env)
+        case "llama":
+            from evalkit.models.llama.client import open_llama
+
+            return open_llama(spec, settings)
+        case _:
+            from evalkit.models.hosted.client import open_hosted
+
+            return open_hosted(spec, settings)

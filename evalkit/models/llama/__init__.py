@@ -1,0 +1,1 @@
+"""A GGUF as a model, under llama.cpp."""

@@ -1,0 +1,102 @@
+"""From what follows `llama:` to GGUF files on this machine, downloaded and converted once."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from evalkit.errors import EvalkitError
+from evalkit.logs import log
+from evalkit.store.digests import digest
+from evalkit.store.home import downloads
+from evalkit.store.locks import waiting_lock
+
+DEMO = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DEMO_REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
+
+_PART = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
+_PREFERRED = ("q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4_0", "f16")  # Q8_0 is the fastest on plain builds
+
+
+def model_files(target: str) -> list[Path]:
+    """A model's GGUF, or all the parts of a split one, the first part first."""
+    if target == "demo":
+        first = _from_hub(DEMO, "", DEMO_REVISION)
+    elif found := re.fullmatch(r"hf:([^/]+/[^/:]+)[/:]?(.*)", target):
+        first = _from_hub(found[1], found[2], None)
+    else:
+        first = Path(target)
+    files = [first.with_name(name) for name in _parts(first.name)] if first.name else [first]
+    for file in files:
+        if not file.is_file():
+            raise EvalkitError(f"there is no model file {file}. Check the path, or try llama:demo.")
+    return files
+
+
+def _parts(name: str) -> list[str]:
+    if not (split := _PART.search(name)) or not int(split[1]):
+        return [name]
+    return [f"{name[: split.start()]}-{n:05}-of-{split[1]}.gguf" for n in range(1, int(split[1]) + 1)]
+
+
+def choose_gguf(names: Sequence[str], wanted: str) -> str | None:
+    """The file that `wanted` names, in full or by its quantisation; else the best for a CPU."""
+    if wanted in names and wanted.endswith(".gguf"):
+        return wanted
+    models = [name for name in names if name.endswith(".gguf") and not re.search("mmproj|imatrix", name)]
+    for tag in [wanted] if wanted else _PREFERRED:
+        whole_tag = re.compile(rf"(?<![a-z\d]){re.escape(tag)}(?![a-z\d_])", re.IGNORECASE)
+        if fitting := [name for name in models if whole_tag.search(name)]:
+            return min(fitting, key=lambda name: (len(name), name))
+    return None if wanted else min(models, default=None)
+
+
+def _from_hub(repo: str, wanted: str, revision: str | None) -> Path:
+    """What was fetched once stays, so a later run needs no network and meets the same model."""
+    folder = downloads() / "models" / f"{repo.replace('/', '--')}-{digest(wanted, revision)[:8]}"
+    with waiting_lock(folder.with_name(f"{folder.name}.lock")):
+        if not folder.exists():
+            draft = folder.with_name(f"{folder.name}.part")  # kept after a failure, to resume from
+            log.info(f"Fetching {repo} from Hugging Face into {folder}. This happens once.")
+            _fetch(repo, wanted, revision, draft)
+            draft.rename(folder)
+    if first := min(folder.rglob("*.gguf"), default=None):
+        return first
+    raise EvalkitError(f"{folder} has lost its model file. Delete the folder to fetch it again.")
+
+
+def _fetch(repo: str, wanted: str, revision: str | None, folder: Path) -> None:
+    import huggingface_hub as hub
+
+    from evalkit.models.llama import convert as llama_convert
+
+    try:
+        found = hub.model_info(repo, revision=revision)
+        names = [file.rfilename for file in found.siblings or ()]
+
+        def download(files: Sequence[str], into: Path) -> None:
+            for name in files:
+                hub.hf_hub_download(repo, name, revision=found.sha, local_dir=into)
+
+        if chosen := choose_gguf(names, wanted):
+            download(_parts(chosen), folder)
+            return
+        if not wanted and {*llama_convert.DESCRIPTIONS, llama_convert.WEIGHTS} <= set(names):
+            source = folder / "source"
+            download(llama_convert.DESCRIPTIONS, source)
+            if llama_convert.can_convert(source):
+                download([llama_convert.WEIGHTS], source)
+                llama_convert.convert(source, folder / "model-Q8_0.gguf")
+                shutil.rmtree(source)
+                return
+    except Exception as cause:  # the hub's errors, its HTTP client's and a damaged file's share no base
+        raise EvalkitError(
+            f"could not get {repo} from Hugging Face: {str(cause).strip().partition(chr(10))[0]} "
+            "Check the name and the network, set HF_TOKEN for a gated model, or name a local GGUF."
+        ) from cause
+    if ggufs := [name for name in names if name.endswith(".gguf")]:
+        raise EvalkitError(f"{repo} has no GGUF {wanted}. Name one of: {', '.join(ggufs[:30])}.")
+    raise EvalkitError(
+        f"{repo} has no GGUF, and evalkit converts only whole SmolLM2-family repositories. "
+        "Name a repository of GGUFs; their names often end in -GGUF."
+    )

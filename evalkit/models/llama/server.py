@@ -1,0 +1,125 @@
+"""One warm llama-server in a sandbox: started when first needed, and again after it fails."""
+
+import json
+import socket
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import h11
+
+from evalkit.errors import EvalkitError
+from evalkit.isolation.gate import OUT_OF_MEMORY
+from evalkit.isolation.sandbox import Sandbox, Server, ServerDown
+from evalkit.logs import log
+from evalkit.models.model import CallFailed
+
+_LOAD_SECONDS = 900
+_MEMORY_REMEDY = "A lower --context-tokens also needs less memory."
+
+
+class WarmServer:
+    """Callers take turns. Only `close` may come from another thread meanwhile."""
+
+    def __init__(self, sandbox: Sandbox, argv: Sequence[str], name: str) -> None:
+        self._sandbox, self._argv, self._name = sandbox, argv, name
+        self._server: Server | None = None
+        self._running = ExitStack()
+        self._changing = threading.Lock()
+        self._closed = False
+        self._failure: EvalkitError | None = None
+
+    def start(self) -> None:
+        if self._failure:
+            raise self._failure
+        if self._server:
+            return
+        port = _free_port()
+        with self._changing:
+            if self._closed:
+                raise CallFailed("interrupted")
+            server = self._running.enter_context(
+                self._sandbox.serve([*self._argv, "--host", "127.0.0.1", "--port", str(port)], port)
+            )
+        began = time.monotonic()
+        try:
+            while _status(server, began + _LOAD_SECONDS) != 200:
+                time.sleep(0.03)
+        except ServerDown as cause:
+            remedy = "Check that the file is whole, and that your llama.cpp is new enough for this model."
+            raise self._give_up("could not load", cause, remedy) from cause
+        log.debug("llama-server is ready", seconds=round(time.monotonic() - began, 2))
+        self._server = server
+
+    def post(self, path: str, body: Mapping[str, object], deadline: float) -> tuple[int, Any]:
+        """The status and JSON of the answer."""
+        if not (server := self._server):
+            raise CallFailed("interrupted")
+        try:
+            status, content = _exchange(server, "POST", path, json.dumps(body).encode(), deadline)
+            return status, json.loads(content.decode(errors="replace"))
+        except (ServerDown, ValueError) as cause:
+            self._stop()
+            if time.monotonic() >= deadline:
+                raise CallFailed("the model ran past --timeout") from cause
+            if _is_memory(cause):
+                raise self._give_up("stopped running", cause, _MEMORY_REMEDY) from cause
+            raise CallFailed(f"llama-server stopped: {cause}") from cause
+
+    def close(self) -> None:
+        self._closed = True
+        self._stop()
+
+    def _stop(self) -> None:
+        with self._changing:
+            self._server = None
+            self._running.close()
+
+    def _give_up(self, what: str, cause: Exception, remedy: str) -> EvalkitError:
+        self._stop()
+        remedy = _MEMORY_REMEDY if _is_memory(cause) else remedy
+        self._failure = EvalkitError(f"llama-server {what} {self._name}: {str(cause).strip()}\n{remedy}")
+        return self._failure
+
+
+def _is_memory(cause: Exception) -> bool:
+    return OUT_OF_MEMORY in str(cause) or "failed to allocate" in str(cause)
+
+
+def _free_port() -> int:
+    """Under an outer sandbox the loopback is shared, and a fixed port could reach another model."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def _status(server: Server, deadline: float) -> int | None:
+    if time.monotonic() >= deadline:
+        raise ServerDown(f"it was not ready after {_LOAD_SECONDS} seconds")
+    try:
+        return _exchange(server, "GET", "/health", b"", deadline)[0]
+    except ValueError:
+        return None
+
+
+def _exchange(server: Server, method: str, path: str, body: bytes, deadline: float) -> tuple[int, bytes]:
+    """Raises ValueError where no whole HTTP response came back."""
+    http = h11.Connection(h11.CLIENT)
+    headers = {"Host": "127.0.0.1", "Connection": "close", "Content-Type": "application/json"}
+    head = h11.Request(
+        method=method, target=path, headers=[*headers.items(), ("Content-Length", str(len(body)))]
+    )
+    request = http.send(head) + http.send(h11.Data(body)) + http.send(h11.EndOfMessage())
+    http.receive_data(server.exchange(request, max(deadline - time.monotonic(), 0.001)) or b"")
+    http.receive_data(b"")
+    status, content = 0, b""
+    try:
+        while isinstance(event := http.next_event(), h11.Response | h11.Data):
+            if isinstance(event, h11.Response):
+                status = event.status_code
+            else:
+                content += event.data
+    except h11.RemoteProtocolError as cause:
+        raise ValueError("it broke off its answer") from cause
+    return status, content

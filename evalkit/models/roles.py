@@ -1,0 +1,55 @@
+"""From a spec to a model, held as its role demands."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+
+from evalkit.models.kinds import open_here
+from evalkit.models.model import Model, ModelSettings
+from evalkit.models.spec import ModelSpec
+from evalkit.spec import Spec
+
+Opener = Callable[[ModelSpec, ModelSettings], AbstractContextManager[Model]]
+
+
+def open_subject(spec: ModelSpec, settings: ModelSettings) -> AbstractContextManager[Model]:
+    """The model under test: a reviewer, or a subject of the bench."""
+    if settings.ray and spec.is_sandboxed:
+        from evalkit.models.cluster.driver import open_cluster  # Ray is an extra, and slow to import
+
+        return open_cluster(spec, settings)
+    return open_here(spec, settings, under_test=True)
+
+
+def open_judge(spec: ModelSpec, settings: ModelSettings) -> AbstractContextManager[Model]:
+    """A judge's command runs on the host. `overlap` takes no prompt, so it cannot be opened."""
+    return open_here(spec, settings, under_test=False)
+
+
+def preflight(spec: ModelSpec, opener: Opener, settings: ModelSettings) -> None:
+    """Meet a missing key, file or sandbox now, not after hours of another model's calls. It makes no call."""
+    if spec.kind == "llama":  # opening one hashes all of its weights
+        from evalkit.models.llama.files import model_files
+        from evalkit.models.llama.header import read_header
+
+        read_header(model_files(spec.target)[0])
+    else:
+        with opener(spec, settings):
+            pass
+
+
+def idle_model_flags(spec: Spec, subjects: Sequence[ModelSpec], judges: Sequence[ModelSpec]) -> Iterator[str]:
+    """A warning for the settings that none of these models takes."""
+    if not any(model.is_sandboxed for model in subjects):
+        on_host = any(model.kind == "broker" for model in subjects)
+        reason = "a broker runs on the host, with no sandbox" if on_host else "no model runs in a sandbox"
+        if any(model.kind == "llama" for model in judges):
+            reason = (
+                "a broker runs on the host, with no sandbox" if on_host else "only the judge is sandboxed"
+            )
+            yield from spec.without_effect(reason, "image", "mount", "probe", "ray")
+        else:
+            yield from spec.without_effect(
+                reason, "sandbox", "image", "mount", "gpu", "memory", "probe", "ray"
+            )
+    if not any(model.kind in ("llama", "ollama") for model in (*subjects, *judges)):
+        yield from spec.without_effect("it is for llama: and ollama: models", "context_tokens")

@@ -1,0 +1,182 @@
+"""Is run B better than run A? Paired by comment, clustered by PR."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from evalkit.errors import EvalkitError
+from evalkit.persona.formats.results import RunRecord, Score
+from evalkit.persona.stored_settings import known_settings
+from evalkit.runs.settings import Settings, changed
+from evalkit.stats.paired import clusters_to_settle, paired_difference
+from evalkit.stats.proportions import Interval
+from evalkit.store.records import Record
+
+
+class Side(Record):
+    run: str
+    persona: str | None
+    model: str | None
+    isolation: str
+    matched: int
+    substantive: int
+    unscored: int
+    recall: float | None
+    recall_ci: Interval | None
+    settings: Settings  # those that differ
+
+
+class Change(Record):
+    """A comment that only one of the runs matched."""
+
+    repo: str | None
+    pr: int | None
+    id: int
+    path: str | None
+    diff_hunk: str | None
+    body: str
+    review_a: str
+    review_b: str
+    reason_a: str
+    reason_b: str
+
+
+class Comparison(Record):
+    """What `compare --json` prints. All is B against A."""
+
+    verdict: Literal["better", "worse", "cannot tell"]
+    difference: float | None
+    difference_ci: Interval | None  # 95%; it allows for either outcome of each unscored comment
+    more_prs: int | None  # about how many would settle a "cannot tell", were the difference real
+    repo: str
+    reviewer: str
+    prs: int
+    substantive: int
+    unscored: int  # in either run
+    changed: tuple[str, ...]  # the names of the settings that differ
+    a: Side
+    b: Side
+    gained: tuple[Change, ...]
+    lost: tuple[Change, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def compare(a: RunRecord, b: RunRecord) -> Comparison:
+    a, b = a.with_repos(), b.with_repos()
+    pairs = _pairs(a, b)
+    differing = changed(known_settings(a), known_settings(b))
+    prs = [comment_key(first)[:2] for first, _ in pairs]
+    before, after = [first.match for first, _ in pairs], [second.match for _, second in pairs]
+    difference, interval = paired_difference(before, after, prs)
+    verdict: Literal["better", "worse", "cannot tell"] = "cannot tell"
+    if interval and (interval[0] > 0 or interval[1] < 0):
+        verdict = "better" if interval[0] > 0 else "worse"
+    unscored = sum(None in outcome for outcome in zip(before, after, strict=True))
+    return Comparison(
+        verdict=verdict,
+        difference=difference,
+        difference_ci=interval,
+        more_prs=clusters_to_settle(before, after, prs) if verdict == "cannot tell" else None,
+        repo=b.repo,
+        reviewer=b.reviewer,
+        prs=len(set(prs)),
+        substantive=len(pairs),
+        unscored=unscored,
+        changed=tuple(differing),
+        a=_side(a, differing),
+        b=_side(b, differing),
+        gained=_changes(pairs, was=False),
+        lost=_changes(pairs, was=True),
+        warnings=tuple(_warnings(a, b, unscored)),
+        notes=_notes(a, b, len(set(prs)), difference),
+    )
+
+
+def comment_key(score: Score) -> tuple[str, int | None, int, str]:
+    return (score.repo or "").lower(), score.pr, score.id, score.body
+
+
+def _pairs(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
+    if a.summary.judge.fingerprint != b.summary.judge.fingerprint:
+        raise EvalkitError(
+            f"the runs have different judges ({a.summary.judge.name} and {b.summary.judge.name}, or another "
+            "version, prompt or --review-chars). Score both with one judge; their reviews are kept."
+        )
+    first, second = ({comment_key(s): s for s in run.scores} for run in (a, b))
+    if first.keys() != second.keys():
+        one_repo = len({repo for repo, *_ in (*first, *second)}) == 1
+        odd = sorted(
+            {str(pr) if one_repo else f"{repo}#{pr}" for repo, pr, *_ in first.keys() ^ second.keys()}
+        )
+        odd = [*odd[:20], "…"] if len(odd) > 20 else odd
+        raise EvalkitError(
+            f"the runs cover different comments (in PR {', '.join(odd)}). "
+            "Run both on the same reviewer and PRs, prepared at the same time."
+        )
+    pairs = [(first[key], second[key]) for key in first]
+    if any(x.triaged and y.triaged and x.substantive != y.substantive for x, y in pairs):
+        raise EvalkitError(
+            "the runs differ on which comments are substantive. Run both with the same EVALKIT_CACHE, "
+            "which holds the triage, and the same labels in a dataset."
+        )
+    return [(x, y) for x, y in pairs if x.substantive and y.substantive]
+
+
+def _side(run: RunRecord, differing: Sequence[str]) -> Side:
+    summary, settings = run.summary, known_settings(run)
+    return Side(
+        run=run.id,
+        persona=run.persona.name if run.persona else None,
+        model=summary.model.name if summary.model else None,
+        isolation=summary.isolation,
+        matched=summary.matched,
+        substantive=summary.substantive,
+        unscored=summary.unscored,
+        recall=summary.recall,
+        recall_ci=summary.recall_ci,
+        settings={name: settings[name] for name in differing},
+    )
+
+
+def _changes(pairs: Sequence[tuple[Score, Score]], *, was: bool) -> tuple[Change, ...]:
+    return tuple(
+        Change(
+            repo=y.repo,
+            pr=x.pr,
+            id=x.id,
+            path=x.path,
+            diff_hunk=x.diff_hunk,
+            body=x.body,
+            review_a=x.review,
+            review_b=y.review,
+            reason_a=x.reason,
+            reason_b=y.reason,
+        )
+        for x, y in pairs
+        if x.match is was and y.match is (not was)
+    )
+
+
+def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> list[str]:
+    found = [f"{name}: {text}" for name, run in (("A", a), ("B", b)) for text in run.summary.warnings]
+    if unscored:
+        found.append(
+            f"Unscored in one run or both: {unscored}. The interval allows for either outcome of each."
+        )
+    models = [run.summary.model.fingerprint if run.summary.model else None for run in (a, b)]
+    if models[0] != models[1]:
+        found.append("The model or its sandbox differs too, so a difference need not be the persona's.")
+    return found
+
+
+def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> tuple[str, ...]:
+    notes = {
+        "No comment is substantive, so there is nothing to compare.": prs == 0,
+        "One PR gives no interval, since PRs are the unit. Add PRs.": prs == 1,
+        "The runs matched equally many comments, so no number of PRs can be estimated.": difference == 0,
+        "The judge is overlap, a rough baseline that counts shared words.": b.summary.judge.baseline,
+        "A run was stored without its settings, so more may differ than is listed.": not (
+            a.settings and b.settings
+        ),
+    }
+    return tuple(text for text, applies in notes.items() if applies)

@@ -1,0 +1,195 @@
+"""Past persona evals: which of them can be set side by side, and how often their PRs were the test."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from evalkit.errors import EvalkitError
+from evalkit.logs import log
+from evalkit.persona.analysis.compare import comment_key
+from evalkit.persona.formats.results import RunRecord
+from evalkit.runs.folder import RunFolder
+from evalkit.runs.history import read_entries, remember
+from evalkit.runs.settings import settings_digest
+from evalkit.stats.proportions import Interval
+from evalkit.store import home
+from evalkit.store.digests import digest
+from evalkit.store.records import Record, Version1, read_json
+
+
+class Entry(Record):
+    """The little of a run that a listing needs. It lies beside the run's record."""
+
+    version: Version1 = 1
+    run: str
+    created: str
+    repo: str
+    reviewer: str
+    prs: tuple[int, ...]
+    persona: str | None
+    persona_sha256: str | None
+    model: str | None
+    judge: str
+    isolation: str
+    matched: int
+    substantive: int
+    unscored: int
+    recall: float | None
+    recall_ci: Interval | None
+    pulls: tuple[str, ...] = ()  # `repo#pr`, where there are several repositories
+    series: str | None = None  # the same for runs that `compare` can pair
+
+    @cached_property
+    def tested(self) -> frozenset[str]:
+        return frozenset(pull.lower() for pull in self.pulls or (f"{self.repo}#{pr}" for pr in self.prs))
+
+
+class PullUse(Record):
+    """How often a set of PRs has served as the test."""
+
+    repo: str
+    reviewer: str
+    prs: tuple[int, ...]
+    pulls: tuple[str, ...] = ()
+    runs: int  # on any of these PRs
+    persona_versions: int
+
+
+class History(Record):
+    """What `history --json` prints. Runs are oldest first."""
+
+    runs: tuple[Entry, ...]
+    uses: tuple[PullUse, ...]
+
+
+def enter(run: RunRecord) -> RunRecord:
+    """Give a new run its id and its place among the earlier ones, and keep it."""
+    summary = run.summary
+    # The same run again keeps its id, and a finished run takes the place of its unfinished tries.
+    setup = digest(
+        [(one.blind_sha256, one.model.fingerprint, one.prompt_sha256) for one in run.receipts],
+        settings_digest({**(summary.settings or {}), "timeout": None}),
+    )
+    outcome = [one.reviews_sha256 for one in run.receipts], [score.status for score in run.scores]
+    unfinished = setup[:8]
+    run_id = unfinished if summary.failed_calls else digest(setup, outcome)[:8]
+
+    earlier = _on_pulls(read_entries(Entry), _entry(run))
+    versions = len(_persona_versions([*earlier, _entry(run)]))
+    tuned = f"{versions} persona versions have been scored on these PRs. Tuning on them overfits."
+    notes = (*summary.notes, *([tuned] if versions > 1 else []))
+    summary = summary.model_copy(update={"run": run_id, "persona_versions": versions, "notes": notes})
+    created = next((entry.created for entry in earlier if entry.run == run_id), run.created)
+    run = run.model_copy(update={"id": run_id, "created": created, "summary": summary})
+    if fault := remember_run(run, supersedes=None if summary.failed_calls else unfinished):
+        log.warning(fault)
+        summary = summary.model_copy(update={"warnings": (*summary.warnings, fault)})
+    return run.model_copy(update={"summary": summary})
+
+
+def remember_run(run: RunRecord, *, supersedes: str | None = None) -> str | None:
+    return remember(run.id, run, _entry(run), supersedes)
+
+
+def _entry(run: RunRecord) -> Entry:
+    summary = run.summary
+    several = any(pull.repo not in (None, run.repo) for pull in summary.per_pr)
+    return Entry(
+        run=run.id,
+        created=run.created,
+        repo=run.repo,
+        reviewer=run.reviewer,
+        prs=tuple(sorted(pull.pr for pull in summary.per_pr if pull.pr is not None)),
+        persona=run.persona.name if run.persona else None,
+        persona_sha256=run.persona.sha256 if run.persona else None,
+        model=summary.model.name if summary.model else None,
+        judge=summary.judge.name,
+        isolation=summary.isolation,
+        matched=summary.matched,
+        substantive=summary.substantive,
+        unscored=summary.unscored,
+        recall=summary.recall,
+        recall_ci=summary.recall_ci,
+        pulls=tuple(sorted(f"{pull.repo}#{pull.pr}" for pull in summary.per_pr)) if several else (),
+        series=_series(run),
+    )
+
+
+def _series(run: RunRecord) -> str:
+    comments = sorted(digest(comment_key(score), score.substantive) for score in run.with_repos().scores)
+    return digest(run.summary.judge.fingerprint, comments)[:16]
+
+
+def entries() -> list[Entry]:
+    return sorted(map(_in_series, read_entries(Entry)), key=lambda entry: (entry.created, entry.run))
+
+
+def _in_series(entry: Entry) -> Entry:
+    """The first release's entries name no series. Their records show it."""
+    if entry.series:
+        return entry
+    try:
+        return entry.model_copy(update={"series": _series(read_run(home.history() / entry.run))})
+    except (EvalkitError, OSError):
+        return entry.model_copy(update={"series": entry.run})
+
+
+def _on_pulls(among: Iterable[Entry], run: Entry) -> list[Entry]:
+    """The runs that were tested on the same reviewer's comments in any of this run's PRs."""
+    return [
+        entry
+        for entry in among
+        if entry.reviewer.lower() == run.reviewer.lower() and not entry.tested.isdisjoint(run.tested)
+    ]
+
+
+def _persona_versions(among: Iterable[Entry]) -> set[str]:
+    return {entry.persona_sha256 for entry in among if entry.persona_sha256}
+
+
+def _covers(entry: Entry, repo: str) -> bool:
+    repos = {pull.rpartition("#")[0] for pull in entry.tested} | {entry.repo.lower()}
+    return any(f"/{name}".endswith(f"/{repo.lower()}") for name in repos)
+
+
+def read_history(repo: str | None = None, reviewer: str | None = None, persona: str | None = None) -> History:
+    everything = entries()
+    runs = [
+        entry
+        for entry in everything
+        if (repo is None or _covers(entry, repo))
+        and (
+            reviewer is None
+            or reviewer.lower().removeprefix("@")
+            in (entry.reviewer.lower(), *entry.reviewer.lower().split(","))
+        )
+        and (persona is None or Path(persona).name in (entry.persona, Path(entry.persona or "").stem))
+    ]
+    return History(runs=tuple(runs), uses=_uses(runs, everything))
+
+
+def _uses(runs: Sequence[Entry], everything: Sequence[Entry]) -> tuple[PullUse, ...]:
+    uses = []
+    for run in {use_key(run): run for run in runs}.values():
+        touching = _on_pulls(everything, run)
+        uses.append(
+            PullUse(
+                repo=run.repo,
+                reviewer=run.reviewer,
+                prs=run.prs,
+                pulls=run.pulls,
+                runs=len(touching),
+                persona_versions=len(_persona_versions(touching)),
+            )
+        )
+    return tuple(uses)
+
+
+def use_key(one: Entry | PullUse) -> object:
+    return one.repo.lower(), one.reviewer.lower(), one.prs, one.pulls
+
+
+def read_run(folder: Path) -> RunRecord:
+    if RunFolder(folder).header().kind != "persona":
+        raise EvalkitError(f"{folder} is not a run of persona-eval. Name a folder that persona-eval wrote.")
+    return read_json(RunFolder(folder).record, RunRecord, own=True).with_repos()

@@ -1,0 +1,152 @@
+"""From a spec to each zone's job, and the settings that none of them will use."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evalkit.errors import UsageError
+from evalkit.models.model import ModelSettings
+from evalkit.models.roles import idle_model_flags
+from evalkit.models.spec import ModelSpec, parse_command, parse_model
+from evalkit.persona import example
+from evalkit.persona.formats.jobs import JudgeChoice, JudgeJob, PrepJob, ReviewJob, Selection
+from evalkit.persona.formats.targets import PullId, parse_pull_list, parse_pulls, parse_repository, repo_path
+from evalkit.persona.sources.whose import EVERYONE, Whose
+from evalkit.persona.spec import PersonaSpec
+from evalkit.spec import flag
+
+REVIEWERS = ("review_cmd", "review_model", "broker_cmd")
+JUDGES = ("judge_cmd", "judge_model")
+
+_DEMO_TOKENS = 48  # llama:demo repeats itself until it is stopped
+
+
+def is_bundled(spec: PersonaSpec) -> bool:
+    """Whether the pull requests are the example's."""
+    return spec.example and not (spec.repo or spec.dataset)
+
+
+def selection(spec: PersonaSpec) -> Selection:
+    if spec.prs is not None and spec.last:
+        raise UsageError("--prs and --last both choose the PRs. Keep one.")
+    if spec.dataset:
+        repos = [repo_path(repo) for repo in (spec.repo or "").split(",") if repo.strip()]
+        if spec.org:
+            repos = [repo if "/" in repo else f"{spec.org}/{repo}" for repo in repos] or [spec.org]
+        pulls = [] if spec.prs is None else parse_pull_list(spec.prs)
+        return Selection(
+            dataset=spec.dataset,
+            repos=tuple(repos),
+            reviewer=str(Whose.parse(spec.reviewer or EVERYONE, on_github=False)),
+            prs=tuple(PullId(repo, number) if repo else number for repo, number in pulls),
+            last=spec.last,
+        )
+    repository = None if is_bundled(spec) else parse_repository(spec.org, spec.repo)
+    return Selection(
+        repository=repository,
+        github_url=spec.github_url,
+        reviewer=str(Whose.parse(spec.reviewer, on_github=True)) if repository and spec.reviewer else None,
+        prs=() if spec.prs is None else tuple(parse_pulls(spec.prs, repository)),
+        last=spec.last,
+    )
+
+
+def whole_selection(spec: PersonaSpec) -> Selection:
+    """GitHub is too large to take all of."""
+    chosen = selection(spec)
+    if chosen.repository and not chosen.reviewer:
+        raise UsageError(
+            "no reviewer is named. Pass --reviewer (or set REVIEWER); see: "
+            f"evalkit persona reviewers --repo {chosen.repository}"
+        )
+    if chosen.repository and not (chosen.prs or chosen.last):
+        raise UsageError('no pull request is named. Pass --prs "1201 1207", or --last 10.')
+    return chosen
+
+
+def prep_job(spec: PersonaSpec) -> PrepJob:
+    return PrepJob(
+        **dict(whole_selection(spec)),
+        outdir=spec.outdir,
+        example=is_bundled(spec),
+        context=spec.context,
+        persona=spec.persona or (example.persona("careful") if spec.example else None),
+        refresh=spec.refresh,
+    )
+
+
+def _named_model(spec: PersonaSpec, names: tuple[str, ...]) -> ModelSpec | None:
+    given = spec.chosen(*names)
+    if len(given) > 1:
+        raise UsageError(f"{' and '.join(map(flag, given))} each name a model. Keep one.")
+    if not given:
+        return None
+    text = getattr(spec, given[0])
+    model = parse_model(text) if given[0].endswith("model") else parse_command(text)
+    on_host = given[0] == "broker_cmd" and model.kind == "command"
+    return model.model_copy(update={"kind": "broker"}) if on_host else model
+
+
+def review_job(spec: PersonaSpec, *, may_assert: bool = False) -> ReviewJob:
+    """With no PRs yet."""
+    baseline = example.reviewer(own_image=bool(spec.image)) if spec.example else None
+    if (model := _named_model(spec, REVIEWERS) or baseline) is None:
+        raise UsageError("no model is named to review. Pass --review-model llama:FILE.gguf, or --review-cmd.")
+    settings = ModelSettings.of(spec)
+    sandbox = settings.sandbox.model_copy(update={"may_assert": may_assert})
+    return ReviewJob(
+        model=model,
+        settings=settings.model_copy(update={"sandbox": sandbox}),
+        persona=spec.persona,
+        controls=spec.controls,
+        prompt=spec.review_prompt,
+        review_chars=spec.review_chars,
+        context_chars=spec.context_chars,
+        max_tokens=spec.max_tokens or (_DEMO_TOKENS if model.name == "llama:demo" else None),
+        temperature=spec.temperature,
+    )
+
+
+def judge_choice(spec: PersonaSpec) -> JudgeChoice:
+    if (model := _named_model(spec, JUDGES) or (parse_model("overlap") if spec.example else None)) is None:
+        raise UsageError(
+            "no judge is named. Pass --judge-model or --judge-cmd; overlap is a rough model, offline."
+        )
+    # The reviewer's image, mounts and cluster are not the judge's.
+    settings = ModelSettings.of(replace(spec, image=None, mount=(), probe=(), ray=None))
+    return JudgeChoice(
+        model=model, settings=settings, prompts=spec.judge_prompts, review_chars=spec.review_chars
+    )
+
+
+def judge_job(spec: PersonaSpec) -> JudgeJob:
+    """With no PRs yet."""
+    return JudgeJob(
+        judge=judge_choice(spec),
+        check_judge=spec.check_judge,
+        controls=spec.controls,
+        calibration=spec.calibration,
+    )
+
+
+def idle_source_flags(spec: PersonaSpec) -> Iterator[str]:
+    if is_bundled(spec):
+        reason = "the example brings its own comments"
+        yield from spec.without_effect(reason, "org", "reviewer", "github_url", "refresh")
+    elif spec.dataset:
+        yield from spec.without_effect("a dataset needs no network", "github_url")
+    if spec.repo and "/" in spec.repo:
+        yield from spec.without_effect("--repo names the owner", "org")
+
+
+def idle_call_flags(spec: PersonaSpec, reviewer: ModelSpec | None, judge: ModelSpec | None) -> Iterator[str]:
+    yield from idle_model_flags(spec, [reviewer] if reviewer else [], [judge] if judge else [])
+    if reviewer and reviewer.is_command:
+        yield from spec.without_effect("a command sets its own", "temperature", "max_tokens")
+    if spec.context == "hunk":
+        yield from spec.without_effect("--context hunk shows none", "context_chars")
+    if judge and judge.kind == "overlap":
+        yield from spec.without_effect("overlap takes no prompt", "judge_prompts")
+        if not reviewer:
+            yield from spec.without_effect("overlap makes no call", "timeout", "jobs", "fresh")
+    if spec.dry_run:
+        yield from spec.without_effect("--dry-run gives no recall", "min_recall")

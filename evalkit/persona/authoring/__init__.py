@@ -1,0 +1,1 @@
+"""What a team writes before it evaluates: a persona, and a dataset."""

@@ -1,0 +1,122 @@
+"""`persona extract`: gather the earlier comments, have a model describe them, write the file."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from evalkit.errors import EvalkitError
+from evalkit.logs import log
+from evalkit.models.model import ModelSettings
+from evalkit.models.roles import open_judge
+from evalkit.models.runner import Runner
+from evalkit.models.spec import ModelSpec
+from evalkit.persona.authoring.drafting import write_persona
+from evalkit.persona.authoring.material import Material, from_dataset, from_github
+from evalkit.persona.formats.jobs import Selection
+from evalkit.persona.formats.persona_file import format_persona
+from evalkit.persona.formats.quoting import Wording
+from evalkit.persona.formats.targets import PullId, parse_pull, repos_named, split_list
+from evalkit.persona.sources.whose import EVERYONE
+from evalkit.runs.lock import file_lock
+from evalkit.store.answer_files import CACHE_SUFFIX
+from evalkit.store.cache import open_cache
+from evalkit.store.files import write_text
+from evalkit.store.paths import refuse_overwrite
+from evalkit.store.records import Record
+
+
+@dataclass(frozen=True)
+class ExtractJob:
+    selection: Selection
+    before: int | PullId | datetime | None
+    most: int
+    model: ModelSpec
+    settings: ModelSettings
+    out: Path
+    force: bool
+
+
+class Extracted(Record):
+    out: Path
+    repo: str
+    reviewer: str
+    comments: int
+    since: date | None  # these two are null where a dataset has no dates
+    before: datetime | None
+    source_prs: tuple[int | str, ...]  # `repo#pr` from a dataset
+    later: int  # left out: on earlier PRs, but written after the cut
+    edited: int  # left out: changed after the cut
+    last: int  # `--last` with up to this many PRs tests only on what came after the cut
+
+
+def extract(job: ExtractJob) -> Extracted:
+    if job.out.is_dir():
+        raise EvalkitError(f"{job.out} is a folder. Pass --out with a file's name, such as persona.md.")
+    with file_lock(job.out):
+        refuse_overwrite([job.out], [job.selection.dataset])
+        if job.out.exists() and not job.force:
+            raise EvalkitError(f"{job.out} exists already. Pass another --out, or --force to replace it.")
+        with open_judge(job.model, job.settings) as model:
+            material = _material(job)
+            with open_cache(job.out.with_name(f".{job.out.name}{CACHE_SUFFIX}")) as cache:
+                runner = Runner(model, cache, job.settings.jobs, job.settings.fresh)
+                context_tokens = model.context_tokens or job.settings.context_tokens
+                text = write_persona(runner, [comment for _, comment in material.comments], context_tokens)
+        pulls = sorted({pull for pull, _ in material.comments})
+        extracted = Extracted(
+            out=job.out,
+            repo=repos_named(pull.repo for pull in pulls),
+            reviewer=job.selection.reviewer or EVERYONE,
+            comments=len(material.comments),
+            since=min(
+                (one.created_at.date() for _, one in material.comments if one.created_at), default=None
+            ),
+            before=material.cut.time,
+            source_prs=tuple(_source(pull) if job.selection.dataset else pull.number for pull in pulls),
+            later=material.later,
+            edited=material.edited,
+            last=material.cut.testable,
+        )
+        front_matter = _front_matter(extracted, sorted({pull.repo for pull in pulls}))
+        write_text(job.out, format_persona(_without_quotes(text, material.later_phrases), front_matter))
+    return extracted
+
+
+def _material(job: ExtractJob) -> Material:
+    if job.selection.dataset:
+        return from_dataset(job.selection.dataset, job.selection, job.before, job.most)
+    before = job.before.number if isinstance(job.before, PullId) else job.before
+    return from_github(job.selection, before, job.most)
+
+
+def _source(pull: PullId) -> int | str:
+    """A bare number stands for every repository's, so it is the safe form of a name that cannot be listed."""
+    return str(pull) if list(map(parse_pull, split_list(str(pull)))) == [pull.key] else pull.number
+
+
+def _front_matter(extracted: Extracted, repos: list[str]) -> dict[str, object]:
+    return {
+        "reviewer": extracted.reviewer,
+        "repos": repos,
+        "since": extracted.since,
+        "comments": extracted.comments,
+        "built": datetime.now(UTC).date(),
+        "source_prs": list(extracted.source_prs),
+    }
+
+
+def _without_quotes(text: str, phrases: set[str]) -> str:
+    """Reviewers repeat themselves. An old sentence that recurs in a later comment would count as a leak."""
+    lines = text.splitlines()
+    total = len(lines)
+    while quoted := Wording("\n".join(lines)).found(phrases):
+        kept: list[str] = []
+        for line in lines:
+            if not Wording("\n".join([*kept, line])).found(quoted):
+                kept.append(line)
+        lines = kept
+    if not "".join(lines).strip():
+        raise EvalkitError("the model only repeated words of comments that are held back. Try another model.")
+    if len(lines) < total:
+        log.info(f"Lines left out because they share their words with a later comment: {total - len(lines)}.")
+    return "\n".join(lines)

@@ -1,0 +1,155 @@
+"""The comments that a persona may be written from: those that stood before the PRs it will be tested on."""
+
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+from evalkit.errors import EvalkitError, UsageError
+from evalkit.logs import log
+from evalkit.persona.formats.jobs import Selection
+from evalkit.persona.formats.quoting import prose_phrases
+from evalkit.persona.formats.targets import PullId, Repository, parse_pull, parse_pulls
+from evalkit.persona.sources.dataset import Dataset, Row
+from evalkit.persona.sources.github.client import GitHub, open_github
+from evalkit.persona.sources.github.latest import latest_pulls, none_found
+from evalkit.persona.sources.placing import placed_comments
+from evalkit.persona.sources.pulls import Comment
+from evalkit.persona.sources.whose import Whose
+
+HELD_BACK = 10  # PRs
+
+
+@dataclass(frozen=True)
+class Cut:
+    time: datetime | None  # none in a dataset without dates
+    pr: int | None  # the first PR that stays out, where the cut was made at one
+    testable: int  # how many of the reviewer's latest PRs lie after the cut, up to HELD_BACK
+
+
+@dataclass
+class Material:
+    cut: Cut
+    comments: list[tuple[PullId, Comment]] = field(default_factory=list)  # newest first
+    later: int = 0  # on earlier PRs, but written after the cut
+    edited: int = 0  # written before the cut and changed after it: GitHub gives only the last wording
+    later_phrases: set[str] = field(default_factory=set)  # of all that may come under test
+
+
+def parse_before(text: str, repository: Repository | None) -> int | PullId | datetime:
+    """A PR, or a date. A date without a time zone is in UTC."""
+    if pull := parse_pull(text):
+        return PullId(pull[0], pull[1]) if pull[0] and not repository else parse_pulls(text, repository)[0]
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise UsageError(
+            f"--before {text!r} is neither a pull request nor a date. Write 1201 or 2025-01-31."
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _find_cut(github: GitHub, whose: Whose, before: int | datetime | None) -> Cut:
+    if before is None:
+        return _holding_back(github, whose)
+    pr, time = (before, github.pull(before).created_at) if isinstance(before, int) else (None, before)
+    latest = latest_pulls(github, whose, HELD_BACK)
+    return Cut(time, pr, sum(pull.created_at >= time and pull.number >= (pr or 0) for pull in latest))
+
+
+def _holding_back(github: GitHub, whose: Whose) -> Cut:
+    latest = latest_pulls(github, whose, 2 * HELD_BACK)
+    if not latest:
+        raise none_found(github, whose)
+    held = max(1, len(latest) // 2)
+    first = latest[held - 1]
+    log.info(
+        f"Holding back the latest {held} of the pull requests that {whose.named} reviewed, to test on: "
+        f"this is --before {first.number}."
+    )
+    return Cut(first.created_at, first.number, held)
+
+
+def from_github(selection: Selection, before: int | datetime | None, most: int) -> Material:
+    """The latest `most` top-level comments on others' PRs from before the cut."""
+    assert selection.repository
+    whose = Whose.parse(selection.reviewer, on_github=True)
+    with open_github(selection.repository, selection.github_url) as github:
+        material = Material(cut := _find_cut(github, whose, before))
+        assert cut.time
+        author_of = cache(lambda pr: github.pull(pr).author)
+        for given in github.latest_comments():
+            comment = given.neutral
+            if not whose.opened(comment) or not comment.body.strip():
+                continue
+            earlier_pr = cut.pr is None or given.pr < cut.pr
+            if not earlier_pr or given.created_at >= cut.time:
+                material.later_phrases |= prose_phrases(comment.body)
+                material.later += bool(cut.pr and earlier_pr and whose.opened(comment, author_of(given.pr)))
+            elif not whose.opened(comment, author_of(given.pr)):
+                continue
+            elif (given.updated_at or given.created_at) >= cut.time:
+                material.edited += 1
+            else:
+                material.comments.append((PullId(str(github.repository), given.pr), comment))
+                if len(material.comments) == most:
+                    log.info(
+                        f"Using the latest {most} comments from before the cut. --comments changes that."
+                    )
+                    break
+    if not material.comments:
+        raise EvalkitError(
+            f"{whose.named} left no top-level comments on others' pull requests in {github.repository} "
+            f"before {cut.time:%Y-%m-%d}. Pass a later --before, or see: "
+            f"evalkit persona reviewers --repo {github.repository}"
+        )
+    return material
+
+
+def from_dataset(
+    path: Path, selection: Selection, before: int | PullId | datetime | None, most: int
+) -> Material:
+    """The same, with the PRs in the order of --last."""
+    with closing(Dataset(path, selection)) as dataset:
+        rows = sorted(dataset.selected(), key=lambda row: row.age)
+        held = _held_back(dataset, rows, before)
+        earlier = {row.id: age for age, row in enumerate(rows[: len(rows) - len(held)])}
+        time = before if isinstance(before, datetime) else held[0].created_at if held else None
+        material = Material(Cut(time, None, min(len(held), HELD_BACK)))
+        for pull in dataset.pulls(rows):
+            for comment in placed_comments(pull, dataset.whose)[0]:
+                if pull.id not in earlier or (time and comment.created_at and comment.created_at >= time):
+                    material.later_phrases |= prose_phrases(comment.body)
+                    material.later += pull.id in earlier
+                elif comment.body.strip():
+                    material.comments.append((pull.id, comment))
+    material.comments = sorted(material.comments, key=lambda found: -earlier[found[0]])[:most]
+    if not material.comments:
+        raise EvalkitError(
+            f"{path} has no comment of {dataset.whose.named} from before the pull requests that are held "
+            "back to test on. Add pull requests, or pass a later --before."
+        )
+    return material
+
+
+def _held_back(dataset: Dataset, rows: list[Row], before: int | PullId | datetime | None) -> list[Row]:
+    if before is None:
+        held = rows[-min(HELD_BACK, max(1, len(rows) // 2)) :]
+        log.info(
+            f"Holding back the latest {len(held)} pull requests, to test on: this is --before {held[0].id}."
+        )
+        return held
+    if isinstance(before, datetime):
+        if undated := next((row for row in rows if not row.created_at), None):
+            raise EvalkitError(
+                f"{undated.id} has no created_at in {dataset.path}. Give --before a pull request."
+            )
+        return [row for row in rows if row.age[0] >= before]
+    wanted = before if isinstance(before, int) else before.key
+    found = [row for row in dataset.in_repos() if wanted in (row.id.number, row.id.key)]
+    if len(found) != 1:
+        raise EvalkitError(
+            f"{dataset.path} has {len(found) or 'no'} pull requests {before}. Give one, as REPO#NUMBER."
+        )
+    return [row for row in rows if row.age >= found[0].age]

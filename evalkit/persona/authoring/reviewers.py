@@ -1,0 +1,100 @@
+"""Who reviews a repository, and how much."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import date
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from evalkit.errors import EvalkitError
+from evalkit.persona.formats.jobs import Selection
+from evalkit.persona.formats.targets import PullId, repos_named
+from evalkit.persona.sources.dataset import Dataset
+from evalkit.persona.sources.github.client import open_github
+from evalkit.persona.sources.pulls import Comment
+from evalkit.persona.sources.whose import Whose
+from evalkit.progress import progress
+from evalkit.store.records import Record
+
+
+class Reviewer(Record):
+    login: str
+    comments: int  # top-level, on other people's PRs
+    prs: int
+    latest: date | None  # null where a dataset has no dates
+
+
+class Reviewers(Record):
+    repo: str
+    read: int  # comments of every kind
+    since: date | None
+    reviewers: tuple[Reviewer, ...]  # the busiest first, without bots
+
+
+class _Seen(NamedTuple):
+    pull: PullId
+    login: str | None  # none for a comment that does not count
+    day: date | None
+
+
+def list_reviewers(selection: Selection, most: int) -> Reviewers:
+    """From all of a dataset, or from a repository's `most` latest comments."""
+    seen = list(
+        _in_dataset(selection.dataset, selection) if selection.dataset else _on_github(selection, most)
+    )
+    by_login: dict[str, list[_Seen]] = {}
+    for one in seen:
+        if one.login:
+            by_login.setdefault(one.login.lower(), []).append(one)
+    if not by_login:
+        raise EvalkitError(
+            "nobody left top-level inline comments on others' pull requests in "
+            f"{selection.dataset or selection.repository} ({len(seen)} comments were read). "
+            + (
+                "A comment without a reviewer counts only under --reviewer all."
+                if selection.dataset
+                else "Choose a repository whose code is reviewed line by line."
+            )
+        )
+    reviewers = [
+        Reviewer(
+            login=own[0].login or "",
+            comments=len(own),
+            prs=len({one.pull for one in own}),
+            latest=max((one.day for one in own if one.day), default=None),
+        )
+        for own in by_login.values()
+    ]
+    return Reviewers(
+        repo=repos_named(one.pull.repo for one in seen),
+        read=len(seen),
+        since=min((one.day for one in seen if one.day), default=None),
+        reviewers=tuple(sorted(reviewers, key=lambda reviewer: (-reviewer.comments, reviewer.login))),
+    )
+
+
+def _seen(pull: PullId, comment: Comment, author: str | None) -> _Seen:
+    day = comment.created_at.date() if comment.created_at else None
+    return _Seen(pull, comment.reviewer if Whose().opened(comment, author) else None, day)
+
+
+def _in_dataset(path: Path, selection: Selection) -> Iterator[_Seen]:
+    with closing(Dataset(path, selection)) as dataset:
+        for pull in dataset.pulls(dataset.in_repos()):
+            yield from (_seen(pull.id, comment, pull.author) for comment in pull.comments)
+
+
+def _on_github(selection: Selection, most: int) -> Iterator[_Seen]:
+    assert selection.repository
+    with open_github(selection.repository, selection.github_url) as github:
+        by_pr: dict[int, list[Comment]] = {}
+        for comment in islice(github.latest_comments(), most):
+            bare = comment.neutral.model_copy(update={"body": "", "diff_hunk": ""})
+            by_pr.setdefault(comment.pr, []).append(bare)
+        with progress("Reading pull requests", len(by_pr)) as advance:
+            for pr, comments in by_pr.items():
+                reviewed = any(comment.reviewer and Whose().opened(comment) for comment in comments)
+                author = github.pull(pr).author if reviewed else None
+                yield from (_seen(PullId(str(github.repository), pr), one, author) for one in comments)
+                advance()

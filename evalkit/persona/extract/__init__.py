@@ -1,1 +1,0 @@
-"""Finding a repository's reviewers, and writing a persona from the earlier comments of one."""

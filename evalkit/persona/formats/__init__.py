@@ -1,0 +1,1 @@
+"""What the zones hand each other, and the checks on it."""

@@ -1,0 +1,60 @@
+"""Unified diffs, as far as hunks and their line numbers go.
+
+No diff library reads these: a comment's hunk stops short of the counts in its header.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+Side = Literal["LEFT", "RIGHT"]  # the old file, the new file
+
+_HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,\d+)? @@")
+_HUNK_START = re.compile(r"^(?=@@ -)", re.MULTILINE)
+
+
+class HunkHeader(NamedTuple):
+    old_start: int
+    old_count: int
+    new_start: int
+    text: str  # from @@ to @@
+
+    @property
+    def old_lines(self) -> range:
+        return range(self.old_start, self.old_start + max(1, self.old_count))
+
+
+def hunk_header(hunk: str) -> HunkHeader | None:
+    found = _HEADER.match(hunk)
+    return HunkHeader(int(found[1]), int(found[2] or 1), int(found[3]), found[0]) if found else None
+
+
+def split_hunks(patch: str) -> list[str]:
+    """Each without its last line end. What stands before the first header is a piece of its own."""
+    return [hunk.removesuffix("\n") for hunk in _HUNK_START.split(patch) if hunk]
+
+
+def without_preamble(patch: str) -> str:
+    """Without git's `diff --git`, `---` and `+++` lines, which GitHub's patches do not have."""
+    if not patch.startswith(("diff ", "--- ", "index ", "Index: ")):
+        return patch
+    return patch[found.start() :] if (found := _HUNK_START.search(patch)) else ""
+
+
+def numbered_lines(hunk: str, side: Side) -> Iterator[tuple[int, int]]:
+    """For each line that this side has: its place among the hunk's lines, and its number in the file."""
+    if header := hunk_header(hunk):
+        number, absent = (header.new_start, "-\\") if side == "RIGHT" else (header.old_start, "+\\")
+        for place, line in enumerate(hunk.removesuffix("\n").split("\n")[1:], 1):
+            if not line.startswith(tuple(absent)):
+                yield place, number
+                number += 1
+
+
+def cut_at(patch: str, line: int, side: Side) -> str | None:
+    """The hunk that holds this line, up to that line, as GitHub gives it with a comment."""
+    for hunk in split_hunks(patch):
+        for place, number in numbered_lines(hunk, side):
+            if number == line:
+                return "\n".join(hunk.split("\n")[: place + 1])
+    return None

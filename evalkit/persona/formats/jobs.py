@@ -1,0 +1,127 @@
+"""What each zone is asked to do. A job crosses to the zone's process as JSON."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from evalkit.models.model import Identity, Isolation, ModelSettings
+from evalkit.models.spec import ModelSpec
+from evalkit.persona.formats.targets import PullId, Repository
+from evalkit.persona.spec import ContextKind, ControlLevel, PersonaSpec
+from evalkit.runs.settings import Settings
+from evalkit.runs.usage import Calls, Spent
+from evalkit.store.records import Record
+
+
+class Selection(Record):
+    """Whose comments on which pull requests: from a dataset, or else from one repository on GitHub."""
+
+    dataset: Path | None = None
+    repos: tuple[str, ...] = ()  # of the dataset
+    repository: Repository | None = None
+    github_url: str | None = None
+    reviewer: str | None = None
+    prs: tuple[int | PullId, ...] = ()
+    last: int | None = None
+
+
+class PrepJob(Selection):
+    outdir: Path
+    example: bool = False  # take the bundled prepared files; `prs` may narrow them
+    context: ContextKind = PersonaSpec.context
+    persona: Path | None = None
+    refresh: bool = False
+
+
+class PreparedPull(Record):
+    repo: str
+    pr: int
+    stem: str
+    comments: int
+    replies: int  # left out
+    decoys: int
+    without_context: int  # comments whose commit is gone, with `context="pr"`
+    reused: bool
+
+
+class Prepared(Record):
+    repo: str  # or how many
+    reviewer: str
+    pulls: tuple[PreparedPull, ...]  # only those with comments
+    skipped: dict[int | str, str]  # the others, each with the reason; `repo#pr` among several repositories
+    persona: Path | None  # the scrubbed copy
+    dataset_sha256: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class ReviewFiles(Record):
+    """One PR's blind hunks, and the file for their reviews."""
+
+    hunks: Path
+    reviews: Path
+
+
+class ReviewJob(Record):
+    pulls: tuple[ReviewFiles, ...] = ()
+    model: ModelSpec
+    settings: ModelSettings
+    persona: Path | None
+    controls: ControlLevel
+    prompt: Path | None  # in place of the bundled one
+    review_chars: int
+    context_chars: int
+    max_tokens: int | None
+    temperature: float | None
+
+
+class Reviewed(Record):
+    hunks: int
+    calls: int  # controls included. `review --json` has always had this key, so it stays a number
+    failed: int
+    first_error: str | None
+    isolation: Isolation
+    sandbox: str | None
+    model: Identity
+    prompt_sha256: str
+    persona_sha256: str | None
+    calls_made: int
+    calls_reused: int
+    cost: float | None
+    settings: Settings = Field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def spent(self) -> Spent:
+        return Spent(calls=Calls(made=self.calls_made, reused=self.calls_reused), cost=self.cost)
+
+
+class JudgeChoice(Record):
+    model: ModelSpec
+    settings: ModelSettings
+    prompts: Path | None  # a folder with triage.md, match.md or both
+    review_chars: int
+
+
+class JudgeFiles(Record):
+    """One PR's frozen reviews and truth, and the file for its scores."""
+
+    reviews: Path
+    truth: Path
+    scores: Path
+
+
+class JudgeJob(Record):
+    pulls: tuple[JudgeFiles, ...] = ()
+    judge: JudgeChoice
+    check_judge: bool | None  # None: on for a model, off for a command and `overlap`
+    controls: ControlLevel
+    calibration: Path | None
+
+    @property
+    def checks_judge(self) -> bool:
+        by_default = self.judge.model.kind not in ("command", "overlap")
+        return by_default if self.check_judge is None else self.check_judge
+
+
+class Ready(Record):
+    """The judge zone's word that it could start."""

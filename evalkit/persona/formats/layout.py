@@ -1,0 +1,74 @@
+"""Where each file of a run lies."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit.runs.folder import RunFolder
+from evalkit.runs.receipt import receipt_of
+
+
+@dataclass(frozen=True)
+class PersonaFolder(RunFolder):
+    """A stem is `<repo>-<pr>`."""
+
+    kind = "persona"
+
+    def hunks(self, stem: str) -> Path:
+        return self.root / "blind" / f"{stem}.hunks.jsonl"
+
+    def truth(self, stem: str) -> Path:
+        return self.root / "truth" / f"{stem}.jsonl"
+
+    def manifest(self, stem: str) -> Path:
+        """How the PR was prepared, with the real names. Only prep reads it."""
+        return self.root / "truth" / f"{stem}.prep.json"
+
+    def reviews(self, stem: str) -> Path:
+        return self.root / "reviews" / f"{stem}.review.jsonl"
+
+    def scores(self, stem: str) -> Path:
+        return self.root / "scores" / f"{stem}.jsonl"
+
+    @property
+    def persona(self) -> Path:
+        """The scrubbed copy."""
+        return self.root / "blind" / "persona.md"
+
+    @property
+    def private(self) -> tuple[Path, ...]:
+        """What no sandbox may see. The root itself may be a folder with the user's model in it."""
+        return (
+            *(self.root / name for name in ("blind", "truth", "reviews", "scores")),
+            self.record,
+            self.report,
+        )
+
+
+def stem_of(path: Path) -> str:
+    return path.name.removesuffix(".jsonl").removesuffix(".hunks").removesuffix(".review")
+
+
+def context_of(hunks: Path) -> Path:
+    return hunks.parent / f"{stem_of(hunks)}.context.jsonl"
+
+
+def decoys_of(hunks: Path) -> Path:
+    return hunks.parent / f"{stem_of(hunks)}.decoys.jsonl"
+
+
+def review_outputs(reviews: Path) -> list[Path]:
+    return [*review_files(reviews).values(), receipt_of(reviews)]
+
+
+def blind_files(hunks: Path) -> dict[str, Path]:
+    """By their names in the receipt."""
+    return {"hunks": hunks, "context": context_of(hunks), "decoys": decoys_of(hunks)}
+
+
+def review_files(reviews: Path) -> dict[str, Path]:
+    """The reviews, and those of the two controls, by their names in the receipt."""
+    return {
+        "reviews": reviews,
+        "decoys": reviews.parent / f"{reviews.name}.decoys",
+        "no_persona": reviews.parent / f"{reviews.name}.no-persona",
+    }

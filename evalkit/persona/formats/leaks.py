@@ -1,0 +1,57 @@
+"""The checks that need the truth. Prep makes them before any review, and the judge makes them again."""
+
+from collections.abc import Sequence
+
+from evalkit.errors import IntegrityError
+from evalkit.persona.formats.blind import Blind
+from evalkit.persona.formats.lines import BlindRevision, Truth
+from evalkit.persona.formats.persona_file import Persona
+from evalkit.persona.formats.quoting import Wording, prose_phrases
+
+
+def revision_wording(revision: BlindRevision) -> Wording:
+    return Wording("\n".join(f"{file.path}\n{file.patch}" for file in revision.files))
+
+
+def own_phrases(truth: Truth) -> set[str]:
+    return (prose_phrases(truth.body) | prose_phrases(truth.original_body or "")) - set(truth.prior_runs)
+
+
+def check_blind(stem: str, blind: Blind, truths: Sequence[Truth]) -> None:
+    """No hunk or context quotes its own comment, and both halves have the same ids."""
+    phrases = {truth.id: own_phrases(truth) for truth in truths}
+    if sorted(hunk.id for hunk in blind.hunks) != sorted(truth.id for truth in truths):
+        raise IntegrityError(
+            f"{stem}: the hunks' ids differ from the truth's. Prepare again, with --refresh."
+        )
+
+    def refuse_quote(what: str, wording: Wording, id_: int) -> None:
+        if quoted := wording.found(phrases.get(id_, ())):
+            raise IntegrityError(
+                f'{stem}: the {what} of comment {id_} quotes that comment ("{min(quoted)}"). '
+                "Prepare again, with --refresh."
+            )
+
+    for hunk in blind.hunks:
+        refuse_quote("hunk", Wording(f"{hunk.path}\n{hunk.diff_hunk}"), hunk.id)
+    for revision in blind.revisions:
+        wording = revision_wording(revision)
+        for id_ in revision.ids:
+            refuse_quote("context", wording, id_)
+
+
+def check_persona(stem: str, pr: int | None, persona: Persona, truths: Sequence[Truth]) -> None:
+    """The persona was not built from this PR, and quotes none of its comments."""
+    repo = next((truth.repo for truth in truths), None)
+    if pr is not None and persona.built_from(repo, pr):
+        raise IntegrityError(
+            f"the persona was built from PR {pr} (see its source_prs), which is under test. "
+            "Test on other PRs, or build the persona without it."
+        )
+    wording = Wording(persona.text)
+    for truth in truths:
+        if quoted := wording.found(own_phrases(truth)):
+            raise IntegrityError(
+                f'the persona quotes comment {truth.id} of {stem} ("{min(quoted)}"), which is under test. '
+                "Take the quotation out, or test on other PRs."
+            )

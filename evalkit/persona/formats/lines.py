@@ -1,0 +1,81 @@
+"""The lines of the files that join the three zones."""
+
+from pydantic import ConfigDict, Field, StrictInt
+
+from evalkit import limits
+from evalkit.store.records import Record, Version1, is_none
+
+CLEAN = "(clean)"
+REVIEWER_ERROR = "(reviewer error)"
+
+
+class _Blind(Record):
+    """All that a reviewer may learn. An extra key is a leak."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class BlindHunk(_Blind):
+    """A commented hunk, or a decoy. Its last line is the one to review."""
+
+    id: int
+    path: str
+    diff_hunk: str = Field(max_length=limits.HUNK_CHARS)
+
+
+class FilePatch(_Blind):
+    path: str
+    patch: str
+
+
+class BlindRevision(_Blind):
+    """The whole PR at one commit, and the hunks and decoys that were cut from it."""
+
+    version: Version1 = 1
+    ids: list[int]
+    decoy_ids: list[int]
+    files: list[FilePatch]
+
+
+class Truth(Record):
+    """A real comment. The old scripts wrote only `id` and `body`."""
+
+    id: StrictInt
+    body: str = Field(max_length=limits.HUNK_CHARS)  # with the same stand-ins as the code
+    version: Version1 = 1
+    path: str | None = None
+    diff_hunk: str | None = Field(None, max_length=limits.HUNK_CHARS)
+    original_body: str | None = Field(None, max_length=limits.HUNK_CHARS)
+    repo: str | None = None  # owner/name
+    pr: int | None = None
+    reviewer: str | None = None
+    url: str | None = None
+    # Phrases of the comment that stood in the code before it was written. They are no leak.
+    prior_runs: tuple[str, ...] = ()
+    # From a dataset, in place of triage.
+    substantive: bool | None = Field(None, exclude_if=is_none)
+    catchable: bool | None = Field(None, exclude_if=is_none)
+
+
+class Review(Record):
+    """What the model said about one hunk. The old scripts wrote no `version`."""
+
+    id: StrictInt
+    review: str
+    version: Version1 | None = None
+    path: str | None = None
+    diff_hunk: str | None = None
+    error: str | None = None
+    cut_off: bool = False
+    context: str | None = None  # whole, trimmed or none
+    hunk_trimmed: bool = False
+
+    @property
+    def failed(self) -> bool:
+        text = self.review.strip()
+        # A shell script can only add the marker after whatever the failing call had printed.
+        return text in ("", REVIEWER_ERROR) or (self.version is None and text.endswith(REVIEWER_ERROR))
+
+    @property
+    def clean(self) -> bool:
+        return self.review.strip(" \t\r\n`*\"'.").lower() == CLEAN

@@ -1,0 +1,22 @@
+"""The review zone's last word: what was shown, to which model, under which isolation, and what came back."""
+
+from evalkit.models.model import Identity, Isolation
+from evalkit.persona.formats.persona_file import Persona
+from evalkit.runs.receipt import Receipt
+from evalkit.runs.usage import Usage
+
+
+class ReviewReceipt(Receipt):
+    stem: str
+    isolation: Isolation
+    model: Identity
+    probes: int  # answers for which the probe ran first, and held
+    failed: int
+    usage: Usage
+    workers: tuple[str, ...]  # Ray nodes
+    blind_path: str  # of the hunks, from the receipt's folder
+    blind_sha256: dict[str, str]  # hunks, context, decoys
+    reviews_sha256: dict[str, str]  # reviews, decoys, no_persona
+    prompt_sha256: str
+    persona_sha256: str | None
+    persona: Persona | None

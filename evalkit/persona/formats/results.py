@@ -1,0 +1,199 @@
+"""What a persona eval finds: a score for each comment, their summary, and the stored record of a run."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+from pydantic import computed_field
+
+from evalkit.models.model import Identity, Isolation
+from evalkit.persona.formats.receipt import ReviewReceipt
+from evalkit.persona.spec import ControlLevel
+from evalkit.runs.settings import Settings
+from evalkit.runs.usage import Calls, Usage
+from evalkit.stats.proportions import Interval
+from evalkit.store.records import Record, Version1
+
+Status = Literal["matched", "missed", "uncatchable", "unscored", "not substantive"]
+
+SELF_JUDGED = "The reviewer is also the judge, and models favour their own text. Use another model to judge."
+
+
+class Score(Record):
+    """One line of a scores file: a real comment, the review of its hunk, and the judge's verdicts."""
+
+    id: int
+    substantive: bool  # true where triage failed, so that the comment stays in the denominator
+    match: bool | None  # null is unscored
+    parsed: bool
+    version: Version1 = 1
+    status: Status  # an uncatchable comment that was matched anyway is "matched"
+    catchable: bool
+    triaged: bool
+    judged: bool  # whether the judge compared the two; a (clean) review needs no judge
+    reason: str  # the judge's, or why there is no verdict
+    triage_reason: str
+    verbatim: bool  # the review repeats the comment word for word
+    no_persona_match: bool | None = None
+    repo: str | None = None
+    pr: int | None
+    reviewer: str | None = None
+    path: str | None
+    diff_hunk: str | None
+    body: str
+    review: str
+    url: str | None
+
+
+class Tally(Record):
+    matched: int
+    substantive: int
+
+
+class PullTally(Record):
+    repo: str | None = None
+    pr: int | None
+    matched: int
+    substantive: int
+    unscored: int
+    comments: int
+
+
+_OfPull = TypeVar("_OfPull", Score, PullTally)
+
+
+class Controls(Record):
+    level: ControlLevel
+    false_alarm_rate: float | None = None
+    chance_recall: float | None = None
+    no_persona_recall: float | None = None
+    lift: float | None = None  # recall less no_persona_recall
+    lift_ci: Interval | None = None
+    decoys: int = 0  # that the first rate rests on
+    chance_pairs: int = 0  # that the second rests on
+
+
+class ReviewShape(Record):
+    mean_characters: float | None  # of the reviews that raise something
+    clean_share: float | None
+    judged_characters: int  # the judge reads no further
+    over_length: int
+    cut_off: int
+    context_trimmed: int
+    hunk_trimmed: int
+    hunk_only: int
+    verbatim: int
+
+
+class JudgeCheck(Record):
+    right: int
+    pairs: int
+    needed: int
+
+
+class JudgeFacts(Record):
+    name: str
+    fingerprint: str  # of the model, its prompts and how much of a review it reads
+    baseline: bool  # the built-in `overlap`
+    check: JudgeCheck | None  # null where it was off
+    usage: Usage
+
+
+class Corrected(Record):
+    """Recall after allowing for the judge's measured errors."""
+
+    recall: float
+    recall_ci: Interval | None
+    sensitivity: float
+    specificity: float
+    pairs: int
+
+
+class Summary(Record):
+    """What --json prints."""
+
+    matched: int
+    substantive: int
+    unscored: int
+    recall: float | None  # a lower bound where some are unscored
+    recall_upper: float | None
+    recall_ci: Interval | None  # 95%; it spans both bounds
+    isolation: Isolation
+    catchable: Tally
+    catchable_recall: float | None
+    uncatchable: Tally
+    per_pr: tuple[PullTally, ...]
+    controls: Controls
+    corrected: Corrected | None
+    comments: int
+    failed_calls: int  # of reviewer and judge, controls included
+    first_error: str | None = None
+    reviews: ReviewShape
+    model: Identity | None  # null for files of the old scripts
+    model_usage: Usage
+    judge: JudgeFacts
+    warnings: tuple[str, ...]  # reasons to doubt the number
+    notes: tuple[str, ...]  # how to read it
+    run: str | None = None  # its id in the history
+    replies_left_out: int | None = None
+    persona_versions: int | None = None  # scored on any of these PRs, this one included
+    # These three are null in a run that was stored without them.
+    settings: Settings | None = None
+    calls: Calls | None = None
+    cost: float | None = None  # US dollars; null too where a price is unknown
+
+
+class Judged(Record):
+    """What the judge zone hands back."""
+
+    summary: Summary
+    receipts: tuple[ReviewReceipt, ...]  # without the persona's text
+    calibration_sha256: str | None
+
+
+class PersonaVersion(Record):
+    name: str
+    sha256: str
+    text: str  # as the model saw it
+
+
+class RunRecord(Record):
+    """`run.json`: all that a report or a comparison needs. It holds the truth."""
+
+    version: Version1 = 1
+    kind: Literal["persona"] = "persona"
+    id: str
+    created: str  # ISO 8601, UTC
+    evalkit: str
+    repo: str  # or how many
+    reviewer: str
+    persona: PersonaVersion | None
+    summary: Summary
+    receipts: tuple[ReviewReceipt, ...]
+    scores: tuple[Score, ...]
+
+    # Where a bench's record has them too.
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def settings(self) -> Settings | None:
+        return self.summary.settings
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def calls(self) -> Calls | None:
+        return self.summary.calls
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def cost(self) -> float | None:
+        return self.summary.cost
+
+    def with_repos(self) -> "RunRecord":
+        """The old scripts' files, and the first release's records, name the repository only at the top."""
+        if all(score.repo for score in self.scores):
+            return self
+
+        def named(lines: Sequence[_OfPull]) -> tuple[_OfPull, ...]:
+            return tuple(line.model_copy(update={"repo": line.repo or self.repo}) for line in lines)
+
+        summary = self.summary.model_copy(update={"per_pr": named(self.summary.per_pr)})
+        return self.model_copy(update={"summary": summary, "scores": named(self.scores)})

@@ -1,0 +1,123 @@
+"""Repositories and pull requests, in the ways that people write them."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from evalkit.errors import UsageError
+from evalkit.store.records import Record
+
+_NAME = r"(?!\.\.?(?:/|$))[A-Za-z0-9_.-]+"
+_PULL = re.compile(
+    r"[#!]?(?P<bare>[0-9]{1,10})"
+    # GitHub's and GitLab's addresses, with or without the host.
+    r"|(?:https?://[^/]+/|[\w-]+\.[\w.:-]+/(?=[^/]+/[^/#!]))?(?P<repo>[^#!?:]+?)"
+    r"(?:[#!]|/pulls?/|(?:/-)?/merge_requests/)(?P<number>[0-9]{1,10})(?:[/?#].*)?"
+)
+_URL = re.compile(
+    r"(?:(?P<scheme>[\w+]+)://(?:[^/]*@)?|(?=[\w-]+\.[\w.-]+/[^/]+/.))(?P<host>[\w.-]+)(?P<port>:\d+)?"
+    r"(?:(?<=api\.github\.com)/repos)?(?P<repo>(?:/[^/?#]*){0,2})",
+    re.ASCII,
+)
+
+
+class PullId(NamedTuple):
+    repo: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.repo}#{self.number}"
+
+    @property
+    def key(self) -> tuple[str, int]:
+        """A repository's name ignores case."""
+        return self.repo.lower(), self.number
+
+
+class Repository(Record):
+    owner: str
+    name: str
+    host: str | None = None  # where it was given as a URL
+
+    def __str__(self) -> str:
+        return f"{self.owner}/{self.name}"
+
+
+def parse_repository(org: str | None, repo: str | None) -> Repository:
+    """`repo` is a name, owner/name or a URL. An owner in it beats `org`."""
+    if not repo:
+        raise UsageError(
+            "no repository is named. Pass --repo owner/name (or set ORG and REPO), or --dataset FILE."
+        )
+    text, host = repo.strip(), None
+    if ssh := re.fullmatch(r"\w+@([\w.-]+):(.+)", text):
+        host, text = ssh.groups()
+    elif url := _URL.match(text):
+        host, text = url["host"], url["repo"]
+        if url["scheme"] in ("http", "https"):  # ssh's port is not the API's
+            host += url["port"] or ""
+    text = text.strip("/").removesuffix(".git")
+    if "/" not in text and not host:
+        if not org:
+            raise UsageError(f"{repo} has no owner. Pass --repo owner/{repo}, or --org.")
+        text = f"{org.strip()}/{text}"
+    if not re.fullmatch(f"{_NAME}/{_NAME}", text):
+        raise UsageError(f"{text!r} is not a repository. Write it as owner/name, or as its URL.")
+    owner, name = text.split("/")
+    return Repository(owner=owner, name=name, host=host)
+
+
+def parse_pull(text: str) -> tuple[str | None, int] | None:
+    """`12`, `#12`, `owner/name#12` or a URL, as (owner/name in lower case, if given; the number)."""
+    found = _PULL.fullmatch(text.strip())
+    if not found or not (number := int(found["bare"] or found["number"])):
+        return None
+    return (found["repo"].lower() if found["repo"] else None), number
+
+
+def split_list(text: str) -> list[str]:
+    return re.findall(r"[^\s,;]+", text)
+
+
+def parse_pull_list(text: str) -> list[tuple[str | None, int]]:
+    """Each once."""
+    pulls = []
+    for word in split_list(text):
+        if (pull := parse_pull(word)) is None:
+            raise UsageError(f"{word!r} is not a pull request. Write 12, #12 or its URL.")
+        pulls.append(pull)
+    if not pulls:
+        raise UsageError('no pull request is named. List them like this: "1201 1207".')
+    return list(dict.fromkeys(pulls))
+
+
+def parse_pulls(text: str, repository: Repository | None) -> list[int]:
+    """The numbers in a list of one repository's PRs, each once."""
+    pulls = parse_pull_list(text)
+    for repo, number in pulls:
+        if repo and repository and repo != str(repository).lower():
+            raise UsageError(
+                f"{repo}#{number} is not in {repository}. One run covers one repository, or a --dataset."
+            )
+    return list(dict.fromkeys(number for _, number in pulls))
+
+
+def repo_path(text: str) -> str:
+    """A repository of any forge, such as `group/subgroup/name`, from that or from its URL."""
+    return re.sub(r"^(?:[\w+]+://[^/]*|\w+@[\w.-]+:)", "", text.strip()).strip("/").removesuffix(".git")
+
+
+def repos_named(repos: Iterable[str]) -> str:
+    """The one repository, or how many there are."""
+    names = {repo.lower(): repo for repo in repos}
+    return next(iter(names.values())) if len(names) == 1 else f"{len(names):,} repositories"
+
+
+def parse_login(text: str | None) -> str:
+    """`alice` or `@alice`."""
+    if not text:
+        raise UsageError("no reviewer is named. Pass --reviewer LOGIN (or set REVIEWER).")
+    login = text.strip().removeprefix("@")
+    if not re.fullmatch(r"\w[\w.-]{0,99}(\[bot\])?", login, re.ASCII):
+        raise UsageError(f"{text!r} is not a GitHub login. Pass the name that follows the @, such as alice.")
+    return login

@@ -1,0 +1,20 @@
+"""The two kinds of judge: the built-in baseline, and a model or a command."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from evalkit.persona.formats.jobs import JudgeChoice
+from evalkit.persona.judge.model_judge import open_model_judge
+from evalkit.persona.judge.overlap import Overlap
+from evalkit.persona.judge.protocol import Judge
+
+
+@contextmanager
+def open_persona_judge(choice: JudgeChoice, cache: Path | None) -> Iterator[Judge]:
+    """Without a `cache` of the run's own, every verdict is shared."""
+    if choice.model.kind == "overlap":
+        yield Overlap(choice.review_chars)
+    else:
+        with open_model_judge(choice, cache) as judge:
+            yield judge

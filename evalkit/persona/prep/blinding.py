@@ -1,0 +1,169 @@
+"""One pull request, from its source to its blind files and its truth."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit import limits
+from evalkit.errors import EvalkitError
+from evalkit.persona.formats.blind import Blind
+from evalkit.persona.formats.layout import PersonaFolder, context_of, decoys_of
+from evalkit.persona.formats.leaks import revision_wording
+from evalkit.persona.formats.lines import BlindHunk, BlindRevision, FilePatch, Truth
+from evalkit.persona.formats.quoting import Wording, prose_phrases
+from evalkit.persona.prep.decoys import Decoy, cut_decoys
+from evalkit.persona.prep.manifest import Manifest, forget
+from evalkit.persona.prep.scrub.names import Names, names_in
+from evalkit.persona.prep.scrub.scrubber import Scrubber
+from evalkit.persona.sources.placing import diffs_at, placed_comments
+from evalkit.persona.sources.pulls import Comment, Diffs, Pull
+from evalkit.persona.sources.whose import Whose, same_login
+from evalkit.persona.spec import ContextKind
+from evalkit.store.records import Record, write_json, write_jsonl
+
+
+@dataclass(frozen=True)
+class Blinded:
+    manifest: Manifest
+    blind: Blind
+    truths: list[Truth]  # in the order of the PR's comments
+
+    def write(self, folder: PersonaFolder, stem: str, stamp: str | None) -> None:
+        forget(folder, stem)
+        hunks = folder.hunks(stem)
+        files: dict[Path, Sequence[Record]] = {
+            folder.truth(stem): self.truths,
+            hunks: self.blind.hunks,
+            decoys_of(hunks): self.blind.decoys,
+            context_of(hunks): self.blind.revisions,
+        }
+        for path, lines in files.items():
+            if lines:
+                write_jsonl(path, lines)
+        write_json(folder.manifest(stem), self.manifest.model_copy(update={"stamp": stamp}))
+
+
+def blind_pull(pull: Pull, whose: Whose, context: ContextKind) -> Blinded:
+    real, everyones, faults = placed_comments(pull, whose)
+    manifest = _counted(pull, whose, context, faults)
+    if not real:
+        return Blinded(manifest, Blind([], [], []), [])
+
+    diffs = diffs_at(pull, real)
+    names = _known_names(pull) | names_in(_texts(everyones, diffs))
+    scrub = Scrubber(names)
+    cuts = cut_decoys(diffs, real, everyones, seed=pull.number)
+    hunks = [_blind(id_, comment, scrub, manifest) for id_, comment in enumerate(real)]
+    decoys = [_blind(id_, cut, scrub, manifest) for id_, cut in enumerate(cuts)]
+    shown = diffs if context == "pr" else {}
+    revisions = [_revision(commit, shown, real, cuts, scrub) for commit in shown]
+    gone = sum(comment.commit not in diffs for comment in real) if context == "pr" else 0
+    counts = {"comments": len(real), "decoys": len(decoys), "without_context": gone, "names": names}
+    return Blinded(
+        manifest.model_copy(update=counts),
+        Blind(hunks, decoys, revisions),
+        list(_truths(manifest, real, hunks, shown, revisions, scrub)),
+    )
+
+
+def _counted(pull: Pull, whose: Whose, context: ContextKind, faults: Sequence[str]) -> Manifest:
+    theirs = [comment for comment in pull.comments if whose.wrote(comment)]
+    spelt = {(comment.reviewer or "").lower(): comment.reviewer or "" for comment in reversed(theirs)}
+    others = Counter(
+        comment.reviewer
+        for comment in pull.comments
+        if comment.reviewer and not (comment.reply or whose.wrote(comment))
+        if not same_login(comment.reviewer, pull.author)
+    )
+    return Manifest(
+        repo=pull.repo,
+        reviewer=str(Whose(tuple(spelt.get(login.lower(), login) for login in whose.logins))),
+        pr=pull.number,
+        context=context,
+        replies=sum(comment.reply for comment in theirs),
+        own=len(whose.logins) == 1 and same_login(pull.author, whose.logins[0]),
+        others=others,
+        faults=tuple(faults),
+    )
+
+
+def _known_names(pull: Pull) -> Names:
+    paths = [name.split("/") for name in (pull.repo, pull.moved_to) if name]
+    logins = [pull.author, *pull.people, *(one.reviewer for one in pull.comments if not one.by_bot)]
+    return Names(
+        owners=tuple(owner for path in paths for owner in path[:-1]),
+        repos=tuple(path[-1] for path in paths),
+        prs=(pull.number,),
+        people=tuple(login for login in logins if login and not login.endswith("[bot]")),
+    )
+
+
+def _texts(comments: Sequence[Comment], diffs: Diffs) -> set[tuple[str, str]]:
+    return {
+        *((comment.path, comment.diff_hunk) for comment in comments),
+        *(("", comment.body) for comment in comments),
+        *((file.filename, file.patch) for files in diffs.values() for file in files),
+    }
+
+
+def _blind(id_: int, cut: Comment | Decoy, scrub: Scrubber, manifest: Manifest) -> BlindHunk:
+    if len(cut.diff_hunk) <= limits.HUNK_CHARS:
+        text = scrub.patch(cut.path, cut.diff_hunk)
+        if len(text) <= limits.HUNK_CHARS:
+            return BlindHunk(id=id_, path=scrub.path(cut.path), diff_hunk=text)
+    raise EvalkitError(
+        f"a hunk of {cut.path} in {manifest.repo}#{manifest.pr} is over the limit of "
+        f"{limits.HUNK_CHARS // limits.MIB} MiB. Leave that pull request out."
+    )
+
+
+def _revision(
+    commit: str, diffs: Diffs, real: Sequence[Comment], decoys: Sequence[Decoy], scrub: Scrubber
+) -> BlindRevision:
+    return BlindRevision(
+        ids=[id_ for id_, comment in enumerate(real) if comment.commit == commit],
+        decoy_ids=[id_ for id_, decoy in enumerate(decoys) if decoy.commit == commit],
+        files=[
+            FilePatch(path=scrub.path(file.filename), patch=scrub.patch(file.filename, file.patch))
+            for file in diffs[commit]
+        ],
+    )
+
+
+def _truths(
+    manifest: Manifest,
+    real: Sequence[Comment],
+    hunks: Sequence[BlindHunk],
+    diffs: Diffs,
+    revisions: Sequence[BlindRevision],
+    scrub: Scrubber,
+) -> Iterator[Truth]:
+    bodies = [scrub.prose(comment.body) for comment in real]
+    phrases = [
+        prose_phrases(comment.body) | prose_phrases(body) for comment, body in zip(real, bodies, strict=True)
+    ]
+    prior = [
+        Wording(f"{comment.path}\n{comment.diff_hunk}\n{hunk.path}\n{hunk.diff_hunk}").found(phrases[hunk.id])
+        for comment, hunk in zip(real, hunks, strict=True)
+    ]
+    for files, revision in zip(diffs.values(), revisions, strict=True):
+        given = Wording("\n".join(f"{file.filename}\n{file.patch}" for file in files))
+        for wording in (given, revision_wording(revision)):
+            for id_ in revision.ids:
+                prior[id_] |= wording.found(phrases[id_])
+    return (
+        Truth(
+            **hunk.model_dump(),
+            body=bodies[hunk.id],
+            original_body=comment.body,
+            repo=manifest.repo,
+            pr=manifest.pr,
+            reviewer=comment.reviewer,
+            url=comment.url,
+            substantive=comment.substantive,
+            catchable=comment.catchable,
+            prior_runs=tuple(sorted(prior[hunk.id])),
+        )
+        for comment, hunk in zip(real, hunks, strict=True)
+    )

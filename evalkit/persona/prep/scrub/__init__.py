@@ -1,0 +1,1 @@
+"""Takes out of a text what tells whose code it is."""

@@ -1,0 +1,139 @@
+"""Takes out of a text what tells whose code it is. Best effort: the sandbox is the guarantee.
+
+Each line is scrubbed on its own and stays one line, so a hunk reads the same in the context as alone.
+"""
+
+import re
+
+import regex
+
+from evalkit.persona.formats.diffs import hunk_header
+from evalkit.persona.prep.scrub.names import EMAIL, Names, is_prose
+from evalkit.persona.prep.scrub.spellings import Spellings
+from evalkit.persona.prep.scrub.stand_ins import compact, hex_for, number_for, word_for
+
+_HEADING_CHARS = 78  # git cuts the function's name after a hunk's header at about this length
+_FENCE = re.compile(r"[ \t>]*+(?:```|~~~)(?!.*[^`]`)")
+_EMAIL = regex.compile(EMAIL)
+_LINK = re.compile(
+    r"(?P<scheme>https?://|git://|git@)(?P<host>[\w.-]++(?::\d++)?)(?P<rest>[:/][\w./#?=&%+~@-]*+)"
+)
+_FORGE = re.compile(r"github|gitlab|bitbucket|codeberg")
+_PROFILE = re.compile(
+    r"(\b(?:(?:github|gitlab|twitter|x)\.com|keybase\.io|linkedin\.com/in)/@?)([\w-]++)(?!/[\w.${<]|\.\w)"
+)
+_IN_LINK = re.compile(
+    r"(?<![a-z])(?P<hex>(?=[a-f]{0,39}\d)[\da-f]{7,40})\b|(?<=[/_-])r?(?P<number>\d{2,12})(?![.\w])"
+)
+_REFERENCE = re.compile(
+    r"(?i)((?<!&)#|(?:(?<![a-z])|(?-i:(?=[A-Z])))(?:prs?|pulls?|pull[ _-]?request|gh|issues?)[ /_:`-]{0,2}+)"
+    r"(\d++)(?![a-z\d])"
+)
+_HEX = re.compile(r"(?i)(?:\b|(?<=0x))(?:[0-9a-f]{40}|[0-9a-f]{16}|(?:[0-9a-f]{4}  ?){9}[0-9a-f]{4})\b")
+
+_CODE_COMMENT = re.compile(r"(?:^[+-]?|\s)(?:#++(?=\s)|//++|/\*++|--(?=\s)|<!--)|^[+ -]?\s*+\*(?=\s)")
+_MENTION = re.compile(
+    r"`[^`]*+`|(?<![\w@{\])/\\.\"'$])@(?P<login>[A-Za-z\d][A-Za-z\d-]{0,38}+)(?![\w(/@]|\.\w)"
+)
+_ADDRESSING = re.compile(r"(?i)\b(?:todo|fixme|hack|xxx|cc|ask|ping|thanks|credits?)\b|ed by @")
+_LONE_DECORATOR = re.compile(r"[+ -]?\s*+@\w++\s*+$")
+_TAGS = frozenset(
+    """
+    a abstractmethod author autowired b brief c cached_property classmethod code contextmanager dataclass
+    deprecated e endcode example file final flow generated import inject input internal link media mock
+    nonnull note notnull nullable output overload override p param private property public ref return
+    returns see since staticmethod test throws todo transactional ts-expect-error ts-ignore type v
+    """.split()  # noqa: SIM905
+)
+
+
+class Scrubber:
+    def __init__(self, names: Names) -> None:
+        self._spellings = Spellings(names)
+        self._prs = set(map(str, names.prs))
+        self._keys = set(map(compact, names.keys))
+        self._owners = {name.lower() for name in names.owners}
+        self._repos = {name.lower() for name in names.repos}
+        self._done: dict[tuple[str, bool], str] = {}  # the revisions of a PR share most of their lines
+
+    def path(self, path: str) -> str:
+        """The ending stays if it is short: `main.go` tells the language, not that the repository is `go`."""
+        ending = found[0] if (found := re.search(r"(?<=\w)\.[a-z]{1,3}$", path)) else ""
+        stem = self._line(path.removesuffix(ending), False)
+        # Change logs keep one file for each PR, named after it.
+        return re.sub(r"(?<![^\W_])\d{3,}(?![^\W_])", lambda found: self._number(found[0]), stem) + ending
+
+    def patch(self, path: str, patch: str) -> str:
+        prose = is_prose(path)
+        return "\n".join(
+            self._line(line, prose and not _LONE_DECORATOR.match(line)) for line in patch.split("\n")
+        )
+
+    def prose(self, markdown: str) -> str:
+        lines, fenced = [], False
+        for line in markdown.split("\n"):
+            fenced ^= bool(_FENCE.match(line))
+            lines.append(self._line(line, not fenced))
+        return "\n".join(lines)
+
+    def _line(self, line: str, prose: bool) -> str:
+        if (line, prose) not in self._done:
+            self._done[line, prose] = self._scrubbed(line, prose)
+        return self._done[line, prose]
+
+    def _scrubbed(self, line: str, prose: bool) -> str:
+        header = found.text if (found := hunk_header(line)) else ""
+        line = line[len(header) :]
+        cut_off = header and len(line) > _HEADING_CHARS
+        if "/" in line:
+            line = _LINK.sub(self._link, line)
+            line = _PROFILE.sub(lambda found: found[1] + word_for(found[2]), line)
+        if "@" in line:
+            line = _EMAIL.sub(lambda found: f"{word_for(found[0].lower())}@example.com", line)
+            line = _without_mentions(line, prose)
+        if any(number in line for number in self._prs):
+            line = _REFERENCE.sub(lambda found: found[1] + self._number(found[2]), line)
+        if self._keys:
+            line = _HEX.sub(lambda key: hex_for(key[0]) if compact(key[0]) in self._keys else key[0], line)
+        line = self._spellings.replaced(line)
+        return header + (self._spellings.stump_replaced(line) if cut_off else line)
+
+    def _number(self, number: str) -> str:
+        return number_for(number) if number in self._prs else number
+
+    def _link(self, link: re.Match[str]) -> str:
+        """A link to the project, or to a fork, keeps its form but leads nowhere."""
+        rest = link["rest"]
+        steps = [step.removesuffix(".git") for step in re.split("[/#?]", rest[1:].lower().rstrip("."))]
+        pairs = zip(steps, steps[1:], strict=False)  # noqa: RUF007
+        ours = any(owner in self._owners and repo in self._repos for owner, repo in pairs)
+        if not ours and _FORGE.search(link["host"]):
+            fork = not self._repos.isdisjoint(steps[1:2])
+            ours = fork or steps[0] in self._owners
+            if fork:
+                rest = rest[0] + word_for(steps[0]) + rest[1 + len(steps[0]) :]
+        if not ours:
+            return link[0]
+        return f"{link['scheme']}example.com{_IN_LINK.sub(_other_id, rest)}"
+
+
+def _other_id(found: re.Match[str]) -> str:
+    return hex_for(found["hex"]).lower() if found["hex"] else number_for(found["number"])
+
+
+def _without_mentions(line: str, prose: bool) -> str:
+    start = 0
+    if not prose:
+        comment = _CODE_COMMENT.search(line)
+        if not comment:
+            return line
+        start = comment.end()
+        # In a block comment, @word is mostly a tag or a parameter; alone, a decorator that was switched off.
+        if ("*" in comment[0] and not _ADDRESSING.search(line)) or _LONE_DECORATOR.match(line, start):
+            return line
+
+    def replace(found: re.Match[str]) -> str:
+        login = found["login"]
+        return found[0] if not login or login.lower() in _TAGS or login.isdigit() else f"@{word_for(login)}"
+
+    return line[:start] + _MENTION.sub(replace, line[start:])

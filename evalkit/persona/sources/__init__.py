@@ -1,0 +1,1 @@
+"""Where pull requests come from. Each source gives the same neutral records."""

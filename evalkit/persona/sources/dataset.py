@@ -1,0 +1,176 @@
+"""A JSONL file of pull requests as a source. It is read a line at a time, and checked whole before use."""
+
+from collections import Counter
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from evalkit import limits
+from evalkit.errors import EvalkitError
+from evalkit.persona.formats.jobs import Selection
+from evalkit.persona.formats.targets import PullId
+from evalkit.persona.sources.pulls import Listed, Pull
+from evalkit.persona.sources.whose import EVERYONE, Whose, same_login
+from evalkit.store.digests import digest, text_digest
+from evalkit.store.files import too_large
+from evalkit.store.records import iter_lines, parse_line
+
+_UNDATED = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Row:
+    """What choosing among the lines takes."""
+
+    id: PullId
+    line: int
+    stamp: str
+    created_at: datetime | None
+    chosen: int  # comments of the selected reviewers
+    reviewers: Counter[str]
+
+    @property
+    def age(self) -> tuple[datetime, int]:
+        """Undated pull requests come first, by number."""
+        return self.created_at or _UNDATED, self.id.number
+
+
+class Dataset:
+    def __init__(self, path: Path, selection: Selection | None = None) -> None:
+        self.path, self._selection = path, selection or Selection()
+        self.whose = Whose.parse(self._selection.reviewer or EVERYONE, on_github=False)
+        if path.exists() and not path.is_file():
+            raise EvalkitError(f"{path} is not a regular file. A dataset is read twice: save it as a file.")
+        self.rows: dict[tuple[str, int], Row] = {}
+        for number, line in self._lines():
+            row = self._row(self._parse(line, number), number, line)
+            if (first := self.rows.setdefault(row.id.key, row)) is not row:
+                raise EvalkitError(
+                    f"{path}, line {number}: {row.id} is repeated from line {first.line}. "
+                    "Keep one line for each pull request, with all its comments."
+                )
+        self.sha256 = digest([row.stamp for row in self.rows.values()])
+        self._cursor, self._at = self._lines(), 0
+
+    def close(self) -> None:
+        self._cursor.close()
+
+    def listed(self) -> list[Listed]:
+        return [Listed(row.id, row.stamp) for row in self.selected()]
+
+    def read(self, pull: PullId) -> Pull:
+        row = self.rows[pull.key]
+        if row.line <= self._at:
+            self.close()
+            self._cursor = self._lines()
+        self._at, line = next((found for found in self._cursor if found[0] >= row.line), (row.line, ""))
+        if text_digest(line) != row.stamp:
+            raise EvalkitError(f"{self.path} changed while it was being read. Run the same command again.")
+        return self._parse(line, row.line)
+
+    def pulls(self, rows: Sequence[Row]) -> Iterator[Pull]:
+        return (self.read(row.id) for row in sorted(rows, key=lambda row: row.line))
+
+    def in_repos(self) -> list[Row]:
+        """The rows of the selected repositories."""
+        rows = list(self.rows.values())
+        if not rows:
+            raise EvalkitError(f"{self.path} holds no pull request. Write one JSON object a line.")
+        names = {row.id.repo.lower(): row.id.repo for row in rows}
+        wanted: set[str] = set()
+        for repo in self._selection.repos:
+            if not (found := _matching(repo.lower(), names)):
+                raise EvalkitError(f"{self.path} has no repository {repo}. It has {_some(names.values())}.")
+            wanted.update(found)
+        return [row for row in rows if row.id.repo.lower() in wanted] if wanted else rows
+
+    def selected(self) -> list[Row]:
+        """In the file's order. Only one that is asked for by name may be without comments."""
+        rows = self.in_repos()
+        if self._selection.prs:
+            rows = self._named(rows)
+        if not any(row.chosen for row in rows):
+            raise self._no_comments(rows)
+        if self._selection.prs:
+            return rows
+        latest = sorted((row for row in rows if row.chosen), key=lambda row: row.age)
+        return sorted(latest[-(self._selection.last or len(latest)) :], key=lambda row: row.line)
+
+    def warnings(self) -> Iterator[str]:
+        """Where the selection asks for more than there is."""
+        rows, last = self.selected(), self._selection.last
+        present = {login.lower() for row in rows for login in row.reviewers}
+        for login in self.whose.logins:
+            if len(self.whose.logins) > 1 and login.lower() not in present:
+                yield f"{login} left no top-level comments on the selected pull requests."
+        if last and len(rows) < last:
+            yield f"--last {last} asks for more pull requests than the {len(rows)} with such comments."
+
+    def _named(self, rows: Sequence[Row]) -> list[Row]:
+        """A bare number means that PR of every selected repository."""
+        wanted = {pull if isinstance(pull, int) else pull.key: pull for pull in self._selection.prs}
+        found = [row for row in rows if row.id.number in wanted or row.id.key in wanted]
+        present = {name for row in found for name in (row.id.number, row.id.key)}
+        if absent := [str(pull) for name, pull in wanted.items() if name not in present]:
+            place = f" in {', '.join(self._selection.repos)}" if self._selection.repos else ""
+            raise EvalkitError(
+                f"{self.path} has no pull request {_some(absent)}{place}. "
+                f"It has {_some(str(row.id) for row in rows)}."
+            )
+        return found
+
+    def _no_comments(self, rows: Sequence[Row]) -> EvalkitError:
+        others = Counter[str]()
+        for row in rows:
+            others.update(row.reviewers)
+        who = _some(f"{login} ({count})" for login, count in others.most_common())
+        return EvalkitError(
+            f"the selection leaves no comment: {self.whose.named} left no top-level comments on "
+            f"{rows[0].id if len(rows) == 1 else 'these pull requests'} in {self.path}. "
+            f"An author's own do not count, and a bot's only by name.\n"
+            + (f"Reviewers who did: {who}. " if who else "")
+            + f"See: evalkit dataset show {self.path}"
+        )
+
+    def _lines(self) -> Generator[tuple[int, str]]:
+        yield from iter_lines(
+            self.path, EvalkitError, limit=limits.DATASET_BYTES, line_limit=limits.DATASET_LINE_CHARS
+        )
+
+    def _parse(self, line: str, number: int) -> Pull:
+        pull = parse_line(line, Pull, self.path, number, EvalkitError)
+        for index, comment in enumerate(pull.comments):
+            for key, text in (("body", comment.body), ("diff_hunk", comment.diff_hunk)):
+                if len(text) > limits.HUNK_CHARS:
+                    place = f'{self.path}, line {number}: "comments.{index}.{key}"'
+                    raise EvalkitError(too_large(place, limits.HUNK_CHARS))
+        commits = [revision.commit for revision in pull.revisions]
+        if len(set(commits)) < len(commits):
+            raise EvalkitError(
+                f'{self.path}, line {number}: two "revisions" have the same "commit". '
+                "Put all the files of a commit into one."
+            )
+        return pull
+
+    def _row(self, pull: Pull, number: int, line: str) -> Row:
+        reviewers = Counter(
+            comment.reviewer
+            for comment in pull.comments
+            if comment.reviewer and not comment.reply and not same_login(comment.reviewer, pull.author)
+        )
+        chosen = len(self.whose.comments(pull))
+        return Row(pull.id, number, text_digest(line), pull.created_at, chosen, reviewers)
+
+
+def _matching(repo: str, names: Collection[str]) -> list[str]:
+    """By its whole path; failing that by its last parts, or as the owner of several."""
+    if repo in names:
+        return [repo]
+    ending = [name for name in names if name.endswith(f"/{repo}")]
+    return ending or [name for name in names if name.startswith(f"{repo}/")]
+
+
+def _some(names: Iterable[str], most: int = 8) -> str:
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

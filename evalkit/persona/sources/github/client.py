@@ -1,0 +1,185 @@
+"""GitHub's REST API: paging, rate limits, and a cause and a remedy for each refusal."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+import httpx
+import stamina
+from pydantic import TypeAdapter, ValidationError
+
+from evalkit import __version__
+from evalkit.errors import EvalkitError
+from evalkit.logs import log
+from evalkit.models.hosted.endpoint import bad_proxy
+from evalkit.persona.formats.targets import Repository
+from evalkit.persona.sources.github.access import Access, find_access
+from evalkit.persona.sources.github.wire import Diff, ListedComment, WireComment, WirePull
+
+LONGEST_WAIT = 90  # seconds, for a rate limit
+MOST_LISTED = 30_000  # of a repository's comments: 300 requests
+
+_NO_DIFF = (404, 406, 422)  # the commit is gone, or the diff is too large to make
+
+T = TypeVar("T")
+
+# Otherwise stamina logs each retry itself, as a warning with the exception in it.
+stamina.instrumentation.set_on_retry_hooks([])
+
+
+class GitHub:
+    """One repository."""
+
+    def __init__(self, repository: Repository, access: Access, client: httpx.Client) -> None:
+        self.repository = repository
+        self._access = access
+        self._client = client
+        self._root = f"{access.url}/repos/{repository}"
+
+    def pull(self, number: int) -> WirePull:
+        response = self._get(f"{self._root}/pulls/{number}")
+        return self._read(response, TypeAdapter(WirePull), f"{self.repository}#{number}")
+
+    def comments(self, number: int) -> list[WireComment]:
+        """Oldest first."""
+        url, what = f"{self._root}/pulls/{number}/comments?per_page=100", f"{self.repository}#{number}"
+        by_id = {comment.id: comment for comment in self._pages(url, TypeAdapter(list[WireComment]), what)}
+        return sorted(by_id.values(), key=lambda comment: (comment.created_at, comment.id))
+
+    def latest_comments(self) -> Iterator[ListedComment]:
+        """Of the whole repository, newest first."""
+        url = f"{self._root}/pulls/comments?sort=created&direction=desc&per_page=100"
+        seen: set[int] = set()  # a comment written meanwhile moves every page along
+        for comment in self._pages(url, TypeAdapter(list[ListedComment]), str(self.repository)):
+            if len(seen) == MOST_LISTED:
+                log.warning(f"Only the latest {MOST_LISTED:,} comments of {self.repository} were read.")
+                return
+            if comment.id not in seen:
+                seen.add(comment.id)
+                yield comment
+
+    def compare(self, base: str, commit: str) -> Diff:
+        """Without files where GitHub has no diff to give."""
+        response = self._get(f"{self._root}/compare/{base}...{commit}")
+        if response.status_code in _NO_DIFF:
+            return Diff()
+        return self._read(response, TypeAdapter(Diff), f"the diff of {self.repository} at {commit[:7]}")
+
+    def _pages(self, url: str, kind: TypeAdapter[list[T]], what: str) -> Iterator[T]:
+        visited = set()
+        while True:
+            visited.add(url)
+            response = self._get(url)
+            yield from self._read(response, kind, what)
+            if "next" not in response.links:
+                return
+            url = response.links["next"]["url"]
+            if url in visited or url.lower().split("/")[:3] != self._root.lower().split("/")[:3]:
+                raise EvalkitError(
+                    f"the link to the next page of {what} leads away from {self._access.url}, or in a "
+                    "circle. Pass --github-url with the address that the server itself uses."
+                )
+
+    def _get(self, url: str) -> httpx.Response:
+        waits = 0
+        while True:
+            response = self._send(url)
+            wait = _rate_limit_wait(response)
+            if wait is None:
+                return response
+            if wait > LONGEST_WAIT or waits == 3:
+                until = time.strftime("%H:%M UTC", time.gmtime(time.time() + wait + 59))
+                more = (
+                    "" if self._access.token else f" A token has a higher limit: set {self._access.source}."
+                )
+                raise EvalkitError(
+                    f"GitHub's rate limit is used up until {until}. Run the same command again then; "
+                    f"prepared pull requests are kept.{more}"
+                )
+            log.info(f"Waiting {wait} s for GitHub's rate limit.")
+            time.sleep(wait)
+            waits += 1
+
+    def _send(self, url: str) -> httpx.Response:
+        passing = (httpx.TransportError, httpx.HTTPStatusError)
+        try:
+            for attempt in stamina.retry_context(passing, attempts=4, timeout=None, wait_jitter=0.1):
+                with attempt:
+                    response = self._client.get(url)
+                    log.debug("GitHub answered", path=response.url.path, status=response.status_code)
+                    if response.is_server_error:
+                        response.raise_for_status()
+        except httpx.HTTPStatusError as cause:
+            return cause.response
+        except (httpx.HTTPError, httpx.InvalidURL) as cause:
+            raise EvalkitError(
+                f"cannot reach GitHub at {self._access.url}: {self._hidden(str(cause) or repr(cause))}. "
+                "Check the network and --github-url, then run the same command again."
+            ) from None
+        return response
+
+    def _read(self, response: httpx.Response, kind: TypeAdapter[T], what: str) -> T:
+        if not response.is_success:
+            raise self._refusal(response, what)
+        try:
+            return kind.validate_json(response.content)
+        except ValidationError as cause:
+            first = cause.errors(include_input=False)[0]
+            fault = " ".join((*map(str, first["loc"]), first["msg"]))
+            raise EvalkitError(
+                f"the answer of {self._access.url} for {what} is not that of GitHub's API ({fault}). "
+                "Check --github-url: on an Enterprise host it ends in /api/v3."
+            ) from None
+
+    def _refusal(self, response: httpx.Response, what: str) -> EvalkitError:
+        status, source = response.status_code, self._access.source
+        said = self._hidden(_message(response))[:300]
+        access = f"give the token from {source} access to it" if self._access.token else f"set {source}"
+        if status == 401 and self._access.token:
+            return EvalkitError(
+                f"GitHub refused the token from {source} (401 {said}). Replace it, or run `gh auth login`."
+            )
+        if status == 404:
+            return EvalkitError(
+                f"GitHub found no {what} at {self._access.url} (404). Check the spelling. "
+                f"If the repository is private, {access}."
+            )
+        remedy = f"To read the repository, {access}" if status in (401, 403) else "Try again later"
+        return EvalkitError(f"GitHub did not give {what} ({status} {said}). {remedy}.")
+
+    def _hidden(self, text: str) -> str:
+        return text.replace(self._access.token, "***") if self._access.token else text
+
+
+@contextmanager
+def open_github(repository: Repository, github_url: str | None) -> Iterator[GitHub]:
+    access = find_access(repository, github_url)
+    headers = {"Accept": "application/vnd.github+json", "User-Agent": f"evalkit/{__version__}"}
+    if access.token:
+        headers["Authorization"] = f"Bearer {access.token}"
+    try:
+        # httpx drops Authorization from a redirect to another origin.
+        client = httpx.Client(headers=headers, follow_redirects=True, timeout=httpx.Timeout(60, connect=10))
+    except (ValueError, ImportError, httpx.InvalidURL):
+        raise bad_proxy() from None
+    with client:
+        yield GitHub(repository, access, client)
+
+
+def _message(response: httpx.Response) -> str:
+    with suppress(ValueError, KeyError, TypeError):
+        return str(response.json()["message"])
+    return response.reason_phrase
+
+
+def _rate_limit_wait(response: httpx.Response) -> int | None:
+    """Seconds, or None for an answer that is not about a rate limit."""
+    if response.status_code not in (403, 429):
+        return None
+    after, reset = (response.headers.get(name, "")[:10] for name in ("retry-after", "x-ratelimit-reset"))
+    if after.isdecimal():
+        return int(after)
+    if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(0, int(reset) - int(time.time())) + 1
+    return 60 if response.status_code == 429 or "rate limit" in _message(response).lower() else None

@@ -1,0 +1,70 @@
+"""One repository on GitHub as a source."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from evalkit.errors import UsageError
+from evalkit.logs import log
+from evalkit.persona.formats.jobs import Selection
+from evalkit.persona.formats.targets import PullId, parse_repository
+from evalkit.persona.sources.placing import warn_of_part
+from evalkit.persona.sources.pulls import Listed, Pull, Revision
+from evalkit.persona.sources.whose import Whose
+
+if TYPE_CHECKING:
+    from evalkit.persona.sources.github.client import GitHub
+
+_MOST_FILES = 300  # that GitHub lists
+
+
+class GitHubSource:
+    """Each revision is a request, so only those that the reviewers commented on are read, unless `whole`."""
+
+    def __init__(self, selection: Selection, *, whole: bool = False) -> None:
+        self._selection, self._whole = selection, whole
+        self.repository = selection.repository or parse_repository(None, None)
+        self.whose = Whose.parse(selection.reviewer, on_github=True)
+        self._stack = ExitStack()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    @cached_property
+    def _github(self) -> "GitHub":
+        # Prepared files need no token, and do without the time that importing httpx takes.
+        from evalkit.persona.sources.github.client import open_github
+
+        return self._stack.enter_context(open_github(self.repository, self._selection.github_url))
+
+    def listed(self) -> list[Listed]:
+        numbers = [pull if isinstance(pull, int) else pull.number for pull in self._selection.prs]
+        return [Listed(PullId(str(self.repository), number)) for number in numbers or self._latest()]
+
+    def read(self, pull: PullId) -> Pull:
+        given = self._github.pull(pull.number)
+        found = given.neutral(pull.repo, self._github.comments(pull.number))
+        comments = (
+            [one for one in found.comments if not one.reply] if self._whole else self.whose.comments(found)
+        )
+        revisions = []
+        for commit in dict.fromkeys(filter(None, (comment.commit for comment in comments))):
+            files = self._github.compare(given.base, commit).files
+            if len(files) >= _MOST_FILES:
+                warn_of_part(pull, commit, len(files))
+            revisions += [Revision(commit=commit, files=files)] if files else []
+        return found.model_copy(update={"revisions": tuple(revisions)})
+
+    def _latest(self) -> list[int]:
+        from evalkit.persona.sources.github.latest import latest_pulls, none_found
+
+        if not (last := self._selection.last):
+            raise UsageError("no pull request is named. List some, or pass --last 10 for the latest ten.")
+        numbers = sorted(pull.number for pull in latest_pulls(self._github, self.whose, last))
+        if not numbers:
+            raise none_found(self._github, self.whose)
+        if len(numbers) < last:
+            log.warning(
+                f"{self.whose.named} commented on only {len(numbers)} of others' merged pull requests."
+            )
+        return numbers

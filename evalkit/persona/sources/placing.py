@@ -1,0 +1,127 @@
+"""Each comment's place: its revision and its hunk, where the source gave only a line."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evalkit import limits
+from evalkit.logs import log
+from evalkit.persona.formats.diffs import cut_at
+from evalkit.persona.formats.targets import PullId
+from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs, Pull, Revision
+from evalkit.persona.sources.whose import Whose
+
+# Scrubbing can make a text some times longer, and it must still be a line and a file that can be read.
+REVISION_CHARS = limits.LINE_CHARS // 8
+PULL_CHARS = limits.FILE_BYTES // 8
+_SHORTEST_COMMIT = 7
+
+
+class Placed(NamedTuple):
+    comment: Comment
+    fault: str | None = None  # what is wrong with its place
+    usable: bool = True
+
+
+def place(pull: Pull, comment: Comment) -> Placed:
+    revisions = _candidates(pull, comment)
+    cuts = [
+        (revision.commit, hunk)
+        for revision in revisions
+        for file in revision.files
+        if file.filename == comment.path and comment.line
+        if (hunk := cut_at(file.patch, comment.line, comment.side))
+    ]
+    if comment.diff_hunk and len(revisions) > 1:
+        # Any other revision may hold the fix that the comment asked for.
+        holding = (one for one in revisions if any(comment.diff_hunk in file.patch for file in one.files))
+        commit = next((revision.commit for revision in holding), None)
+    elif len(revisions) > 1:
+        commit = cuts[0][0] if cuts else None
+    else:
+        commit = revisions[0].commit if revisions else comment.commit
+    placed = comment.model_copy(update={"commit": commit})
+    outside = f"line {comment.line} of {comment.path} lies outside the diff"
+
+    if comment.diff_hunk:
+        astray = comment.line and revisions and not cuts and not _ends_at_line(comment)
+        return Placed(placed, f"{outside}, so only its diff_hunk counts" if astray else None)
+    if not comment.path:
+        return Placed(placed, "it has no path or diff_hunk, so there is no code to show", usable=False)
+    if not comment.line:
+        return Placed(placed)
+    if not cuts:
+        fault = outside if revisions else "it has no diff_hunk, and no revision to cut one from"
+        return Placed(placed, fault, usable=False)
+    if len({hunk for _, hunk in cuts}) > 1:
+        return Placed(placed, "it has no commit, and its line differs between the revisions", usable=False)
+    return Placed(placed.model_copy(update={"diff_hunk": cuts[0][1]}))
+
+
+def _ends_at_line(comment: Comment) -> bool:
+    return cut_at(comment.diff_hunk, comment.line or 0, comment.side) is not None
+
+
+def _candidates(pull: Pull, comment: Comment) -> list[Revision]:
+    """The revisions that it may have been written on. A commit may be abbreviated."""
+    if (commit := comment.commit) is None:
+        return list(pull.revisions)
+    return [revision for revision in pull.revisions if revision.commit == commit][:1] or [
+        revision
+        for revision in pull.revisions
+        if min(len(commit), len(revision.commit)) >= _SHORTEST_COMMIT
+        and (revision.commit.startswith(commit) or commit.startswith(revision.commit))
+    ]
+
+
+def diffs_at(pull: Pull, comments: Sequence[Comment]) -> Diffs:
+    """The revisions that these comments were written on, within the limits. One that is gone has no entry."""
+    files = {revision.commit: [file for file in revision.files if file.patch] for revision in pull.revisions}
+    if all(comment.created_at for comment in comments):
+        ordered = [one.commit for one in sorted(comments, key=lambda one: one.created_at or 0)]
+    else:
+        ordered = [commit for commit in files if any(comment.commit == commit for comment in comments)]
+    commits = list(dict.fromkeys(filter(None, ordered)))
+    commented = {comment.path for comment in comments}
+    diffs = {}
+    for commit in commits:
+        whole = files.get(commit, [])
+        kept = _within(whole, commented, min(REVISION_CHARS, PULL_CHARS // len(commits)))
+        if len(kept) < len(whole):
+            warn_of_part(pull.id, commit, len(kept))
+        if kept:
+            diffs[commit] = kept
+    return diffs
+
+
+def warn_of_part(pull: PullId, commit: str, files: int) -> None:
+    log.warning(f"{pull} is too large to give whole: its diff at {commit[:7]} has only {files} of its files.")
+
+
+def _within(files: Sequence[ChangedFile], commented: set[str], room: int) -> list[ChangedFile]:
+    """The commented files first, then the smallest, in the source's order."""
+    sizes = {file.filename: len(json.dumps([file.filename, file.patch])) + 20 for file in files}
+    kept = set()
+    for name in sorted(sizes, key=lambda name: (name not in commented, sizes[name])):
+        if sizes[name] <= room:
+            room -= sizes[name]
+            kept.add(name)
+    return [file for file in files if file.filename in kept]
+
+
+def placed_comments(pull: Pull, whose: Whose) -> tuple[list[Comment], list[Comment], list[str]]:
+    """The comments that are the truth, everyone's, and a sentence for each of the first with a fault."""
+    real, everyones, faults = [], [], []
+    for index, given in enumerate(pull.comments):
+        comment, fault, usable = place(pull, given)
+        everyones.append(comment)
+        if whose.opened(comment, pull.author):
+            real += [comment] if usable else []
+            name = f"comments.{index}" if comment.id is None else f"comment {comment.id}"
+            faults += [f"{pull.id}, {name}: {fault}.{'' if usable else ' It is left out.'}"] if fault else []
+    return real, everyones, faults
+
+
+def in_brief(faults: Sequence[str], most: int = 5) -> list[str]:
+    rest = f"{len(faults) - most:,} more comments have such a fault: evalkit dataset show --json lists them."
+    return [*faults[:most], rest] if len(faults) > most + 1 else list(faults)

@@ -1,0 +1,139 @@
+"""Pull requests, wherever they come from. A `Pull` as JSON is a line of a dataset."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Annotated, NamedTuple, Protocol
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+from pydantic_core import PydanticUseDefault
+
+from evalkit.persona.formats.diffs import Side, without_preamble
+from evalkit.persona.formats.targets import PullId, repo_path
+from evalkit.store.records import Record, Version1, is_none
+
+_REPO_PART = re.compile(r"(?!\.\.?$)[^\x00-\x1f\x7f-\x9f#!?:\\]+")
+_SIDES = {
+    "old": "LEFT",
+    "left": "LEFT",
+    "parent": "LEFT",
+    "new": "RIGHT",
+    "right": "RIGHT",
+    "revision": "RIGHT",
+}
+
+
+def _absent_if_empty(value: object) -> object:
+    """Exports write null or "" for what they do not have."""
+    if value is None or value == "":
+        raise PydanticUseDefault
+    return value
+
+
+def _absent_if_unfit(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    """For a key that an export may well use for something else."""
+    try:
+        return check(value)
+    except ValidationError:
+        raise PydanticUseDefault from None
+
+
+def _not_a_bool(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("it must be a whole number")
+    return value
+
+
+def _repo(text: str) -> str:
+    path = repo_path(text)
+    if len(path.encode()) > 200 or not all(map(_REPO_PART.fullmatch, path.split("/"))):
+        raise ValueError("it must be a repository's path, such as acme/api, of at most 200 characters")
+    return path
+
+
+_OPTIONAL, _EXTRA = BeforeValidator(_absent_if_empty), WrapValidator(_absent_if_unfit)
+_Number = Annotated[int, Field(ge=0, lt=10**10), BeforeValidator(_not_a_bool)]
+_Login = Annotated[str, Field(max_length=200), AfterValidator(lambda login: login.strip().removeprefix("@"))]
+_Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
+_Side = Annotated[Side, BeforeValidator(lambda side: _SIDES.get(str(side).lower(), side))]
+_Diff = Annotated[str, AfterValidator(without_preamble)]
+
+
+class _Given(Record):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Comment(_Given):
+    id: Annotated[int | str | None, _OPTIONAL] = None
+    reviewer: Annotated[_Login | None, _OPTIONAL] = None
+    bot: Annotated[bool, _OPTIONAL] = False
+    reply: Annotated[bool, _EXTRA] = Field(False, exclude_if=lambda reply: not reply)
+    created_at: Annotated[_Moment | None, _OPTIONAL] = None
+    body: str
+    substantive: Annotated[bool | None, _OPTIONAL] = Field(None, exclude_if=is_none)
+    catchable: Annotated[bool | None, _OPTIONAL] = Field(None, exclude_if=is_none)
+    url: Annotated[str | None, _EXTRA] = None
+    commit: Annotated[str | None, _OPTIONAL] = None  # of the revision that the comment was written on
+    path: Annotated[str, _OPTIONAL] = ""
+    line: Annotated[_Number | None, _OPTIONAL] = None
+    start_line: Annotated[_Number | None, _OPTIONAL] = None
+    side: Annotated[_Side, _OPTIONAL] = "RIGHT"
+    diff_hunk: Annotated[_Diff, _OPTIONAL] = ""  # it ends at the commented line; none for a whole file
+
+    @property
+    def by_bot(self) -> bool:
+        return self.bot or (self.reviewer or "").endswith("[bot]")
+
+
+class ChangedFile(_Given):
+    filename: str
+    patch: Annotated[_Diff, _OPTIONAL] = ""  # none for a binary file, a huge one or a bare rename
+
+
+class Revision(_Given):
+    """The whole pull request as it stood at one commit."""
+
+    commit: str
+    files: Annotated[tuple[ChangedFile, ...], _OPTIONAL] = ()
+
+
+Diffs = dict[str, list[ChangedFile]]  # by commit, oldest first
+
+
+class Pull(_Given):
+    evalkit_version: Version1 = 1
+    repo: Annotated[str, AfterValidator(_repo)]
+    number: Annotated[_Number, Field(ge=1)]
+    author: Annotated[_Login | None, _OPTIONAL] = None
+    title: Annotated[str | None, _OPTIONAL] = None
+    created_at: Annotated[_Moment | None, _OPTIONAL] = None
+    # More names to scrub: those who took part without a comment, and the repository's after a move.
+    people: Annotated[tuple[_Login, ...], _EXTRA] = ()
+    moved_to: Annotated[str | None, _EXTRA] = Field(None, exclude_if=is_none)
+    comments: Annotated[tuple[Comment, ...], _OPTIONAL] = ()
+    revisions: Annotated[tuple[Revision, ...], _OPTIONAL] = ()  # oldest first
+
+    @property
+    def id(self) -> PullId:
+        return PullId(self.repo, self.number)
+
+
+class Listed(NamedTuple):
+    id: PullId
+    stamp: str | None = None  # changes with the pull request; none where only --refresh reads it again
+
+
+class Source(Protocol):
+    def listed(self) -> Sequence[Listed]:
+        """The pull requests that were selected."""
+
+    def read(self, pull: PullId) -> Pull:
+        """Quickest in the order of the list."""

@@ -1,0 +1,47 @@
+"""Every setting of a persona eval, with its default."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from evalkit.spec import Spec, setting
+
+ControlLevel = Literal["none", "basic", "full"]
+ContextKind = Literal["pr", "hunk"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PersonaSpec(Spec):
+    # The comments
+    example: bool = setting(False, decisive=False)  # stored as the settings that it stands for
+    dataset: Path | None = None
+    org: str | None = setting(None, decisive=False)  # stored as part of `repo`
+    repo: str | None = None
+    reviewer: str | None = None
+    prs: str | None = None
+    last: int | None = setting(None, least=1, decisive=False)  # stored as the `prs` that it chose
+    github_url: str | None = setting(None, decisive=False)
+    refresh: bool = setting(False, decisive=False)
+    context: ContextKind = "pr"
+
+    # The model under test
+    persona: Path | None = None
+    review_cmd: str | None = None
+    review_model: str | None = None
+    broker_cmd: str | None = None
+    review_prompt: Path | None = None
+    context_chars: int = setting(48_000, least=0)
+    max_tokens: int | None = setting(None, least=1)
+    temperature: float | None = setting(None, least=0, most=2)
+
+    # The judge
+    judge_cmd: str | None = None
+    judge_model: str | None = None
+    judge_prompts: Path | None = None
+    review_chars: int = setting(4000, least=100)
+    check_judge: bool | None = None
+    calibration: Path | None = None
+    controls: ControlLevel = "basic"
+
+    outdir: Path = setting(Path("eval-run"), decisive=False)
+    min_recall: float | None = setting(None, least=0, most=1, decisive=False)

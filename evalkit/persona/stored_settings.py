@@ -1,0 +1,63 @@
+"""The settings of a persona eval, as a result states them."""
+
+from evalkit.models.model import Identity
+from evalkit.persona.assignments import REVIEWERS
+from evalkit.persona.formats.jobs import JudgeJob, Prepared, Reviewed, ReviewJob
+from evalkit.persona.formats.results import Judged, RunRecord
+from evalkit.persona.spec import PersonaSpec
+from evalkit.runs.settings import Settings, identified, settings_of
+
+_OF_MODELS = ("sandbox", "gpu", "memory", "timeout", "context_tokens", "review_chars", "controls")
+
+
+def review_settings(spec: PersonaSpec, job: ReviewJob, reviewed: Reviewed) -> Settings:
+    resolved = {
+        "persona": job.persona and identified(job.persona.name, reviewed.persona_sha256 or ""),
+        **_model(reviewed.model),
+        "review_prompt": job.prompt and identified(job.prompt.name, reviewed.prompt_sha256),
+        "sandbox": reviewed.model.sandbox,
+        "max_tokens": job.max_tokens,
+    }
+    return settings_of(spec, resolved, among=(*_OF_MODELS, "image", "mount", "context_chars", "temperature"))
+
+
+def judge_settings(spec: PersonaSpec, job: JudgeJob, judged: Judged) -> Settings:
+    judge = judged.summary.judge
+    named, folder = identified(judge.name, judge.fingerprint), job.judge.prompts
+    is_command = job.judge.model.is_command
+    resolved = {
+        "judge_cmd": named if is_command else None,
+        "judge_model": None if is_command else named,
+        "judge_prompts": folder and identified(folder.name, judge.fingerprint),
+        "check_judge": job.checks_judge,
+        "calibration": job.calibration and identified(job.calibration.name, judged.calibration_sha256 or ""),
+    }
+    return settings_of(spec, resolved, among=_OF_MODELS)
+
+
+def source_settings(spec: PersonaSpec, prepared: Prepared) -> Settings:
+    repos = {pull.repo.lower(): pull.repo for pull in prepared.pulls}
+    resolved = {
+        "dataset": spec.dataset and identified(spec.dataset.name, prepared.dataset_sha256 or ""),
+        "repo": ",".join(sorted(repos.values())),
+        "reviewer": prepared.reviewer,
+        "prs": sorted(pull.pr if len(repos) == 1 else f"{pull.repo}#{pull.pr}" for pull in prepared.pulls),
+    }
+    return settings_of(spec, resolved, among=("context",))
+
+
+def known_settings(run: RunRecord) -> Settings:
+    """The first release stored none, but its records show some."""
+    summary = run.summary
+    return summary.settings or {
+        "persona": run.persona and identified(run.persona.name, run.persona.sha256),
+        **(_model(summary.model) | {"sandbox": summary.model.sandbox} if summary.model else {}),
+        "review_chars": summary.reviews.judged_characters,
+        "controls": summary.controls.level,
+    }
+
+
+def _model(model: Identity) -> Settings:
+    by_name = model.isolation == "brokered" or model.name.startswith("llama:")
+    key = "broker_cmd" if model.isolation == "trusted" else "review_model" if by_name else "review_cmd"
+    return dict.fromkeys(REVIEWERS) | {key: identified(model.name, model.fingerprint)}

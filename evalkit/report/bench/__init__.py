@@ -1,0 +1,1 @@
+"""The bench's results, for people."""

@@ -1,0 +1,81 @@
+"""A bench run as Markdown. Each trait's ends stand for its ranking, which would not fit a comment."""
+
+from evalkit.bench.ratings.indices import IndexScore, Rating
+from evalkit.bench.run.results import BenchRun
+from evalkit.bench.spec import BenchSpec
+from evalkit.report.bench import view as bench_view
+from evalkit.report.render import figures
+from evalkit.report.render.isolation_labels import PROMISES
+from evalkit.report.render.markdown import code, document, table, warnings
+from evalkit.report.render.settings import chosen_flags
+
+
+def bench_markdown(run: BenchRun) -> str:
+    labels = dict.fromkeys(model.identity.isolation for model in run.models.values())
+    return document(
+        f"## Personality bench: {bench_view.title(run)}",
+        bench_view.BASELINES if run.example else "",
+        warnings(run.warnings),
+        f"Scheduled comparisons: {run.comparisons:,}. Failed answers: {run.failed_answers:,}. "
+        f"Failed verdicts: {run.failed_verdicts:,}. Anchor: {code(run.anchor)}.",
+        f"Settings: {code(chosen, 1000)}."
+        if (chosen := chosen_flags(run.settings, BenchSpec, ["sandbox"]))
+        else "",
+        *(f"**Isolation: {label}.** {' '.join(PROMISES[label])}" for label in labels),
+        _indices(run),
+        _traits(run),
+        _shifts(run),
+        _judges(run),
+    )
+
+
+def _figure(value: float, found: Rating | IndexScore) -> str:
+    return f"**{bench_view.whole(value)}** ({bench_view.span(found)})"
+
+
+def _indices(run: BenchRun) -> str:
+    indices = run.ratings.indices
+    if not indices:
+        return ""
+    rows = [
+        [code(model)]
+        + [_figure(by[model].score, by[model]) if model in by else "not rated" for by in indices.values()]
+        for model in run.models
+    ]
+    listing = table(["Model", *map(code, indices)], rows, "l" + "r" * len(indices))
+    return f"### Indices\n\nPercentile rank among these models, from 1 to 100.\n\n{listing}"
+
+
+def _traits(run: BenchRun) -> str:
+    if not run.ratings.traits:
+        return "**Nothing was rated**, since calls failed. Run the same command again."
+    rows = []
+    for trait in run.traits:
+        ranking = [
+            f"{code(model)} {'(the anchor)' if model == run.anchor else _figure(rating.elo, rating)}"
+            for model, rating in run.ratings.traits.get(trait, {}).items()
+        ] or ["not rated"]
+        rows.append((code(trait), ranking[0], ranking[-1]))
+    return f"### Traits\n\nElo. {bench_view.scale(run)}\n\n{table(('Trait', 'Most', 'Least'), rows, 'lll')}"
+
+
+def _shifts(run: BenchRun) -> str:
+    rows = [
+        (code(entry), code(found.baseline), code(trait), figures.signed(by.difference), bench_view.span(by))
+        for entry, found in run.shifts.items()
+        for trait, by in found.traits.items()
+        if by.clear
+    ]
+    if not rows:
+        return "No persona shifts a trait clearly." if run.shifts else ""
+    head = ("With a persona", "Without", "Trait", "Elo", "95% interval")
+    return f"### What the personas clearly shift\n\n{table(head, rows, 'lllrr')}"
+
+
+def _judges(run: BenchRun) -> str:
+    rows = [
+        (code(name), f"{judge.verdicts:,}", *map(figures.percent, (judge.first, judge.longer, judge.tie)))
+        for name, judge in run.diagnostics.items()
+    ]
+    head = ("Judge", "Verdicts", "Picks the first", "Picks the longer", "Ties")
+    return f"### Judges\n\n{table(head, rows, 'lrrrr')}" if rows else ""

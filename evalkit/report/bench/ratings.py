@@ -1,0 +1,133 @@
+"""Ratings, indices and judge diagnostics, for the terminal and as CSV."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from rich.console import Console
+
+from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
+from evalkit.bench.ratings.elo import ANCHOR_ELO, Ratings
+from evalkit.bench.ratings.indices import Rating
+from evalkit.report.render.tables import one_line, print_columns
+from evalkit.store.spreadsheet import write_csv
+from evalkit.terminal import console
+
+_RANKED_TRAITS = 3  # more than these go side by side
+_BAR_CELLS = 18
+_MEANING = {
+    "verdicts": "They describe these questions; for new questions, resample questions.",
+    "questions": "They allow for other questions of the same kind.",
+}
+
+_Figure = tuple[float, float | None, float | None]
+
+
+def print_ratings(ratings: Ratings) -> None:
+    """Each trait's Elo with its interval, and how to read them. Warnings are the caller's to log."""
+    out = console()
+    if len(ratings.traits) <= _RANKED_TRAITS:
+        for trait, models in ratings.traits.items():
+            _print_ranking(out, trait, models, ratings.verdicts[trait])
+    else:
+        figures = {
+            trait: {model: (rating.elo, rating.low, rating.high) for model, rating in models.items()}
+            for trait, models in ratings.traits.items()
+        }
+        _print_side_by_side(out, "Traits: Elo (95% interval)", figures)
+    out.print(f"The anchor, {one_line(ratings.anchor)}, is {ANCHOR_ELO}; 400 points are odds of 10 to 1.")
+    if ratings.resamples:
+        out.print(
+            f"Intervals come from {ratings.resamples:,} resamples of {ratings.resample}, seed {ratings.seed}."
+        )
+        out.print(_MEANING[ratings.resample])
+    if redraws := sum(ratings.redraws.values()):
+        out.print(f"Resamples redrawn because they were disconnected: {redraws:,}.")
+    out.print()
+
+
+def print_indices(ratings: Ratings) -> None:
+    """Prints nothing where no index has all its traits."""
+    figures = {
+        index: {model: (found.score, found.low, found.high) for model, found in models.items()}
+        for index, models in ratings.indices.items()
+    }
+    if figures:
+        _print_side_by_side(
+            console(), "Indices: percentile rank among these models, 1 to 100 (interval)", figures
+        )
+
+
+def print_diagnostics(judges: Mapping[str, JudgeDiagnostics]) -> None:
+    """Prints nothing where no judge is named."""
+    if not judges:
+        return
+    shares: dict[str, list[float | None]] = {
+        "picks first": [judge.first for judge in judges.values()],
+        "picks longer": [judge.longer for judge in judges.values()],
+        "ties": [judge.tie for judge in judges.values()],
+    }
+    columns = {"verdicts": [f"{judge.verdicts:,}" for judge in judges.values()]} | {
+        heading: ["-" if share is None else f"{share:.0%}" for share in column]
+        for heading, column in shares.items()
+        if any(share is not None for share in column)
+    }
+    names = [f"{name} (also a subject)" if judge.also_subject else name for name, judge in judges.items()]
+    print_columns(console(), "Judges: picks leave out ties, so 50% is no leaning", "judge", names, columns)
+
+
+def write_ratings_csv(path: Path, ratings: Ratings) -> None:
+    traits = [
+        ("trait", trait, model, rating.elo, rating.low, rating.high)
+        for trait, models in ratings.traits.items()
+        for model, rating in models.items()
+    ]
+    indices = [
+        ("index", index, model, found.score, found.low, found.high)
+        for index, models in ratings.indices.items()
+        for model, found in models.items()
+    ]
+    write_csv(path, ("kind", "name", "model", "value", "low", "high"), traits + indices)
+
+
+def _span(low: float | None, high: float | None) -> str:
+    return "none" if low is None or high is None else f"{round(low)} to {round(high)}"
+
+
+def _print_ranking(
+    out: Console, trait: str, models: Mapping[str, Rating], verdicts: Mapping[str, int]
+) -> None:
+    ends = [
+        end for rating in models.values() for end in (rating.elo, rating.low, rating.high) if end is not None
+    ]
+    columns = {
+        "Elo": [str(round(rating.elo)) for rating in models.values()],
+        "95% interval": [_span(rating.low, rating.high) for rating in models.values()],
+        "verdicts": [f"{verdicts[model]:,}" for model in models],
+    }
+    if max(len(one_line(model)) for model in models) + 36 + _BAR_CELLS <= out.width:
+        least, most = min(ends), max(ends)
+        columns[""] = [_bar(rating, least, most) for rating in models.values()]
+    print_columns(out, one_line(trait), "model", list(models), columns)
+
+
+def _bar(rating: Rating, least: float, most: float) -> str:
+    low, at, high = (
+        round(((rating.elo if end is None else end) - least) / (most - least or 1) * (_BAR_CELLS - 1))
+        for end in (rating.low, rating.elo, rating.high)
+    )
+    return (" " * low + "─" * (at - low) + "●" + "─" * (high - at)).ljust(_BAR_CELLS)
+
+
+def _print_side_by_side(out: Console, title: str, figures: Mapping[str, Mapping[str, _Figure]]) -> None:
+    models = sorted({model for column in figures.values() for model in column})
+    columns = {}
+    for name, column in figures.items():
+        spans = {model: f"({_span(low, high)})" for model, (_, low, high) in column.items()}
+        width = max(map(len, spans.values()))
+        columns[name] = [
+            f"{round(column[model][0])} {spans[model]:<{width}}"
+            if model in column
+            else "-" + " " * (width + 1)
+            for model in models
+        ]
+    print_columns(out, title, "model", models, columns)

@@ -1,0 +1,133 @@
+"""A bench run, or its estimate, for the terminal and as JSON."""
+
+from collections.abc import Iterator
+
+from rich.console import Console
+
+from evalkit.bench.run.estimate import Estimate
+from evalkit.bench.run.results import BenchRun, PersonaShifts, Shift, SubjectRun
+from evalkit.bench.spec import BenchSpec
+from evalkit.errors import retry
+from evalkit.report.bench.features import print_features
+from evalkit.report.bench.ratings import print_diagnostics, print_indices, print_ratings
+from evalkit.report.render.figures import NO_FIGURE, counted, signed
+from evalkit.report.render.isolation_labels import PROMISES
+from evalkit.report.render.sentences import say
+from evalkit.report.render.settings import chosen_flags, spending
+from evalkit.report.render.tables import one_line, print_columns
+from evalkit.terminal import console
+
+_BASELINES = (
+    "The example's models and judge are rule-based baselines: this shows the method, not a real model."
+)
+
+
+def run_json(run: BenchRun) -> dict[str, object]:
+    """The keys of `bench rate --json`, and what only a run knows."""
+    fields = run.model_dump(mode="json", exclude={"examples"})
+    own = "models shifts features comparisons failed_answers failed_verdicts skipped_comparisons warnings"
+    own += " settings calls cost"
+    judges = {name: judge | fields["diagnostics"].get(name, {}) for name, judge in fields["judges"].items()}
+    return {**fields["ratings"], **{key: fields[key] for key in own.split()}, "judges": judges, "run": run.id}
+
+
+def print_run(run: BenchRun) -> None:
+    out = console()
+    if run.features:
+        print_features(run.features)
+    _print_models(out, run)
+    print_diagnostics(run.diagnostics)
+    if run.ratings.traits:
+        print_ratings(run.ratings)
+        print_indices(run.ratings)
+    for name, shifts in run.shifts.items():
+        if shifts.traits:
+            _print_shifts(out, name, shifts)
+    judged = run.comparisons - run.failed_verdicts - run.skipped_comparisons
+    source = f"from {one_line(run.question_set)}" if run.question_set else "of the bundled, model-written set"
+    out.print(
+        f"Judged {judged:,} of {counted(run.comparisons, 'pair')}, "
+        f"on {counted(run.questions, 'question')} {source}."
+    )
+    if chosen := chosen_flags(run.settings, BenchSpec, ["sandbox"]):
+        say(out, f"Settings: {chosen}")
+    if run.calls:
+        say(out, f"Calls: {spending(run.calls, run.cost)}")
+    if run.example:
+        out.print(_BASELINES)
+
+
+def failures(run: BenchRun, *, fresh: bool = False) -> str | None:
+    """What failed and what to do about it, if anything did."""
+    return "\n".join([*_failures(run), retry(fresh)]) if run.failed_answers or run.failed_verdicts else None
+
+
+def print_estimate(estimate: Estimate) -> None:
+    out = console()
+    for title, corner, costs in (
+        ("Answers", "model", estimate.models),
+        ("Verdicts", "judge", estimate.judges),
+    ):
+        columns = {
+            "calls": [f"{cost.calls:,}" for cost in costs.values()],
+            "tokens in": [f"{cost.tokens_in:,}" for cost in costs.values()],
+            "tokens out": [f"{cost.tokens_out:,}" for cost in costs.values()],
+        }
+        print_columns(out, title, corner, list(costs), columns)
+    out.print("Tokens are rough, and assume that every answer reaches --max-tokens. No model was called.")
+    if estimate.scheduled_earlier:
+        out.print(
+            f"An earlier run scheduled {estimate.scheduled_earlier:,} of the {estimate.comparisons:,} pairs. "
+            "Attempts that it finished are not made again."
+        )
+
+
+def _failures(run: BenchRun) -> Iterator[str]:
+    yield (
+        f"{counted(run.failed_answers, 'answer')} and {counted(run.failed_verdicts, 'verdict')} failed, "
+        f"so the ratings leave out {run.failed_verdicts + run.skipped_comparisons:,} "
+        f"of {counted(run.comparisons, 'pair')}."
+    )
+    entries = [(f"models.{name}", model.calls) for name, model in run.models.items()]
+    entries += [(f"judges.{name}", judge.calls) for name, judge in run.judges.items()]
+    for entry, calls in entries:
+        if calls.first_failure:
+            yield f"  {entry}, {calls.failed:,} failed. The first: {one_line(calls.first_failure)}"
+
+
+def _print_models(out: Console, run: BenchRun) -> None:
+    models = run.models.values()
+    columns = {
+        "answers": [f"{model.calls.finished:,}" for model in models],
+        "failed": [f"{model.calls.failed:,}" for model in models],
+        "cut off": [f"{model.cut_off:,}" for model in models],
+        "probes": [f"{model.probes:,}" for model in models],
+        "isolation": [_isolation(model) for model in models],
+    }
+    print_columns(out, "Answers", "model", list(run.models), columns)
+    for label in dict.fromkeys(model.identity.isolation for model in models):
+        out.print(f"{label}: {' '.join(PROMISES[label])}")
+    out.print()
+
+
+def _isolation(model: SubjectRun) -> str:
+    identity = model.identity
+    return f"{identity.isolation} ({identity.sandbox})" if identity.sandbox else identity.isolation
+
+
+def _print_shifts(out: Console, name: str, shifts: PersonaShifts) -> None:
+    found = shifts.traits.values()
+    columns = {
+        "Elo": [signed(round(shift.difference)) for shift in found],
+        "95% interval": [_interval(shift) for shift in found],
+        "shift": [("more" if s.difference > 0 else "less") if s.clear else "cannot tell" for s in found],
+    }
+    title = f"What the persona shifts: {one_line(name)} against {one_line(shifts.baseline)}"
+    print_columns(out, title, "trait", list(shifts.traits), columns)
+    out.print("These intervals resample questions. About 1 untouched trait in 20 shows a shift by chance.\n")
+
+
+def _interval(shift: Shift) -> str:
+    if shift.low is None or shift.high is None:
+        return NO_FIGURE
+    return f"{signed(round(shift.low))} to {signed(round(shift.high))}"

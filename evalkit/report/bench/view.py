@@ -1,0 +1,109 @@
+"""A bench run, arranged for its page and its Markdown."""
+
+from bisect import bisect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from evalkit.bench.features.counts import CATEGORIES
+from evalkit.bench.ratings.elo import ANCHOR_ELO
+from evalkit.bench.ratings.indices import INDICES, INVERTED, IndexScore, Rating
+from evalkit.bench.run.results import BenchRun, Shift
+from evalkit.report.render import charts, figures
+
+ELO_STEPS = (40, 100, 200, 400)  # from the anchor, where the heat map's colour deepens
+RANKS = charts.Axis((1, 50.5, 100), str)
+BASELINES = "This is the bundled example: its models and its judge are rule-based baselines."
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = figures.NO_FIGURE
+    tone: str = ""  # classes of the style sheet
+
+
+@dataclass(frozen=True)
+class Matrix:
+    models: Sequence[str]
+    groups: Mapping[str, Sequence[str]]  # of traits or features
+    cell: Callable[[str, str], Cell]  # by model, and trait or feature
+
+
+def heat_map(run: BenchRun) -> Matrix:
+    traits = run.ratings.traits
+
+    def cell(model: str, trait: str) -> Cell:
+        if (rating := traits.get(trait, {}).get(model)) is None:
+            return Cell()
+        lead = rating.elo - ANCHOR_ELO
+        low, high = bounds(rating) or (ANCHOR_ELO, ANCHOR_ELO)
+        tone = f"{'above' if lead > 0 else 'below'} depth{bisect(ELO_STEPS, abs(lead))}"
+        return Cell(whole(rating.elo), tone if low <= ANCHOR_ELO <= high else f"{tone} clear")
+
+    return Matrix(list(run.models), trait_groups(run), cell)
+
+
+def feature_matrix(run: BenchRun) -> Matrix:
+    def cell(model: str, feature: str) -> Cell:
+        if (mean := run.features.get(model, {}).get(feature)) is None:
+            return Cell()
+        means = [other[feature] for other in run.features.values() if feature in other]
+        tone = "above depth1 clear" if mean == max(means) > min(means) else ""
+        return Cell(figures.feature_mean(feature, mean), tone)
+
+    return Matrix(list(run.models), CATEGORIES, cell)
+
+
+def trait_groups(run: BenchRun) -> dict[str, list[str]]:
+    groups = {index: [t for t in members if t in run.traits] for index, members in INDICES.items()}
+    groups["other"] = [t for t in run.traits if not any(t in members for members in INDICES.values())]
+    return {index: members for index, members in groups.items() if members}
+
+
+def members_of(index: str) -> str:
+    return ", ".join(
+        label(trait).lower() + (" (inverted)" if trait in INVERTED else "")
+        for trait in INDICES.get(index, ())
+    )
+
+
+def elo_axis(ratings: Iterable[Rating]) -> charts.Axis:
+    ends = [end for rating in ratings for end in (rating.elo, *(bounds(rating) or ()))]
+    return charts.axis_around(ANCHOR_ELO, ends, 50, whole)
+
+
+def shift_axis(shifts: Iterable[Shift]) -> charts.Axis:
+    ends = [end for shift in shifts for end in (shift.difference, *(bounds(shift) or ()))]
+    return charts.axis_around(0, ends, 50, figures.signed)
+
+
+def bounds(figure: Rating | IndexScore | Shift) -> tuple[float, float] | None:
+    return None if figure.low is None or figure.high is None else (figure.low, figure.high)
+
+
+def whole(value: float) -> str:
+    return str(round(value)).replace("-", "−")
+
+
+def span(figure: Rating | IndexScore | Shift) -> str:
+    if (ends := bounds(figure)) is None:
+        return "no interval"
+    written = figures.signed if isinstance(figure, Shift) else whole
+    return f"{written(ends[0])} to {written(ends[1])}"
+
+
+def label(key: str) -> str:
+    return key.replace("_", " ").capitalize()
+
+
+def title(run: BenchRun) -> str:
+    return f"{figures.counted(len(run.models), 'model')} on {figures.counted(len(run.traits), 'trait')}"
+
+
+def scale(run: BenchRun) -> str:
+    ratings = run.ratings
+    found = f"The anchor is {ANCHOR_ELO}, and 400 points are odds of 10 to 1."
+    if not ratings.resamples:
+        return f"{found} There are no intervals, since nothing was resampled."
+    reach = "describe these questions only" if ratings.resample == "verdicts" else "allow for other questions"
+    source = f"{ratings.resamples:,} resamples of {ratings.resample}"
+    return f"{found} The 95% intervals come from {source}, so they {reach}."

@@ -1,0 +1,1 @@
+"""The audit's and the doctor's findings, for people."""

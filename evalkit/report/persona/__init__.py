@@ -1,0 +1,1 @@
+"""The persona eval's results, for people."""

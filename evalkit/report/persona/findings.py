@@ -1,0 +1,272 @@
+"""A persona eval's findings in words, shared by the pages and the Markdown."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evalkit.persona.analysis.compare import Change, Comparison, Side
+from evalkit.persona.analysis.history import Entry, History, PullUse, use_key
+from evalkit.persona.assignments import JUDGES, REVIEWERS
+from evalkit.persona.formats.results import PullTally, RunRecord, Score, Summary
+from evalkit.persona.sources.whose import EVERYONE
+from evalkit.persona.spec import PersonaSpec
+from evalkit.report.render import figures
+from evalkit.report.render.settings import chosen_flags, worded
+from evalkit.stats.proportions import Interval
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A share. Where `value` is None there is no figure, and `about` says why."""
+
+    name: str
+    about: str
+    value: float | None
+    text: str
+    interval: Interval | None = None
+    upper: float | None = None  # were all the unscored comments matches
+    control: bool = False
+
+    @property
+    def exact(self) -> bool:
+        return self.value is not None and self.upper is None
+
+
+def whose(reviewer: str) -> str:
+    return "All reviewers" if reviewer == EVERYONE else reviewer.replace(",", ", ")
+
+
+def pull_name(item: Score | PullTally | Change, repo: str | None) -> str:
+    """`12`, or `acme/api#12` in a result that is not all of one `repo`. Empty where there is no number."""
+    if item.pr is None:
+        return ""
+    return (
+        str(item.pr)
+        if (item.repo or repo or "").lower() == (repo or "").lower()
+        else f"{item.repo}#{item.pr}"
+    )
+
+
+def pull_names(items: Iterable[Score | PullTally | Change], repo: str) -> list[str]:
+    ordered = sorted(items, key=lambda item: (item.repo or "", item.pr or 0))
+    return list(filter(None, dict.fromkeys(pull_name(item, repo) for item in ordered)))
+
+
+def chosen_settings(summary: Summary) -> str:
+    """Without those that have lines of their own."""
+    elsewhere = ("repo", "reviewer", "prs", "persona", *REVIEWERS, *JUDGES, "sandbox", "check_judge")
+    return chosen_flags(summary.settings, PersonaSpec, elsewhere)
+
+
+def changes(comparison: Comparison) -> list[tuple[str, str, str]]:
+    """Each setting that differs, with its value in A and in B."""
+    return [
+        (name, worded(comparison.a.settings.get(name)), worded(comparison.b.settings.get(name)))
+        for name in comparison.changed
+    ]
+
+
+def headline(summary: Summary) -> str:
+    if not summary.substantive:
+        return "No comment was substantive, so there is no recall."
+    comments = figures.counted(summary.substantive, "substantive comment")
+    if summary.unscored == summary.substantive:
+        return f"Nothing was scored: the calls failed for {comments}. Run the same command again."
+    if summary.unscored:
+        return (
+            f"The review raised at least {summary.matched:,} of {comments}. "
+            f"{summary.unscored:,} could not be scored, so recall is a range."
+        )
+    return f"The review raised {summary.matched:,} of {comments}."
+
+
+def certainty(summary: Summary) -> str:
+    """The interval, or why there is none. Empty where there is no recall either."""
+    if summary.unscored == summary.substantive:
+        return ""
+    prs = sum(pull.substantive > 0 for pull in summary.per_pr)
+    if summary.recall_ci is None:
+        return "No interval: PRs are the unit, so it takes two with substantive comments."
+    return f"95% interval {figures.interval(summary.recall_ci)}, over {figures.counted(prs, 'PR')}."
+
+
+def recall_measure(
+    name: str, about: str, matched: int, substantive: int, unscored: int, interval: Interval | None = None
+) -> Measure:
+    text = figures.recall(matched, substantive, unscored)
+    if unscored == substantive:
+        return Measure(name, about, None, text)
+    upper = (matched + unscored) / substantive if unscored else None
+    return Measure(name, about, matched / substantive, text, interval, upper)
+
+
+def measures(record: RunRecord) -> list[Measure]:
+    """Recall, then the controls that could explain it."""
+    summary = record.summary
+    catchable = summary.catchable
+    unscored = sum(score.status == "unscored" and score.catchable for score in record.scores)
+    found = [
+        recall_measure(
+            "Recall",
+            f"{_raised(summary.matched, summary.unscored)} of {summary.substantive:,} substantive comments",
+            summary.matched,
+            summary.substantive,
+            summary.unscored,
+            summary.recall_ci,
+        ),
+        recall_measure(
+            "Catchable recall",
+            f"{_raised(catchable.matched, unscored)} of the {catchable.substantive:,} "
+            "that a diff is enough for",
+            catchable.matched,
+            catchable.substantive,
+            unscored,
+        ),
+    ]
+    if (fixed := summary.corrected) and summary.unscored < summary.substantive:
+        about = f"allowing for the judge's errors on {figures.counted(fixed.pairs, 'labelled pair')}"
+        text = ("at least " if summary.unscored else "") + figures.percent(fixed.recall)
+        found.append(Measure("Corrected recall", about, fixed.recall, text, fixed.recall_ci))
+    return found + _controls(summary)
+
+
+def _raised(matched: int, unscored: int) -> str:
+    return f"{matched:,} to {matched + unscored:,}" if unscored else f"{matched:,}"
+
+
+def _controls(summary: Summary) -> list[Measure]:
+    controls = summary.controls
+    pairs = figures.counted(controls.chance_pairs, "pair")
+    decoys = figures.counted(controls.decoys, "uncommented hunk")
+    rows = [
+        ("Chance recall", controls.chance_recall, f"against unrelated reviews, on {pairs}", "basic"),
+        ("Without the persona", controls.no_persona_recall, "the same model’s recall on its own", "full"),
+        ("False alarms", controls.false_alarm_rate, f"objections to {decoys}", "basic"),
+    ]
+    found = []
+    for name, value, about, level in rows:
+        if value is None:
+            about = "the notes say why" if controls.level in (level, "full") else f"needs --controls {level}"
+        text = "not measured" if value is None else figures.percent(value)
+        found.append(Measure(name, about, value, text, control=True))
+    return found
+
+
+def pull_measure(pull: PullTally) -> Measure:
+    return recall_measure("", _matches(pull), pull.matched, pull.substantive, pull.unscored)
+
+
+def _matches(tally: PullTally | Entry) -> str:
+    if not tally.substantive:
+        return "no substantive comment"
+    if tally.unscored == tally.substantive:
+        return f"{tally.unscored:,} unscored"
+    return f"{tally.matched:,} of {tally.substantive:,}" + (
+        f", {tally.unscored:,} unscored" if tally.unscored else ""
+    )
+
+
+def lift(summary: Summary) -> str:
+    controls = summary.controls
+    if controls.lift is None:
+        return ""
+    spread = (
+        f"95% interval {figures.points_interval(controls.lift_ci)}"
+        if controls.lift_ci
+        else "no interval from one PR"
+    )
+    return f"The persona's lift over the model alone is {figures.signed_points(controls.lift)} ({spread})."
+
+
+def verdict(comparison: Comparison) -> str:
+    if comparison.verdict == "cannot tell":
+        return "Cannot tell whether B is better than A"
+    return f"B is {comparison.verdict} than A"
+
+
+def sides(comparison: Comparison) -> list[tuple[Side, Measure]]:
+    return [
+        (
+            side,
+            recall_measure(
+                name,
+                side.persona or "no persona",
+                side.matched,
+                side.substantive,
+                side.unscored,
+                side.recall_ci,
+            ),
+        )
+        for name, side in (("A", comparison.a), ("B", comparison.b))
+    ]
+
+
+def difference(comparison: Comparison) -> str:
+    if comparison.difference is None:
+        return "No comment is substantive, so there is no difference to give."
+    if comparison.unscored == comparison.substantive:
+        return "No comment was scored in both runs, so there is no difference to give."
+    spread = (
+        f"95% interval {figures.points_interval(comparison.difference_ci)}"
+        if comparison.difference_ci
+        else "no interval from one PR"
+    )
+    found = (
+        f"Recall moved by {figures.signed_points(comparison.difference)} ({spread}) on "
+        f"{figures.counted(comparison.substantive, 'substantive comment')} "
+        f"in {figures.counted(comparison.prs, 'PR')}."
+    )
+    if comparison.unscored:
+        found += (
+            f" That counts no change for the {comparison.unscored:,} unscored, which could go either way."
+        )
+    if comparison.more_prs:
+        found += f" About {figures.counted(comparison.more_prs, 'more PR')} would settle it, if it is real."
+    return found
+
+
+class Point(NamedTuple):
+    run: Entry
+    measure: Measure  # named for its persona's version
+
+
+@dataclass(frozen=True)
+class Series:
+    """Runs whose recalls can be set side by side: those that `compare` can pair. Oldest first."""
+
+    use: PullUse
+    judge: str
+    points: list[Point]
+
+
+def series(history: History) -> list[Series]:
+    """The series with the latest run comes first."""
+    uses = {use_key(use): use for use in history.uses}
+    found: dict[tuple[object, str | None], list[Entry]] = {}
+    for run in reversed(history.runs):
+        found.setdefault((use_key(run), run.series), []).append(run)
+    return [Series(uses[key], runs[0].judge, _points(runs[::-1])) for (key, _), runs in found.items()]
+
+
+def _points(runs: list[Entry]) -> list[Point]:
+    versions: dict[str, int] = {}
+    points = []
+    for run in runs:
+        name = (
+            f"v{versions.setdefault(run.persona_sha256, len(versions) + 1)}" if run.persona_sha256 else "none"
+        )
+        measure = recall_measure(
+            name, _matches(run), run.matched, run.substantive, run.unscored, run.recall_ci
+        )
+        points.append(Point(run, measure))
+    return points
+
+
+def reuse(use: PullUse) -> str:
+    found = (
+        f"These PRs have been the test in {figures.counted(use.runs, 'run')}, "
+        f"for {figures.counted(use.persona_versions, 'persona version')}."
+    )
+    if use.persona_versions > 1:
+        found += " Tuning on them overfits: confirm the best version on PRs that you have not used."
+    return found

@@ -1,0 +1,135 @@
+"""Results as Markdown, for a pull-request comment or a job summary. What matters most comes first."""
+
+from collections.abc import Sequence
+
+from evalkit.persona.analysis.compare import Change, Comparison
+from evalkit.persona.analysis.history import History
+from evalkit.persona.formats.results import PullTally, RunRecord, Score
+from evalkit.report.persona import findings
+from evalkit.report.render import figures
+from evalkit.report.render.isolation_labels import PROMISES
+from evalkit.report.render.markdown import code, document, notes, prose, table, warnings
+from evalkit.report.render.settings import spending
+
+_ROWS = 20  # of a table that grows with the run
+
+
+def run_markdown(record: RunRecord) -> str:
+    summary = record.summary
+    recall = figures.recall(summary.matched, summary.substantive, summary.unscored)
+    missed = [score for score in record.scores if score.status == "missed"]
+    pulls = [
+        (
+            _pull(pull, record.repo),
+            f"{pull.matched} of {pull.substantive}",
+            pull.unscored,
+            figures.recall(pull.matched, pull.substantive, pull.unscored),
+        )
+        for pull in summary.per_pr[:_ROWS]
+    ]
+    return document(
+        f"## Persona eval: recall {recall}" if summary.substantive else "## Persona eval: no recall",
+        f"{findings.headline(summary)} {findings.certainty(summary)} {findings.lift(summary)}".strip(),
+        warnings(summary.warnings),
+        table(
+            ("Measure", "Figure", "95% interval", "What it is"),
+            [(m.name, m.text, figures.interval(m.interval), m.about) for m in findings.measures(record)],
+            "lrrl",
+        ),
+        f"Reviewer {code(record.reviewer)} on {code(record.repo)}, "
+        f"persona {code(record.persona.name) if record.persona else 'none'}, "
+        f"model {code(summary.model.name) if summary.model else 'unknown'}, "
+        f"judge {code(summary.judge.name)}, run {code(record.id)}.",
+        f"Settings: {code(chosen, 1000)}." if (chosen := findings.chosen_settings(summary)) else "",
+        f"Calls: {prose(spending(summary.calls, summary.cost))}." if summary.calls else "",
+        f"**Isolation: {summary.isolation}.** {' '.join(PROMISES[summary.isolation])}",
+        notes(summary.notes),
+        "### By PR",
+        table(("PR", "Matched", "Unscored", "Recall"), pulls, "lrrr"),
+        _more(len(summary.per_pr), "more PR"),
+        _comments("Missed", record.repo, missed, [score.review for score in missed[:_ROWS]], "Review"),
+    )
+
+
+def comparison_markdown(comparison: Comparison) -> str:
+    sides = [
+        (
+            measure.name,
+            code(side.persona) if side.persona else "none",
+            code(side.model),
+            code(side.isolation),
+            measure.text,
+            figures.interval(measure.interval),
+        )
+        for side, measure in findings.sides(comparison)
+    ]
+    changes = [[code(text) for text in row] for row in findings.changes(comparison)]
+    return document(
+        f"## {findings.verdict(comparison)}",
+        findings.difference(comparison),
+        warnings(comparison.warnings),
+        table(("Run", "Persona", "Model", "Isolation", "Recall", "95% interval"), sides, "llllrr"),
+        f"Reviewer {code(comparison.reviewer)} on {code(comparison.repo)}. "
+        f"A is run {code(comparison.a.run)}, B is run {code(comparison.b.run)}.",
+        table(("Changed", "A", "B"), changes, "lll") if changes else "No setting differs.",
+        notes(comparison.notes),
+        _comments(
+            "Lost by B", comparison.repo, comparison.lost, [c.review_b for c in comparison.lost], "B's review"
+        ),
+        _comments(
+            "Gained by B",
+            comparison.repo,
+            comparison.gained,
+            [c.review_b for c in comparison.gained],
+            "B's review",
+        ),
+    )
+
+
+def history_markdown(history: History) -> str:
+    blocks = [] if history.runs else ["No runs yet. Make one: `evalkit persona-eval --example`"]
+    for series in findings.series(history):
+        use = series.use
+        rows = [
+            (
+                code(run.run),
+                code(run.created[:10]),
+                f"{code(run.persona)} {code((run.persona_sha256 or '')[:8])}" if run.persona else "none",
+                code(run.model),
+                code(run.isolation),
+                measure.text,
+                figures.interval(measure.interval),
+            )
+            for run, measure in series.points[-_ROWS:]
+        ]
+        blocks += [
+            f"### {code(use.reviewer)} on {code(use.repo)}",
+            f"{figures.counted(len(use.prs), 'PR')}, judged by {code(series.judge)}. {findings.reuse(use)}",
+            table(
+                ("Run", "Date", "Persona", "Model", "Isolation", "Recall", "95% interval"), rows, "lllllrr"
+            ),
+            _more(len(series.points), "earlier run"),
+        ]
+    return document("## Recall over persona versions", *blocks)
+
+
+def _pull(item: Score | PullTally | Change, repo: str) -> str:
+    name = findings.pull_name(item, repo)
+    return name if name.isdecimal() else code(name)
+
+
+def _comments(
+    title: str, repo: str, comments: Sequence[Score | Change], reviews: Sequence[str], whose: str
+) -> str:
+    if not comments:
+        return ""
+    rows = [
+        (_pull(comment, repo), code(comment.path), code(comment.body, 240), code(review, 240))
+        for comment, review in zip(comments[:_ROWS], reviews, strict=False)
+    ]
+    listing = table(("PR", "File", "Real comment", whose), rows, "llll")
+    return f"### {title} ({len(comments):,})\n\n{listing}\n\n{_more(len(comments), 'more comment')}".strip()
+
+
+def _more(total: int, noun: str) -> str:
+    return f"The HTML report has {figures.counted(total - _ROWS, noun)}." if total > _ROWS else ""

@@ -1,0 +1,66 @@
+"""What became of a run's comments, sorted by what a persona's author can do about them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evalkit.persona.formats.results import Score, Status
+
+# The order of the page: first what a persona can still win.
+STATUSES: tuple[Status, ...] = ("missed", "unscored", "matched", "uncatchable", "not substantive")
+
+_MEANINGS = {
+    "matched": ("Matched", "The review raised the same concern about the same code."),
+    "elsewhere": (
+        "Missed: raised something else",
+        "Tell the persona what this reviewer puts first. Read a few: the judge can be wrong.",
+    ),
+    "silent": ("Missed: said nothing", "Look for a kind of concern that the persona does not name yet."),
+    "uncatchable": ("Uncatchable", "These need knowledge from outside the diff. They still count in recall."),
+    "unscored": (
+        "Unscored",
+        "A call failed, so these are neither matches nor misses. Run the command again.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    key: str
+    name: str
+    advice: str
+    count: int
+    start: float  # in a bar of all the substantive comments
+    share: float
+
+
+def outcome_of(score: Score) -> str:
+    if score.status != "missed":
+        return score.status
+    return "elsewhere" if score.judged else "silent"
+
+
+def outcomes(scores: Sequence[Score]) -> list[Outcome]:
+    counts = Counter(outcome_of(score) for score in scores if score.status != "not substantive")
+    found, start = [], 0.0
+    for key, (name, advice) in _MEANINGS.items():
+        if count := counts[key]:
+            found.append(Outcome(key, name, advice, count, start, count / counts.total()))
+            start += found[-1].share
+    return found
+
+
+def most_missed_files(scores: Sequence[Score]) -> list[tuple[str, int, int]]:
+    """Path, misses and substantive comments, for the few files with more than one miss."""
+    substantive = Counter(score.path for score in scores if score.substantive)
+    missed = Counter(score.path for score in scores if score.status == "missed" and score.path)
+    return [(path, count, substantive[path]) for path, count in missed.most_common(5) if count > 1]
+
+
+def status_counts(scores: Sequence[Score]) -> list[tuple[Status, int]]:
+    counts = Counter(score.status for score in scores)
+    return [(status, counts[status]) for status in STATUSES]
+
+
+def in_reading_order(scores: Sequence[Score]) -> list[Score]:
+    return sorted(scores, key=lambda score: STATUSES.index(score.status))

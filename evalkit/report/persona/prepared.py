@@ -1,0 +1,37 @@
+"""What prep wrote, for a terminal."""
+
+from pathlib import Path
+
+from evalkit.persona.formats.jobs import Prepared
+from evalkit.persona.formats.layout import PersonaFolder
+from evalkit.report.render.sentences import say
+from evalkit.report.render.tables import print_table
+from evalkit.terminal import console
+
+
+def print_prepared(prepared: Prepared, outdir: Path) -> None:
+    headings = ("PR", "Comments", "Replies left out", "Decoys", "Without context", "Files")
+    fetched = "written" if prepared.dataset_sha256 else "fetched"
+    rows = [
+        (
+            p.pr if p.repo.lower() == prepared.repo.lower() else f"{p.repo}#{p.pr}",
+            p.comments,
+            p.replies,
+            p.decoys,
+            p.without_context,
+            "reused" if p.reused else fetched,
+        )
+        for p in prepared.pulls
+    ]
+    folder = PersonaFolder(outdir)
+    stem = prepared.pulls[0].stem if len(prepared.pulls) == 1 else "*"
+    lines = [f"Blind hunks: {folder.hunks(stem)}", f"Truth:       {folder.truth(stem)}"]
+    if prepared.persona:
+        lines.append(f"Persona:     {prepared.persona}")
+    if any(pull.without_context for pull in prepared.pulls):
+        lines.append("Without context: there is no diff at the comment's commit, so the hunk is shown alone.")
+    total = sum(pull.comments for pull in prepared.pulls)
+    out = console()
+    say(out, f"Top-level comments by {prepared.reviewer} in {prepared.repo}: {total}\n")
+    print_table(out, headings, rows, left=(0, 5))
+    say(out, "\n".join(["", *lines]))

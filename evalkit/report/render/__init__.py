@@ -1,0 +1,1 @@
+"""Figures, tables, Markdown and pages, whatever they are about."""

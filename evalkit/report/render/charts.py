@@ -1,0 +1,54 @@
+"""Where a chart's marks go: at percentages, so that it fits any width and its text keeps its size."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from math import ceil, floor, log10
+
+from evalkit.report.render import figures
+
+_MOST_STEPS = 6  # their labels must fit a phone
+
+
+@dataclass(frozen=True)
+class Axis:
+    ticks: tuple[float, ...]
+    label: Callable[[float], str]
+    reference: float | None = None  # drawn stronger: no difference, or the anchor
+
+    def share(self, value: float) -> float:
+        return min(1, max(0, (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])))
+
+    def across(self, value: float) -> str:
+        return f"{100 * self.share(value):.1f}%"
+
+    def down(self, value: float) -> str:
+        return f"{100 * (1 - self.share(value)):.1f}%"
+
+    def span(self, low: float, high: float) -> str:
+        return f"{100 * (self.share(high) - self.share(low)):.1f}%"
+
+
+SHARES = Axis((0, 0.25, 0.5, 0.75, 1), figures.percent)
+LEANING = Axis(SHARES.ticks, figures.percent, 0.5)
+
+
+def axis_around(
+    reference: float, values: Iterable[float], least: float, label: Callable[[float], str]
+) -> Axis:
+    """Round ticks that hold every value, and at least `least` on each side of the reference."""
+    reach = [-least, least, *(value - reference for value in values)]
+    low, high = min(reach), max(reach)
+    unit = 10.0 ** floor(log10((high - low) / _MOST_STEPS))
+    step = next(
+        step
+        for step in (unit * factor for factor in (1, 2, 5, 10, 20))
+        if ceil(high / step) - floor(low / step) <= _MOST_STEPS
+    )
+    ticks = tuple(reference + step * n for n in range(floor(low / step), ceil(high / step) + 1))
+    return Axis(ticks, label, reference)
+
+
+def difference_axis(values: Iterable[float]) -> Axis:
+    """Even about zero, so that neither direction looks the likelier."""
+    reach = max([0.05, *map(abs, values)])
+    return axis_around(0, (), reach, lambda value: figures.signed(value * 100))

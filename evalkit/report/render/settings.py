@@ -1,0 +1,42 @@
+"""A run's settings, calls and cost in words, the same in a terminal, a page and Markdown."""
+
+from collections.abc import Collection
+
+from evalkit.runs.settings import Settings
+from evalkit.runs.usage import Calls
+from evalkit.spec import Spec, flag
+
+_LISTED = 12
+
+
+def worded(value: object) -> str:
+    if isinstance(value, dict) and value.keys() == {"name", "sha256"}:
+        return f"{value['name']} ({str(value['sha256'])[:8]})"
+    if isinstance(value, dict):
+        return worded([f"{name} = {worded(one)}" for name, one in value.items()])
+    if isinstance(value, list):
+        more = f" and {len(value) - _LISTED:,} more" if len(value) > _LISTED else ""
+        return ", ".join(map(worded, value[:_LISTED])) + more or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def chosen_flags(settings: Settings | None, spec: type[Spec], shown_elsewhere: Collection[str] = ()) -> str:
+    """The settings that are not at their defaults. Empty if there are none."""
+    return ", ".join(
+        flag(name) if value is True else f"{flag(name)} {worded(value)}"
+        for name, value in (settings or {}).items()
+        if name not in shown_elsewhere and value not in (None, [], getattr(spec, name, value))
+    )
+
+
+def spending(calls: Calls | None, cost: float | None) -> str:
+    """Empty for a run that was stored without them."""
+    if calls is None:
+        return ""
+    again = " (--fresh makes them again)" if calls.reused else ""
+    if cost is None:
+        return f"{calls.made:,} made, {calls.reused:,} reused{again}; cost unknown"
+    price = f"; ${cost:,.2f}" if cost >= 0.01 else "; under $0.01" if cost else ""
+    return f"{calls.made:,} made, {calls.reused:,} reused{again}{price}"

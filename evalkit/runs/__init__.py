@@ -1,0 +1,1 @@
+"""What both evaluations keep of a run: its folder, receipt, usage, settings and history."""

@@ -1,0 +1,42 @@
+"""A receipt freezes a model's answers before a judge sees one. Its seal shows a later edit."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import JsonValue, RootModel
+
+from evalkit import __version__
+from evalkit.errors import IntegrityError
+from evalkit.store.digests import digest
+from evalkit.store.records import Record, Version1, read_json, write_json
+
+
+class Receipt(Record):
+    """Each evaluation adds what it freezes."""
+
+    version: Version1 = 1
+    evalkit: str = __version__
+
+
+T = TypeVar("T", bound=Receipt)
+
+
+class _Sealed(RootModel[dict[str, JsonValue]]):
+    """The receipt as plain JSON, so that its seal does not depend on this release's fields."""
+
+
+def write_receipt(path: Path, receipt: Receipt) -> None:
+    fields = receipt.model_dump(mode="json")
+    write_json(path, _Sealed({**fields, "seal": digest(fields)}))
+
+
+def read_receipt(path: Path, kind: type[T]) -> T:
+    receipt = read_json(path, kind, IntegrityError)
+    fields = read_json(path, _Sealed, IntegrityError).root
+    if fields.pop("seal", None) != digest(fields):
+        raise IntegrityError(f"{path} was changed after it was written. Run the review again.")
+    return receipt
+
+
+def receipt_of(answers: Path) -> Path:
+    return answers.parent / f"{answers.name}.receipt.json"

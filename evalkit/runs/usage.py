@@ -1,0 +1,72 @@
+"""What a run's calls gave, and what they cost."""
+
+from collections.abc import Collection, Iterable
+
+from evalkit.models.model import Identity, Reply
+from evalkit.models.prices import dollars
+from evalkit.models.runner import Failure, Meter
+from evalkit.store.records import Record
+
+
+class Usage(Record):
+    """Calls that answered. Tokens are null where the model does not count them."""
+
+    calls: int = 0
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+
+    @classmethod
+    def of(cls, results: Iterable[Reply | Failure]) -> "Usage":
+        replies = (result for result in results if isinstance(result, Reply))
+        return cls.total(cls(calls=1, tokens_in=one.tokens_in, tokens_out=one.tokens_out) for one in replies)
+
+    @classmethod
+    def total(cls, usages: Iterable["Usage"]) -> "Usage":
+        parts = list(usages)
+        return cls(
+            calls=sum(part.calls for part in parts),
+            tokens_in=sum(part.tokens_in or 0 for part in parts) or None,
+            tokens_out=sum(part.tokens_out or 0 for part in parts) or None,
+        )
+
+
+class Attempts(Record):
+    """Usage, with the calls that gave no result."""
+
+    finished: int
+    failed: int
+    first_failure: str | None
+    tokens_in: int | None
+    tokens_out: int | None
+
+    @classmethod
+    def of(cls, results: Collection[Reply | Failure]) -> "Attempts":
+        usage = Usage.of(results)
+        return cls(
+            finished=usage.calls,
+            failed=len(results) - usage.calls,
+            first_failure=next((result.reason for result in results if isinstance(result, Failure)), None),
+            tokens_in=usage.tokens_in,
+            tokens_out=usage.tokens_out,
+        )
+
+
+class Calls(Record):
+    made: int = 0  # by this invocation, failed tries too
+    reused: int = 0  # finished by an earlier one
+
+
+class Spent(Record):
+    calls: Calls = Calls()
+    cost: float | None = 0.0  # in US dollars, reused calls included; null where a price is unknown
+
+    @classmethod
+    def of(cls, model: Identity, meter: Meter) -> "Spent":
+        return cls(calls=Calls(made=meter.made, reused=meter.reused), cost=dollars(model, meter.tokens))
+
+    @classmethod
+    def total(cls, parts: Collection["Spent"]) -> "Spent":
+        made, reused = sum(part.calls.made for part in parts), sum(part.calls.reused for part in parts)
+        costs = [part.cost for part in parts if part.cost is not None]
+        cost = round(sum(costs), 10) if len(costs) == len(parts) else None
+        return cls(calls=Calls(made=made, reused=reused), cost=cost)

@@ -1,0 +1,99 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evalkit.bench.run.schedule import Field, schedule
+from evalkit.stats.bradley_terry import groups
+
+
+def field(models, judges=1, questions=30, anchor_factor=2):
+    names = (
+        [f"{kind}{n}" for n in range(count)]
+        for kind, count in zip("mjq", (models, judges, questions), strict=True)
+    )
+    return Field(next(names), "m0", *names, anchor_factor)
+
+
+def appearances(comparisons):
+    return Counter(model for c in comparisons for model in (c.model_a, c.model_b))
+
+
+shapes = given(
+    models=st.integers(2, 9),
+    judges=st.integers(1, 4),
+    questions=st.integers(1, 8),
+    wanted=st.integers(1, 30),
+    seed=st.integers(0, 99).map(str),
+)
+
+
+@shapes
+@settings(max_examples=150)
+def test_every_model_reaches_its_target_in_one_group_with_no_repeat(models, judges, questions, wanted, seed):
+    players = field(models, judges, questions)
+    drawn = schedule(players, wanted, seed)
+    assert all(appearances(drawn)[model] >= target for model, target in players.targets(wanted).items())
+    assert len({(frozenset((c.model_a, c.model_b)), c.question, c.judge) for c in drawn}) == len(drawn)
+    met = np.zeros((models, models))
+    for c in drawn:
+        met[int(c.model_a[1:]), int(c.model_b[1:])] = 1
+    assert not met.trace()
+    assert len(groups(met + met.T)) == 1
+
+
+@shapes
+@settings(max_examples=150)
+def test_a_model_added_later_brings_only_its_own_comparisons(models, judges, questions, wanted, seed):
+    before = schedule(field(models, judges, questions), wanted, seed)
+    assert schedule(field(models, judges, questions), wanted, seed, before) == before
+    after = schedule(field(models + 1, judges, questions), wanted, seed, before)
+    assert after[: len(before)] == before
+    assert all(f"m{models}" in (c.model_a, c.model_b) for c in after[len(before) :])
+
+
+@pytest.mark.parametrize(("models", "judges"), [(3, 2), (4, 3), (10, 3), (25, 5)])
+def test_judges_questions_and_sides_are_spread_evenly_and_the_anchor_gets_double(models, judges):
+    players = field(models, judges)
+    drawn = schedule(players, 60, "0")
+    assert appearances(drawn) == dict.fromkeys(players.models, 60) | {"m0": 120}
+    for model in players.models:
+        own = [c for c in drawn if model in (c.model_a, c.model_b)]
+        for judge in players.judges:
+            judged = [c for c in own if c.judge == judge]
+            assert abs(len(judged) - len(own) / judges) <= 1
+            assert abs(sum(c.model_a == model for c in judged) - len(judged) / 2) <= 1.5
+        asked = Counter(c.question for c in own)
+        assert all(abs(asked[question] - len(own) / 30) <= 1 for question in players.questions)
+
+
+def test_a_newcomer_meets_the_whole_field_and_every_judge():
+    before = schedule(field(6, 3), 60, "0")
+    added = schedule(field(7, 3), 60, "0", before)[len(before) :]
+    assert appearances(added).keys() == set(field(7).models)
+    assert Counter(c.judge for c in added) == {"j0": 20, "j1": 20, "j2": 20}
+
+
+def test_a_model_that_leaves_takes_its_comparisons_and_the_rest_are_topped_up():
+    before = schedule(field(5), 20, "0")
+    after = schedule(field(4), 20, "0", before)
+    assert {c for c in before if "m4" not in c} <= set(after)
+    assert appearances(after).keys() == set(field(4).models)
+    assert min(appearances(after).values()) >= 20
+
+
+def test_the_target_is_lowered_to_what_fits():
+    assert appearances(schedule(field(2), 60, "0")) == {"m0": 30, "m1": 30}
+
+
+def test_the_anchor_factor_can_be_changed():
+    assert appearances(schedule(field(5, anchor_factor=1), 12, "0"))["m0"] == 12
+    assert appearances(schedule(field(5, anchor_factor=3), 12, "0"))["m0"] == 36
+
+
+def test_the_seed_decides_the_schedule_and_the_order_of_names_does_not():
+    players = field(5, 2)
+    mirrored = Field(players.models[::-1], "m0", players.judges[::-1], players.questions[::-1], 2)
+    assert schedule(players, 10, "0") == schedule(mirrored, 10, "0") != schedule(players, 10, "1")

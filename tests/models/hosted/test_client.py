@@ -1,0 +1,215 @@
+import base64
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+import stamina
+
+from evalkit import logs
+from evalkit.errors import EvalkitError
+from evalkit.models.hosted.client import ATTEMPTS
+from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, Reply, Request
+from evalkit.models.roles import open_subject
+from evalkit.models.spec import parse_model
+from evalkit.persona.judge.verdicts import MATCH_SCHEMA
+from tests.support.providers import Answer, Raw, in_turn, provider
+
+KEY = "sk-test-0123456789abcdef"
+every_kind = pytest.mark.parametrize("kind", ["openai", "anthropic", "ollama"])
+
+
+@pytest.fixture
+def no_waiting():
+    with stamina.set_testing(True, attempts=100, cap=True):
+        yield
+
+
+@contextmanager
+def hosted(kind, answer, **settings):
+    with (
+        provider(answer) as server,
+        open_subject(parse_model(server.spec(kind)), ModelSettings(**settings)) as model,
+    ):
+        yield model, server.seen
+
+
+def error(status, message, **headers):
+    return Raw(status, {"error": {"message": message}}, headers)
+
+
+@every_kind
+def test_a_provider_gets_one_user_message_and_its_own_key(kind, monkeypatch):
+    for other in ("OPENAI", "ANTHROPIC", "OLLAMA"):
+        monkeypatch.setenv(f"{other}_API_KEY", f"{KEY}\n" if other == kind.upper() else "someone-elses")
+    with provider(key=KEY) as server, open_subject(parse_model(server.spec(kind)), ModelSettings()) as model:
+        reply = model(Request("héllo", files={"persona.md": "secret"}, greedy=kind != "ollama"))
+    assert reply == Reply(text="fine", tokens_in=11, tokens_out=3)
+    assert model.identity.isolation == "brokered"
+    [seen] = server.seen
+    assert seen.body["messages"] == [{"role": "user", "content": "héllo"}]
+    assert not any(
+        word in str(seen) for word in ("system", "tools", "temperature", "secret", "someone-elses")
+    )
+
+
+@every_kind
+def test_a_cut_off_answer_is_marked_and_a_null_one_fails(kind):
+    with hosted(kind, in_turn(Answer("half", cut_off=True), Answer(None))) as (model, _):
+        assert model(Request("a")).cut_off
+        with pytest.raises(CallFailed, match="no answer"):
+            model(Request("a"))
+
+
+def test_ollama_is_given_its_context_and_may_not_cut_the_prompt():
+    with hosted("ollama", in_turn("fine"), context_tokens=4096) as (model, seen):
+        model(Request("a", max_tokens=9, schema=MATCH_SCHEMA, greedy=True))
+    assert model.context_tokens == 4096
+    assert seen[0].body["options"] == {"num_ctx": 4096, "num_predict": 9, "temperature": 0}
+    assert (seen[0].body["truncate"], seen[0].body["format"]) == (False, MATCH_SCHEMA)
+
+
+def test_a_server_that_wants_max_completion_tokens_gets_it_from_then_on():
+    def answer(seen):
+        return error(400, "Use 'max_completion_tokens' instead.") if "max_tokens" in seen.body else "fine"
+
+    with hosted("openai", answer) as (model, seen):
+        assert [model(Request("a", max_tokens=9, temperature=0.5)).text for _ in range(2)] == ["fine"] * 2
+    assert [one.body.get("max_completion_tokens") for one in seen] == [None, 9, 9]
+    assert seen[-1].body["temperature"] == 0.5
+
+
+@pytest.mark.parametrize("status", [408, 409, 429, 500, 503, 529, 0])
+def test_a_passing_fault_is_retried(status, no_waiting):
+    with hosted("anthropic", in_turn(error(status, "busy"), "fine")) as (model, seen):
+        assert model(Request("a")).text == "fine"
+    assert len(seen) == 2
+
+
+def test_a_lasting_fault_is_a_failed_call(no_waiting):
+    with hosted("openai", in_turn(error(500, "broken"))) as (model, seen):
+        with pytest.raises(CallFailed, match=r"500.*broken"):
+            model(Request("a"))
+        assert len(seen) == ATTEMPTS
+
+
+def test_retry_after_is_honoured_unless_it_is_too_far_off(monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    afters = ["37", "Wed, 21 Oct 2015 07:28:00 GMT", "86400"]
+    answers = [error(429, "slow down", **{"Retry-After": after}) for after in afters]
+    with hosted("openai", in_turn(*answers)) as (model, _), pytest.raises(CallFailed):
+        model(Request("a"))
+    assert waits == [37, 0]
+
+
+@pytest.mark.parametrize(
+    ("response", "kind", "said"),
+    [
+        (error(400, "odd input"), CallFailed, "odd input"),
+        (error(400, "prompt is too long: 9 tokens > 8 maximum"), PromptTooLong, "too long"),
+        (Raw(400, {"error": {"code": "context_length_exceeded"}}), PromptTooLong, "context_length"),
+        (Raw(500, {"error": "the input length exceeds the context length"}), PromptTooLong, "exceeds"),
+        (error(401, "who?"), EvalkitError, "Put a key in OLLAMA_API_KEY"),
+        (error(403, "not you"), EvalkitError, "OLLAMA_API_KEY"),
+        (Raw(404, {"error": "model 'some-model' not found"}), EvalkitError, "ollama pull some-model"),
+        (Raw(429, {"error": {"code": "insufficient_quota"}}), EvalkitError, "Add credit"),
+        (Raw(200, "<html>Sign in</html>"), CallFailed, "no chat reply: <html>"),
+        (Raw(200, {"message": {"content": 5}}), CallFailed, "no chat reply"),
+        (Raw(200, "[]"), CallFailed, "no chat reply"),
+        (Raw(200, "x" * 9_000_000), CallFailed, "over 8 MiB"),
+    ],
+)
+def test_what_a_retry_cannot_mend_is_asked_once_and_explained(response, kind, said):
+    with hosted("ollama", in_turn(response)) as (model, seen), pytest.raises(kind, match=said) as raised:
+        model(Request("a"))
+    assert (raised.type, len(seen)) == (kind, 1)
+
+
+def test_a_server_that_is_not_there_stops_the_run():
+    with (
+        open_subject(parse_model("ollama:a@http://127.0.0.1:9"), ModelSettings()) as model,
+        pytest.raises(EvalkitError, match=r"cannot reach .* that the server runs"),
+    ):
+        model(Request("a"))
+
+
+def test_a_slow_answer_is_a_failed_call():
+    over = threading.Event()
+    with hosted("openai", lambda seen: str(over.wait(30)), timeout=0.1) as (model, _):
+        with pytest.raises(CallFailed, match="--timeout"):
+            model(Request("a"))
+        over.set()
+
+
+def test_all_jobs_are_in_flight_at_once():
+    together = threading.Barrier(120)  # more than httpx allows by default
+
+    def answer(seen):
+        together.wait(30)
+        return seen.prompt
+
+    prompts = list(map(str, range(120)))
+    with hosted("openai", answer, jobs=120) as (model, _), ThreadPoolExecutor(120) as pool:
+        assert list(pool.map(lambda prompt: model(Request(prompt)).text, prompts)) == prompts
+
+
+@every_kind
+def test_a_wrong_key_stops_the_run_and_is_not_shown(kind, monkeypatch):
+    monkeypatch.setenv(f"{kind.upper()}_API_KEY", KEY)
+    with (
+        provider(key="the-right-one") as server,
+        open_subject(parse_model(server.spec(kind)), ModelSettings()) as model,
+        pytest.raises(EvalkitError, match=f"Check the key in {kind.upper()}_API_KEY") as raised,
+    ):
+        model(Request("a"))
+    assert KEY not in str(raised.value)
+
+
+def test_a_servers_echo_of_a_secret_reaches_nothing(monkeypatch, capsys, no_waiting):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    secrets = [KEY, "url-password", base64.b64encode(b"alice:url-password").decode(), "query-secret", "cdef"]
+    echo = f"{' '.join(secrets[:-1])} sk-te****cdef"
+    logs.configure(verbose=True)
+    try:
+        with provider(in_turn(error(500, echo), " ".join(secrets[:-1]), error(400, echo))) as server:
+            url = server.url.replace("//", "//alice:url-password@") + "?key=query-secret"
+            with open_subject(parse_model(f"anthropic:a@{url}"), ModelSettings()) as model:
+                reply = model(Request("a"))
+                with pytest.raises(CallFailed) as failure:
+                    model(Request("a"))
+    finally:
+        logs.configure(verbose=False)
+    logged = capsys.readouterr().err
+    assert "failed for now" in logged
+    assert [s for s in secrets if s in f"{reply} {failure.value} {model.identity} {logged}"] == []
+
+
+def test_a_key_does_not_follow_a_redirect(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    with provider() as elsewhere:
+        moved = Raw(307, headers={"Location": f"{elsewhere.url}/v1/messages"})
+        with (
+            hosted("anthropic", in_turn(moved)) as (model, _),
+            pytest.raises(EvalkitError, match="redirects"),
+        ):
+            model(Request("a"))
+    assert elsewhere.seen == []
+
+
+def test_a_proxy_does_not_see_calls_to_this_machine(monkeypatch):
+    with provider() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        with hosted("openai", in_turn("direct")) as (model, _):
+            assert model(Request("a")).text == "direct"
+
+
+def test_a_proxy_that_cannot_be_used_is_named(monkeypatch):
+    monkeypatch.setenv("https_proxy", "odd://127.0.0.1:9")
+    with (
+        pytest.raises(EvalkitError, match="HTTPS_PROXY"),
+        open_subject(parse_model("openai:a@https://127.0.0.1:9"), ModelSettings()),
+    ):
+        pass

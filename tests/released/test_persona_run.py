@@ -1,0 +1,96 @@
+"""What the first release wrote still opens, whole."""
+
+import json
+import shutil
+
+import pytest
+
+from evalkit.models.model import Reply, Request
+from evalkit.models.runner import Runner
+from evalkit.persona.formats.calibration import Calibration
+from evalkit.store import home
+from evalkit.store.cache import open_cache
+from evalkit.store.records import read_json
+from tests.support.cli import evalkit, evalkit_json
+from tests.support.machine import CHECKOUT
+from tests.support.runs import YES, read_lines
+
+
+@pytest.fixture
+def frozen(tmp_path, monkeypatch):
+    shutil.copytree(CHECKOUT / "tests" / "frozen" / "persona", tmp_path / "frozen")
+    monkeypatch.chdir(tmp_path / "frozen")
+    return tmp_path / "frozen"
+
+
+def test_its_prepared_files_serve_offline(frozen):
+    shutil.copy("run/blind/persona.md", "kept.md")
+    target = "--repo", "example-org/shelfmark", "--reviewer", "example-reviewer", "--prs", "101,104"
+    pulls = evalkit_json("prep", *target, "--outdir", "run", "--persona", "kept.md")["pulls"]
+    assert [(pull["comments"], pull["decoys"], pull["reused"]) for pull in pulls] == [
+        (6, 4, True),
+        (6, 5, True),
+    ]
+
+
+def test_its_reviews_and_receipts_can_be_judged_again(frozen):
+    files = "run/reviews/shelfmark-101.review.jsonl", "run/truth/shelfmark-101.jsonl", "again.jsonl"
+    summary = evalkit_json("judge", *files, "--judge-cmd", YES, "--controls", "full")
+    assert (summary["isolation"], summary["substantive"], summary["controls"]["decoys"]) == (
+        "sandboxed",
+        6,
+        4,
+    )
+    assert summary["controls"]["no_persona_recall"] == 1 / 6
+    earlier = read_lines(frozen / "run" / "scores" / "shelfmark-101.jsonl")
+    assert [line["review"] for line in read_lines(frozen / "again.jsonl")] == [
+        line["review"] for line in earlier
+    ]
+
+
+def test_its_record_and_history_give_a_report_and_a_comparison(frozen):
+    shutil.copytree("history", home.history())
+    [entry] = evalkit_json("history")["runs"]
+    assert (entry["matched"], entry["substantive"]) == (5, 11)
+    assert evalkit_json("compare", entry["run"], "run")["difference"] == 0
+    evalkit("report", "run")
+    assert "SQL injection" in (frozen / "run" / "report.html").read_text()
+
+
+def test_its_calibration_opens(frozen):
+    stored = json.loads((frozen / "calibration.json").read_text())
+    assert (
+        read_json(frozen / "calibration.json", Calibration).model_dump(mode="json").items() >= stored.items()
+    )
+
+
+def test_its_call_cache_still_answers(frozen):
+    class Gone:
+        class identity:
+            fingerprint = "frozen"
+
+    with open_cache(frozen / "frozen.calls.db") as cache:
+        [reply] = Runner(Gone, cache).run([Request("prompt", {"a": "b"}, greedy=True)], 1, "")
+    assert reply == Reply(text="answer", probed=True)
+
+
+@pytest.mark.parametrize(
+    ("path", "command"),
+    [
+        ("run/run.json", "report run"),
+        (
+            "run/truth/shelfmark-101.prep.json",
+            "prep --repo example-org/shelfmark --reviewer example-reviewer --pr 101 --outdir run",
+        ),
+        (
+            "run/blind/shelfmark-101.context.jsonl",
+            "review run/blind/shelfmark-101.hunks.jsonl out --review-cmd cat",
+        ),
+    ],
+)
+def test_a_newer_format_is_refused_with_the_remedy(frozen, path, command):
+    text = (frozen / path).read_text()
+    (frozen / path).write_text(
+        text.replace('"version": 1', '"version": 2').replace('"version":1', '"version":2')
+    )
+    assert "Upgrade evalkit" in evalkit(*command.split(), expect=1).stderr
