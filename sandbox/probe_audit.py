@@ -19,11 +19,12 @@ from typing import Any
 
 PATIENCE = 2  # seconds
 
-# Holds a lock on a file of the audit's, until the audit removes that file.
+# Holds a lock on a file of the audit's, until the audit removes that file. The lock is a shared one, so
+# that the control's need not wait for one that got out of the sandbox.
 LINGERER = """
 import fcntl, os, sys, time
 held = open(sys.argv[1])
-fcntl.flock(held, fcntl.LOCK_EX)
+fcntl.flock(held, fcntl.LOCK_SH)
 print(flush=True)
 for _ in range(600):
     if not os.path.exists(sys.argv[1]):
@@ -140,7 +141,7 @@ def left_files(_: None, token: str) -> bool:
 def left_process(lock: str, _: str) -> bool:
     with Path(lock).open() as held:
         try:
-            fcntl.flock(held, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
     return False

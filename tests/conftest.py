@@ -38,6 +38,8 @@ def _new_cache(tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache")
     DOWNLOADS.mkdir(parents=True, exist_ok=True)
     (cache / "downloads").symlink_to(DOWNLOADS)
+    (templates := tmp_path_factory.getbasetemp() / "templates").mkdir(exist_ok=True)
+    (cache / "templates").symlink_to(templates)
     return str(cache)
 
 
@@ -48,5 +50,5 @@ def cache_for_wider_fixtures(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
-    """Each test has its own verdicts and history. Only downloads are shared."""
+    """Each test has its own verdicts and history. Only downloads and compiled templates are shared."""
     monkeypatch.setenv("EVALKIT_CACHE", _new_cache(tmp_path_factory))

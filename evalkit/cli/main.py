@@ -1,5 +1,6 @@
 """The `evalkit` command, and the one place where an exception becomes a message and an exit code."""
 
+import gc
 import io
 import os
 import signal
@@ -94,6 +95,7 @@ def _speak_utf8() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # most of a short command is imports, which make no garbage worth the search
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:  # nohup's choice stands
             signal.signal(ending, signal.default_int_handler)
@@ -108,3 +110,5 @@ def main() -> None:
         error = from_os_error(cause) if isinstance(cause, OSError) else cause
         print(f"error: {visible(str(error))}", file=sys.stderr)
         sys.exit(error.exit_code)
+    finally:
+        gc.freeze()  # the interpreter then ends without a last search for garbage

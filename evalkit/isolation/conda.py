@@ -1,6 +1,5 @@
 """Programs that the machine lacks, installed once from conda-forge, without root."""
 
-import asyncio
 from pathlib import Path
 
 from evalkit.errors import EvalkitError
@@ -25,6 +24,8 @@ def install(spec: str) -> Path:
     """The install prefix for a conda match spec, such as `bubblewrap ==0.11.0`."""
     if found := installed(spec):
         return found
+    import asyncio  # slow to import, and needed once
+
     prefix = _prefix(spec)
     with waiting_lock(prefix.with_name(prefix.name + ".lock")):
         if not installed(spec):

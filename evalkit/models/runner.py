@@ -127,7 +127,8 @@ class Runner:
                 self.meter.count_answer(key, reply, reused=False)
                 if not reply.reusable:
                     return reply
-                return self._usable(self.cache.keep(key, reply.model_dump_json()), check) or reply
+                kept_now = self.cache.keep(key, value := reply.model_dump_json())
+                return reply if kept_now == value.encode() else self._usable(kept_now, check) or reply
         return failure
 
     def _usable(self, stored: bytes, check: Check | None) -> Reply | None:

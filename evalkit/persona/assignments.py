@@ -91,7 +91,8 @@ def review_job(spec: PersonaSpec, *, may_assert: bool = False) -> ReviewJob:
     baseline = example.reviewer(own_image=bool(spec.image)) if spec.example else None
     if (model := _named_model(spec, REVIEWERS) or baseline) is None:
         raise UsageError("no model is named to review. Pass --review-model llama:FILE.gguf, or --review-cmd.")
-    settings = ModelSettings.of(spec)
+    light = model is baseline and not (spec.ray or spec.chosen("jobs"))
+    settings = ModelSettings.of(replace(spec, jobs=example.JOBS) if light else spec)
     sandbox = settings.sandbox.model_copy(update={"may_assert": may_assert})
     return ReviewJob(
         model=model,

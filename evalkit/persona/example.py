@@ -10,6 +10,8 @@ BASELINE_NOTE = (
     "The reviewer is the example's, a baseline that follows fixed rules. It is not a language model."
 )
 
+JOBS = 4  # --jobs starts at 1 because a model may fill the memory, and this reviewer will not
+
 _REVIEWER = ROOT / "sandbox" / "example_reviewer.py"
 
 

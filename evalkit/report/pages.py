@@ -18,6 +18,7 @@ from evalkit.persona.formats.results import RunRecord
 from evalkit.report.persona import findings, outcomes
 from evalkit.report.persona.hunk_view import hunk_view
 from evalkit.report.render import charts, figures
+from evalkit.report.render.compiled import CompiledTemplates
 from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.report.render.settings import spending, worded
 from evalkit.runs.folder import RunFolder
@@ -67,6 +68,7 @@ def _render(template: str, **values: object) -> Iterator[str]:
 def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
+        bytecode_cache=CompiledTemplates(Path(__file__)),
         autoescape=True,
         finalize=_as_text,
         undefined=StrictUndefined,

@@ -26,3 +26,7 @@ def shared_verdicts() -> Path:
 def written_files() -> Path:
     """Notes on the files that a command on the host was seen to write."""
     return cache_home() / "written"
+
+
+def templates() -> Path:
+    return cache_home() / "templates"

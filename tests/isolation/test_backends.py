@@ -20,10 +20,12 @@ BOTH = {"EVAL_SANDBOXED": "1", "EVAL_FS_SANDBOXED": "1"}
 CALLER = """
 import sys
 from evalkit.isolation.sandbox import SandboxSettings
-from evalkit.models import command
+from evalkit.logs import log
+from evalkit.models.command import shell
 from evalkit.models.model import ModelSettings, Request
+log.level = "normal"
 kind, line = sys.argv[1:]
-opener = command.open_host_command if kind == "host" else command.open_sandboxed_command
+opener = shell.open_host_command if kind == "host" else shell.open_sandboxed_command
 sandbox = SandboxSettings(backend=kind.replace("host", "auto"), may_assert=True)
 with opener(line, ModelSettings(sandbox=sandbox)) as model:
     print(model.identity.isolation, model(Request("hi", {"persona.md": "be brief"})).text)
@@ -150,7 +152,8 @@ def test_nothing_outlives_evalkit(kind, ending, tmp_path):
     mark = sleep_mark()
     argv = [sys.executable, "-c", CALLER, kind, f"sleep {mark} & sleep {mark}"]
     with subprocess.Popen(argv, stderr=subprocess.DEVNULL, env=os.environ | {"TMPDIR": str(tmp_path)}) as run:
-        eventually(lambda: is_sleeping(mark))
+        eventually(lambda: is_sleeping(mark) or run.poll() is not None)
+        assert run.poll() is None
         run.send_signal(ending)
         eventually(lambda: not is_sleeping(mark), 20)  # well before the sleep would end by itself
 

@@ -291,7 +291,7 @@ def test_a_comparison_with_a_failed_run_gives_no_difference(show):
 
 
 def test_history_draws_only_comparable_runs_together_and_no_dot_for_a_failure(show):
-    runs = [BETTER, ["unscored"] * 8, MIXED, ["matched"]]
+    runs = [BETTER, [one if one == "not substantive" else "unscored" for one in MIXED], MIXED, ["matched"]]
     page = show(history_of(*(persona_run(statuses, run=f"run-{n}") for n, statuses in enumerate(runs))))
     assert page.locator(".number b").all_inner_texts() == ["100%", "57%", "not scored", "29–43%"]
     assert page.locator("section").count() == 2

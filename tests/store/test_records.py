@@ -70,11 +70,11 @@ def test_the_cache_keeps_the_first_answer_across_openings(tmp_path):
     with open_cache(tmp_path / "a.calls.db") as cache:
         assert [cache.get("k"), cache.keep("k", "first"), cache.keep("k", "second")] == [
             None,
-            "first",
-            "first",
+            b"first",
+            b"first",
         ]
     with open_cache(tmp_path / "a.calls.db") as cache:
-        assert cache.get("k") == "first"
+        assert cache.get("k") == b"first"
 
 
 def test_a_newer_or_damaged_cache_is_refused_with_the_remedy(tmp_path):

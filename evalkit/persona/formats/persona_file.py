@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import yaml
-
 from evalkit.errors import EvalkitError
 from evalkit.persona.formats.targets import parse_pull, split_list
 from evalkit.store.front_matter import read_markdown
@@ -46,6 +44,8 @@ def read_persona(path: Path) -> Persona:
 
 
 def format_persona(text: str, front_matter: Mapping[str, object]) -> str:
+    import yaml
+
     header = yaml.safe_dump(
         {**front_matter, "evalkit_version": 1}, sort_keys=False, default_flow_style=None, allow_unicode=True
     )
@@ -53,6 +53,8 @@ def format_persona(text: str, front_matter: Mapping[str, object]) -> str:
 
 
 def _front_matter(path: Path, source: str) -> dict[str, object]:
+    import yaml  # slow to import, and the judge reads no persona file
+
     try:
         fields = yaml.load(source, Loader=yaml.BaseLoader)  # every value stays a string: 007 is not 7
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as cause:

@@ -135,7 +135,7 @@ def test_the_real_answers_run_through():
 
 
 LONG_RUNS = """
-from evalkit.bench.features import text_features
+from evalkit.bench.features.counts import text_features
 for run in ["*", "[", "> ", "“““““", "'a ", "<!--", "www.(", "A.", "*a ", "`a", "\u0301\u0316"]:
     text_features(run * 100_000 + ". The end.")
 print(text_features("🇩🇪" * 100_000)["emojis"], text_features("(" * 100_000 + ")" * 100_000)["parentheses"])

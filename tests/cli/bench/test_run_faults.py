@@ -1,5 +1,6 @@
 """After a kill or a full disk, the same command gives the uninterrupted result."""
 
+import json
 import random
 import resource
 import signal
@@ -22,7 +23,6 @@ RESULTS = [
     "schedule.json",
     "verdicts.csv",
     "ratings.csv",
-    "run.json",
 ]
 
 
@@ -58,7 +58,10 @@ class Rig:
         evalkit(*self.arguments(outdir))
         calls = Counter((seen.body["model"], seen.prompt) for seen in self.server.seen)
         self.server.seen.clear()
-        return {name: (outdir / name).read_bytes() for name in RESULTS}, calls
+        # Whether a call was made or reused is all that may differ.
+        record = json.loads((outdir / "run.json").read_bytes())
+        record["calls"] = sum(record["calls"].values())
+        return {name: (outdir / name).read_bytes() for name in RESULTS} | {"run.json": record}, calls
 
     def check_resumes(self, outdir, interruptions):
         results, calls = self.finish(outdir)

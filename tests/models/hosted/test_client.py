@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import pytest
 import stamina
 
-from evalkit import logs
 from evalkit.errors import EvalkitError
+from evalkit.logs import log
 from evalkit.models.hosted.client import ATTEMPTS
 from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, Reply, Request
 from evalkit.models.roles import open_subject
@@ -171,16 +171,13 @@ def test_a_servers_echo_of_a_secret_reaches_nothing(monkeypatch, capsys, no_wait
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     secrets = [KEY, "url-password", base64.b64encode(b"alice:url-password").decode(), "query-secret", "cdef"]
     echo = f"{' '.join(secrets[:-1])} sk-te****cdef"
-    logs.configure(verbose=True)
-    try:
-        with provider(in_turn(error(500, echo), " ".join(secrets[:-1]), error(400, echo))) as server:
-            url = server.url.replace("//", "//alice:url-password@") + "?key=query-secret"
-            with open_subject(parse_model(f"anthropic:a@{url}"), ModelSettings()) as model:
-                reply = model(Request("a"))
-                with pytest.raises(CallFailed) as failure:
-                    model(Request("a"))
-    finally:
-        logs.configure(verbose=False)
+    answers = in_turn(error(500, echo), " ".join(secrets[:-1]), error(400, echo))
+    with log.at("verbose"), provider(answers) as server:
+        url = server.url.replace("//", "//alice:url-password@") + "?key=query-secret"
+        with open_subject(parse_model(f"anthropic:a@{url}"), ModelSettings()) as model:
+            reply = model(Request("a"))
+            with pytest.raises(CallFailed) as failure:
+                model(Request("a"))
     logged = capsys.readouterr().err
     assert "failed for now" in logged
     assert [s for s in secrets if s in f"{reply} {failure.value} {model.identity} {logged}"] == []

@@ -59,7 +59,7 @@ class Hub(BaseHTTPRequestHandler):
 def test_a_repository_is_fetched_once_and_its_faults_are_explained(tmp_path):
     script = """
 import sys
-from evalkit.models.llama_files import EvalkitError, model_files
+from evalkit.models.llama.files import EvalkitError, model_files
 for target in sys.argv[1:]:
     try:
         print(*(file.read_text() for file in model_files(target)))

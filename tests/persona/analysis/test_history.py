@@ -4,6 +4,7 @@ import pytest
 
 from evalkit.errors import EvalkitError
 from evalkit.persona.analysis import history
+from evalkit.runs.history import find_run
 from evalkit.store import home
 from tests.support.machine import CHECKOUT
 
@@ -17,12 +18,12 @@ def one_run(own_cache, tmp_path, monkeypatch):
 
 
 def test_a_folder_whose_run_failed_never_stands_for_a_run_in_the_history(tmp_path):
-    assert history.find_run(RUN[:4]) == home.history() / RUN
+    assert find_run(RUN[:4]) == home.history() / RUN
     with pytest.raises(EvalkitError, match="neither a run folder"):
-        history.find_run(RUN[:1])
+        find_run(RUN[:1])
     (tmp_path / RUN[:4]).mkdir()
     with pytest.raises(EvalkitError, match="no finished run"):
-        history.find_run(RUN[:4])
+        find_run(RUN[:4])
 
 
 def test_a_persona_is_found_by_its_own_name_and_not_by_a_later_version_s():

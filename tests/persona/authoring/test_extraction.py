@@ -9,6 +9,7 @@ from evalkit.models.model import ModelSettings
 from evalkit.models.spec import parse_command
 from evalkit.persona.authoring.extraction import ExtractJob, extract
 from evalkit.persona.authoring.material import parse_before
+from evalkit.persona.formats.jobs import Selection
 from evalkit.persona.formats.persona_file import read_persona
 from evalkit.persona.formats.targets import parse_repository
 from tests.support.cli import evalkit, evalkit_json
@@ -35,7 +36,8 @@ def run(github, tmp_path, monkeypatch):
     def extracted(before=None, cmd="cat", most=500, force=False, repo=ACME, reviewer="alice", tokens=8192):
         model, settings = parse_command(cmd), ModelSettings(context_tokens=tokens)
         out = tmp_path / "alice.md"
-        return extract(ExtractJob(repo, reviewer, before, most, github.url, model, settings, out, force))
+        selection = Selection(repository=repo, reviewer=reviewer, github_url=github.url)
+        return extract(ExtractJob(selection, before, most, model, settings, out, force))
 
     return extracted
 

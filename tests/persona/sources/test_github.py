@@ -120,6 +120,7 @@ def test_tokens_are_taken_in_order(monkeypatch, tmp_path):
     (tmp_path / "gh").write_text('#!/bin/sh\necho "gh-$4"\n')
     (tmp_path / "gh").chmod(0o755)
     monkeypatch.setenv("GITHUB_TOKEN", "second")
+    monkeypatch.delenv("GITHUB_API_URL")  # nothing is dialled here
     for variable, token in (("GH_TOKEN", TOKEN), ("GITHUB_TOKEN", "second")):
         assert access() == ("https://api.github.com", token)
         monkeypatch.delenv(variable)
@@ -127,6 +128,7 @@ def test_tokens_are_taken_in_order(monkeypatch, tmp_path):
 
 
 def test_a_host_gets_a_token_only_once_the_user_has_called_it_github(monkeypatch):
+    monkeypatch.delenv("GITHUB_API_URL")  # nothing is dialled here
     assert access("https://git.acme.test/acme/api") == ("https://git.acme.test/api/v3", None)
     monkeypatch.setenv("GH_HOST", "git.acme.test")
     assert access() == ("https://git.acme.test/api/v3", TOKEN)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 
 import regex
 
@@ -32,34 +33,29 @@ EMAIL = (
     r"(?<!\w|\w[.+%-])(?!(?:git|this|super|return)@)\w[\w.+%-]{0,63}+"
     r"@(?!self\.|\dx\.)(?:[\w-]{1,63}+\.){1,6}\p{L}{2,24}+(?![\w(])"
 )
-_BESIDE_EMAIL = regex.compile(
+_BESIDE_EMAIL = (
     rf"""(?<![\w@.-])(?P<name>{_FULL_NAME})(?:[ \t|(<\[\]"',:*`–—-]|\bemail\b|=|mailto){{1,80}}+{EMAIL}"""
     rf"""|(?P<name>{_NAME})"? <{EMAIL}"""
     rf"""|{EMAIL}>?[ \t]{{1,40}}+[(|] ?(?P<name>{_FULL_NAME})"""
 )
 _YEARS = r"(?:[ ,–-]{0,4}+(?:\([cC]\)|©|\d{4}|\d\d\b|(?i:present))){1,30}+"
-_CREDITS = tuple(
-    regex.compile(pattern)
-    for pattern in (
-        # Whatever follows these is a name, even one word.
-        rf"(?i:copyright(?:text)?\b:?|©|\(c\)(?= \d{{4}})){_YEARS}[ ,.]{{1,3}}+(?P<any>.{{1,300}})",
-        r"\bCopyright (?P<any>\p{Lu}\D{1,100}+)\d{4}",
-        r"(?i:\b(?:signed-off|co-authored|reviewed|acked|tested|reported|suggested)-by):"
-        r" *+(?P<any>.{1,300})",
-        r"""(?:[@\\]author\b:?|__(?:author|maintainer|credits)s?__ *+=)[ \t\["']++(?P<any>.{1,300})""",
-        r"^[+ -]?[ \t]*+(?:[#*;%:-]++|//++|/\*++) *+(?:Author|Maintainer)s?: *+(?P<any>.{1,300})",
-        # These also stand before types and values, so only a full name counts.
-        r"""(?i:\b(?:author|maintainer)s?)["'*]{0,2} *+[:=][ \t\["'*]++(?P<full>.{1,300})""",
-        r"(?:\bCopyright|(?i:\bthanks to)|[(,] ?by) (?P<full>.{1,300})",
-        r"(?i:\b(?:written|created|authored|contributed|maintained|reported)\b)"
-        r"(?: in \d{4})? by (?P<full>.{1,300})",
-    )
+_CREDITS = (
+    # Whatever follows these is a name, even one word.
+    rf"(?i:copyright(?:text)?\b:?|©|\(c\)(?= \d{{4}})){_YEARS}[ ,.]{{1,3}}+(?P<any>.{{1,300}})",
+    r"\bCopyright (?P<any>\p{Lu}\D{1,100}+)\d{4}",
+    r"(?i:\b(?:signed-off|co-authored|reviewed|acked|tested|reported|suggested)-by):"
+    r" *+(?P<any>.{1,300})",
+    r"""(?:[@\\]author\b:?|__(?:author|maintainer|credits)s?__ *+=)[ \t\["']++(?P<any>.{1,300})""",
+    r"^[+ -]?[ \t]*+(?:[#*;%:-]++|//++|/\*++) *+(?:Author|Maintainer)s?: *+(?P<any>.{1,300})",
+    # These also stand before types and values, so only a full name counts.
+    r"""(?i:\b(?:author|maintainer)s?)["'*]{0,2} *+[:=][ \t\["'*]++(?P<full>.{1,300})""",
+    r"(?:\bCopyright|(?i:\bthanks to)|[(,] ?by) (?P<full>.{1,300})",
+    r"(?i:\b(?:written|created|authored|contributed|maintained|reported)\b)"
+    r"(?: in \d{4})? by (?P<full>.{1,300})",
 )
 _CUE = re.compile(r"copyright|©|\(c\)|by\b|author|maintainer|credits|thanks")
-_LISTED = regex.compile(
-    rf"""(?:(?P<name>{_NAME})(?: ?[<(][^>)]{{0,100}}+[>)])?(?:["']?,? ?(?:and |& )?["']?))++"""
-)
-_LONE_HANDLE = regex.compile(rf"""{_HANDLE}(?: {_HANDLE})?(?= *+(?:$|[<*"']))""")
+_LISTED = rf"""(?:(?P<name>{_NAME})(?: ?[<(][^>)]{{0,100}}+[>)])?(?:["']?,? ?(?:and |& )?["']?))++"""
+_LONE_HANDLE = rf"""{_HANDLE}(?: {_HANDLE})?(?= *+(?:$|[<*"']))"""
 
 _KEY_CUE = re.compile(r"gpg|pgp|fingerprint|recv-key|key.?id|signingkey|@")
 _KEY = re.compile(r"(?:\b|(?<=0x))(?:[0-9A-F]{40}|[0-9A-F]{16}|(?:[0-9A-F]{4}  ?){9}[0-9A-F]{4})\b")
@@ -67,7 +63,13 @@ _PROSE_FILE = re.compile(
     r"(?i)\.(?:md|markdown|rst|adoc|txt)$|(?:^|/)(?:codeowners|authors|maintainers|contributors|readme|news)$"
 )
 _PEOPLE_FILE = re.compile(r"(?i)(?:^|/)(?:authors|maintainers|contributors)(?:\.md|\.txt|\.rst)?$")
-_LIST_ITEM = regex.compile(rf"[ \t*+|\[-]*+(?P<name>{_FULL_NAME})")
+_LIST_ITEM = rf"[ \t*+|\[-]*+(?P<name>{_FULL_NAME})"
+
+
+@cache
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    """These are slow to compile, and a run on prepared files needs few of them."""
+    return regex.compile(pattern)
 
 
 class Names(Record):
@@ -116,8 +118,8 @@ def names_in(texts: Iterable[tuple[str, str]]) -> Names:
                 keys.update(_KEY.findall(line))
             found = list(_credited(line)) if _CUE.search(lower) else []
             if "@" in line:
-                found += [match["name"] for match in _BESIDE_EMAIL.finditer(line)]
-            if lists_people and (item := _LIST_ITEM.match(line)):
+                found += [match["name"] for match in _compiled(_BESIDE_EMAIL).finditer(line)]
+            if lists_people and (item := _compiled(_LIST_ITEM).match(line)):
                 found.append(item["name"])
             for name in found:
                 parts = _trimmed(name.split())
@@ -129,14 +131,14 @@ def names_in(texts: Iterable[tuple[str, str]]) -> Names:
 
 
 def _credited(line: str) -> Iterator[str]:
-    for pattern in _CREDITS:
+    for pattern in map(_compiled, _CREDITS):
         for credit in pattern.finditer(line):
             sure = credit.lastgroup == "any"
             rest = re.split(r"(?i)\ball rights\b|\blicen[sc]ed?\b", credit[1])[0]
             rest = rest.removeprefix("by ").removeprefix("the ")
-            if listed := _LISTED.match(rest):
+            if listed := _compiled(_LISTED).match(rest):
                 yield from (name for name in listed.captures("name") if sure or " " in name)
-            elif sure and (handle := _LONE_HANDLE.match(rest)):
+            elif sure and (handle := _compiled(_LONE_HANDLE).match(rest)):
                 yield handle[0]
 
 
