@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -29,7 +30,11 @@ def _listen(parent: int, requests: SimpleQueue[bytes]) -> None:
     with os.fdopen(parent, "rb") as stream:
         while (line := stream.readline()).endswith(b"\n"):
             requests.put(line)
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    requests.put(b"")
+    # Python does not wake for a signal that comes just as it starts to wait. The next one wakes it.
+    while True:
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+        time.sleep(0.2)
 
 
 def _answer(function: Callable[[object], object], job: bytes) -> bytes:
@@ -59,11 +64,12 @@ def _serve(module_name: str) -> NoReturn:
     gc.freeze()
     gc.enable()
     signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
-    while True:
-        function, _, job = requests.get().partition(b" ")
+    while request := requests.get():
+        function, _, job = request.partition(b" ")
         answer = _answer(getattr(module, function.decode()), job)
         with suppress(BrokenPipeError), os.fdopen(back, "wb", closefd=False) as stream:
             stream.write(answer)
+    _stop()
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def numbered_lines(hunk: str, side: Side) -> Iterator[tuple[int, int]]:
 def cut_at(patch: str, line: int, side: Side) -> str | None:
     """The hunk that holds this line, up to that line, as GitHub gives it with a comment."""
     for hunk in split_hunks(patch):
-        for place, number in numbered_lines(hunk, side):
+        for place, number in numbered_lines(f"{hunk}\n", side):  # its last line may be empty
             if number == line:
                 return "\n".join(hunk.split("\n")[: place + 1])
     return None

@@ -78,7 +78,7 @@ def print_estimate(estimate: Estimate) -> None:
     if estimate.scheduled_earlier:
         out.print(
             f"An earlier run scheduled {estimate.scheduled_earlier:,} of the {estimate.comparisons:,} pairs. "
-            "Attempts that it finished are not made again."
+            "Calls that it finished are not made again."
         )
 
 

@@ -8,7 +8,6 @@ from rich.console import Console
 from evalkit.persona.analysis.compare import Change, Comparison
 from evalkit.persona.analysis.history import History
 from evalkit.report.persona import findings
-from evalkit.report.persona.findings import whose
 from evalkit.report.render import figures
 from evalkit.report.render.sentences import print_caveats, say
 from evalkit.report.render.tables import print_table
@@ -58,11 +57,8 @@ def print_history(history: History) -> None:
     for index, series in enumerate(findings.series(history)):
         use = series.use
         prs = shorten(" ".join(map(str, use.pulls or use.prs)), 60, placeholder=f" … ({len(use.prs)} in all)")
-        say(
-            out,
-            "\n" * bool(index) + f"{whose} on {use.repo}, PRs {prs}; judge {series.judge}\n",
-            "bold",
-        )
+        title = f"{findings.whose(use.reviewer)} on {use.repo}, PRs {prs}; judge {series.judge}"
+        say(out, "\n" * bool(index) + f"{title}\n", "bold")
         rows = [
             (
                 run.run,

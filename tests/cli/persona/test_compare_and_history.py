@@ -79,7 +79,9 @@ def test_the_history_counts_persona_versions_and_its_ids_name_runs(tmp_path):
     assert (summary("careful")["persona_versions"], summary("tidy")["persona_versions"]) == (1, 2)
     careful, tidy = (run["run"] for run in history["runs"][:2])
     assert evalkit_json("compare", tidy[:6], careful) == evalkit_json("compare", "tidy", "careful")
-    assert tidy in evalkit("history", "--persona", "tidy", "--out", tmp_path / "h.html").stdout
+    listed = evalkit("history", "--persona", "tidy", "--out", tmp_path / "h.html").stdout
+    assert tidy in listed
+    assert listed.startswith("example-reviewer on example-org/shelfmark, PRs 101 ")
     assert tidy in (tmp_path / "h.html").read_text()
     assert evalkit_json("history", "--reviewer", "nobody") == {"runs": [], "uses": []}
 

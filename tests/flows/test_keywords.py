@@ -1,0 +1,61 @@
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from evalkit import api
+from evalkit.bench.spec import BenchSpec
+from evalkit.cli.main import app
+from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, spec_from
+from evalkit.persona.spec import PersonaSpec
+
+COMMANDS = get_command(app).commands
+
+
+@pytest.mark.parametrize(
+    ("spec", "keywords", "command"),
+    [
+        (PersonaSpec, PersonaKeywords, COMMANDS["persona-eval"]),
+        (BenchSpec, BenchKeywords, COMMANDS["bench"].commands["run"]),
+    ],
+)
+def test_every_setting_is_a_flag_and_a_keyword_of_the_same_name(spec, keywords, command):
+    settings = {one.name for one in fields(spec)} - {"file"}
+    flags = {
+        one.opts[0].removeprefix("--").replace("-", "_") for one in command.params if one.opts[0][0] == "-"
+    }
+    assert flags - {"json", "_v"} == settings == {*keywords.__annotations__, "dry_run"}
+
+
+def test_python_s_own_forms_stand_for_a_flag_s_text():
+    given = {
+        "prs": range(1, 3),
+        "reviewer": ["a", "b"],
+        "mount": "~/m",
+        "persona": None,
+        "no_check_judge": True,
+    }
+    assert spec_from(PersonaSpec, given) == PersonaSpec(
+        prs="1,2", reviewer="a,b", mount=(Path.home() / "m",), check_judge=False
+    )
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: api.persona_eval(), "no repository is named"),
+        (lambda: api.persona_eval(example=True, reveiw_cmd="cat"), "Did you mean review_cmd"),
+        (lambda: api.persona_eval(example=True, context="all"), "context is 'all'"),
+        (lambda: api.persona_eval(example=True, jobs=0), "--jobs is 0"),
+        (lambda: api.persona_eval(example=True, prs=[]), "pull request"),
+        (lambda: api.bench_run(), "BENCH.toml"),
+        (lambda: api.load_run("absent"), "neither a run folder"),
+        (lambda: api.compare(1, 2), "names no run"),
+    ],
+)
+def test_wrong_usage_raises_the_one_exception_and_writes_nothing(call, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(api.EvalkitError, match=cause):
+        call()
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,41 @@
+import pytest
+from genai_prices import Usage, calc_price
+
+from evalkit.models.model import Identity
+from evalkit.models.prices import dollars
+from evalkit.runs.usage import Spent
+
+TOKENS = {(1000, 100): 3}
+
+
+def model(name, isolation="brokered", url=""):
+    return Identity(name=name, fingerprint="f", isolation=isolation, details={"url": url})
+
+
+@pytest.mark.parametrize("url", ["https://api.openai.com/v1/chat/completions", "http://127.0.0.1:4000/v1"])
+def test_a_hosted_model_costs_its_list_price_also_behind_a_proxy(url):
+    one = calc_price(Usage(input_tokens=1000, output_tokens=100), "gpt-4o-mini", provider_id="openai")
+    assert dollars(model(f"openai:gpt-4o-mini@{url}", url=url), TOKENS) == pytest.approx(
+        3 * float(one.total_price)
+    )
+
+
+@pytest.mark.parametrize(
+    ("identity", "tokens", "cost"),
+    [
+        (model("llama:demo", "sandboxed"), TOKENS, 0),
+        (model("./reviewer", "sandboxed"), {(None, None): 1}, 0),
+        (model("ollama:qwen3"), TOKENS, 0),
+        (model("ollama:gpt-oss:120b-cloud"), TOKENS, None),
+        (model("./calls-anything", "trusted"), {(None, None): 1}, None),
+        (model("openai:nobody-knows-this"), TOKENS, None),
+        (model("openai:gpt-4o-mini"), {(None, None): 1, **TOKENS}, None),
+    ],
+)
+def test_what_is_local_is_free_and_an_unknown_price_is_not_zero(identity, tokens, cost):
+    assert dollars(identity, tokens) == cost
+
+
+def test_one_unknown_price_makes_the_sum_unknown():
+    assert Spent.total([Spent(cost=0.25), Spent(cost=0.5)]).cost == 0.75
+    assert Spent.total([Spent(cost=0.25), Spent(cost=None)]).cost is None

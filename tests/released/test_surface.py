@@ -1,0 +1,92 @@
+"""A script that was written against the first release keeps working, and pays for no call twice."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from evalkit.cli.main import app
+from evalkit.store import home
+from tests.support.cli import evalkit_json
+from tests.support.github import GitHubStandIn, comment
+from tests.support.machine import CHECKOUT
+from tests.support.runs import write_lines
+
+FROZEN = CHECKOUT / "tests" / "frozen"
+FLAGS, KEYS = (json.loads((FROZEN / "surface" / name).read_text()) for name in ("flags.json", "keys.json"))
+CLOSED = "@http://127.0.0.1:9/v1"  # so every answer has to come from a cache
+
+
+def leaves(value, path=()):
+    if isinstance(value, dict | list):
+        for key, one in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (*path, key), None if isinstance(one, dict | list) else one
+            yield from leaves(one, (*path, key))
+
+
+def changed(released, now, *, apart_from):
+    """Wording may change, and so may the ids."""
+    found = dict(leaves(now))
+    return [
+        path
+        for path, value in leaves(released)
+        if path[0] not in apart_from and found.get(path, "absent") != pytest.approx(value)
+    ]
+
+
+@pytest.fixture
+def frozen(tmp_path, monkeypatch):
+    shutil.copytree(FROZEN, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path / "persona")
+    shutil.copy("run/blind/persona.md", "kept.md")
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", FLAGS)
+def test_its_flags_keep_their_variables_and_defaults(name):
+    command = get_command(app)
+    for word in name.split():
+        command = command.commands[word]
+    now = {flag: one for one in command.params for flag in (*one.opts, *one.secondary_opts)}
+    for flag, released in FLAGS[name].items():
+        default = now[flag].default
+        assert (str(default) if isinstance(default, Path) else default) == released["default"]
+        # GitHub's address is read where it is used, which the next test relies on.
+        assert flag == "--github-url" or now[flag].envvar == released["variable"]
+
+
+@pytest.mark.parametrize("command", KEYS, ids=lambda command: " ".join(command.split()[:2]))
+def test_its_json_keys_are_still_printed(command, frozen):
+    shutil.copytree("history", home.history())
+    pairs = ("Close the file handle.", True), ("Rename this.", False)
+    labels = ({"real_comment": pairs[0][0], "candidate": text, "match": match} for text, match in pairs)
+    write_lines(frozen / "persona" / "labels.jsonl", labels)
+    with GitHubStandIn() as github:
+        for number in (1, 2):
+            github.add_pull("acme/api", number, [comment("alice", f"Remark {number}.")])
+        printed = evalkit_json(*command.split(), env={"GITHUB_API_URL": github.url})
+    keys = {".".join(key for key in path if isinstance(key, str)) for path, _ in leaves(printed)}
+    assert set(KEYS[command]) - keys == set()
+
+
+def test_its_persona_eval_resumes_from_its_caches_to_the_same_figures(frozen):
+    shutil.copytree(frozen / "calls" / "run", "run", dirs_exist_ok=True)
+    shutil.copy(frozen / "calls" / "cache" / "verdicts.calls.db", home.shared_verdicts())
+    now = evalkit_json(
+        *("persona-eval", "--repo", "example-org/shelfmark", "--reviewer", "example-reviewer"),
+        *("--prs", "101,104", "--outdir", "run", "--persona", "kept.md", "--no-check-judge"),
+        *("--review-model", f"openai:reviewer{CLOSED}", "--judge-model", f"openai:judge{CLOSED}"),
+    )
+    released = json.loads((frozen / "calls" / "persona-eval.json").read_text())
+    assert (now["calls"]["made"], now.keys() >= released.keys()) == (0, True)
+    assert changed(released, now, apart_from=("run", "warnings", "notes")) == []
+
+
+def test_its_bench_resumes_from_its_caches_to_the_same_figures(frozen):
+    flags = "--outdir", "bench/run", "--resamples", 20
+    now = evalkit_json("bench", "run", "bench/BENCH.toml", *flags, cwd=frozen / "calls")
+    released = json.loads((frozen / "calls" / "bench-run.json").read_text())
+    assert (now["calls"]["made"], now.keys() >= released.keys()) == (0, True)
+    assert changed(released, now, apart_from=("warnings",)) == []
