@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from evalkit.logs import log
 from evalkit.store.home import downloads
+from tests.support import machine
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -52,3 +53,8 @@ def cache_for_wider_fixtures(tmp_path_factory):
 def own_cache(tmp_path_factory, monkeypatch):
     """Each test has its own verdicts and history. Only downloads and compiled templates are shared."""
     monkeypatch.setenv("EVALKIT_CACHE", _new_cache(tmp_path_factory))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    machine.marks = {mark.name for mark in item.iter_markers()}

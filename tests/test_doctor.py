@@ -8,7 +8,7 @@ from evalkit import doctor
 from evalkit.isolation import platforms
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.llama import demo_gguf
-from tests.support.sandboxes import BACKENDS, needs
+from tests.support.sandboxes import needs
 
 
 @pytest.fixture
@@ -20,14 +20,17 @@ def by_name(checkup):
     return {finding.name: finding for finding in checkup.findings}
 
 
+@pytest.mark.docker
+@pytest.mark.llama
 def test_a_working_machine_is_reported_and_no_key_is_shown():
-    for backend in BACKENDS:
+    backends = "bwrap", "unshare", "docker"
+    for backend in backends:
         needs(backend)
     demo_gguf()
     found = evalkit_json("doctor", env={"GH_TOKEN": "hush-hush", "OPENAI_API_KEY": "hush-hush"})
     findings = {finding["name"]: finding for finding in found["findings"]}
     assert found["sandbox"] == "bwrap"
-    assert all(findings[name]["ok"] for name in (*BACKENDS, "llama.cpp", "GitHub token", "OpenAI key"))
+    assert all(findings[name]["ok"] for name in (*backends, "llama.cpp", "GitHub token", "OpenAI key"))
     assert "ANTHROPIC_API_KEY" in findings["Anthropic key"]["remedy"]
     assert "uses none" not in findings["vector instructions"]["detail"]
     assert "hush" not in str(found)

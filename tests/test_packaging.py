@@ -13,6 +13,8 @@ from tests.support.machine import CHECKOUT
 from tests.support.runs import read_lines
 from tests.support.sandboxes import needs
 
+pytestmark = pytest.mark.slow
+
 
 def run(*argv, cwd):
     done = subprocess.run(list(map(str, argv)), cwd=cwd, capture_output=True, text=True)
@@ -58,6 +60,7 @@ def test_the_wheel_has_its_version_types_and_completion(installed, tmp_path):
     assert run("env", *asked, installed / "evalkit", cwd=tmp_path).split() == ["persona-eval"]
 
 
+@pytest.mark.docker
 def test_the_wheel_s_example_gives_the_same_reviews_under_all_three_backends(installed, tmp_path):
     reviews = {}
     for backend in ("bwrap", "unshare", "docker"):

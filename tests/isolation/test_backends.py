@@ -93,6 +93,7 @@ def test_a_vouched_for_sandbox_is_still_probed(monkeypatch, tmp_path):
 
 
 @pytest.mark.usefixtures("refusing_bwrap")
+@pytest.mark.docker
 def test_auto_takes_docker_where_bwrap_is_refused():
     needs("docker")
     assert choose_backend(SandboxSettings()) == "docker"

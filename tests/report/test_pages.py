@@ -15,8 +15,10 @@ from evalkit.report.pages import comparison_page, history_page, write_report
 from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.store.records import write_json
 from tests.support.browser import chromium, find_chromium, visiting
-from tests.support.machine import missing
+from tests.support.machine import marked, missing
 from tests.support.report_records import MIXED, bench_run, history_of, persona_run, score, with_all_text
+
+pytestmark = pytest.mark.browser
 
 BETTER = ("missed", "matched", "matched", "uncatchable", "matched", "not substantive", "matched", "missed")
 RECORDS = {
@@ -39,6 +41,7 @@ BREAK_OUTS = (
 
 @pytest.fixture(scope="module")
 def browser():
+    marked("browser")
     if not find_chromium():
         missing("Chromium is not installed")
     with chromium() as started:

@@ -5,11 +5,12 @@ import runpy
 from evalkit.errors import EvalkitError
 from evalkit.models.llama.files import model_files
 from evalkit.models.llama.install import find_or_install_server
-from tests.support.machine import CHECKOUT, missing
+from tests.support.machine import CHECKOUT, marked, missing
 
 
 def demo_gguf():
     """Installs llama.cpp and fetches the model, the first time."""
+    marked("llama")
     try:
         find_or_install_server()
         return model_files("demo")[0]

@@ -7,6 +7,13 @@ import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
+marks = set()  # of the test that is running
+
+
+def marked(need):
+    """Whatever uses a heavy program calls this, so that no such test gets into the quick tier."""
+    assert need in marks, f"this test needs @pytest.mark.{need}"
+
 
 def missing(reason):
     """A missing sandbox, browser or llama.cpp is a skip on a laptop and a failure in CI."""

@@ -9,14 +9,17 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+import pytest
+
 from evalkit.errors import EvalkitError
 from evalkit.isolation.bwrap.launcher import working_bwrap
 from evalkit.isolation.docker.engine import open_engine
 from evalkit.isolation.docker.images import shipped_image
 from evalkit.isolation.sandbox import SandboxSettings
-from tests.support.machine import missing
+from tests.support.machine import marked, missing
 
-BACKENDS = ("bwrap", "unshare", "docker")
+DOCKER = pytest.param("docker", marks=pytest.mark.docker)
+BACKENDS = ("bwrap", "unshare", DOCKER)
 CHEAT = Path(__file__).with_name("cheating_model.py")
 
 
@@ -35,6 +38,8 @@ def _obstacle(backend):
 
 def needs(backend, **settings):
     """Settings for a backend that works here."""
+    if backend == "docker":
+        marked("docker")
     if obstacle := _obstacle(backend):
         missing(obstacle)
     return SandboxSettings(backend=backend, **settings)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from evalkit.bench.run.results import BenchRun
 from evalkit.runs.lock import folder_lock
 from evalkit.store.records import read_json
@@ -89,6 +91,7 @@ def test_a_file_or_the_example_must_be_named(tmp_path):
     assert "--example" in evalkit("bench", "run", expect=2, cwd=tmp_path).stderr
 
 
+@pytest.mark.llama
 def test_a_real_gguf_answers_within_its_token_limit(tmp_path):
     demo_gguf()
     models, judges = (

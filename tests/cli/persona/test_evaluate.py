@@ -97,6 +97,7 @@ def test_a_spammer_is_flagged_by_both_controls(example, tmp_path):
     assert [warning.split()[0] for warning in summary["warnings"][:2]] == ["False", "Chance"]
 
 
+@pytest.mark.llama
 def test_a_real_gguf_reviews_the_example_in_the_sandbox(example, tmp_path):
     demo_gguf()
     small = "--prs", "101", "--context", "hunk", "--controls", "none", "--max-tokens", "6"

@@ -78,6 +78,7 @@ def test_a_sandbox_that_shares_files_fails_the_file_checks(backend, monkeypatch,
     assert failures(settings) == {"checkout", "earlier files", "system writes"}
 
 
+@pytest.mark.docker
 def test_a_leaky_container_fails_the_right_checks(monkeypatch):
     settings = needs("docker")
     confined, staged, bind = container_view.confinement, container_view.stage, container_view.bind

@@ -22,6 +22,8 @@ from evalkit.models.llama.install import PINNED
 from evalkit.models.model import CallFailed, ModelSettings, Request
 from tests.support.sandboxes import eventually, is_sleeping, needs, sleep_mark
 
+pytestmark = pytest.mark.docker
+
 CALLER = """
 import sys, threading
 from evalkit.isolation.backends import open_sandbox

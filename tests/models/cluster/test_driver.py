@@ -22,6 +22,7 @@ def workers(replies):
     return {reply["worker"] for reply in replies}
 
 
+@pytest.mark.ray
 def test_two_nodes_give_a_local_runs_results_and_one_may_be_lost(tmp_path):
     """One test, since a cluster is slow to start."""
     if not find_spec("ray"):

@@ -97,6 +97,7 @@ def test_a_named_file_gets_in_and_its_folder_is_not_shown(command, project, home
     assert "zebra" not in text
 
 
+@pytest.mark.docker
 def test_under_docker_named_files_get_in_and_programs_are_the_images(monkeypatch):
     monkeypatch.setattr(command_files, "SMALL_BYTES", 100)
     write(

@@ -21,7 +21,9 @@ from evalkit.models.roles import open_judge, open_subject
 from evalkit.models.spec import parse_model
 from tests.support.llama import bare_server, demo_gguf
 from tests.support.machine import missing
-from tests.support.sandboxes import needs
+from tests.support.sandboxes import DOCKER, needs
+
+pytestmark = pytest.mark.llama
 
 CAPITAL = Request("What is the capital of France?", greedy=True, max_tokens=12)
 # How an answer is worded, and so where it ends, depends on the processor. No story ends this soon.
@@ -187,13 +189,14 @@ def test_a_split_model_runs_and_a_missing_part_is_named(gguf, tmp_path):
     first.unlink()
 
 
-@pytest.mark.parametrize("backend", ["unshare", "docker"])
+@pytest.mark.parametrize("backend", ["unshare", DOCKER])
 def test_it_answers_under_the_other_backends(gguf, backend):
     with opened(gguf, sandbox=needs(backend)) as model:
         reply = model(CAPITAL)
     assert ("Paris" in reply.text, reply.probed, model.identity.sandbox) == (True, True, backend)
 
 
+@pytest.mark.docker
 def test_a_container_too_small_for_the_model_stops_the_run(gguf):
     with (
         opened(gguf, sandbox=needs("docker", memory_mib=64)) as model,
