@@ -41,6 +41,7 @@ def invocations(text):
         yield path, {word for word in words if re.fullmatch("--[a-z-]+", word)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if OFFLINE.search(page.read_text())], ids=lambda p: p.name
 )

@@ -11,6 +11,8 @@ from evalkit import limits
 from tests.support.cli import EVALKIT
 from tests.support.runs import Run, read_lines, write_lines
 
+pytestmark = pytest.mark.slow
+
 MEMORY_BYTES = 1024 * limits.MIB
 CPU_SECONDS = 30
 HUGE = 8 * MEMORY_BYTES

@@ -58,6 +58,7 @@ def test_its_flags_keep_their_variables_and_defaults(name):
 
 
 @pytest.mark.parametrize("command", KEYS, ids=lambda command: " ".join(command.split()[:2]))
+@pytest.mark.slow
 def test_its_json_keys_are_still_printed(command, frozen):
     shutil.copytree("history", home.history())
     pairs = ("Close the file handle.", True), ("Rename this.", False)

@@ -10,6 +10,8 @@ import yaml
 
 from tests.support.machine import CHECKOUT
 
+pytestmark = pytest.mark.slow
+
 BASH = ["bash", "-eo", "pipefail", "-c"]  # what `shell: bash` means to GitHub
 
 

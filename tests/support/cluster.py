@@ -75,9 +75,14 @@ def run(cache, address=None, check=None):
 
 
 def after_some_calls(action):
-    left = iter(range(8, -CALLS, -1))
-    thread = threading.Thread(target=action)
-    return thread, lambda reply: next(left) or thread.start()
+    """A check that holds up all calls while `action` runs, so that some are left however long it takes."""
+    left, turn = iter(range(8, -CALLS, -1)), threading.Lock()
+
+    def check(reply):
+        with turn:
+            return next(left) or action()
+
+    return check
 
 
 def main(folder):
@@ -93,9 +98,7 @@ def main(folder):
             (programs / name).chmod(0o755)
             happened[case] = run(case, address)
             (programs / name).unlink()
-        stopping, check = after_some_calls(stop_second)
-        happened["stopped"] = run("stopped", address, check)
-        stopping.join()
+        happened["stopped"] = run("stopped", address, after_some_calls(stop_second))
     happened["no cluster"] = run("none", address)
     happened["no address"] = run("none", "local")
     print(json.dumps(happened))

@@ -16,6 +16,8 @@ from tests.support.bench import hosted, laughing, write_bench
 from tests.support.cli import EVALKIT, evalkit
 from tests.support.providers import provider
 
+pytestmark = pytest.mark.slow
+
 JOBS = 2
 RESULTS = [
     "responses.jsonl",

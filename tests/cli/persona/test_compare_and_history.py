@@ -8,6 +8,8 @@ from tests.support.cli import evalkit, evalkit_json
 from tests.support.machine import CHECKOUT
 from tests.support.runs import YES, read_lines, write_lines
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):

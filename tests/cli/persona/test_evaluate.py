@@ -64,6 +64,7 @@ def test_the_example_scores_an_honest_reviewer_without_a_warning(example, tmp_pa
     assert "\x1b" not in table
 
 
+@pytest.mark.slow
 def test_the_bundled_files_are_what_prep_makes_of_the_example_s_source(tmp_path):
     prepare_example(tmp_path)
     for half in ("blind", "truth"):
@@ -107,6 +108,7 @@ def test_a_real_gguf_reviews_the_example_in_the_sandbox(example, tmp_path):
     assert any("too small to review" in note for note in summary["notes"])
 
 
+@pytest.mark.slow
 def test_the_real_evaluation_set_goes_through_to_a_recall(tmp_path):
     with GitHubStandIn().add_real_data() as github:
         env = {
@@ -198,6 +200,7 @@ def test_an_outer_sandbox_cannot_be_vouched_for_here(acme):
     )
 
 
+@pytest.mark.slow
 def test_a_missed_gate_is_exit_3_and_failed_calls_beat_it(acme):
     gate = "--judge-cmd", YES, "--min-recall"
     half = "grep -q unneeded && echo hm ||"
@@ -207,6 +210,7 @@ def test_a_missed_gate_is_exit_3_and_failed_calls_beat_it(acme):
     assert json.loads(done.stdout)["recall_upper"] == 1
 
 
+@pytest.mark.slow
 def test_a_judge_that_stops_the_run_leaves_no_earlier_result_in_place(acme, tmp_path):
     done = evalkit(*acme, "--broker-cmd", YES, "--judge-cmd", YES)
     assert SELF_JUDGED in done.stderr
@@ -216,6 +220,7 @@ def test_a_judge_that_stops_the_run_leaves_no_earlier_result_in_place(acme, tmp_
     assert len(evalkit_json("history")["runs"]) == 1
 
 
+@pytest.mark.slow
 def test_a_locale_that_is_not_utf_8_changes_nothing_and_names_stay_text(acme, tmp_path):
     (persona := tmp_path / "[bold]\x1b[31mé.md").write_text("Größe zählt ✓", encoding="utf-8")
     flags = "--persona", persona, "--review-cmd", "cat", "--judge-cmd", YES

@@ -19,6 +19,8 @@ from tests.support.example_source import REPO, REVIEWER, serve_example
 from tests.support.github import GitHubStandIn
 from tests.support.providers import provider
 
+pytestmark = pytest.mark.slow
+
 JOBS = 2
 
 

@@ -9,6 +9,8 @@ from evalkit.persona.formats.targets import parse_repository
 from evalkit.persona.prep import zone
 from tests.support.github import EVALUATION_SET, REAL_REPO, REAL_REVIEWER, GitHubStandIn
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def github():
