@@ -1,25 +1,25 @@
-"""A whole persona eval at 600 and at 6,000 comments: time, and the peak memory of all its processes.
+"""A whole persona eval at two sizes: time, and the peak memory of all its processes.
 
-Each made-up PR has 10 comments on hunks of about 1,000 characters and a diff of 60,000. It is fetched from
-a GitHub stand-in, reviewed in the real sandbox by a command that answers with 600 characters, and judged by
-`overlap`. Linux only.
+Each made-up PR has a diff of 60,000 characters, and comments on hunks of about 1,000. It is reviewed in the
+real sandbox by a command that answers with 600 characters, and judged by `overlap`. Linux only.
 
-    PYTHONPATH=. python benchmarks/persona_growth.py
+    PYTHONPATH=. python benchmarks/persona_growth.py            # 60 and 600 PRs of 10, from a stand-in
+    PYTHONPATH=. python benchmarks/persona_growth.py dataset    # 200 and 2,000 PRs of 3, from a file
 """
 
+import json
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
 from tests.support.github import COMMIT, GitHubStandIn, comment
 
-COMMENTS_A_PR = 10
 _RANDOM = Random(0)
 _WORDS = ["".join(_RANDOM.choices("abcdefghilmnoprstu", k=_RANDOM.randint(3, 9))) for _ in range(5000)]
 
@@ -28,16 +28,45 @@ def words(count: int) -> str:
     return " ".join(_RANDOM.choices(_WORDS, k=count))
 
 
-def add_pull(github: GitHubStandIn, number: int) -> None:
+def made_up(comments: int) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
+    """A PR's patches, and each comment's body, path and hunk."""
     patches = {
         f"src/file{index}.py": "@@ -1,0 +1,30 @@\n" + "\n".join(f"+    {words(6)}" for _ in range(30))
         for index in range(40)
     }
-    comments = [
-        comment("alice", words(40), path, "\n".join(patch.split("\n")[:22]))
-        for path, patch in list(patches.items())[:COMMENTS_A_PR]
-    ]
-    github.add_pull("acme/widgets", number, comments, diffs={COMMIT: patches})
+    commented = list(patches.items())[:comments]
+    return patches, [(words(40), path, "\n".join(patch.split("\n")[:22])) for path, patch in commented]
+
+
+@contextmanager
+def on_github(prs: int, _: Path) -> Iterator[list[str]]:
+    with GitHubStandIn() as github:
+        for number in range(1, prs + 1):
+            patches, comments = made_up(10)
+            github.add_pull(
+                "acme/widgets", number, [comment("alice", *one) for one in comments], diffs={COMMIT: patches}
+            )
+        numbers = " ".join(map(str, range(1, prs + 1)))
+        yield ["--repo", "acme/widgets", "--reviewer", "alice", "--prs", numbers, "--github-url", github.url]
+
+
+@contextmanager
+def in_dataset(prs: int, scratch: Path) -> Iterator[list[str]]:
+    with (scratch / "pulls.jsonl").open("w") as file:
+        for number in range(1, prs + 1):
+            patches, comments = made_up(3)
+            files = [{"filename": path, "patch": patch} for path, patch in patches.items()]
+            line = {
+                "repo": f"acme/widgets{number % 20}",
+                "number": number,
+                "comments": [
+                    {"reviewer": f"alice{number % 50}", "body": body, "path": path, "line": 21}
+                    for body, path, _ in comments
+                ],
+                "revisions": [{"commit": COMMIT, "files": files}],
+            }
+            file.write(json.dumps(line) + "\n")
+    yield ["--dataset", file.name]
 
 
 def family(pid: int) -> Iterator[int]:
@@ -53,25 +82,13 @@ def resident_mb(pid: int) -> float:
     return 0
 
 
-def measure(comments: int) -> tuple[float, float]:
-    numbers = range(1, comments // COMMENTS_A_PR + 1)
-    with GitHubStandIn() as github, TemporaryDirectory() as scratch:
-        for number in numbers:
-            add_pull(github, number)
-        argv = [
-            *(
-                sys.executable,
-                "-m",
-                "evalkit",
-                "persona-eval",
-                "--repo",
-                "acme/widgets",
-                "--reviewer",
-                "alice",
-            ),
-            *("--prs", " ".join(map(str, numbers)), "--github-url", github.url, "--outdir", f"{scratch}/run"),
-            *("--review-cmd", "tail -c 600 | tr a-m n-z", "--judge-model", "overlap"),
-        ]
+def measure(prs: int, *, dataset: bool) -> tuple[float, float]:
+    with (
+        TemporaryDirectory() as scratch,
+        (in_dataset if dataset else on_github)(prs, Path(scratch)) as source,
+    ):
+        models = "--review-cmd", "tail -c 600 | tr a-m n-z", "--judge-model", "overlap"
+        argv = [sys.executable, "-m", "evalkit", "persona-eval", *source, *models, f"--outdir={scratch}/run"]
         env = os.environ | {"EVALKIT_CACHE": f"{scratch}/cache"}
         start, peak = time.perf_counter(), 0.0
         with subprocess.Popen(argv, stdout=subprocess.DEVNULL, env=env) as run:
@@ -80,11 +97,14 @@ def measure(comments: int) -> tuple[float, float]:
                 time.sleep(0.02)
         if run.returncode:
             sys.exit(f"the run exited {run.returncode}")
-    seconds = time.perf_counter() - start
-    print(f"{comments:,} comments: {seconds:.1f} s, peak {peak:.0f} MB")
+        seconds = time.perf_counter() - start
+    print(f"{prs:,} PRs: {seconds:.1f} s, peak {peak:.0f} MB")
     return seconds, peak
 
 
 if __name__ == "__main__":
-    (small, _), (large, peak) = measure(600), measure(6000)
+    dataset = sys.argv[1:] == ["dataset"]
+    (small, _), (large, peak) = (
+        measure(prs, dataset=dataset) for prs in ((200, 2000) if dataset else (60, 600))
+    )
     print(f"time grew {large / small:.1f}x (target: at most 12); peak {peak:.0f} MB (target: under 300)")
