@@ -1,5 +1,7 @@
 import os
 import signal
+from pathlib import Path
+from tempfile import mkdtemp
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -36,10 +38,11 @@ def no_user_settings():
 
 
 def _new_cache(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("cache")
+    (caches := tmp_path_factory.getbasetemp() / "caches").mkdir(exist_ok=True)
+    cache = Path(mkdtemp(dir=caches))  # pytest's own mktemp lists the whole folder each time
     DOWNLOADS.mkdir(parents=True, exist_ok=True)
     (cache / "downloads").symlink_to(DOWNLOADS)
-    (templates := tmp_path_factory.getbasetemp() / "templates").mkdir(exist_ok=True)
+    (templates := caches / "templates").mkdir(exist_ok=True)
     (cache / "templates").symlink_to(templates)
     return str(cache)
 
@@ -53,6 +56,19 @@ def cache_for_wider_fixtures(tmp_path_factory):
 def own_cache(tmp_path_factory, monkeypatch):
     """Each test has its own verdicts and history. Only downloads and compiled templates are shared."""
     monkeypatch.setenv("EVALKIT_CACHE", _new_cache(tmp_path_factory))
+
+
+@pytest.fixture(autouse=True)
+def own_share_of_cores(request):
+    """llama.cpp takes a thread for each core, and they spin while another test holds one of them up."""
+    worker = os.environ.get("PYTEST_XDIST_WORKER", "").removeprefix("gw")
+    if not (worker and request.node.get_closest_marker("llama") and hasattr(os, "sched_setaffinity")):
+        yield
+        return
+    cores, workers = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    os.sched_setaffinity(0, cores[int(worker) % workers :: workers] or cores)
+    yield
+    os.sched_setaffinity(0, cores)
 
 
 @pytest.hookimpl(tryfirst=True)

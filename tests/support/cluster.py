@@ -18,6 +18,7 @@ import stamina
 
 from evalkit.errors import EvalkitError
 from evalkit.isolation.sandbox import SandboxSettings
+from evalkit.logs import log
 from evalkit.models.model import ModelSettings, Request
 from evalkit.models.roles import open_subject
 from evalkit.models.runner import Runner
@@ -86,6 +87,7 @@ def after_some_calls(action):
 
 
 def main(folder):
+    log.level = "normal"
     bring_loopback_up()
     os.chdir(folder)
     Path("model.sh").write_text("sleep 0.2; tr a-z A-Z; cat persona.md\n")
