@@ -1,6 +1,8 @@
 import os
 import signal
+import ssl
 from pathlib import Path
+from shutil import which
 from tempfile import mkdtemp
 
 import pytest
@@ -69,6 +71,15 @@ def own_share_of_cores(request):
     os.sched_setaffinity(0, cores[int(worker) % workers :: workers] or cores)
     yield
     os.sched_setaffinity(0, cores)
+
+
+@pytest.fixture(autouse=True)
+def certificates_on_demand(request, monkeypatch):
+    """Each HTTP client reads a file of certificates whole, and a folder only when it needs one."""
+    downloads_things = any(map(request.node.get_closest_marker, ("llama", "docker"))) or not which("bwrap")
+    if not downloads_things and (folder := ssl.get_default_verify_paths().capath):
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", folder)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -11,7 +11,7 @@ import struct
 import sys
 import tempfile
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import stamina
@@ -45,6 +45,17 @@ def add_node(cluster):
     return cluster.add_node(num_cpus=1, object_store_memory=80 * 2**20, include_dashboard=False)
 
 
+def lose(cluster, node):
+    """Its workers go on for a while without it, and how long depends on the machine."""
+    import psutil  # it comes with Ray
+
+    workers = psutil.Process(node.all_processes["raylet"][0].process.pid).children()
+    cluster.remove_node(node, allow_graceful=False)
+    for worker in workers:
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
+
+
 @contextmanager
 def two_nodes(second_path):
     """The second node looks for programs in `second_path` first."""
@@ -60,7 +71,7 @@ def two_nodes(second_path):
             os.environ["PATH"] = f"{second_path}:{path}"
             second = add_node(cluster)
             os.environ["PATH"] = path
-            yield cluster.address, lambda: cluster.remove_node(second, allow_graceful=False)
+            yield cluster.address, lambda: lose(cluster, second)
         finally:
             cluster.shutdown()
 
