@@ -18,6 +18,8 @@ from tests.support.datasets import pull, remark, write_dataset
 from tests.support.providers import provider
 from tests.support.runs import SENTENCE, YES, Run, read_lines
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):

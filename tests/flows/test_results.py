@@ -13,6 +13,8 @@ from tests.support.bench import hosted, laughing, write_bench
 from tests.support.cli import evalkit_json
 from tests.support.providers import provider
 
+pytestmark = pytest.mark.slow
+
 HOST = """
 import logging, os, signal, sys, warnings
 logging.basicConfig(level=logging.DEBUG, stream=sys.stdout)

@@ -40,6 +40,7 @@ def test_the_example_runs_in_the_sandbox_and_its_persona_shifts_one_trait(tmp_pa
     assert next(iter(shifts)) == "structured"
 
 
+@pytest.mark.slow
 def test_sandboxed_models_come_out_in_their_planted_order_under_a_judge_that_favours_the_first(tmp_path):
     models = {f"level{level}": {"cmd": f"sh model.sh {level}"} for level in (2, 6, 0, 4)}
     judges = {"biased": {"cmd": "awk -f judge.awk"}}

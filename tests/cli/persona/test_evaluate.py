@@ -75,6 +75,7 @@ def test_the_bundled_files_are_what_prep_makes_of_the_example_s_source(tmp_path)
         assert made == bundled, "run: python -m tests.support.example_source"
 
 
+@pytest.mark.slow
 def test_a_spammer_is_flagged_by_both_controls(example, tmp_path):
     concerns = {
         "SQL injection": "Bind a parameter",
@@ -127,6 +128,7 @@ def test_the_real_evaluation_set_goes_through_to_a_recall(tmp_path):
     assert not re.search(r"secp256k1|bitcoin|reviewer-[a-h]\b|person-\d", shown, re.IGNORECASE)
 
 
+@pytest.mark.slow
 def test_three_processes_each_get_only_the_environment_that_they_need(acme, github):
     zone_s = "tr '\\0' ' ' < /proc/$PPID/environ"
     env = {
@@ -160,6 +162,7 @@ def test_a_cheating_model_learns_nothing_that_it_finds_without_the_sandbox(backe
     assert [secret for secret in secrets if secret in line["review"]] == ([] if backend else secrets)
 
 
+@pytest.mark.slow
 def test_prepared_files_serve_offline_and_a_dry_run_calls_no_model(acme, github, tmp_path):
     log = tmp_path / "calls"
     models = "--broker-cmd", f"echo review >> {log}; wc -c", "--judge-cmd", f"echo judge >> {log}; {YES}"
@@ -193,6 +196,7 @@ def test_a_leaking_persona_is_exit_70_before_any_review(acme, tmp_path):
     assert not (tmp_path / "run" / "reviews").exists()
 
 
+@pytest.mark.slow
 def test_an_outer_sandbox_cannot_be_vouched_for_here(acme):
     env = {"EVAL_SANDBOXED": "1", "EVAL_FS_SANDBOXED": "1"}
     assert (
