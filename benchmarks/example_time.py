@@ -28,10 +28,10 @@ def install_release(folder: Path) -> Path:
 
 def seconds(evalkit: Path, home: Path, outdir: str) -> float:
     argv = [evalkit, "persona-eval", "--example", "--outdir", home / outdir]
+    # With the checkout on PYTHONPATH, both sides would run it.
+    env = os.environ | {"EVALKIT_CACHE": str(home / "cache"), "PYTHONPATH": ""}
     start = time.perf_counter()
-    subprocess.run(
-        argv, capture_output=True, check=True, env=os.environ | {"EVALKIT_CACHE": str(home / "cache")}
-    )
+    subprocess.run(argv, capture_output=True, check=True, env=env)
     return time.perf_counter() - start
 
 
