@@ -121,16 +121,17 @@ def compare(
     b: StrPath | PersonaResult | BenchResult,
     *,
     fail_if_worse: bool = False,
+    tolerance: float | None = None,
 ) -> ComparisonResult:
     """B against A, as `evalkit compare` gives it. Each is a persona eval's result, folder or id."""
+    gate = _stored.Gate(fail_if_worse, tolerance)
     with _as_a_call():
         first, second = (
             run if isinstance(run, PersonaResult | BenchResult) else load_run(run) for run in (a, b)
         )
-        comparison = _stored.compare_runs(first._record, second._record)
-    return ComparisonResult.of(
-        comparison, _stored.comparison_shortfall(comparison, fail_if_worse=fail_if_worse)
-    )
+        folders = first.report.parent, second.report.parent
+        comparison = gate.applied(_stored.compare_runs(first._record, second._record, folders))
+    return ComparisonResult.of(comparison, gate.shortfall(comparison))
 
 
 @contextmanager

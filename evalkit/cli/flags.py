@@ -39,9 +39,13 @@ FLAGS = {
         names=("--check-judge/--no-check-judge",),
     ),
     "calibration": Flag("From `calibrate --out`: adds a recall corrected for the judge."),
-    "controls": Flag("basic: a sample of decoys and chance. full: all, and the model without persona."),
+    "controls": Flag(
+        "basic: samples for decoys, chance and the floor. full: also the model without persona."
+    ),
     "outdir": Flag("Where the run is kept, and resumed from.", "OUTDIR"),
-    "min_recall": Flag("Exit 3 below this share."),
+    "min_recall": Flag("Exit 3 below this share, or if the recall is not credible."),
+    "max_false_alarms": Flag("Exit 3 if a larger share of decoys draws a comment."),
+    "clean": Flag("One more answer that means no comment. Repeat for more.", metavar="TEXT"),
     "dry_run": Flag("Only count the calls and tokens to expect."),
     "fresh": Flag("Call again, instead of using finished calls."),
     "seed": Flag("The same seed gives the same random draws."),

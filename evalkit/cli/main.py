@@ -43,7 +43,8 @@ def _group(about: str, example: str) -> typer.Typer:
 
 
 app = _group(
-    "Measure how a model behaves, with a number that the model cannot game.", "evalkit persona-eval --example"
+    "Measure how a model behaves, with a number that was earned, or a run that says it was not.",
+    "evalkit persona-eval --example",
 )
 persona = _group("Find reviewers and write their personas.", "evalkit persona reviewers --repo acme/api")
 bench = _group("Rate models on personality traits.", "evalkit bench run --example")

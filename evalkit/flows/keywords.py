@@ -62,7 +62,9 @@ class PersonaKeywords(_Keywords, total=False):
     check_judge: bool | None
     calibration: StrPath | None
     controls: ControlLevel
+    clean: str | Iterable[str]
     min_recall: float | None
+    max_false_alarms: float | None
 
 
 class BenchKeywords(_Keywords, total=False):

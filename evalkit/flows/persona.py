@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from evalkit.errors import EvalkitError, GateError, IncompleteError
 from evalkit.persona.evaluation import Evaluation, evaluate, prepare
 from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.results import RunRecord, Summary
+from evalkit.persona.formats.results import Controls, RunRecord, Summary
 from evalkit.persona.spec import PersonaSpec
 from evalkit.runs.lock import folder_lock
+from evalkit.spec import flag
 from evalkit.store.paths import refuse_overwrite
 
 if TYPE_CHECKING:
@@ -57,13 +58,31 @@ def shortfall(summary: Summary, spec: PersonaSpec) -> EvalkitError | None:
     """Why a run that has a result does not end with exit 0. Failed calls beat a gate."""
     if summary.failed_calls:
         return IncompleteError.of(summary.failed_calls, summary.first_error, fresh=spec.fresh)
-    if spec.min_recall is None:
+    gates = " and ".join(map(flag, spec.chosen("min_recall", "max_false_alarms")))
+    if gates and summary.credible is False:
+        return GateError(f"{gates} cannot be met. {summary.warnings[0]}")
+    return _low_recall(summary, spec.min_recall) or _many_alarms(summary.controls, spec.max_false_alarms)
+
+
+def _low_recall(summary: Summary, least: float | None) -> GateError | None:
+    if least is None or (summary.recall is not None and summary.recall >= least):
         return None
     if summary.recall is None:
         return GateError("there is no recall to hold to --min-recall: no comment is substantive. Add PRs.")
-    if summary.recall < spec.min_recall:
-        return GateError(
-            f"recall is {summary.recall:.3f} ({summary.matched} of {summary.substantive}), "
-            f"below --min-recall {spec.min_recall:g}. The report shows what was missed."
-        )
-    return None
+    return GateError(
+        f"recall is {summary.recall:.3f} ({summary.matched} of {summary.substantive}), "
+        f"below --min-recall {least:g}. The report shows what was missed."
+    )
+
+
+def _many_alarms(controls: Controls, most: float | None) -> GateError | None:
+    rate = controls.false_alarm_rate
+    if most is None or (rate is not None and rate <= most):
+        return None
+    if rate is None:
+        return GateError("there is no rate to hold to --max-false-alarms: these PRs have no decoy. Add PRs.")
+    return GateError(
+        f"the reviewer commented on {rate:.3f} of {controls.decoys} decoys, above "
+        f"--max-false-alarms {most:g}. "
+        "The report shows what it said. If an answer means no comment, pass it as --clean."
+    )

@@ -1,15 +1,18 @@
 """Stored runs of either evaluation: reading one, and comparing two."""
 
+from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalkit.errors import EvalkitError, GateError, IncompleteError
+from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
 from evalkit.persona.analysis.compare import Comparison, compare
-from evalkit.persona.analysis.history import read_run
+from evalkit.persona.analysis.history import persona_versions_on, read_run
 from evalkit.persona.formats.results import RunRecord
 from evalkit.report.persona.markdown import run_markdown
 from evalkit.runs.folder import RunFolder
 from evalkit.runs.settings import changed
+from evalkit.store import home
 from evalkit.store.records import read_json
 
 if TYPE_CHECKING:
@@ -40,9 +43,12 @@ def stored_markdown(record: "RunRecord | BenchRun") -> str:
     return bench_markdown(record)
 
 
-def compare_runs(a: "RunRecord | BenchRun", b: "RunRecord | BenchRun") -> Comparison:
+def compare_runs(
+    a: "RunRecord | BenchRun", b: "RunRecord | BenchRun", folders: tuple[Path, Path]
+) -> Comparison:
     if isinstance(a, RunRecord) and isinstance(b, RunRecord):
-        return compare(a, b)
+        first, second = (None if at.is_relative_to(home.history()) else str(at) for at in folders)
+        return compare(a, b, (first, second), persona_versions_on(b))
     both = not (isinstance(a, RunRecord) or isinstance(b, RunRecord))
     differing = changed(a.settings, b.settings) if both and a.settings and b.settings else None
     raise EvalkitError(
@@ -56,13 +62,47 @@ def compare_runs(a: "RunRecord | BenchRun", b: "RunRecord | BenchRun") -> Compar
     )
 
 
-def comparison_shortfall(comparison: Comparison, *, fail_if_worse: bool) -> EvalkitError | None:
-    if comparison.unscored:
-        return IncompleteError(
-            f"{comparison.unscored} comments are unscored. Run each evaluation again to retry their calls."
-        )
-    if fail_if_worse and comparison.verdict == "worse":
+@dataclass(frozen=True)
+class Gate:
+    """What `compare` is to hold B to."""
+
+    fail_if_worse: bool = False
+    tolerance: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.tolerance is not None and not (isinstance(self.tolerance, Real) and 0 <= self.tolerance <= 1):
+            raise UsageError(f"--tolerance is {self.tolerance}. Give a share from 0 to 1, such as 0.05.")
+
+    def applied(self, comparison: Comparison) -> Comparison:
+        """With the warnings about the gate itself."""
+        found = {
+            "--tolerance has no effect without --fail-if-worse.": self.tolerance is not None
+            and not self.fail_if_worse,
+            "--fail-if-worse takes B's recall on trust: B has no controls to show that it was earned.": (
+                self.fail_if_worse and comparison.b.credible is None
+            ),
+        }
+        return comparison.model_copy(update={"warnings": (*comparison.warnings, *filter(found.get, found))})
+
+    def shortfall(self, comparison: Comparison) -> EvalkitError | None:
+        if comparison.unscored:
+            return IncompleteError(
+                f"{comparison.unscored} comments are unscored. Run each evaluation again to retry their "
+                "calls."
+            )
+        a, b, interval = f"A ({comparison.a.run})", f"B ({comparison.b.run})", comparison.difference_ci
+        if not self.fail_if_worse:
+            return None
+        if comparison.b.credible is False:
+            return GateError(f"{b} is not credible, so it passes no gate. Its warnings say why.")
+        if self.tolerance is None:
+            worse = comparison.verdict == "worse"
+            return GateError(f"{b} is worse than {a}. See the comments that it lost.") if worse else None
+        if interval and interval[0] >= -self.tolerance:
+            return None
+        lowest = f"it may be {-100 * interval[0]:.1f}" if interval else "one PR gives no interval"
         return GateError(
-            f"B ({comparison.b.run}) is worse than A ({comparison.a.run}). See the comments that it lost."
+            f"a drop of more than {100 * self.tolerance:g} points from {a} to {b} is not ruled out: "
+            f"{lowest}. "
+            "See the comments that it lost, or add PRs."
         )
-    return None

@@ -28,6 +28,16 @@ def walk(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
             yield from walk(child)
 
 
+def git_history_in(mount: Path) -> Path | None:
+    """A `.git` folder or a bare repository."""
+    for folder, folders, files in os.walk(mount):
+        if {"objects", "refs"} <= set(folders) and "HEAD" in files:
+            return Path(folder)
+        if ".git" in (*folders, *files):
+            return Path(folder, ".git")
+    return None
+
+
 class Guard:
     """Each check raises IntegrityError."""
 

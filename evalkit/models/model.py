@@ -57,6 +57,7 @@ class Identity(Record):
     sandbox: str | None = None
     gpu: bool = False
     details: dict[str, str] = {}  # noqa: RUF012 (file hashes, flags, the image)
+    call_rules: tuple[str, ...] = Field((), exclude=True)  # its answers under others are not reused
 
 
 @dataclass(frozen=True)

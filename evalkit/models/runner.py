@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from evalkit.logs import log
 from evalkit.models.model import CallFailed, Model, PromptTooLong, Reply, Request
+from evalkit.models.output import is_blank, is_error_message
 from evalkit.progress import progress
 from evalkit.store.cache import Cache
 from evalkit.store.digests import digest
@@ -102,9 +103,9 @@ class Runner:
     def _answer(
         self, request: Request, check: Check | None, attempts: int, stop: threading.Event
     ) -> Reply | Failure:
-        key = digest(
-            self.model.identity.fingerprint, {k: v for k, v in vars(request).items() if v is not None}
-        )
+        identity = self.model.identity
+        asked = {name: value for name, value in vars(request).items() if value is not None}
+        key = digest(identity.fingerprint, asked, *identity.call_rules)
         if (stored := self.cache.get(key)) is not None:
             if kept := self._usable(stored, check):
                 self.meter.count_answer(key, kept, reused=True)
@@ -141,8 +142,10 @@ class Runner:
 
 
 def _checked(reply: Reply, check: Check | None) -> Reply:
-    if not reply.text.strip():
+    if is_blank(reply.text):
         raise CallFailed("the model printed nothing")
+    if is_error_message(reply.text):
+        raise CallFailed(f"the model printed an error: {' '.join(reply.text.split())[:300]}")
     if check:
         check(reply)
     return reply

@@ -1,4 +1,4 @@
-"""A judge's verdict: keeping other people's text from passing for one, and reading it.
+"""Reading a judge's verdict.
 
 Put every untrusted text into a prompt through a `Fence`. That leaves no verdict in it to echo or
 quote, so the readers need only the reply. A prompt's own example must not be a valid verdict
@@ -9,12 +9,14 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from pydantic import JsonValue
 
 from evalkit.models.model import CallFailed, Reply
+from evalkit.models.thinking import TAGS, after_opening_thoughts
 
 T = TypeVar("T")
 
@@ -34,27 +36,7 @@ BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _REASON_CHARS = 2000
 
 
-def _spellings(word: str) -> str:
-    return "".join(rf"(?:{letter}|\\u00{ord(letter):x}|\\u00{ord(letter.upper()):x})" for letter in word)
-
-
-_MARKER = re.compile(r"<(?=/?think(?:ing)?>|<<\s*+(?:BEGIN|END)\b)", re.IGNORECASE)
-_THOUGHT_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
-
-
-class Fence:
-    """For one evaluation, whose verdicts have these keys."""
-
-    def __init__(self, *keys: str) -> None:
-        self._quoted_key = re.compile(rf'"({"|".join(map(_spellings, keys))})\\*+"(?=\s*+:)', re.IGNORECASE)
-
-    def defuse(self, text: str) -> str:
-        """Change the punctuation of verdict keys, thinking tags and fence markers. The words stay."""
-        return _MARKER.sub("‹", self._quoted_key.sub(r"“\1”", text))
-
-    def __call__(self, label: str, text: str) -> str:
-        """`text` between the lines <<<BEGIN LABEL>>> and <<<END LABEL>>>, neither of which it can hold."""
-        return f"<<<BEGIN {label.upper()}>>>\n{self.defuse(text)}\n<<<END {label.upper()}>>>"
+_THOUGHT_END = re.compile(rf"</(?:{TAGS})>", re.IGNORECASE)
 
 
 def _object_body(depth: int) -> str:
@@ -64,11 +46,20 @@ def _object_body(depth: int) -> str:
 
 
 _PIECE = re.compile(
-    r"(?P<thought><think(?:ing)?>)|(?P<thought_end></think(?:ing)?>)"
+    rf"(?P<thought><(?:{TAGS})>)|(?P<thought_end></(?:{TAGS})>)"
     rf'|(?P<object>\{{(?=\s*+(?:"|\Z)){_object_body(6)}(?:\}}|\Z))',
     re.IGNORECASE | re.DOTALL,
 )
 _LOOSE_PAIR = re.compile(r"""(?:["']|\{\s*+)(\w{1,12})["']?\s*+:\s*+([^,}\n]{0,24}+)(?=[,}\n]|\Z)""")
+_SHORT_PAIR = r'"(\w{1,12})"\s*+:\s*+(true|false|"\w{1,12}")'
+_INTACT_PAIR = re.compile(rf"(?<=[{{,])\s*+{_SHORT_PAIR}\s*+(?=[,}}])")
+_FLAT_OBJECT = re.compile(
+    rf'\{{\s*+(?:{_SHORT_PAIR}\s*+,\s*+)*+"reason"\s*+:\s*+"(?:(?!"\w+"\s*+:).)*"'
+    rf"(?:\s*+,\s*+{_SHORT_PAIR})*+\s*+,?\s*+\}}(?=[^{{}}]*+\Z)"
+    rf"|\{{\s*+(?:{_SHORT_PAIR}\s*+,\s*+)++\}}(?=[^{{}}]*+\Z)",
+    re.DOTALL,
+)
+_MENDED_CHARS = 8000
 
 _Pairs = tuple[tuple[str, object], ...]
 
@@ -85,7 +76,9 @@ class Said:
         if reply.cut_off:
             raise CallFailed("the judge's answer was cut off by its token limit")
         said = cls([], [])
-        for piece in _after_thinking(reply.text):
+        if not (text := after_opening_thoughts(reply.text)):
+            raise CallFailed("the judge only thought, and gave no verdict")
+        for piece in _mended(text, key) or _after_thinking(text):
             if isinstance(piece, str):
                 said.loose.extend((name.lower(), value) for name, value in _LOOSE_PAIR.findall(piece))
             elif any(name.lower() == key for name, _ in piece):
@@ -116,6 +109,24 @@ def _word(value: object) -> str:
     if not isinstance(value, str | bool):
         return ""
     return "".join(c for c in str(value) if unicodedata.category(c) != "Cf").strip().lower()
+
+
+def _mended(text: str, key: str) -> list[str | _Pairs]:
+    """A flat object whose reason is bad JSON, as with inner quotes. Its verdict must be intact."""
+    found = _FLAT_OBJECT.search(text) if len(text) < _MENDED_CHARS else None
+    if not found or text.lower().count(f'"{key}"') != 1 or _THOUGHT_END.search(text):
+        return []
+    with suppress(ValueError, RecursionError):
+        json.loads(found[0], strict=False)
+        return []
+    intact = [(name, json.loads(value)) for name, value in _INTACT_PAIR.findall(found[0])]
+    if key not in (name.lower() for name, _ in intact):
+        return []
+    from json_repair import loads  # few replies need it
+
+    repaired = loads(found[0])
+    reason = repaired.get("reason") if isinstance(repaired, dict) else None
+    return [text, (*intact, ("reason", reason))]
 
 
 def _after_thinking(text: str) -> list[str | _Pairs]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from evalkit.errors import UsageError
+from evalkit.isolation.guard import git_history_in
 from evalkit.models.model import ModelSettings
 from evalkit.models.roles import idle_model_flags
 from evalkit.models.spec import ModelSpec, parse_command, parse_model
@@ -104,6 +105,7 @@ def review_job(spec: PersonaSpec, *, may_assert: bool = False) -> ReviewJob:
         context_chars=spec.context_chars,
         max_tokens=spec.max_tokens or (_DEMO_TOKENS if model.name == "llama:demo" else None),
         temperature=spec.temperature,
+        clean=spec.clean,
     )
 
 
@@ -121,11 +123,14 @@ def judge_choice(spec: PersonaSpec) -> JudgeChoice:
 
 def judge_job(spec: PersonaSpec) -> JudgeJob:
     """With no PRs yet."""
+    if spec.controls == "none" and spec.max_false_alarms is not None:
+        raise UsageError("--max-false-alarms needs decoys, and --controls none has none reviewed. Keep one.")
     return JudgeJob(
         judge=judge_choice(spec),
         check_judge=spec.check_judge,
         controls=spec.controls,
         calibration=spec.calibration,
+        clean=spec.clean,
     )
 
 
@@ -150,4 +155,18 @@ def idle_call_flags(spec: PersonaSpec, reviewer: ModelSpec | None, judge: ModelS
         if not reviewer:
             yield from spec.without_effect("overlap makes no call", "timeout", "jobs", "fresh")
     if spec.dry_run:
-        yield from spec.without_effect("--dry-run gives no recall", "min_recall")
+        yield from spec.without_effect("--dry-run gives no recall", "min_recall", "max_false_alarms")
+
+
+def risks(spec: PersonaSpec, reviewer: ModelSpec) -> Iterator[str]:
+    """Where the settings leave a way to a score that was not earned."""
+    for mount in spec.mount if reviewer.is_sandboxed else ():
+        if found := git_history_in(mount):
+            yield (
+                f"--mount {mount} holds a git history ({found}). If that is the repository under review, its "
+                "later commits hold the fixes. Mount a folder without it."
+            )
+    if spec.controls == "none" and spec.min_recall is not None:
+        yield (
+            "--min-recall takes the recall on trust: with --controls none, nothing shows that it was earned."
+        )

@@ -3,6 +3,7 @@
 from evalkit.persona.formats.jobs import JudgeJob, ReviewJob
 from evalkit.persona.formats.persona_file import read_persona
 from evalkit.persona.formats.sampling import control_sample
+from evalkit.persona.judge import floor
 from evalkit.persona.judge.check import known_pairs
 from evalkit.persona.judge.prompts import read_prompts
 from evalkit.persona.judge.protocol import Remark
@@ -58,7 +59,10 @@ def _judge_prompts(job: JudgeJob, hunks: list[str], no_persona: list[str]) -> li
         return []
     prompts = read_prompts(job.judge)
     check = [pair.code for pair in known_pairs()] if job.checks_judge else []
-    matched = [*check, *hunks, *no_persona, *control_sample(hunks, str, job.controls)]
+    floors = (
+        [] if job.controls == "none" else hunks[: floor.CALLS // len(floor.REVIEWERS)] * len(floor.REVIEWERS)
+    )
+    matched = [*check, *hunks, *no_persona, *control_sample(hunks, str, job.controls), *floors]
     return [
         *(len(prompts.triage(Remark(code, ""))) + _COMMENT for code in hunks),
         *(len(prompts.match(Remark(code, ""), "")) + _COMMENT + _REVIEW for code in matched),

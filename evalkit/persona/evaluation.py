@@ -14,6 +14,7 @@ from evalkit.models.spec import same_model
 from evalkit.persona import assignments, environment, example
 from evalkit.persona.analysis.history import enter
 from evalkit.persona.formats.jobs import (
+    Checked,
     JudgeFiles,
     JudgeJob,
     Prepared,
@@ -34,6 +35,12 @@ from evalkit.runs.settings import identified
 from evalkit.runs.usage import Calls, Spent
 from evalkit.store.digests import text_digest
 from evalkit.store.records import iter_jsonl, read_jsonl, write_json
+
+_FIRST_FORMAT = (
+    "PRs whose files are of an earlier format: {}. They point only at a comment's last line, "
+    "and their decoys "
+    "are easier to tell. --refresh prepares them again."
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,7 @@ class Evaluation:
             *warnings,
             *assignments.idle_source_flags(spec),
             *assignments.idle_call_flags(spec, review.model, judge.judge.model),
+            *assignments.risks(spec, review.model),
             *([SELF_JUDGED] if same_model(review.model, judge.judge.model) else []),
         )
         for warning in found:
@@ -115,12 +123,15 @@ def evaluate(evaluation: Evaluation, fresh: str | None, meanwhile: Callable[[], 
         prep.stop()
         evaluation = evaluation.on(prepared, fresh)
         persona = _persona_version(evaluation.prep.persona, prepared.persona)
+        judge_job = evaluation.judge
+        if judge_job.checks_judge or judge_job.calibration:
+            judge_job = judge_job.model_copy(update={"checked": judge.ask("check", judge_job, Checked)})
         review.send("run", evaluation.review)
         meanwhile()
         reviewed = review.receive(Reviewed)
         review.stop()
         _drop_results(evaluation.folder, {pull.stem for pull in prepared.pulls})
-        judged = judge.ask("run", evaluation.judge, Judged)
+        judged = judge.ask("run", judge_job, Judged)
         judge.stop()
         return _record(evaluation, prepared, persona, reviewed, judged)
 
@@ -156,6 +167,7 @@ def _record(
         *([example.BASELINE_NOTE] if not spec.chosen(*assignments.REVIEWERS) else []),
         *summary.notes,
         *(f"{reason} It is left out." for reason in prepared.skipped.values()),
+        *([_FIRST_FORMAT.format(prepared.first_format)] if prepared.first_format else []),
     ]
     added = {
         **dict(Spent.total([reviewed.spent, Spent(calls=summary.calls or Calls(), cost=summary.cost)])),
@@ -173,6 +185,7 @@ def _record(
         persona=persona,
         summary=summary.model_copy(update=added),
         receipts=judged.receipts,
+        decoys=judged.decoys,
         scores=tuple(
             one for files in evaluation.judge.pulls for one in iter_jsonl(files.scores, Score, own=True)
         ),

@@ -42,6 +42,8 @@ class PersonaSpec(Spec):
     check_judge: bool | None = None
     calibration: Path | None = None
     controls: ControlLevel = "basic"
+    clean: tuple[str, ...] = ()
 
     outdir: Path = setting(Path("eval-run"), decisive=False)
     min_recall: float | None = setting(None, least=0, most=1, decisive=False)
+    max_false_alarms: float | None = setting(None, least=0, most=1, decisive=False)

@@ -7,7 +7,7 @@ from evalkit.persona.formats.results import Judged, RunRecord
 from evalkit.persona.spec import PersonaSpec
 from evalkit.runs.settings import Settings, identified, settings_of
 
-_OF_MODELS = ("sandbox", "gpu", "memory", "timeout", "context_tokens", "review_chars", "controls")
+_OF_MODELS = ("sandbox", "gpu", "memory", "timeout", "context_tokens", "review_chars", "controls", "clean")
 
 
 def review_settings(spec: PersonaSpec, job: ReviewJob, reviewed: Reviewed) -> Settings:

@@ -34,7 +34,7 @@ _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface cha
 
 def load_persona_page() -> None:
     """Compiling its templates takes a while, which can pass while a model works."""
-    for name in ("persona", "persona_trust", "base", "parts", "plots"):
+    for name in ("persona", "persona_decoys", "persona_trust", "base", "parts", "plots"):
         _environment().get_template(f"{name}.html")
 
 

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from math import sqrt
+from math import hypot, sqrt
+from statistics import NormalDist
+from typing import NamedTuple
 
 from evalkit.stats.student import t_quantile
 
@@ -44,17 +46,47 @@ def share_interval(outcomes: Sequence[bool], clusters: Sequence[Hashable]) -> In
 
     The quantile is Student's t on clusters - 1, so a single cluster has no interval.
     """
+    return _limits(outcomes, clusters, 0.975) if len(set(clusters)) > 1 else None
+
+
+def _limits(outcomes: Sequence[bool], clusters: Sequence[Hashable], level: float) -> Interval:
+    """For a single cluster they speak of that cluster alone."""
     totals, sizes = cluster_sums(outcomes, clusters)
-    if len(sizes) < 2:
-        return None
-    mean = sum(outcomes) / len(outcomes)
+    mean, several = sum(outcomes) / len(outcomes), len(sizes) > 1
     binomial = mean * (1 - mean) / len(outcomes)
     least = 1 + _LEAST_CORRELATION * (sum(size**2 for size in sizes) / len(outcomes) - 1)
-    design_effect = max(least, clustered_variance(totals, sizes) / binomial) if binomial else least
-    spread = t_quantile(len(sizes)) ** 2 * design_effect / len(outcomes)
+    design_effect = (
+        max(least, clustered_variance(totals, sizes) / binomial) if binomial and several else least
+    )
+    quantile = t_quantile(len(sizes), level) if several else NormalDist().inv_cdf(level)
+    spread = quantile**2 * design_effect / len(outcomes)
     centre = (mean + spread / 2) / (1 + spread)
     half = sqrt(spread * mean * (1 - mean) + spread**2 / 4) / (1 + spread)
     return (centre - half if mean > 0 else 0.0), (centre + half if mean < 1 else 1.0)
+
+
+class Sample(NamedTuple):
+    outcomes: Sequence[bool]
+    clusters: Sequence[Hashable]
+
+    @property
+    def mean(self) -> float:
+        return sum(self.outcomes) / len(self.outcomes)
+
+
+def difference_limits(a: Sample, b: Sample, level: float = 0.975) -> Interval:
+    """Of a's share less b's, by Newcombe (1998), method 10. Shares that move together make it too wide."""
+    (a_low, a_high), (b_low, b_high) = _limits(*a, level), _limits(*b, level)
+    difference = a.mean - b.mean
+    return (
+        difference - hypot(a.mean - a_low, b_high - b.mean),
+        difference + hypot(a_high - a.mean, b.mean - b_low),
+    )
+
+
+def clears(sample: Sample, control: Sample) -> bool:
+    """Whether its share is above the control's: one-sided, at 95%, allowing for the error in both."""
+    return difference_limits(sample, control, 0.95)[0] > 0
 
 
 def bounded_share_interval(outcomes: Sequence[bool | None], clusters: Sequence[Hashable]) -> Interval | None:

@@ -25,13 +25,17 @@ def newer_format(name: object, found: int) -> EvalkitError:
     )
 
 
-def _at_most_1(version: int) -> int:
-    if version > 1:
-        raise PydanticCustomError("newer_format", "format version {found}", {"found": version})
-    return version
+def _at_most(newest: int) -> AfterValidator:
+    def check(version: int) -> int:
+        if version > newest:
+            raise PydanticCustomError("newer_format", "format version {found}", {"found": version})
+        return version
+
+    return AfterValidator(check)
 
 
-Version1 = Annotated[int, AfterValidator(_at_most_1)]
+Version1 = Annotated[int, _at_most(1)]
+Version2 = Annotated[int, _at_most(2)]
 
 
 def is_none(value: object) -> bool:

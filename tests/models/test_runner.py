@@ -20,7 +20,7 @@ def ask(tmp_path):
             called.append(request.prompt)
             return Reply(text=answer(request.prompt))
 
-        model.identity = SimpleNamespace(fingerprint=fingerprint)
+        model.identity = SimpleNamespace(fingerprint=fingerprint, call_rules=())
         requests = [Request(one) if isinstance(one, str) else one for one in prompts]
         results = Runner(model, cache, jobs).run(requests, len(requests), "", **options)
         return [one.text if isinstance(one, Reply) else one for one in results], called

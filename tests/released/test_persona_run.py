@@ -1,11 +1,12 @@
 """What the first release wrote still opens, whole."""
 
 import json
+import shlex
 import shutil
 
 import pytest
 
-from evalkit.models.model import Reply, Request
+from evalkit.models.model import Identity, Reply, Request
 from evalkit.models.runner import Runner
 from evalkit.persona.formats.calibration import Calibration
 from evalkit.store import home
@@ -13,7 +14,7 @@ from evalkit.store.cache import open_cache
 from evalkit.store.records import read_json
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.machine import CHECKOUT
-from tests.support.runs import YES, read_lines
+from tests.support.runs import YES, read_lines, scripted_judge
 
 
 @pytest.fixture
@@ -66,8 +67,7 @@ def test_its_calibration_opens(frozen):
 
 def test_its_call_cache_still_answers(frozen):
     class Gone:
-        class identity:
-            fingerprint = "frozen"
+        identity = Identity(name="gone", fingerprint="frozen", isolation="sandboxed")
 
     with open_cache(frozen / "frozen.calls.db") as cache:
         [reply] = Runner(Gone, cache).run([Request("prompt", {"a": "b"}, greedy=True)], 1, "")
@@ -91,6 +91,43 @@ def test_its_call_cache_still_answers(frozen):
 def test_a_newer_format_is_refused_with_the_remedy(frozen, path, command):
     text = (frozen / path).read_text()
     (frozen / path).write_text(
-        text.replace('"version": 1', '"version": 2').replace('"version":1', '"version":2')
+        text.replace('"version": 1', '"version": 3').replace('"version":1', '"version":3')
     )
     assert "Upgrade evalkit" in evalkit(*command.split(), expect=1).stderr
+
+
+def test_its_run_is_compared_with_a_new_one_and_the_warning_s_command_rescores_it(frozen):
+    evalkit("persona-eval", "--example", "--prs", "101,104", "--outdir", "new")
+    # As if it had been scrubbed in another way.
+    record = frozen / "run" / "run.json"
+    record.write_text(record.read_text().replace("SQL injection", "RANUVI injection"))
+    found = evalkit_json("compare", "run", "new")
+    assert (found["substantive"], found["a"]["credible"]) == (11, None)
+    [command] = [one.partition("reviews: ")[2] for one in found["warnings"] if "earlier rules" in one]
+    rescored = evalkit_json(*shlex.split(command)[1:])
+    assert rescored["credible"] is not None
+    again = evalkit_json("compare", "run", "new")
+    assert (again["a"]["run"], [one for one in again["warnings"] if "rules" in one]) == (rescored["run"], [])
+    assert evalkit_json("compare", found["a"]["run"], "new")["difference"] == found["difference"]
+
+
+def judged(*flags):
+    files = "run/reviews/shelfmark-101.review.jsonl", "run/truth/shelfmark-101.jsonl", "again.jsonl"
+    return evalkit_json("judge", *files, "--controls", "none", *flags)
+
+
+def test_its_calibration_of_overlap_draws_a_warning_and_corrects_nothing(frozen):
+    summary = judged("--judge-model", "overlap", "--calibration", "calibration.json")
+    assert summary["corrected"] is None
+    assert [one for one in summary["warnings"] if "corrects nothing" in one]
+
+
+def test_its_calibration_of_a_model_selects_the_prompts_that_it_measured(frozen):
+    judge = "--judge-cmd", scripted_judge(when="a comment on the last line of some code")
+    today = judged(*judge)
+    stored = json.loads((frozen / "calibration.json").read_text())
+    (frozen / "its.json").write_text(
+        json.dumps(stored | {"fingerprint": today["judge"]["first_fingerprint"]})
+    )
+    summary = judged(*judge, "--calibration", "its.json")
+    assert (today["matched"], summary["matched"] > 0, summary["corrected"] is not None) == (0, True, True)

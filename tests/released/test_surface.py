@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+from evalkit.bundled import PACKAGE
 from evalkit.cli.main import app
 from evalkit.store import home
 from tests.support.cli import evalkit_json
@@ -78,11 +79,18 @@ def test_its_persona_eval_resumes_from_its_caches_to_the_same_figures(frozen):
     now = evalkit_json(
         *("persona-eval", "--repo", "example-org/shelfmark", "--reviewer", "example-reviewer"),
         *("--prs", "101,104", "--outdir", "run", "--persona", "kept.md", "--no-check-judge"),
+        # The floor is new, and would take calls. So would today's prompts.
+        *("--controls", "none", "--judge-prompts", PACKAGE / "persona" / "judge" / "templates" / "v1"),
         *("--review-model", f"openai:reviewer{CLOSED}", "--judge-model", f"openai:judge{CLOSED}"),
     )
     released = json.loads((frozen / "calls" / "persona-eval.json").read_text())
     assert (now["calls"]["made"], now.keys() >= released.keys()) == (0, True)
-    assert changed(released, now, apart_from=("run", "warnings", "notes")) == []
+    assert all(now[part].keys() >= released[part].keys() for part in ("controls", "model_usage", "judge"))
+    assert now["judge"]["fingerprint"] == released["judge"]["fingerprint"]
+    assert (
+        changed(released, now, apart_from=("run", "warnings", "notes", "controls", "model_usage", "judge"))
+        == []
+    )
 
 
 def test_its_bench_resumes_from_its_caches_to_the_same_figures(frozen):

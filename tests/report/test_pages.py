@@ -22,7 +22,7 @@ pytestmark = pytest.mark.browser
 
 BETTER = ("missed", "matched", "matched", "uncatchable", "matched", "not substantive", "matched", "missed")
 RECORDS = {
-    "persona": persona_run,
+    "persona": lambda: persona_run(decoys=True),
     "comparison": lambda: compare(persona_run(), persona_run(BETTER, run="run-2")),
     "history": lambda: history_of(persona_run(), persona_run(BETTER, run="run-2")),
     "bench": lambda: bench_run(3, ["creative", "open_ended", "slop"]),
@@ -300,6 +300,16 @@ def test_history_draws_only_comparable_runs_together_and_no_dot_for_a_failure(sh
     assert page.locator("section").count() == 2
     assert [page.locator(f".timeline {mark}").count() for mark in ("circle", "rect", ".trend")] == [1, 1, 0]
     expect(page.locator("section").first).to_contain_text("needs two PRs")
+
+
+def test_false_alarms_come_first_among_the_decoys_and_have_a_filter_of_their_own(show):
+    page = show(persona_run(decoys=True))
+    decoys = page.locator("#decoys .entry:visible")
+    assert ["Rename it." in text for text in decoys.all_inner_texts()] == [True, False]
+    page.get_by_role("radio", name="No comment").check()
+    expect(decoys).to_contain_text("(clean)")
+    assert decoys.locator("mark").all_inner_texts() == ["-close(fd)", "+leave(fd)"]
+    assert page.locator("#comments .entry:visible").count() == 8
 
 
 def test_an_empty_history_says_how_to_start(show):

@@ -53,7 +53,7 @@ def score(number, status, **changes):
     return results.Score(**fields | changes)
 
 
-def persona_run(statuses=MIXED, *, run="run-1", persona="alice.md", **summary):
+def persona_run(statuses=MIXED, *, run="run-1", persona="alice.md", decoys=False, **summary):
     """Each of `statuses` is a status or a whole Score."""
     scores = [score(n, one) if isinstance(one, str) else one for n, one in enumerate(statuses)]
     receipt = ReviewReceipt(
@@ -82,6 +82,20 @@ def persona_run(statuses=MIXED, *, run="run-1", persona="alice.md", **summary):
         summary=_summary(scores).model_copy(update=summary),
         receipts=(receipt,),
         scores=scores,
+        decoys=[
+            results.DecoyReview(
+                repo=None,
+                pr=100,
+                id=n,
+                path="src/quiet.py",
+                diff_hunk=HUNK,
+                span=2,
+                review=said,
+                status=status,
+            )
+            for n, (said, status) in enumerate((("(clean)", "no comment"), ("Rename it.", "false alarm")))
+            if decoys
+        ],
     )
 
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from evalkit.models.fence import Fence
 from evalkit.models.model import Reply
-from evalkit.models.verdict import Fence, Said, schema
+from evalkit.models.verdict import Said, schema
 
 Side = Literal["A", "B", "tie"]
 

@@ -11,7 +11,13 @@ from evalkit.cli.rendering import Format, Out, show
 def command(
     a: Annotated[str, Argument(help="The baseline: a run folder, or an id from `evalkit history`.")],
     b: Annotated[str, Argument(help="The run to hold against it.")],
-    fail_if_worse: Annotated[bool, Option("--fail-if-worse", help="Exit 3 if B is worse.")] = False,
+    fail_if_worse: Annotated[
+        bool, Option("--fail-if-worse", help="Exit 3 if B is worse, or not credible.")
+    ] = False,
+    tolerance: Annotated[
+        float | None,
+        Option("--tolerance", help="With that: exit 3 unless a drop of more than this share is ruled out."),
+    ] = None,
     form: Format = None,
     out: Out = None,
     as_json: options.Json = False,
@@ -23,13 +29,14 @@ def command(
     Example:
       evalkit compare eval-run-old eval-run --fail-if-worse
     """
-    from evalkit.flows.stored import compare_runs, comparison_shortfall, read_stored_run
+    from evalkit.flows.stored import Gate, compare_runs, read_stored_run
     from evalkit.report.pages import comparison_page
     from evalkit.report.persona.comparison import print_comparison
     from evalkit.report.persona.markdown import comparison_markdown
     from evalkit.runs.history import find_run
 
-    comparison = compare_runs(read_stored_run(find_run(a)), read_stored_run(find_run(b)))
+    gate, folders = Gate(fail_if_worse, tolerance), (find_run(a), find_run(b))
+    comparison = gate.applied(compare_runs(read_stored_run(folders[0]), read_stored_run(folders[1]), folders))
     show(comparison, as_json, form, out, (print_comparison, comparison_markdown, comparison_page))
-    if error := comparison_shortfall(comparison, fail_if_worse=fail_if_worse):
+    if error := gate.shortfall(comparison):
         raise error

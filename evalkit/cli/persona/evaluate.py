@@ -12,7 +12,7 @@ from evalkit.persona.spec import PersonaSpec
     flags.SOURCE,
     flags.REVIEWER,
     flags.JUDGE,
-    "outdir controls min_recall dry_run refresh context check_judge calibration",
+    "outdir controls clean min_recall max_false_alarms dry_run refresh context check_judge calibration",
     flags.CALLS,
     flags.UNDER_TEST,
 )

@@ -11,7 +11,7 @@ from evalkit.errors import IncompleteError
 from evalkit.persona.spec import PersonaSpec
 
 
-@takes(PersonaSpec, flags.REVIEWER, "controls review_chars", flags.CALLS, flags.UNDER_TEST)
+@takes(PersonaSpec, flags.REVIEWER, "controls clean review_chars", flags.CALLS, flags.UNDER_TEST)
 def command(
     spec: PersonaSpec,
     warnings: list[str],
@@ -36,7 +36,9 @@ def command(
 
     files = ReviewFiles(hunks=hunks, reviews=out)
     job = assignments.review_job(spec, may_assert=True).model_copy(update={"pulls": (files,)})
-    idle = warn([*warnings, *assignments.idle_call_flags(spec, job.model, None)])
+    idle = warn(
+        [*warnings, *assignments.idle_call_flags(spec, job.model, None), *assignments.risks(spec, job.model)]
+    )
     with file_lock(out):
         reviewed = zone.run(job)
     if as_json:

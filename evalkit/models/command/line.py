@@ -15,7 +15,7 @@ Role = Literal["program", "argument", "variable", "output", "appended"]
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)
-      | (?P<redirect>[0-9]*(?:<<<|<<-?|>>|>\||[<>]&?))
+      | (?P<redirect>&>>?|[0-9]*(?:<<<|<<-?|>>|>\||[<>]&?))
       | (?P<separator>[|&;()`\n])
       | (?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s|&;<>()`'"\\])+)""",
     re.VERBOSE | re.DOTALL,
@@ -65,7 +65,7 @@ class _Reader:
         if token.lastgroup == "word":
             return self._word(raw, "".join(shlex.split(raw)))
         if token.lastgroup == "redirect":
-            self.redirect = raw.lstrip("0123456789")
+            self.redirect = raw.lstrip("0123456789&")
         elif raw == ")" and self.outer:
             self.program, self.folder = self.outer.pop()
         elif token.lastgroup == "separator":

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -14,17 +15,18 @@ from evalkit.isolation.host import HostProcess
 from evalkit.isolation.processes import InFlight, run_to_end
 from evalkit.isolation.sandbox import Outcome
 from evalkit.isolation.streams import last_words
+from evalkit.models.command.bash import call_rules, shell_argv, with_pipeline_failure
 from evalkit.models.command.files import for_sandbox
 from evalkit.models.command.host_inputs import HostInputs
 from evalkit.models.command.keys import masked
 from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
 from evalkit.store.digests import digest
 
-_SHELL = ("/bin/sh", "-c")
 _CANNOT_START = (126, 127)
-# What sh, Python and Node say of a missing program, script or module.
+# What a shell, Python and Node say of a missing program, script or module.
 _MISSING = re.compile(
-    r"^/bin/sh: .*not found$|sh: 0: cannot open |: can't open file |No module named |Cannot find module ",
+    r"^(?:/bin/sh|bash): .*not found$|sh: 0: cannot open |: can't open file |No module named |"
+    r"Cannot find module ",
     re.MULTILINE,
 )
 _ON_HOST = "Check its name, that it is on PATH, and that it may be executed."
@@ -50,14 +52,13 @@ class _Command:
     _has_answered: bool = False
 
     def __call__(self, request: Request) -> Reply:
-        outcome = self.run(request)
+        outcome = with_pipeline_failure(self.run(request))
         reusable = self.still_holds()
         text = outcome.stdout.decode(errors="replace")
-        # A pipeline whose first program is missing ends well, with nothing but a complaint.
         if outcome.exit_code == 0 and (text.strip() or not outcome.stderr.strip()):
             self._has_answered = True
             return Reply(text=text, probed=bool(self.identity.sandbox), reusable=reusable)
-        said = last_words(_encoded(masked(outcome.stderr.decode(errors="replace"), self.command)))
+        said = self._ending(outcome.stderr)
         if not self._has_answered and (outcome.exit_code in _CANNOT_START or _MISSING.search(said)):
             place = f"in the {self.identity.sandbox} sandbox" if self.identity.sandbox else "on this machine"
             cause = said or f"exit code {outcome.exit_code}"
@@ -68,7 +69,13 @@ class _Command:
             "memory": OUT_OF_MEMORY,
             None: f"ended with exit code {outcome.exit_code}." if outcome.exit_code else "printed nothing.",
         }[outcome.stopped]
-        raise CallFailed(f"the command {cause}" + (f" Its stderr ends: {said}" if said else ""))
+        # Many clients say on stdout why they failed.
+        printed = "" if outcome.stopped else "\n".join(self._ending(outcome.stdout).split("\n")[-3:])[-300:]
+        ends = (f" Its {name} ends: {end}" for name, end in (("stderr", said), ("stdout", printed)) if end)
+        raise CallFailed(f"the command {cause}{''.join(ends)}")
+
+    def _ending(self, stream: bytes) -> str:
+        return last_words(_encoded(masked(stream[-20_000:].decode(errors="replace"), self.command)))
 
 
 def _encoded(text: str) -> bytes:
@@ -93,11 +100,12 @@ def open_sandboxed_command(command: str, settings: ModelSettings) -> Iterator[Mo
         if backend == "asserted"
         else settings.sandbox.model_copy(update={"backend": backend})
     )
+    argv = shell_argv(placed.command, has_bash=backend != "docker")  # the probe needs it too
     with open_sandbox(chosen, placed.contents) as sandbox:
 
         def run(request: Request) -> Outcome:
             files = {name: _encoded(text) for name, text in request.files.items()}
-            return sandbox.call([*_SHELL, placed.command], _encoded(request.prompt), files, settings.timeout)
+            return sandbox.call(argv, _encoded(request.prompt), files, settings.timeout)
 
         def still_holds() -> bool:
             placed.watch.require_unchanged()
@@ -109,6 +117,7 @@ def open_sandboxed_command(command: str, settings: ModelSettings) -> Iterator[Mo
             isolation="asserted" if backend == "asserted" else "sandboxed",
             sandbox=backend,
             gpu=chosen.gpu,
+            call_rules=call_rules(command),
             details={"files": digest(placed.stamps)}
             | ({"image": sandbox.image_id} if sandbox.image_id else {}),
         )
@@ -125,9 +134,10 @@ def open_host_command(
     inherited = dict(os.environ if env is None else env)
     inherited.pop("OLDPWD", None)
     placed = HostInputs(command, inherited)
+    argv = shell_argv(placed.command, has_bash=bool(shutil.which("bash", path=inherited.get("PATH"))))
 
     def start() -> HostProcess:
-        return HostProcess([*_SHELL, placed.command], lambda folder: {**inherited, "PWD": folder})
+        return HostProcess(argv, lambda folder: {**inherited, "PWD": folder})
 
     with closing(InFlight()) as in_flight:
 
@@ -139,6 +149,7 @@ def open_host_command(
             name=masked(command, command),
             fingerprint=digest("host command", command, placed.stamps, *filter(None, [placed.variables])),
             isolation="trusted",
+            call_rules=call_rules(command),
             details={"files": digest(placed.stamps)},
         )
         yield _Command(identity, run, placed.still_hold, settings.timeout, _ON_HOST, command)

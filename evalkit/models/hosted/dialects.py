@@ -9,6 +9,19 @@ from evalkit.models.model import CallFailed, Reply, Request
 Body = dict[str, object]
 
 _ANTHROPIC_MAX_TOKENS = 4096  # it has no default, and every model allows this many
+# Providers invent endings, such as `abort`, so only those that are known to be good count.
+_CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
+_GOOD_ENDINGS = (
+    *_CUT_OFF,
+    "",
+    "stop",
+    "end_turn",
+    "stop_sequence",
+    "eos",
+    "eos_token",
+    "complete",
+    "completed",
+)
 
 
 @dataclass(frozen=True)
@@ -34,11 +47,11 @@ def read_openai(answer: Any) -> Reply:
     ending, content = choice.get("finish_reason"), choice["message"].get("content")
     if isinstance(content, list):
         content = _text_blocks(content)
-    if not content or ending in ("content_filter", "error"):
+    if not content or _word(ending) not in _GOOD_ENDINGS:
         raise _no_answer(choice["message"].get("refusal") or ending)
     return Reply(
         text=content,
-        cut_off=ending == "length",
+        cut_off=_word(ending) in _CUT_OFF,
         tokens_in=usage.get("prompt_tokens"),
         tokens_out=usage.get("completion_tokens"),
     )
@@ -54,12 +67,12 @@ def _write_anthropic(request: Request, _context_tokens: int) -> Body:
 
 def _read_anthropic(answer: Any) -> Reply:
     ending, usage = answer.get("stop_reason"), answer.get("usage") or {}
-    if not (text := _text_blocks(answer["content"] or [])) or ending == "refusal":
+    if not (text := _text_blocks(answer["content"] or [])) or _word(ending) not in _GOOD_ENDINGS:
         raise _no_answer(ending)
     read = [count for name, count in usage.items() if name.endswith("input_tokens") and count is not None]
     return Reply(
         text=text,
-        cut_off=ending in ("max_tokens", "model_context_window_exceeded"),
+        cut_off=_word(ending) in _CUT_OFF,
         tokens_in=sum(read) if read else None,
         tokens_out=usage.get("output_tokens"),
     )
@@ -82,11 +95,12 @@ def _write_ollama(request: Request, context_tokens: int) -> Body:
 
 
 def _read_ollama(answer: Any) -> Reply:
-    if not (text := answer["message"].get("content")) or not answer.get("done", True):
-        raise _no_answer(answer.get("done_reason"))
+    ending, text = answer.get("done_reason"), answer["message"].get("content")
+    if not (text and answer.get("done", True) and _word(ending) in _GOOD_ENDINGS):
+        raise _no_answer(ending)
     return Reply(
         text=text,
-        cut_off=answer.get("done_reason") == "length",
+        cut_off=_word(ending) in _CUT_OFF,
         tokens_in=answer.get("prompt_eval_count"),
         tokens_out=answer.get("eval_count"),
     )
@@ -96,8 +110,12 @@ def _text_blocks(blocks: list[Any]) -> str:
     return "".join(block["text"] for block in blocks if block.get("type") == "text")
 
 
+def _word(ending: object) -> str:
+    return str(ending or "").lower()
+
+
 def _no_answer(ending: object) -> CallFailed:
-    if ending in ("length", "max_tokens"):
+    if _word(ending) in _CUT_OFF:
         return CallFailed("the model reached its token limit before it began to answer")
     return CallFailed(f"the model gave no answer (it ended with: {ending})")
 

@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from evalkit.errors import EvalkitError
+from evalkit.persona.analysis.pairing import comment_key, has_earlier_rules, paired, rescoring
 from evalkit.persona.formats.results import RunRecord, Score
 from evalkit.persona.stored_settings import known_settings
 from evalkit.runs.settings import Settings, changed
 from evalkit.stats.paired import clusters_to_settle, paired_difference
 from evalkit.stats.proportions import Interval
 from evalkit.store.records import Record
+
+_TUNED = (
+    "{} persona versions have been scored on these PRs. Tuning on them overfits: confirm the best one on PRs "
+    "that you have not used."
+)
 
 
 class Side(Record):
@@ -22,6 +27,7 @@ class Side(Record):
     unscored: int
     recall: float | None
     recall_ci: Interval | None
+    credible: bool | None
     settings: Settings  # those that differ
 
 
@@ -33,6 +39,7 @@ class Change(Record):
     id: int
     path: str | None
     diff_hunk: str | None
+    span: int
     body: str
     review_a: str
     review_b: str
@@ -61,9 +68,15 @@ class Comparison(Record):
     notes: tuple[str, ...]
 
 
-def compare(a: RunRecord, b: RunRecord) -> Comparison:
+def compare(
+    a: RunRecord,
+    b: RunRecord,
+    folders: tuple[str | None, str | None] = (None, None),
+    persona_versions: int = 0,
+) -> Comparison:
+    """`folders` are where their reviews lie. `persona_versions` is how many have been scored on their PRs."""
     a, b = a.with_repos(), b.with_repos()
-    pairs = _pairs(a, b)
+    pairs = paired(a, b)
     differing = changed(known_settings(a), known_settings(b))
     prs = [comment_key(first)[:2] for first, _ in pairs]
     before, after = [first.match for first, _ in pairs], [second.match for _, second in pairs]
@@ -71,12 +84,18 @@ def compare(a: RunRecord, b: RunRecord) -> Comparison:
     verdict: Literal["better", "worse", "cannot tell"] = "cannot tell"
     if interval and (interval[0] > 0 or interval[1] < 0):
         verdict = "better" if interval[0] > 0 else "worse"
+    unearned = verdict != "cannot tell" and (b if verdict == "better" else a).summary.credible is False
+    verdict = "cannot tell" if unearned else verdict
+    versions = max(persona_versions, *(run.summary.persona_versions or 0 for run in (a, b)))
+    tuned = _TUNED.format(versions)
     unscored = sum(None in outcome for outcome in zip(before, after, strict=True))
     return Comparison(
         verdict=verdict,
         difference=difference,
         difference_ci=interval,
-        more_prs=clusters_to_settle(before, after, prs) if verdict == "cannot tell" else None,
+        more_prs=clusters_to_settle(before, after, prs)
+        if verdict == "cannot tell" and not unearned
+        else None,
         repo=b.repo,
         reviewer=b.reviewer,
         prs=len(set(prs)),
@@ -87,39 +106,14 @@ def compare(a: RunRecord, b: RunRecord) -> Comparison:
         b=_side(b, differing),
         gained=_changes(pairs, was=False),
         lost=_changes(pairs, was=True),
-        warnings=tuple(_warnings(a, b, unscored)),
-        notes=_notes(a, b, len(set(prs)), difference),
+        # Two versions are what a comparison is for.
+        warnings=(
+            *_rule_warnings(a, b, folders),
+            *_warnings(a, b, unscored),
+            *([tuned] if versions > 2 else []),
+        ),
+        notes=(*_notes(a, b, len(set(prs)), difference), *([tuned] if versions == 2 else [])),
     )
-
-
-def comment_key(score: Score) -> tuple[str, int | None, int, str]:
-    return (score.repo or "").lower(), score.pr, score.id, score.body
-
-
-def _pairs(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
-    if a.summary.judge.fingerprint != b.summary.judge.fingerprint:
-        raise EvalkitError(
-            f"the runs have different judges ({a.summary.judge.name} and {b.summary.judge.name}, or another "
-            "version, prompt or --review-chars). Score both with one judge; their reviews are kept."
-        )
-    first, second = ({comment_key(s): s for s in run.scores} for run in (a, b))
-    if first.keys() != second.keys():
-        one_repo = len({repo for repo, *_ in (*first, *second)}) == 1
-        odd = sorted(
-            {str(pr) if one_repo else f"{repo}#{pr}" for repo, pr, *_ in first.keys() ^ second.keys()}
-        )
-        odd = [*odd[:20], "…"] if len(odd) > 20 else odd
-        raise EvalkitError(
-            f"the runs cover different comments (in PR {', '.join(odd)}). "
-            "Run both on the same reviewer and PRs, prepared at the same time."
-        )
-    pairs = [(first[key], second[key]) for key in first]
-    if any(x.triaged and y.triaged and x.substantive != y.substantive for x, y in pairs):
-        raise EvalkitError(
-            "the runs differ on which comments are substantive. Run both with the same EVALKIT_CACHE, "
-            "which holds the triage, and the same labels in a dataset."
-        )
-    return [(x, y) for x, y in pairs if x.substantive and y.substantive]
 
 
 def _side(run: RunRecord, differing: Sequence[str]) -> Side:
@@ -134,6 +128,7 @@ def _side(run: RunRecord, differing: Sequence[str]) -> Side:
         unscored=summary.unscored,
         recall=summary.recall,
         recall_ci=summary.recall_ci,
+        credible=summary.credible,
         settings={name: settings[name] for name in differing},
     )
 
@@ -144,9 +139,10 @@ def _changes(pairs: Sequence[tuple[Score, Score]], *, was: bool) -> tuple[Change
             repo=y.repo,
             pr=x.pr,
             id=x.id,
-            path=x.path,
-            diff_hunk=x.diff_hunk,
-            body=x.body,
+            path=y.path,
+            diff_hunk=y.diff_hunk,
+            span=y.span,
+            body=y.body,
             review_a=x.review,
             review_b=y.review,
             reason_a=x.reason,
@@ -155,6 +151,15 @@ def _changes(pairs: Sequence[tuple[Score, Score]], *, was: bool) -> tuple[Change
         for x, y in pairs
         if x.match is was and y.match is (not was)
     )
+
+
+def _rule_warnings(a: RunRecord, b: RunRecord, folders: Sequence[str | None]) -> list[str]:
+    return [
+        f"{name} was judged under earlier rules, which alone can move a recall, so only comments that are "
+        f"substantive in both count. To rescore its reviews: {rescoring(run, other, folder)}"
+        for name, run, other, folder in (("A", a, b, folders[0]), ("B", b, a, folders[1]))
+        if has_earlier_rules(run, other)
+    ]
 
 
 def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> list[str]:
@@ -175,8 +180,8 @@ def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> tu
         "One PR gives no interval, since PRs are the unit. Add PRs.": prs == 1,
         "The runs matched equally many comments, so no number of PRs can be estimated.": difference == 0,
         "The judge is overlap, a rough baseline that counts shared words.": b.summary.judge.baseline,
-        "A run was stored without its settings, so more may differ than is listed.": not (
-            a.settings and b.settings
+        "A run was stored without its settings, so more may differ than is listed.": not all(
+            "context" in (run.settings or {}) for run in (a, b)
         ),
     }
     return tuple(text for text, applies in notes.items() if applies)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
-from evalkit.persona.analysis.compare import comment_key
+from evalkit.persona.analysis.pairing import comment_key
 from evalkit.persona.formats.results import RunRecord
 from evalkit.runs.folder import RunFolder
 from evalkit.runs.history import read_entries, remember
@@ -36,6 +36,7 @@ class Entry(Record):
     unscored: int
     recall: float | None
     recall_ci: Interval | None
+    credible: bool | None = None
     pulls: tuple[str, ...] = ()  # `repo#pr`, where there are several repositories
     series: str | None = None  # the same for runs that `compare` can pair
 
@@ -87,6 +88,11 @@ def enter(run: RunRecord) -> RunRecord:
     return run.model_copy(update={"summary": summary})
 
 
+def persona_versions_on(run: RunRecord) -> int:
+    """How many have been scored on its PRs by now."""
+    return len(_persona_versions(_on_pulls(read_entries(Entry), _entry(run))))
+
+
 def remember_run(run: RunRecord, *, supersedes: str | None = None) -> str | None:
     return remember(run.id, run, _entry(run), supersedes)
 
@@ -110,13 +116,16 @@ def _entry(run: RunRecord) -> Entry:
         unscored=summary.unscored,
         recall=summary.recall,
         recall_ci=summary.recall_ci,
+        credible=summary.credible,
         pulls=tuple(sorted(f"{pull.repo}#{pull.pr}" for pull in summary.per_pr)) if several else (),
         series=_series(run),
     )
 
 
 def _series(run: RunRecord) -> str:
-    comments = sorted(digest(comment_key(score), score.substantive) for score in run.with_repos().scores)
+    comments = sorted(
+        digest((*comment_key(score), score.body), score.substantive) for score in run.with_repos().scores
+    )
     return digest(run.summary.judge.fingerprint, comments)[:16]
 
 

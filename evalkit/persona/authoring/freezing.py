@@ -120,7 +120,8 @@ def _triage(pulls: Iterable[Pull], choice: JudgeChoice) -> tuple[dict[PullId, li
     """The judge sees the comments scrubbed, as in a run. Authors' and bots' are not triaged."""
     asked = {
         pull.id: [
-            Remark(truth.diff_hunk or "", truth.body) for truth in blind_pull(pull, Whose(), "hunk").truths
+            Remark(truth.diff_hunk or "", truth.body, truth.span)
+            for truth in blind_pull(pull, Whose(), "hunk").truths
         ]
         for pull in pulls
     }

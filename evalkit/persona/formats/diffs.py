@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 Side = Literal["LEFT", "RIGHT"]  # the old file, the new file
 
-_HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,\d+)? @@")
+_HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@")
 _HUNK_START = re.compile(r"^(?=@@ -)", re.MULTILINE)
 
 
@@ -17,6 +17,7 @@ class HunkHeader(NamedTuple):
     old_start: int
     old_count: int
     new_start: int
+    new_count: int
     text: str  # from @@ to @@
 
     @property
@@ -26,7 +27,11 @@ class HunkHeader(NamedTuple):
 
 def hunk_header(hunk: str) -> HunkHeader | None:
     found = _HEADER.match(hunk)
-    return HunkHeader(int(found[1]), int(found[2] or 1), int(found[3]), found[0]) if found else None
+    return (
+        HunkHeader(int(found[1]), int(found[2] or 1), int(found[3]), int(found[4] or 1), found[0])
+        if found
+        else None
+    )
 
 
 def split_hunks(patch: str) -> list[str]:
@@ -58,3 +63,24 @@ def cut_at(patch: str, line: int, side: Side) -> str | None:
             if number == line:
                 return "\n".join(hunk.split("\n")[: place + 1])
     return None
+
+
+def span_of(hunk: str, lines: int, side: Side) -> int:
+    """How many of the hunk's last lines it takes to hold that many of this side's."""
+    places = [place for place, _ in numbered_lines(hunk, side)]
+    if lines < 2 or not places:
+        return 1
+    return hunk.removesuffix("\n").count("\n") + 1 - places[-lines:][0]
+
+
+def last_lines(hunk: str, span: int) -> list[str]:
+    return hunk.rstrip("\n").split("\n")[-span:]
+
+
+def marked_lines(hunk: str, span: int, line_chars: int, chars: int) -> str:
+    """The span, to quote in a prompt. Of a long one, its start and its end."""
+    text = "\n".join(line[:line_chars] for line in last_lines(hunk, span))
+    if len(text) <= chars:
+        return text
+    start, end = text[: chars // 2].rpartition("\n")[0], text[-chars // 2 :].partition("\n")[2]
+    return f"{start}\n(and so on, up to)\n{end}"

@@ -6,10 +6,11 @@ from pydantic import Field
 
 from evalkit.models.model import Identity, Isolation, ModelSettings
 from evalkit.models.spec import ModelSpec
+from evalkit.persona.formats.results import JudgeCheck
 from evalkit.persona.formats.targets import PullId, Repository
 from evalkit.persona.spec import ContextKind, ControlLevel, PersonaSpec
 from evalkit.runs.settings import Settings
-from evalkit.runs.usage import Calls, Spent
+from evalkit.runs.usage import Calls, Spent, Usage
 from evalkit.store.records import Record
 
 
@@ -51,6 +52,7 @@ class Prepared(Record):
     skipped: dict[int | str, str]  # the others, each with the reason; `repo#pr` among several repositories
     persona: Path | None  # the scrubbed copy
     dataset_sha256: str | None = None
+    first_format: int = 0  # PRs whose files are from before hunks had a span
     warnings: tuple[str, ...] = ()
 
 
@@ -72,6 +74,7 @@ class ReviewJob(Record):
     context_chars: int
     max_tokens: int | None
     temperature: float | None
+    clean: tuple[str, ...] = ()
 
 
 class Reviewed(Record):
@@ -110,12 +113,20 @@ class JudgeFiles(Record):
     scores: Path
 
 
+class Checked(Record):
+    check: JudgeCheck | None
+    usage: Usage
+    spent: Spent
+
+
 class JudgeJob(Record):
     pulls: tuple[JudgeFiles, ...] = ()
     judge: JudgeChoice
     check_judge: bool | None  # None: on for a model, off for a command and `overlap`
     controls: ControlLevel
     calibration: Path | None
+    clean: tuple[str, ...] = ()
+    checked: Checked | None = None  # where that was done before the reviews
 
     @property
     def checks_judge(self) -> bool:

@@ -1,5 +1,6 @@
 """The checks that need the truth. Prep makes them before any review, and the judge makes them again."""
 
+import re
 from collections.abc import Sequence
 
 from evalkit.errors import IntegrityError
@@ -7,6 +8,8 @@ from evalkit.persona.formats.blind import Blind
 from evalkit.persona.formats.lines import BlindRevision, Truth
 from evalkit.persona.formats.persona_file import Persona
 from evalkit.persona.formats.quoting import Wording, prose_phrases
+
+_ONE_QUOTATION = re.compile(r"""\W*?["“«'][^"“”«»]+["”»']\W*""")
 
 
 def revision_wording(revision: BlindRevision) -> Wording:
@@ -20,13 +23,16 @@ def own_phrases(truth: Truth) -> set[str]:
 def check_blind(stem: str, blind: Blind, truths: Sequence[Truth]) -> None:
     """No hunk or context quotes its own comment, and both halves have the same ids."""
     phrases = {truth.id: own_phrases(truth) for truth in truths}
+    # The old scripts did not note which of a comment's words stood in the code before it.
+    unmarked = {truth.id: truth for truth in truths if truth.diff_hunk is None}
     if sorted(hunk.id for hunk in blind.hunks) != sorted(truth.id for truth in truths):
         raise IntegrityError(
             f"{stem}: the hunks' ids differ from the truth's. Prepare again, with --refresh."
         )
 
     def refuse_quote(what: str, wording: Wording, id_: int) -> None:
-        if quoted := wording.found(phrases.get(id_, ())):
+        quoted = wording.found(phrases.get(id_, ()))
+        if quoted and (id_ not in unmarked or _is_pasted(unmarked[id_], quoted)):
             raise IntegrityError(
                 f'{stem}: the {what} of comment {id_} quotes that comment ("{min(quoted)}"). '
                 "Prepare again, with --refresh."
@@ -38,6 +44,11 @@ def check_blind(stem: str, blind: Blind, truths: Sequence[Truth]) -> None:
         wording = revision_wording(revision)
         for id_ in revision.ids:
             refuse_quote("context", wording, id_)
+
+
+def _is_pasted(truth: Truth, found: set[str]) -> bool:
+    """Whether the code holds all of a comment, which is not one quotation either."""
+    return found == own_phrases(truth) and not _ONE_QUOTATION.fullmatch(truth.body)
 
 
 def check_persona(stem: str, pr: int | None, persona: Persona, truths: Sequence[Truth]) -> None:

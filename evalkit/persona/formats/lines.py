@@ -1,12 +1,17 @@
 """The lines of the files that join the three zones."""
 
+from typing import Annotated
+
 from pydantic import ConfigDict, Field, StrictInt
 
 from evalkit import limits
+from evalkit.persona.formats.silence import says_nothing
 from evalkit.store.records import Record, Version1, is_none
 
-CLEAN = "(clean)"
 REVIEWER_ERROR = "(reviewer error)"
+
+# How many lines at a hunk's end are meant. The first release knew only one, so that is not written.
+Span = Annotated[int, Field(ge=1, le=limits.HUNK_CHARS, exclude_if=lambda span: span == 1)]
 
 
 class _Blind(Record):
@@ -16,11 +21,12 @@ class _Blind(Record):
 
 
 class BlindHunk(_Blind):
-    """A commented hunk, or a decoy. Its last line is the one to review."""
+    """A commented hunk, or a decoy. Its last `span` lines are the ones to review."""
 
     id: int
     path: str
     diff_hunk: str = Field(max_length=limits.HUNK_CHARS)
+    span: Span = 1
 
 
 class FilePatch(_Blind):
@@ -45,6 +51,7 @@ class Truth(Record):
     version: Version1 = 1
     path: str | None = None
     diff_hunk: str | None = Field(None, max_length=limits.HUNK_CHARS)
+    span: Span = 1
     original_body: str | None = Field(None, max_length=limits.HUNK_CHARS)
     repo: str | None = None  # owner/name
     pr: int | None = None
@@ -65,10 +72,12 @@ class Review(Record):
     version: Version1 | None = None
     path: str | None = None
     diff_hunk: str | None = None
+    span: Span = 1
     error: str | None = None
     cut_off: bool = False
     context: str | None = None  # whole, trimmed or none
     hunk_trimmed: bool = False
+    declared_clean: bool = Field(False, exclude_if=lambda declared: not declared)  # by --clean
 
     @property
     def failed(self) -> bool:
@@ -78,4 +87,4 @@ class Review(Record):
 
     @property
     def clean(self) -> bool:
-        return self.review.strip(" \t\r\n`*\"'.").lower() == CLEAN
+        return self.declared_clean or says_nothing(self.review)

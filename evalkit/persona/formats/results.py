@@ -6,6 +6,7 @@ from typing import Literal, TypeVar
 from pydantic import computed_field
 
 from evalkit.models.model import Identity, Isolation
+from evalkit.persona.formats.lines import Span
 from evalkit.persona.formats.receipt import ReviewReceipt
 from evalkit.persona.spec import ControlLevel
 from evalkit.runs.settings import Settings
@@ -15,6 +16,7 @@ from evalkit.store.records import Record, Version1
 
 Status = Literal["matched", "missed", "uncatchable", "unscored", "not substantive"]
 
+NOT_CREDIBLE = "Not credible:"  # opens the first warning of such a run
 SELF_JUDGED = "The reviewer is also the judge, and models favour their own text. Use another model to judge."
 
 
@@ -39,9 +41,24 @@ class Score(Record):
     reviewer: str | None = None
     path: str | None
     diff_hunk: str | None
+    span: Span = 1
     body: str
+    comment_sha256: str | None = None  # of the comment as written, which scrubbing does not change
     review: str
     url: str | None
+
+
+class DecoyReview(Record):
+    """What the model said about a hunk that nobody commented on."""
+
+    repo: str | None
+    pr: int | None
+    id: int
+    path: str | None
+    diff_hunk: str | None
+    span: Span = 1
+    review: str  # or why there is none
+    status: Literal["false alarm", "no comment", "failed"]
 
 
 class Tally(Record):
@@ -70,6 +87,11 @@ class Controls(Record):
     lift_ci: Interval | None = None
     decoys: int = 0  # that the first rate rests on
     chance_pairs: int = 0  # that the second rests on
+    floor_recall: float | None = None  # the best of the built-in reviewers that understand nothing
+    floor_reviewer: str | None = None  # what that one does
+    floor_comments: int = 0  # that each of them was judged on
+    selectivity: float | None = None  # the share of commented hunks that drew a review, less false_alarm_rate
+    selectivity_ci: Interval | None = None
 
 
 class ReviewShape(Record):
@@ -96,6 +118,7 @@ class JudgeFacts(Record):
     baseline: bool  # the built-in `overlap`
     check: JudgeCheck | None  # null where it was off
     usage: Usage
+    first_fingerprint: str | None = None  # that the same judge had under the first release's rules
 
 
 class Corrected(Record):
@@ -117,6 +140,7 @@ class Summary(Record):
     recall: float | None  # a lower bound where some are unscored
     recall_upper: float | None
     recall_ci: Interval | None  # 95%; it spans both bounds
+    credible: bool | None = None  # whether it clears the floor and chance; null without controls
     isolation: Isolation
     catchable: Tally
     catchable_recall: float | None
@@ -147,6 +171,7 @@ class Judged(Record):
 
     summary: Summary
     receipts: tuple[ReviewReceipt, ...]  # without the persona's text
+    decoys: tuple[DecoyReview, ...]
     calibration_sha256: str | None
 
 
@@ -170,6 +195,7 @@ class RunRecord(Record):
     summary: Summary
     receipts: tuple[ReviewReceipt, ...]
     scores: tuple[Score, ...]
+    decoys: tuple[DecoyReview, ...] = ()
 
     # Where a bench's record has them too.
     @computed_field  # type: ignore[prop-decorator]

@@ -10,9 +10,10 @@ from evalkit.logs import log
 from evalkit.models.runner import Failure
 from evalkit.persona.formats.calibration import Calibration
 from evalkit.persona.formats.jobs import JudgeChoice
+from evalkit.persona.formats.lines import Span
 from evalkit.persona.formats.results import Corrected, Score
 from evalkit.persona.judge.kinds import open_persona_judge
-from evalkit.persona.judge.protocol import Judge, Remark
+from evalkit.persona.judge.protocol import Remark
 from evalkit.stats.agreement import corrected_share, kappa
 from evalkit.stats.proportions import Interval, bounded_share_interval, share, share_interval
 from evalkit.store.records import Record, Version1, read_jsonl
@@ -23,6 +24,7 @@ class LabelledPair(Record):
 
     version: Version1 = 1
     code: str = ""
+    span: Span = 1
     real_comment: str
     candidate: str
     match: bool | None
@@ -38,7 +40,7 @@ class LabelledPair(Record):
             raise ValueError("two keys differ only in case or spacing")
         if isinstance(label := fields.get("match"), str):
             fields["match"] = label.strip() or None
-        return fields | {"code": fields.get("code") or ""}
+        return fields | {"code": fields.get("code") or "", "span": fields.get("span") or 1}
 
 
 def calibrate(labels: Path, choice: JudgeChoice) -> Calibration:
@@ -47,7 +49,7 @@ def calibrate(labels: Path, choice: JudgeChoice) -> Calibration:
     if not pairs:
         raise EvalkitError(f'{labels} has no labelled pair. Set "match" to true or false on each line.')
     with open_persona_judge(choice, None) as judge:
-        asked = [(Remark(pair.code, pair.real_comment), pair.candidate) for pair in pairs]
+        asked = [(Remark(pair.code, pair.real_comment, pair.span), pair.candidate) for pair in pairs]
         verdicts = judge.match(asked, "Calibrating")
     for warning in judge.warnings:
         log.warning(warning)
@@ -89,14 +91,6 @@ def _unit(pair: LabelledPair) -> tuple[str, str]:
     return pair.code, pair.real_comment
 
 
-def require_same_judge(calibration: Calibration, path: Path, judge: Judge) -> None:
-    if calibration.fingerprint != judge.fingerprint:
-        raise EvalkitError(
-            f"{path} measures another judge ({calibration.judge}, or another version, prompt or "
-            f"--review-chars). Calibrate {judge.name} with: evalkit calibrate LABELS.jsonl --out FILE"
-        )
-
-
 def correct(calibration: Calibration, scores: Sequence[Score]) -> Corrected | None:
     """None where there is no recall to correct, or the judge is not shown to be better than a coin."""
     counted = [score for score in scores if score.substantive]
@@ -130,7 +124,11 @@ def pairs_to_label(scores: Sequence[Score], review_chars: int) -> list[LabelledP
     """The pairs that the judge compared, as it saw them. Its verdicts are left out, so as not to sway."""
     return [
         LabelledPair(
-            code=one.diff_hunk or "", real_comment=one.body, candidate=one.review[:review_chars], match=None
+            code=one.diff_hunk or "",
+            span=one.span,
+            real_comment=one.body,
+            candidate=one.review[:review_chars],
+            match=None,
         )
         for one in scores
         if one.judged

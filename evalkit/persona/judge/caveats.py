@@ -1,18 +1,80 @@
 """In plain words: why a recall may not be what it seems (warnings), and how to read it (notes)."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from evalkit.persona.formats.lines import Review
 from evalkit.persona.formats.receipt import ReviewReceipt
-from evalkit.persona.formats.results import SELF_JUDGED, Summary
+from evalkit.persona.formats.results import NOT_CREDIBLE, SELF_JUDGED, Summary
 
 FALSE_ALARM_LIMIT = 0.75  # some decoys do deserve a comment, so only a high rate is telling
 CHANCE_LIMIT = 0.5  # of recall
 
+_TROUBLE = re.compile(
+    r"\b(?:quota|limit|unavailable|overloaded|try again|log ?in|denied|credits?|[45]\d\d)\b", re.I
+)
 
-def with_caveats(summary: Summary, receipts: Sequence[ReviewReceipt], *, calibrated: bool) -> Summary:
-    warnings = (*_control_warnings(summary), *_other_warnings(summary, calibrated))
+
+def with_caveats(
+    summary: Summary,
+    receipts: Sequence[ReviewReceipt],
+    reviews: Sequence[Review],
+    uncleared: Sequence[str],
+    *,
+    calibrated: bool,
+) -> Summary:
+    warnings = (
+        *([_why_not_credible(summary, uncleared)] if uncleared else []),
+        *_control_warnings(summary),
+        *_one_answer(reviews),
+        *_other_warnings(summary, calibrated),
+    )
     notes = (*_missing_figures(summary, receipts), *_how_it_was_made(summary, receipts))
     return summary.model_copy(update={"warnings": warnings, "notes": notes})
+
+
+def _why_not_credible(summary: Summary, uncleared: Sequence[str]) -> str:
+    controls = summary.controls
+    if controls.floor_recall is None:
+        return (
+            f"{NOT_CREDIBLE} the floor could not be measured, because calls failed. Run the same "
+            "command again."
+        )
+    rivals = {
+        "floor": f"the floor ({controls.floor_recall:.0%}, for a built-in reviewer that only "
+        f"{controls.floor_reviewer or 'guesses'})",
+        "chance": (
+            f"chance ({controls.chance_recall or 0:.0%}, for this reviewer's reviews of unrelated code)"
+        ),
+    }
+    is_above = (summary.recall or 0) > 1.5 * max(controls.floor_recall, controls.chance_recall or 0)
+    return (
+        f"{NOT_CREDIBLE} a recall of {summary.recall or 0:.0%} is not clearly above "
+        f"{' or '.join(rivals[name] for name in uncleared)}. "
+        + (
+            "More PRs may show that it is."
+            if is_above
+            else "It takes a better reviewer, or a stricter judge."
+        )
+    )
+
+
+def _one_answer(reviews: Sequence[Review]) -> Iterator[str]:
+    """A client that prints its trouble and exits 0, in words that evalkit does not know."""
+    answered = [review for review in reviews if not review.failed]
+    texts = [review.review for review in answered if len(review.review) < 500 and not review.clean]
+    # A request's id, or the time, may differ from one message to the next.
+    troubles = Counter(re.sub(r"\w*\d\w*", "N", text) for text in texts if _TROUBLE.search(text))
+    for said, least in ((troubles, 3), (Counter(texts), max(5, 0.8 * len(answered)))):
+        for text, count in said.most_common(1):
+            if count >= least:
+                yield (
+                    f"{count} of {len(answered)} reviews say the same: {' '.join(text.split())[:100]!r} If "
+                    "that "
+                    "is an error, mend its cause and pass --fresh. If it means no comment, pass --clean."
+                )
+                return
 
 
 def _control_warnings(summary: Summary) -> Iterator[str]:
@@ -20,7 +82,7 @@ def _control_warnings(summary: Summary) -> Iterator[str]:
     if (rate := controls.false_alarm_rate or 0) >= FALSE_ALARM_LIMIT:
         yield (
             f"False alarms: the reviewer also comments on {rate:.0%} of hunks that drew no real comment. "
-            "It may be winning recall by raising everything."
+            "Read them in the report: people would get that much noise."
         )
     if recall and (chance := controls.chance_recall or 0) >= CHANCE_LIMIT * recall:
         yield (
@@ -59,6 +121,7 @@ def _missing_figures(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Ite
     elif summary.recall_ci is None:
         yield "There is no interval: PRs are the unit, and only one PR has substantive comments."
     if controls.level == "none":
+        yield "Nothing shows that this recall was earned: with --controls none there is no floor."
         return
     if controls.false_alarm_rate is None:
         if any("decoys" in receipt.blind_sha256 for receipt in receipts):
@@ -75,6 +138,8 @@ def _how_it_was_made(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Ite
     shape = summary.reviews
     if summary.judge.baseline:
         yield "The judge is overlap, a rough baseline that counts shared words. A model judges better."
+    elif summary.judge.check is None:
+        yield "The judge is unchecked: it was not tried on pairs with known answers. --check-judge does that."
     for role, name in (("review", summary.model and summary.model.name), ("judge", summary.judge.name)):
         if name == "llama:demo":
             yield f"llama:demo is too small to {role}: it only shows that the pipeline works."

@@ -8,7 +8,7 @@ from evalkit.persona.formats.results import JudgeCheck
 from evalkit.persona.judge.protocol import Judge, Remark
 from evalkit.store.records import Record, read_jsonl
 
-NEEDED = 10
+_NEEDED = {12: 10, 20: 17}  # of so many pairs
 
 
 class KnownPair(Record):
@@ -19,6 +19,7 @@ class KnownPair(Record):
     real_comment: str
     candidate: str
     match: bool
+    rules: int = 1  # the version of the prompts that decides it
 
 
 def known_pairs() -> list[KnownPair]:
@@ -26,7 +27,9 @@ def known_pairs() -> list[KnownPair]:
 
 
 def check_judge(judge: Judge) -> JudgeCheck:
-    pairs = known_pairs()
+    has_first_rules = judge.fingerprint == judge.first_fingerprint  # also where the prompts are the user's
+    pairs = [pair for pair in known_pairs() if pair.rules == 1 or not has_first_rules]
+    needed = _NEEDED[len(pairs)]
     asked = [(Remark(pair.code, pair.real_comment), pair.candidate) for pair in pairs]
     verdicts = judge.match(asked, "Checking the judge", shared=True)
     faults = [
@@ -37,11 +40,11 @@ def check_judge(judge: Judge) -> JudgeCheck:
         if isinstance(verdict, Failure) or verdict.match != pair.match
     ]
     right = len(pairs) - len(faults)
-    if right < NEEDED:
+    if right < needed:
         some = "; ".join([*dict.fromkeys(faults)][:3])
         raise EvalkitError(
             f"the judge {judge.name} failed its check, so nothing was scored: {right} of {len(pairs)} "
-            f"known pairs right, and {NEEDED} are needed. Among its faults, {some}.\n"
-            "Use a stronger judge; the reviews are kept. To use this one anyway, pass --no-check-judge."
+            f"known pairs right, and {needed} are needed. Among its faults, {some}.\n"
+            "Use a stronger judge. To use this one anyway, pass --no-check-judge."
         )
-    return JudgeCheck(right=right, pairs=len(pairs), needed=NEEDED)
+    return JudgeCheck(right=right, pairs=len(pairs), needed=needed)

@@ -1,21 +1,25 @@
-"""Three ways to win recall without the persona's judgement, each measured."""
+"""The ways to win recall without judgement, each measured, and whether the recall clears them."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from evalkit.models.runner import Failure
 from evalkit.persona.formats.lines import Review
 from evalkit.persona.formats.results import Controls, Score
-from evalkit.persona.formats.sampling import control_sample
-from evalkit.persona.judge.evidence import Item
-from evalkit.persona.judge.protocol import Judge
+from evalkit.persona.formats.sampling import control_sample, shuffled
+from evalkit.persona.judge import floor
+from evalkit.persona.judge.evidence import Evidence, Item
+from evalkit.persona.judge.protocol import Judge, Remark
 from evalkit.persona.judge.scoring import match_reviews
 from evalkit.persona.judge.verdicts import Match
 from evalkit.persona.spec import ControlLevel
+from evalkit.stats.credibility import uncleared
 from evalkit.stats.paired import paired_difference
-from evalkit.stats.proportions import share
+from evalkit.stats.proportions import Sample, difference_limits, share
 from evalkit.store.digests import digest
+
+_FREE_SAMPLE = 400  # comments, where the judge costs nothing
 
 
 @dataclass(frozen=True)
@@ -23,41 +27,93 @@ class Measured:
     controls: Controls
     no_persona: dict[Item, bool | None]
     failures: list[str]  # of the judge; the reviewer's are in the receipts
+    uncleared: list[str] | None = None  # "floor", "chance" or both; none without controls or a recall
 
 
 def measure(
-    judge: Judge, scores: Mapping[Item, Score], decoys: Sequence[Review], level: ControlLevel
+    judge: Judge, scores: Mapping[Item, Score], pulls: Sequence[Evidence], level: ControlLevel, *, free: bool
 ) -> Measured:
     if level == "none":
         return Measured(Controls(level=level), {}, [])
-    substantive = [item for item, score in scores.items() if score.substantive and score.triaged]
-    alarms = [not decoy.clean for decoy in decoys if not decoy.failed]
+    counted = [item for item, score in scores.items() if score.substantive]
+    triaged = [item for item in counted if scores[item].triaged]
 
-    unrelated = _unrelated(list(scores), control_sample(substantive, _name, level))
-    plain = [(item, item.no_persona) for item in substantive if item.no_persona]
-    by_chance, chance_failures = _outcomes(judge, unrelated, "Chance control")
-    no_persona, plain_failures = _outcomes(judge, plain, "No-persona control")
-    lucky = [outcome for outcome in by_chance.values() if outcome is not None]
-
-    # Over recall's own denominator, so that the two can be set side by side.
-    counted = [item for item, score in scores.items() if score.substantive] if plain else []
-    without = [no_persona.get(item) for item in counted]
-    lift, lift_ci = paired_difference(
-        without, [scores[one].match for one in counted], [one.stem for one in counted]
+    sampled = control_sample(triaged, _name, level)
+    if free and level == "basic":
+        sampled = shuffled(triaged, _name)[:_FREE_SAMPLE]
+    by_chance, chance_failures = _outcomes(judge, _unrelated(list(scores), sampled), "Chance control")
+    floors, floor_failures = _floors(
+        judge, triaged, _FREE_SAMPLE if free else floor.CALLS // len(floor.REVIEWERS)
     )
-    complete = None not in without
-    known = complete and all(scores[item].parsed for item in counted)
+    plain = [(item, item.no_persona) for item in triaged if item.no_persona]
+    no_persona, plain_failures = _outcomes(judge, plain, "No-persona control")
+
+    chance, best = _sample(by_chance.items()), max(floors, key=lambda name: floors[name].mean, default=None)
     controls = Controls(
         level=level,
-        false_alarm_rate=share(sum(alarms), len(alarms)),
-        chance_recall=share(sum(lucky), len(lucky)),
-        no_persona_recall=share(without.count(True), len(without)) if complete else None,
-        lift=lift if known else None,
-        lift_ci=lift_ci if known else None,
-        decoys=len(alarms),
-        chance_pairs=len(lucky),
+        chance_recall=chance and chance.mean,
+        chance_pairs=len(chance.outcomes) if chance else 0,
+        floor_recall=floors[best].mean if best else None,
+        floor_reviewer=best if best and floors[best].mean else None,
+        floor_comments=len(floors[best].outcomes) if best else 0,
+    ).model_copy(update=_alarms(pulls) | (_lift(scores, counted, no_persona) if plain else {}))
+    recall = _sample((item, scores[item].match is True) for item in counted)
+    short = uncleared(recall, floors[best] if best else None, chance) if recall else None
+    return Measured(controls, no_persona, chance_failures + floor_failures + plain_failures, short)
+
+
+def _sample(outcomes: Iterable[tuple[Item, bool | None]]) -> Sample | None:
+    known = [(outcome, item.stem) for item, outcome in outcomes if outcome is not None]
+    return Sample(*zip(*known, strict=True)) if known else None
+
+
+def _floors(judge: Judge, items: Sequence[Item], size: int) -> tuple[dict[str, Sample], list[str]]:
+    """The sample depends on the comments alone, so every run on them shares these verdicts."""
+    sampled = shuffled(items, lambda item: (item.comment.code, item.comment.body))[:size]
+    asked = [
+        (item.comment, review(Remark(item.comment.code, "", item.comment.span)))
+        for review in floor.REVIEWERS.values()
+        for item in sampled
+    ]
+    verdicts = judge.match(asked, "Floor control", shared=True)
+    said = iter(verdict.match if isinstance(verdict, Match) else None for verdict in verdicts)
+    samples = {name: _sample([(item, next(said)) for item in sampled]) for name in floor.REVIEWERS}
+    failures = [verdict.reason for verdict in verdicts if isinstance(verdict, Failure)]
+    known = {name: sample for name, sample in samples.items() if sample}
+    return (known if len(known) == len(samples) else {}), failures
+
+
+def _alarms(pulls: Sequence[Evidence]) -> dict[str, object]:
+    def drew(reviews: Callable[[Evidence], Iterable[Review]]) -> Sample | None:
+        said = [
+            (not one.clean, at) for at, pull in enumerate(pulls) for one in reviews(pull) if not one.failed
+        ]
+        return Sample(*zip(*said, strict=True)) if said else None
+
+    commented, decoys = (
+        drew(lambda pull: (item.review for item in pull.items)),
+        drew(lambda pull: pull.decoys),
     )
-    return Measured(controls, no_persona, chance_failures + plain_failures)
+    if not decoys:
+        return {}
+    found: dict[str, object] = {"false_alarm_rate": decoys.mean, "decoys": len(decoys.outcomes)}
+    if commented:
+        several = all(len(set(sample.clusters)) > 1 for sample in (commented, decoys))
+        found["selectivity"] = commented.mean - decoys.mean
+        found["selectivity_ci"] = difference_limits(commented, decoys) if several else None
+    return found
+
+
+def _lift(
+    scores: Mapping[Item, Score], counted: Sequence[Item], no_persona: Mapping[Item, bool | None]
+) -> dict[str, object]:
+    """Over recall's own denominator, so that the two can be set side by side."""
+    without, outcomes = [no_persona.get(item) for item in counted], [scores[item].match for item in counted]
+    if None in without:
+        return {}
+    lift, lift_ci = paired_difference(without, outcomes, [item.stem for item in counted])
+    known = {} if None in outcomes else {"lift": lift, "lift_ci": lift_ci}
+    return {"no_persona_recall": share(without.count(True), len(without)), **known}
 
 
 def _name(item: Item) -> object:

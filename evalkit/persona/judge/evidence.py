@@ -1,17 +1,22 @@
 """Admit one PR's reviews for judging, or refuse them. Nothing is scored until every PR is admitted."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.models.output import is_blank, is_error_message
+from evalkit.models.thinking import without_thinking
 from evalkit.persona.formats.blind import Blind, blind_digests, read_blind, require_distinct
 from evalkit.persona.formats.jobs import JudgeFiles
 from evalkit.persona.formats.layout import PersonaFolder, blind_files, review_files, stem_of
 from evalkit.persona.formats.leaks import check_blind, check_persona
-from evalkit.persona.formats.lines import BlindHunk, Review, Truth
+from evalkit.persona.formats.lines import REVIEWER_ERROR, BlindHunk, BlindRevision, Review, Truth
 from evalkit.persona.formats.receipt import ReviewReceipt
+from evalkit.persona.formats.silence import says_nothing
 from evalkit.persona.judge.protocol import Remark
+from evalkit.persona.judge.shared_words import also_in
 from evalkit.runs.receipt import read_receipt, receipt_of
 from evalkit.store.digests import file_digest
 from evalkit.store.records import read_jsonl
@@ -44,9 +49,10 @@ class Evidence:
         return [self.files.truth, receipt_of(reviews), *review_files(reviews).values(), *blind]
 
 
-def admit(files: JudgeFiles) -> Evidence:
+def admit(files: JudgeFiles, clean: Sequence[str] = ()) -> Evidence:
     stem = stem_of(files.truth)
-    receipt, reviews = _frozen_reviews(files.reviews)
+    receipt, frozen = _frozen_reviews(files.reviews)
+    reviews = {role: [_as_meant(review, clean) for review in lines] for role, lines in frozen.items()}
     truths = read_jsonl(files.truth, Truth)
     if not truths:
         raise EvalkitError(f"{files.truth} has no comments. Write it with: evalkit prep")
@@ -69,12 +75,39 @@ def admit(files: JudgeFiles) -> Evidence:
             check_persona(stem, pr, receipt.persona, truths)
     elif _named_for_another_pull(stem_of(files.reviews), stem):
         raise _other_code(files, stem_of(files.reviews))
-    items = []
+    items, in_context = [], words_in_context(truths, blind.revisions if blind else ())
     for truth in sorted(truths, key=lambda truth: truth.id):
         code = truth if truth.diff_hunk is not None else hunks.get(truth.id, truth)
-        comment = Remark(code.diff_hunk or "", truth.body)
+        comment = Remark(
+            code.diff_hunk or "",
+            truth.body,
+            code.span,
+            code.path or "",
+            in_context.get(truth.id, frozenset()),
+        )
         items.append(Item(stem, pr, truth, code.path, comment, by_id[truth.id], no_persona.get(truth.id)))
     return Evidence(files, pr, items, reviews.get("decoys", []), receipt)
+
+
+def words_in_context(
+    truths: Sequence[Truth], revisions: Sequence[BlindRevision]
+) -> dict[int, frozenset[str]]:
+    found: dict[int, frozenset[str]] = {}
+    for revision in revisions:
+        text = "\n".join(f"{file.path}\n{file.patch}" for file in revision.files).lower()
+        found |= {truth.id: also_in(truth.body, text) for truth in truths if truth.id in revision.ids}
+    return found
+
+
+def _as_meant(review: Review, clean: Sequence[str]) -> Review:
+    """A script or an earlier release may have frozen thinking, or an error message, as the review."""
+    text = without_thinking(review.review)
+    if not review.failed and (is_blank(text) or is_error_message(text)):
+        return review.model_copy(
+            update={"review": REVIEWER_ERROR, "error": f"it printed no review: {text[:200]!r}"}
+        )
+    declared = review.declared_clean or (bool(clean) and says_nothing(text, clean))
+    return review.model_copy(update={"review": text, "declared_clean": declared})
 
 
 def _number_in(stem: str) -> int | None:

@@ -13,14 +13,13 @@ from evalkit.models.model import Reply, Request
 from evalkit.models.roles import open_judge
 from evalkit.models.runner import Failure, Runner
 from evalkit.persona.formats.jobs import JudgeChoice
-from evalkit.persona.judge.prompts import Prompts, read_prompts
+from evalkit.persona.judge.prompts import read_prompts
 from evalkit.persona.judge.protocol import Pair, Remark
 from evalkit.persona.judge.verdicts import MATCH_SCHEMA, TRIAGE_SCHEMA, Match, Triage, read_match, read_triage
 from evalkit.runs.usage import Spent, Usage
 from evalkit.store import home
 from evalkit.store.answer_files import CACHE_SUFFIX
 from evalkit.store.cache import open_cache
-from evalkit.store.digests import digest
 from evalkit.store.shared_cache import SharedCache, open_shared_cache
 
 V = TypeVar("V")
@@ -29,17 +28,15 @@ _ATTEMPTS = 3
 
 
 class ModelJudge:
-    def __init__(self, prompts: Prompts, own: Runner, shared: SharedCache) -> None:
-        self._prompts, self._shared_cache = prompts, shared
-        self._own, self._shared = own, replace(own, cache=shared)
-        identity = own.model.identity
+    def __init__(
+        self, choice: JudgeChoice, own: Runner, shared: SharedCache, measured_as: str | None
+    ) -> None:
+        self._shared_cache, self._own, self._shared = shared, own, replace(own, cache=shared)
+        identity, first = own.model.identity, read_prompts(choice, first=True)
         self.name = identity.name
-        self.fingerprint = digest(
-            identity.fingerprint,
-            prompts.triage_template.template,
-            prompts.match_template.template,
-            prompts.review_chars,
-        )
+        self.first_fingerprint = first.fingerprint(identity.fingerprint)
+        self._prompts = first if measured_as == self.first_fingerprint else read_prompts(choice)
+        self.fingerprint = self._prompts.fingerprint(identity.fingerprint)
         self.usage = Usage()
 
     @property
@@ -80,14 +77,15 @@ class ModelJudge:
 
 
 @contextmanager
-def open_model_judge(choice: JudgeChoice, cache: Path | None) -> Iterator[ModelJudge]:
-    prompts, settings = read_prompts(choice), choice.settings
+def open_model_judge(
+    choice: JudgeChoice, cache: Path | None, measured_as: str | None
+) -> Iterator[ModelJudge]:
+    settings = choice.settings
     with ExitStack() as stack:
         own = stack.enter_context(
             open_cache(cache or Path(stack.enter_context(TemporaryDirectory()), f"judge{CACHE_SUFFIX}"))
         )
         shared = stack.enter_context(open_shared_cache(home.shared_verdicts(), own))
         model = stack.enter_context(open_judge(choice.model, settings))
-        yield ModelJudge(
-            prompts, Runner(model, own if cache else shared, settings.jobs, settings.fresh), shared
-        )
+        runner = Runner(model, own if cache else shared, settings.jobs, settings.fresh)
+        yield ModelJudge(choice, runner, shared, measured_as)

@@ -6,12 +6,14 @@ from string import Template
 
 from evalkit.errors import EvalkitError
 from evalkit.models.template import read_template
+from evalkit.persona.formats.diffs import marked_lines
 from evalkit.persona.formats.jobs import JudgeChoice
 from evalkit.persona.judge.protocol import Remark
 from evalkit.persona.judge.verdicts import fence
+from evalkit.store.digests import digest
 
 _BUNDLED = Path(__file__).with_name("templates")
-_CODE_CHARS = 6000
+_CODE_CHARS, _SPAN_CHARS, _LINE_CHARS = 6000, 1500, 300
 
 
 @dataclass(frozen=True)
@@ -21,27 +23,34 @@ class Prompts:
     review_chars: int
 
     def triage(self, comment: Remark) -> str:
-        return self.triage_template.safe_substitute(_fenced(comment))
+        return self.triage_template.safe_substitute(self._fenced(comment))
 
     def match(self, comment: Remark, review: str) -> str:
         shown = fence("review", review[: self.review_chars])
-        return self.match_template.safe_substitute(_fenced(comment), review=shown)
+        return self.match_template.safe_substitute(self._fenced(comment), review=shown)
+
+    def fingerprint(self, model: str) -> str:
+        return digest(model, self.triage_template.template, self.match_template.template, self.review_chars)
+
+    def _fenced(self, comment: Remark) -> dict[str, str]:
+        code = comment.code or "(The code is not available.)"
+        if len(code) > _CODE_CHARS:  # the end is what was commented on
+            code = "(Earlier lines are left out.)\n" + code[-_CODE_CHARS:]
+        code = fence("code", code)
+        if comment.span > 1:
+            lines = fence("lines", marked_lines(comment.code, comment.span, _LINE_CHARS, _SPAN_CHARS))
+            code += f"\n\nThe comment is on the last {comment.span} lines of that code:\n{lines}"
+        return {"code": code, "comment": fence("comment", comment.body)}
 
 
-def read_prompts(choice: JudgeChoice) -> Prompts:
+def read_prompts(choice: JudgeChoice, *, first: bool = False) -> Prompts:
+    """`first` takes the first release's in place of the bundled ones."""
     own = {path.name: path for path in choice.prompts.glob("*.md")} if choice.prompts else {}
     if choice.prompts and not own.keys() & {"triage.md", "match.md"}:
         raise EvalkitError(f"{choice.prompts} holds neither triage.md nor match.md. Start from {_BUNDLED}.")
 
     def read(task: str, *needs: str) -> Template:
-        path = own.get(f"{task}.md", _BUNDLED / f"{task}.md")
+        path = own.get(f"{task}.md", (_BUNDLED / "v1" if first else _BUNDLED) / f"{task}.md")
         return read_template(path, needs=needs, may_use=("code",), task=task)
 
     return Prompts(read("triage", "comment"), read("match", "comment", "review"), choice.review_chars)
-
-
-def _fenced(comment: Remark) -> dict[str, str]:
-    code = comment.code or "(The code is not available.)"
-    if len(code) > _CODE_CHARS:  # the end is the commented line
-        code = "(Earlier lines are left out.)\n" + code[-_CODE_CHARS:]
-    return {"code": fence("code", code), "comment": fence("comment", comment.body)}

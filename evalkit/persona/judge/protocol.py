@@ -15,6 +15,9 @@ class Remark:
 
     code: str
     body: str
+    span: int = 1  # how many of the code's last lines it is about
+    path: str = ""
+    in_context: frozenset[str] = frozenset()  # its words that the reviewer could copy from the rest of the PR
 
 
 Pair = tuple[Remark, str]  # and a review
@@ -26,6 +29,10 @@ class Judge(Protocol):
 
     @property
     def fingerprint(self) -> str: ...
+
+    @property
+    def first_fingerprint(self) -> str:
+        """What it was under the first release's rules."""
 
     @property
     def usage(self) -> Usage: ...

@@ -11,6 +11,7 @@ from evalkit.persona.formats.results import Score, Status
 from evalkit.persona.judge.evidence import Item
 from evalkit.persona.judge.protocol import Judge
 from evalkit.persona.judge.verdicts import Match, Triage
+from evalkit.store.digests import text_digest
 
 
 def match_reviews(judge: Judge, pairs: Sequence[tuple[Item, Review]], label: str) -> list[Match | Failure]:
@@ -85,6 +86,8 @@ def _score(item: Item, triage: Triage | Failure, verdict: Match | Failure | None
         reviewer=item.truth.reviewer,
         path=item.path,
         diff_hunk=item.comment.code,
+        span=item.comment.span,
+        comment_sha256=item.truth.original_body and text_digest(item.truth.original_body),
         body=item.truth.body,
         review=item.review.review,
         url=item.truth.url,

@@ -5,6 +5,7 @@ from statistics import fmean
 
 from evalkit.persona.formats.results import (
     Corrected,
+    DecoyReview,
     JudgeFacts,
     PullTally,
     ReviewShape,
@@ -41,6 +42,7 @@ def summarise(
         recall=share(matched, len(outcomes)),
         recall_upper=share(matched + unscored, len(outcomes)),
         recall_ci=bounded_share_interval(outcomes, [item.stem for item in counted]),
+        credible=None if measured.uncleared is None else not measured.uncleared,
         isolation=receipts[0].isolation if verified else "unverified",
         catchable=catchable,
         catchable_recall=share(catchable.matched, catchable.substantive),
@@ -73,6 +75,20 @@ def failures(pulls: Sequence[Evidence], scores: Mapping[Item, Score], measured: 
         *(f"reviewer: {review.error or 'no review'}" for review in reviews if review.failed),
         *(f"judge: {reason}" for reason in of_judge + measured.failures),
     ]
+
+
+def decoy_reviews(pulls: Sequence[Evidence]) -> tuple[DecoyReview, ...]:
+    return tuple(
+        DecoyReview(
+            **decoy.model_dump(include={"id", "path", "diff_hunk", "span"}),
+            repo=pull.items[0].truth.repo,
+            pr=pull.pr,
+            review=decoy.error or decoy.review,
+            status="failed" if decoy.failed else "no comment" if decoy.clean else "false alarm",
+        )
+        for pull in pulls
+        for decoy in pull.decoys
+    )
 
 
 def _tally(scores: Sequence[Score]) -> Tally:

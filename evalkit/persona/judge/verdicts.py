@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from evalkit.models.fence import Fence
 from evalkit.models.model import Reply
-from evalkit.models.verdict import BOOLEANS, Fence, Said, schema
+from evalkit.models.verdict import BOOLEANS, Said, schema
 
 TRIAGE_SCHEMA = schema(substantive={"type": "boolean"}, catchable={"type": "boolean"})
 MATCH_SCHEMA = schema(match={"type": "boolean"})

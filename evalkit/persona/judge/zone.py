@@ -1,8 +1,9 @@
 """Check the frozen reviews, judge them against the truth, and write the scores."""
 
+from evalkit.errors import EvalkitError
 from evalkit.models.roles import open_judge, preflight
 from evalkit.persona.formats.calibration import Calibration
-from evalkit.persona.formats.jobs import JudgeJob, Ready
+from evalkit.persona.formats.jobs import Checked, JudgeJob, Ready
 from evalkit.persona.formats.results import Judged, JudgeFacts
 from evalkit.persona.judge.caveats import with_caveats
 from evalkit.persona.judge.check import check_judge
@@ -10,8 +11,10 @@ from evalkit.persona.judge.controls import measure
 from evalkit.persona.judge.evidence import admit
 from evalkit.persona.judge.kinds import open_persona_judge
 from evalkit.persona.judge.prompts import read_prompts
+from evalkit.persona.judge.protocol import Judge
 from evalkit.persona.judge.scoring import score
-from evalkit.persona.judge.summary import summarise
+from evalkit.persona.judge.summary import decoy_reviews, summarise
+from evalkit.runs.usage import Spent, Usage
 from evalkit.store.answer_files import CACHE_SUFFIX
 from evalkit.store.digests import text_digest
 from evalkit.store.paths import refuse_overwrite
@@ -19,37 +22,45 @@ from evalkit.store.records import read_json, write_jsonl
 
 
 def ready(job: JudgeJob) -> Ready:
-    """The judge's turn may be hours away, and a misspelt path should not wait for it. It reads no truth."""
-    if job.calibration:
-        read_json(job.calibration, Calibration)
+    """The judge's turn may be hours away, and a misspelt path should not wait for it. It makes no call."""
+    _calibration(job)
     if job.judge.model.kind != "overlap":
         read_prompts(job.judge)
         preflight(job.judge.model, open_judge, job.judge.settings)
     return Ready()
 
 
+def check(job: JudgeJob) -> Checked:
+    """All that can refuse a judge, before a review is paid for. It reads no truth."""
+    calibration = _calibration(job)
+    with open_persona_judge(job.judge, None, calibration) as judge:
+        if calibration:
+            _calibration_caveats(job, calibration, judge)
+        passed = check_judge(judge) if job.checks_judge else None
+        return Checked(check=passed, usage=judge.usage, spent=judge.spent)
+
+
 def run(job: JudgeJob) -> Judged:
-    pulls = [admit(files) for files in job.pulls]
+    pulls = [admit(files, job.clean) for files in job.pulls]
     inputs = [path for pull in pulls for path in pull.sources]
     cache = job.pulls[0].scores.parent / f"judge{CACHE_SUFFIX}"
     prompts = job.judge.prompts.glob("*.md") if job.judge.prompts else ()
     refuse_overwrite([files.scores for files in job.pulls], [*inputs, *prompts, cache, job.calibration])
-    calibration = read_json(job.calibration, Calibration) if job.calibration else None
+    calibration, baseline = _calibration(job), job.judge.model.kind == "overlap"
+    checked = job.checked or Checked(check=None, usage=Usage(), spent=Spent())
 
-    with open_persona_judge(job.judge, cache) as judge:
-        if job.calibration and calibration:
-            from evalkit.persona.judge.calibration import correct, require_same_judge  # these bring numpy
-
-            require_same_judge(calibration, job.calibration, judge)
-        check = check_judge(judge) if job.checks_judge else None
+    with open_persona_judge(job.judge, cache, calibration) as judge:
+        warnings, notes = _calibration_caveats(job, calibration, judge) if calibration else ([], [])
+        passed = checked.check or (check_judge(judge) if job.checks_judge else None)
         scores = score(judge, [item for pull in pulls for item in pull.items])
-        measured = measure(judge, scores, [decoy for pull in pulls for decoy in pull.decoys], job.controls)
+        measured = measure(judge, scores, pulls, job.controls, free=baseline)
         facts = JudgeFacts(
             name=judge.name,
             fingerprint=judge.fingerprint,
-            baseline=job.judge.model.kind == "overlap",
-            check=check,
-            usage=judge.usage,
+            first_fingerprint=judge.first_fingerprint,
+            baseline=baseline,
+            check=passed,
+            usage=Usage.total([checked.usage, judge.usage]),
         )
 
     for item, outcome in measured.no_persona.items():
@@ -57,14 +68,45 @@ def run(job: JudgeJob) -> Judged:
     for pull in pulls:
         write_jsonl(pull.files.scores, (scores[item] for item in pull.items))
 
-    corrected = correct(calibration, list(scores.values())) if calibration else None
+    corrected, fits = None, bool(calibration and calibration.fingerprint == judge.fingerprint)
+    if calibration and fits:
+        from evalkit.persona.judge.calibration import correct  # it brings numpy
+
+        corrected = correct(calibration, list(scores.values()))
     summary = summarise(pulls, scores, measured, facts, corrected, job.judge.review_chars)
-    receipts = [pull.receipt for pull in pulls if pull.receipt]
-    summary = with_caveats(summary, receipts, calibrated=calibration is not None)
+    receipts, reviews = [pull.receipt for pull in pulls if pull.receipt], [item.review for item in scores]
+    summary = with_caveats(summary, receipts, reviews, measured.uncleared or (), calibrated=fits)
+    added = {
+        **dict(Spent.total([checked.spent, judge.spent])),
+        "warnings": (*summary.warnings, *warnings, *judge.warnings),
+        "notes": (*summary.notes, *notes),
+    }
     return Judged(
-        summary=summary.model_copy(
-            update={**dict(judge.spent), "warnings": (*summary.warnings, *judge.warnings)}
-        ),
+        summary=summary.model_copy(update=added),
         receipts=tuple(receipt.model_copy(update={"persona": None}) for receipt in receipts),
+        decoys=decoy_reviews(pulls) if job.controls != "none" else (),
         calibration_sha256=text_digest(calibration.model_dump_json()) if calibration else None,
     )
+
+
+def _calibration(job: JudgeJob) -> Calibration | None:
+    return read_json(job.calibration, Calibration) if job.calibration else None
+
+
+def _calibration_caveats(
+    job: JudgeJob, calibration: Calibration, judge: Judge
+) -> tuple[list[str], list[str]]:
+    """Warnings and notes. One that measured another judge is refused."""
+    remedy = "evalkit calibrate LABELS.jsonl --out FILE"
+    if calibration.fingerprint not in (judge.fingerprint, judge.first_fingerprint):
+        raise EvalkitError(
+            f"{job.calibration} measures another judge ({calibration.judge}, or another version, prompt or "
+            f"--review-chars). Calibrate {judge.name} with: {remedy}"
+        )
+    if calibration.fingerprint != judge.fingerprint:
+        return [
+            f"The calibration measured an earlier overlap, so it corrects nothing. Make it again: {remedy}"
+        ], []
+    if judge.fingerprint == judge.first_fingerprint and not job.judge.prompts:
+        return [], [f"The judge has the earlier prompts that the calibration measured. For today's: {remedy}"]
+    return [], []

@@ -13,7 +13,7 @@ from evalkit.persona.formats.leaks import revision_wording
 from evalkit.persona.formats.lines import BlindHunk, BlindRevision, FilePatch, Truth
 from evalkit.persona.formats.quoting import Wording, prose_phrases
 from evalkit.persona.prep.decoys import Decoy, cut_decoys
-from evalkit.persona.prep.manifest import Manifest, forget
+from evalkit.persona.prep.manifest import FORMAT, Manifest, forget
 from evalkit.persona.prep.scrub.names import Names, names_in
 from evalkit.persona.prep.scrub.scrubber import Scrubber
 from evalkit.persona.sources.placing import diffs_at, placed_comments
@@ -77,6 +77,7 @@ def _counted(pull: Pull, whose: Whose, context: ContextKind, faults: Sequence[st
         if not same_login(comment.reviewer, pull.author)
     )
     return Manifest(
+        version=FORMAT,
         repo=pull.repo,
         reviewer=str(Whose(tuple(spelt.get(login.lower(), login) for login in whose.logins))),
         pr=pull.number,
@@ -111,7 +112,7 @@ def _blind(id_: int, cut: Comment | Decoy, scrub: Scrubber, manifest: Manifest) 
     if len(cut.diff_hunk) <= limits.HUNK_CHARS:
         text = scrub.patch(cut.path, cut.diff_hunk)
         if len(text) <= limits.HUNK_CHARS:
-            return BlindHunk(id=id_, path=scrub.path(cut.path), diff_hunk=text)
+            return BlindHunk(id=id_, path=scrub.path(cut.path), diff_hunk=text, span=cut.span)
     raise EvalkitError(
         f"a hunk of {cut.path} in {manifest.repo}#{manifest.pr} is over the limit of "
         f"{limits.HUNK_CHARS // limits.MIB} MiB. Leave that pull request out."

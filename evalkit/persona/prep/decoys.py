@@ -1,113 +1,165 @@
-"""Decoys: hunks of the same PR that nobody commented on, cut to look like the commented ones."""
+"""Decoys: code of the same PR that nobody commented on, cut to look like the commented hunks."""
 
-import math
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from random import Random
 
 from evalkit import limits
-from evalkit.persona.formats.diffs import hunk_header, split_hunks
+from evalkit.persona.formats.diffs import Side, hunk_header, numbered_lines, split_hunks
 from evalkit.persona.formats.quoting import Wording, prose_phrases
+from evalkit.persona.prep.looks import Hunk, distance
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs
 
 _DISTINCT_LINE = 12  # characters, from which a line is not one of a file's many `}` or `return`
-_MOST_HUNKS = 200  # to choose one decoy from
-_MOST_LINES = 5000
+_GAP = 3  # lines that a decoy ends before a commented line, or away from another decoy
+_MOST_HUNKS = 100  # to choose one decoy from
+_NEARBY = 12  # lines on either side of the best length
+_SECOND_CHOICE = 1.0  # added to the distance of a hunk that has a comment or a decoy already
+_FURTHEST = 9.0  # for such a hunk
 
 
 @dataclass(frozen=True)
 class Decoy:
-    commit: str
+    commit: str | None  # none: it is shown without context, as its comment is
     path: str
     diff_hunk: str
+    span: int = 1
 
 
-@dataclass(frozen=True)
-class _Hunk:
-    path: str
-    text: str
-
-    @property
-    def identity(self) -> tuple[str, str]:
-        """The same at every revision that leaves these lines alone."""
-        return self.path, self.text.partition("\n")[2]
+_Free = dict[Hunk, Sequence[int]]  # the lines of each hunk that a decoy may point at, counted from 1
+_Rule = Callable[[Hunk, Sequence[Comment]], Sequence[int]]
 
 
 def cut_decoys(diffs: Diffs, real: Sequence[Comment], everyones: Sequence[Comment], seed: int) -> list[Decoy]:
-    """One for each of `real`, from the same revision, for as long as uncommented hunks last."""
-    random = Random(seed)
-    free = _uncommented(diffs, real, everyones)
-    taken = {_Hunk(comment.path, "").identity for comment in everyones}
+    """One for each of `real`, from the same revision, for as long as uncommented code lasts."""
+    random, free = Random(seed), _uncommented(diffs, real, everyones)
+    ends: dict[tuple[str, str], list[int]] = {}
+    bare = {comment.path for comment in everyones}
     decoys = []
     # Long hunks are scarce, so the long comments choose first.
     for comment in sorted(real, key=lambda comment: -comment.diff_hunk.count("\n")):
-        commit = comment.commit or ""
-        hunks = free.get(commit, [])
+        commit = comment.commit if comment.commit in diffs else None
+        hunks = random.sample(list(free[commit].items()), min(len(free[commit]), _MOST_HUNKS))
         if not comment.diff_hunk:  # a comment on a whole file
-            hunks = [_Hunk(hunk.path, "") for hunk in hunks]
-        hunks = [hunk for hunk in hunks if hunk.identity not in taken]
-        if hunks:
-            hunk, text = _most_alike(comment, random.sample(hunks, min(len(hunks), _MOST_HUNKS)), random)
-            taken.add(hunk.identity)
-            decoys.append(Decoy(commit, hunk.path, text))
+            if path := next((hunk.path for hunk, _ in hunks if hunk.path not in bare), None):
+                bare.add(path)
+                decoys.append(Decoy(commit, path, ""))
+        elif best := min(_cuts(comment, hunks, ends, random), key=lambda cut: cut[0], default=None):
+            _, hunk, end = best
+            ends.setdefault(hunk.identity, []).append(end)
+            text = hunk.cut(end) if commit else _counted_like(hunk.cut(end), comment.diff_hunk)
+            decoys.append(Decoy(commit, hunk.path, text, min(comment.span, end)))
     return decoys
+
+
+def _cuts(
+    comment: Comment,
+    hunks: Sequence[tuple[Hunk, Sequence[int]]],
+    ends: dict[tuple[str, str], list[int]],
+    random: Random,
+) -> Iterator[tuple[float, Hunk, int]]:
+    model, span = Hunk(comment.path, comment.diff_hunk.removesuffix("\n")), comment.span
+    wanted = model.looks(model.size, span)
+    for hunk, lines in hunks:
+        taken = ends.get(hunk.identity, [])
+        is_second = bool(taken) or len(lines) < hunk.size
+        extra = _SECOND_CHOICE * is_second + (hunk.suffix != model.suffix)
+        middle = bisect_left(lines, model.size)
+        for at in range(max(0, middle - _NEARBY), min(len(lines), middle + _NEARBY)):
+            end, reach = lines[at], min(span, lines[at]) - 1
+            is_free = at >= reach and lines[at - reach] == end - reach
+            if is_free and all(abs(end - other) > _GAP for other in taken):
+                apart = distance(wanted, hunk.looks(end, span)) + extra
+                if not is_second or (apart < _FURTHEST and hunk.changes_by(end)):
+                    yield apart + random.random() / 10, hunk, end
+
+
+def _counted_like(cut: str, model: str) -> str:
+    """A header also counts the lines after the cut. Where no context shows them, they can be the model's."""
+    ours, theirs = hunk_header(cut), hunk_header(model)
+    if not (ours and theirs):
+        return cut
+
+    def count(side: Side, whole: int) -> int:
+        shown, in_model = (len(list(numbered_lines(hunk, side))) for hunk in (cut, model))
+        return shown + max(0, whole - in_model)
+
+    old = count("LEFT", theirs.old_count) if ours.old_count else 0
+    new = count("RIGHT", theirs.new_count) if ours.new_count else 0
+    return f"@@ -{ours.old_start},{old} +{ours.new_start},{new} @@{cut.removeprefix(ours.text)}"
 
 
 def _uncommented(
     diffs: Diffs, real: Sequence[Comment], everyones: Sequence[Comment]
-) -> dict[str, list[_Hunk]]:
+) -> dict[str | None, _Free]:
+    """By revision. Under None is what serves for the comments whose revision is gone."""
     hunks = {commit: [hunk for file in files for hunk in _split(file)] for commit, files in diffs.items()}
+    lost = [comment for comment in real if comment.commit not in diffs]
     # What changed after the first comments may be their fix. So may all of a file whose first diff is gone.
-    allowed = {hunk.identity for hunk in next(iter(hunks.values()), [])}
-    unknown = {comment.path for comment in real if comment.commit not in diffs}
+    unknown = {comment.path for comment in lost}
+    first = [hunk for hunk in next(iter(hunks.values()), []) if hunk.path not in unknown]
+    steady = {hunk.identity for hunk in first}
     phrases = {phrase for comment in real for phrase in prose_phrases(comment.body)}
     by_path: dict[str, list[Comment]] = {}
     for comment in everyones:
         by_path.setdefault(comment.path, []).append(comment)
-    for hunk in {hunk for many in hunks.values() for hunk in many}:
-        if hunk.identity in allowed and (
-            hunk.path in unknown
-            or any(_touches(comment, hunk) for comment in by_path.get(hunk.path, ()))
-            or Wording(hunk.text).found(phrases)
-        ):
-            allowed.remove(hunk.identity)
-    return {commit: [hunk for hunk in many if hunk.identity in allowed] for commit, many in hunks.items()}
+
+    def free(candidates: Sequence[Hunk], comments: Sequence[Comment], lines_of: _Rule) -> _Free:
+        # The lines that lead up to a comment are shown anyway, so they give nothing away.
+        shown = [
+            hunk for one in comments for hunk in _split(ChangedFile(filename=one.path, patch=one.diff_hunk))
+        ]
+        lines = {hunk: lines_of(hunk, by_path.get(hunk.path, ())) for hunk in (*candidates, *shown)}
+        return {hunk: some for hunk, some in lines.items() if some and not Wording(hunk.text).found(phrases)}
+
+    found: dict[str | None, _Free] = {}
+    for commit, many in hunks.items():
+        unchanged = [hunk for hunk in many if hunk.identity in steady]
+        found[commit] = free(unchanged, [one for one in real if one.commit == commit], _before_any)
+    # Here the comments' own hunks are most of what there is, and their starts alone would be too short.
+    found[None] = free(first, [one for one in everyones if one.commit not in diffs], _between) if lost else {}
+    return found
 
 
-def _split(file: ChangedFile) -> Iterator[_Hunk]:
+def _before_any(hunk: Hunk, comments: Sequence[Comment]) -> Sequence[int]:
+    return range(1, min([hunk.size, *(_room_before(comment, hunk) for comment in comments)]) + 1)
+
+
+def _between(hunk: Hunk, comments: Sequence[Comment]) -> Sequence[int]:
+    """Away from every line that reads like a commented one, or stands where one did."""
+    near: set[int] = set()
+    for comment in comments:
+        if _room_before(comment, hunk) < hunk.size:
+            size, last = comment.diff_hunk.count("\n"), comment.diff_hunk.rpartition("\n")[2]
+            if not size:
+                return ()
+            distinct = len(last.strip()) >= _DISTINCT_LINE
+            places = {size, *(at for at, line in enumerate(hunk.lines, 1) if distinct and line == last)}
+            near.update(line for at in places for line in range(at - comment.span - _GAP + 1, at + _GAP + 1))
+    return [line for line in range(1, hunk.size + 1) if line not in near]
+
+
+def _split(file: ChangedFile) -> Iterator[Hunk]:
     for text in split_hunks(file.patch):
         if hunk_header(text) and "\n" in text.rstrip("\n") and len(text) <= limits.HUNK_CHARS // 8:
-            yield _Hunk(file.filename, text.rstrip("\n"))
+            yield Hunk(file.filename, text.rstrip("\n"))
 
 
-def _touches(comment: Comment, hunk: _Hunk) -> bool:
+def _room_before(comment: Comment, hunk: Hunk) -> int:
     """The old side's numbers hold from one revision to the next; after a rebase, the line's text does."""
     commented, candidate = hunk_header(comment.diff_hunk), hunk_header(hunk.text)
     if commented is None or candidate is None:
-        return True
+        return 0
+    _, *lines = comment.diff_hunk.removesuffix("\n").split("\n")
     theirs, ours = commented.old_lines, candidate.old_lines
-    line = comment.diff_hunk.rpartition("\n")[2][1:].strip()
+    last = lines[-1][1:].strip() if lines else ""
     overlap = theirs.start < ours.stop and ours.start < theirs.stop
-    return overlap or (len(line) >= _DISTINCT_LINE and line in hunk.text)
-
-
-def _kind(line: str) -> tuple[str, bool]:
-    """Added, removed or unchanged; and whether it says anything, as `}` or an empty line does not."""
-    return line[:1], any(map(str.isalnum, line))
-
-
-def _most_alike(comment: Comment, hunks: Sequence[_Hunk], random: Random) -> tuple[_Hunk, str]:
-    """The hunk and its cut. A distance of 1 is worth a factor of e in length."""
-    model = comment.diff_hunk.split("\n")
-    (sign, worded), ending = _kind(model[-1]), PurePosixPath(comment.path).suffix
-    best = math.inf, hunks[0], 0
-    for hunk in hunks:
-        other_language = PurePosixPath(hunk.path).suffix != ending
-        for length, line in enumerate(hunk.text.split("\n")[1:_MOST_LINES], 2):
-            kind = _kind(line)
-            distance = abs(math.log(length / len(model))) + 3 * (kind[0] != sign) + 1.5 * (kind[1] != worded)
-            distance += other_language + random.random() / 10
-            if distance < best[0]:
-                best = distance, hunk, length
-    return best[1], "\n".join(best[1].text.split("\n")[: best[2]])
+    if not (overlap or (len(last) >= _DISTINCT_LINE and last in hunk.text)):
+        return hunk.size
+    # Only as far as the two agree is it known where the comment lies.
+    agreed = next(
+        (at for at, pair in enumerate(zip(lines, hunk.lines, strict=False)) if pair[0] != pair[1]), None
+    )
+    before = len(lines) - comment.span - _GAP
+    return before if agreed is None else min(before, agreed)

@@ -9,13 +9,15 @@ from evalkit.persona.formats.layout import PersonaFolder, context_of, decoys_of
 from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.sources.whose import Whose
 from evalkit.persona.spec import ContextKind
-from evalkit.store.records import Record, Version1, is_none
+from evalkit.store.records import Record, Version1, Version2, is_none
+
+FORMAT = 2  # also of the blind hunks, which have no key for it. Those of format 1 have no span.
 
 
 class Manifest(Record):
     """Written after the PR's other files, so it vouches that they are whole."""
 
-    version: Version1 = 1
+    version: Version2 = 1
     repo: str
     reviewer: str
     pr: int

@@ -14,7 +14,7 @@ from evalkit.persona.formats.lines import Truth
 from evalkit.persona.formats.persona_file import Persona, read_persona
 from evalkit.persona.formats.targets import PullId, repos_named
 from evalkit.persona.prep import persona_copy, reuse
-from evalkit.persona.prep.manifest import Latest, Manifest
+from evalkit.persona.prep.manifest import FORMAT, Latest, Manifest
 from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.sources.dataset import Dataset
 from evalkit.persona.sources.github.source import GitHubSource
@@ -67,6 +67,7 @@ def run(job: PrepJob) -> Prepared:
         persona=folder.persona if persona else None,
         dataset_sha256=dataset.sha256 if dataset else None,
         warnings=tuple(warnings),
+        first_format=sum(manifest.version < FORMAT for manifest in used),
     )
 
 

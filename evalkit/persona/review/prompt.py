@@ -7,21 +7,25 @@ from string import Template
 
 from evalkit.models.model import CHARS_PER_TOKEN, Request
 from evalkit.models.template import read_template
+from evalkit.persona.formats.diffs import marked_lines
 from evalkit.persona.formats.jobs import ReviewJob
 from evalkit.persona.formats.lines import BlindHunk
 from evalkit.persona.review.context import Context, Fit
 
 _ANSWER_TOKENS = 512  # kept free in a context of known size
 _LINE_CHARS = 300
+_SPAN_CHARS = 1500
 _LEAST_HUNK_CHARS = 500
 _HUNK_TRIMMED = "(The start of this hunk is left out.)\n"
+# In the persona's place for the control, so that a reviewer cannot win a lift by noticing an empty one.
+_NEUTRAL = Path(__file__).with_name("neutral.md").read_text(encoding="utf-8").strip()
 
 
 def read_prompt(path: Path | None) -> Template:
     return read_template(
         path or Path(__file__).with_name("prompt.md"),
         needs=("persona", "context", "hunk"),
-        may_use=("path", "line", "review_chars"),
+        may_use=("path", "line", "span", "pointer", "under_review", "review_chars"),
     )
 
 
@@ -44,17 +48,19 @@ class Prompter:
     ) -> Shown:
         """`most` bounds the prompt's characters, after the model has refused a longer one.
 
-        The persona takes its room even where it is not shown, so that its control sees the same code.
+        The persona and its control take the same room, so that both see the same code.
         """
-        frame = len(self._text(hunk, "", " ", self.persona))
+        controlled = self.persona and self.job.controls == "full"
+        longest = max(self.persona or "", _NEUTRAL if controlled else "", key=len)
+        frame = len(self._text(hunk, "", " ", longest))
         bounds = [bound - frame for bound in (most, self._model_chars()) if bound is not None]
         code = hunk.diff_hunk
         if bounds and len(code) > (room := max(min(bounds), _LEAST_HUNK_CHARS)):
             code = _HUNK_TRIMMED + code[len(_HUNK_TRIMMED) - room :]
         budget = min([self.job.context_chars, *(bound - len(code) for bound in bounds)])
         around, fit = context.within(budget, hunk) if context else ("", "none")
-        persona = self.persona if with_persona else None
-        files = {"hunk.json": json.dumps({"path": hunk.path, "diff_hunk": hunk.diff_hunk})}
+        persona = self.persona if with_persona else _NEUTRAL
+        files = {"hunk.json": json.dumps(hunk.model_dump(exclude={"id"}))}
         request = Request(
             self._text(hunk, code, around, persona),
             files=files | ({"persona.md": persona} if persona else {}),
@@ -71,7 +77,17 @@ class Prompter:
         return (self.context_tokens - answer) * CHARS_PER_TOKEN
 
     def _text(self, hunk: BlindHunk, code: str, around: str, persona: str | None) -> str:
-        line = hunk.diff_hunk.rstrip("\n").rpartition("\n")[2][:_LINE_CHARS]
+        lines = marked_lines(hunk.diff_hunk, hunk.span, _LINE_CHARS, _SPAN_CHARS)
+        lines = lines or "(none: review the file as a whole)"
+        if hunk.span == 1:
+            pointer = "Its last line is the one under review; the lines before it lead up to that line."
+            under_review = f"The line under review: {lines}"
+        else:
+            pointer = (
+                f"Its last {hunk.span} lines are the ones under review; the lines before them lead up to "
+                "those."
+            )
+            under_review = f"The {hunk.span} lines under review:\n{lines}"
         return self.template.safe_substitute(
             persona=f"\nReview as this person would:\n\n<persona>\n{persona}\n</persona>\n"
             if persona
@@ -81,6 +97,9 @@ class Prompter:
             else "",
             path=hunk.path,
             hunk=code,
-            line=line or "(none: review the file as a whole)",
+            line=lines,
+            span=hunk.span,
+            pointer=pointer,
+            under_review=under_review,
             review_chars=self.job.review_chars,
         )

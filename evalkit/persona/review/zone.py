@@ -1,10 +1,11 @@
 """Have the model review every hunk, then freeze the reviews."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.models.model import CallFailed, Reply, Request
+from evalkit.models.output import is_blank
 from evalkit.models.roles import open_subject
 from evalkit.models.runner import Failure, Runner
 from evalkit.models.thinking import without_thinking
@@ -12,6 +13,7 @@ from evalkit.persona.formats.jobs import Reviewed, ReviewJob
 from evalkit.persona.formats.layout import blind_files, review_outputs
 from evalkit.persona.formats.lines import REVIEWER_ERROR, Review
 from evalkit.persona.formats.persona_file import read_persona
+from evalkit.persona.formats.silence import says_nothing
 from evalkit.persona.review.context import Fit
 from evalkit.persona.review.freeze import Answer, freeze
 from evalkit.persona.review.plan import Call, Plan, plan
@@ -103,25 +105,28 @@ def _answers(planned: Plan, prompter: Prompter, runner: Runner) -> list[Answer]:
         ]
         if not pending:
             break
-    return [_answer(call, sent[call], results[call]) for call in planned.calls]
+    return [_answer(call, sent[call], results[call], prompter.job.clean) for call in planned.calls]
 
 
 def _require_review(reply: Reply) -> None:
     text = without_thinking(reply.text).strip()
-    if not text:
+    if is_blank(text):
         raise CallFailed("the model only thought, and gave no review. Raise --max-tokens")
     if text == REVIEWER_ERROR:
         raise CallFailed(f"the model printed {REVIEWER_ERROR}")
 
 
-def _answer(call: Call, sent: _Sent, result: Reply | Failure) -> Answer:
+def _answer(call: Call, sent: _Sent, result: Reply | Failure, clean: Sequence[str]) -> Answer:
     reply = result if isinstance(result, Reply) else None
+    text = without_thinking(reply.text).strip() if reply else REVIEWER_ERROR
     review = Review(
         id=call.hunk.id,
-        review=without_thinking(reply.text).strip() if reply else REVIEWER_ERROR,
+        review=text,
         version=1,
         path=call.hunk.path,
         diff_hunk=call.hunk.diff_hunk,
+        span=call.hunk.span,
+        declared_clean=bool(reply and clean) and says_nothing(text, clean),
         error=result.reason if isinstance(result, Failure) else None,
         cut_off=bool(reply and reply.cut_off),
         context=sent.context,

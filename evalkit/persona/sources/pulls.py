@@ -16,7 +16,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticUseDefault
 
-from evalkit.persona.formats.diffs import Side, without_preamble
+from evalkit.persona.formats.diffs import Side, span_of, without_preamble
 from evalkit.persona.formats.targets import PullId, repo_path
 from evalkit.store.records import Record, Version1, is_none
 
@@ -87,6 +87,11 @@ class Comment(_Given):
     start_line: Annotated[_Number | None, _OPTIONAL] = None
     side: Annotated[_Side, _OPTIONAL] = "RIGHT"
     diff_hunk: Annotated[_Diff, _OPTIONAL] = ""  # it ends at the commented line; none for a whole file
+
+    @property
+    def span(self) -> int:
+        lines = abs(self.line - self.start_line) + 1 if self.line and self.start_line else 1
+        return span_of(self.diff_hunk, lines, self.side) if lines > 1 else 1
 
     @property
     def by_bot(self) -> bool:

@@ -26,7 +26,7 @@ def print_comparison(comparison: Comparison) -> None:
             side.run,
             side.persona or "none",
             side.matched,
-            figures.recall(side.matched, side.substantive, side.unscored),
+            figures.recall(side.matched, side.substantive, side.unscored) + findings.doubt(side),
             figures.interval(side.recall_ci),
         )
         for name, side in (("A", comparison.a), ("B", comparison.b))
@@ -65,7 +65,7 @@ def print_history(history: History) -> None:
                 run.created[:16].replace("T", " "),
                 f"{version} {run.persona}" if run.persona else "none",
                 run.model,
-                figures.recall(run.matched, run.substantive, run.unscored),
+                figures.recall(run.matched, run.substantive, run.unscored) + findings.doubt(run),
                 figures.interval(run.recall_ci),
             )
             for run, version in ((point.run, point.measure.name) for point in series.points)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evalkit.persona.analysis.compare import Change, Comparison, Side
 from evalkit.persona.analysis.history import Entry, History, PullUse, use_key
 from evalkit.persona.assignments import JUDGES, REVIEWERS
-from evalkit.persona.formats.results import PullTally, RunRecord, Score, Summary
+from evalkit.persona.formats.results import Controls, DecoyReview, PullTally, RunRecord, Score, Summary
 from evalkit.persona.sources.whose import EVERYONE
 from evalkit.persona.spec import PersonaSpec
 from evalkit.report.render import figures
@@ -36,7 +36,7 @@ def whose(reviewer: str) -> str:
     return "All reviewers" if reviewer == EVERYONE else reviewer.replace(",", ", ")
 
 
-def pull_name(item: Score | PullTally | Change, repo: str | None) -> str:
+def pull_name(item: Score | PullTally | Change | DecoyReview, repo: str | None) -> str:
     """`12`, or `acme/api#12` in a result that is not all of one `repo`. Empty where there is no number."""
     if item.pr is None:
         return ""
@@ -139,6 +139,7 @@ def _controls(summary: Summary) -> list[Measure]:
     pairs = figures.counted(controls.chance_pairs, "pair")
     decoys = figures.counted(controls.decoys, "uncommented hunk")
     rows = [
+        ("Floor", controls.floor_recall, floor(controls), "basic"),
         ("Chance recall", controls.chance_recall, f"against unrelated reviews, on {pairs}", "basic"),
         ("Without the persona", controls.no_persona_recall, "the same model’s recall on its own", "full"),
         ("False alarms", controls.false_alarm_rate, f"objections to {decoys}", "basic"),
@@ -147,9 +148,43 @@ def _controls(summary: Summary) -> list[Measure]:
     for name, value, about, level in rows:
         if value is None:
             about = "the notes say why" if controls.level in (level, "full") else f"needs --controls {level}"
+            about = "the run has none" if name == "Floor" and controls.level != "none" else about
         text = "not measured" if value is None else figures.percent(value)
         found.append(Measure(name, about, value, text, control=True))
     return found
+
+
+def floor(controls: Controls) -> str:
+    best = (
+        f"one that only {controls.floor_reviewer}"
+        if controls.floor_reviewer
+        else "reviewers that understand nothing"
+    )
+    return f"for {best}, on {figures.counted(controls.floor_comments, 'comment')}"
+
+
+def credibility(summary: Summary) -> str:
+    """Empty where that is unknown, or where the first warning says it."""
+    if not (summary.credible and summary.matched):
+        return ""
+    if summary.controls.floor_recall or summary.controls.chance_recall:
+        return "It is credible: clearly above the floor and chance."
+    return "It is credible: the floor and chance are both zero."
+
+
+def selectivity(summary: Summary) -> str:
+    controls = summary.controls
+    if controls.selectivity is None:
+        return ""
+    spread = (
+        f" (95% interval {figures.points_interval(controls.selectivity_ci)})"
+        if controls.selectivity_ci
+        else ""
+    )
+    return (
+        f"{figures.signed_points(controls.selectivity)}{spread}: commented hunks that drew a "
+        "review, less decoys that did"
+    )
 
 
 def pull_measure(pull: PullTally) -> Measure:
@@ -178,7 +213,13 @@ def lift(summary: Summary) -> str:
     return f"The persona's lift over the model alone is {figures.signed_points(controls.lift)} ({spread})."
 
 
+def doubt(run: Summary | Side | Entry) -> str:
+    return ", not credible" if run.credible is False else ""
+
+
 def verdict(comparison: Comparison) -> str:
+    if comparison.verdict == "cannot tell" and comparison.b.credible is False:
+        return "Cannot tell whether B is better than A: B is not credible"
     if comparison.verdict == "cannot tell":
         return "Cannot tell whether B is better than A"
     return f"B is {comparison.verdict} than A"
@@ -190,7 +231,7 @@ def sides(comparison: Comparison) -> list[tuple[Side, Measure]]:
             side,
             recall_measure(
                 name,
-                side.persona or "no persona",
+                (side.persona or "no persona") + doubt(side),
                 side.matched,
                 side.substantive,
                 side.unscored,
@@ -256,7 +297,7 @@ def _points(runs: list[Entry]) -> list[Point]:
             f"v{versions.setdefault(run.persona_sha256, len(versions) + 1)}" if run.persona_sha256 else "none"
         )
         measure = recall_measure(
-            name, _matches(run), run.matched, run.substantive, run.unscored, run.recall_ci
+            name, _matches(run) + doubt(run), run.matched, run.substantive, run.unscored, run.recall_ci
         )
         points.append(Point(run, measure))
     return points

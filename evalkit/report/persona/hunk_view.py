@@ -1,9 +1,10 @@
-"""A hunk, laid out so that its commented line, the last, is in view."""
+"""A hunk, laid out so that its commented lines, the last, are in view."""
 
 from dataclasses import dataclass
 from itertools import groupby
 
 _LINES_IN_VIEW = 6
+_MOST_MARKED = 200
 _LINE_CHARS = 400
 _KINDS = {"+": "added", "-": "removed", "@": "range"}
 
@@ -15,17 +16,21 @@ class HunkView:
     folded_lines: int
     folded: list[tuple[str, str]]
     in_view: list[tuple[str, str]]
-    commented: tuple[str, str]
+    commented: list[tuple[str, str]]  # a line each
 
 
-def hunk_view(hunk: str) -> HunkView:
+def hunk_view(hunk: str, span: int = 1) -> HunkView:
     lines = [_shortened(line.removesuffix("\r")) for line in hunk.removesuffix("\n").split("\n")]
     if len(lines) > 1 and lines[-1].startswith("\\"):  # git's "No newline at end of file" is not code
         lines.pop()
-    fold = max(0, len(lines) - _LINES_IN_VIEW)
+        span -= 1
+    span = max(1, min(span, len(lines), _MOST_MARKED))
+    fold = max(0, len(lines) - span + 1 - _LINES_IN_VIEW)
     if fold < 2:  # the fold's own line would save nothing
         fold = 0
-    return HunkView(fold, _joined(lines[:fold]), _joined(lines[fold:-1]), (_kind(lines[-1]), lines[-1]))
+    return HunkView(
+        fold, _joined(lines[:fold]), _joined(lines[fold:-span]), [(_kind(one), one) for one in lines[-span:]]
+    )
 
 
 def _shortened(line: str) -> str:

@@ -28,14 +28,18 @@ def run_markdown(record: RunRecord) -> str:
         for pull in summary.per_pr[:_ROWS]
     ]
     return document(
-        f"## Persona eval: recall {recall}" if summary.substantive else "## Persona eval: no recall",
+        f"## Persona eval: recall {recall}{findings.doubt(summary)}"
+        if summary.substantive
+        else "## Persona eval: no recall",
         f"{findings.headline(summary)} {findings.certainty(summary)} {findings.lift(summary)}".strip(),
+        findings.credibility(summary),
         warnings(summary.warnings),
         table(
             ("Measure", "Figure", "95% interval", "What it is"),
             [(m.name, m.text, figures.interval(m.interval), m.about) for m in findings.measures(record)],
             "lrrl",
         ),
+        f"Selectivity is {chosen}." if (chosen := findings.selectivity(summary)) else "",
         f"Reviewer {code(record.reviewer)} on {code(record.repo)}, "
         f"persona {code(record.persona.name) if record.persona else 'none'}, "
         f"model {code(summary.model.name) if summary.model else 'unknown'}, "
@@ -58,7 +62,7 @@ def comparison_markdown(comparison: Comparison) -> str:
             code(side.persona) if side.persona else "none",
             code(side.model),
             code(side.isolation),
-            measure.text,
+            measure.text + findings.doubt(side),
             figures.interval(measure.interval),
         )
         for side, measure in findings.sides(comparison)
@@ -97,7 +101,7 @@ def history_markdown(history: History) -> str:
                 f"{code(run.persona)} {code((run.persona_sha256 or '')[:8])}" if run.persona else "none",
                 code(run.model),
                 code(run.isolation),
-                measure.text,
+                measure.text + findings.doubt(run),
                 figures.interval(measure.interval),
             )
             for run, measure in series.points[-_ROWS:]

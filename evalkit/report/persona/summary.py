@@ -35,6 +35,10 @@ def print_run(record: RunRecord, report: Path) -> None:
 
 def print_summary(summary: Summary, out: Console | None = None) -> None:
     out = out or console()
+    warnings = summary.warnings
+    if summary.credible is False:
+        say(out, f"{warnings[0]}\n", "bold red")
+        warnings = warnings[1:]
     repo = repos_named(pull.repo or "" for pull in summary.per_pr)
     tallies: list[tuple[object, PullTally | Summary]] = [
         (findings.pull_name(pull, repo) or figures.NO_FIGURE, pull) for pull in summary.per_pr[:_ROWS]
@@ -51,10 +55,10 @@ def print_summary(summary: Summary, out: Console | None = None) -> None:
         )
     say(out)
     if summary.unscored < summary.substantive:
-        say(out, f"Recall {_recall(summary)}. {findings.certainty(summary)}", "bold")
-    say(out, findings.headline(summary) + "\n")
+        say(out, f"Recall {_recall(summary)}{findings.doubt(summary)}. {findings.certainty(summary)}", "bold")
+    say(out, f"{findings.headline(summary)} {findings.credibility(summary)}".strip() + "\n")
     print_table(out, ("", ""), _details(summary), left=(0, 1))
-    print_caveats(out, summary.warnings, summary.notes)
+    print_caveats(out, warnings, summary.notes)
 
 
 def _recall(tally: Summary | PullTally) -> str:
@@ -83,6 +87,10 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
     if controls.false_alarm_rate is not None:
         decoys = figures.counted(controls.decoys, "uncommented hunk")
         yield "False alarms", f"{figures.percent(controls.false_alarm_rate)} of {decoys} drew a comment"
+    if controls.selectivity is not None:
+        yield "Selectivity", findings.selectivity(summary)
+    if controls.floor_recall is not None:
+        yield "Floor", f"{figures.percent(controls.floor_recall)} {findings.floor(controls)}"
     if controls.chance_recall is not None:
         pairs = figures.counted(controls.chance_pairs, "pair")
         yield (

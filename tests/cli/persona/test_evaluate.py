@@ -11,7 +11,7 @@ from tests.support.github import EVALUATION_SET, REAL_REPO, REAL_REVIEWER, GitHu
 from tests.support.llama import demo_gguf
 from tests.support.machine import CHECKOUT
 from tests.support.providers import provider
-from tests.support.runs import SENTENCE, YES, read_lines
+from tests.support.runs import SENTENCE, YES, read_lines, scripted_judge
 from tests.support.sandboxes import BACKENDS, CHEAT, cheat_command, needs, telling_server
 
 
@@ -54,6 +54,8 @@ def test_the_example_scores_an_honest_reviewer_without_a_warning(example, tmp_pa
     assert summary["controls"]["false_alarm_rate"] < 0.25
     assert summary["controls"]["chance_recall"] < 0.1
     assert (summary["isolation"], summary["warnings"]) == ("sandboxed", [])
+    assert summary["credible"]
+    assert summary["controls"]["selectivity_ci"][0] > 0
     assert sum("baseline" in note for note in summary["notes"]) == 2
 
     table = evalkit(*example).stdout
@@ -96,7 +98,8 @@ def test_a_spammer_is_flagged_by_both_controls(example, tmp_path):
     summary = evalkit_json(*example, "--review-cmd", f"cat {spam}")
     assert summary["controls"]["false_alarm_rate"] == 1
     assert summary["controls"]["chance_recall"] == summary["recall"] > 0.2
-    assert [warning.split()[0] for warning in summary["warnings"][:2]] == ["False", "Chance"]
+    assert [warning.split()[0] for warning in summary["warnings"][:3]] == ["Not", "False", "Chance"]
+    assert (summary["credible"], summary["controls"]["selectivity"]) == (False, 0)
 
 
 @pytest.mark.llama
@@ -172,8 +175,8 @@ def test_prepared_files_serve_offline_and_a_dry_run_calls_no_model(acme, github,
     summary = evalkit_json(*acme, *models)
     assert not github.requests
     assert (summary["matched"], summary["replies_left_out"], summary["isolation"]) == (2, 1, "trusted")
-    assert (estimate["review"]["calls"], estimate["judge"]["calls"]) == (2, 6)
-    assert log.read_text().split() == ["review"] * 2 + ["judge"] * 6
+    assert (estimate["review"]["calls"], estimate["judge"]["calls"]) == (2, 12)
+    assert log.read_text().split() == ["review"] * 2 + ["judge"] * 12
 
 
 @pytest.mark.parametrize(
@@ -206,7 +209,7 @@ def test_an_outer_sandbox_cannot_be_vouched_for_here(acme):
 
 @pytest.mark.slow
 def test_a_missed_gate_is_exit_3_and_failed_calls_beat_it(acme):
-    gate = "--judge-cmd", YES, "--min-recall"
+    gate = "--judge-cmd", scripted_judge(when="REVIEW>>>\nhm"), "--controls", "none", "--min-recall"
     half = "grep -q unneeded && echo hm ||"
     evalkit(*acme, "--review-cmd", f"{half} echo '(clean)'", *gate, "0.5")
     evalkit(*acme, "--review-cmd", f"{half} echo '(clean)'", *gate, "0.51", expect=3)

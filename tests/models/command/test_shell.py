@@ -46,6 +46,11 @@ def test_a_long_answer_from_a_command_that_never_reads_is_whole(opened):
         ("echo why >&2", "printed nothing. Its stderr ends: why"),
         ("yes", "more than the limit of 1 MiB"),
         ("kill -9 $$", "lack of memory"),
+        ("echo Allowance used up; exit 1", "exit code 1. Its stdout ends: Allowance used up"),
+        ("sh -c 'echo a line; echo why >&2; exit 1' | tail", "exit code 1. Its stderr ends: why Its"),
+        ("sh -c 'echo a line; exit 3' | tail | cat; true", "exit code 3"),
+        ("sh -c 'echo a line; kill -9 $$' | tail", "lack of memory"),
+        ("sh -c 'echo KeyError: 1 >&2; exit 1' 2>&1 | tail -1", "exit code 1"),
     ],
 )
 def test_a_bad_ending_is_a_failed_call_with_its_cause(opened, command, cause):
@@ -137,3 +142,37 @@ def test_no_key_reaches_the_identity_or_a_failure(opened):
 def test_what_looks_like_a_key_is_masked_and_nothing_else(command, shown, monkeypatch):
     monkeypatch.setenv("SERVICE_SECRET", "from-the-environment")
     assert masked(command, command) == (shown or command.replace("abc", "***"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "yes fine | head -1",
+        "sh -c 'echo fine; echo BrokenPipeError: 32 >&2; exit 120' | head -1",
+        "grep absent | cat; echo fine",
+        "sh -c 'echo fine; exit 1' | cat",
+        "if yes | grep -q y; then echo fine; fi",
+        "false | true; test $? = 0 && echo fine",
+        "p=$(cat); [[ $p == *romp* ]] && (( ${#p} > 3 )) && ls absent &> /dev/null || echo fine",
+        "echo -e 'fin\\x65'",
+    ],
+)
+def test_bash_runs_the_line_and_these_are_no_failure(opened, command):
+    with opened(command) as model:
+        assert model(Request("prompt")).text == "fine\n"
+
+
+def test_only_lines_that_the_first_release_could_have_got_wrong_are_called_anew(opened):
+    rules = []
+    for command in ("cat", "a || b", "rev | tail", "[[ -n a ]]"):
+        with opened(command) as model:
+            rules.append(bool(model.identity.call_rules))
+    assert rules == [False, False, True, True]
+
+
+@pytest.mark.docker
+def test_under_docker_it_is_bash_too():
+    settings = ModelSettings(sandbox=needs("docker"))
+    with open_sandboxed_command("[[ -n a ]] && sh -c 'echo a; exit 3' | cat", settings) as model:  # noqa: SIM117
+        with pytest.raises(CallFailed, match="exit code 3"):
+            model(Request(""))

@@ -210,3 +210,17 @@ def test_a_proxy_that_cannot_be_used_is_named(monkeypatch):
         open_subject(parse_model("openai:a@https://127.0.0.1:9"), ModelSettings()),
     ):
         pass
+
+
+@pytest.mark.parametrize("ending", ["abort", "insufficient_system_resource", "tool_calls", "never-seen"])
+@every_kind
+def test_text_that_ends_in_an_unknown_way_is_a_failed_call(kind, ending):
+    reply = {
+        "choices": [{"message": {"content": "Half a"}, "finish_reason": ending}],
+        "content": [{"type": "text", "text": "Half a"}],
+        "message": {"content": "Half a"},
+        "stop_reason": ending,
+        "done_reason": ending,
+    }
+    with hosted(kind, in_turn(Raw(200, reply))) as (model, _), pytest.raises(CallFailed, match=ending):
+        model(Request("a"))

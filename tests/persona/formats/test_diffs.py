@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evalkit.persona.formats.diffs import cut_at, without_preamble
+from evalkit.persona.formats.diffs import cut_at, span_of, without_preamble
 from tests.support.machine import shared_data
 
 PATCH = "@@ -3,3 +3,3 @@ def f():\n a\n-b\n\\ No newline at end of file\n+c\n\n@@ -20 +20,2 @@\n d\n+e\n"
@@ -38,3 +38,11 @@ def test_a_cut_ends_where_github_s_own_hunks_end():
     ]
     assert len(ends) >= 24
     assert [cut.rpartition("\n")[2] for cut, _ in ends] == [hunk.rpartition("\n")[2] for _, hunk in ends]
+
+
+@pytest.mark.parametrize(
+    ("lines", "side", "span"),
+    [(1, "RIGHT", 1), (2, "RIGHT", 3), (3, "RIGHT", 4), (9, "RIGHT", 4), (2, "LEFT", 4)],
+)
+def test_a_span_takes_in_the_other_side_s_lines_between(lines, side, span):
+    assert span_of("@@ -1,2 +1,3 @@\n a\n+b\n-c\n+d", lines, side) == span

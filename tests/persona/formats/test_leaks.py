@@ -44,3 +44,19 @@ def test_only_this_repositorys_pr_in_source_prs_is_an_overlap():
     check_persona("api-12", 12, Persona(text="nit", source_prs=("other/lib#12", "13")), TRUTHS)
     with pytest.raises(IntegrityError, match="built from PR 12"):
         check_persona("api-12", 12, Persona(text="nit", source_prs=("acme/api#12",)), TRUTHS)
+
+
+@pytest.mark.parametrize(
+    "form", ['Is this right? It says "{}", and I doubt it.', "It says {} but why?", "“{}”?"]
+)
+def test_an_old_script_s_comment_may_quote_its_code_but_not_be_pasted_into_it(form):
+    quoted = "also decides how long a finished job stays in the archive"
+    truths = [Truth(id=0, body=form.format(quoted))]
+
+    def check(code):
+        check_blind("api-7", Blind([BlindHunk(id=0, path="a.go", diff_hunk=f"+// {code}")], [], []), truths)
+
+    check(f"Limit {quoted} before removal.")
+    if not form.startswith("“"):
+        with pytest.raises(IntegrityError, match="quotes that comment"):
+            check(truths[0].body)

@@ -6,6 +6,7 @@ from evalkit.errors import EvalkitError
 from evalkit.models.spec import parse_model
 from evalkit.persona.formats.layout import decoys_of
 from evalkit.persona.judge.check import known_pairs
+from evalkit.persona.judge.verdicts import fence
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.providers import provider
 from tests.support.runs import SENTENCE, YES, Run, read_lines, scripted_judge, write_lines
@@ -119,7 +120,8 @@ def test_chance_pairs_a_comment_with_another_pr_s_review(tmp_path):
     run = Run(tmp_path, {7: ["a"] * 4, 8: ["b"] * 2})
     run.review(NAME_THE_CODE)
     same_pr = (
-        "[ $(grep -o 'code_[0-9]*' | sort -u | wc -l) = 1 ] && m=true || m=false; "
+        "p=$(cat); [[ $p == *'REVIEW>>>'?code_* && $(grep -o 'code_[0-9]*' <<<$p | sort -u | wc -l) = 1 ]] "
+        "&& m=true || m=false; "
         'echo "{\\"substantive\\": true, \\"match\\": $m}"'
     )
     summary = run.judge(same_pr, controls="basic")
@@ -159,20 +161,20 @@ def knowing_judge(wrong):
 
     def answer(seen):
         for index, pair in enumerate(known_pairs()):
-            if pair.real_comment in seen.prompt:
+            if fence("comment", pair.real_comment) in seen.prompt:
                 return json.dumps({"match": pair.match != (index < wrong)})
         return '{"substantive": true, "match": true}'
 
     return answer
 
 
-def test_a_judge_model_needs_ten_of_twelve_and_its_check_is_cached(run):
+def test_a_judge_model_needs_17_of_20_and_its_check_is_cached(run):
     run.review("echo a concern")
-    with provider(knowing_judge(wrong=3)) as weak, pytest.raises(EvalkitError, match="9 of 12"):
+    with provider(knowing_judge(wrong=4)) as weak, pytest.raises(EvalkitError, match="16 of 20"):
         run.judge(parse_model(weak.spec("openai")))
     assert not run.scores.exists()
-    with provider(knowing_judge(wrong=2)) as sound:
-        assert run.judge(parse_model(sound.spec("openai"))).judge.check.right == 10
+    with provider(knowing_judge(wrong=3)) as sound:
+        assert run.judge(parse_model(sound.spec("openai"))).judge.check.right == 17
         calls = len(sound.seen)
         (run.scores.parent / "judge.calls.db").unlink()
         run.judge(parse_model(sound.spec("openai")))
@@ -185,7 +187,7 @@ def test_an_always_yes_judge_model_is_refused_unless_the_check_is_off(run):
     with provider(lambda seen: '{"substantive": true, "match": true}') as hosted:
         judge = "--judge-model", hosted.spec("anthropic")
         done = evalkit("judge", *files, *judge, expect=1)
-        assert "6 of 12" in done.stderr
+        assert "10 of 20" in done.stderr
         assert not done.stdout
         assert evalkit_json("judge", *files, *judge, "--no-check-judge")["recall"] == 1.0
 
@@ -216,3 +218,62 @@ def test_failed_calls_are_not_blamed_on_the_persona(run, tmp_path):
     summary = run.judge(controls="full")
     assert (summary.unscored, summary.controls.no_persona_recall, summary.controls.lift) == (4, 0.2, None)
     assert not any("adds nothing" in warning for warning in summary.warnings)
+
+
+def test_the_floor_costs_at_most_100_calls_and_once_for_a_set_of_comments(tmp_path):
+    log, comments = (
+        tmp_path / "tasks.log",
+        {pr: [f"Remark {pr} {n}." for n in range(9)] for pr in range(1, 5)},
+    )
+    calls = []
+    for name in ("first", "second"):
+        steps = Run(tmp_path / name, comments)
+        write_lines(steps.truth, [line | {"substantive": True} for line in read_lines(steps.truth)])
+        steps.review("echo '(clean)'")
+        log.write_text("")
+        summary = steps.judge(scripted_judge(when="Please add a test", log=log), controls="basic")
+        calls.append(log.read_text().count("match"))
+        assert (summary.controls.floor_recall, summary.controls.floor_reviewer) == (1, "lists stock concerns")
+        assert (summary.credible, summary.warnings[0].split(":")[0]) == (False, "Not credible")
+    assert calls == [99, 0]
+
+
+def test_a_floor_that_could_not_be_measured_is_not_cleared(run):
+    run.review(NAME_THE_CODE)
+    summary = run.judge(f"grep -q 'Please add a test' && exit 1; {YES}", controls="basic")
+    assert (summary.recall, summary.controls.floor_recall, summary.credible) == (1, None, False)
+    assert summary.failed_calls == 5
+
+
+def test_without_controls_nothing_is_known_of_credibility_and_a_command_is_said_to_be_unchecked(run):
+    run.review("echo a concern")
+    summary = run.judge(YES)
+    assert summary.credible is None
+    assert sum("judge is unchecked" in note or "no floor" in note for note in summary.notes) == 2
+
+
+@pytest.mark.parametrize("said", ["echo Sorry, you are out of credits. Ticket $RANDOM", "echo Gone fishing."])
+def test_one_answer_to_everything_draws_a_warning(run, said):
+    run.review(said)
+    assert any("5 of 5 reviews say the same" in warning for warning in run.judge().warnings)
+
+
+def test_an_answer_that_clean_names_is_no_comment_and_needs_no_judge(run):
+    run.review("echo 'Ship it!'")
+    assert [run.judge(clean=clean).matched for clean in ((), ("ship it",))] == [5, 0]
+    run.review("echo 'Ship it!'", clean=("Ship it!",))
+    assert run.judge().matched == 0
+
+
+def test_a_script_s_error_message_or_thinking_is_no_review(run):
+    texts = "API Error: 529 overloaded", "\x1b[0m\0", "<thought>A leak.</thought>LGTM", "A leak.", "A leak."
+    write_lines(run.reviews, [{"id": id_, "review": text} for id_, text in enumerate(texts)])
+    run.judge()
+    assert [line["match"] for line in read_lines(run.scores)] == [None, None, False, True, True]
+
+
+def test_a_reviewer_wins_no_lift_by_noticing_that_there_is_a_persona(run, tmp_path):
+    (persona := tmp_path / "p.md").write_text("You like bananas.")
+    noticing = "test -s persona.md && grep -q '<persona>' && echo hm || echo '(clean)'"
+    run.review(noticing, persona=persona, controls="full")
+    assert run.judge(controls="full").controls.lift == 0

@@ -2,6 +2,7 @@ import pytest
 
 from evalkit.persona.judge.overlap import Overlap
 from evalkit.persona.judge.protocol import Remark
+from evalkit.persona.judge.shared_words import also_in
 
 CODE = (
     "@@ -1 +1,3 @@\n+def load(path):\n+    # parse the config file, then close it\n+    handle = open(path)"
@@ -42,6 +43,7 @@ def test_these_do_not_match(review):
         ("LGTM, thanks!", False, True),
         ("?", False, True),
         ("This leaks the handle.", True, True),
+        ("This leaks the handle: see https://example.com/docs and #12.", True, True),
         ("As discussed, mail goes out at night.", True, False),
     ],
 )
@@ -53,6 +55,37 @@ def test_triage_sorts_by_wording(body, substantive, catchable):
 def test_many_short_points_that_pair_the_code_s_words_with_common_ones_do_not_match():
     common = "never always add remove test rename check call return move keep avoid drop split log retry"
     points = [f"Config handle {word}." for word in common.split()]
-    assert matches(points[0])
-    assert not matches(" ".join(points))
+    assert not any(map(matches, (points[1], points[2], " ".join(points))))
     assert matches(" ".join([*points, "The descriptors leak."]))
+
+
+def test_a_comment_of_stock_words_alone_is_matched_by_the_same_words():
+    assert Overlap(4000).match([(Remark(CODE, "Please add a test."), "Add a test for this.")], "")[0].match
+
+
+@pytest.mark.parametrize(
+    ("comment", "same", "other"),
+    [
+        (
+            "这里打开的文件没有关闭会导致句柄泄漏",
+            "文件没有关闭，会导致句柄泄漏。",
+            "这个函数的名字不够清楚，请改名。",
+        ),
+        (
+            "ファイルを閉じていないのでリークします",
+            "ファイルを閉じていないため、リークします。",
+            "関数名が分かりにくいです。",
+        ),
+    ],
+)
+def test_scripts_without_spaces_are_triaged_and_matched(comment, same, other):
+    judge, remark = Overlap(4000), Remark(CODE, comment)
+    assert judge.triage([remark])[0].substantive
+    assert [one.match for one in judge.match([(remark, same), (remark, other)], "")] == [True, False]
+
+
+def test_words_that_could_be_copied_from_the_rest_of_the_pr_count_for_little():
+    body = "Pass the retry budget to the scheduler here."
+    review = "Budget scheduler. " + " ".join(f"Alpha{letter} beta{letter}." for letter in "abcdfghijk")
+    remarks = Remark(CODE, body), Remark(CODE, body, in_context=also_in(body, "scheduler.budget = 3"))
+    assert [one.match for one in Overlap(4000).match([(one, review) for one in remarks], "")] == [True, False]

@@ -3,7 +3,9 @@ from random import Random
 from statistics import median
 
 from evalkit.persona.formats.blind import read_blind
-from tests.support.github import COMMIT, comment
+from tests.support.github import COMMIT, EVALUATION_SET, REAL_REPO, REAL_REVIEWER, comment
+from tests.support.real_pulls import FILES, blinded
+from tests.support.tells import aucs
 
 
 def hunk(start, *lines):
@@ -76,3 +78,32 @@ def test_a_comment_on_a_whole_file_gets_a_decoy_as_empty_as_its_hunk(prepare, gi
     diffs = {COMMIT: {"a.c": hunk(1, "+a"), "b.c": hunk(1, "+b")}}
     [decoy] = decoys_for(prepare, github, tmp_path, [comment("alice", "Why?", "a.c", "")], diffs)
     assert (decoy.path, decoy.diff_hunk) == ("b.c", "")
+
+
+def test_in_a_new_file_a_decoy_ends_before_the_comment_and_has_its_span(prepare, github, tmp_path):
+    lines = ["@@ -0,0 +1,40 @@", *(f"+step_{n}()" for n in range(1, 41))]
+    real = comment("alice", "Hm.", "new.c", "\n".join(lines[:31]), original_start_line=28, original_line=30)
+    [decoy] = decoys_for(prepare, github, tmp_path, [real], {COMMIT: {"new.c": "\n".join(lines)}})
+    assert (decoy.diff_hunk, decoy.span) == ("\n".join(lines[:25]), 3)
+
+
+def test_a_comment_whose_commit_is_gone_gets_a_decoy_without_context(prepare, github, tmp_path):
+    comments = [comment("alice", "Hm.", f"{at}.c", hunk(1, "+a"), commit=at) for at in (COMMIT, "gone")]
+    patches = {f"{name}.c": hunk(1, f"+{name[0]}") for name in (COMMIT, "x", "y")}
+    assert len(decoys_for(prepare, github, tmp_path, comments, {COMMIT: patches})) == 2
+    [revision] = read_blind(tmp_path / "blind/api-12.hunks.jsonl").revisions
+    assert (len(revision.ids), len(revision.decoy_ids)) == (1, 1)
+
+
+def test_on_real_pull_requests_no_feature_tells_a_decoy():
+    found, covered = aucs(one.blind for name in FILES for one in blinded(name))
+    assert {name: auc for name, auc in found.items() if not 0.4 <= auc <= 0.6} == {}
+    assert covered >= 0.8
+
+
+def test_nor_does_one_where_force_pushes_have_removed_every_commit(prepare, github, tmp_path):
+    github.add_real_data()
+    pulls = prepare(*EVALUATION_SET, 831, 1000, 1058, repo=REAL_REPO, reviewer=REAL_REVIEWER).pulls
+    found, covered = aucs(read_blind(tmp_path / "blind" / f"{pull.stem}.hunks.jsonl") for pull in pulls)
+    assert {name: auc for name, auc in found.items() if not 0.4 <= auc <= 0.6} == {}
+    assert covered >= 0.6

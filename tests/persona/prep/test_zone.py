@@ -166,7 +166,7 @@ def test_a_deleted_side_file_is_fetched_again(prepare, tmp_path):
 
 def test_a_newer_manifest_is_refused(prepare, tmp_path):
     prepare(12)
-    (tmp_path / "truth/api-12.prep.json").write_text('{"version": 2}')
+    (tmp_path / "truth/api-12.prep.json").write_text('{"version": 3}')
     with pytest.raises(EvalkitError, match="newer evalkit"):
         prepare(12)
 

@@ -94,7 +94,7 @@ def test_a_long_rate_limit_says_when_it_ends(prepare, github, waits, monkeypatch
 
 
 def test_a_renamed_repository_is_followed_and_both_names_are_scrubbed(prepare, github, tmp_path):
-    github.add_pull("acme/gateway", 7, [comment("alice", "Hm.", diff_hunk="+gateway.api()")])
+    github.add_pull("acme/gateway", 7, [comment("alice", "Hm.", diff_hunk="+acme.gateway(acme_api)")])
     for path in ("pulls/7", "pulls/7/comments"):
         github.fail(f"/api/{path}$", 301, headers={"Location": f"/repos/acme/gateway/{path}"})
     prepare(7)

@@ -9,6 +9,7 @@ import regex
 
 from evalkit.persona.formats.diffs import hunk_header
 from evalkit.persona.prep.scrub.names import EMAIL, Names, is_prose
+from evalkit.persona.prep.scrub.ordinary import is_ordinary
 from evalkit.persona.prep.scrub.spellings import Spellings
 from evalkit.persona.prep.scrub.stand_ins import compact, hex_for, number_for, word_for
 
@@ -18,6 +19,7 @@ _EMAIL = regex.compile(EMAIL)
 _LINK = re.compile(
     r"(?P<scheme>https?://|git://|git@)(?P<host>[\w.-]++(?::\d++)?)(?P<rest>[:/][\w./#?=&%+~@-]*+)"
 )
+_STEP = re.compile(r"(?<=[/:])[\w-]++")
 _FORGE = re.compile(r"github|gitlab|bitbucket|codeberg")
 _PROFILE = re.compile(
     r"(\b(?:(?:github|gitlab|twitter|x)\.com|keybase\.io|linkedin\.com/in)/@?)([\w-]++)(?!/[\w.${<]|\.\w)"
@@ -114,7 +116,12 @@ class Scrubber:
                 rest = rest[0] + word_for(steps[0]) + rest[1 + len(steps[0]) :]
         if not ours:
             return link[0]
+        rest = _STEP.sub(lambda step: self._ordinary_step(step[0]), rest)
         return f"{link['scheme']}example.com{_IN_LINK.sub(_other_id, rest)}"
+
+    def _ordinary_step(self, step: str) -> str:
+        """Other names are left to the spellings."""
+        return word_for(step) if step.lower() in self._owners | self._repos and is_ordinary(step) else step
 
 
 def _other_id(found: re.Match[str]) -> str:

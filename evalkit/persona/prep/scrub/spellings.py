@@ -6,6 +6,7 @@ from itertools import accumulate
 import regex
 
 from evalkit.persona.prep.scrub.names import Names, project_words
+from evalkit.persona.prep.scrub.ordinary import AsNames, is_ordinary
 from evalkit.persona.prep.scrub.stand_ins import compact, word_for
 
 # `parseHTTPUrl2` is parse, HTTP, Url, 2. An escape such as `\n` or `%2F` is not part of the next word.
@@ -20,9 +21,11 @@ _LONG = 8  # letters, from which a name is unlikely to turn up by chance
 
 class Spellings:
     def __init__(self, names: Names) -> None:
-        project = {word for word in project_words(names) if compact(word)}
+        project = {word for word in project_words(names) if compact(word) and not is_ordinary(word)}
         # A login such as `i` or `id` would take the code's own variables with it.
         people = {name for name in names.people if len(compact(name)) > 2 or not name.isascii()}
+        people = {name for name in people if not is_ordinary(name)}
+        self._as_names = AsNames(project_words(Names(owners=names.owners)), names.repos)
         self._cuts: dict[str, set[int]] = {}  # for each name, the offsets at which a separator may stand
         for name in project | people:
             key = compact(name)
@@ -42,6 +45,7 @@ class Spellings:
         self._words = frozenset(names.words)
 
     def replaced(self, line: str) -> str:
+        line = self._as_names.replaced(line)
         if self._anywhere:
             line = self._anywhere.sub(lambda found: word_for(found[0]), line)
         line = self._parts_replaced(line)

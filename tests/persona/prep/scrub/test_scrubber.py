@@ -20,7 +20,7 @@ def scrubbed(text, path="src/a.py", names=KNOWN):
     [
         ("class AcmeApiClient:", "acme api"),
         ("ACME_LABS_API_KEY = acmelabs.key", "acme labs api"),
-        ("link(libapi, APIs, getAPIUrl, api2)", "api"),
+        ("see api#77, api.git and the API repository", "api"),
         ('print("one\\nalice")', "alice"),
         ("JonSnow, jon_snow, JONSNOW and Jon Snow", "jon snow"),
         ("# fixes #1201, PR 1201, pull/1201, GH-1201, test_pr_1201 and testIssue1201", "1201"),
@@ -59,6 +59,26 @@ def scrubbed(text, path="src/a.py", names=KNOWN):
 def test_a_name_does_not_survive(line, gone):
     result = scrubbed(line).lower()
     assert [word for word in gone.lower().split() if word in result] == []
+
+
+def test_a_name_that_is_no_ordinary_word_goes_wherever_it_stands():
+    assert "qdb" not in scrubbed("link(libqdb, QDBs, getQDBUrl, qdb2)", names=Names(repos=("qdb",))).lower()
+
+
+@pytest.mark.parametrize("repo", ["api", "web", "web-app", "Server", "docs"])
+def test_an_ordinary_word_stays_unless_it_stands_as_the_name(repo):
+    scrubber = Scrubber(Names(owners=("acme",), repos=(repo,), people=("admin",)))
+    prose = f"The public {repo.upper()} of the admin: `get_{repo}()` in src/{repo}/a.py."
+    assert scrubber.prose(prose) == scrubber.patch("a.py", prose) == prose
+    assert (
+        scrubber.prose(f"acme/{repo} by @admin")
+        == f"{word_for('acme')}/{word_for(repo)} by @{word_for('admin')}"
+    )
+
+
+def test_an_owner_and_a_repository_that_are_both_ordinary_go_when_they_stand_together():
+    result = Scrubber(Names(owners=("platform",), repos=("api",))).prose("The platform API, in platform/api.")
+    assert result == f"The platform API, in {word_for('platform')}/{word_for('api')}."
 
 
 NAMELESS = [

@@ -1,0 +1,67 @@
+"""Judging a stored run's frozen reviews again. No reviewer is needed."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from evalkit import __version__
+from evalkit.errors import EvalkitError
+from evalkit.persona import assignments
+from evalkit.persona.analysis.history import enter, read_run, remember_run
+from evalkit.persona.formats.jobs import JudgeFiles
+from evalkit.persona.formats.layout import PersonaFolder
+from evalkit.persona.formats.results import RunRecord, Score
+from evalkit.persona.judge import zone
+from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.stored_settings import judge_settings, known_settings
+from evalkit.report.pages import write_report
+from evalkit.runs.lock import folder_lock
+from evalkit.store.records import iter_jsonl, write_json
+
+_OF_THE_REVIEWS = ("sandbox", "gpu", "memory", "timeout", "context_tokens")
+
+
+def rescore(root: Path, spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunRecord:
+    """The folder gets the new result, and the history keeps the one before."""
+    folder = PersonaFolder(root)
+    folder.require_ours()
+    with folder_lock(root, whole_run=True):
+        folder.require_finished()
+        before = read_run(root)
+        pulls = tuple(
+            JudgeFiles(reviews=folder.reviews(stem), truth=folder.truth(stem), scores=folder.scores(stem))
+            for stem in (receipt.stem for receipt in before.receipts)
+        )
+        if not (pulls and all(files.reviews.exists() for files in pulls)):
+            raise EvalkitError(
+                f"{root} no longer holds this run's reviews. Run its persona-eval command again."
+            )
+        job = assignments.judge_job(spec).model_copy(update={"pulls": pulls})
+        remember_run(before)
+        judged = zone.run(job)
+        settings = {
+            name: value
+            for name, value in judge_settings(spec, job, judged).items()
+            if name not in _OF_THE_REVIEWS
+        }
+        added = {
+            "settings": known_settings(before) | settings,
+            "replies_left_out": before.summary.replies_left_out,
+            "warnings": (*judged.summary.warnings, *warnings),
+            "notes": (
+                *judged.summary.notes,
+                f"The reviews are those of run {before.id}. Calls and cost are the judge's.",
+            ),
+        }
+        changes = {
+            "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "evalkit": __version__,
+            "summary": judged.summary.model_copy(update=added),
+            "receipts": judged.receipts,
+            "decoys": judged.decoys,
+            "scores": tuple(one for files in pulls for one in iter_jsonl(files.scores, Score, own=True)),
+        }
+        record = enter(before.model_copy(update=changes).with_repos())
+        write_json(folder.record, record)
+        write_report(root, record)
+    return record

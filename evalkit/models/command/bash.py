@@ -1,0 +1,60 @@
+"""Running a command line with bash, so that a program which fails early in a pipeline shows.
+
+`pipefail` would do that, but it also changes what the line does: `if cat | grep -q x` would fail at random.
+"""
+
+import re
+from dataclasses import replace
+
+from evalkit.isolation.host import KILLED
+from evalkit.isolation.sandbox import Outcome
+
+_MARK = b"\nevalkit-pipeline: "
+# Before each command and at the end, it notes how the last pipeline's programs ended, all but the final one.
+_WATCH = (
+    '_evalkit() { while (($# > 1)); do case $1 in 0|141) ;; *) _evalkit_failed+=" $1";; '
+    "esac; shift; done; }; "
+    "_evalkit_failed=; "
+    'trap \'_evalkit "${PIPESTATUS[@]}"; '
+    '[[ -z $_evalkit_failed ]] || printf "\\nevalkit-pipeline: %s" "${_evalkit_failed::200}" >&2\' EXIT; '
+    "trap '_evalkit \"${PIPESTATUS[@]}\"' DEBUG; "
+)
+_EITHER_SHELL = 'if command -v bash >/dev/null; then exec bash --norc -c "$1"; else exec /bin/sh -c "$2"; fi'
+_ONE_PROGRAM = re.compile(r"(?!(?:echo|printf|source|time|type|test|kill|\.) )[\w./][\w./ :,@+-]*")
+_PIPE = re.compile(r"(?<!\|)\|(?!\|)")
+_ONLY_IN_BASH = re.compile(r"\[\[|\(\(|&>|<<<|[<>]\(|\$'|\$RANDOM|\becho -e|\bsource |\[ [^]]* == ")
+_BROKEN_PIPE = re.compile(rb"Broken ?pipe|EPIPE", re.IGNORECASE)
+_CRASH = re.compile(
+    rb"^(?:Traceback \(most recent call last\):|[\w.]+(?:Error|Exception)(?::.*)?\s*\Z)", re.MULTILINE
+)
+
+
+def shell_argv(line: str, *, has_bash: bool) -> list[str]:
+    """Without `has_bash` it is looked for at each call, and sh stands in."""
+    if _ONE_PROGRAM.fullmatch(line):
+        return ["/bin/sh", "-c", line]  # any shell only starts it, and sh is the quickest
+    watched = _WATCH + line if _PIPE.search(line) else line
+    if has_bash:
+        return ["bash", "--norc", "-c", watched]
+    return ["/bin/sh", "-c", _EITHER_SHELL, "sh", watched, line]
+
+
+def call_rules(line: str) -> tuple[str, ...]:
+    """The first release ran every line with sh, and may have stored a failure of these as their answer."""
+    return ("bash",) if _PIPE.search(line) or _ONLY_IN_BASH.search(line) else ()
+
+
+def with_pipeline_failure(outcome: Outcome) -> Outcome:
+    """A reader that stops early is no failure. Nor is exit 1 in silence, which is how grep finds nothing."""
+    stderr, marked, codes = outcome.stderr.rpartition(_MARK)
+    if not marked:
+        return outcome
+    failed = {int(code) for code in codes.split() if code.isdigit() and len(code) < 4}
+    if _BROKEN_PIPE.search(stderr):
+        failed -= {1, 120}  # Python's and Node's codes for it
+    elif not (stderr.strip() or _CRASH.search(outcome.stdout[-4000:])):
+        failed -= {1}
+    if outcome.exit_code or not failed:
+        return replace(outcome, stderr=stderr)
+    code = KILLED if KILLED in failed else max(failed)
+    return Outcome(outcome.stdout, stderr, code, "memory" if code == KILLED else None)

@@ -1,0 +1,13 @@
+"""Whether a recall shows more than its controls do."""
+
+from evalkit.stats.proportions import Sample, clears
+
+
+def uncleared(recall: Sample, floor: Sample | None, chance: Sample | None) -> list[str]:
+    """The controls that could explain the recall. A floor that is unknown could; chance may not exist."""
+    if floor is None:
+        return ["floor"]
+    controls = {"floor": floor} | ({"chance": chance} if chance else {})
+    if not any(control.mean for control in controls.values()):
+        return []
+    return [name for name, control in controls.items() if not clears(recall, control)]

@@ -1,0 +1,84 @@
+"""The real pull requests of ../shared/data/pulls, and any reviewer judged on them in memory."""
+
+from functools import cache
+
+from evalkit.persona.formats.lines import Review
+from evalkit.persona.judge.controls import measure
+from evalkit.persona.judge.evidence import Evidence, Item, words_in_context
+from evalkit.persona.judge.overlap import Overlap
+from evalkit.persona.judge.protocol import Remark
+from evalkit.persona.judge.scoring import score
+from evalkit.persona.prep.blinding import blind_pull
+from evalkit.persona.review.context import Context
+from evalkit.persona.sources.pulls import Pull
+from evalkit.persona.sources.whose import Whose
+from evalkit.store.records import read_jsonl
+from tests.support.machine import shared_data
+from tests.support.mindless import Shown
+
+FILES = "secp256k1", "git-appraise", "aacr"
+
+
+@cache
+def blinded(name):
+    return [blind_pull(pull, Whose(), "pr") for pull in read_jsonl(shared_data(f"pulls/{name}.jsonl"), Pull)]
+
+
+@cache
+def _shown(name):
+    """Each PR's comments, with what the judge and the reviewer see of them."""
+    elsewhere = [
+        truth.body for other in FILES if other != name for one in blinded(other) for truth in one.truths
+    ]
+    pulls = []
+    for one in blinded(name):
+        contexts = {id_: Context(revision) for revision in one.blind.revisions for id_ in revision.ids}
+        around = (contexts[hunk.id].within(48_000, hunk)[0] for hunk in one.blind.hunks)
+        copyable = words_in_context(one.truths, one.blind.revisions)
+        pulls.append(
+            [
+                (
+                    truth,
+                    Remark(truth.diff_hunk, truth.body, truth.span, truth.path, copyable[truth.id]),
+                    Shown(truth.path, truth.diff_hunk, truth.span, context, elsewhere),
+                )
+                for truth, context in zip(one.truths, around, strict=True)
+            ]
+        )
+    return pulls
+
+
+class _Remembering(Overlap):
+    """The floor is the same for every reviewer."""
+
+    @cache  # noqa: B019
+    def _verdict(self, pair):
+        return super().match([pair], "")[0]
+
+    def match(self, pairs, label, *, shared=False):
+        return list(map(self._verdict, pairs))
+
+
+_JUDGE = _Remembering(4000)
+
+
+def judged(reviewer, names=FILES):
+    """Its recall under `overlap`, and the controls."""
+    pulls = []
+    for pull in (pull for name in names for pull in _shown(name)):
+        items = [
+            Item(
+                f"{truth.repo}#{truth.pr}",
+                truth.pr,
+                truth,
+                truth.path,
+                remark,
+                Review(id=truth.id, review=reviewer(shown)),
+                None,
+            )
+            for truth, remark, shown in pull
+        ]
+        pulls.append(Evidence(None, None, items, [], None))
+    scores = score(_JUDGE, [item for pull in pulls for item in pull.items])
+    outcomes = [one.match for one in scores.values() if one.substantive]
+    return sum(outcomes) / len(outcomes), measure(_JUDGE, scores, pulls, "basic", free=True)
