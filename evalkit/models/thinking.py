@@ -32,7 +32,7 @@ def without_thinking(text: str) -> str:
     """An answer without the reasoning that opens it. An answer that only mentions a mark is whole."""
     if (answer := after_opening_thoughts(text)) != text:
         return answer
-    end = _LONE_END.search(text)
+    end = _LONE_END.search(text) if "</" in text else None
     if end and not (_ANY_START.search(text, 0, end.start()) or text.count("```", 0, end.start()) % 2):
         return text[end.end() :].lstrip()
     return text
