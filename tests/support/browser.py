@@ -28,12 +28,23 @@ class Visit:
     console: list = field(default_factory=list)
 
 
+_IDLE = {}  # a page for each set of options, since starting one takes longer than most tests
+
+
 @contextmanager
 def visiting(browser, path, **options):
-    with browser.new_context(offline=True, **options) as context:
-        visit, address = Visit(context.new_page()), path.as_uri()
-        visit.page.on("request", lambda request: request.url == address or visit.requests.append(request.url))
-        visit.page.on("console", lambda message: visit.console.append(message.text))
-        visit.page.on("pageerror", lambda error: visit.console.append(str(error)))
-        visit.page.goto(address)
-        yield visit
+    key, address = (browser, repr(options)), path.as_uri()
+    visit = Visit(_IDLE.pop(key, None) or browser.new_context(offline=True, **options).new_page())
+    listeners = {
+        "request": lambda request: request.url == address or visit.requests.append(request.url),
+        "console": lambda message: visit.console.append(message.text),
+        "pageerror": lambda error: visit.console.append(str(error)),
+    }
+    for event, listener in listeners.items():
+        visit.page.on(event, listener)
+    visit.page.goto(address)
+    yield visit
+    visit.page.emulate_media(media="null")
+    for event, listener in listeners.items():
+        visit.page.remove_listener(event, listener)
+    _IDLE[key] = visit.page

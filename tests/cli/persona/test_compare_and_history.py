@@ -27,7 +27,7 @@ def runs(tmp_path_factory):
     cache.mkdir()
     (cache / "downloads").symlink_to(f"{os.environ['EVALKIT_CACHE']}/downloads")
     for name, flags in variants.items():
-        run = "persona-eval", "--example", "--controls", "none", "--outdir", root / name, *flags
+        run = "persona-eval", "--example", "--controls", "none", "--jobs", 4, "--outdir", root / name, *flags
         evalkit(*run, env={"EVALKIT_CACHE": cache}, expect=75 if name == "crashing" else 0)
     return root
 

@@ -6,6 +6,7 @@ import pytest
 
 from evalkit.persona.formats.results import SELF_JUDGED
 from tests.support.cli import evalkit, evalkit_json
+from tests.support.datasets import write_dataset
 from tests.support.example_source import prepare_example
 from tests.support.github import EVALUATION_SET, REAL_REPO, REAL_REVIEWER, GitHubStandIn, comment
 from tests.support.llama import demo_gguf
@@ -103,9 +104,18 @@ def test_a_spammer_is_flagged_by_both_controls(example, tmp_path):
 
 
 @pytest.mark.llama
-def test_a_real_gguf_reviews_the_example_in_the_sandbox(example, tmp_path):
+def test_a_real_gguf_reviews_in_the_sandbox(example, tmp_path):
     demo_gguf()
-    small = "--prs", "101", "--context", "hunk", "--controls", "none", "--max-tokens", "6"
+    small = (
+        "--dataset",
+        write_dataset(tmp_path),
+        "--context",
+        "hunk",
+        "--controls",
+        "none",
+        "--max-tokens",
+        "6",
+    )
     summary = evalkit_json(*example, *small, "--review-model", "llama:demo")
     assert (summary["isolation"], summary["unscored"]) == ("sandboxed", 0)
     assert summary["model_usage"]["tokens_in"] > 100 * summary["comments"]
