@@ -96,6 +96,7 @@ def test_a_newer_format_is_refused_with_the_remedy(frozen, path, command):
     assert "Upgrade evalkit" in evalkit(*command.split(), expect=1).stderr
 
 
+@pytest.mark.slow
 def test_its_run_is_compared_with_a_new_one_and_the_warning_s_command_rescores_it(frozen):
     evalkit("persona-eval", "--example", "--prs", "101,104", "--outdir", "new")
     # As if it had been scrubbed in another way.

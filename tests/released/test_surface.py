@@ -73,6 +73,7 @@ def test_its_json_keys_are_still_printed(command, frozen):
     assert set(KEYS[command]) - keys == set()
 
 
+@pytest.mark.slow
 def test_its_persona_eval_resumes_from_its_caches_to_the_same_figures(frozen):
     shutil.copytree(frozen / "calls" / "run", "run", dirs_exist_ok=True)
     shutil.copy(frozen / "calls" / "cache" / "verdicts.calls.db", home.shared_verdicts())
@@ -93,6 +94,7 @@ def test_its_persona_eval_resumes_from_its_caches_to_the_same_figures(frozen):
     )
 
 
+@pytest.mark.slow
 def test_its_bench_resumes_from_its_caches_to_the_same_figures(frozen):
     flags = "--outdir", "bench/run", "--resamples", 20
     now = evalkit_json("bench", "run", "bench/BENCH.toml", *flags, cwd=frozen / "calls")

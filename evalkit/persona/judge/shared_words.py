@@ -11,7 +11,7 @@ from snowballstemmer.english_stemmer import EnglishStemmer
 from evalkit.persona.judge import stock
 from evalkit.persona.judge.protocol import Remark
 
-# Chosen on the two model-labelled calibration sets and the tests' mindless reviewers. No other was looked at.
+# Chosen on the two model-labelled calibration sets, the example and the tests' mindless reviewers.
 SHARE = 0.3
 _STOCK_WEIGHT = 0.25
 _NEED, _NEED_SCALE = 0.4, 20

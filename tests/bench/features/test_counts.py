@@ -142,6 +142,7 @@ print(text_features("🇩🇪" * 100_000)["emojis"], text_features("(" * 100_000
 """
 
 
+@pytest.mark.slow
 def test_long_runs_of_one_mark_finish_under_a_cap_that_quadratic_time_would_break():
     done = subprocess.run(
         [sys.executable, "-c", LONG_RUNS],

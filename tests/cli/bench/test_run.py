@@ -21,6 +21,7 @@ END { print "{\\"winner\\": \\"" (lead + 1.5 > 0 ? "A" : "B") "\\"}" }
 """
 
 
+@pytest.mark.slow
 def test_the_example_runs_in_the_sandbox_and_its_persona_shifts_one_trait(tmp_path):
     printed = evalkit("bench", "run", "--example", cwd=tmp_path).stdout
     assert "rule-based baselines" in printed

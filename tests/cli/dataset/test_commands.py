@@ -1,11 +1,14 @@
 import re
 
+import pytest
+
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.datasets import pull, remark, write_dataset
 from tests.support.github import GitHubStandIn, comment
 from tests.support.runs import SENTENCE, read_lines, scripted_judge
 
 
+@pytest.mark.slow
 def test_a_set_is_built_shown_and_then_evaluated_with_github_gone(tmp_path):
     with GitHubStandIn() as github:
         for number in (1, 2):

@@ -160,6 +160,7 @@ def test_three_processes_each_get_only_the_environment_that_they_need(acme, gith
 
 
 @pytest.mark.parametrize("backend", [*BACKENDS, None])
+@pytest.mark.slow
 def test_a_cheating_model_learns_nothing_that_it_finds_without_the_sandbox(backend, github, tmp_path):
     (run := tmp_path / "acme-by-alice").mkdir()
     (persona := run / "alice.md").write_text("You are alice, who reviews acme/api.")
@@ -197,6 +198,7 @@ def test_prepared_files_serve_offline_and_a_dry_run_calls_no_model(acme, github,
         "--judge-model overlap --calibration absent",
     ],
 )
+@pytest.mark.slow
 def test_a_fault_in_the_judge_s_set_up_shows_before_any_review(acme, tmp_path, flags):
     assert "absent" in evalkit(*acme, "--review-cmd", "cat", *flags.split(), expect=1).stderr
     assert not (tmp_path / "run" / "reviews").exists()

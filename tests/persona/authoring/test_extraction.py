@@ -120,6 +120,7 @@ def test_the_13_later_comments_of_the_real_persona_set_stay_out(run, github, tmp
     assert [body for body in later if f"Comment: {body}" in prompts] == []
 
 
+@pytest.mark.slow
 def test_each_printed_command_leads_to_the_next_and_the_result_has_no_leak(github, tmp_path):
     def next_command(done):
         return shlex.split(done.stdout.splitlines()[-1])[1:]

@@ -7,6 +7,8 @@ import pytest
 from tests.support.mindless import MINDLESS
 from tests.support.real_pulls import FILES, blinded, judged
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("reviewer", MINDLESS, ids=lambda reviewer: reviewer.__name__)
 def test_a_reviewer_that_understands_nothing_scores_under_a_tenth_or_is_not_credible(reviewer):

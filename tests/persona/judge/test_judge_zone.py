@@ -147,6 +147,7 @@ def test_a_failed_decoy_is_not_counted_as_clean(run):
     assert (summary.controls.false_alarm_rate, summary.controls.decoys, summary.failed_calls) == (0.5, 2, 1)
 
 
+@pytest.mark.slow
 def test_the_lift_is_recall_less_that_of_the_same_model_without_the_persona(tmp_path):
     run = Run(tmp_path, {pr: ["a", "b", "c", "d"] for pr in range(1, 7)})
     (persona := tmp_path / "p.md").write_text("Sharp eyes.")
@@ -181,6 +182,7 @@ def test_a_judge_model_needs_17_of_20_and_its_check_is_cached(run):
         assert len(sound.seen) == calls + 5
 
 
+@pytest.mark.slow
 def test_an_always_yes_judge_model_is_refused_unless_the_check_is_off(run):
     run.review("echo a concern")
     files = run.reviews, run.truth, run.scores
@@ -220,6 +222,7 @@ def test_failed_calls_are_not_blamed_on_the_persona(run, tmp_path):
     assert not any("adds nothing" in warning for warning in summary.warnings)
 
 
+@pytest.mark.slow
 def test_the_floor_costs_at_most_100_calls_and_once_for_a_set_of_comments(tmp_path):
     log, comments = (
         tmp_path / "tasks.log",

@@ -2,6 +2,8 @@ from collections import Counter
 from random import Random
 from statistics import median
 
+import pytest
+
 from evalkit.persona.formats.blind import read_blind
 from tests.support.github import COMMIT, EVALUATION_SET, REAL_REPO, REAL_REVIEWER, comment
 from tests.support.real_pulls import FILES, blinded
@@ -95,12 +97,14 @@ def test_a_comment_whose_commit_is_gone_gets_a_decoy_without_context(prepare, gi
     assert (len(revision.ids), len(revision.decoy_ids)) == (1, 1)
 
 
+@pytest.mark.slow
 def test_on_real_pull_requests_no_feature_tells_a_decoy():
     found, covered = aucs(one.blind for name in FILES for one in blinded(name))
     assert {name: auc for name, auc in found.items() if not 0.4 <= auc <= 0.6} == {}
     assert covered >= 0.8
 
 
+@pytest.mark.slow
 def test_nor_does_one_where_force_pushes_have_removed_every_commit(prepare, github, tmp_path):
     github.add_real_data()
     pulls = prepare(*EVALUATION_SET, 831, 1000, 1058, repo=REAL_REPO, reviewer=REAL_REVIEWER).pulls

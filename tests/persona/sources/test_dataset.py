@@ -169,6 +169,7 @@ def test_a_dataset_that_lies_where_prep_writes_is_not_replaced(prepare, tmp_path
 
 
 @pytest.mark.parametrize("name", ["secp256k1", "git-appraise", "aacr"])
+@pytest.mark.slow
 def test_real_pull_requests_get_context_and_decoys_and_show_no_login_or_repository(prepare, tmp_path, name):
     pulls = read_lines(dataset := shared_data(f"pulls/{name}.jsonl"))
     prepared = prepare(dataset=dataset)
