@@ -88,7 +88,8 @@ def calibrate(labels: Path, choice: JudgeChoice) -> Calibration:
 
 
 def _unit(pair: LabelledPair) -> tuple[str, str]:
-    return pair.code, pair.real_comment
+    """An editor may have changed the spaces in one copy of a comment."""
+    return " ".join(pair.code.split()), " ".join(pair.real_comment.split())
 
 
 def correct(calibration: Calibration, scores: Sequence[Score]) -> Corrected | None:

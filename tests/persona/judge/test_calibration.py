@@ -82,3 +82,12 @@ def test_overlap_agrees_with_most_of_the_real_labels(name, pairs):
     assert found["pairs"] == pairs
     assert found["agreement"] > 0.7
     assert found["kappa_ci"][0] > 0
+
+
+def test_copies_of_a_comment_that_differ_in_spaces_are_one_unit(tmp_path):
+    comments = "Close the file.", " Close\u00a0the file. "
+    lines = ({"real_comment": comment, "candidate": "Close the file.", "match": True} for comment in comments)
+    found = evalkit_json(
+        "calibrate", write_lines(tmp_path / "labels.jsonl", lines), "--judge-model", "overlap"
+    )
+    assert (found["agreement"], found["agreement_ci"]) == (1, None)
