@@ -79,7 +79,7 @@ def test_leaving_the_block_ends_a_call_in_flight(opened):
     replies = []
 
     def call():
-        with suppress(CallFailed):
+        with suppress(CallFailed, EvalkitError):  # the second, if the block ends while the call starts
             replies.append(model(Request("")))
 
     with opened(f"echo half an answer; sleep {mark}") as model:
