@@ -16,7 +16,6 @@ from evalkit.stats.credibility import uncleared
 from evalkit.stats.proportions import Sample
 
 FLOORS = 0.02, 0.05, 0.1, 0.2, 0.3, 0.5
-SAMPLE = floor.CALLS // len(floor.REVIEWERS)
 
 
 def trial(random: np.random.Generator, count: int, level: float, recall: float, correlation: float) -> str:
@@ -25,7 +24,7 @@ def trial(random: np.random.Generator, count: int, level: float, recall: float, 
     ours, floors = (
         random.random(len(pr)) < chances(random, count, rate, correlation)[pr] for rate in (recall, level)
     )
-    taken = random.permutation(len(pr))[:SAMPLE]
+    taken = random.permutation(len(pr))[: floor.SAMPLE]
     control = Sample(floors[taken].tolist(), pr[taken].tolist())
     chance = Sample([False] * len(taken), control.clusters)
     if uncleared(Sample(ours.tolist(), pr.tolist()), control, chance):

@@ -4,7 +4,7 @@ Python's logging is not used: it belongs to the program that imports evalkit.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
@@ -38,3 +38,11 @@ class _Log:
 
 
 log = _Log()
+
+
+def warn(warnings: Iterable[str]) -> tuple[str, ...]:
+    """Log each, and give them back for a result."""
+    found = tuple(warnings)
+    for warning in found:
+        log.warning(warning)
+    return found

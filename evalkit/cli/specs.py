@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import Field, fields
 from functools import wraps
 from typing import Annotated, Any, get_args, get_origin
@@ -11,7 +11,7 @@ from typer import Context, Option
 from typer.core import TyperCommand
 
 from evalkit.cli.flags import FLAGS, Flag
-from evalkit.logs import log
+from evalkit.logs import warn
 from evalkit.spec import Spec, flag
 
 _REPEATED = "evalkit.repeated"
@@ -38,8 +38,7 @@ class Command(TyperCommand):
 
     def invoke(self, ctx: Any) -> Any:
         if "warnings" not in inspect.signature(inspect.unwrap(self.callback or print)).parameters:
-            for warning in ctx.meta[_REPEATED]:
-                log.warning(warning)
+            warn(ctx.meta[_REPEATED])
         return super().invoke(ctx)
 
 
@@ -110,10 +109,3 @@ def _settings(command_line: Context, values: dict[str, Any]) -> dict[str, Any]:
         for name, value in values.items()
         if name in typed or (sources[name] == "ENVIRONMENT" and name not in beaten)
     }
-
-
-def warn(warnings: Iterable[str]) -> tuple[str, ...]:
-    found = tuple(warnings)
-    for warning in found:
-        log.warning(warning)
-    return found

@@ -13,7 +13,7 @@ from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.results import BenchRun
 from evalkit.bench.spec import BenchSpec
 from evalkit.errors import EvalkitError, UsageError
-from evalkit.logs import log
+from evalkit.logs import warn
 from evalkit.report.bench.features import write_features_csv
 from evalkit.report.bench.ratings import write_ratings_csv
 from evalkit.report.pages import write_report
@@ -35,16 +35,14 @@ def run(job: BenchSpec, warnings: Sequence[str] = ()) -> BenchRun:
     with folder.running(fresh=job.fresh) as fresh:
         bench = bench or _checked(unpack_example(job.outdir / "example"), job)
         idle = [*warnings, *idle_flags(bench, job)]
-        for warning in idle:
-            log.warning(warning)
+        warn(idle)
         record = run_bench(bench, job, fresh, idle)
         write_ratings_csv(folder.ratings, record.ratings)
         write_features_csv(folder.features, record.features)
         write_report(folder.root, record)
         if not (record.failed_answers or record.failed_verdicts):
             folder.mark_complete()
-    for warning in record.warnings[len(idle) :]:
-        log.warning(warning)
+    warn(record.warnings[len(idle) :])
     return record
 
 
@@ -54,8 +52,7 @@ def dry_run(job: BenchSpec, warnings: Sequence[str] = ()) -> Estimate:
         bench = _checked(job.file or unpack_example(Path(scratch)), job)
         expected = estimate(bench, job)
     found = [*warnings, *idle_flags(bench, job), *expected.warnings]
-    for warning in found:
-        log.warning(warning)
+    warn(found)
     return expected.model_copy(update={"warnings": found})
 
 

@@ -10,13 +10,13 @@ from evalkit.persona import assignments
 from evalkit.persona.analysis.history import enter, read_run, remember_run
 from evalkit.persona.formats.jobs import JudgeFiles
 from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.results import RunRecord, Score
+from evalkit.persona.formats.results import RunRecord
 from evalkit.persona.judge import zone
 from evalkit.persona.spec import PersonaSpec
 from evalkit.persona.stored_settings import judge_settings, known_settings
 from evalkit.report.pages import write_report
 from evalkit.runs.lock import folder_lock
-from evalkit.store.records import iter_jsonl, write_json
+from evalkit.store.records import write_json
 
 _OF_THE_REVIEWS = ("sandbox", "gpu", "memory", "timeout", "context_tokens")
 
@@ -28,10 +28,7 @@ def rescore(root: Path, spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunR
     with folder_lock(root, whole_run=True):
         folder.require_finished()
         before = read_run(root)
-        pulls = tuple(
-            JudgeFiles(reviews=folder.reviews(stem), truth=folder.truth(stem), scores=folder.scores(stem))
-            for stem in (receipt.stem for receipt in before.receipts)
-        )
+        pulls = tuple(JudgeFiles.of(folder, receipt.stem) for receipt in before.receipts)
         if not (pulls and all(files.reviews.exists() for files in pulls)):
             raise EvalkitError(
                 f"{root} no longer holds this run's reviews. Run its persona-eval command again."
@@ -59,7 +56,7 @@ def rescore(root: Path, spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunR
             "summary": judged.summary.model_copy(update=added),
             "receipts": judged.receipts,
             "decoys": judged.decoys,
-            "scores": tuple(one for files in pulls for one in iter_jsonl(files.scores, Score, own=True)),
+            "scores": job.read_scores(),
         }
         record = enter(before.model_copy(update=changes).with_repos())
         write_json(folder.record, record)

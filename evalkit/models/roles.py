@@ -40,16 +40,11 @@ def preflight(spec: ModelSpec, opener: Opener, settings: ModelSettings) -> None:
 def idle_model_flags(spec: Spec, subjects: Sequence[ModelSpec], judges: Sequence[ModelSpec]) -> Iterator[str]:
     """A warning for the settings that none of these models takes."""
     if not any(model.is_sandboxed for model in subjects):
-        on_host = any(model.kind == "broker" for model in subjects)
-        reason = "a broker runs on the host, with no sandbox" if on_host else "no model runs in a sandbox"
+        idle, reason = "sandbox image mount gpu memory probe ray", "no model runs in a sandbox"
         if any(model.kind == "llama" for model in judges):
-            reason = (
-                "a broker runs on the host, with no sandbox" if on_host else "only the judge is sandboxed"
-            )
-            yield from spec.without_effect(reason, "image", "mount", "probe", "ray")
-        else:
-            yield from spec.without_effect(
-                reason, "sandbox", "image", "mount", "gpu", "memory", "probe", "ray"
-            )
+            idle, reason = "image mount probe ray", "only the judge is sandboxed"
+        if any(model.kind == "broker" for model in subjects):
+            reason = "a broker runs on the host, with no sandbox"
+        yield from spec.without_effect(reason, *idle.split())
     if not any(model.kind in ("llama", "ollama") for model in (*subjects, *judges)):
         yield from spec.without_effect("it is for llama: and ollama: models", "context_tokens")

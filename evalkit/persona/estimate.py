@@ -59,9 +59,7 @@ def _judge_prompts(job: JudgeJob, hunks: list[str], no_persona: list[str]) -> li
         return []
     prompts = read_prompts(job.judge)
     check = [pair.code for pair in known_pairs()] if job.checks_judge else []
-    floors = (
-        [] if job.controls == "none" else hunks[: floor.CALLS // len(floor.REVIEWERS)] * len(floor.REVIEWERS)
-    )
+    floors = [] if job.controls == "none" else hunks[: floor.SAMPLE] * len(floor.REVIEWERS)
     matched = [*check, *hunks, *no_persona, *control_sample(hunks, str, job.controls), *floors]
     return [
         *(len(prompts.triage(Remark(code, ""))) + _COMMENT for code in hunks),

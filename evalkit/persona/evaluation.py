@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evalkit import __version__
 from evalkit.errors import EvalkitError
-from evalkit.logs import log
+from evalkit.logs import warn
 from evalkit.models.model import ModelSettings
 from evalkit.models.spec import same_model
 from evalkit.persona import assignments, environment, example
@@ -34,12 +34,11 @@ from evalkit.runs.receipt import receipt_of
 from evalkit.runs.settings import identified
 from evalkit.runs.usage import Calls, Spent
 from evalkit.store.digests import text_digest
-from evalkit.store.records import iter_jsonl, read_jsonl, write_json
+from evalkit.store.records import read_jsonl, write_json
 
 _FIRST_FORMAT = (
     "PRs whose files are of an earlier format: {}. They point only at a comment's last line, "
-    "and their decoys "
-    "are easier to tell. --refresh prepares them again."
+    "and their decoys are easier to tell. --refresh prepares them again."
 )
 
 
@@ -68,8 +67,7 @@ class Evaluation:
             *assignments.risks(spec, review.model),
             *([SELF_JUDGED] if same_model(review.model, judge.judge.model) else []),
         )
-        for warning in found:
-            log.warning(warning)
+        warn(found)
         return cls(spec, prep, review, judge, found)
 
     @property
@@ -89,10 +87,7 @@ class Evaluation:
             "settings": held(self.review.settings),
         }
         judge = {
-            "pulls": tuple(
-                JudgeFiles(reviews=folder.reviews(s), truth=folder.truth(s), scores=folder.scores(s))
-                for s in stems
-            ),
+            "pulls": tuple(JudgeFiles.of(folder, stem) for stem in stems),
             "judge": self.judge.judge.model_copy(update={"settings": held(self.judge.judge.settings)}),
         }
         return replace(
@@ -186,9 +181,7 @@ def _record(
         summary=summary.model_copy(update=added),
         receipts=judged.receipts,
         decoys=judged.decoys,
-        scores=tuple(
-            one for files in evaluation.judge.pulls for one in iter_jsonl(files.scores, Score, own=True)
-        ),
+        scores=evaluation.judge.read_scores(),
     )
     record = enter(record.with_repos())
     write_json(evaluation.folder.record, record)

@@ -1,7 +1,7 @@
 """A share of outcomes that come in clusters, with a 95% interval."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from math import hypot, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
@@ -68,6 +68,12 @@ def _limits(outcomes: Sequence[bool], clusters: Sequence[Hashable], level: float
 class Sample(NamedTuple):
     outcomes: Sequence[bool]
     clusters: Sequence[Hashable]
+
+    @classmethod
+    def of(cls, outcomes: Iterable[tuple[bool | None, Hashable]]) -> "Sample | None":
+        """Of those that are known, each with its cluster. None where none is."""
+        known = [pair for pair in outcomes if pair[0] is not None]
+        return cls(*zip(*known, strict=True)) if known else None
 
     @property
     def mean(self) -> float:

@@ -37,7 +37,7 @@ def command(
     from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
     from evalkit.bench.ratings.elo import rate
     from evalkit.bench.ratings.verdicts import read_verdicts
-    from evalkit.logs import log
+    from evalkit.logs import log, warn
     from evalkit.report.bench.ratings import (
         print_diagnostics,
         print_indices,
@@ -60,5 +60,4 @@ def command(
         print_ratings(ratings)
         print_indices(ratings)
         print_diagnostics(judges)
-    for warning in warnings:
-        log.warning(warning)
+    warn(warnings)

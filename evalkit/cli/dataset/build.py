@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from evalkit.cli import flags, options
-from evalkit.cli.specs import takes, warn
+from evalkit.cli.specs import takes
+from evalkit.logs import warn
 from evalkit.persona.spec import PersonaSpec
 
 

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from evalkit.cli import flags, options
-from evalkit.cli.specs import takes, warn
+from evalkit.cli.specs import takes
 from evalkit.errors import IncompleteError
+from evalkit.logs import warn
 from evalkit.persona.spec import PersonaSpec
 
 

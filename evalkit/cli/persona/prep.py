@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from evalkit.cli import flags, options
-from evalkit.cli.specs import takes, warn
+from evalkit.cli.specs import takes
+from evalkit.logs import warn
 from evalkit.persona.spec import PersonaSpec
 
 

@@ -75,8 +75,9 @@ def enter(run: RunRecord) -> RunRecord:
     unfinished = setup[:8]
     run_id = unfinished if summary.failed_calls else digest(setup, outcome)[:8]
 
-    earlier = _on_pulls(read_entries(Entry), _entry(run))
-    versions = len(_persona_versions([*earlier, _entry(run)]))
+    this = _entry(run)
+    earlier = _on_pulls(read_entries(Entry), this)
+    versions = len(_persona_versions([*earlier, this]))
     tuned = f"{versions} persona versions have been scored on these PRs. Tuning on them overfits."
     notes = (*summary.notes, *([tuned] if versions > 1 else []))
     summary = summary.model_copy(update={"run": run_id, "persona_versions": versions, "notes": notes})

@@ -71,8 +71,12 @@ def _same_comment(x: Score | None, y: Score | None) -> bool:
     """The first release kept no digest, and scrubbed some words that now stay."""
     if not (x and y):
         return False
-    if x.body == y.body or bool(x.comment_sha256) == bool(y.comment_sha256):
-        return x.body == y.body or (x.comment_sha256 is not None and x.comment_sha256 == y.comment_sha256)
+    if x.body == y.body:
+        return True
+    if x.comment_sha256 and y.comment_sha256:
+        return x.comment_sha256 == y.comment_sha256
+    if not (x.comment_sha256 or y.comment_sha256):
+        return False  # both were scrubbed in the first release's way
     if x.url and y.url:
         return x.url == y.url
     return SequenceMatcher(None, x.body[:2000], y.body[:2000], autojunk=False).ratio() >= _LEAST_LIKENESS

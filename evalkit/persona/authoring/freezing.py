@@ -8,13 +8,11 @@ from pathlib import Path
 
 from evalkit import limits
 from evalkit.errors import EvalkitError, IncompleteError
-from evalkit.logs import log
-from evalkit.models.roles import open_judge, preflight
+from evalkit.logs import warn
 from evalkit.models.runner import Failure
 from evalkit.persona.formats.jobs import JudgeChoice, Selection
 from evalkit.persona.formats.targets import PullId
-from evalkit.persona.judge.kinds import open_persona_judge
-from evalkit.persona.judge.prompts import read_prompts
+from evalkit.persona.judge.kinds import open_persona_judge, preflight_judge
 from evalkit.persona.judge.protocol import Remark
 from evalkit.persona.judge.verdicts import Triage
 from evalkit.persona.prep.blinding import blind_pull
@@ -51,9 +49,8 @@ def freeze_dataset(selection: Selection, out: Path, judge: JudgeChoice | None, *
     fetched_path = out.with_name(f".{out.name}{CACHE_SUFFIX}")
     with file_lock(out), closing(GitHubSource(selection, whole=True)) as github:
         present = _present(out, append)
-        if judge and judge.model.kind != "overlap":
-            read_prompts(judge)
-            preflight(judge.model, open_judge, judge.settings)
+        if judge:
+            preflight_judge(judge)
         listed = [pull.id for pull in github.listed()]
         new = [pull for pull in listed if pull.key not in present]
         # A rate limit or a failing judge must not cost what was fetched.
@@ -127,8 +124,7 @@ def _triage(pulls: Iterable[Pull], choice: JudgeChoice) -> tuple[dict[PullId, li
     }
     with open_persona_judge(choice, None) as judge:
         said = judge.triage([remark for remarks in asked.values() for remark in remarks])
-    for warning in judge.warnings:
-        log.warning(warning)
+    warn(judge.warnings)
     if failures := [verdict for verdict in said if isinstance(verdict, Failure)]:
         raise IncompleteError.of(len(failures), failures[0].reason, fresh=bool(choice.settings.fresh))
     verdicts = (verdict for verdict in said if isinstance(verdict, Triage))

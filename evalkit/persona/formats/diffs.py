@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 Side = Literal["LEFT", "RIGHT"]  # the old file, the new file
 
+_LINE_CHARS, _SPAN_CHARS = 300, 1500  # as quoted in a prompt
 _HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@")
 _HUNK_START = re.compile(r"^(?=@@ -)", re.MULTILINE)
 
@@ -77,10 +78,10 @@ def last_lines(hunk: str, span: int) -> list[str]:
     return hunk.rstrip("\n").split("\n")[-span:]
 
 
-def marked_lines(hunk: str, span: int, line_chars: int, chars: int) -> str:
+def marked_lines(hunk: str, span: int) -> str:
     """The span, to quote in a prompt. Of a long one, its start and its end."""
-    text = "\n".join(line[:line_chars] for line in last_lines(hunk, span))
-    if len(text) <= chars:
+    text = "\n".join(line[:_LINE_CHARS] for line in last_lines(hunk, span))
+    if len(text) <= _SPAN_CHARS:
         return text
-    start, end = text[: chars // 2].rpartition("\n")[0], text[-chars // 2 :].partition("\n")[2]
+    start, end = text[: _SPAN_CHARS // 2].rpartition("\n")[0], text[-_SPAN_CHARS // 2 :].partition("\n")[2]
     return f"{start}\n(and so on, up to)\n{end}"

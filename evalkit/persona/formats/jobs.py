@@ -6,12 +6,13 @@ from pydantic import Field
 
 from evalkit.models.model import Identity, Isolation, ModelSettings
 from evalkit.models.spec import ModelSpec
-from evalkit.persona.formats.results import JudgeCheck
+from evalkit.persona.formats.layout import PersonaFolder
+from evalkit.persona.formats.results import JudgeCheck, Score
 from evalkit.persona.formats.targets import PullId, Repository
 from evalkit.persona.spec import ContextKind, ControlLevel, PersonaSpec
 from evalkit.runs.settings import Settings
 from evalkit.runs.usage import Calls, Spent, Usage
-from evalkit.store.records import Record
+from evalkit.store.records import Record, iter_jsonl
 
 
 class Selection(Record):
@@ -112,6 +113,10 @@ class JudgeFiles(Record):
     truth: Path
     scores: Path
 
+    @classmethod
+    def of(cls, folder: PersonaFolder, stem: str) -> "JudgeFiles":
+        return cls(reviews=folder.reviews(stem), truth=folder.truth(stem), scores=folder.scores(stem))
+
 
 class Checked(Record):
     check: JudgeCheck | None
@@ -132,6 +137,10 @@ class JudgeJob(Record):
     def checks_judge(self) -> bool:
         by_default = self.judge.model.kind not in ("command", "overlap")
         return by_default if self.check_judge is None else self.check_judge
+
+    def read_scores(self) -> tuple[Score, ...]:
+        """Once the judge has written them."""
+        return tuple(score for files in self.pulls for score in iter_jsonl(files.scores, Score, own=True))
 
 
 class Ready(Record):

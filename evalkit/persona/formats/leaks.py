@@ -5,15 +5,11 @@ from collections.abc import Sequence
 
 from evalkit.errors import IntegrityError
 from evalkit.persona.formats.blind import Blind
-from evalkit.persona.formats.lines import BlindRevision, Truth
+from evalkit.persona.formats.lines import Truth
 from evalkit.persona.formats.persona_file import Persona
 from evalkit.persona.formats.quoting import Wording, prose_phrases
 
 _ONE_QUOTATION = re.compile(r"""\W*?["“«'][^"“”«»]+["”»']\W*""")
-
-
-def revision_wording(revision: BlindRevision) -> Wording:
-    return Wording("\n".join(f"{file.path}\n{file.patch}" for file in revision.files))
 
 
 def own_phrases(truth: Truth) -> set[str]:
@@ -41,7 +37,7 @@ def check_blind(stem: str, blind: Blind, truths: Sequence[Truth]) -> None:
     for hunk in blind.hunks:
         refuse_quote("hunk", Wording(f"{hunk.path}\n{hunk.diff_hunk}"), hunk.id)
     for revision in blind.revisions:
-        wording = revision_wording(revision)
+        wording = Wording(revision.text)
         for id_ in revision.ids:
             refuse_quote("context", wording, id_)
 

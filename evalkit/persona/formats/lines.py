@@ -42,6 +42,10 @@ class BlindRevision(_Blind):
     decoy_ids: list[int]
     files: list[FilePatch]
 
+    @property
+    def text(self) -> str:
+        return "\n".join(f"{file.path}\n{file.patch}" for file in self.files)
+
 
 class Truth(Record):
     """A real comment. The old scripts wrote only `id` and `body`."""

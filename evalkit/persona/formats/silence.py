@@ -7,8 +7,6 @@ from contextlib import suppress
 
 from evalkit.models.output import without_escapes
 
-CLEAN = "(clean)"
-
 _LONGEST = 200
 _THINGS = (
     "(?:(?:significant|major|obvious|blocking|further|other|actionable|notable|review|real|specific) )?"

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import model_validator
 
 from evalkit.errors import EvalkitError
-from evalkit.logs import log
+from evalkit.logs import warn
 from evalkit.models.runner import Failure
 from evalkit.persona.formats.calibration import Calibration
 from evalkit.persona.formats.jobs import JudgeChoice
@@ -51,8 +51,7 @@ def calibrate(labels: Path, choice: JudgeChoice) -> Calibration:
     with open_persona_judge(choice, None) as judge:
         asked = [(Remark(pair.code, pair.real_comment, pair.span), pair.candidate) for pair in pairs]
         verdicts = judge.match(asked, "Calibrating")
-    for warning in judge.warnings:
-        log.warning(warning)
+    warn(judge.warnings)
     errors = [verdict.reason for verdict in verdicts if isinstance(verdict, Failure)]
     judged = [
         (pair, said.match)

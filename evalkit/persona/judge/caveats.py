@@ -70,9 +70,9 @@ def _one_answer(reviews: Sequence[Review]) -> Iterator[str]:
         for text, count in said.most_common(1):
             if count >= least:
                 yield (
-                    f"{count} of {len(answered)} reviews say the same: {' '.join(text.split())[:100]!r} If "
-                    "that "
-                    "is an error, mend its cause and pass --fresh. If it means no comment, pass --clean."
+                    f"{count} of {len(answered)} reviews say the same: {' '.join(text.split())[:100]!r} "
+                    "If that is an error, mend its cause and pass --fresh. "
+                    "If it means no comment, pass --clean."
                 )
                 return
 

@@ -42,9 +42,7 @@ def measure(
     if free and level == "basic":
         sampled = shuffled(triaged, _name)[:_FREE_SAMPLE]
     by_chance, chance_failures = _outcomes(judge, _unrelated(list(scores), sampled), "Chance control")
-    floors, floor_failures = _floors(
-        judge, triaged, _FREE_SAMPLE if free else floor.CALLS // len(floor.REVIEWERS)
-    )
+    floors, floor_failures = _floors(judge, triaged, _FREE_SAMPLE if free else floor.SAMPLE)
     plain = [(item, item.no_persona) for item in triaged if item.no_persona]
     no_persona, plain_failures = _outcomes(judge, plain, "No-persona control")
 
@@ -63,8 +61,7 @@ def measure(
 
 
 def _sample(outcomes: Iterable[tuple[Item, bool | None]]) -> Sample | None:
-    known = [(outcome, item.stem) for item, outcome in outcomes if outcome is not None]
-    return Sample(*zip(*known, strict=True)) if known else None
+    return Sample.of((outcome, item.stem) for item, outcome in outcomes)
 
 
 def _floors(judge: Judge, items: Sequence[Item], size: int) -> tuple[dict[str, Sample], list[str]]:
@@ -85,10 +82,9 @@ def _floors(judge: Judge, items: Sequence[Item], size: int) -> tuple[dict[str, S
 
 def _alarms(pulls: Sequence[Evidence]) -> dict[str, object]:
     def drew(reviews: Callable[[Evidence], Iterable[Review]]) -> Sample | None:
-        said = [
+        return Sample.of(
             (not one.clean, at) for at, pull in enumerate(pulls) for one in reviews(pull) if not one.failed
-        ]
-        return Sample(*zip(*said, strict=True)) if said else None
+        )
 
     commented, decoys = (
         drew(lambda pull: (item.review for item in pull.items)),

@@ -94,7 +94,7 @@ def words_in_context(
 ) -> dict[int, frozenset[str]]:
     found: dict[int, frozenset[str]] = {}
     for revision in revisions:
-        text = "\n".join(f"{file.path}\n{file.patch}" for file in revision.files).lower()
+        text = revision.text.lower()
         found |= {truth.id: also_in(truth.body, text) for truth in truths if truth.id in revision.ids}
     return found
 

@@ -8,7 +8,7 @@ from evalkit.persona.formats.diffs import last_lines
 from evalkit.persona.judge import stock
 from evalkit.persona.judge.protocol import Remark
 
-CALLS = 100  # of a model judge, for all of them together
+_CALLS = 100  # of a model judge, for all of them together
 _LINES_READ = 8
 _BULLETS = 24
 
@@ -40,3 +40,4 @@ REVIEWERS: dict[str, Callable[[Remark], str]] = {
     "lists stock concerns": _lists,
     "mixes stock review words with the code's": _mixes,
 }
+SAMPLE = _CALLS // len(REVIEWERS)  # comments

@@ -13,7 +13,7 @@ from evalkit.persona.judge.verdicts import fence
 from evalkit.store.digests import digest
 
 _BUNDLED = Path(__file__).with_name("templates")
-_CODE_CHARS, _SPAN_CHARS, _LINE_CHARS = 6000, 1500, 300
+_CODE_CHARS = 6000
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Prompts:
             code = "(Earlier lines are left out.)\n" + code[-_CODE_CHARS:]
         code = fence("code", code)
         if comment.span > 1:
-            lines = fence("lines", marked_lines(comment.code, comment.span, _LINE_CHARS, _SPAN_CHARS))
+            lines = fence("lines", marked_lines(comment.code, comment.span))
             code += f"\n\nThe comment is on the last {comment.span} lines of that code:\n{lines}"
         return {"code": code, "comment": fence("comment", comment.body)}
 

@@ -1,7 +1,6 @@
 """Check the frozen reviews, judge them against the truth, and write the scores."""
 
 from evalkit.errors import EvalkitError
-from evalkit.models.roles import open_judge, preflight
 from evalkit.persona.formats.calibration import Calibration
 from evalkit.persona.formats.jobs import Checked, JudgeJob, Ready
 from evalkit.persona.formats.results import Judged, JudgeFacts
@@ -9,8 +8,7 @@ from evalkit.persona.judge.caveats import with_caveats
 from evalkit.persona.judge.check import check_judge
 from evalkit.persona.judge.controls import measure
 from evalkit.persona.judge.evidence import admit
-from evalkit.persona.judge.kinds import open_persona_judge
-from evalkit.persona.judge.prompts import read_prompts
+from evalkit.persona.judge.kinds import open_persona_judge, preflight_judge
 from evalkit.persona.judge.protocol import Judge
 from evalkit.persona.judge.scoring import score
 from evalkit.persona.judge.summary import decoy_reviews, summarise
@@ -24,9 +22,7 @@ from evalkit.store.records import read_json, write_jsonl
 def ready(job: JudgeJob) -> Ready:
     """The judge's turn may be hours away, and a misspelt path should not wait for it. It makes no call."""
     _calibration(job)
-    if job.judge.model.kind != "overlap":
-        read_prompts(job.judge)
-        preflight(job.judge.model, open_judge, job.judge.settings)
+    preflight_judge(job.judge)
     return Ready()
 
 

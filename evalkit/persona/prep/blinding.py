@@ -9,7 +9,6 @@ from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.persona.formats.blind import Blind
 from evalkit.persona.formats.layout import PersonaFolder, context_of, decoys_of
-from evalkit.persona.formats.leaks import revision_wording
 from evalkit.persona.formats.lines import BlindHunk, BlindRevision, FilePatch, Truth
 from evalkit.persona.formats.quoting import Wording, prose_phrases
 from evalkit.persona.prep.decoys import Decoy, cut_decoys
@@ -150,7 +149,7 @@ def _truths(
     ]
     for files, revision in zip(diffs.values(), revisions, strict=True):
         given = Wording("\n".join(f"{file.filename}\n{file.patch}" for file in files))
-        for wording in (given, revision_wording(revision)):
+        for wording in (given, Wording(revision.text)):
             for id_ in revision.ids:
                 prior[id_] |= wording.found(phrases[id_])
     return (

@@ -11,7 +11,7 @@ from evalkit.persona.formats.jobs import PrepJob
 from evalkit.persona.formats.layout import PersonaFolder
 from evalkit.persona.formats.lines import Truth
 from evalkit.persona.formats.targets import PullId
-from evalkit.persona.prep.manifest import FORMAT, Manifest, forget
+from evalkit.persona.prep.manifest import Manifest, forget
 from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.sources.pulls import Listed
 from evalkit.persona.sources.whose import Whose
@@ -46,8 +46,6 @@ def reusable(
         manifest = read_json(folder.manifest(stem), Manifest)
         same = manifest.is_of(pull.id.repo, str(whose)) and manifest.stamp == pull.stamp
         same = same and (manifest.context == context or not manifest.comments)
-        if same and manifest.version < FORMAT and pull.stamp:
-            return None  # it costs nothing to read a dataset again
         return manifest if same and all(path.exists() for path in manifest.files(folder, stem)) else None
 
     hunks, truth = folder.hunks(stem), folder.truth(stem)

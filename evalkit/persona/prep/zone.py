@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 
 from evalkit.errors import EvalkitError, UsageError
-from evalkit.logs import log
+from evalkit.logs import log, warn
 from evalkit.persona.formats.blind import read_blind
 from evalkit.persona.formats.jobs import Prepared, PreparedPull, PrepJob
 from evalkit.persona.formats.layout import PersonaFolder
@@ -54,8 +54,7 @@ def run(job: PrepJob) -> Prepared:
     warnings += dataset.warnings() if dataset else ()
     if not pulls:
         raise _no_comments(job, skipped, warnings)
-    for warning in (*warnings, *(f"{manifest.why_skipped()} It is skipped." for manifest in skipped)):
-        log.warning(warning)
+    warn((*warnings, *(f"{manifest.why_skipped()} It is skipped." for manifest in skipped)))
     if persona:
         _hand_over(persona, Names.union([manifest.names for manifest in used]), folder, pulls)
     several = len({manifest.repo.lower() for manifest in manifests}) > 1

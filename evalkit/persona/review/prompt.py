@@ -13,8 +13,6 @@ from evalkit.persona.formats.lines import BlindHunk
 from evalkit.persona.review.context import Context, Fit
 
 _ANSWER_TOKENS = 512  # kept free in a context of known size
-_LINE_CHARS = 300
-_SPAN_CHARS = 1500
 _LEAST_HUNK_CHARS = 500
 _HUNK_TRIMMED = "(The start of this hunk is left out.)\n"
 # In the persona's place for the control, so that a reviewer cannot win a lift by noticing an empty one.
@@ -77,8 +75,7 @@ class Prompter:
         return (self.context_tokens - answer) * CHARS_PER_TOKEN
 
     def _text(self, hunk: BlindHunk, code: str, around: str, persona: str | None) -> str:
-        lines = marked_lines(hunk.diff_hunk, hunk.span, _LINE_CHARS, _SPAN_CHARS)
-        lines = lines or "(none: review the file as a whole)"
+        lines = marked_lines(hunk.diff_hunk, hunk.span) or "(none: review the file as a whole)"
         if hunk.span == 1:
             pointer = "Its last line is the one under review; the lines before it lead up to that line."
             under_review = f"The line under review: {lines}"
