@@ -6,6 +6,8 @@ from evalkit.models.output import without_escapes
 
 TAGS = "think|thinking|thought|thoughts|reasoning|seed:think"
 
+_OPENERS = "We|I|The|This|There|They|It|Let|Need|User|Well|Okay|OK|Ok|Alright|Hmm|So|First|Now|Looking"
+
 # How a thought opens, and how it then ends.
 _MARKS = (
     (rf"<(?:{TAGS})>", rf"</(?:{TAGS})>"),
@@ -17,7 +19,9 @@ _MARKS = (
         r"(?:<\|start\|>assistant)?<\|channel\|>(?=analysis|commentary|final)",
         r"(?:<\|channel\|>)?final[^\n]{0,30}?<\|message\|>",
     ),
-    (r"(?-i:analysis(?=[A-Z]))", "assistantfinal"),  # the same channels, where a server drops their tokens
+    # The same channels, where a server drops their tokens. Without its end, only a word that opens a
+    # sentence tells such a thought from a name like analysisResult.
+    (rf"(?-i:analysis(?=(?:{_OPENERS})\b(?![(.\[])|[A-Z](?s:.*)assistantfinal))", "assistantfinal"),
     (r"(?-i:Thinking\.\.\.)(?=\r?\n)", r"\.\.\.done thinking\."),  # `ollama run`
 )
 _THOUGHTS = [tuple(re.compile(mark, re.IGNORECASE) for mark in pair) for pair in _MARKS]

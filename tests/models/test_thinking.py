@@ -39,7 +39,14 @@ def test_a_thought_that_never_ends_is_no_answer(form):
         "Use:\n```\nsplit(x)</think>\n```",
         "Thinking... this leaks.",
         "analysis of this loop shows a leak.",
+        "analysisResult is never used.",
+        "analysisWeight is never read.",
+        "analysisUser.name may be null.",
     ],
 )
 def test_an_answer_that_mentions_a_mark_is_whole(text):
     assert without_thinking(text) == text
+
+
+def test_a_thought_without_its_tokens_may_open_with_any_word_if_it_ends():
+    assert without_thinking("analysisResult unused?\nNo.assistantfinal(clean)") == "(clean)"

@@ -30,7 +30,7 @@ def print_contents(contents: Contents) -> None:
         "Triaged in the file": contents.triaged,
         "Substantive, of those": contents.substantive,
         "Not triaged, and taken as substantive here": contents.comments - contents.triaged,
-        "Without a revision, so with no context or decoy": contents.without_context,
+        "Without a revision, so with no context": contents.without_context,
         "Comments of authors, bots and others, which are not counted": contents.other_comments,
     }
     print_caveats(out, in_brief(contents.warnings), [f"{what}: {n:,}." for what, n in notes.items() if n])
