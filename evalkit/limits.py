@@ -12,3 +12,4 @@ DATASET_LINE_CHARS = 64 * MIB
 OWN_BYTES = sys.maxsize - 1  # whatever evalkit wrote, it reads
 HUNK_CHARS = 1 * MIB
 OUTPUT_BYTES = 1 * MIB  # of one model call
+REPORT_BYTES = 32 * MIB  # of a tool's findings: SARIF spends a kilobyte on one

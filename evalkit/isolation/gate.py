@@ -34,12 +34,19 @@ class GatedSandbox:
         self._lock = threading.Lock()
         self._spare: tuple[_Shape, Future[Process]] | None = None
 
-    def call(self, argv: Sequence[str], stdin: bytes, files: Mapping[str, bytes], timeout: float) -> Outcome:
+    def call(
+        self,
+        argv: Sequence[str],
+        stdin: bytes,
+        files: Mapping[str, bytes],
+        timeout: float,
+        limit: int = limits.OUTPUT_BYTES,
+    ) -> Outcome:
         if odd := [name for name in files if "/" in name or name.startswith(".")]:
             raise ValueError(f"not plain file names: {odd}")
         with self._in_flight.holding(lambda: self._fresh((tuple(argv), tuple(files)))) as process:
             process.release(files, self._probe)
-            return run_to_end(process, stdin, timeout)
+            return run_to_end(process, stdin, timeout, limit)
 
     def _fresh(self, shape: _Shape) -> Process:
         """A sandbox in which nothing has run. The next call's is started meanwhile."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
+from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.isolation.sandbox import Backend, Outcome
 from evalkit.isolation.streams import Streams
@@ -44,9 +45,9 @@ class Launcher(Protocol):
         """`names` are those of the files to come. The calling thread must outlive the process."""
 
 
-def run_to_end(process: Process, stdin: bytes, timeout: float) -> Outcome:
+def run_to_end(process: Process, stdin: bytes, timeout: float, limit: int = limits.OUTPUT_BYTES) -> Outcome:
     deadline = time.monotonic() + timeout
-    ending = process.streams.pump(stdin, timeout)
+    ending = process.streams.pump(stdin, timeout, limit=limit)
     stdout, stderr = bytes(process.streams.out), bytes(process.streams.err)
     if ending == "output limit":
         return Outcome(stdout, stderr, -1, "output limit")

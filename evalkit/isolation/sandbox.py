@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
+from evalkit import limits
 from evalkit.spec import Spec
 from evalkit.store.records import Record
 
@@ -94,7 +95,14 @@ class Sandbox(Protocol):
     @property
     def image_id(self) -> str | None: ...
 
-    def call(self, argv: Sequence[str], stdin: bytes, files: Mapping[str, bytes], timeout: float) -> Outcome:
+    def call(
+        self,
+        argv: Sequence[str],
+        stdin: bytes,
+        files: Mapping[str, bytes],
+        timeout: float,
+        limit: int = limits.OUTPUT_BYTES,
+    ) -> Outcome:
         """Run `argv` in a fresh, probed sandbox with `files` in /work. Any thread may call."""
 
     def serve(self, argv: Sequence[str], port: int) -> AbstractContextManager[Server]:

@@ -69,6 +69,8 @@ class Request:
     greedy: bool = False  # a local model samples unless this is set; a provider keeps its default
     temperature: float | None = None  # the user's own choice, for every kind of model
     seed: int | None = None
+    # The command reports as a linter does: it may print nothing, print much, or exit 1 for what it found.
+    as_linter: Literal[True] | None = None
 
 
 class Reply(Record):
@@ -78,6 +80,8 @@ class Reply(Record):
     tokens_in: int | None = None
     tokens_out: int | None = None
     worker: str | None = None
+    # A linter exited 1. This is why the call failed, unless its text holds a finding.
+    complaint: str | None = Field(None, exclude_if=is_none)
     fresh: str | None = Field(None, exclude_if=is_none)  # the mark of the --fresh run that made the call
     reusable: bool = Field(True, exclude=True)  # false where the identity may no longer describe the model
 

@@ -4,7 +4,9 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from queue import SimpleQueue
+from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -23,6 +25,7 @@ class Failure:
 
 
 Check = Callable[[Reply], object]
+T = TypeVar("T")
 
 
 @dataclass
@@ -68,8 +71,26 @@ class Runner:
 
         Requests are drawn only as they are needed, so a long run holds few prompts in memory.
         """
-        pending = enumerate(requests)
-        results: dict[int, Reply | Failure] = {}
+        return self.each(
+            ((request, lambda result: result) for request in requests),
+            total,
+            label,
+            check=check,
+            attempts=attempts,
+        )
+
+    def each(
+        self,
+        calls: Iterable[tuple[Request, Callable[[Reply | Failure], T]]],
+        total: int,
+        label: str,
+        *,
+        check: Check | None = None,
+        attempts: int = 1,
+    ) -> list[T]:
+        """The same, but each request comes with a function that says what to keep of its result."""
+        pending = enumerate(calls)
+        results: dict[int, T] = {}
         turn = threading.Lock()
         stop = threading.Event()
         ended: SimpleQueue[BaseException | None] = SimpleQueue()
@@ -81,7 +102,8 @@ class Runner:
                         drawn = next(pending, None)
                     if drawn is None:
                         break
-                    results[drawn[0]] = self._answer(drawn[1], check, attempts, stop)
+                    index, (request, keep) = drawn
+                    results[index] = keep(self._answer(request, check, attempts, stop))
                     advance()
                 ended.put(None)
             except BaseException as error:
@@ -103,7 +125,7 @@ class Runner:
     def _answer(
         self, request: Request, check: Check | None, attempts: int, stop: threading.Event
     ) -> Reply | Failure:
-        identity = self.model.identity
+        identity, check = self.model.identity, partial(_check, request, check)
         asked = {name: value for name, value in vars(request).items() if value is not None}
         key = digest(identity.fingerprint, asked, *identity.call_rules)
         if (stored := self.cache.get(key)) is not None:
@@ -117,7 +139,8 @@ class Runner:
                 break
             self.meter.count_try()
             try:
-                reply = _checked(self.model(request), check).model_copy(update={"fresh": self.fresh})
+                reply = self.model(request).model_copy(update={"fresh": self.fresh})
+                check(reply)
             except PromptTooLong as cause:
                 return Failure(str(cause), too_long=True)
             except CallFailed as cause:
@@ -132,20 +155,19 @@ class Runner:
                 return reply if kept_now == value.encode() else self._usable(kept_now, check) or reply
         return failure
 
-    def _usable(self, stored: bytes, check: Check | None) -> Reply | None:
+    def _usable(self, stored: bytes, check: Check) -> Reply | None:
         """None for a value that is damaged, would fail as a new answer, or is older than --fresh allows."""
         try:
-            reply = _checked(Reply.model_validate_json(stored), check)
+            check(reply := Reply.model_validate_json(stored))
         except (ValidationError, CallFailed):
             return None
         return reply if self.fresh in (None, reply.fresh) else None
 
 
-def _checked(reply: Reply, check: Check | None) -> Reply:
-    if is_blank(reply.text):
+def _check(request: Request, check: Check | None, reply: Reply) -> None:
+    if not request.as_linter and is_blank(reply.text):
         raise CallFailed("the model printed nothing")
     if is_error_message(reply.text):
         raise CallFailed(f"the model printed an error: {' '.join(reply.text.split())[:300]}")
     if check:
         check(reply)
-    return reply

@@ -29,7 +29,7 @@ def recognised(path: Path) -> str | None:
     """What this file is, if it is one of them."""
     if CACHE_SUFFIX in path.name:
         return "a call cache"
-    if path.name.endswith(".hunks.jsonl"):
+    if path.name.endswith((".hunks.jsonl", ".pull.jsonl")):
         return "a run's blind input, where a later hunk may hold the fix for an earlier one"
     for folder in path.parents[:2]:
         if folder.name in _ANSWER_FOLDERS and (path.suffix == ".jsonl" or any(folder.glob("*.jsonl"))):

@@ -44,6 +44,10 @@ def call_rules(line: str) -> tuple[str, ...]:
     return ("bash",) if _PIPE.search(line) or _ONLY_IN_BASH.search(line) else ()
 
 
+def shows_crash(stream: bytes) -> bool:
+    return bool(_CRASH.search(stream[-8000:]))
+
+
 def with_pipeline_failure(outcome: Outcome) -> Outcome:
     """A reader that stops early is no failure. Nor is exit 1 in silence, which is how grep finds nothing."""
     stderr, marked, codes = outcome.stderr.rpartition(_MARK)
@@ -52,7 +56,7 @@ def with_pipeline_failure(outcome: Outcome) -> Outcome:
     failed = {int(code) for code in codes.split() if code.isdigit() and len(code) < 4}
     if _BROKEN_PIPE.search(stderr):
         failed -= {1, 120}  # Python's and Node's codes for it
-    elif not (stderr.strip() or _CRASH.search(outcome.stdout[-4000:])):
+    elif not (stderr.strip() or shows_crash(outcome.stdout)):
         failed -= {1}
     if outcome.exit_code or not failed:
         return replace(outcome, stderr=stderr)

@@ -15,11 +15,12 @@ from evalkit.isolation.host import HostProcess
 from evalkit.isolation.processes import InFlight, run_to_end
 from evalkit.isolation.sandbox import Outcome
 from evalkit.isolation.streams import last_words
-from evalkit.models.command.bash import call_rules, shell_argv, with_pipeline_failure
+from evalkit.models.command.bash import call_rules, shell_argv, shows_crash, with_pipeline_failure
 from evalkit.models.command.files import for_sandbox
 from evalkit.models.command.host_inputs import HostInputs
 from evalkit.models.command.keys import masked
 from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
+from evalkit.models.output import is_error_message
 from evalkit.store.digests import digest
 
 _CANNOT_START = (126, 127)
@@ -29,6 +30,7 @@ _MISSING = re.compile(
     r"Cannot find module ",
     re.MULTILINE,
 )
+_ERROR = re.compile(r"(?:^|: )\W*(?:error|fatal|panic)\b", re.IGNORECASE | re.MULTILINE)
 _ON_HOST = "Check its name, that it is on PATH, and that it may be executed."
 _IN_BWRAP = (
     "Check its name, and that it may be executed. A sandbox holds the system's programs and those that "
@@ -55,9 +57,17 @@ class _Command:
         outcome = with_pipeline_failure(self.run(request))
         reusable = self.still_holds()
         text = outcome.stdout.decode(errors="replace")
-        if outcome.exit_code == 0 and (text.strip() or not outcome.stderr.strip()):
+        reply = Reply(text=text, probed=bool(self.identity.sandbox), reusable=reusable)
+        if outcome.exit_code == 0 and (text.strip() or not _is_in_trouble(outcome, request)):
             self._has_answered = True
-            return Reply(text=text, probed=bool(self.identity.sandbox), reusable=reusable)
+            return reply
+        failure = self._failure(outcome, request)
+        if request.as_linter and outcome.exit_code == 1 and not outcome.stopped and not _crashed(outcome):
+            return reply.model_copy(update={"complaint": failure})
+        raise CallFailed(failure)
+
+    def _failure(self, outcome: Outcome, request: Request) -> str:
+        """Why it gave no answer. A command that cannot start stops the run."""
         said = self._ending(outcome.stderr)
         if not self._has_answered and (outcome.exit_code in _CANNOT_START or _MISSING.search(said)):
             place = f"in the {self.identity.sandbox} sandbox" if self.identity.sandbox else "on this machine"
@@ -65,17 +75,33 @@ class _Command:
             raise EvalkitError(f"`{self.identity.name}` cannot start {place}: {cause}\n{self.remedy}")
         cause = {
             "timeout": f"timed out after {self.timeout:g} s. Raise --timeout if it needs longer.",
-            "output limit": f"printed more than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB.",
+            "output limit": f"printed more than the limit of {_limit(request) // limits.MIB} MiB.",
             "memory": OUT_OF_MEMORY,
             None: f"ended with exit code {outcome.exit_code}." if outcome.exit_code else "printed nothing.",
         }[outcome.stopped]
         # Many clients say on stdout why they failed.
         printed = "" if outcome.stopped else "\n".join(self._ending(outcome.stdout).split("\n")[-3:])[-300:]
         ends = (f" Its {name} ends: {end}" for name, end in (("stderr", said), ("stdout", printed)) if end)
-        raise CallFailed(f"the command {cause}{''.join(ends)}")
+        return f"the command {cause}{''.join(ends)}"
 
     def _ending(self, stream: bytes) -> str:
         return last_words(_encoded(masked(stream[-20_000:].decode(errors="replace"), self.command)))
+
+
+def _is_in_trouble(outcome: Outcome, request: Request) -> bool:
+    """Of a command that printed nothing. A linter may log, but not an error."""
+    said = outcome.stderr.decode(errors="replace").strip()
+    if not request.as_linter:
+        return bool(said)
+    return _crashed(outcome) or is_error_message(said) or bool(_MISSING.search(said) or _ERROR.search(said))
+
+
+def _crashed(outcome: Outcome) -> bool:
+    return shows_crash(outcome.stderr) or shows_crash(outcome.stdout)
+
+
+def _limit(request: Request) -> int:
+    return limits.REPORT_BYTES if request.as_linter else limits.OUTPUT_BYTES
 
 
 def _encoded(text: str) -> bytes:
@@ -105,7 +131,7 @@ def open_sandboxed_command(command: str, settings: ModelSettings) -> Iterator[Mo
 
         def run(request: Request) -> Outcome:
             files = {name: _encoded(text) for name, text in request.files.items()}
-            return sandbox.call(argv, _encoded(request.prompt), files, settings.timeout)
+            return sandbox.call(argv, _encoded(request.prompt), files, settings.timeout, _limit(request))
 
         def still_holds() -> bool:
             placed.watch.require_unchanged()
@@ -143,7 +169,7 @@ def open_host_command(
 
         def run(request: Request) -> Outcome:
             with in_flight.holding(start) as process:
-                return run_to_end(process, _encoded(request.prompt), settings.timeout)
+                return run_to_end(process, _encoded(request.prompt), settings.timeout, _limit(request))
 
         identity = Identity(
             name=masked(command, command),

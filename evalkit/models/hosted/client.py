@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 
 import httpx
@@ -65,6 +66,7 @@ class _Hosted:
         self._dialect = DIALECTS[spec.kind]
         self._limit_name = "max_completion_tokens" if endpoint.url.host == "api.openai.com" else "max_tokens"
         self._reached = False
+        self._takes_schema: bool | None = None
         self.context_tokens = settings.context_tokens if spec.kind == "ollama" else None
         self.identity = Identity(
             name=spec.name,
@@ -85,14 +87,23 @@ class _Hosted:
         return reply
 
     def _ask(self, request: Request) -> Reply:
+        if self._takes_schema is False:
+            request = replace(request, schema=None)
         body = self._body(request)
         response, text = self._post(body)
         if response.is_success:
+            self._takes_schema = True if request.schema else self._takes_schema
             return self._read(text)
         if response.status_code == 400 and "max_tokens" in body and "max_completion_tokens" in text:
             self._limit_name = "max_completion_tokens"
             return self._ask(request)
-        raise self._refusal(response, text)
+        refusal = self._refusal(response, text)
+        # Servers refuse a schema in any words, so the only test is to ask without one.
+        if type(refusal) is CallFailed and request.schema and not self._takes_schema:
+            reply = self._ask(replace(request, schema=None))
+            self._takes_schema = False
+            return reply
+        raise refusal
 
     def _body(self, request: Request) -> Body:
         prompt = request.prompt.encode(errors="replace").decode()

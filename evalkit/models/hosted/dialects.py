@@ -39,7 +39,19 @@ def _bearer(key: str) -> dict[str, str]:
 
 def _write_openai(request: Request, _context_tokens: int) -> Body:
     # Many compatible servers silently ignore max_completion_tokens. A server that wants it says so.
-    return {"max_tokens": request.max_tokens, "temperature": request.temperature}
+    schema = {"name": "answer", "strict": True, "schema": _plain(request.schema)}
+    return {
+        "max_tokens": request.max_tokens,
+        "temperature": request.temperature,
+        "response_format": {"type": "json_schema", "json_schema": schema} if request.schema else None,
+    }
+
+
+def _plain(schema: object) -> object:
+    """Without the bounds, which providers refuse. A local model needs them, to come to an end."""
+    if not isinstance(schema, Mapping):
+        return schema
+    return {key: _plain(value) for key, value in schema.items() if key not in ("maxLength", "maxItems")}
 
 
 def read_openai(answer: Any) -> Reply:
@@ -62,7 +74,12 @@ def _anthropic_headers(key: str) -> dict[str, str]:
 
 
 def _write_anthropic(request: Request, _context_tokens: int) -> Body:
-    return {"max_tokens": request.max_tokens or _ANTHROPIC_MAX_TOKENS, "temperature": request.temperature}
+    form = {"type": "json_schema", "schema": _plain(request.schema)}
+    return {
+        "max_tokens": request.max_tokens or _ANTHROPIC_MAX_TOKENS,
+        "temperature": request.temperature,
+        "output_config": {"format": form} if request.schema else None,
+    }
 
 
 def _read_anthropic(answer: Any) -> Reply:

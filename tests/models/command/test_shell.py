@@ -176,3 +176,31 @@ def test_under_docker_it_is_bash_too():
     with open_sandboxed_command("[[ -n a ]] && sh -c 'echo a; exit 3' | cat", settings) as model:  # noqa: SIM117
         with pytest.raises(CallFailed, match="exit code 3"):
             model(Request(""))
+
+
+LINTING = Request("", as_linter=True)
+
+
+def test_a_linter_may_exit_1_log_in_silence_and_print_more(opened):
+    with opened("echo a.py:1: bad; echo 1 problem >&2; exit 1") as model:
+        reply = model(LINTING)
+    assert reply.text == "a.py:1: bad\n"
+    assert "exit code 1" in reply.complaint
+    with opened("echo checking 3 files >&2") as model:
+        assert model(LINTING).text == ""
+    with opened("yes | head -c 3000000") as model:
+        assert len(model(LINTING).text) == 3_000_000
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo a.py:1: bad; exit 2",
+        "echo a.py:1: bad; echo 'Traceback (most recent call last):' >&2; exit 1",
+        "echo 'lint: error: no configuration' >&2",
+        "yes",
+    ],
+)
+def test_a_linter_that_crashes_or_never_ends_has_failed(opened, command):
+    with opened(command) as model, pytest.raises(CallFailed):
+        model(LINTING)

@@ -2,7 +2,7 @@ import base64
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 import stamina
@@ -224,3 +224,30 @@ def test_text_that_ends_in_an_unknown_way_is_a_failed_call(kind, ending):
     }
     with hosted(kind, in_turn(Raw(200, reply))) as (model, _), pytest.raises(CallFailed, match=ending):
         model(Request("a"))
+
+
+@pytest.mark.parametrize(("kind", "key"), [("openai", "response_format"), ("anthropic", "output_config")])
+def test_a_schema_is_sent_without_the_bounds_that_providers_refuse(kind, key):
+    with hosted(kind, in_turn("fine")) as (model, seen):
+        model(Request("a", schema=MATCH_SCHEMA))
+    assert "'required': ['reason', 'match']" in str(seen[0].body[key])
+    assert "maxLength" not in str(seen[0].body)
+
+
+@every_kind
+def test_a_refused_schema_is_left_out_from_then_on(kind):
+    def answer(seen):
+        return error(400, "Bad request.") if "additionalProperties" in str(seen.body) else "fine"
+
+    with hosted(kind, answer) as (model, seen):
+        assert [model(Request(text, schema=MATCH_SCHEMA)).text for text in "ab"] == ["fine", "fine"]
+    assert len(seen) == 3
+
+
+def test_a_refusal_for_another_cause_keeps_the_schema():
+    refusal = error(400, "Flagged.")
+    with hosted("openai", in_turn(refusal, refusal, "fine", refusal)) as (model, seen):
+        for text in "abc":
+            with suppress(CallFailed):
+                model(Request(text, schema=MATCH_SCHEMA))
+    assert ["response_format" in one.body for one in seen] == [True, False, True, True]
