@@ -26,8 +26,9 @@ from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
 from evalkit.persona.formats.layout import context_of
 from evalkit.persona.formats.lines import BlindHunk, BlindRevision, FilePatch, Review
 from evalkit.persona.review import zone
-from evalkit.persona.review.plan import plan
-from evalkit.persona.review.prompt import Prompter, read_prompt
+from evalkit.persona.review.framing import Framing
+from evalkit.persona.review.hunks.plan import plan
+from evalkit.persona.review.hunks.prompt import Prompter, read_prompt
 from evalkit.store.records import read_jsonl, write_jsonl
 
 PULLS = Path(__file__).resolve().parents[2] / "shared/data/reviews/github/bitcoin-core/secp256k1/pulls"
@@ -97,7 +98,7 @@ def through_evalkit(
         if (reviewed := zone.run(job)).failed:
             raise SystemExit(f"a call failed: {reviewed.first_error}")
         seconds = time.perf_counter() - began
-        planned, prompter = plan(job), Prompter(job, read_prompt(None), None, CONTEXT_TOKENS)
+        planned, prompter = plan(job), Prompter(job, read_prompt(None), Framing(job, None, CONTEXT_TOKENS))
         prompts = [
             prompter.show(call.hunk, around, with_persona=False, most=None).request.prompt
             for call, around in planned.with_context(planned.calls)

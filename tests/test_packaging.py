@@ -87,7 +87,7 @@ def test_a_model_on_evalkit_s_own_interpreter_does_not_find_the_example_s_truth(
         "import pathlib, sys\n"
         "print('found', len(list(pathlib.Path(sys.prefix).rglob('truth/example/*.jsonl'))))"
     )
-    assert run(installed / "python", model, cwd=tmp_path) == "found 6\n"
+    assert run(installed / "python", model, cwd=tmp_path) == "found 7\n"
     flags = "--prs", "101", "--controls", "none", "--review-cmd", f"{installed}/python {model}"
     run(installed / "evalkit", "persona-eval", "--example", *flags, cwd=tmp_path)
     reviews = read_lines(tmp_path / "eval-run" / "reviews" / "shelfmark-101.review.jsonl")

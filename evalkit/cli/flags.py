@@ -21,12 +21,20 @@ FLAGS = {
     "github_url": Flag("The API's address, for Enterprise. Default: GITHUB_API_URL."),
     "refresh": Flag("Fetch again, even where prepared files exist."),
     "context": Flag("Show the whole PR as it then stood, or the hunk alone."),
+    "task": Flag("hunk (the default) points at each commented line. pr shows the whole diff, with no hint."),
+    "max_findings": Flag("Judge only the first N findings of a review.", metavar="N"),
+    "only_changed": Flag("First drop the findings that lie off the changed lines."),
+    "posted_by": Flag("Score what this bot posted on the PRs, and run no reviewer.", metavar="LOGIN"),
+    "findings": Flag("Score the findings in this JSONL file, and run no reviewer.", metavar="FILE"),
+    "min_precision": Flag("Exit 3 if a smaller share of the findings match a comment."),
     "persona": Flag("The persona, a Markdown file.", "PERSONA"),
     "review_cmd": Flag("The reviewer: a shell command, stdin to stdout, sandboxed.", "REVIEW_CMD"),
     "review_model": Flag("The reviewer: llama:FILE.gguf, llama:demo, openai:, anthropic: or ollama:NAME."),
     "broker_cmd": Flag("The reviewer: a command that you trust. It runs on the host."),
     "review_prompt": Flag("Your own prompt for the reviewer."),
-    "context_chars": Flag("The most characters of the PR shown around a hunk."),
+    "context_chars": Flag(
+        "The most characters of the PR in one call. Default: 48,000 around a hunk; all for --task pr."
+    ),
     "max_tokens": Flag("The most tokens in one answer. A command sets its own."),
     "temperature": Flag("The reviewer's. Unset: greedy for a GGUF, else the provider's."),
     "judge_cmd": Flag("The judge: a shell command, run on the host.", "JUDGE_CMD"),
@@ -65,6 +73,7 @@ FLAGS = {
 
 SOURCE = "dataset org repo reviewer prs last github_url"
 REVIEWER = "persona review_cmd review_model broker_cmd review_prompt context_chars max_tokens temperature"
+TASK = "task max_findings only_changed"
 JUDGE = "judge_cmd judge_model judge_prompts review_chars"
 CALLS = "sandbox gpu memory context_tokens timeout jobs fresh"
 UNDER_TEST = "image mount probe ray"

@@ -16,7 +16,7 @@ from evalkit.spec import Spec, flag
 
 _REPEATED = "evalkit.repeated"
 _RIVALS = (
-    ("review_cmd", "review_model", "broker_cmd"),
+    ("review_cmd", "review_model", "broker_cmd", "posted_by", "findings"),
     ("judge_cmd", "judge_model"),
     ("prs", "last"),
 )
@@ -102,6 +102,8 @@ def _settings(command_line: Context, values: dict[str, Any]) -> dict[str, Any]:
     beaten = {name for rivals in _RIVALS if typed.intersection(rivals) for name in rivals}
     if "dataset" in typed or ("example" in typed and "repo" not in typed):
         beaten |= _OF_GITHUB
+    if typed & {"posted_by", "findings"}:
+        beaten.add("persona")
     if "/" in (values.get("repo") or ""):
         beaten.add("org")
     return {

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from evalkit.bench.spec import Resample
 from evalkit.errors import UsageError
-from evalkit.persona.spec import ContextKind, ControlLevel
+from evalkit.persona.spec import ContextKind, ControlLevel, Task
 from evalkit.spec import Spec
 
 StrPath = str | os.PathLike[str]
@@ -47,12 +47,17 @@ class PersonaKeywords(_Keywords, total=False):
     github_url: str | None
     refresh: bool
     context: ContextKind
+    task: Task | None
+    max_findings: int
+    only_changed: bool
+    posted_by: str | None
+    findings: StrPath | None
     persona: StrPath | None
     review_cmd: str | None
     review_model: str | None
     broker_cmd: str | None
     review_prompt: StrPath | None
-    context_chars: int
+    context_chars: int | None
     max_tokens: int | None
     temperature: float | None
     judge_cmd: str | None
@@ -65,6 +70,7 @@ class PersonaKeywords(_Keywords, total=False):
     clean: str | Iterable[str]
     min_recall: float | None
     max_false_alarms: float | None
+    min_precision: float | None
 
 
 class BenchKeywords(_Keywords, total=False):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from evalkit.errors import EvalkitError, GateError, IncompleteError
+from evalkit.persona.assignments import GATES
 from evalkit.persona.evaluation import Evaluation, evaluate, prepare
 from evalkit.persona.formats.layout import PersonaFolder
 from evalkit.persona.formats.results import Controls, RunRecord, Summary
@@ -44,12 +45,15 @@ def estimate_persona_eval(spec: PersonaSpec, warnings: Sequence[str] = ()) -> "E
     evaluation = Evaluation.of(spec, warnings)
     with folder_lock(_checked_folder(evaluation).root, whole_run=True):
         prepared = prepare(evaluation)
-        return estimate(prepared.review, prepared.judge).model_copy(update={"warnings": evaluation.warnings})
+        ready = evaluation.on(prepared, None)
+        return estimate(prepared, ready.review, ready.judge).model_copy(
+            update={"warnings": evaluation.warnings}
+        )
 
 
 def _checked_folder(evaluation: Evaluation) -> PersonaFolder:
     folder, spec = evaluation.folder, evaluation.spec
-    given = spec.dataset, spec.persona, spec.review_prompt, spec.calibration
+    given = spec.dataset, spec.persona, spec.review_prompt, spec.calibration, spec.findings
     refuse_overwrite([path for path in (folder.record, folder.report) if path.is_file()], given)
     return folder
 
@@ -58,10 +62,14 @@ def shortfall(summary: Summary, spec: PersonaSpec) -> EvalkitError | None:
     """Why a run that has a result does not end with exit 0. Failed calls beat a gate."""
     if summary.failed_calls:
         return IncompleteError.of(summary.failed_calls, summary.first_error, fresh=spec.fresh)
-    gates = " and ".join(map(flag, spec.chosen("min_recall", "max_false_alarms")))
+    gates = " and ".join(map(flag, spec.chosen(*GATES)))
     if gates and summary.credible is False:
         return GateError(f"{gates} cannot be met. {summary.warnings[0]}")
-    return _low_recall(summary, spec.min_recall) or _many_alarms(summary.controls, spec.max_false_alarms)
+    return (
+        _low_recall(summary, spec.min_recall)
+        or _low_precision(summary, spec.min_precision)
+        or _many_alarms(summary.controls, spec.max_false_alarms)
+    )
 
 
 def _low_recall(summary: Summary, least: float | None) -> GateError | None:
@@ -72,6 +80,17 @@ def _low_recall(summary: Summary, least: float | None) -> GateError | None:
     return GateError(
         f"recall is {summary.recall:.3f} ({summary.matched} of {summary.substantive}), "
         f"below --min-recall {least:g}. The report shows what was missed."
+    )
+
+
+def _low_precision(summary: Summary, least: float | None) -> GateError | None:
+    if least is None or (summary.precision is not None and summary.precision >= least):
+        return None
+    if summary.precision is None:
+        return GateError("there is no precision to hold to --min-precision: the reviewer had no finding.")
+    return GateError(
+        f"precision is {summary.precision:.3f} ({summary.findings_matched} of {summary.findings}), "
+        f"below --min-precision {least:g}. The report shows the unmatched findings."
     )
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
 from evalkit.persona.analysis.compare import Comparison, compare
 from evalkit.persona.analysis.history import persona_versions_on, read_run
+from evalkit.persona.analysis.precision import PrecisionChange
 from evalkit.persona.formats.results import RunRecord
 from evalkit.report.persona.markdown import run_markdown
 from evalkit.runs.folder import RunFolder
@@ -90,19 +91,33 @@ class Gate:
                 f"{comparison.unscored} comments are unscored. Run each evaluation again to retry their "
                 "calls."
             )
-        a, b, interval = f"A ({comparison.a.run})", f"B ({comparison.b.run})", comparison.difference_ci
+        if comparison.precision and comparison.precision.unscored:
+            return IncompleteError(
+                f"{comparison.precision.unscored} findings are unscored. Run each evaluation again to retry."
+            )
         if not self.fail_if_worse:
             return None
         if comparison.b.credible is False:
-            return GateError(f"{b} is not credible, so it passes no gate. Its warnings say why.")
+            return GateError(
+                f"B ({comparison.b.run}) is not credible, so it passes no gate. Its warnings say why."
+            )
+        on_recall = self._drop(comparison, comparison, "", "the comments that it lost")
+        precision = comparison.precision
+        if on_recall or not precision or precision.difference is None:  # without findings, recall tells
+            return on_recall
+        return self._drop(comparison, precision, " in precision", "its unmatched findings")
+
+    def _drop(
+        self, runs: Comparison, change: Comparison | PrecisionChange, measure: str, evidence: str
+    ) -> GateError | None:
+        a, b, interval = f"A ({runs.a.run})", f"B ({runs.b.run})", change.difference_ci
         if self.tolerance is None:
-            worse = comparison.verdict == "worse"
-            return GateError(f"{b} is worse than {a}. See the comments that it lost.") if worse else None
+            worse = change.verdict == "worse"
+            return GateError(f"{b} is worse than {a}{measure}. See {evidence}.") if worse else None
         if interval and interval[0] >= -self.tolerance:
             return None
         lowest = f"it may be {-100 * interval[0]:.1f}" if interval else "one PR gives no interval"
         return GateError(
-            f"a drop of more than {100 * self.tolerance:g} points from {a} to {b} is not ruled out: "
-            f"{lowest}. "
-            "See the comments that it lost, or add PRs."
+            f"a drop of more than {100 * self.tolerance:g} points{measure} from {a} to {b} is not ruled out: "
+            f"{lowest}. See {evidence}, or add PRs."
         )

@@ -4,7 +4,6 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from queue import SimpleQueue
 from typing import TypeVar
 
@@ -71,26 +70,25 @@ class Runner:
 
         Requests are drawn only as they are needed, so a long run holds few prompts in memory.
         """
-        return self.each(
-            ((request, lambda result: result) for request in requests),
-            total,
-            label,
-            check=check,
-            attempts=attempts,
-        )
+
+        def read(reply: Reply) -> Reply:
+            if check:
+                check(reply)
+            return reply
+
+        return self.each(((request, read) for request in requests), total, label, attempts=attempts)
 
     def each(
         self,
-        calls: Iterable[tuple[Request, Callable[[Reply | Failure], T]]],
+        calls: Iterable[tuple[Request, Callable[[Reply], T]]],
         total: int,
         label: str,
         *,
-        check: Check | None = None,
         attempts: int = 1,
-    ) -> list[T]:
-        """The same, but each request comes with a function that says what to keep of its result."""
+    ) -> list[T | Failure]:
+        """The same, but each request has its own reader, which checks the reply and says what to keep."""
         pending = enumerate(calls)
-        results: dict[int, T] = {}
+        results: dict[int, T | Failure] = {}
         turn = threading.Lock()
         stop = threading.Event()
         ended: SimpleQueue[BaseException | None] = SimpleQueue()
@@ -102,8 +100,8 @@ class Runner:
                         drawn = next(pending, None)
                     if drawn is None:
                         break
-                    index, (request, keep) = drawn
-                    results[index] = keep(self._answer(request, check, attempts, stop))
+                    index, (request, read) = drawn
+                    results[index] = self._answer(request, read, attempts, stop)
                     advance()
                 ended.put(None)
             except BaseException as error:
@@ -123,15 +121,22 @@ class Runner:
         return [results[index] for index in range(len(results))]
 
     def _answer(
-        self, request: Request, check: Check | None, attempts: int, stop: threading.Event
-    ) -> Reply | Failure:
-        identity, check = self.model.identity, partial(_check, request, check)
+        self, request: Request, read: Callable[[Reply], T], attempts: int, stop: threading.Event
+    ) -> T | Failure:
+        def checked(reply: Reply) -> T:
+            if not request.as_linter and is_blank(reply.text):
+                raise CallFailed("the model printed nothing")
+            if is_error_message(reply.text):
+                raise CallFailed(f"the model printed an error: {' '.join(reply.text.split())[:300]}")
+            return read(reply)
+
+        identity = self.model.identity
         asked = {name: value for name, value in vars(request).items() if value is not None}
         key = digest(identity.fingerprint, asked, *identity.call_rules)
         if (stored := self.cache.get(key)) is not None:
-            if kept := self._usable(stored, check):
-                self.meter.count_answer(key, kept, reused=True)
-                return kept
+            if kept := self._usable(stored, checked):
+                self.meter.count_answer(key, kept[0], reused=True)
+                return kept[1]
             self.cache.drop(key, stored)
         failure = Failure("interrupted")
         for attempt in range(1, attempts + 1):
@@ -140,7 +145,7 @@ class Runner:
             self.meter.count_try()
             try:
                 reply = self.model(request).model_copy(update={"fresh": self.fresh})
-                check(reply)
+                result = checked(reply)
             except PromptTooLong as cause:
                 return Failure(str(cause), too_long=True)
             except CallFailed as cause:
@@ -150,24 +155,16 @@ class Runner:
                 log.debug("call finished", key=key[:12], characters=len(reply.text))
                 self.meter.count_answer(key, reply, reused=False)
                 if not reply.reusable:
-                    return reply
-                kept_now = self.cache.keep(key, value := reply.model_dump_json())
-                return reply if kept_now == value.encode() else self._usable(kept_now, check) or reply
+                    return result
+                first = self.cache.keep(key, value := reply.model_dump_json())
+                kept = None if first == value.encode() else self._usable(first, checked)
+                return kept[1] if kept else result
         return failure
 
-    def _usable(self, stored: bytes, check: Check) -> Reply | None:
+    def _usable(self, stored: bytes, read: Callable[[Reply], T]) -> tuple[Reply, T] | None:
         """None for a value that is damaged, would fail as a new answer, or is older than --fresh allows."""
         try:
-            check(reply := Reply.model_validate_json(stored))
+            reply = Reply.model_validate_json(stored)
+            return (reply, read(reply)) if self.fresh in (None, reply.fresh) else None
         except (ValidationError, CallFailed):
             return None
-        return reply if self.fresh in (None, reply.fresh) else None
-
-
-def _check(request: Request, check: Check | None, reply: Reply) -> None:
-    if not request.as_linter and is_blank(reply.text):
-        raise CallFailed("the model printed nothing")
-    if is_error_message(reply.text):
-        raise CallFailed(f"the model printed an error: {' '.join(reply.text.split())[:300]}")
-    if check:
-        check(reply)

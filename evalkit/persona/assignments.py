@@ -9,16 +9,26 @@ from evalkit.models.model import ModelSettings
 from evalkit.models.roles import idle_model_flags
 from evalkit.models.spec import ModelSpec, parse_command, parse_model
 from evalkit.persona import example
-from evalkit.persona.formats.jobs import JudgeChoice, JudgeJob, PrepJob, ReviewJob, Selection
+from evalkit.persona.formats.findings import Budget
+from evalkit.persona.formats.jobs import (
+    JudgeChoice,
+    JudgeJob,
+    PostingJob,
+    PrepJob,
+    Purpose,
+    ReviewJob,
+    Selection,
+)
 from evalkit.persona.formats.targets import PullId, parse_pull_list, parse_pulls, parse_repository, repo_path
-from evalkit.persona.sources.whose import EVERYONE, Whose
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.sources.whose import EVERYONE, Whose, same_bot
+from evalkit.persona.spec import HUNK_CONTEXT_CHARS, PersonaSpec
 from evalkit.spec import flag
 
 REVIEWERS = ("review_cmd", "review_model", "broker_cmd")
 JUDGES = ("judge_cmd", "judge_model")
+GATES = ("min_recall", "min_precision", "max_false_alarms")
 
-_DEMO_TOKENS = 48  # llama:demo repeats itself until it is stopped
+_DEMO_TOKENS = {"hunk": 48, "pr": 400}  # llama:demo repeats itself until it is stopped
 
 
 def is_bundled(spec: PersonaSpec) -> bool:
@@ -65,13 +75,43 @@ def whole_selection(spec: PersonaSpec) -> Selection:
 
 
 def prep_job(spec: PersonaSpec) -> PrepJob:
+    chosen, whole = whole_selection(spec), spec.resolved_task == "pr"
+    if is_bundled(spec) and whole:
+        chosen = chosen.model_copy(update={"dataset": example.DATASET, "reviewer": example.REVIEWER})
+    persona = spec.persona or (example.persona("careful") if spec.example else None)
     return PrepJob(
-        **dict(whole_selection(spec)),
+        **dict(chosen),
+        purpose=Purpose(task=spec.resolved_task, posted=spec.is_posted, posted_by=_poster(spec)),
         outdir=spec.outdir,
-        example=is_bundled(spec),
-        context=spec.context,
-        persona=spec.persona or (example.persona("careful") if spec.example else None),
+        example=is_bundled(spec) and not whole,
+        context="pr" if whole else spec.context,
+        persona=None if spec.is_posted else persona,
         refresh=spec.refresh,
+    )
+
+
+def _poster(spec: PersonaSpec) -> str | None:
+    if spec.posted_by is None:
+        return None
+    if not (login := spec.posted_by.strip().removeprefix("@")) or "," in login:
+        raise UsageError("--posted-by takes one login. See the bots in: evalkit persona reviewers")
+    if any(same_bot(login, one) for one in Whose.parse(spec.reviewer or EVERYONE, on_github=False).logins):
+        raise UsageError(f"{login} would be scored against its own comments. Name others with --reviewer.")
+    return login
+
+
+def _budget(spec: PersonaSpec) -> Budget:
+    return Budget(max_findings=spec.max_findings, only_changed=spec.only_changed)
+
+
+def posting_job(spec: PersonaSpec) -> PostingJob:
+    """With no PRs yet."""
+    if len(given := spec.chosen("posted_by", "findings", *REVIEWERS)) > 1:
+        raise UsageError(f"{' and '.join(map(flag, given))} each say whose findings to score. Keep one.")
+    if spec.task == "hunk":
+        raise UsageError(f"{flag(given[0])} scores findings on whole pull requests. Leave out --task hunk.")
+    return PostingJob(
+        outdir=spec.outdir, posted_by=_poster(spec), findings=spec.findings, budget=_budget(spec)
     )
 
 
@@ -89,7 +129,8 @@ def _named_model(spec: PersonaSpec, names: tuple[str, ...]) -> ModelSpec | None:
 
 def review_job(spec: PersonaSpec, *, may_assert: bool = False) -> ReviewJob:
     """With no PRs yet."""
-    baseline = example.reviewer(own_image=bool(spec.image)) if spec.example else None
+    task = spec.resolved_task
+    baseline = example.reviewer(task, own_image=bool(spec.image)) if spec.example else None
     if (model := _named_model(spec, REVIEWERS) or baseline) is None:
         raise UsageError("no model is named to review. Pass --review-model llama:FILE.gguf, or --review-cmd.")
     light = model is baseline and not (spec.ray or spec.chosen("jobs"))
@@ -102,10 +143,13 @@ def review_job(spec: PersonaSpec, *, may_assert: bool = False) -> ReviewJob:
         controls=spec.controls,
         prompt=spec.review_prompt,
         review_chars=spec.review_chars,
-        context_chars=spec.context_chars,
-        max_tokens=spec.max_tokens or (_DEMO_TOKENS if model.name == "llama:demo" else None),
+        context_chars=HUNK_CONTEXT_CHARS
+        if spec.context_chars is None and task == "hunk"
+        else spec.context_chars,
+        max_tokens=spec.max_tokens or (_DEMO_TOKENS[task] if model.name == "llama:demo" else None),
         temperature=spec.temperature,
         clean=spec.clean,
+        budget=_budget(spec) if task == "pr" else None,
     )
 
 
@@ -123,6 +167,12 @@ def judge_choice(spec: PersonaSpec) -> JudgeChoice:
 
 def judge_job(spec: PersonaSpec) -> JudgeJob:
     """With no PRs yet."""
+    if spec.resolved_task == "pr" and spec.max_false_alarms is not None:
+        raise UsageError(
+            "--max-false-alarms needs decoys, and the whole-PR task has none. Use --min-precision."
+        )
+    if spec.resolved_task == "hunk" and spec.min_precision is not None:
+        raise UsageError("--min-precision needs --task pr. For hunks, use --max-false-alarms.")
     if spec.controls == "none" and spec.max_false_alarms is not None:
         raise UsageError("--max-false-alarms needs decoys, and --controls none has none reviewed. Keep one.")
     return JudgeJob(
@@ -140,6 +190,8 @@ def idle_source_flags(spec: PersonaSpec) -> Iterator[str]:
         yield from spec.without_effect(reason, "org", "reviewer", "github_url", "refresh")
     elif spec.dataset:
         yield from spec.without_effect("a dataset needs no network", "github_url")
+    if spec.resolved_task == "pr":
+        yield from spec.without_effect("the whole-PR task shows the whole diff", "context")
     if spec.repo and "/" in spec.repo:
         yield from spec.without_effect("--repo names the owner", "org")
 
@@ -148,25 +200,31 @@ def idle_call_flags(spec: PersonaSpec, reviewer: ModelSpec | None, judge: ModelS
     yield from idle_model_flags(spec, [reviewer] if reviewer else [], [judge] if judge else [])
     if reviewer and reviewer.is_command:
         yield from spec.without_effect("a command sets its own", "temperature", "max_tokens")
-    if spec.context == "hunk":
+    if spec.is_posted:
+        idle = "persona", "review_prompt", "context_chars", "temperature", "max_tokens", "clean"
+        yield from spec.without_effect("no reviewer runs", *idle)
+    if spec.resolved_task == "hunk":
+        yield from spec.without_effect("it is for --task pr", "max_findings", "only_changed")
+    if spec.context == "hunk" == spec.resolved_task:
         yield from spec.without_effect("--context hunk shows none", "context_chars")
     if judge and judge.kind == "overlap":
         yield from spec.without_effect("overlap takes no prompt", "judge_prompts")
         if not reviewer:
             yield from spec.without_effect("overlap makes no call", "timeout", "jobs", "fresh")
     if spec.dry_run:
-        yield from spec.without_effect("--dry-run gives no recall", "min_recall", "max_false_alarms")
+        yield from spec.without_effect("--dry-run gives no recall", *GATES)
 
 
-def risks(spec: PersonaSpec, reviewer: ModelSpec) -> Iterator[str]:
+def risks(spec: PersonaSpec, reviewer: ModelSpec | None) -> Iterator[str]:
     """Where the settings leave a way to a score that was not earned."""
-    for mount in spec.mount if reviewer.is_sandboxed else ():
+    for mount in spec.mount if reviewer and reviewer.is_sandboxed else ():
         if found := git_history_in(mount):
             yield (
                 f"--mount {mount} holds a git history ({found}). If that is the repository under review, its "
                 "later commits hold the fixes. Mount a folder without it."
             )
-    if spec.controls == "none" and spec.min_recall is not None:
+    for name in spec.chosen("min_recall", "min_precision") if spec.controls == "none" else ():
         yield (
-            "--min-recall takes the recall on trust: with --controls none, nothing shows that it was earned."
+            f"{flag(name)} takes the {name.removeprefix('min_')} on trust: with --controls none, "
+            "nothing shows that it was earned."
         )

@@ -1,7 +1,7 @@
 """The persona eval from end to end: prep, review and judge, each in a process of its own."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,6 +17,7 @@ from evalkit.persona.formats.jobs import (
     Checked,
     JudgeFiles,
     JudgeJob,
+    PostingJob,
     Prepared,
     PrepJob,
     Ready,
@@ -48,7 +49,7 @@ class Evaluation:
 
     spec: PersonaSpec
     prep: PrepJob
-    review: ReviewJob
+    review: ReviewJob | PostingJob
     judge: JudgeJob
     warnings: tuple[str, ...]  # known before the start
 
@@ -57,15 +58,16 @@ class Evaluation:
         """Wrong usage shows here, before anything is written."""
         prep, review, judge = (
             assignments.prep_job(spec),
-            assignments.review_job(spec),
+            assignments.posting_job(spec) if spec.is_posted else assignments.review_job(spec),
             assignments.judge_job(spec),
         )
+        model = review.model if isinstance(review, ReviewJob) else None
         found = (
             *warnings,
             *assignments.idle_source_flags(spec),
-            *assignments.idle_call_flags(spec, review.model, judge.judge.model),
-            *assignments.risks(spec, review.model),
-            *([SELF_JUDGED] if same_model(review.model, judge.judge.model) else []),
+            *assignments.idle_call_flags(spec, model, judge.judge.model),
+            *assignments.risks(spec, model),
+            *([SELF_JUDGED] if model and same_model(model, judge.judge.model) else []),
         )
         warn(found)
         return cls(spec, prep, review, judge, found)
@@ -81,11 +83,16 @@ class Evaluation:
         def held(settings: ModelSettings) -> ModelSettings:
             return settings.guarding(private).model_copy(update={"fresh": fresh})
 
-        review = {
-            "pulls": tuple(ReviewFiles(hunks=folder.hunks(s), reviews=folder.reviews(s)) for s in stems),
-            "persona": prepared.persona,
-            "settings": held(self.review.settings),
-        }
+        task = self.prep.purpose.task
+        review: dict[str, object] = {"stems": tuple(stems)}
+        if isinstance(self.review, ReviewJob):
+            review = {
+                "pulls": tuple(
+                    ReviewFiles(hunks=folder.blind(s, task), reviews=folder.reviews(s)) for s in stems
+                ),
+                "persona": prepared.persona,
+                "settings": held(self.review.settings),
+            }
         judge = {
             "pulls": tuple(JudgeFiles.of(folder, stem) for stem in stems),
             "judge": self.judge.judge.model_copy(update={"settings": held(self.judge.judge.settings)}),
@@ -99,29 +106,33 @@ def _zone(name: str, env: dict[str, str]) -> AbstractContextManager[Process]:
     return started(name, f"evalkit.persona.{name}.zone", env)
 
 
-def prepare(evaluation: Evaluation) -> Evaluation:
+def prepare(evaluation: Evaluation) -> Prepared:
     """Prep alone. The caller holds the folder."""
     with _zone("prep", environment.for_prep()) as prep:
-        return evaluation.on(prep.ask("run", evaluation.prep, Prepared), None)
+        return prep.ask("run", evaluation.prep, Prepared)
 
 
 def evaluate(evaluation: Evaluation, fresh: str | None, meanwhile: Callable[[], object]) -> RunRecord:
     """The caller holds the folder. `meanwhile` is work of its own, done while the model reviews."""
-    reviewer, judging = evaluation.review.model, evaluation.judge.judge.model
+    reviewing, judging = evaluation.review, evaluation.judge.judge.model
     with (
         _zone("prep", environment.for_prep()) as prep,
         _zone("judge", environment.for_judge(judging)) as judge,
-        _zone("review", environment.for_review(reviewer, judging)) as review,
+        # Findings that exist already need the names to scrub, and no model. So prep freezes them.
+        _zone("review", environment.for_review(reviewing.model, judging))
+        if isinstance(reviewing, ReviewJob)
+        else nullcontext(prep) as review,
     ):
         judge.ask("ready", evaluation.judge, Ready)
         prepared = prep.ask("run", evaluation.prep, Prepared)
-        prep.stop()
+        if review is not prep:
+            prep.stop()
         evaluation = evaluation.on(prepared, fresh)
         persona = _persona_version(evaluation.prep.persona, prepared.persona)
         judge_job = evaluation.judge
         if judge_job.checks_judge or judge_job.calibration:
             judge_job = judge_job.model_copy(update={"checked": judge.ask("check", judge_job, Checked)})
-        review.send("run", evaluation.review)
+        review.send("post" if review is prep else "run", evaluation.review)
         meanwhile()
         reviewed = review.receive(Reviewed)
         review.stop()
@@ -159,7 +170,7 @@ def _record(
         | {"persona": persona and identified(persona.name, persona.sha256)}
     )
     notes = [
-        *([example.BASELINE_NOTE] if not spec.chosen(*assignments.REVIEWERS) else []),
+        *([example.BASELINE_NOTE] if not (spec.is_posted or spec.chosen(*assignments.REVIEWERS)) else []),
         *summary.notes,
         *(f"{reason} It is left out." for reason in prepared.skipped.values()),
         *([_FIRST_FORMAT.format(prepared.first_format)] if prepared.first_format else []),
@@ -169,7 +180,9 @@ def _record(
         "settings": settings,
         "replies_left_out": sum(pull.replies for pull in prepared.pulls),
         "notes": tuple(notes),
-        "warnings": tuple(dict.fromkeys((*summary.warnings, *prepared.warnings, *evaluation.warnings))),
+        "warnings": tuple(
+            dict.fromkeys((*summary.warnings, *reviewed.warnings, *prepared.warnings, *evaluation.warnings))
+        ),
     }
     record = RunRecord(
         id="",
@@ -181,6 +194,7 @@ def _record(
         summary=summary.model_copy(update=added),
         receipts=judged.receipts,
         decoys=judged.decoys,
+        revisions=judged.revisions,
         scores=evaluation.judge.read_scores(),
     )
     record = enter(record.with_repos())

@@ -5,24 +5,32 @@ from pathlib import Path
 
 from evalkit.bundled import ROOT
 from evalkit.models.spec import ModelSpec
+from evalkit.persona.spec import Task
 
 BASELINE_NOTE = (
     "The reviewer is the example's, a baseline that follows fixed rules. It is not a language model."
 )
 
+DATASET = ROOT / "truth" / "example" / "dataset.jsonl"  # the same PRs, for the whole-PR task
+REVIEWER = "example-reviewer"
+
 JOBS = 4  # --jobs starts at 1 because a model may fill the memory, and this reviewer will not
 
 _REVIEWER = ROOT / "sandbox" / "example_reviewer.py"
+_PULL_REVIEWER = ROOT / "sandbox" / "example_pull_reviewer.py"
 
 
 def persona(name: str) -> Path:
     return _short(ROOT / "personas" / f"{name}.md")
 
 
-def reviewer(*, own_image: bool) -> ModelSpec:
+def reviewer(task: Task, *, own_image: bool) -> ModelSpec:
     # The system's Python starts several times faster than a version manager's shim, and our image has it too.
     python = "/usr/bin/python3" if Path("/usr/bin/python3").exists() and not own_image else "python3"
-    return ModelSpec(kind="command", target=shlex.join([python, "-IS", str(_short(_REVIEWER))]))
+    scripts = (_PULL_REVIEWER, _REVIEWER) if task == "pr" else (_REVIEWER,)
+    return ModelSpec(
+        kind="command", target=shlex.join([python, "-IS", *(str(_short(one)) for one in scripts)])
+    )
 
 
 def _short(path: Path) -> Path:

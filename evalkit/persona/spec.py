@@ -8,6 +8,9 @@ from evalkit.spec import Spec, setting
 
 ControlLevel = Literal["none", "basic", "full"]
 ContextKind = Literal["pr", "hunk"]
+Task = Literal["hunk", "pr"]
+
+HUNK_CONTEXT_CHARS = 48_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,13 +27,22 @@ class PersonaSpec(Spec):
     refresh: bool = setting(False, decisive=False)
     context: ContextKind = "pr"
 
+    # What is asked
+    task: Task | None = None  # see `resolved_task`
+    max_findings: int = setting(10, least=1, most=1000)
+    only_changed: bool = False
+
+    # Findings that exist already, in place of a model
+    posted_by: str | None = None
+    findings: Path | None = None
+
     # The model under test
     persona: Path | None = None
     review_cmd: str | None = None
     review_model: str | None = None
     broker_cmd: str | None = None
     review_prompt: Path | None = None
-    context_chars: int = setting(48_000, least=0)
+    context_chars: int | None = setting(None, least=0)  # HUNK_CONTEXT_CHARS; no limit for a whole PR
     max_tokens: int | None = setting(None, least=1)
     temperature: float | None = setting(None, least=0, most=2)
 
@@ -47,3 +59,13 @@ class PersonaSpec(Spec):
     outdir: Path = setting(Path("eval-run"), decisive=False)
     min_recall: float | None = setting(None, least=0, most=1, decisive=False)
     max_false_alarms: float | None = setting(None, least=0, most=1, decisive=False)
+    min_precision: float | None = setting(None, least=0, most=1, decisive=False)
+
+    @property
+    def is_posted(self) -> bool:
+        """Whether the findings exist already."""
+        return self.posted_by is not None or self.findings is not None
+
+    @property
+    def resolved_task(self) -> Task:
+        return self.task or ("pr" if self.is_posted else "hunk")

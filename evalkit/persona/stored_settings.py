@@ -2,7 +2,7 @@
 
 from evalkit.models.model import Identity
 from evalkit.persona.assignments import REVIEWERS
-from evalkit.persona.formats.jobs import JudgeJob, Prepared, Reviewed, ReviewJob
+from evalkit.persona.formats.jobs import JudgeJob, PostingJob, Prepared, Reviewed, ReviewJob
 from evalkit.persona.formats.results import Judged, RunRecord
 from evalkit.persona.spec import PersonaSpec
 from evalkit.runs.settings import Settings, identified, settings_of
@@ -10,15 +10,24 @@ from evalkit.runs.settings import Settings, identified, settings_of
 _OF_MODELS = ("sandbox", "gpu", "memory", "timeout", "context_tokens", "review_chars", "controls", "clean")
 
 
-def review_settings(spec: PersonaSpec, job: ReviewJob, reviewed: Reviewed) -> Settings:
+def review_settings(spec: PersonaSpec, job: ReviewJob | PostingJob, reviewed: Reviewed) -> Settings:
     resolved = {
+        "task": "pr" if job.budget else "hunk",
+        "posted_by": spec.posted_by,
+        "findings": spec.findings and identified(spec.findings.name, reviewed.model.fingerprint),
+        **(dict(job.budget) if job.budget else {"max_findings": None, "only_changed": None}),
+    }
+    if isinstance(job, PostingJob):
+        return dict.fromkeys(REVIEWERS) | resolved
+    resolved |= {
         "persona": job.persona and identified(job.persona.name, reviewed.persona_sha256 or ""),
         **_model(reviewed.model),
         "review_prompt": job.prompt and identified(job.prompt.name, reviewed.prompt_sha256),
         "sandbox": reviewed.model.sandbox,
         "max_tokens": job.max_tokens,
+        "context_chars": job.context_chars,
     }
-    return settings_of(spec, resolved, among=(*_OF_MODELS, "image", "mount", "context_chars", "temperature"))
+    return settings_of(spec, resolved, among=(*_OF_MODELS, "image", "mount", "temperature"))
 
 
 def judge_settings(spec: PersonaSpec, job: JudgeJob, judged: Judged) -> Settings:
@@ -50,6 +59,7 @@ def known_settings(run: RunRecord) -> Settings:
     """The first release stored none, but its records show some."""
     summary = run.summary
     return summary.settings or {
+        "task": "hunk",
         "persona": run.persona and identified(run.persona.name, run.persona.sha256),
         **(_model(summary.model) | {"sandbox": summary.model.sandbox} if summary.model else {}),
         "review_chars": summary.reviews.judged_characters,

@@ -15,7 +15,7 @@ from evalkit import __version__
 from evalkit.persona.analysis.compare import Comparison
 from evalkit.persona.analysis.history import History
 from evalkit.persona.formats.results import RunRecord
-from evalkit.report.persona import findings, outcomes
+from evalkit.report.persona import differences, findings, margin, outcomes, past
 from evalkit.report.persona.hunk_view import hunk_view
 from evalkit.report.render import charts, figures
 from evalkit.report.render.compiled import CompiledTemplates
@@ -34,7 +34,16 @@ _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface cha
 
 def load_persona_page() -> None:
     """Compiling its templates takes a while, which can pass while a model works."""
-    for name in ("persona", "persona_decoys", "persona_trust", "base", "parts", "plots"):
+    for name in (
+        "persona",
+        "persona_advice",
+        "persona_comments",
+        "persona_decoys",
+        "persona_trust",
+        "base",
+        "parts",
+        "plots",
+    ):
         _environment().get_template(f"{name}.html")
 
 
@@ -75,12 +84,15 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    style = "".join(_asset(f"{name}.css") for name in ("page", "charts", "entries", "bench"))
+    style = "".join(_asset(f"{name}.css") for name in ("page", "charts", "entries", "diffs", "bench"))
     script = _asset("page.js")
     environment.globals.update(
         charts=charts,
         figures=figures,
         findings=findings,
+        differences=differences,
+        past=past,
+        margin=margin,
         outcomes=outcomes,
         hunk_view=hunk_view,
         worded=worded,

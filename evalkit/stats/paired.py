@@ -6,6 +6,8 @@ from math import sqrt
 from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance
 from evalkit.stats.student import t_quantile
 
+Count = tuple[int, int]  # successes, of so many
+
 
 def paired_difference(
     before: Sequence[bool | None], after: Sequence[bool | None], clusters: Sequence[Hashable]
@@ -71,3 +73,33 @@ def smallest_gain(sizes: Sequence[int], lost_share: float = 0) -> float | None:
         return bool((interval := _interval(changes, clusters)) and interval[0] > 0)
 
     return next((net / len(turns) for net in range(1, len(turns) - 2 * lost + 1) if shows(net)), None)
+
+
+def ratio_difference(before: Sequence[Count], after: Sequence[Count]) -> tuple[float | None, Interval | None]:
+    """After less before, for two shares whose items differ and whose clusters are the same, in one order.
+
+    Its 95% interval leaves out a cluster at a time (the jackknife).
+    """
+    (hits_a, size_a), (hits_b, size_b) = _total(before), _total(after)
+    if not (size_a and size_b):
+        return None, None
+    difference = hits_b / size_b - hits_a / size_a
+    pairs = [(a, b) for a, b in zip(before, after, strict=True) if a[1] or b[1]]
+    if any(a[1] == size_a or b[1] == size_b for a, b in pairs):
+        return difference, None
+    shifts = (
+        (hits_b - b[0]) / (size_b - b[1]) - (hits_a - a[0]) / (size_a - a[1]) - difference for a, b in pairs
+    )
+    variance = sum(shift**2 for shift in shifts) * (len(pairs) - 1) / len(pairs)
+    # The floor is Agresti and Caffo's (2000) variance for independent shares, in so far as the items differ.
+    changed = sum(abs(b[0] - a[0]) + abs((b[1] - b[0]) - (a[1] - a[0])) for a, b in pairs)
+    apart = sum(
+        (hits + 1) * (size - hits + 1) / (size + 2) ** 3 for hits, size in map(_total, (before, after))
+    )
+    floor = apart * min(1, 2 * (changed + 1) / (size_a + size_b))
+    half = t_quantile(len(pairs)) * sqrt(max(variance, floor))
+    return difference, (max(-1.0, difference - half), min(1.0, difference + half))
+
+
+def _total(counts: Sequence[Count]) -> Count:
+    return sum(hits for hits, _ in counts), sum(size for _, size in counts)

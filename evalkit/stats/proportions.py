@@ -100,3 +100,12 @@ def bounded_share_interval(outcomes: Sequence[bool | None], clusters: Sequence[H
     worst = share_interval([outcome is True for outcome in outcomes], clusters)
     best = share_interval([outcome is not False for outcome in outcomes], clusters)
     return (min(worst[0], best[0]), max(worst[1], best[1])) if worst and best else None
+
+
+def f1(precision: float, recall: float) -> float:
+    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+
+
+def f1_interval(precision: Interval, recall: Interval) -> Interval:
+    """As if both erred the same way at once. They share their matches, so they nearly do."""
+    return f1(precision[0], recall[0]), f1(precision[1], recall[1])

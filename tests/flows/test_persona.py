@@ -11,7 +11,7 @@ import pytest
 from evalkit import api, limits
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.persona.analysis.history import read_history
-from evalkit.report.persona.findings import series
+from evalkit.report.persona.past import series
 from evalkit.store import home
 from tests.support.cli import evalkit
 from tests.support.datasets import pull, remark, write_dataset

@@ -48,9 +48,22 @@ def serve_example(github):
 
 def prepare_example(outdir):
     with GitHubStandIn() as github:
-        for number in serve_example(github):
+        numbers = serve_example(github)
+        for number in numbers:
             target = "--repo", REPO, "--reviewer", REVIEWER, "--pr", number
             evalkit("prep", *target, "--github-url", github.url, "--outdir", outdir)
+        source = (
+            "--repo",
+            REPO,
+            "--reviewer",
+            REVIEWER,
+            "--prs",
+            ",".join(numbers),
+            "--github-url",
+            github.url,
+        )
+        evalkit("dataset", "build", *source, "--out", Path(outdir, "truth", "dataset.jsonl"))
+        Path(outdir, "truth", ".dataset.jsonl.lock").unlink()
 
 
 if __name__ == "__main__":

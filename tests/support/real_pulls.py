@@ -3,13 +3,13 @@
 from functools import cache
 
 from evalkit.persona.formats.lines import Review
-from evalkit.persona.judge.controls import measure
-from evalkit.persona.judge.evidence import Evidence, Item, words_in_context
+from evalkit.persona.judge.hunks.evidence import Evidence, Item, words_in_context
+from evalkit.persona.judge.hunks.task import judge_hunks
 from evalkit.persona.judge.overlap import Overlap
 from evalkit.persona.judge.protocol import Remark
-from evalkit.persona.judge.scoring import score
+from evalkit.persona.judge.summary import Terms
 from evalkit.persona.prep.blinding import blind_pull
-from evalkit.persona.review.context import Context
+from evalkit.persona.review.hunks.context import Context
 from evalkit.persona.sources.pulls import Pull
 from evalkit.persona.sources.whose import Whose
 from evalkit.store.records import read_jsonl
@@ -78,7 +78,7 @@ def judged(reviewer, names=FILES):
             )
             for truth, remark, shown in pull
         ]
-        pulls.append(Evidence(None, None, items, [], None))
-    scores = score(_JUDGE, [item for pull in pulls for item in pull.items])
-    outcomes = [one.match for one in scores.values() if one.substantive]
-    return sum(outcomes) / len(outcomes), measure(_JUDGE, scores, pulls, "basic", free=True)
+        pulls.append(Evidence(None, None, items, None, []))
+    found = judge_hunks(_JUDGE, pulls, Terms("basic", True, 4000))
+    outcomes = [one.match for one in found.scores.values() if one.substantive]
+    return sum(outcomes) / len(outcomes), found.measured

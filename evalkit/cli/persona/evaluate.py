@@ -10,9 +10,12 @@ from evalkit.persona.spec import PersonaSpec
     PersonaSpec,
     "example",
     flags.SOURCE,
+    flags.TASK,
     flags.REVIEWER,
+    "posted_by findings",
     flags.JUDGE,
-    "outdir controls clean min_recall max_false_alarms dry_run refresh context check_judge calibration",
+    "outdir controls clean min_recall min_precision max_false_alarms",
+    "dry_run refresh context check_judge calibration",
     flags.CALLS,
     flags.UNDER_TEST,
 )
@@ -27,6 +30,7 @@ def command(
     \b
     Examples:
       evalkit persona-eval --example
+      evalkit persona-eval --example --task pr
       evalkit persona-eval --dataset team.jsonl --review-cmd ./reviewer --judge-model overlap
       evalkit persona-eval --repo acme/api --reviewer alice --last 10 --persona alice.md \\
         --review-model llama:model.gguf --judge-model ollama:qwen2.5-coder:14b

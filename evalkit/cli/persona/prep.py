@@ -11,7 +11,7 @@ from evalkit.persona.spec import PersonaSpec
 @takes(
     PersonaSpec,
     flags.SOURCE,
-    "outdir context persona refresh",
+    "outdir task context persona refresh",
     flags={
         "prs": flags.Flag("One pull request, or several with commas.", "PR", names=("--pr", "--prs")),
         "outdir": flags.Flag("Gets blind/ and truth/.", "OUTDIR"),
@@ -43,4 +43,4 @@ def command(
     if as_json:
         options.print_json(prepared)
     else:
-        print_prepared(prepared, spec.outdir)
+        print_prepared(prepared, spec.outdir, spec.resolved_task)

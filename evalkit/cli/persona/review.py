@@ -1,5 +1,6 @@
 """`evalkit review`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,21 +8,21 @@ from typer import Argument
 
 from evalkit.cli import flags, options
 from evalkit.cli.specs import takes
-from evalkit.errors import IncompleteError
+from evalkit.errors import IncompleteError, UsageError
 from evalkit.logs import warn
 from evalkit.persona.spec import PersonaSpec
 
 
-@takes(PersonaSpec, flags.REVIEWER, "controls clean review_chars", flags.CALLS, flags.UNDER_TEST)
+@takes(PersonaSpec, flags.TASK, flags.REVIEWER, "controls clean review_chars", flags.CALLS, flags.UNDER_TEST)
 def command(
     spec: PersonaSpec,
     warnings: list[str],
-    hunks: Annotated[Path, Argument(help="One PR's blind hunks, from `evalkit prep`.")],
+    hunks: Annotated[Path, Argument(help="One PR's blind hunks or diffs, from `evalkit prep`.")],
     out: Annotated[Path, Argument(help="Where the reviews go. The receipt goes beside them.")],
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Have a model review blind hunks in a sandbox, and freeze its reviews.
+    """Have a model review blind hunks or diffs in a sandbox, and freeze its reviews.
 
     \b
     Example:
@@ -30,11 +31,17 @@ def command(
     """
     from evalkit.persona import assignments
     from evalkit.persona.formats.jobs import ReviewFiles
+    from evalkit.persona.formats.layout import task_of
     from evalkit.persona.review import zone
     from evalkit.persona.stored_settings import review_settings
     from evalkit.report.persona.summary import print_reviewed
     from evalkit.runs.lock import file_lock
 
+    if spec.task not in (None, task_of(hunks)):
+        raise UsageError(
+            f"{hunks} is not for --task {spec.task}. Make its files with: evalkit prep --task {spec.task}"
+        )
+    spec = replace(spec, task=task_of(hunks))
     files = ReviewFiles(hunks=hunks, reviews=out)
     job = assignments.review_job(spec, may_assert=True).model_copy(update={"pulls": (files,)})
     idle = warn(
@@ -46,6 +53,6 @@ def command(
         settings = review_settings(spec, job, reviewed)
         options.print_json(reviewed.model_copy(update={"settings": settings, "warnings": idle}))
     else:
-        print_reviewed(reviewed, out)
+        print_reviewed(reviewed, out, spec.resolved_task)
     if reviewed.failed:
         raise IncompleteError.of(reviewed.failed, reviewed.first_error, fresh=spec.fresh)

@@ -1,10 +1,11 @@
 """Is run B better than run A? Paired by comment, clustered by PR."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from evalkit.persona.analysis.pairing import comment_key, has_earlier_rules, paired, rescoring
+from evalkit.persona.analysis.precision import PrecisionChange, Verdict, precision_change, verdict_of
 from evalkit.persona.formats.results import RunRecord, Score
+from evalkit.persona.spec import Task
 from evalkit.persona.stored_settings import known_settings
 from evalkit.runs.settings import Settings, changed
 from evalkit.stats.paired import clusters_to_settle, paired_difference
@@ -28,6 +29,12 @@ class Side(Record):
     recall: float | None
     recall_ci: Interval | None
     credible: bool | None
+    findings: int | None
+    findings_matched: int | None
+    findings_unscored: int | None
+    precision: float | None
+    precision_ci: Interval | None
+    f1: float | None
     settings: Settings  # those that differ
 
 
@@ -50,10 +57,12 @@ class Change(Record):
 class Comparison(Record):
     """What `compare --json` prints. All is B against A."""
 
-    verdict: Literal["better", "worse", "cannot tell"]
+    task: Task
+    verdict: Verdict  # on recall, as are the next three
     difference: float | None
     difference_ci: Interval | None  # 95%; it allows for either outcome of each unscored comment
     more_prs: int | None  # about how many would settle a "cannot tell", were the difference real
+    precision: PrecisionChange | None  # in the whole-PR task
     repo: str
     reviewer: str
     prs: int
@@ -81,16 +90,14 @@ def compare(
     prs = [comment_key(first)[:2] for first, _ in pairs]
     before, after = [first.match for first, _ in pairs], [second.match for _, second in pairs]
     difference, interval = paired_difference(before, after, prs)
-    verdict: Literal["better", "worse", "cannot tell"] = "cannot tell"
-    if interval and (interval[0] > 0 or interval[1] < 0):
-        verdict = "better" if interval[0] > 0 else "worse"
-    unearned = verdict != "cannot tell" and (b if verdict == "better" else a).summary.credible is False
-    verdict = "cannot tell" if unearned else verdict
+    verdict, unearned = verdict_of(interval, a, b)
     versions = max(persona_versions, *(run.summary.persona_versions or 0 for run in (a, b)))
     tuned = _TUNED.format(versions)
     unscored = sum(None in outcome for outcome in zip(before, after, strict=True))
     return Comparison(
+        task=b.summary.task,
         verdict=verdict,
+        precision=precision_change(a, b) if b.summary.task == "pr" else None,
         difference=difference,
         difference_ci=interval,
         more_prs=clusters_to_settle(before, after, prs)
@@ -129,6 +136,9 @@ def _side(run: RunRecord, differing: Sequence[str]) -> Side:
         recall=summary.recall,
         recall_ci=summary.recall_ci,
         credible=summary.credible,
+        **summary.model_dump(
+            include={"findings", "findings_matched", "findings_unscored", "precision", "precision_ci", "f1"}
+        ),
         settings={name: settings[name] for name in differing},
     )
 
@@ -179,6 +189,8 @@ def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> tu
         "No comment is substantive, so there is nothing to compare.": prs == 0,
         "One PR gives no interval, since PRs are the unit. Add PRs.": prs == 1,
         "The runs matched equally many comments, so no number of PRs can be estimated.": difference == 0,
+        "Only comments and findings on a diff that both runs have are compared.": len(a.scores)
+        != len(b.scores),
         "The judge is overlap, a rough baseline that counts shared words.": b.summary.judge.baseline,
         "A run was stored without its settings, so more may differ than is listed.": not all(
             "context" in (run.settings or {}) for run in (a, b)

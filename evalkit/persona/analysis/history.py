@@ -8,6 +8,7 @@ from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.persona.analysis.pairing import comment_key
 from evalkit.persona.formats.results import RunRecord
+from evalkit.persona.spec import Task
 from evalkit.runs.folder import RunFolder
 from evalkit.runs.history import read_entries, remember
 from evalkit.runs.settings import settings_digest
@@ -37,6 +38,8 @@ class Entry(Record):
     recall: float | None
     recall_ci: Interval | None
     credible: bool | None = None
+    task: Task = "hunk"
+    precision: float | None = None
     pulls: tuple[str, ...] = ()  # `repo#pr`, where there are several repositories
     series: str | None = None  # the same for runs that `compare` can pair
 
@@ -118,16 +121,22 @@ def _entry(run: RunRecord) -> Entry:
         recall=summary.recall,
         recall_ci=summary.recall_ci,
         credible=summary.credible,
+        task=summary.task,
+        precision=summary.precision,
         pulls=tuple(sorted(f"{pull.repo}#{pull.pr}" for pull in summary.per_pr)) if several else (),
         series=_series(run),
     )
 
 
 def _series(run: RunRecord) -> str:
+    shown = any(score.place and score.place.in_diff for score in run.scores)
     comments = sorted(
-        digest((*comment_key(score), score.body), score.substantive) for score in run.with_repos().scores
+        digest((*comment_key(score), score.body), score.substantive)
+        for score in run.with_repos().scores
+        if not score.place or score.place.in_diff or not shown
     )
-    return digest(run.summary.judge.fingerprint, comments)[:16]
+    task = [] if run.summary.task == "hunk" else [run.summary.task]
+    return digest(run.summary.judge.fingerprint, comments, *task)[:16]
 
 
 def entries() -> list[Entry]:

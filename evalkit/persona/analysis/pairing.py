@@ -42,6 +42,11 @@ def rescoring(run: RunRecord, other: RunRecord, folder: str | None) -> str:
 
 def paired(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
     """The comments that are substantive in both."""
+    if a.summary.task != b.summary.task:
+        raise EvalkitError(
+            f"the runs are of different tasks ({a.summary.task} and {b.summary.task}), and a reviewer "
+            "that is shown the line finds far more. Run both with the same --task."
+        )
     across_rules = has_earlier_rules(a, b) or has_earlier_rules(b, a)
     if a.summary.judge.fingerprint != b.summary.judge.fingerprint and not across_rules:
         raise EvalkitError(
@@ -49,6 +54,11 @@ def paired(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
             "version, prompt or --review-chars). Score both with one judge; their reviews are kept."
         )
     first, second = ({comment_key(score): score for score in run.scores} for run in (a, b))
+    # Only findings that exist already can be scored on a comment that has no diff.
+    first, second = (
+        {key: one for key, one in own.items() if key in other or not one.place or one.place.in_diff}
+        for own, other in ((first, second), (second, first))
+    )
     keys = first.keys() | second.keys()
     if differing := [key for key in keys if not _same_comment(first.get(key), second.get(key))]:
         one_repo = len({repo for repo, *_ in keys}) == 1

@@ -108,7 +108,8 @@ def _line(pull: Pull) -> str:
             "Leave that pull request out, by naming the others with --prs."
         )
     revisions = tuple(
-        Revision(commit=at, files=tuple(files)) for at, files in diffs_at(pull, comments).items()
+        Revision(commit=at, files=tuple(files))
+        for at, files in diffs_at(pull, comments, blindly=True).items()
     )
     return pull.model_copy(update={"comments": comments, "revisions": revisions}).model_dump_json()
 

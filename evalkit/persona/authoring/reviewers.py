@@ -1,6 +1,6 @@
 """Who reviews a repository, and how much."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import date
 from itertools import islice
@@ -13,7 +13,7 @@ from evalkit.persona.formats.targets import PullId, repos_named
 from evalkit.persona.sources.dataset import Dataset
 from evalkit.persona.sources.github.client import open_github
 from evalkit.persona.sources.pulls import Comment
-from evalkit.persona.sources.whose import Whose
+from evalkit.persona.sources.whose import Whose, same_login
 from evalkit.progress import progress
 from evalkit.store.records import Record
 
@@ -30,12 +30,14 @@ class Reviewers(Record):
     read: int  # comments of every kind
     since: date | None
     reviewers: tuple[Reviewer, ...]  # the busiest first, without bots
+    bots: tuple[Reviewer, ...]
 
 
 class _Seen(NamedTuple):
     pull: PullId
     login: str | None  # none for a comment that does not count
     day: date | None
+    bot: bool
 
 
 def list_reviewers(selection: Selection, most: int) -> Reviewers:
@@ -43,21 +45,33 @@ def list_reviewers(selection: Selection, most: int) -> Reviewers:
     seen = list(
         _in_dataset(selection.dataset, selection) if selection.dataset else _on_github(selection, most)
     )
-    by_login: dict[str, list[_Seen]] = {}
-    for one in seen:
-        if one.login:
-            by_login.setdefault(one.login.lower(), []).append(one)
-    if not by_login:
+    people, bots = (_counted([one for one in seen if one.bot is bot]) for bot in (False, True))
+    if not people:
+        only = f" Only bots did: {', '.join(bot.login for bot in bots[:8])}." if bots else ""
         raise EvalkitError(
             "nobody left top-level inline comments on others' pull requests in "
-            f"{selection.dataset or selection.repository} ({len(seen)} comments were read). "
+            f"{selection.dataset or selection.repository} ({len(seen)} comments were read).{only} "
             + (
                 "A comment without a reviewer counts only under --reviewer all."
                 if selection.dataset
                 else "Choose a repository whose code is reviewed line by line."
             )
         )
-    reviewers = [
+    return Reviewers(
+        repo=repos_named(one.pull.repo for one in seen),
+        read=len(seen),
+        since=min((one.day for one in seen if one.day), default=None),
+        reviewers=people,
+        bots=bots,
+    )
+
+
+def _counted(seen: Sequence[_Seen]) -> tuple[Reviewer, ...]:
+    by_login: dict[str, list[_Seen]] = {}
+    for one in seen:
+        if one.login:
+            by_login.setdefault(one.login.lower(), []).append(one)
+    reviewers = (
         Reviewer(
             login=own[0].login or "",
             comments=len(own),
@@ -65,18 +79,14 @@ def list_reviewers(selection: Selection, most: int) -> Reviewers:
             latest=max((one.day for one in own if one.day), default=None),
         )
         for own in by_login.values()
-    ]
-    return Reviewers(
-        repo=repos_named(one.pull.repo for one in seen),
-        read=len(seen),
-        since=min((one.day for one in seen if one.day), default=None),
-        reviewers=tuple(sorted(reviewers, key=lambda reviewer: (-reviewer.comments, reviewer.login))),
     )
+    return tuple(sorted(reviewers, key=lambda reviewer: (-reviewer.comments, reviewer.login)))
 
 
 def _seen(pull: PullId, comment: Comment, author: str | None) -> _Seen:
     day = comment.created_at.date() if comment.created_at else None
-    return _Seen(pull, comment.reviewer if Whose().opened(comment, author) else None, day)
+    counts = not (comment.reply or same_login(comment.reviewer, author))
+    return _Seen(pull, comment.reviewer if counts else None, day, comment.by_bot)
 
 
 def _in_dataset(path: Path, selection: Selection) -> Iterator[_Seen]:

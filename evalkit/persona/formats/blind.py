@@ -1,13 +1,14 @@
 """Reading one PR's blind files. Anything unexpected in them may be a leak, so it stops the run."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.errors import IntegrityError
 from evalkit.persona.formats.layout import blind_files, context_of, decoys_of
-from evalkit.persona.formats.lines import BlindHunk, BlindRevision
+from evalkit.persona.formats.lines import BlindDiff, BlindHunk, BlindRevision
 from evalkit.store.digests import file_digest
 from evalkit.store.records import read_jsonl
 
@@ -21,24 +22,42 @@ class Blind:
 
 def read_blind(hunks: Path) -> Blind:
     decoys, context = decoys_of(hunks), context_of(hunks)
-    try:
+    with _refusing_extras():
         blind = Blind(
             read_jsonl(hunks, BlindHunk, IntegrityError),
             read_jsonl(decoys, BlindHunk, IntegrityError) if decoys.exists() else [],
             read_jsonl(context, BlindRevision, IntegrityError) if context.exists() else [],
         )
-    except IntegrityError as cause:
-        raise IntegrityError(
-            f"{cause}\nBlind files may hold nothing else. Prepare them again, with --refresh."
-        ) from cause
     require_distinct(hunks, (hunk.id for hunk in blind.hunks))
     require_distinct(decoys, (decoy.id for decoy in blind.decoys))
     require_distinct(context, (id_ for revision in blind.revisions for id_ in revision.ids))
     return blind
 
 
+def read_diffs(path: Path) -> list[BlindDiff]:
+    with _refusing_extras():
+        diffs = read_jsonl(path, BlindDiff, IntegrityError)
+    require_distinct(path, (diff.id for diff in diffs))
+    return diffs
+
+
+@contextmanager
+def _refusing_extras() -> Iterator[None]:
+    try:
+        yield
+    except IntegrityError as cause:
+        raise IntegrityError(
+            f"{cause}\nBlind files may hold nothing else. Prepare them again, with --refresh."
+        ) from cause
+
+
 def blind_digests(hunks: Path) -> dict[str, str]:
     return {name: file_digest(path) for name, path in blind_files(hunks).items() if path.exists()}
+
+
+def require_unchanged(hunks: Path, digests: dict[str, str]) -> None:
+    if blind_digests(hunks) != digests:
+        raise IntegrityError(f"{hunks} changed during the review. Run the same command again.")
 
 
 def require_distinct(path: Path, ids: Iterable[int]) -> None:

@@ -4,7 +4,7 @@ No diff library reads these: a comment's hunk stops short of the counts in its h
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 Side = Literal["LEFT", "RIGHT"]  # the old file, the new file
@@ -85,3 +85,35 @@ def marked_lines(hunk: str, span: int) -> str:
         return text
     start, end = text[: _SPAN_CHARS // 2].rpartition("\n")[0], text[-_SPAN_CHARS // 2 :].partition("\n")[2]
     return f"{start}\n(and so on, up to)\n{end}"
+
+
+class Row(NamedTuple):
+    """A line of a hunk. On a side that lacks it, its number is that of the next line."""
+
+    text: str
+    old: int
+    new: int
+
+    @property
+    def is_new(self) -> bool:
+        """Whether the new file has it."""
+        return not self.text.startswith(("-", "\\"))
+
+
+def rows(hunk: str) -> Iterator[Row]:
+    """Of one hunk, as `split_hunks` gives it. A piece without a header counts from line 1."""
+    header, lines = hunk_header(hunk), hunk.split("\n")
+    # A side without lines names the line before its place.
+    old = header.old_start + (not header.old_count) if header else 1
+    new = header.new_start + (not header.new_count) if header else 1
+    for line in lines[1:] if header else lines:
+        yield (row := Row(line, old, new))
+        old, new = old + (not line.startswith(("+", "\\"))), new + row.is_new
+
+
+def as_hunk(stretch: Sequence[Row]) -> str:
+    """Neighbouring rows, under a header that keeps their numbers."""
+    old = sum(not row.text.startswith(("+", "\\")) for row in stretch)
+    new, first = sum(row.is_new for row in stretch), stretch[0]
+    header = f"@@ -{max(first.old - (not old), 0)},{old} +{max(first.new - (not new), 0)},{new} @@"
+    return "\n".join([header, *(row.text for row in stretch)])

@@ -6,10 +6,11 @@ from pydantic import Field
 
 from evalkit.models.model import Identity, Isolation, ModelSettings
 from evalkit.models.spec import ModelSpec
+from evalkit.persona.formats.findings import Budget
 from evalkit.persona.formats.layout import PersonaFolder
 from evalkit.persona.formats.results import JudgeCheck, Score
 from evalkit.persona.formats.targets import PullId, Repository
-from evalkit.persona.spec import ContextKind, ControlLevel, PersonaSpec
+from evalkit.persona.spec import ContextKind, ControlLevel, PersonaSpec, Task
 from evalkit.runs.settings import Settings
 from evalkit.runs.usage import Calls, Spent, Usage
 from evalkit.store.records import Record, iter_jsonl
@@ -27,7 +28,16 @@ class Selection(Record):
     last: int | None = None
 
 
+class Purpose(Record):
+    """What prepared files are for."""
+
+    task: Task = "hunk"
+    posted: bool = False  # no reviewer runs, so a comment needs no diff
+    posted_by: str | None = None
+
+
 class PrepJob(Selection):
+    purpose: Purpose = Purpose()
     outdir: Path
     example: bool = False  # take the bundled prepared files; `prs` may narrow them
     context: ContextKind = PersonaSpec.context
@@ -42,7 +52,7 @@ class PreparedPull(Record):
     comments: int
     replies: int  # left out
     decoys: int
-    without_context: int  # comments whose commit is gone, with `context="pr"`
+    without_context: int  # comments whose commit is gone. The whole-PR task leaves them out
     reused: bool
 
 
@@ -58,7 +68,7 @@ class Prepared(Record):
 
 
 class ReviewFiles(Record):
-    """One PR's blind hunks, and the file for their reviews."""
+    """One PR's blind hunks or diffs, and the file for their reviews."""
 
     hunks: Path
     reviews: Path
@@ -72,14 +82,25 @@ class ReviewJob(Record):
     controls: ControlLevel
     prompt: Path | None  # in place of the bundled one
     review_chars: int
-    context_chars: int
+    context_chars: int | None
     max_tokens: int | None
     temperature: float | None
     clean: tuple[str, ...] = ()
+    budget: Budget | None = None  # only the whole-PR task has one
+
+
+class PostingJob(Record):
+    """Freeze findings that exist already: a bot's, which prep kept, or else those of a file."""
+
+    outdir: Path
+    stems: tuple[str, ...] = ()
+    posted_by: str | None
+    findings: Path | None
+    budget: Budget
 
 
 class Reviewed(Record):
-    hunks: int
+    hunks: int  # or revisions
     calls: int  # controls included. `review --json` has always had this key, so it stays a number
     failed: int
     first_error: str | None

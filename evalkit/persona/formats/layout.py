@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from evalkit.persona.spec import Task
 from evalkit.runs.folder import RunFolder
 from evalkit.runs.receipt import receipt_of
+
+_DIFFS = ".pull.jsonl"
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,13 @@ class PersonaFolder(RunFolder):
 
     def hunks(self, stem: str) -> Path:
         return self.root / "blind" / f"{stem}.hunks.jsonl"
+
+    def diffs(self, stem: str) -> Path:
+        """What the whole-PR task shows, in place of the hunks."""
+        return self.root / "blind" / f"{stem}{_DIFFS}"
+
+    def blind(self, stem: str, task: Task) -> Path:
+        return self.diffs(stem) if task == "pr" else self.hunks(stem)
 
     def truth(self, stem: str) -> Path:
         return self.root / "truth" / f"{stem}.jsonl"
@@ -45,7 +55,13 @@ class PersonaFolder(RunFolder):
 
 
 def stem_of(path: Path) -> str:
-    return path.name.removesuffix(".jsonl").removesuffix(".hunks").removesuffix(".review")
+    return (
+        path.name.removesuffix(".jsonl").removesuffix(".hunks").removesuffix(".pull").removesuffix(".review")
+    )
+
+
+def task_of(blind: Path) -> Task:
+    return "pr" if blind.name.endswith(_DIFFS) else "hunk"
 
 
 def context_of(hunks: Path) -> Path:
@@ -62,6 +78,8 @@ def review_outputs(reviews: Path) -> list[Path]:
 
 def blind_files(hunks: Path) -> dict[str, Path]:
     """By their names in the receipt."""
+    if task_of(hunks) == "pr":
+        return {"pull": hunks}
     return {"hunks": hunks, "context": context_of(hunks), "decoys": decoys_of(hunks)}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evalkit.errors import IntegrityError
 from evalkit.persona.formats.blind import Blind
-from evalkit.persona.formats.lines import Truth
+from evalkit.persona.formats.lines import BlindDiff, Truth
 from evalkit.persona.formats.persona_file import Persona
 from evalkit.persona.formats.quoting import Wording, prose_phrases
 
@@ -29,10 +29,7 @@ def check_blind(stem: str, blind: Blind, truths: Sequence[Truth]) -> None:
     def refuse_quote(what: str, wording: Wording, id_: int) -> None:
         quoted = wording.found(phrases.get(id_, ()))
         if quoted and (id_ not in unmarked or _is_pasted(unmarked[id_], quoted)):
-            raise IntegrityError(
-                f'{stem}: the {what} of comment {id_} quotes that comment ("{min(quoted)}"). '
-                "Prepare again, with --refresh."
-            )
+            raise _quotes(stem, what, id_, quoted)
 
     for hunk in blind.hunks:
         refuse_quote("hunk", Wording(f"{hunk.path}\n{hunk.diff_hunk}"), hunk.id)
@@ -40,6 +37,30 @@ def check_blind(stem: str, blind: Blind, truths: Sequence[Truth]) -> None:
         wording = Wording(revision.text)
         for id_ in revision.ids:
             refuse_quote("context", wording, id_)
+
+
+def check_diffs(stem: str, diffs: Sequence[BlindDiff], truths: Sequence[Truth]) -> None:
+    """No diff quotes a comment on it, and every comment that has a diff finds it."""
+    on_diff: dict[int, list[Truth]] = {diff.id: [] for diff in diffs}
+    for truth in truths:
+        if truth.place and truth.place.revision in on_diff:
+            on_diff[truth.place.revision].append(truth)
+        elif not truth.place or truth.place.in_diff:
+            raise IntegrityError(
+                f"{stem}: comment {truth.id} has no blind diff. Prepare again, with --refresh."
+            )
+    for diff in diffs:
+        wording = Wording(diff.text)
+        for truth in on_diff[diff.id]:
+            if quoted := wording.found(own_phrases(truth)):
+                raise _quotes(stem, "diff", truth.id, quoted)
+
+
+def _quotes(stem: str, what: str, id_: int, quoted: set[str]) -> IntegrityError:
+    return IntegrityError(
+        f'{stem}: the {what} of comment {id_} quotes that comment ("{min(quoted)}"). '
+        "Prepare again, with --refresh."
+    )
 
 
 def _is_pasted(truth: Truth, found: set[str]) -> bool:

@@ -1,5 +1,7 @@
 """The lines of the files that join the three zones."""
 
+from collections.abc import Iterable
+from datetime import datetime
 from typing import Annotated
 
 from pydantic import ConfigDict, Field, StrictInt
@@ -44,7 +46,33 @@ class BlindRevision(_Blind):
 
     @property
     def text(self) -> str:
-        return "\n".join(f"{file.path}\n{file.patch}" for file in self.files)
+        return _text(self.files)
+
+
+class BlindDiff(_Blind):
+    """The whole PR at one commit, and nothing of where its comments are."""
+
+    version: Version1 = 1
+    id: int
+    files: list[FilePatch]
+
+    @property
+    def text(self) -> str:
+        return _text(self.files)
+
+
+def _text(files: Iterable[FilePatch]) -> str:
+    return "\n".join(f"{file.path}\n{file.patch}" for file in files)
+
+
+class Place(Record):
+    """Where and when a comment was written, for the whole-PR task."""
+
+    revision: int  # the id of its diff, if it has one
+    commit: str | None
+    lines: tuple[int, int] | None  # its first and its last, on the new side
+    created_at: datetime | None
+    in_diff: bool  # whether a reviewer can be shown its code
 
 
 class Truth(Record):
@@ -66,6 +94,7 @@ class Truth(Record):
     # From a dataset, in place of triage.
     substantive: bool | None = Field(None, exclude_if=is_none)
     catchable: bool | None = Field(None, exclude_if=is_none)
+    place: Place | None = Field(None, exclude_if=is_none)
 
 
 class Review(Record):

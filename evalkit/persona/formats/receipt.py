@@ -1,9 +1,13 @@
 """The review zone's last word: what was shown, to which model, under which isolation, and what came back."""
 
+from pydantic import Field
+
 from evalkit.models.model import Identity, Isolation
+from evalkit.persona.formats.findings import Budget
 from evalkit.persona.formats.persona_file import Persona
 from evalkit.runs.receipt import Receipt
 from evalkit.runs.usage import Usage
+from evalkit.store.records import is_none
 
 
 class ReviewReceipt(Receipt):
@@ -15,8 +19,9 @@ class ReviewReceipt(Receipt):
     usage: Usage
     workers: tuple[str, ...]  # Ray nodes
     blind_path: str  # of the hunks, from the receipt's folder
-    blind_sha256: dict[str, str]  # hunks, context, decoys
+    blind_sha256: dict[str, str]  # hunks, context, decoys; or pull
     reviews_sha256: dict[str, str]  # reviews, decoys, no_persona
     prompt_sha256: str
     persona_sha256: str | None
     persona: Persona | None
+    budget: Budget | None = Field(None, exclude_if=is_none)  # only the whole-PR task has one

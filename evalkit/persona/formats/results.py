@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from typing import Literal, TypeVar
 
-from pydantic import computed_field
+from pydantic import Field, computed_field
 
 from evalkit.models.model import Identity, Isolation
-from evalkit.persona.formats.lines import Span
+from evalkit.persona.formats.findings import Finding
+from evalkit.persona.formats.lines import FilePatch, Place, Span
 from evalkit.persona.formats.receipt import ReviewReceipt
-from evalkit.persona.spec import ControlLevel
+from evalkit.persona.spec import ControlLevel, Task
 from evalkit.runs.settings import Settings
 from evalkit.runs.usage import Calls, Usage
 from evalkit.stats.proportions import Interval
-from evalkit.store.records import Record, Version1
+from evalkit.store.records import Record, Version1, is_none
 
 Status = Literal["matched", "missed", "uncatchable", "unscored", "not substantive"]
+FindingStatus = Literal["matched", "unmatched", "unscored"]
 
 NOT_CREDIBLE = "Not credible:"  # opens the first warning of such a run
 SELF_JUDGED = "The reviewer is also the judge, and models favour their own text. Use another model to judge."
@@ -46,6 +48,32 @@ class Score(Record):
     comment_sha256: str | None = None  # of the comment as written, which scrubbing does not change
     review: str
     url: str | None
+    place: Place | None = Field(None, exclude_if=is_none)  # in the whole-PR task
+
+
+class JudgedFinding(Finding):
+    status: FindingStatus
+    comments: tuple[int, ...]  # the ids of those that it is credited with
+    reason: str
+
+    @property
+    def match(self) -> bool | None:
+        return None if self.status == "unscored" else self.status == "matched"
+
+
+class ReviewedRevision(Record):
+    """A PR at one commit, with the findings on it."""
+
+    repo: str | None
+    pr: int | None
+    revision: int
+    commit: str | None
+    files: tuple[FilePatch, ...]  # in a large run, only the lines near a comment or a finding
+    lines_left_out: int
+    findings: tuple[JudgedFinding, ...]
+    over_budget: int
+    parts: int
+    error: str | None
 
 
 class DecoyReview(Record):
@@ -73,6 +101,9 @@ class PullTally(Record):
     substantive: int
     unscored: int
     comments: int
+    findings: int | None = Field(None, exclude_if=is_none)  # these three are the whole-PR task's
+    findings_matched: int | None = Field(None, exclude_if=is_none)
+    findings_unscored: int | None = Field(None, exclude_if=is_none)
 
 
 _OfPull = TypeVar("_OfPull", Score, PullTally)
@@ -104,6 +135,7 @@ class ReviewShape(Record):
     hunk_trimmed: int
     hunk_only: int
     verbatim: int
+    split: int | None = Field(None, exclude_if=is_none)  # revisions that took several calls
 
 
 class JudgeCheck(Record):
@@ -134,6 +166,7 @@ class Corrected(Record):
 class Summary(Record):
     """What --json prints."""
 
+    task: Task = "hunk"
     matched: int
     substantive: int
     unscored: int
@@ -141,6 +174,17 @@ class Summary(Record):
     recall_upper: float | None
     recall_ci: Interval | None  # 95%; it spans both bounds
     credible: bool | None = None  # whether it clears the floor and chance; null without controls
+    # From here to `over_budget` they are null in the hunk task.
+    findings: int | None = None  # within the budget
+    findings_matched: int | None = None
+    findings_unscored: int | None = None
+    precision: float | None = None  # a lower bound where some are unscored
+    precision_ci: Interval | None = None
+    f1: float | None = None
+    f1_ci: Interval | None = None
+    findings_per_pr: float | None = None
+    max_findings: int | None = None
+    over_budget: int | None = None
     isolation: Isolation
     catchable: Tally
     catchable_recall: float | None
@@ -172,6 +216,7 @@ class Judged(Record):
     summary: Summary
     receipts: tuple[ReviewReceipt, ...]  # without the persona's text
     decoys: tuple[DecoyReview, ...]
+    revisions: tuple[ReviewedRevision, ...]
     calibration_sha256: str | None
 
 
@@ -196,6 +241,7 @@ class RunRecord(Record):
     receipts: tuple[ReviewReceipt, ...]
     scores: tuple[Score, ...]
     decoys: tuple[DecoyReview, ...] = ()
+    revisions: tuple[ReviewedRevision, ...] = Field((), exclude_if=lambda revisions: not revisions)
 
     # Where a bench's record has them too.
     @computed_field  # type: ignore[prop-decorator]

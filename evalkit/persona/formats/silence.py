@@ -18,6 +18,7 @@ _HERE = (
 )
 _PHRASE = (
     "clean|lgtm|none|n a|ok|okay|approved?|all good|all checks passed"
+    "|success no issues found in [0-9]+ source files?"
     "|(?:(?:this|it|everything|(?:the|this) (?:code|change|hunk|line|diff)) )?(?:looks|"
     "seems) (?:good|fine|ok|correct|clean)"
     f"|(?:(?:i (?:have|see|found)|there are) )?no {_THINGS}(?: or {_THINGS})?"

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from evalkit.persona.formats.lines import Review
 from evalkit.persona.formats.receipt import ReviewReceipt
 from evalkit.persona.formats.results import NOT_CREDIBLE, SELF_JUDGED, Summary
+from evalkit.persona.judge.summary import Found
 
 FALSE_ALARM_LIMIT = 0.75  # some decoys do deserve a comment, so only a high rate is telling
 CHANCE_LIMIT = 0.5  # of recall
@@ -17,20 +18,16 @@ _TROUBLE = re.compile(
 
 
 def with_caveats(
-    summary: Summary,
-    receipts: Sequence[ReviewReceipt],
-    reviews: Sequence[Review],
-    uncleared: Sequence[str],
-    *,
-    calibrated: bool,
+    summary: Summary, receipts: Sequence[ReviewReceipt], found: Found, *, calibrated: bool
 ) -> Summary:
+    uncleared = found.measured.uncleared
     warnings = (
         *([_why_not_credible(summary, uncleared)] if uncleared else []),
         *_control_warnings(summary),
-        *_one_answer(reviews),
+        *found.warnings,
         *_other_warnings(summary, calibrated),
     )
-    notes = (*_missing_figures(summary, receipts), *_how_it_was_made(summary, receipts))
+    notes = (*found.notes, *_missing_figures(summary, receipts), *_how_it_was_made(summary, receipts))
     return summary.model_copy(update={"warnings": warnings, "notes": notes})
 
 
@@ -60,7 +57,7 @@ def _why_not_credible(summary: Summary, uncleared: Sequence[str]) -> str:
     )
 
 
-def _one_answer(reviews: Sequence[Review]) -> Iterator[str]:
+def one_answer(reviews: Sequence[Review]) -> Iterator[str]:
     """A client that prints its trouble and exits 0, in words that evalkit does not know."""
     answered = [review for review in reviews if not review.failed]
     texts = [review.review for review in answered if len(review.review) < 500 and not review.clean]
@@ -102,7 +99,7 @@ def _other_warnings(summary: Summary, calibrated: bool) -> Iterator[str]:
             "They are not misses: recall is a range."
         )
     elif summary.failed_calls:
-        yield f"Failed calls: {summary.failed_calls}. Recall does not rest on them, but a control may."
+        yield f"Failed calls: {summary.failed_calls}. Recall does not rest on them, but another figure may."
     if summary.reviews.verbatim:
         yield (
             f"Reviews that repeat the real comment word for word: {summary.reviews.verbatim}. "
@@ -123,13 +120,14 @@ def _missing_figures(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Ite
     if controls.level == "none":
         yield "Nothing shows that this recall was earned: with --controls none there is no floor."
         return
-    if controls.false_alarm_rate is None:
+    if controls.false_alarm_rate is None and summary.task == "hunk":
         if any("decoys" in receipt.blind_sha256 for receipt in receipts):
             yield "There is no false-alarm rate: no decoy was reviewed."
         else:
             yield "There is no false-alarm rate: decoys are cut from a PR's diff, and none was to be had."
     if controls.chance_recall is None and summary.substantive:
-        yield "There is no chance recall: no comment could be judged against the review of another hunk."
+        other = "PR" if summary.task == "pr" else "hunk"
+        yield f"There is no chance recall: no comment could be judged against the review of another {other}."
     if controls.level == "full" and controls.no_persona_recall is None and summary.substantive:
         yield "There is no no-persona recall: it needs a persona, reviews without it, and no failed call."
 
@@ -143,12 +141,16 @@ def _how_it_was_made(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Ite
     for role, name in (("review", summary.model and summary.model.name), ("judge", summary.judge.name)):
         if name == "llama:demo":
             yield f"llama:demo is too small to {role}: it only shows that the pipeline works."
+    if summary.task == "pr" and summary.isolation == "unverified":
+        return
     if receipts and receipts[0].persona is None:
         yield "No persona was given: this is the model alone."
     elif not receipts or (receipts[0].persona and receipts[0].persona.source_prs is None):
         yield "Persona overlap unchecked: no source_prs says which PRs it was built from."
     elif any(pull.pr is None for pull in summary.per_pr):
         yield "Persona overlap unchecked: the PR's number is unknown. Name the truth <repo>-<pr>.jsonl."
+    if summary.task == "pr":
+        return
     counts = {
         "Reviewed with the hunk only, without the rest of the PR": shape.hunk_only,
         "Reviewed with the context trimmed to fit": shape.context_trimmed,

@@ -1,52 +1,68 @@
 """The ways to win recall without judgement, each measured, and whether the recall clears them."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from evalkit.models.runner import Failure
-from evalkit.persona.formats.lines import Review
 from evalkit.persona.formats.results import Controls, Score
 from evalkit.persona.formats.sampling import control_sample, shuffled
 from evalkit.persona.judge import floor
-from evalkit.persona.judge.evidence import Evidence, Item
+from evalkit.persona.judge.admission import T, Target
 from evalkit.persona.judge.protocol import Judge, Remark
-from evalkit.persona.judge.scoring import match_reviews
 from evalkit.persona.judge.verdicts import Match
 from evalkit.persona.spec import ControlLevel
 from evalkit.stats.credibility import uncleared
 from evalkit.stats.paired import paired_difference
-from evalkit.stats.proportions import Sample, difference_limits, share
-from evalkit.store.digests import digest
+from evalkit.stats.proportions import Sample, share
 
 _FREE_SAMPLE = 400  # comments, where the judge costs nothing
+
+
+class Outcomes(NamedTuple):
+    """Whether a control matched each comment. None is unknown."""
+
+    matched: dict[Target, bool | None]
+    failures: list[str]  # of the judge; the reviewer's are in the receipts
 
 
 @dataclass(frozen=True)
 class Measured:
     controls: Controls
-    no_persona: dict[Item, bool | None]
-    failures: list[str]  # of the judge; the reviewer's are in the receipts
+    no_persona: dict[Target, bool | None]
+    failures: list[str]
     uncleared: list[str] | None = None  # "floor", "chance" or both; none without controls or a recall
 
 
 def measure(
-    judge: Judge, scores: Mapping[Item, Score], pulls: Sequence[Evidence], level: ControlLevel, *, free: bool
+    judge: Judge,
+    scores: Mapping[T, Score],
+    level: ControlLevel,
+    *,
+    free: bool,
+    by_chance: Callable[[Sequence[T]], Outcomes],
+    without_persona: Callable[[Sequence[T]], Outcomes],
+    own_floors: Callable[[Sequence[T]], dict[str, Outcomes]] = lambda _: {},
 ) -> Measured:
+    """Each task says how its comments meet unrelated reviews, and those made without the persona."""
     if level == "none":
         return Measured(Controls(level=level), {}, [])
     counted = [item for item, score in scores.items() if score.substantive]
     triaged = [item for item in counted if scores[item].triaged]
 
-    sampled = control_sample(triaged, _name, level)
+    sampled = control_sample(triaged, name_of, level)
     if free and level == "basic":
-        sampled = shuffled(triaged, _name)[:_FREE_SAMPLE]
-    by_chance, chance_failures = _outcomes(judge, _unrelated(list(scores), sampled), "Chance control")
-    floors, floor_failures = _floors(judge, triaged, _FREE_SAMPLE if free else floor.SAMPLE)
-    plain = [(item, item.no_persona) for item in triaged if item.no_persona]
-    no_persona, plain_failures = _outcomes(judge, plain, "No-persona control")
+        sampled = shuffled(triaged, name_of)[:_FREE_SAMPLE]
+    unrelated = by_chance(sampled)
+    # This sample depends on the comments alone, so every run on them shares its verdicts.
+    shared = shuffled(triaged, lambda item: (item.comment.code, item.comment.body))
+    shared = shared[: _FREE_SAMPLE if free else floor.SAMPLE]
+    mindless = _floors(judge, shared) | own_floors(shared)
+    plain = without_persona(triaged)
 
-    chance, best = _sample(by_chance.items()), max(floors, key=lambda name: floors[name].mean, default=None)
+    floors = {name: sample for name, one in mindless.items() if (sample := _sample(one.matched.items()))}
+    best = max(floors, key=lambda name: floors[name].mean) if len(floors) == len(mindless) else None
+    chance = _sample(unrelated.matched.items())
     controls = Controls(
         level=level,
         chance_recall=chance and chance.mean,
@@ -54,54 +70,43 @@ def measure(
         floor_recall=floors[best].mean if best else None,
         floor_reviewer=best if best and floors[best].mean else None,
         floor_comments=len(floors[best].outcomes) if best else 0,
-    ).model_copy(update=_alarms(pulls) | (_lift(scores, counted, no_persona) if plain else {}))
+    ).model_copy(update=_lift(scores, counted, plain.matched) if plain.matched else {})
     recall = _sample((item, scores[item].match is True) for item in counted)
     short = uncleared(recall, floors[best] if best else None, chance) if recall else None
-    return Measured(controls, no_persona, chance_failures + floor_failures + plain_failures, short)
+    failures = [reason for one in (unrelated, *mindless.values(), plain) for reason in one.failures]
+    return Measured(controls, plain.matched, failures, short)
 
 
-def _sample(outcomes: Iterable[tuple[Item, bool | None]]) -> Sample | None:
+def name_of(item: Target) -> object:
+    return item.stem, item.truth.id
+
+
+def _sample(outcomes: Iterable[tuple[Target, bool | None]]) -> Sample | None:
     return Sample.of((outcome, item.stem) for item, outcome in outcomes)
 
 
-def _floors(judge: Judge, items: Sequence[Item], size: int) -> tuple[dict[str, Sample], list[str]]:
-    """The sample depends on the comments alone, so every run on them shares these verdicts."""
-    sampled = shuffled(items, lambda item: (item.comment.code, item.comment.body))[:size]
+def _floors(judge: Judge, items: Sequence[Target]) -> dict[str, Outcomes]:
     asked = [
         (item.comment, review(Remark(item.comment.code, "", item.comment.span)))
         for review in floor.REVIEWERS.values()
-        for item in sampled
+        for item in items
     ]
-    verdicts = judge.match(asked, "Floor control", shared=True)
-    said = iter(verdict.match if isinstance(verdict, Match) else None for verdict in verdicts)
-    samples = {name: _sample([(item, next(said)) for item in sampled]) for name in floor.REVIEWERS}
-    failures = [verdict.reason for verdict in verdicts if isinstance(verdict, Failure)]
-    known = {name: sample for name, sample in samples.items() if sample}
-    return (known if len(known) == len(samples) else {}), failures
+    verdicts = iter(judge.match(asked, "Floor control", shared=True))
+    return {name: outcomes_of({item: next(verdicts) for item in items}) for name in floor.REVIEWERS}
 
 
-def _alarms(pulls: Sequence[Evidence]) -> dict[str, object]:
-    def drew(reviews: Callable[[Evidence], Iterable[Review]]) -> Sample | None:
-        return Sample.of(
-            (not one.clean, at) for at, pull in enumerate(pulls) for one in reviews(pull) if not one.failed
-        )
-
-    commented, decoys = (
-        drew(lambda pull: (item.review for item in pull.items)),
-        drew(lambda pull: pull.decoys),
+def outcomes_of(
+    verdicts: Mapping[T, Match | Failure], excused: Callable[[T], bool] = lambda _: False
+) -> Outcomes:
+    """An item is `excused` where the reviewer failed, not the judge."""
+    return Outcomes(
+        {item: one.match if isinstance(one, Match) else None for item, one in verdicts.items()},
+        [one.reason for item, one in verdicts.items() if isinstance(one, Failure) and not excused(item)],
     )
-    if not decoys:
-        return {}
-    found: dict[str, object] = {"false_alarm_rate": decoys.mean, "decoys": len(decoys.outcomes)}
-    if commented:
-        several = all(len(set(sample.clusters)) > 1 for sample in (commented, decoys))
-        found["selectivity"] = commented.mean - decoys.mean
-        found["selectivity_ci"] = difference_limits(commented, decoys) if several else None
-    return found
 
 
 def _lift(
-    scores: Mapping[Item, Score], counted: Sequence[Item], no_persona: Mapping[Item, bool | None]
+    scores: Mapping[T, Score], counted: Sequence[T], no_persona: Mapping[Target, bool | None]
 ) -> dict[str, object]:
     """Over recall's own denominator, so that the two can be set side by side."""
     without, outcomes = [no_persona.get(item) for item in counted], [scores[item].match for item in counted]
@@ -110,41 +115,3 @@ def _lift(
     lift, lift_ci = paired_difference(without, outcomes, [item.stem for item in counted])
     known = {} if None in outcomes else {"lift": lift, "lift_ci": lift_ci}
     return {"no_persona_recall": share(without.count(True), len(without)), **known}
-
-
-def _name(item: Item) -> object:
-    return item.stem, item.truth.id
-
-
-def _outcomes(
-    judge: Judge, pairs: Sequence[tuple[Item, Review]], label: str
-) -> tuple[dict[Item, bool | None], list[str]]:
-    judged = list(zip(pairs, match_reviews(judge, pairs, label), strict=True))
-    return (
-        {item: verdict.match if isinstance(verdict, Match) else None for (item, _), verdict in judged},
-        [
-            verdict.reason
-            for (_, review), verdict in judged
-            if isinstance(verdict, Failure) and not review.failed
-        ],
-    )
-
-
-def _unrelated(items: Sequence[Item], wanted: Sequence[Item]) -> list[tuple[Item, Review]]:
-    """Pair each with the review of another PR; failing that, of another file, or of another hunk."""
-    groupings: list[Callable[[Item], str]] = [
-        lambda item: item.stem,
-        lambda item: item.path or "",
-        lambda item: item.comment.code or str(item.truth.id),
-    ]
-    group = next((group for group in groupings if len(set(map(group, items))) > 1), None)
-    if group is None:
-        return []
-    ordered = sorted(items, key=group)
-    sizes = Counter(map(group, ordered))
-    ends = {group(item): index + 1 for index, item in enumerate(ordered)}
-    pairs = []
-    for item in wanted:
-        step = int(digest("chance", _name(item)), 16) % (len(ordered) - sizes[group(item)])
-        pairs.append((item, ordered[(ends[group(item)] + step) % len(ordered)].review))
-    return pairs

@@ -41,3 +41,21 @@ REVIEWERS: dict[str, Callable[[Remark], str]] = {
     "mixes stock review words with the code's": _mixes,
 }
 SAMPLE = _CALLS // len(REVIEWERS)  # comments
+
+
+def _lists_apart(_diff: str, count: int) -> list[str]:
+    return stock.CONCERNS[:count]
+
+
+def _mixes_apart(diff: str, count: int) -> list[str]:
+    """Each finding is on its own stretch of the added lines."""
+    added = [line for line in diff.split("\n") if line.startswith("+")]
+    ends = sorted({len(added) * (turn + 1) // count for turn in range(count)} - {0})
+    return [_mixes(Remark("\n".join(added[max(0, end - 1 - _LINES_READ) : end]), "")) for end in ends]
+
+
+# For the whole-PR task: from a diff to so many findings.
+OF_DIFFS: dict[str, Callable[[str, int], list[str]]] = {
+    "posts each stock concern as a finding": _lists_apart,
+    "posts stock review words mixed with the diff's": _mixes_apart,
+}

@@ -27,6 +27,9 @@ class Prompts:
 
     def match(self, comment: Remark, review: str) -> str:
         shown = fence("review", review[: self.review_chars])
+        if lines := comment.review_offset:
+            where = f"{abs(lines)} line{'s' * (abs(lines) > 1)} {'below' if lines > 0 else 'above'}"
+            shown = f"The review was left {where} the comment. A model may miscount lines.\n{shown}"
         return self.match_template.safe_substitute(self._fenced(comment), review=shown)
 
     def fingerprint(self, model: str) -> str:

@@ -18,6 +18,7 @@ class Remark:
     span: int = 1  # how many of the code's last lines it is about
     path: str = ""
     in_context: frozenset[str] = frozenset()  # its words that the reviewer could copy from the rest of the PR
+    review_offset: int = 0  # how many lines below those the review was left; above, if negative
 
 
 Pair = tuple[Remark, str]  # and a review

@@ -1,17 +1,21 @@
 """Check the frozen reviews, judge them against the truth, and write the scores."""
 
-from evalkit.errors import EvalkitError
+from collections.abc import Callable, Sequence
+
+from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.persona.formats.calibration import Calibration
 from evalkit.persona.formats.jobs import Checked, JudgeJob, Ready
 from evalkit.persona.formats.results import Judged, JudgeFacts
+from evalkit.persona.judge.admission import Admitted, Target, receipt_for
 from evalkit.persona.judge.caveats import with_caveats
 from evalkit.persona.judge.check import check_judge
-from evalkit.persona.judge.controls import measure
-from evalkit.persona.judge.evidence import admit
+from evalkit.persona.judge.hunks.evidence import admit
+from evalkit.persona.judge.hunks.task import judge_hunks
 from evalkit.persona.judge.kinds import open_persona_judge, preflight_judge
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.scoring import score
-from evalkit.persona.judge.summary import decoy_reviews, summarise
+from evalkit.persona.judge.summary import Found, Terms, summarise
+from evalkit.persona.judge.whole.evidence import admit_whole
+from evalkit.persona.judge.whole.task import judge_whole
 from evalkit.runs.usage import Spent, Usage
 from evalkit.store.answer_files import CACHE_SUFFIX
 from evalkit.store.digests import text_digest
@@ -36,8 +40,20 @@ def check(job: JudgeJob) -> Checked:
         return Checked(check=passed, usage=judge.usage, spent=judge.spent)
 
 
+def _admitted(job: JudgeJob) -> tuple[Sequence[Admitted[Target]], Callable[[Judge, Terms], Found]]:
+    """The PRs, and how to judge them. Their receipts tell the task."""
+    receipts = {files: receipt_for(files) for files in job.pulls}
+    if whole := {files: receipt for files, receipt in receipts.items() if receipt and receipt.budget}:
+        if odd := next((files for files in job.pulls if files not in whole), None):
+            raise IntegrityError(f"{odd.reviews} has no receipt of the whole-PR task. Run the review again.")
+        diffs = [admit_whole(files, receipt, len(whole)) for files, receipt in whole.items()]
+        return diffs, lambda judge, terms: judge_whole(judge, diffs, terms)
+    hunks = [admit(files, receipt, job.clean) for files, receipt in receipts.items()]
+    return hunks, lambda judge, terms: judge_hunks(judge, hunks, terms)
+
+
 def run(job: JudgeJob) -> Judged:
-    pulls = [admit(files, job.clean) for files in job.pulls]
+    pulls, judge_task = _admitted(job)
     inputs = [path for pull in pulls for path in pull.sources]
     cache = job.pulls[0].scores.parent / f"judge{CACHE_SUFFIX}"
     prompts = job.judge.prompts.glob("*.md") if job.judge.prompts else ()
@@ -48,8 +64,7 @@ def run(job: JudgeJob) -> Judged:
     with open_persona_judge(job.judge, cache, calibration) as judge:
         warnings, notes = _calibration_caveats(job, calibration, judge) if calibration else ([], [])
         passed = checked.check or (check_judge(judge) if job.checks_judge else None)
-        scores = score(judge, [item for pull in pulls for item in pull.items])
-        measured = measure(judge, scores, pulls, job.controls, free=baseline)
+        found = judge_task(judge, Terms(job.controls, baseline, job.judge.review_chars))
         facts = JudgeFacts(
             name=judge.name,
             fingerprint=judge.fingerprint,
@@ -59,19 +74,24 @@ def run(job: JudgeJob) -> Judged:
             usage=Usage.total([checked.usage, judge.usage]),
         )
 
-    for item, outcome in measured.no_persona.items():
+    scores = dict(found.scores)
+    for item, outcome in found.measured.no_persona.items():
         scores[item] = scores[item].model_copy(update={"no_persona_match": outcome})
     for pull in pulls:
         write_jsonl(pull.files.scores, (scores[item] for item in pull.items))
 
     corrected, fits = None, bool(calibration and calibration.fingerprint == judge.fingerprint)
-    if calibration and fits:
+    if calibration and any(score.place for score in scores.values()):
+        fits = False
+        notes.append(
+            "There is no corrected recall: a calibration holds for one verdict on a comment, not several."
+        )
+    elif calibration and fits:
         from evalkit.persona.judge.calibration import correct  # it brings numpy
 
         corrected = correct(calibration, list(scores.values()))
-    summary = summarise(pulls, scores, measured, facts, corrected, job.judge.review_chars)
-    receipts, reviews = [pull.receipt for pull in pulls if pull.receipt], [item.review for item in scores]
-    summary = with_caveats(summary, receipts, reviews, measured.uncleared or (), calibrated=fits)
+    receipts = [pull.receipt for pull in pulls if pull.receipt]
+    summary = with_caveats(summarise(pulls, found, facts, corrected), receipts, found, calibrated=fits)
     added = {
         **dict(Spent.total([checked.spent, judge.spent])),
         "warnings": (*summary.warnings, *warnings, *judge.warnings),
@@ -80,7 +100,8 @@ def run(job: JudgeJob) -> Judged:
     return Judged(
         summary=summary.model_copy(update=added),
         receipts=tuple(receipt.model_copy(update={"persona": None}) for receipt in receipts),
-        decoys=decoy_reviews(pulls) if job.controls != "none" else (),
+        decoys=found.decoys,
+        revisions=found.revisions,
         calibration_sha256=text_digest(calibration.model_dump_json()) if calibration else None,
     )
 

@@ -4,19 +4,20 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.persona.formats.blind import Blind
 from evalkit.persona.formats.layout import PersonaFolder, context_of, decoys_of
-from evalkit.persona.formats.lines import BlindHunk, BlindRevision, FilePatch, Truth
+from evalkit.persona.formats.lines import BlindDiff, BlindHunk, BlindRevision, FilePatch, Truth
 from evalkit.persona.formats.quoting import Wording, prose_phrases
 from evalkit.persona.prep.decoys import Decoy, cut_decoys
 from evalkit.persona.prep.manifest import FORMAT, Manifest, forget
 from evalkit.persona.prep.scrub.names import Names, names_in
 from evalkit.persona.prep.scrub.scrubber import Scrubber
 from evalkit.persona.sources.placing import diffs_at, placed_comments
-from evalkit.persona.sources.pulls import Comment, Diffs, Pull
+from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs, Pull
 from evalkit.persona.sources.whose import Whose, same_login
 from evalkit.persona.spec import ContextKind
 from evalkit.store.records import Record, write_json, write_jsonl
@@ -27,6 +28,7 @@ class Blinded:
     manifest: Manifest
     blind: Blind
     truths: list[Truth]  # in the order of the PR's comments
+    diffs: list[BlindDiff] | None = None  # in place of `blind`, for the whole-PR task
 
     def write(self, folder: PersonaFolder, stem: str, stamp: str | None) -> None:
         forget(folder, stem)
@@ -40,33 +42,36 @@ class Blinded:
         for path, lines in files.items():
             if lines:
                 write_jsonl(path, lines)
+        if self.diffs is not None:
+            write_jsonl(folder.diffs(stem), self.diffs)
         write_json(folder.manifest(stem), self.manifest.model_copy(update={"stamp": stamp}))
 
 
 def blind_pull(pull: Pull, whose: Whose, context: ContextKind) -> Blinded:
     real, everyones, faults = placed_comments(pull, whose)
-    manifest = _counted(pull, whose, context, faults)
+    manifest = counted(pull, whose, context, faults)
     if not real:
         return Blinded(manifest, Blind([], [], []), [])
 
     diffs = diffs_at(pull, real)
-    names = _known_names(pull) | names_in(_texts(everyones, diffs))
+    names = names_to_scrub(pull, everyones, diffs)
     scrub = Scrubber(names)
     cuts = cut_decoys(diffs, real, everyones, seed=pull.number)
-    hunks = [_blind(id_, comment, scrub, manifest) for id_, comment in enumerate(real)]
-    decoys = [_blind(id_, cut, scrub, manifest) for id_, cut in enumerate(cuts)]
+    hunks = [blind_hunk(id_, comment, scrub, manifest) for id_, comment in enumerate(real)]
+    decoys = [blind_hunk(id_, cut, scrub, manifest) for id_, cut in enumerate(cuts)]
     shown = diffs if context == "pr" else {}
     revisions = [_revision(commit, shown, real, cuts, scrub) for commit in shown]
+    seen = [Seen(one.ids, files, one.text) for one, files in zip(revisions, shown.values(), strict=True)]
     gone = sum(comment.commit not in diffs for comment in real) if context == "pr" else 0
     counts = {"comments": len(real), "decoys": len(decoys), "without_context": gone, "names": names}
     return Blinded(
         manifest.model_copy(update=counts),
         Blind(hunks, decoys, revisions),
-        list(_truths(manifest, real, hunks, shown, revisions, scrub)),
+        list(truths_of(manifest, real, hunks, seen, scrub)),
     )
 
 
-def _counted(pull: Pull, whose: Whose, context: ContextKind, faults: Sequence[str]) -> Manifest:
+def counted(pull: Pull, whose: Whose, context: ContextKind, faults: Sequence[str]) -> Manifest:
     theirs = [comment for comment in pull.comments if whose.wrote(comment)]
     spelt = {(comment.reviewer or "").lower(): comment.reviewer or "" for comment in reversed(theirs)}
     others = Counter(
@@ -88,6 +93,10 @@ def _counted(pull: Pull, whose: Whose, context: ContextKind, faults: Sequence[st
     )
 
 
+def names_to_scrub(pull: Pull, comments: Sequence[Comment], diffs: Diffs) -> Names:
+    return _known_names(pull) | names_in(_texts(comments, diffs))
+
+
 def _known_names(pull: Pull) -> Names:
     paths = [name.split("/") for name in (pull.repo, pull.moved_to) if name]
     logins = [pull.author, *pull.people, *(one.reviewer for one in pull.comments if not one.by_bot)]
@@ -107,7 +116,7 @@ def _texts(comments: Sequence[Comment], diffs: Diffs) -> set[tuple[str, str]]:
     }
 
 
-def _blind(id_: int, cut: Comment | Decoy, scrub: Scrubber, manifest: Manifest) -> BlindHunk:
+def blind_hunk(id_: int, cut: Comment | Decoy, scrub: Scrubber, manifest: Manifest) -> BlindHunk:
     if len(cut.diff_hunk) <= limits.HUNK_CHARS:
         text = scrub.patch(cut.path, cut.diff_hunk)
         if len(text) <= limits.HUNK_CHARS:
@@ -124,19 +133,30 @@ def _revision(
     return BlindRevision(
         ids=[id_ for id_, comment in enumerate(real) if comment.commit == commit],
         decoy_ids=[id_ for id_, decoy in enumerate(decoys) if decoy.commit == commit],
-        files=[
-            FilePatch(path=scrub.path(file.filename), patch=scrub.patch(file.filename, file.patch))
-            for file in diffs[commit]
-        ],
+        files=blind_patches(diffs[commit], scrub),
     )
 
 
-def _truths(
+def blind_patches(files: Sequence[ChangedFile], scrub: Scrubber) -> list[FilePatch]:
+    return [
+        FilePatch(path=scrub.path(file.filename), patch=scrub.patch(file.filename, file.patch))
+        for file in files
+    ]
+
+
+class Seen(NamedTuple):
+    """A revision that the writers of these comments saw."""
+
+    ids: Sequence[int]
+    files: Sequence[ChangedFile]
+    scrubbed: str
+
+
+def truths_of(
     manifest: Manifest,
     real: Sequence[Comment],
     hunks: Sequence[BlindHunk],
-    diffs: Diffs,
-    revisions: Sequence[BlindRevision],
+    revisions: Sequence[Seen],
     scrub: Scrubber,
 ) -> Iterator[Truth]:
     bodies = [scrub.prose(comment.body) for comment in real]
@@ -147,9 +167,9 @@ def _truths(
         Wording(f"{comment.path}\n{comment.diff_hunk}\n{hunk.path}\n{hunk.diff_hunk}").found(phrases[hunk.id])
         for comment, hunk in zip(real, hunks, strict=True)
     ]
-    for files, revision in zip(diffs.values(), revisions, strict=True):
-        given = Wording("\n".join(f"{file.filename}\n{file.patch}" for file in files))
-        for wording in (given, Wording(revision.text)):
+    for revision in revisions:
+        given = Wording("\n".join(f"{file.filename}\n{file.patch}" for file in revision.files))
+        for wording in (given, Wording(revision.scrubbed)):
             for id_ in revision.ids:
                 prior[id_] |= wording.found(phrases[id_])
     return (

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from evalkit.persona.formats.jobs import PreparedPull
+from evalkit.persona.formats.jobs import PreparedPull, Purpose
 from evalkit.persona.formats.layout import PersonaFolder, context_of, decoys_of
 from evalkit.persona.prep.scrub.names import Names
+from evalkit.persona.sources.pulls import Posted
 from evalkit.persona.sources.whose import Whose
 from evalkit.persona.spec import ContextKind
 from evalkit.store.records import Record, Version1, Version2, is_none
@@ -30,12 +31,16 @@ class Manifest(Record):
     others: dict[str, int] = {}  # noqa: RUF012 (top-level comments of the other reviewers)
     names: Names = Names()
     stamp: str | None = Field(None, exclude_if=is_none)  # of the dataset's line
+    purpose: Purpose = Field(Purpose(), exclude_if=lambda purpose: purpose.task == "hunk")
+    posted: tuple[Posted, ...] = Field((), exclude_if=lambda posted: not posted)  # by the purpose's bot
     faults: tuple[str, ...] = Field((), exclude_if=lambda faults: not faults)  # in its comments' places
 
     def is_of(self, repo: str, reviewer: str) -> bool:
         return (self.repo.lower(), self.reviewer.lower()) == (repo.lower(), reviewer.lower())
 
     def files(self, folder: PersonaFolder, stem: str) -> list[Path]:
+        if self.purpose.task == "pr":
+            return [folder.truth(stem), folder.diffs(stem)] if self.comments else []
         hunks = folder.hunks(stem)
         wanted = {
             folder.truth(stem): self.comments,
@@ -47,6 +52,8 @@ class Manifest(Record):
 
     def why_skipped(self) -> str:
         who = Whose.parse(self.reviewer, on_github=False).named
+        if self.purpose.task == "pr" and self.without_context:
+            return f"No comment of {who} on {self.repo}#{self.pr} has a diff to review."
         if self.faults:
             return f"No comment of {who} on {self.repo}#{self.pr} has a place in the code."
         if self.own:
@@ -70,5 +77,6 @@ class Latest(Record):
 def forget(folder: PersonaFolder, stem: str) -> None:
     """Truth goes last here and comes first in writing: hunks without it are never ours."""
     hunks = folder.hunks(stem)
-    for path in (folder.manifest(stem), context_of(hunks), decoys_of(hunks), hunks, folder.truth(stem)):
+    blind = context_of(hunks), decoys_of(hunks), hunks, folder.diffs(stem)
+    for path in (folder.manifest(stem), *blind, folder.truth(stem)):
         path.unlink(missing_ok=True)

@@ -15,7 +15,6 @@ from evalkit.persona.prep.manifest import Manifest, forget
 from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.sources.pulls import Listed
 from evalkit.persona.sources.whose import Whose
-from evalkit.persona.spec import ContextKind
 from evalkit.store.digests import digest
 from evalkit.store.files import read_text, write_text
 from evalkit.store.records import read_json, read_jsonl, write_json
@@ -38,14 +37,17 @@ def _stem(name: str, pull: PullId) -> str:
     return re.sub(r"[^\w.]", "-", f"{name}-{pull.number}")
 
 
-def reusable(
-    folder: PersonaFolder, stem: str, pull: Listed, whose: Whose, context: ContextKind
-) -> Manifest | None:
+def reusable(folder: PersonaFolder, stem: str, pull: Listed, whose: Whose, job: PrepJob) -> Manifest | None:
     """None where the PR has to be read from its source."""
+    context = job.context
     if folder.manifest(stem).exists():
         manifest = read_json(folder.manifest(stem), Manifest)
         same = manifest.is_of(pull.id.repo, str(whose)) and manifest.stamp == pull.stamp
-        same = same and (manifest.context == context or not manifest.comments)
+        same = (
+            same
+            and manifest.purpose == job.purpose
+            and (manifest.context == context or not manifest.comments)
+        )
         return manifest if same and all(path.exists() for path in manifest.files(folder, stem)) else None
 
     hunks, truth = folder.hunks(stem), folder.truth(stem)
@@ -58,6 +60,11 @@ def reusable(
     if pull.stamp:
         raise EvalkitError(
             f"{truth} is not from this dataset, and evalkit did not write it. "
+            "Give another --outdir, or pass --refresh to replace it."
+        )
+    if job.purpose.task == "pr":
+        raise EvalkitError(
+            f"{hunks} is from the old scripts, which kept no diff, and --task pr needs one. "
             "Give another --outdir, or pass --refresh to replace it."
         )
     owner, name = pull.id.repo.split("/")

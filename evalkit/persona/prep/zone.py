@@ -6,10 +6,10 @@ from contextlib import ExitStack, closing
 
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log, warn
-from evalkit.persona.formats.blind import read_blind
-from evalkit.persona.formats.jobs import Prepared, PreparedPull, PrepJob
+from evalkit.persona.formats.blind import read_blind, read_diffs
+from evalkit.persona.formats.jobs import PostingJob, Prepared, PreparedPull, PrepJob, Reviewed
 from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.leaks import check_blind, check_persona
+from evalkit.persona.formats.leaks import check_blind, check_diffs, check_persona
 from evalkit.persona.formats.lines import Truth
 from evalkit.persona.formats.persona_file import Persona, read_persona
 from evalkit.persona.formats.targets import PullId, repos_named
@@ -44,7 +44,10 @@ def run(job: PrepJob) -> Prepared:
             manifests.append(manifest)
             if manifest.comments:
                 truths = read_jsonl(folder.truth(stem), Truth)
-                check_blind(stem, read_blind(folder.hunks(stem)), truths)
+                if job.purpose.task == "pr":
+                    check_diffs(stem, read_diffs(folder.diffs(stem)), truths)
+                else:
+                    check_blind(stem, read_blind(folder.hunks(stem)), truths)
                 if persona:
                     check_persona(stem, manifest.pr, persona, truths)
                 pulls.append(manifest.summary(stem, reused=reused))
@@ -52,6 +55,10 @@ def run(job: PrepJob) -> Prepared:
     used, skipped = [one for one in manifests if one.comments], [one for one in manifests if not one.comments]
     warnings = in_brief([fault for manifest in manifests for fault in manifest.faults])
     warnings += dataset.warnings() if dataset else ()
+    if job.purpose.task == "pr" and (lost := sum(manifest.without_context for manifest in manifests)):
+        warnings.append(
+            f"Comments left out, as there is no diff of their file at their commit to review: {lost:,}."
+        )
     if not pulls:
         raise _no_comments(job, skipped, warnings)
     warn((*warnings, *(f"{manifest.why_skipped()} It is skipped." for manifest in skipped)))
@@ -68,6 +75,13 @@ def run(job: PrepJob) -> Prepared:
         warnings=tuple(warnings),
         first_format=sum(manifest.version < FORMAT for manifest in used),
     )
+
+
+def post(job: PostingJob) -> Reviewed:
+    """In place of the review zone, for findings that exist already."""
+    from evalkit.persona.prep.posting import freeze_posted
+
+    return freeze_posted(job)
 
 
 def _gathered(
@@ -92,7 +106,7 @@ def _prepared(
     with progress("Preparing", len(listed)) as advance:
         for pull in listed:
             stem = stems[pull.id]
-            kept = None if job.refresh else reuse.reusable(folder, stem, pull, whose, job.context)
+            kept = None if job.refresh else reuse.reusable(folder, stem, pull, whose, job)
             yield stem, kept or _read(job, folder, stem, source, pull, whose), kept is not None
             advance()
 
@@ -101,8 +115,10 @@ def _read(
     job: PrepJob, folder: PersonaFolder, stem: str, source: Source, pull: Listed, whose: Whose
 ) -> Manifest:
     from evalkit.persona.prep.blinding import blind_pull
+    from evalkit.persona.prep.whole_pull import blind_whole_pull
 
-    blinded = blind_pull(source.read(pull.id), whose, job.context)
+    given, whole = source.read(pull.id), job.purpose.task == "pr"
+    blinded = blind_whole_pull(given, whose, job.purpose) if whole else blind_pull(given, whose, job.context)
     # A misspelt login must not cost the files that were prepared for another.
     path = folder.manifest(stem)
     if (

@@ -13,6 +13,7 @@ from evalkit.persona.sources.whose import Whose
 
 # Scrubbing can make a text some times longer, and it must still be a line and a file that can be read.
 REVISION_CHARS = limits.LINE_CHARS // 8
+WHOLE_REVISION_CHARS = limits.LINE_CHARS // 2
 PULL_CHARS = limits.FILE_BYTES // 8
 _SHORTEST_COMMIT = 7
 
@@ -54,7 +55,7 @@ def place(pull: Pull, comment: Comment) -> Placed:
         fault = outside if revisions else "it has no diff_hunk, and no revision to cut one from"
         return Placed(placed, fault, usable=False)
     if len({hunk for _, hunk in cuts}) > 1:
-        return Placed(placed, "it has no commit, and its line differs between the revisions", usable=False)
+        return Placed(comment, "it has no commit, and its line differs between the revisions", usable=False)
     return Placed(placed.model_copy(update={"diff_hunk": cuts[0][1]}))
 
 
@@ -63,30 +64,35 @@ def _ends_at_line(comment: Comment) -> bool:
 
 
 def _candidates(pull: Pull, comment: Comment) -> list[Revision]:
-    """The revisions that it may have been written on. A commit may be abbreviated."""
+    """The revisions that it may have been written on."""
     if (commit := comment.commit) is None:
         return list(pull.revisions)
-    return [revision for revision in pull.revisions if revision.commit == commit][:1] or [
-        revision
-        for revision in pull.revisions
-        if min(len(commit), len(revision.commit)) >= _SHORTEST_COMMIT
-        and (revision.commit.startswith(commit) or commit.startswith(revision.commit))
-    ]
+    exact = [revision for revision in pull.revisions if revision.commit == commit]
+    return exact[:1] or [revision for revision in pull.revisions if same_commit(revision.commit, commit)]
 
 
-def diffs_at(pull: Pull, comments: Sequence[Comment]) -> Diffs:
-    """The revisions that these comments were written on, within the limits. One that is gone has no entry."""
+def same_commit(a: str, b: str) -> bool:
+    """Either may be abbreviated."""
+    return a == b or (min(len(a), len(b)) >= _SHORTEST_COMMIT and (a.startswith(b) or b.startswith(a)))
+
+
+def diffs_at(pull: Pull, comments: Sequence[Comment], *, blindly: bool = False) -> Diffs:
+    """The revisions that these comments were written on, within the limits. One that is gone has no entry.
+
+    `blindly` has more room, and fills it with no regard to which files drew the comments.
+    """
     files = {revision.commit: [file for file in revision.files if file.patch] for revision in pull.revisions}
     if all(comment.created_at for comment in comments):
         ordered = [one.commit for one in sorted(comments, key=lambda one: one.created_at or 0)]
     else:
         ordered = [commit for commit in files if any(comment.commit == commit for comment in comments)]
     commits = list(dict.fromkeys(filter(None, ordered)))
-    commented = {comment.path for comment in comments}
+    commented = set() if blindly else {comment.path for comment in comments}
+    room = WHOLE_REVISION_CHARS if blindly else REVISION_CHARS
     diffs = {}
     for commit in commits:
         whole = files.get(commit, [])
-        kept = _within(whole, commented, min(REVISION_CHARS, PULL_CHARS // len(commits)))
+        kept = _within(whole, commented, min(room, PULL_CHARS // len(commits)))
         if len(kept) < len(whole):
             warn_of_part(pull.id, commit, len(kept))
         if kept:

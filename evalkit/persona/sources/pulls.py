@@ -142,3 +142,21 @@ class Source(Protocol):
 
     def read(self, pull: PullId) -> Pull:
         """Quickest in the order of the list."""
+
+
+class Posted(_Given):
+    """A finding that exists already. With `repo` and `number`, it is a line of a findings file."""
+
+    body: str
+    commit: Annotated[str | None, _OPTIONAL] = None
+    path: Annotated[str | None, _OPTIONAL] = None
+    line: Annotated[_Number | None, _OPTIONAL] = None
+    start_line: Annotated[_Number | None, _OPTIONAL] = None
+    created_at: Annotated[_Moment | None, _EXTRA] = None
+    url: Annotated[str | None, _EXTRA] = None
+
+
+class FiledFinding(Posted):
+    evalkit_version: Version1 = 1
+    repo: Annotated[str, AfterValidator(_repo)]
+    number: Annotated[_Number, Field(ge=1)]

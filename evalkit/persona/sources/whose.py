@@ -13,6 +13,11 @@ def same_login(a: str | None, b: str | None) -> bool:
     return bool(a and b and a.lower() == b.lower())
 
 
+def same_bot(a: str | None, b: str | None) -> bool:
+    """GitHub's API adds [bot] to a name that its pages show without."""
+    return same_login(a and a.removesuffix("[bot]"), b and b.removesuffix("[bot]"))
+
+
 @dataclass(frozen=True)
 class Whose:
     logins: tuple[str, ...] = ()  # none: everyone but bots

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from evalkit.persona.analysis.compare import Change, Comparison
 from evalkit.persona.analysis.history import History
-from evalkit.report.persona import findings
+from evalkit.report.persona import differences, findings, past
 from evalkit.report.render import figures
 from evalkit.report.render.sentences import print_caveats, say
 from evalkit.report.render.tables import print_table
@@ -18,23 +18,32 @@ _LISTED = 20
 
 def print_comparison(comparison: Comparison) -> None:
     out = console()
-    say(out, f"{findings.verdict(comparison)}.", "bold")
-    say(out, findings.difference(comparison) + "\n")
+    say(out, f"{differences.verdict(comparison)}.", "bold")
+    say(
+        out,
+        f"{differences.difference(comparison)} {differences.precision_difference(comparison)}".strip() + "\n",
+    )
     rows = [
         (
             name,
             side.run,
-            side.persona or "none",
+            side.persona or (side.model if side.isolation == "unverified" else None) or "none",
             side.matched,
             figures.recall(side.matched, side.substantive, side.unscored) + findings.doubt(side),
             figures.interval(side.recall_ci),
+            *(
+                (findings.precision_text(side), figures.interval(side.precision_ci))
+                if comparison.precision
+                else ()
+            ),
         )
         for name, side in (("A", comparison.a), ("B", comparison.b))
     ]
-    print_table(out, ("", "Run", "Persona", "Matched", "Recall", "95% interval"), rows, left=(0, 1, 2))
+    headings = "", "Run", "Persona", "Matched", "Recall", "95% interval", "Precision", "95% interval"
+    print_table(out, headings[: len(rows[0])], rows, left=(0, 1, 2))
     say(out, "" if comparison.changed else "\nNo setting differs.")
     if comparison.changed:
-        print_table(out, ("Changed", "A", "B"), findings.changes(comparison), left=range(3))
+        print_table(out, ("Changed", "A", "B"), differences.changes(comparison), left=range(3))
     _print_changes(out, "Gained by B", comparison.gained, comparison.repo)
     _print_changes(out, "Lost by B", comparison.lost, comparison.repo)
     print_caveats(out, comparison.warnings, comparison.notes)
@@ -44,7 +53,7 @@ def _print_changes(out: Console, title: str, changes: Sequence[Change], repo: st
     say(out, f"\n{title}: {len(changes)}", "bold")
     for change in changes[:_LISTED]:
         body = " ".join(change.body.split())
-        place = f"PR {findings.pull_name(change, repo)} {change.path}"
+        place = f"PR {findings.pull_name(change, repo)} {change.path or ''}".strip()
         say(out, f"  {place}: {body[:70]}{'…' if len(body) > 70 else ''}")
     if len(changes) > _LISTED:
         say(out, f"  and {len(changes) - _LISTED} more: --out compare.html shows them all")
@@ -54,10 +63,10 @@ def print_history(history: History) -> None:
     out = console()
     if not history.runs:
         say(out, "The history has no such run. Each run of `evalkit persona-eval` adds one.")
-    for index, series in enumerate(findings.series(history)):
+    for index, series in enumerate(past.series(history)):
         use = series.use
         prs = shorten(" ".join(map(str, use.pulls or use.prs)), 60, placeholder=f" … ({len(use.prs)} in all)")
-        title = f"{findings.whose(use.reviewer)} on {use.repo}, PRs {prs}; judge {series.judge}"
+        title = f"{findings.whose(use.reviewer)} on {use.repo}, PRs {prs}; judge {series.judge}{series.task}"
         say(out, "\n" * bool(index) + f"{title}\n", "bold")
         rows = [
             (
@@ -65,7 +74,9 @@ def print_history(history: History) -> None:
                 run.created[:16].replace("T", " "),
                 f"{version} {run.persona}" if run.persona else "none",
                 run.model,
-                figures.recall(run.matched, run.substantive, run.unscored) + findings.doubt(run),
+                figures.recall(run.matched, run.substantive, run.unscored)
+                + past.precision(run)
+                + findings.doubt(run),
                 figures.interval(run.recall_ci),
             )
             for run, version in ((point.run, point.measure.name) for point in series.points)
@@ -73,4 +84,4 @@ def print_history(history: History) -> None:
         print_table(
             out, ("Run", "When (UTC)", "Persona", "Model", "Recall", "95% interval"), rows, left=range(4)
         )
-        say(out, "\n" + findings.reuse(use))
+        say(out, "\n" + past.reuse(use))

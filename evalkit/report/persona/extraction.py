@@ -35,16 +35,19 @@ def print_reviewers(found: "Reviewers", flags: list[str]) -> None:
         f"Top-level comments on others' pull requests, among the latest {found.read:,} comments "
         f"in {found.repo}{f' (since {found.since})' if found.since else ''}:\n",
     )
-    rows = [
-        (one.login, one.comments, one.prs, one.latest or figures.NO_FIGURE) for one in found.reviewers[:_ROWS]
-    ]
-    print_table(out, ("Reviewer", "Comments", "PRs", "Latest"), rows, left=(0, 3))
-    if len(found.reviewers) > _ROWS:
-        say(out, f"and {len(found.reviewers) - _ROWS} more, which --json lists")
+    for heading, listed in (("Reviewer", found.reviewers), ("Bot", found.bots)):
+        rows = [(one.login, one.comments, one.prs, one.latest or figures.NO_FIGURE) for one in listed[:_ROWS]]
+        if rows:
+            print_table(out, (heading, "Comments", "PRs", "Latest"), rows, left=(0, 3))
+            say(out, f"and {len(listed) - _ROWS} more, which --json lists\n" if len(listed) > _ROWS else "")
+    if found.bots:
+        whose = [] if "--dataset" in flags else ["--reviewer", "all", "--last", "30"]
+        command = ["evalkit", "persona-eval", *flags, *whose, "--posted-by", found.bots[0].login]
+        say(out, f"To score a bot against the people:\n  {shlex.join(command)} --judge-model MODEL\n")
     command = ["evalkit", "persona", "extract", *flags, "--reviewer", found.reviewers[0].login]
     say(
         out,
-        f"\nNext, write a persona with a MODEL such as ollama:NAME:\n  {shlex.join(command)} --model MODEL",
+        f"Next, write a persona with a MODEL such as ollama:NAME:\n  {shlex.join(command)} --model MODEL",
     )
 
 

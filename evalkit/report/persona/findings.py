@@ -2,16 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from evalkit.persona.analysis.compare import Change, Comparison, Side
-from evalkit.persona.analysis.history import Entry, History, PullUse, use_key
+from evalkit.persona.analysis.compare import Change, Side
+from evalkit.persona.analysis.history import Entry
 from evalkit.persona.assignments import JUDGES, REVIEWERS
-from evalkit.persona.formats.results import Controls, DecoyReview, PullTally, RunRecord, Score, Summary
+from evalkit.persona.formats.results import (
+    Controls,
+    DecoyReview,
+    PullTally,
+    ReviewedRevision,
+    RunRecord,
+    Score,
+    Summary,
+)
 from evalkit.persona.sources.whose import EVERYONE
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.spec import HUNK_CONTEXT_CHARS, PersonaSpec
 from evalkit.report.render import figures
-from evalkit.report.render.settings import chosen_flags, worded
+from evalkit.report.render.settings import chosen_flags
 from evalkit.stats.proportions import Interval
 
 
@@ -32,11 +39,16 @@ class Measure:
         return self.value is not None and self.upper is None
 
 
+def is_posted(summary: Summary) -> bool:
+    """Whether it scores findings that existed already."""
+    return summary.task == "pr" and summary.isolation == "unverified"
+
+
 def whose(reviewer: str) -> str:
     return "All reviewers" if reviewer == EVERYONE else reviewer.replace(",", ", ")
 
 
-def pull_name(item: Score | PullTally | Change | DecoyReview, repo: str | None) -> str:
+def pull_name(item: Score | PullTally | Change | DecoyReview | ReviewedRevision, repo: str | None) -> str:
     """`12`, or `acme/api#12` in a result that is not all of one `repo`. Empty where there is no number."""
     if item.pr is None:
         return ""
@@ -54,16 +66,21 @@ def pull_names(items: Iterable[Score | PullTally | Change], repo: str) -> list[s
 
 def chosen_settings(summary: Summary) -> str:
     """Without those that have lines of their own."""
-    elsewhere = ("repo", "reviewer", "prs", "persona", *REVIEWERS, *JUDGES, "sandbox", "check_judge")
-    return chosen_flags(summary.settings, PersonaSpec, elsewhere)
-
-
-def changes(comparison: Comparison) -> list[tuple[str, str, str]]:
-    """Each setting that differs, with its value in A and in B."""
-    return [
-        (name, worded(comparison.a.settings.get(name)), worded(comparison.b.settings.get(name)))
-        for name in comparison.changed
-    ]
+    elsewhere = (
+        "repo",
+        "reviewer",
+        "prs",
+        "persona",
+        *REVIEWERS,
+        *JUDGES,
+        "sandbox",
+        "check_judge",
+        "posted_by",
+        "findings",
+    )
+    usual = {"task": "hunk", "context_chars": HUNK_CONTEXT_CHARS} if summary.task == "hunk" else {}
+    chosen = {name: value for name, value in (summary.settings or {}).items() if usual.get(name) != value}
+    return chosen_flags(chosen, PersonaSpec, elsewhere)
 
 
 def headline(summary: Summary) -> str:
@@ -100,6 +117,37 @@ def recall_measure(
     return Measure(name, about, matched / substantive, text, interval, upper)
 
 
+def precision_text(tally: Summary | PullTally | Side) -> str:
+    return figures.recall(tally.findings_matched or 0, tally.findings or 0, tally.findings_unscored or 0)
+
+
+def precision_measure(name: str, tally: Summary | Side) -> Measure:
+    matched, findings, unscored = (
+        tally.findings_matched or 0,
+        tally.findings or 0,
+        tally.findings_unscored or 0,
+    )
+    about = f"{_raised(matched, unscored)} of {figures.counted(findings, 'finding')}"
+    return recall_measure(name, about, matched, findings, unscored, tally.precision_ci)
+
+
+def precision_headline(summary: Summary) -> str:
+    """Empty in the hunk task."""
+    if not summary.findings:
+        return "" if summary.findings is None else "There is no finding, and so no precision."
+    return (
+        f"{_raised(summary.findings_matched or 0, summary.findings_unscored or 0)} of "
+        f"{figures.counted(summary.findings, 'finding')} matched a comment. "
+        "An unmatched finding may still be right: people do not comment on everything."
+    )
+
+
+def volume(summary: Summary) -> str:
+    past = f"; {summary.over_budget:,} more were past it" if summary.over_budget else ""
+    budget = f"within a budget of {summary.max_findings} a revision"
+    return f"{summary.findings_per_pr or 0:,.1f} for each PR, {budget}{past}"
+
+
 def measures(record: RunRecord) -> list[Measure]:
     """Recall, then the controls that could explain it."""
     summary = record.summary
@@ -123,6 +171,12 @@ def measures(record: RunRecord) -> list[Measure]:
             unscored,
         ),
     ]
+    if summary.task == "pr":
+        harmonic = "the harmonic mean of the two"
+        found[1:1] = [
+            precision_measure("Precision", summary),
+            Measure("F1", harmonic, summary.f1, figures.percent(summary.f1), summary.f1_ci),
+        ]
     if (fixed := summary.corrected) and summary.unscored < summary.substantive:
         about = f"allowing for the judge's errors on {figures.counted(fixed.pairs, 'labelled pair')}"
         text = ("at least " if summary.unscored else "") + figures.percent(fixed.recall)
@@ -145,7 +199,7 @@ def _controls(summary: Summary) -> list[Measure]:
         ("False alarms", controls.false_alarm_rate, f"objections to {decoys}", "basic"),
     ]
     found = []
-    for name, value, about, level in rows:
+    for name, value, about, level in rows[: 2 if is_posted(summary) else 3 if summary.task == "pr" else 4]:
         if value is None:
             about = "the notes say why" if controls.level in (level, "full") else f"needs --controls {level}"
             about = "the run has none" if name == "Floor" and controls.level != "none" else about
@@ -188,10 +242,11 @@ def selectivity(summary: Summary) -> str:
 
 
 def pull_measure(pull: PullTally) -> Measure:
-    return recall_measure("", _matches(pull), pull.matched, pull.substantive, pull.unscored)
+    found = "" if pull.findings is None else f"; {figures.counted(pull.findings, 'finding')}"
+    return recall_measure("", matches(pull) + found, pull.matched, pull.substantive, pull.unscored)
 
 
-def _matches(tally: PullTally | Entry) -> str:
+def matches(tally: PullTally | Entry) -> str:
     if not tally.substantive:
         return "no substantive comment"
     if tally.unscored == tally.substantive:
@@ -215,99 +270,3 @@ def lift(summary: Summary) -> str:
 
 def doubt(run: Summary | Side | Entry) -> str:
     return ", not credible" if run.credible is False else ""
-
-
-def verdict(comparison: Comparison) -> str:
-    if comparison.verdict == "cannot tell" and comparison.b.credible is False:
-        return "Cannot tell whether B is better than A: B is not credible"
-    if comparison.verdict == "cannot tell":
-        return "Cannot tell whether B is better than A"
-    return f"B is {comparison.verdict} than A"
-
-
-def sides(comparison: Comparison) -> list[tuple[Side, Measure]]:
-    return [
-        (
-            side,
-            recall_measure(
-                name,
-                (side.persona or "no persona") + doubt(side),
-                side.matched,
-                side.substantive,
-                side.unscored,
-                side.recall_ci,
-            ),
-        )
-        for name, side in (("A", comparison.a), ("B", comparison.b))
-    ]
-
-
-def difference(comparison: Comparison) -> str:
-    if comparison.difference is None:
-        return "No comment is substantive, so there is no difference to give."
-    if comparison.unscored == comparison.substantive:
-        return "No comment was scored in both runs, so there is no difference to give."
-    spread = (
-        f"95% interval {figures.points_interval(comparison.difference_ci)}"
-        if comparison.difference_ci
-        else "no interval from one PR"
-    )
-    found = (
-        f"Recall moved by {figures.signed_points(comparison.difference)} ({spread}) on "
-        f"{figures.counted(comparison.substantive, 'substantive comment')} "
-        f"in {figures.counted(comparison.prs, 'PR')}."
-    )
-    if comparison.unscored:
-        found += (
-            f" That counts no change for the {comparison.unscored:,} unscored, which could go either way."
-        )
-    if comparison.more_prs:
-        found += f" About {figures.counted(comparison.more_prs, 'more PR')} would settle it, if it is real."
-    return found
-
-
-class Point(NamedTuple):
-    run: Entry
-    measure: Measure  # named for its persona's version
-
-
-@dataclass(frozen=True)
-class Series:
-    """Runs whose recalls can be set side by side: those that `compare` can pair. Oldest first."""
-
-    use: PullUse
-    judge: str
-    points: list[Point]
-
-
-def series(history: History) -> list[Series]:
-    """The series with the latest run comes first."""
-    uses = {use_key(use): use for use in history.uses}
-    found: dict[tuple[object, str | None], list[Entry]] = {}
-    for run in reversed(history.runs):
-        found.setdefault((use_key(run), run.series), []).append(run)
-    return [Series(uses[key], runs[0].judge, _points(runs[::-1])) for (key, _), runs in found.items()]
-
-
-def _points(runs: list[Entry]) -> list[Point]:
-    versions: dict[str, int] = {}
-    points = []
-    for run in runs:
-        name = (
-            f"v{versions.setdefault(run.persona_sha256, len(versions) + 1)}" if run.persona_sha256 else "none"
-        )
-        measure = recall_measure(
-            name, _matches(run) + doubt(run), run.matched, run.substantive, run.unscored, run.recall_ci
-        )
-        points.append(Point(run, measure))
-    return points
-
-
-def reuse(use: PullUse) -> str:
-    found = (
-        f"These PRs have been the test in {figures.counted(use.runs, 'run')}, "
-        f"for {figures.counted(use.persona_versions, 'persona version')}."
-    )
-    if use.persona_versions > 1:
-        found += " Tuning on them overfits: confirm the best version on PRs that you have not used."
-    return found

@@ -20,7 +20,7 @@ class HunkView:
 
 
 def hunk_view(hunk: str, span: int = 1) -> HunkView:
-    lines = [_shortened(line.removesuffix("\r")) for line in hunk.removesuffix("\n").split("\n")]
+    lines = [shortened(line.removesuffix("\r")) for line in hunk.removesuffix("\n").split("\n")]
     if len(lines) > 1 and lines[-1].startswith("\\"):  # git's "No newline at end of file" is not code
         lines.pop()
         span -= 1
@@ -29,18 +29,21 @@ def hunk_view(hunk: str, span: int = 1) -> HunkView:
     if fold < 2:  # the fold's own line would save nothing
         fold = 0
     return HunkView(
-        fold, _joined(lines[:fold]), _joined(lines[fold:-span]), [(_kind(one), one) for one in lines[-span:]]
+        fold,
+        _joined(lines[:fold]),
+        _joined(lines[fold:-span]),
+        [(kind_of(one), one) for one in lines[-span:]],
     )
 
 
-def _shortened(line: str) -> str:
+def shortened(line: str) -> str:
     extra = len(line) - _LINE_CHARS
     return f"{line[:_LINE_CHARS]}… ({extra:,} more in run.json)" if extra > 0 else line
 
 
-def _kind(line: str) -> str:
+def kind_of(line: str) -> str:
     return _KINDS.get(line[:1], "same")
 
 
 def _joined(lines: list[str]) -> list[tuple[str, str]]:
-    return [(kind, "\n".join(run) + "\n") for kind, run in groupby(lines, _kind)]
+    return [(kind, "\n".join(run) + "\n") for kind, run in groupby(lines, kind_of)]

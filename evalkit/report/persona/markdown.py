@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evalkit.persona.analysis.compare import Change, Comparison
 from evalkit.persona.analysis.history import History
 from evalkit.persona.formats.results import PullTally, RunRecord, Score
-from evalkit.report.persona import findings
+from evalkit.report.persona import differences, findings, past
 from evalkit.report.render import figures
 from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.report.render.markdown import code, document, notes, prose, table, warnings
@@ -17,6 +17,8 @@ _ROWS = 20  # of a table that grows with the run
 def run_markdown(record: RunRecord) -> str:
     summary = record.summary
     recall = figures.recall(summary.matched, summary.substantive, summary.unscored)
+    whole = summary.task == "pr"
+    precision = f", precision {findings.precision_text(summary)}" if summary.findings else ""
     missed = [score for score in record.scores if score.status == "missed"]
     pulls = [
         (
@@ -24,15 +26,17 @@ def run_markdown(record: RunRecord) -> str:
             f"{pull.matched} of {pull.substantive}",
             pull.unscored,
             figures.recall(pull.matched, pull.substantive, pull.unscored),
+            *((pull.findings, findings.precision_text(pull)) if whole else ()),
         )
         for pull in summary.per_pr[:_ROWS]
     ]
     return document(
-        f"## Persona eval: recall {recall}{findings.doubt(summary)}"
+        f"## Persona eval: recall {recall}{precision}{findings.doubt(summary)}"
         if summary.substantive
         else "## Persona eval: no recall",
         f"{findings.headline(summary)} {findings.certainty(summary)} {findings.lift(summary)}".strip(),
         findings.credibility(summary),
+        f"{findings.precision_headline(summary)} Findings: {findings.volume(summary)}." if whole else "",
         warnings(summary.warnings),
         table(
             ("Measure", "Figure", "95% interval", "What it is"),
@@ -49,7 +53,11 @@ def run_markdown(record: RunRecord) -> str:
         f"**Isolation: {summary.isolation}.** {' '.join(PROMISES[summary.isolation])}",
         notes(summary.notes),
         "### By PR",
-        table(("PR", "Matched", "Unscored", "Recall"), pulls, "lrrr"),
+        table(
+            ("PR", "Matched", "Unscored", "Recall", *(("Findings", "Precision") if whole else ())),
+            pulls,
+            "lrrrrr" if whole else "lrrr",
+        ),
         _more(len(summary.per_pr), "more PR"),
         _comments("Missed", record.repo, missed, [score.review for score in missed[:_ROWS]], "Review"),
     )
@@ -65,14 +73,20 @@ def comparison_markdown(comparison: Comparison) -> str:
             measure.text + findings.doubt(side),
             figures.interval(measure.interval),
         )
-        for side, measure in findings.sides(comparison)
+        for side, measure in differences.sides(comparison)
     ]
-    changes = [[code(text) for text in row] for row in findings.changes(comparison)]
+    precisions = [
+        (one.name, one.about, one.text, figures.interval(one.interval))
+        for one in differences.precisions(comparison)
+    ]
+    changes = [[code(text) for text in row] for row in differences.changes(comparison)]
     return document(
-        f"## {findings.verdict(comparison)}",
-        findings.difference(comparison),
+        f"## {differences.verdict(comparison)}",
+        differences.difference(comparison),
+        differences.precision_difference(comparison),
         warnings(comparison.warnings),
         table(("Run", "Persona", "Model", "Isolation", "Recall", "95% interval"), sides, "llllrr"),
+        table(("Run", "Matched", "Precision", "95% interval"), precisions, "llrr") if precisions else "",
         f"Reviewer {code(comparison.reviewer)} on {code(comparison.repo)}. "
         f"A is run {code(comparison.a.run)}, B is run {code(comparison.b.run)}.",
         table(("Changed", "A", "B"), changes, "lll") if changes else "No setting differs.",
@@ -92,7 +106,7 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 def history_markdown(history: History) -> str:
     blocks = [] if history.runs else ["No runs yet. Make one: `evalkit persona-eval --example`"]
-    for series in findings.series(history):
+    for series in past.series(history):
         use = series.use
         rows = [
             (
@@ -101,14 +115,15 @@ def history_markdown(history: History) -> str:
                 f"{code(run.persona)} {code((run.persona_sha256 or '')[:8])}" if run.persona else "none",
                 code(run.model),
                 code(run.isolation),
-                measure.text + findings.doubt(run),
+                measure.text + past.precision(run) + findings.doubt(run),
                 figures.interval(measure.interval),
             )
             for run, measure in series.points[-_ROWS:]
         ]
         blocks += [
             f"### {code(use.reviewer)} on {code(use.repo)}",
-            f"{figures.counted(len(use.prs), 'PR')}, judged by {code(series.judge)}. {findings.reuse(use)}",
+            f"{figures.counted(len(use.prs), 'PR')}, judged by {code(series.judge)}{series.task}. "
+            f"{past.reuse(use)}",
             table(
                 ("Run", "Date", "Persona", "Model", "Isolation", "Recall", "95% interval"), rows, "lllllrr"
             ),

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from evalkit.persona.formats.jobs import Prepared
 from evalkit.persona.formats.layout import PersonaFolder
+from evalkit.persona.spec import Task
 from evalkit.report.render.sentences import say
 from evalkit.report.render.tables import print_table
 from evalkit.terminal import console
 
 
-def print_prepared(prepared: Prepared, outdir: Path) -> None:
+def print_prepared(prepared: Prepared, outdir: Path, task: Task) -> None:
     headings = ("PR", "Comments", "Replies left out", "Decoys", "Without context", "Files")
     fetched = "written" if prepared.dataset_sha256 else "fetched"
     rows = [
@@ -25,11 +26,15 @@ def print_prepared(prepared: Prepared, outdir: Path) -> None:
     ]
     folder = PersonaFolder(outdir)
     stem = prepared.pulls[0].stem if len(prepared.pulls) == 1 else "*"
-    lines = [f"Blind hunks: {folder.hunks(stem)}", f"Truth:       {folder.truth(stem)}"]
+    lines = [
+        f"Blind {'diffs' if task == 'pr' else 'hunks'}: {folder.blind(stem, task)}",
+        f"Truth:       {folder.truth(stem)}",
+    ]
     if prepared.persona:
         lines.append(f"Persona:     {prepared.persona}")
     if any(pull.without_context for pull in prepared.pulls):
-        lines.append("Without context: there is no diff at the comment's commit, so the hunk is shown alone.")
+        then = "the comment is left out" if task == "pr" else "the hunk is shown alone"
+        lines.append(f"Without context: there is no diff at the comment's commit, so {then}.")
     total = sum(pull.comments for pull in prepared.pulls)
     out = console()
     say(out, f"Top-level comments by {prepared.reviewer} in {prepared.repo}: {total}\n")

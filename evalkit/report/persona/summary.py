@@ -9,6 +9,7 @@ from rich.console import Console
 from evalkit.persona.formats.jobs import Reviewed
 from evalkit.persona.formats.results import PullTally, RunRecord, Summary
 from evalkit.persona.formats.targets import repos_named
+from evalkit.persona.spec import Task
 from evalkit.report.persona import findings
 from evalkit.report.render import figures
 from evalkit.report.render.isolation_labels import PROMISES
@@ -28,6 +29,8 @@ _ROWS = 50
 def print_run(record: RunRecord, report: Path) -> None:
     out = console()
     persona = f"persona {record.persona.name}" if record.persona else "no persona"
+    if (model := record.summary.model) and findings.is_posted(record.summary):
+        persona = f"{model.name} (not isolated)"
     say(out, f"{findings.whose(record.reviewer)} on {record.repo}, {persona}\n", "bold")
     print_summary(record.summary, out)
     say(out, f"\nRun {record.id}. Report: {report}")
@@ -39,15 +42,25 @@ def print_summary(summary: Summary, out: Console | None = None) -> None:
     if summary.credible is False:
         say(out, f"{warnings[0]}\n", "bold red")
         warnings = warnings[1:]
+    whole = summary.task == "pr"
     repo = repos_named(pull.repo or "" for pull in summary.per_pr)
     tallies: list[tuple[object, PullTally | Summary]] = [
         (findings.pull_name(pull, repo) or figures.NO_FIGURE, pull) for pull in summary.per_pr[:_ROWS]
     ]
     rows = [
-        (name, one.comments, one.substantive, one.matched, one.unscored, _recall(one))
+        (
+            name,
+            one.comments,
+            one.substantive,
+            one.matched,
+            one.unscored,
+            _recall(one),
+            *(_precision(one) if whole else ()),
+        )
         for name, one in (*tallies, ("All", summary))
     ]
-    print_table(out, ("PR", "Comments", "Substantive", "Matched", "Unscored", "Recall"), rows)
+    headings = "PR", "Comments", "Substantive", "Matched", "Unscored", "Recall", "Findings", "Precision"
+    print_table(out, headings[: len(rows[0])], rows)
     if len(summary.per_pr) > _ROWS:
         say(
             out,
@@ -57,6 +70,11 @@ def print_summary(summary: Summary, out: Console | None = None) -> None:
     if summary.unscored < summary.substantive:
         say(out, f"Recall {_recall(summary)}{findings.doubt(summary)}. {findings.certainty(summary)}", "bold")
     say(out, f"{findings.headline(summary)} {findings.credibility(summary)}".strip() + "\n")
+    if summary.findings:
+        spread = f" 95% interval {figures.interval(summary.precision_ci)}." if summary.precision_ci else ""
+        say(out, f"Precision {findings.precision_text(summary)}.{spread}", "bold")
+    if whole:
+        say(out, f"{findings.precision_headline(summary)}\n")
     print_table(out, ("", ""), _details(summary), left=(0, 1))
     print_caveats(out, warnings, summary.notes)
 
@@ -65,8 +83,17 @@ def _recall(tally: Summary | PullTally) -> str:
     return figures.recall(tally.matched, tally.substantive, tally.unscored)
 
 
+def _precision(tally: Summary | PullTally) -> tuple[int | None, str]:
+    return tally.findings, findings.precision_text(tally)
+
+
 def _details(summary: Summary) -> Iterator[tuple[str, str]]:
     controls, shape, judge = summary.controls, summary.reviews, summary.judge
+    if summary.f1 is not None:
+        spread = f" (95% interval {figures.interval(summary.f1_ci)})" if summary.f1_ci else ""
+        yield "F1", figures.percent(summary.f1) + spread
+    if summary.findings:
+        yield "Findings", findings.volume(summary)
     if summary.unscored < summary.substantive:
         least = "at least " if summary.unscored else ""
         caught, beyond = summary.catchable, summary.uncatchable
@@ -99,7 +126,7 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
         )
     if controls.no_persona_recall is not None:
         yield "No persona", f"{figures.percent(controls.no_persona_recall)}. {findings.lift(summary)}"
-    if shape.clean_share is not None:
+    if shape.clean_share is not None and summary.task == "hunk":
         length = (
             f"; those that raise something average {shape.mean_characters:,.0f} characters"
             if shape.mean_characters
@@ -127,12 +154,13 @@ def _tokens(usage: Usage) -> str:
     return f" ({usage.tokens_in:,} tokens in, {usage.tokens_out or 0:,} out)" if usage.tokens_in else ""
 
 
-def print_reviewed(reviewed: Reviewed, reviews: Path) -> None:
+def print_reviewed(reviewed: Reviewed, reviews: Path, task: Task) -> None:
     out = console()
     controls = reviewed.calls - reviewed.hunks
     extra = f" and {figures.counted(controls, 'control')}" if controls else ""
     backend = f" ({reviewed.sandbox})" if reviewed.sandbox not in (None, reviewed.isolation) else ""
-    say(out, f"Reviewed {figures.counted(reviewed.hunks, 'hunk')}{extra}; {reviewed.failed} failed.")
+    count = figures.counted(reviewed.hunks, "diff" if task == "pr" else "hunk")
+    say(out, f"Reviewed {count}{extra}; {reviewed.failed} failed.")
     say(out, f"Isolation: {reviewed.isolation}{backend}. {' '.join(PROMISES[reviewed.isolation])}")
     say(out, f"Calls:     {spending(reviewed.spent.calls, reviewed.cost)}")
     say(out, f"Reviews:   {reviews}\nReceipt:   {receipt_of(reviews)}")

@@ -20,7 +20,7 @@ PROMISES: dict[Isolation, tuple[str, str]] = {
         "evalkit did not check which files the model could read.",
     ),
     "unverified": (
-        "The model's answers were saved earlier, and evalkit scored them without a receipt.",
+        "Not isolated: the answers were made earlier, outside evalkit, which only scored them.",
         "Nothing shows how they were made or what the model could see.",
     ),
 }

@@ -3,17 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal
 
-from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.persona.formats.blind import blind_digests, read_blind
+from evalkit.errors import EvalkitError
+from evalkit.persona.formats.blind import blind_digests, read_blind, require_unchanged
 from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
 from evalkit.persona.formats.layout import stem_of
 from evalkit.persona.formats.lines import BlindHunk
 from evalkit.persona.formats.sampling import control_sample, shuffled
-from evalkit.persona.review.context import Context
-
-Role = Literal["reviews", "decoys", "no_persona"]
+from evalkit.persona.review.framing import Role, roles
+from evalkit.persona.review.hunks.context import Context
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,7 @@ class Plan:
         """Context is read again a PR at a time: that of a whole run may not fit in memory."""
         for files, of_pull in groupby(calls, lambda call: call.files):
             revisions = read_blind(files.hunks).revisions
-            if blind_digests(files.hunks) != self.digests[files]:
-                raise IntegrityError(f"{files.hunks} changed during the review. Run the same command again.")
+            require_unchanged(files.hunks, self.digests[files])
             for index, of_revision in groupby(of_pull, lambda call: call.revision):
                 context = Context(revisions[index]) if index >= 0 else None
                 yield from ((call, context) for call in of_revision)
@@ -51,10 +48,9 @@ def plan(job: ReviewJob) -> Plan:
         digests[files] = blind_digests(files.hunks)
         of_hunk = {id_: index for index, at in enumerate(blind.revisions) for id_ in at.ids}
         of_decoy = {id_: index for index, at in enumerate(blind.revisions) for id_ in at.decoy_ids}
-        roles: list[Role] = (
-            ["reviews", "no_persona"] if job.controls == "full" and job.persona else ["reviews"]
-        )
-        calls += [Call(files, role, hunk, of_hunk.get(hunk.id, -1)) for role in roles for hunk in blind.hunks]
+        calls += [
+            Call(files, role, hunk, of_hunk.get(hunk.id, -1)) for role in roles(job) for hunk in blind.hunks
+        ]
         decoys += [Call(files, "decoys", decoy, of_decoy.get(decoy.id, -1)) for decoy in blind.decoys]
     calls += control_sample(decoys, _name, job.controls)
     # Calls with one persona and one context stand together, as their prompts share that prefix. Among

@@ -1,62 +1,51 @@
-"""Admit one PR's reviews for judging, or refuse them. Nothing is scored until every PR is admitted."""
+"""Admit one PR's reviews of hunks for judging, or refuse them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.errors import IntegrityError
 from evalkit.models.output import is_blank, is_error_message
 from evalkit.models.thinking import without_thinking
-from evalkit.persona.formats.blind import Blind, blind_digests, read_blind, require_distinct
+from evalkit.persona.formats.blind import Blind, read_blind, require_distinct
 from evalkit.persona.formats.jobs import JudgeFiles
-from evalkit.persona.formats.layout import PersonaFolder, blind_files, review_files, stem_of
+from evalkit.persona.formats.layout import stem_of
 from evalkit.persona.formats.leaks import check_blind, check_persona
 from evalkit.persona.formats.lines import REVIEWER_ERROR, BlindHunk, BlindRevision, Review, Truth
 from evalkit.persona.formats.receipt import ReviewReceipt
 from evalkit.persona.formats.silence import says_nothing
+from evalkit.persona.judge.admission import (
+    Admitted,
+    Target,
+    beside_truth,
+    frozen_reviews,
+    number_in,
+    other_code,
+    read_truths,
+    unchanged_blind,
+)
 from evalkit.persona.judge.protocol import Remark
 from evalkit.persona.judge.shared_words import also_in
-from evalkit.runs.receipt import read_receipt, receipt_of
-from evalkit.store.digests import file_digest
-from evalkit.store.records import read_jsonl
+from evalkit.runs.receipt import receipt_of
+from evalkit.store.records import Record, Version1, read_jsonl
 
 
 @dataclass(frozen=True, eq=False)
-class Item:
-    stem: str
-    pr: int | None
-    truth: Truth
-    path: str | None
-    comment: Remark
+class Item(Target):
     review: Review
     no_persona: Review | None
 
 
-@dataclass(frozen=True)
-class Evidence:
-    files: JudgeFiles
-    pr: int | None
-    items: list[Item]
+@dataclass(frozen=True, eq=False)
+class Evidence(Admitted[Item]):
     decoys: list[Review]
-    receipt: ReviewReceipt | None  # files of the old scripts have none
-
-    @property
-    def sources(self) -> list[Path]:
-        reviews = self.files.reviews
-        recorded = [reviews.parent / self.receipt.blind_path] if self.receipt else []
-        blind = [path for at in (*recorded, _beside(self.files.truth)) for path in blind_files(at).values()]
-        return [self.files.truth, receipt_of(reviews), *review_files(reviews).values(), *blind]
 
 
-def admit(files: JudgeFiles, clean: Sequence[str] = ()) -> Evidence:
+def admit(files: JudgeFiles, receipt: ReviewReceipt | None, clean: Sequence[str] = ()) -> Evidence:
     stem = stem_of(files.truth)
-    receipt, frozen = _frozen_reviews(files.reviews)
+    frozen = frozen_reviews(files.reviews, receipt, Review) if receipt else _without_receipt(files.reviews)
     reviews = {role: [_as_meant(review, clean) for review in lines] for role, lines in frozen.items()}
-    truths = read_jsonl(files.truth, Truth)
-    if not truths:
-        raise EvalkitError(f"{files.truth} has no comments. Write it with: evalkit prep")
-    require_distinct(files.truth, (truth.id for truth in truths))
+    truths = read_truths(files, "hunk")
     require_distinct(files.reviews, (review.id for review in reviews["reviews"]))
     by_id, no_persona = ({one.id: one for one in reviews.get(role, ())} for role in ("reviews", "no_persona"))
     if odd := by_id.keys() ^ {truth.id for truth in truths}:
@@ -64,7 +53,7 @@ def admit(files: JudgeFiles, clean: Sequence[str] = ()) -> Evidence:
             f"{files.reviews} and {files.truth} differ in their ids (id {min(odd)} is in only one). "
             "Give the judge the reviews and the truth of one PR."
         )
-    pr = truths[0].pr or _number_in(stem) or (_number_in(receipt.stem) if receipt else None)
+    pr = truths[0].pr or number_in(stem) or (number_in(receipt.stem) if receipt else None)
     blind = _shown(files, receipt, reviews["reviews"])
     hunks = {hunk.id: hunk for hunk in blind.hunks} if blind else {}
     if blind:
@@ -74,7 +63,7 @@ def admit(files: JudgeFiles, clean: Sequence[str] = ()) -> Evidence:
         if receipt.persona:
             check_persona(stem, pr, receipt.persona, truths)
     elif _named_for_another_pull(stem_of(files.reviews), stem):
-        raise _other_code(files, stem_of(files.reviews))
+        raise other_code(files, stem_of(files.reviews))
     items, in_context = [], words_in_context(truths, blind.revisions if blind else ())
     for truth in sorted(truths, key=lambda truth: truth.id):
         code = truth if truth.diff_hunk is not None else hunks.get(truth.id, truth)
@@ -86,7 +75,7 @@ def admit(files: JudgeFiles, clean: Sequence[str] = ()) -> Evidence:
             in_context.get(truth.id, frozenset()),
         )
         items.append(Item(stem, pr, truth, code.path, comment, by_id[truth.id], no_persona.get(truth.id)))
-    return Evidence(files, pr, items, reviews.get("decoys", []), receipt)
+    return Evidence(files, pr, items, receipt, reviews.get("decoys", []))
 
 
 def words_in_context(
@@ -110,49 +99,25 @@ def _as_meant(review: Review, clean: Sequence[str]) -> Review:
     return review.model_copy(update={"review": text, "declared_clean": declared})
 
 
-def _number_in(stem: str) -> int | None:
-    return int(found[1]) if (found := re.fullmatch(r".+-([0-9]{1,10})", stem)) else None
+def _without_receipt(path: Path) -> dict[str, list[Review]]:
+    if any(line.version is not None for line in read_jsonl(path, _Versioned)):
+        raise IntegrityError(
+            f"{path} has no receipt ({receipt_of(path).name}), so nothing shows how it was made. "
+            "Put the receipt back, or run the review again."
+        )
+    return {"reviews": read_jsonl(path, Review)}
 
 
-def _beside(truth: Path) -> Path:
-    """Where the layout puts the hunks of this truth."""
-    return PersonaFolder(truth.absolute().parent.parent).hunks(stem_of(truth))
-
-
-def _frozen_reviews(path: Path) -> tuple[ReviewReceipt | None, dict[str, list[Review]]]:
-    if not receipt_of(path).exists() or not path.exists():
-        reviews = read_jsonl(path, Review)
-        if any(review.version is not None for review in reviews):
-            raise IntegrityError(
-                f"{path} has no receipt ({receipt_of(path).name}), so nothing shows how it was made. "
-                "Put the receipt back, or run the review again."
-            )
-        return None, {"reviews": reviews}
-    receipt = read_receipt(receipt_of(path), ReviewReceipt)
-    files = {role: file for role, file in review_files(path).items() if role in receipt.reviews_sha256}
-    for role, file in files.items():
-        if not file.exists() or file_digest(file) != receipt.reviews_sha256[role]:
-            raise IntegrityError(
-                f"{file} is not as its receipt recorded it: it was edited, replaced or removed. "
-                "Run the review again; finished calls are kept."
-            )
-    return receipt, {role: read_jsonl(file, Review, IntegrityError, own=True) for role, file in files.items()}
+class _Versioned(Record):
+    version: Version1 | None = None
 
 
 def _shown(files: JudgeFiles, receipt: ReviewReceipt | None, reviews: list[Review]) -> Blind | None:
     """What the model was shown. For files of the old scripts: the hunks beside the truth, if any."""
-    beside_truth = _beside(files.truth)
     if receipt is None:
-        return read_blind(beside_truth) if beside_truth.exists() else None
-    recorded = files.reviews.parent.resolve() / receipt.blind_path
-    for hunks in (recorded, beside_truth):
-        if hunks.is_file() and blind_digests(hunks) == receipt.blind_sha256:
-            return read_blind(hunks)
-    if recorded.is_file() or "context" in receipt.blind_sha256:
-        raise IntegrityError(
-            f"the blind files that {files.reviews} was made from ({receipt.blind_path} and those beside it) "
-            "have changed or gone, so leaks cannot be ruled out. Put them back, or run the review again."
-        )
+        return read_blind(beside) if (beside := beside_truth(files, "hunk")).exists() else None
+    if hunks := unchanged_blind(files, receipt, "hunk"):
+        return read_blind(hunks)
     copies = [BlindHunk(id=one.id, path=one.path or "", diff_hunk=one.diff_hunk or "") for one in reviews]
     return Blind(copies, [], [])
 
@@ -167,20 +132,13 @@ def _require_same_pull(
         # A user may have scrubbed the blind hunks further by hand.
         same = same or (receipt.stem == stem and all(hunks[truth.id].path == truth.path for truth in truths))
     else:
-        same = receipt.stem == stem or None in (_number_in(receipt.stem), _number_in(stem))
+        same = receipt.stem == stem or None in (number_in(receipt.stem), number_in(stem))
     if not same:
-        raise _other_code(files, receipt.stem)
+        raise other_code(files, receipt.stem)
 
 
 def _named_for_another_pull(reviews: str, truth: str) -> bool:
     """Without a receipt, the names are all there is to go by: api-8 against api-7."""
-    numbers = _number_in(reviews), _number_in(truth)
+    numbers = number_in(reviews), number_in(truth)
     same_repo = reviews.rpartition("-")[0].lower() == truth.rpartition("-")[0].lower()
     return same_repo and None not in numbers and numbers[0] != numbers[1]
-
-
-def _other_code(files: JudgeFiles, stem: str) -> IntegrityError:
-    return IntegrityError(
-        f"{files.reviews} holds reviews of other code ({stem}) than {files.truth} has. "
-        "Give the judge the reviews and the truth of one PR."
-    )

@@ -1,0 +1,62 @@
+"""Write one PR's reviews, and then the receipt that vouches for them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os.path import relpath
+
+from evalkit.models.model import Identity, Reply
+from evalkit.persona.formats.findings import Budget, RevisionReview
+from evalkit.persona.formats.jobs import ReviewFiles
+from evalkit.persona.formats.layout import review_files, stem_of
+from evalkit.persona.formats.lines import Review
+from evalkit.persona.formats.persona_file import Persona
+from evalkit.persona.formats.receipt import ReviewReceipt
+from evalkit.runs.receipt import receipt_of, write_receipt
+from evalkit.runs.usage import Usage
+from evalkit.store.digests import file_digest, text_digest
+from evalkit.store.records import write_jsonl
+
+
+@dataclass(frozen=True)
+class Frozen:
+    files: ReviewFiles
+    blind_sha256: dict[str, str]
+    reviews: Mapping[str, Sequence[Review | RevisionReview]]  # by their names in the receipt
+    replies: Sequence[Reply] = ()
+
+    @property
+    def errors(self) -> list[str]:
+        return [review.error for reviews in self.reviews.values() for review in reviews if review.error]
+
+
+def freeze(
+    pull: Frozen,
+    model: Identity,
+    persona: Persona | None = None,
+    prompt_sha256: str = "",
+    budget: Budget | None = None,
+) -> None:
+    files, digests = pull.files, {}
+    for role, path in review_files(files.reviews).items():
+        if lines := pull.reviews.get(role):
+            write_jsonl(path, lines)
+            digests[role] = file_digest(path)
+        else:
+            path.unlink(missing_ok=True)
+    receipt = ReviewReceipt(
+        stem=stem_of(files.hunks),
+        isolation=model.isolation,
+        model=model,
+        probes=sum(reply.probed for reply in pull.replies),
+        failed=len(pull.errors),
+        usage=Usage.of(pull.replies),
+        workers=tuple(sorted({reply.worker for reply in pull.replies if reply.worker})),
+        blind_path=relpath(files.hunks.parent.resolve() / files.hunks.name, files.reviews.parent.resolve()),
+        blind_sha256=pull.blind_sha256,
+        reviews_sha256=digests,
+        prompt_sha256=prompt_sha256,
+        persona_sha256=text_digest(persona.text) if persona else None,
+        persona=persona,
+        budget=budget,
+    )
+    write_receipt(receipt_of(files.reviews), receipt)

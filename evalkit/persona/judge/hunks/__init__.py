@@ -1,0 +1,1 @@
+"""The hunk task: each comment meets the review of its own hunk."""

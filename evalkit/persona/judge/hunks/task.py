@@ -1,0 +1,154 @@
+"""Match each substantive comment with the review of its hunk, and measure the controls."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from evalkit.models.runner import Failure
+from evalkit.persona.formats.lines import Review
+from evalkit.persona.formats.results import DecoyReview, ReviewShape, Score
+from evalkit.persona.judge.caveats import one_answer
+from evalkit.persona.judge.controls import Outcomes, measure, name_of, outcomes_of
+from evalkit.persona.judge.hunks.evidence import Evidence, Item
+from evalkit.persona.judge.protocol import Judge
+from evalkit.persona.judge.scoring import scored, substantive, triage
+from evalkit.persona.judge.summary import Found, Terms
+from evalkit.persona.judge.verdicts import Match
+from evalkit.stats.proportions import Sample, difference_limits, share
+from evalkit.store.digests import digest
+
+
+def judge_hunks(judge: Judge, pulls: Sequence[Evidence], terms: Terms) -> Found:
+    items = [item for pull in pulls for item in pull.items]
+    triaged = triage(judge, items)
+    matches = _match(judge, {item: item.review for item in substantive(triaged)}, "Matching")
+    scores = {
+        item: scored(
+            item, triaged[item], matches.get(item), item.review.review, asked=_needs_judge(item.review)
+        )
+        for item in items
+    }
+
+    def outcomes(reviews: Mapping[Item, Review], label: str) -> Outcomes:
+        return outcomes_of(_match(judge, reviews, label), lambda item: reviews[item].failed)
+
+    measured = measure(
+        judge,
+        scores,
+        terms.controls,
+        free=terms.free,
+        by_chance=lambda sampled: outcomes(_unrelated(items, sampled), "Chance control"),
+        without_persona=lambda wanted: outcomes(
+            {item: item.no_persona for item in wanted if item.no_persona}, "No-persona control"
+        ),
+    )
+    controlled = terms.controls != "none"
+    return Found(
+        scores=dict(scores.items()),
+        measured=replace(
+            measured, controls=measured.controls.model_copy(update=_alarms(pulls) if controlled else {})
+        ),
+        shape=_shape(scores, terms.review_chars),
+        reviewer_errors=_reviewer_errors(pulls),
+        judge_errors=[
+            score.reason
+            for item, score in scores.items()
+            if not score.triaged or not (score.parsed or item.review.failed)
+        ],
+        warnings=tuple(one_answer([item.review for item in items])),
+        decoys=_decoy_reviews(pulls) if controlled else (),
+    )
+
+
+def _match(judge: Judge, reviews: Mapping[Item, Review], label: str) -> dict[Item, Match | Failure]:
+    """A failed review has no verdict, and a clean one needs no judge."""
+    asked = [(item.comment, review.review) for item, review in reviews.items() if _needs_judge(review)]
+    verdicts = iter(judge.match(asked, label))
+    return {item: next(verdicts) if _needs_judge(one) else _settled(one) for item, one in reviews.items()}
+
+
+def _needs_judge(review: Review) -> bool:
+    return not (review.failed or review.clean)
+
+
+def _settled(review: Review) -> Match | Failure:
+    if review.failed:
+        return Failure(f"the review failed: {review.error or 'no text'}")
+    return Match(False, "The review raised nothing.")
+
+
+def _unrelated(items: Sequence[Item], wanted: Sequence[Item]) -> dict[Item, Review]:
+    """Pair each with the review of another PR; failing that, of another file, or of another hunk."""
+    groupings: list[Callable[[Item], str]] = [
+        lambda item: item.stem,
+        lambda item: item.path or "",
+        lambda item: item.comment.code or str(item.truth.id),
+    ]
+    group = next((group for group in groupings if len(set(map(group, items))) > 1), None)
+    if group is None:
+        return {}
+    ordered = sorted(items, key=group)
+    sizes = Counter(map(group, ordered))
+    ends = {group(item): index + 1 for index, item in enumerate(ordered)}
+    pairs = {}
+    for item in wanted:
+        step = int(digest("chance", name_of(item)), 16) % (len(ordered) - sizes[group(item)])
+        pairs[item] = ordered[(ends[group(item)] + step) % len(ordered)].review
+    return pairs
+
+
+def _alarms(pulls: Sequence[Evidence]) -> dict[str, object]:
+    def drew(reviews: Callable[[Evidence], Iterable[Review]]) -> Sample | None:
+        return Sample.of(
+            (not one.clean, at) for at, pull in enumerate(pulls) for one in reviews(pull) if not one.failed
+        )
+
+    commented, decoys = (
+        drew(lambda pull: (item.review for item in pull.items)),
+        drew(lambda pull: pull.decoys),
+    )
+    if not decoys:
+        return {}
+    found: dict[str, object] = {"false_alarm_rate": decoys.mean, "decoys": len(decoys.outcomes)}
+    if commented:
+        several = all(len(set(sample.clusters)) > 1 for sample in (commented, decoys))
+        found["selectivity"] = commented.mean - decoys.mean
+        found["selectivity_ci"] = difference_limits(commented, decoys) if several else None
+    return found
+
+
+def _reviewer_errors(pulls: Sequence[Evidence]) -> list[str]:
+    reviews = [one for pull in pulls for item in pull.items for one in (item.review, item.no_persona) if one]
+    reviews += [decoy for pull in pulls for decoy in pull.decoys]
+    return [review.error or "no review" for review in reviews if review.failed]
+
+
+def _decoy_reviews(pulls: Sequence[Evidence]) -> tuple[DecoyReview, ...]:
+    return tuple(
+        DecoyReview(
+            **decoy.model_dump(include={"id", "path", "diff_hunk", "span"}),
+            repo=pull.items[0].truth.repo,
+            pr=pull.pr,
+            review=decoy.error or decoy.review,
+            status="failed" if decoy.failed else "no comment" if decoy.clean else "false alarm",
+        )
+        for pull in pulls
+        for decoy in pull.decoys
+    )
+
+
+def _shape(scores: Mapping[Item, Score], review_chars: int) -> ReviewShape:
+    answered = [item.review for item in scores if not item.review.failed]
+    lengths = [len(review.review) for review in answered if not review.clean]
+    return ReviewShape(
+        mean_characters=fmean(lengths) if lengths else None,
+        clean_share=share(len(answered) - len(lengths), len(answered)),
+        judged_characters=review_chars,
+        over_length=sum(length > review_chars for length in lengths),
+        cut_off=sum(review.cut_off for review in answered),
+        context_trimmed=sum(review.context == "trimmed" for review in answered),
+        hunk_trimmed=sum(review.hunk_trimmed for review in answered),
+        hunk_only=sum(review.context == "none" for review in answered),
+        verbatim=sum(score.verbatim for score in scores.values()),
+    )

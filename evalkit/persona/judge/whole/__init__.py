@@ -1,0 +1,1 @@
+"""The whole-PR task: each comment meets the findings that lie near it."""

@@ -1,0 +1,56 @@
+"""What findings score that understand nothing, or that were made for another PR."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+from evalkit.persona.formats.blind import read_diffs
+from evalkit.persona.formats.findings import Finding
+from evalkit.persona.formats.sampling import shuffled
+from evalkit.persona.judge import floor
+from evalkit.persona.judge.controls import Outcomes, name_of, outcomes_of
+from evalkit.persona.judge.protocol import Judge
+from evalkit.persona.judge.whole.evidence import Placed, Raised, WholeEvidence
+from evalkit.persona.judge.whole.matching import met_by, try_findings
+from evalkit.store.digests import digest
+
+
+def by_chance(judge: Judge, pulls: Mapping[str, WholeEvidence], sampled: Sequence[Placed]) -> Outcomes:
+    """Each comment meets as many findings as it really did, but those of another PR."""
+    donors = [(stem, pull.reviews.raised) for stem, pull in sorted(pulls.items()) if pull.reviews.raised]
+    met = {}
+    for item in sampled if len(pulls) > 1 else ():
+        own = pulls[item.stem].reviews
+        if own.error_on(item.place.revision):
+            continue
+        start = int(digest("chance", name_of(item)), 16) % max(len(donors), 1)
+        turn = (donors[(start + step) % len(donors)] for step in range(min(len(donors), 2)))
+        others = next((raised for stem, raised in turn if stem != item.stem), ())
+        drawn = shuffled(
+            ((name_of(item), one) for one in others), lambda pair: (pair[0], pair[1].finding.body)
+        )
+        met[item] = [one for _, one in drawn[: len(met_by(item, own.raised))]]
+    tried = try_findings(judge, met, "Chance control", placed=False)
+    return outcomes_of({item: one.verdict for item, one in tried.items()})
+
+
+def blind_floors(
+    judge: Judge, pulls: Mapping[str, WholeEvidence], sampled: Sequence[Placed], budget: int
+) -> dict[str, Outcomes]:
+    """Reviewers that spend the whole budget on findings with no place, which meet every comment."""
+    met: dict[str, dict[Placed, list[Raised]]] = {name: {} for name in floor.OF_DIFFS}
+    for stem, of_pull in groupby(
+        sorted(sampled, key=lambda item: (item.stem, item.place.revision)), lambda item: item.stem
+    ):
+        texts = {diff.id: diff.text for diff in read_diffs(pulls[stem].blind)}
+        for revision, items in groupby(of_pull, lambda item: item.place.revision):
+            on_it = list(items)
+            for name, review in floor.OF_DIFFS.items():
+                bodies = review(texts.get(revision, ""), budget)
+                raised = [Raised(Finding(body=one), None, False) for one in bodies]
+                met[name] |= {item: [*raised] for item in on_it}
+    return {
+        name: outcomes_of(
+            {item: one.verdict for item, one in try_findings(judge, pairs, "Floor control").items()}
+        )
+        for name, pairs in met.items()
+    }

@@ -1,0 +1,86 @@
+"""Which findings a comment meets, and the earliest of them that matches it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from evalkit.models.runner import Failure
+from evalkit.persona.judge.protocol import Judge
+from evalkit.persona.judge.verdicts import Match
+from evalkit.persona.judge.whole.evidence import Placed, Raised
+
+NEAR = 15  # lines
+
+
+def met_by(item: Placed, raised: Iterable[Raised]) -> list[Raised]:
+    return [one for one in raised if _meets(item, one)]
+
+
+def _meets(item: Placed, one: Raised) -> bool:
+    place, finding = item.place, one.finding
+    on_revision = one.revision in (None, place.revision) or (place.commit is None and not place.in_diff)
+    if one.outside or not (on_revision and finding.precedes(place)):
+        return False
+    return not (item.path and finding.path) or (item.path == finding.path and abs(_offset(item, one)) <= NEAR)
+
+
+def _offset(item: Placed, one: Raised) -> int:
+    """How far below the comment's lines the finding's lie. Zero where they touch, or either has none."""
+    ours, theirs = item.place.lines, one.finding.lines
+    if not (ours and theirs and item.path == one.finding.path):
+        return 0
+    return max(0, theirs[0] - ours[1]) or min(0, theirs[1] - ours[0])
+
+
+@dataclass
+class Tried:
+    """One comment's verdicts, in the order of the findings. None follows a match."""
+
+    verdicts: dict[Raised, Match | Failure] = field(default_factory=dict)
+
+    @property
+    def credited(self) -> Raised | None:
+        return next(
+            (one for one, said in self.verdicts.items() if isinstance(said, Match) and said.match), None
+        )
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [said for said in self.verdicts.values() if isinstance(said, Failure)]
+
+    @property
+    def telling(self) -> Raised | None:
+        """The finding to show beside the comment."""
+        return self.credited or next(iter(self.verdicts), None)
+
+    @property
+    def verdict(self) -> Match | Failure:
+        if self.failures and not self.credited:
+            return self.failures[0]
+        return self.verdicts[self.telling] if self.telling else Match(False, "No finding lies near it.")
+
+
+def try_findings(
+    judge: Judge, met: Mapping[Placed, Sequence[Raised]], label: str, *, placed: bool = True
+) -> dict[Placed, Tried]:
+    """A finding at a time for all comments, so that none is judged after its comment's match.
+
+    Unless they are `placed`, the judge is not told where the findings lie.
+    """
+    tried = {item: Tried() for item in met}
+    waiting, turn = [item for item in met if met[item]], 0
+    while waiting:
+        pairs = [
+            (replace(item.comment, review_offset=_offset(item, one) if placed else 0), one.finding.body)
+            for item in waiting
+            for one in [met[item][turn]]
+        ]
+        verdicts = dict(zip(waiting, judge.match(pairs, f"{label}, turn {turn + 1}"), strict=True))
+        for item, verdict in verdicts.items():
+            tried[item].verdicts[met[item][turn]] = verdict
+        turn += 1
+        waiting = [
+            item
+            for item, verdict in verdicts.items()
+            if turn < len(met[item]) and not (isinstance(verdict, Match) and verdict.match)
+        ]
+    return tried

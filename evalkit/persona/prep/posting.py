@@ -1,0 +1,169 @@
+"""Findings that exist already, scrubbed like the comments and frozen like a model's reviews."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from evalkit.errors import EvalkitError
+from evalkit.logs import warn
+from evalkit.models.model import Identity
+from evalkit.persona.formats.blind import blind_digests, read_diffs
+from evalkit.persona.formats.findings import (
+    BODY_CHARS,
+    Budget,
+    Changes,
+    Finding,
+    LeftOut,
+    RevisionReview,
+)
+from evalkit.persona.formats.freezing import Frozen, freeze
+from evalkit.persona.formats.jobs import PostingJob, Reviewed, ReviewFiles
+from evalkit.persona.formats.layout import PersonaFolder, review_outputs
+from evalkit.persona.formats.lines import BlindDiff, Place, Truth
+from evalkit.persona.formats.targets import PullId
+from evalkit.persona.prep.boilerplate import without_boilerplate
+from evalkit.persona.prep.manifest import Manifest
+from evalkit.persona.prep.scrub.scrubber import Scrubber
+from evalkit.persona.sources.placing import same_commit
+from evalkit.persona.sources.pulls import FiledFinding, Posted
+from evalkit.store.digests import digest
+from evalkit.store.paths import refuse_overwrite
+from evalkit.store.records import iter_jsonl, read_json, read_jsonl
+
+
+def freeze_posted(job: PostingJob) -> Reviewed:
+    folder = PersonaFolder(job.outdir)
+    refuse_overwrite(
+        [path for stem in job.stems for path in review_outputs(folder.reviews(stem))], [job.findings]
+    )
+    manifests = {stem: read_json(folder.manifest(stem), Manifest, own=True) for stem in job.stems}
+    if job.findings:
+        given, warnings = _from_file(job.findings, manifests)
+        name = f"findings in {job.findings.name}"
+        fingerprint = digest({stem: [one.model_dump_json() for one in given[stem]] for stem in given})
+    else:
+        given, warnings = _from_bot(job.posted_by or "", manifests), []
+        name = f"posted by {job.posted_by}"
+        fingerprint = digest("posted", (job.posted_by or "").lower().removesuffix("[bot]"))
+    model = Identity(
+        name=name,
+        fingerprint=fingerprint,
+        isolation="unverified",
+        details={"posted_by": job.posted_by} if job.posted_by else {},
+    )
+    revisions = 0
+    for stem, manifest in manifests.items():
+        files = ReviewFiles(hunks=folder.diffs(stem), reviews=folder.reviews(stem))
+        sorter = _Sorter(read_jsonl(folder.truth(stem), Truth), read_diffs(files.hunks), manifest, job.budget)
+        for posted in given[stem]:
+            sorter.add(posted)
+        reviews = sorter.reviews()
+        revisions += len(reviews) - 1
+        freeze(Frozen(files, blind_digests(files.hunks), {"reviews": reviews}), model, budget=job.budget)
+    return Reviewed(
+        hunks=revisions,
+        calls=0,
+        failed=0,
+        first_error=None,
+        isolation=model.isolation,
+        sandbox=None,
+        model=model,
+        prompt_sha256="",
+        persona_sha256=None,
+        calls_made=0,
+        calls_reused=0,
+        cost=0,
+        warnings=warn(warnings),
+    )
+
+
+def _from_bot(login: str, manifests: dict[str, Manifest]) -> dict[str, Sequence[Posted]]:
+    if not any(manifest.posted for manifest in manifests.values()):
+        others = sum((Counter(manifest.others) for manifest in manifests.values()), Counter[str]())
+        who = ", ".join(f"{name} ({count})" for name, count in others.most_common(8))
+        raise EvalkitError(
+            f"{login} posted no inline comment on these pull requests. "
+            + (f"Others who did: {who}. " if who else "")
+            + "See the bots in: evalkit persona reviewers"
+        )
+    return {stem: manifest.posted for stem, manifest in manifests.items()}
+
+
+def _from_file(path: Path, manifests: dict[str, Manifest]) -> tuple[dict[str, Sequence[Posted]], list[str]]:
+    """Each PR's findings, and a warning if none of the file's is among them."""
+    by_pull: dict[tuple[str, int], list[Posted]] = defaultdict(list)
+    for line in iter_jsonl(path, FiledFinding):
+        # Only a bot's own comments must be older than people's. A tool may be run on old PRs.
+        by_pull[PullId(line.repo, line.number).key].append(line.model_copy(update={"created_at": None}))
+    named = {stem: PullId(manifest.repo, manifest.pr) for stem, manifest in manifests.items()}
+    given: dict[str, Sequence[Posted]] = {stem: by_pull.get(pull.key, ()) for stem, pull in named.items()}
+    if any(given.values()):
+        return given, []
+    first = f"Its first is on {PullId(*next(iter(by_pull)))}" if by_pull else "It is empty"
+    return given, [
+        f"{path.name} has no finding on these pull requests, such as {next(iter(named.values()))}. {first}."
+    ]
+
+
+class _Sorter:
+    """Gives each finding of one PR to its revision, or notes why it is left out."""
+
+    def __init__(
+        self, truths: Sequence[Truth], diffs: Sequence[BlindDiff], manifest: Manifest, budget: Budget
+    ) -> None:
+        self._budget, self._scrub = budget, Scrubber(manifest.names)
+        self._places: dict[int, list[Place]] = defaultdict(list)
+        for place in filter(None, (truth.place for truth in truths)):
+            self._places[place.revision].append(place)
+        paths = [truth.path for truth in truths if truth.path]
+        files = {diff.id: diff.files for diff in diffs}
+        self._changes: dict[int | None, Changes] = {
+            **{revision: Changes(files.get(revision, ()), paths) for revision in self._places},
+            None: Changes([file for diff in diffs for file in diff.files], paths),
+        }
+        self._kept: dict[int | None, list[Finding]] = {revision: [] for revision in self._changes}
+        self._left_out: dict[int | None, Counter[LeftOut]] = defaultdict(Counter)
+
+    def add(self, posted: Posted) -> None:
+        on = self._revisions_of(posted.commit)
+        revision = on[0] if on and posted.commit else None
+        places = [place for one in on for place in self._places[one]]
+        ends = [line for line in (posted.start_line, posted.line) if line]
+        finding = Finding(
+            path=posted.path and self._scrub.path(posted.path),
+            line=min(ends, default=None),
+            end_line=max(ends) if len(set(ends)) > 1 else None,
+            body=without_boilerplate(posted.body)[:BODY_CHARS],
+            posted_at=posted.created_at,
+            url=posted.url,
+        )
+        left_out = self._left_out[revision]
+        if not on:
+            left_out["other_revision"] += 1
+        elif not any(map(finding.precedes, places)):
+            left_out["late"] += 1
+        elif not any(char.isalnum() for char in finding.body):
+            left_out["no_text"] += 1
+        elif self._budget.only_changed and not self._changes[revision].touch(finding):
+            left_out["off_changed_lines"] += 1
+        elif len(self._kept[None]) + max(len(self._kept[one]) for one in on) >= self._budget.max_findings:
+            left_out["over_budget"] += 1
+        else:
+            scrubbed = finding.model_copy(
+                update={"body": self._scrub.prose(finding.body), "rank": sum(map(len, self._kept.values()))}
+            )
+            self._kept[revision].append(self._changes[revision].placed(scrubbed))
+
+    def _revisions_of(self, commit: str | None) -> list[int]:
+        """Comments that name no commit may be on any."""
+        commits = {revision: places[0].commit for revision, places in self._places.items()}
+        if commit is None:
+            return list(commits)
+        same = [revision for revision, known in commits.items() if known and same_commit(known, commit)]
+        return same[:1] or [revision for revision, known in commits.items() if known is None]
+
+    def reviews(self) -> list[RevisionReview]:
+        return [
+            RevisionReview(revision=revision, findings=tuple(kept), left_out=self._left_out[revision])
+            for revision, kept in self._kept.items()
+        ]

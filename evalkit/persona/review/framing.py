@@ -1,0 +1,44 @@
+"""What both tasks put around the code: the persona or its control, and room for the answer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from evalkit.models.model import CHARS_PER_TOKEN
+from evalkit.persona.formats.jobs import ReviewJob
+
+# In the persona's place for the control, so that a reviewer cannot win a lift by noticing an empty one.
+_NEUTRAL = Path(__file__).with_name("neutral.md").read_text(encoding="utf-8").strip()
+
+Role = Literal["reviews", "decoys", "no_persona"]
+
+
+def roles(job: ReviewJob) -> list[Role]:
+    """In which the commented code is reviewed."""
+    return ["reviews", "no_persona"] if job.controls == "full" and job.persona else ["reviews"]
+
+
+def persona_section(persona: str | None) -> str:
+    return f"\nReview as this person would:\n\n<persona>\n{persona}\n</persona>\n" if persona else ""
+
+
+@dataclass(frozen=True)
+class Framing:
+    job: ReviewJob
+    persona: str | None
+    context_tokens: int | None
+
+    def persona_for(self, with_persona: bool) -> str | None:
+        return self.persona if with_persona else _NEUTRAL
+
+    @property
+    def longest_persona(self) -> str:
+        """The persona and its control take the same room, so that both see the same code."""
+        return max(self.persona or "", _NEUTRAL if "no_persona" in roles(self.job) else "", key=len)
+
+    def model_chars(self, answer_tokens: int) -> int | None:
+        """What a prompt may have, where the context's size is known."""
+        if self.context_tokens is None:
+            return None
+        answer = min(self.job.max_tokens or answer_tokens, self.context_tokens // 2)
+        return (self.context_tokens - answer) * CHARS_PER_TOKEN

@@ -1,0 +1,1 @@
+"""The hunk task: a call for each commented hunk and each decoy."""

@@ -1,0 +1,160 @@
+"""Have the model review each revision, in as few calls as it has room for."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby, zip_longest
+
+from evalkit.errors import EvalkitError
+from evalkit.models.model import Reply, Request
+from evalkit.models.runner import Failure, Runner
+from evalkit.persona.formats.blind import blind_digests, read_diffs, require_unchanged
+from evalkit.persona.formats.findings import Budget, Changes, Finding, LeftOut, RevisionReview, within_budget
+from evalkit.persona.formats.freezing import Frozen
+from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
+from evalkit.persona.formats.lines import FilePatch
+from evalkit.persona.review.framing import Framing, Role, roles
+from evalkit.persona.review.whole import parts
+from evalkit.persona.review.whole.printed import read_findings
+from evalkit.persona.review.whole.prompt import Prompter, read_prompt
+
+_Key = tuple[int, ...]  # a part's place: (2, 0) is the first half of the third
+
+
+@dataclass(frozen=True)
+class _Answer:
+    findings: list[Finding]
+    left_out: Counter[LeftOut]
+    lines_cut: int
+    reply: Reply  # without its text, which may be huge
+
+
+@dataclass(eq=False)
+class _Review:
+    files: ReviewFiles
+    role: Role
+    revision: int
+    results: dict[_Key, _Answer | Failure] = field(default_factory=dict)
+    halved: set[_Key] = field(default_factory=set)  # parts that the model found too long
+
+
+@dataclass(frozen=True)
+class _Call:
+    review: _Review
+    key: _Key
+    files: Sequence[FilePatch]
+    is_part: bool
+    changes: Changes  # of the whole revision
+
+
+class WholeTask:
+    def __init__(self, job: ReviewJob, budget: Budget) -> None:
+        """Reads every blind file, so that a contaminated one stops the run before any call."""
+        self._job, self._budget, self.template = job, budget, read_prompt(job.prompt)
+        self._digests = {files: blind_digests(files.hunks) for files in job.pulls}
+        ids = {files: [diff.id for diff in read_diffs(files.hunks)] for files in job.pulls}
+        if empty := next((files for files in ids if not ids[files]), None):
+            raise EvalkitError(f"{empty.hunks} has no diff. Write it with: evalkit prep --task pr")
+        # Oldest revision first: a later one may hold the fix that an earlier comment asked for.
+        self._reviews = [
+            _Review(files, role, id_) for role in roles(job) for files in ids for id_ in ids[files]
+        ]
+
+    def requests(self, framing: Framing) -> Iterator[Request]:
+        """Unless the model refuses one as too long."""
+        prompter = Prompter(self._job, self._budget, self.template, framing)
+        return (self._request(prompter, call) for call in self._calls(self._reviews, prompter.room))
+
+    def reviewed(self, framing: Framing, runner: Runner) -> list[Frozen]:
+        prompter = Prompter(self._job, self._budget, self.template, framing)
+        pending = self._reviews
+        while pending:
+            pending = self._ask(pending, prompter, runner)
+        by_pull: dict[ReviewFiles, list[_Review]] = {files: [] for files in self._job.pulls}
+        for review in self._reviews:
+            by_pull[review.files].append(review)
+        return [self._frozen(files, reviews) for files, reviews in by_pull.items()]
+
+    def _ask(self, reviews: Sequence[_Review], prompter: Prompter, runner: Runner) -> list[_Review]:
+        """Returns those with a part to be halved and sent again."""
+        room = prompter.room
+        asked = [(call.review, call.key, parts.size(call.files)) for call in self._calls(reviews, room)]
+        calls: Iterator[tuple[Request, Callable[[Reply], _Answer]]] = (
+            (self._request(prompter, call), partial(self._read, call)) for call in self._calls(reviews, room)
+        )
+        again = []
+        for (review, key, size), result in zip(
+            asked, runner.each(calls, len(asked), "Reviewing"), strict=True
+        ):
+            if (
+                isinstance(result, Failure)
+                and result.too_long
+                and size > 2 * parts.LEAST_ROOM
+                and len(key) < 16
+            ):
+                review.halved.add(key)
+                again.append(review)
+            else:
+                review.results[key] = result
+        return list(dict.fromkeys(again))
+
+    def _calls(self, reviews: Sequence[_Review], room: int | None) -> Iterator[_Call]:
+        """Those still to make. Diffs are read again a PR at a time: a whole run's may not fit in memory."""
+        for files, of_pull in groupby(reviews, lambda review: review.files):
+            diffs = {diff.id: diff.files for diff in read_diffs(files.hunks)}
+            require_unchanged(files.hunks, self._digests[files])
+            for review in of_pull:
+                changes = Changes(diffs[review.revision])
+                found = dict(_parts(diffs[review.revision], room, review.halved))
+                for key, part in found.items():
+                    if key not in review.results:
+                        yield _Call(review, key, part, len(found) > 1, changes)
+
+    def _request(self, prompter: Prompter, call: _Call) -> Request:
+        return prompter.request(call.files, with_persona=call.review.role == "reviews", is_part=call.is_part)
+
+    def _read(self, call: _Call, reply: Reply) -> _Answer:
+        findings = read_findings(reply, call.changes, self._job.clean)
+        cut = sum(file.patch.count(parts.CUT) for file in call.files)
+        kept, left_out = within_budget(findings, call.changes, self._budget)
+        return _Answer(kept, left_out, cut, reply.model_copy(update={"text": ""}))
+
+    def _frozen(self, files: ReviewFiles, reviews: Sequence[_Review]) -> Frozen:
+        lines: dict[str, list[RevisionReview]] = {}
+        for review in reviews:
+            lines.setdefault(review.role, []).append(self._joined(review))
+        answers = (result for review in reviews for result in review.results.values())
+        return Frozen(
+            files, self._digests[files], lines, [one.reply for one in answers if isinstance(one, _Answer)]
+        )
+
+    def _joined(self, review: _Review) -> RevisionReview:
+        """The parts share one budget, and take turns at it. One that fails could have had any finding."""
+        results = [result for _, result in sorted(review.results.items())]
+        if failure := next((result for result in results if isinstance(result, Failure)), None):
+            return RevisionReview(revision=review.revision, error=failure.reason, parts=len(results))
+        answers = [result for result in results if isinstance(result, _Answer)]
+        in_turn = [
+            one for turn in zip_longest(*(answer.findings for answer in answers)) for one in turn if one
+        ]
+        kept = in_turn[: self._budget.max_findings]
+        beyond = Counter[LeftOut]({"over_budget": len(in_turn) - len(kept)})
+        return RevisionReview(
+            revision=review.revision,
+            findings=tuple(kept),
+            left_out=sum((answer.left_out for answer in answers), beyond),
+            cut_off=any(answer.reply.cut_off for answer in answers),
+            parts=len(answers),
+            lines_cut=sum(answer.lines_cut for answer in answers),
+        )
+
+
+def _parts(
+    files: Sequence[FilePatch], room: int | None, halved: set[_Key], within: _Key = ()
+) -> Iterator[tuple[_Key, Sequence[FilePatch]]]:
+    for index, part in enumerate(parts.split(files, room)):
+        if (key := (*within, index)) in halved:
+            yield from _parts(part, parts.size(part) * 3 // 5, halved, key)
+        else:
+            yield key, part

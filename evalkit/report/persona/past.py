@@ -1,0 +1,69 @@
+"""The history in words, shared by the terminal, the page and the Markdown."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evalkit.persona.analysis.history import Entry, History, PullUse, use_key
+from evalkit.report.persona.findings import Measure, doubt, matches, recall_measure
+from evalkit.report.render import figures
+
+
+class Point(NamedTuple):
+    run: Entry
+    measure: Measure  # named for its persona's version
+
+
+@dataclass(frozen=True)
+class Series:
+    """Runs whose recalls can be set side by side: those that `compare` can pair. Oldest first."""
+
+    use: PullUse
+    judge: str
+    points: list[Point]
+
+    @property
+    def task(self) -> str:
+        """To follow the judge's name."""
+        return ", on whole PRs" if self.points[0].run.task == "pr" else ""
+
+
+def series(history: History) -> list[Series]:
+    """The series with the latest run comes first."""
+    uses = {use_key(use): use for use in history.uses}
+    found: dict[tuple[object, str | None], list[Entry]] = {}
+    for run in reversed(history.runs):
+        found.setdefault((use_key(run), run.series), []).append(run)
+    return [Series(uses[key], runs[0].judge, _points(runs[::-1])) for (key, _), runs in found.items()]
+
+
+def _points(runs: list[Entry]) -> list[Point]:
+    versions: dict[str, int] = {}
+    points = []
+    for run in runs:
+        name = (
+            f"v{versions.setdefault(run.persona_sha256, len(versions) + 1)}" if run.persona_sha256 else "none"
+        )
+        measure = recall_measure(
+            name,
+            matches(run) + precision(run) + doubt(run),
+            run.matched,
+            run.substantive,
+            run.unscored,
+            run.recall_ci,
+        )
+        points.append(Point(run, measure))
+    return points
+
+
+def reuse(use: PullUse) -> str:
+    found = (
+        f"These PRs have been the test in {figures.counted(use.runs, 'run')}, "
+        f"for {figures.counted(use.persona_versions, 'persona version')}."
+    )
+    if use.persona_versions > 1:
+        found += " Tuning on them overfits: confirm the best version on PRs that you have not used."
+    return found
+
+
+def precision(run: Entry) -> str:
+    return "" if run.precision is None else f", precision {figures.percent(run.precision)}"
