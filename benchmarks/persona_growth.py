@@ -5,6 +5,8 @@ real sandbox by a command that answers with 600 characters, and judged by `overl
 
     PYTHONPATH=. python benchmarks/persona_growth.py            # 60 and 600 PRs of 10, from a stand-in
     PYTHONPATH=. python benchmarks/persona_growth.py dataset    # 200 and 2,000 PRs of 3, from a file
+    PYTHONPATH=. python benchmarks/persona_growth.py pr         # the same with --task pr, 12 findings each
+    PYTHONPATH=. python benchmarks/persona_growth.py diff       # 5 PRs of 2,000 and 20,000 lines, --task pr
 """
 
 import json
@@ -28,11 +30,11 @@ def words(count: int) -> str:
     return " ".join(_RANDOM.choices(_WORDS, k=count))
 
 
-def made_up(comments: int) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
+def made_up(comments: int, files: int = 40) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
     """A PR's patches, and each comment's body, path and hunk."""
     patches = {
         f"src/file{index}.py": "@@ -1,0 +1,30 @@\n" + "\n".join(f"+    {words(6)}" for _ in range(30))
-        for index in range(40)
+        for index in range(files)
     }
     commented = list(patches.items())[:comments]
     return patches, [(words(40), path, "\n".join(patch.split("\n")[:22])) for path, patch in commented]
@@ -51,10 +53,10 @@ def on_github(prs: int, _: Path) -> Iterator[list[str]]:
 
 
 @contextmanager
-def in_dataset(prs: int, scratch: Path) -> Iterator[list[str]]:
+def in_dataset(prs: int, scratch: Path, lines: int = 1200) -> Iterator[list[str]]:
     with (scratch / "pulls.jsonl").open("w") as file:
         for number in range(1, prs + 1):
-            patches, comments = made_up(3)
+            patches, comments = made_up(3, -(-lines // 30))
             files = [{"filename": path, "patch": patch} for path, patch in patches.items()]
             line = {
                 "repo": f"acme/widgets{number % 20}",
@@ -82,12 +84,22 @@ def resident_mb(pid: int) -> float:
     return 0
 
 
-def measure(prs: int, *, dataset: bool) -> tuple[float, float]:
-    with (
-        TemporaryDirectory() as scratch,
-        (in_dataset if dataset else on_github)(prs, Path(scratch)) as source,
-    ):
-        models = "--review-cmd", "tail -c 600 | tr a-m n-z", "--judge-model", "overlap"
+HUNKS = "--review-cmd", "tail -c 600 | tr a-m n-z"
+FINDINGS = r"""tail -n 13 | head -n 12 | awk '{print "src/file" NR % 6 ".py:" 2 * NR ": " $0 $0 $0}' """
+WHOLE = "--task", "pr", "--review-cmd", FINDINGS
+# The two sizes, their unit, the source for a size, and the reviewer.
+CASES = {
+    "github": ((60, 600), "PRs", on_github, HUNKS),
+    "dataset": ((200, 2000), "PRs", in_dataset, HUNKS),
+    "pr": ((200, 2000), "PRs", in_dataset, WHOLE),
+    "diff": ((2000, 20_000), "lines", lambda lines, scratch: in_dataset(5, scratch, lines), WHOLE),
+}
+
+
+def measure(size: int, case: str) -> tuple[float, float]:
+    _, unit, made, reviewer = CASES[case]
+    with TemporaryDirectory() as scratch, made(size, Path(scratch)) as source:
+        models = *reviewer, "--judge-model", "overlap"
         argv = [sys.executable, "-m", "evalkit", "persona-eval", *source, *models, f"--outdir={scratch}/run"]
         env = os.environ | {"EVALKIT_CACHE": f"{scratch}/cache"}
         start, peak = time.perf_counter(), 0.0
@@ -98,13 +110,11 @@ def measure(prs: int, *, dataset: bool) -> tuple[float, float]:
         if run.returncode:
             sys.exit(f"the run exited {run.returncode}")
         seconds = time.perf_counter() - start
-    print(f"{prs:,} PRs: {seconds:.1f} s, peak {peak:.0f} MB")
+    print(f"{size:,} {unit}: {seconds:.1f} s, peak {peak:.0f} MB")
     return seconds, peak
 
 
 if __name__ == "__main__":
-    dataset = sys.argv[1:] == ["dataset"]
-    (small, _), (large, peak) = (
-        measure(prs, dataset=dataset) for prs in ((200, 2000) if dataset else (60, 600))
-    )
+    case = sys.argv[1] if sys.argv[1:] else "github"
+    (small, _), (large, peak) = (measure(size, case) for size in CASES[case][0])
     print(f"time grew {large / small:.1f}x (target: at most 12); peak {peak:.0f} MB (target: under 300)")

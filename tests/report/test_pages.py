@@ -16,7 +16,15 @@ from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.store.records import write_json
 from tests.support.browser import chromium, find_chromium, visiting
 from tests.support.machine import marked, missing
-from tests.support.report_records import MIXED, bench_run, history_of, persona_run, score, with_all_text
+from tests.support.report_records import (
+    MIXED,
+    bench_run,
+    history_of,
+    persona_run,
+    score,
+    whole_run,
+    with_all_text,
+)
 
 pytestmark = pytest.mark.browser
 
@@ -24,6 +32,8 @@ BETTER = ("missed", "matched", "matched", "uncatchable", "matched", "not substan
 RECORDS = {
     "persona": lambda: persona_run(decoys=True),
     "comparison": lambda: compare(persona_run(), persona_run(BETTER, run="run-2")),
+    "whole PRs": whole_run,
+    "whole comparison": lambda: compare(whole_run(), whole_run()),
     "history": lambda: history_of(persona_run(), persona_run(BETTER, run="run-2")),
     "bench": lambda: bench_run(3, ["creative", "open_ended", "slop"]),
     "wide bench": lambda: bench_run(11, ["direct", "slop"]),
@@ -372,3 +382,26 @@ def test_a_bench_whose_calls_all_failed_says_so(show):
     )
     expect(page.locator(".figure")).to_have_text("Nothing was rated")
     assert "1000" not in page.locator("main").inner_text()
+
+
+def test_a_note_stands_beside_its_line_or_on_a_phone_under_it(show):
+    for options in ({}, {"viewport": PHONE}):
+        entry = show(whole_run(), **options).locator(".entry").first
+        for status, text in (("matched", "+code_10"), ("missed", "-removed_line"), ("unmatched", "+code_55")):
+            line = entry.locator(".marked", has_text=text).bounding_box()
+            note = entry.locator(f'.margin .note[data-status="{status}"]').bounding_box()
+            assert note["y"] - line["y"] == pytest.approx(line["height"] if options else 0, abs=10)
+            assert (note["x"] >= line["x"] + line["width"]) != bool(options)
+
+
+def test_a_diff_shows_every_note_folds_the_rest_and_can_be_filtered(show):
+    page = show(whole_run())
+    shown = page.locator(".entry").first.inner_text()
+    assert all(text in shown for text in ("credited", "outside", "not in the diff", "nowhere", "b.py"))
+    assert "code_35" not in shown
+    page.locator(".fold summary").first.click()
+    assert "code_35" in page.locator(".entry").first.inner_text()
+    page.get_by_role("radio", name="With unmatched").check()
+    expect(page.get_by_role("status")).to_have_text("1 of 2 revisions")
+    page.get_by_role("link", name="#101", exact=True).click()
+    assert "#101" in page.locator(".entry:visible h3").inner_text()

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import stamina
 
+from evalkit import api
 from evalkit.errors import EvalkitError
 from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.logs import log
@@ -86,6 +87,16 @@ def run(cache, address=None, check=None):
     return {"fingerprint": model.identity.fingerprint, "replies": [vars(reply) for reply in replies]}
 
 
+def whole_pulls(address):
+    """A linter, which exits 1."""
+    command = "echo a.py:1: $(wc -c < pull.json); exit 1"
+    result = api.persona_eval(
+        example=True, task="pr", review_cmd=command, ray=address, jobs=2, sandbox="bwrap"
+    )
+    receipts = json.loads(Path("eval-run/run.json").read_text())["receipts"]
+    return {"findings": result.findings, "remote": all(receipt["workers"] for receipt in receipts)}
+
+
 def after_some_calls(action):
     """A check that holds up all calls while `action` runs, so that some are left however long it takes."""
     left, turn = iter(range(8, -CALLS, -1)), threading.Lock()
@@ -106,6 +117,7 @@ def main(folder):
     happened = {"local": run("local")}
     with two_nodes(programs) as (address, stop_second):
         happened["spread"] = run("spread", address)
+        happened["whole"] = whole_pulls(address)
         for case, name, script in [("no sandbox", "bwrap", "exit 1"), ("other model", "sh", "echo hello")]:
             (programs / name).write_text(f"#!/bin/sh\n{script}\n")
             (programs / name).chmod(0o755)

@@ -13,7 +13,9 @@ from evalkit.bench.run.results import BenchRun, Example, JudgeRun, PersonaShifts
 from evalkit.models.model import Identity
 from evalkit.persona.analysis.history import read_history, remember_run
 from evalkit.persona.formats import results
+from evalkit.persona.formats.lines import FilePatch, Place
 from evalkit.persona.formats.receipt import ReviewReceipt
+from evalkit.persona.formats.results import JudgedFinding, ReviewedRevision
 from evalkit.runs.usage import Attempts, Usage
 from evalkit.stats.proportions import bounded_share_interval, share
 
@@ -232,3 +234,43 @@ def with_all_text(value, change):
         case list() | tuple():
             return type(value)(with_all_text(item, change) for item in value)
     return value
+
+
+def whole_run():
+    """Of the whole-PR task: two PRs, each with a note of every kind."""
+    patch = "\n".join(["@@ -1,1 +1,60 @@", "-removed_line", *(f"+code_{n}" for n in range(1, 61))])
+
+    def found(name, path, line, status="unmatched", comments=()):
+        return JudgedFinding(path=path, line=line, body=name, status=status, comments=comments, reason="why")
+
+    run, scores, revisions = persona_run(), [], []
+    for pr in (100, 101):
+        for id_, (status, line, hunk) in enumerate(
+            [("matched", 10, "@@ -1 +10 @@\n+code_10"), ("missed", 1, "@@ -1 +1 @@\n-removed_line")]
+        ):
+            place = Place(revision=0, commit="abc", lines=(line, line), created_at=None, in_diff=True)
+            own = {"repo": run.repo, "pr": pr, "id": id_, "path": "a.py", "diff_hunk": hunk, "place": place}
+            scores.append(score(id_, status).model_copy(update=own))
+        findings = [found("credited", "a.py", 12, "matched", (0,))]
+        findings += [found("far", "a.py", 55), found("outside", "c.py", 1), found("nowhere", None, None)]
+        revisions.append(
+            ReviewedRevision(
+                repo=run.repo,
+                pr=pr,
+                revision=0,
+                commit="abc",
+                files=[FilePatch(path=path, patch=patch) for path in ("a.py", "b.py")],
+                lines_left_out=0,
+                findings=findings if pr == 100 else findings[:1],
+                over_budget=0,
+                parts=1,
+                error=None,
+            )
+        )
+    figures = {"task": "pr", "findings": 5, "findings_matched": 2, "precision": 0.4, "max_findings": 10}
+    whole = {
+        "summary": run.summary.model_copy(update=figures),
+        "scores": tuple(scores),
+        "revisions": tuple(revisions),
+    }
+    return run.model_copy(update=whole)

@@ -117,6 +117,11 @@ def recall_measure(
     return Measure(name, about, matched / substantive, text, interval, upper)
 
 
+def findings_of(tally: Summary | PullTally) -> int | None:
+    """None too where failed reviews leave the number unknown."""
+    return None if tally.unscored and not tally.findings else tally.findings
+
+
 def precision_text(tally: Summary | PullTally | Side) -> str:
     return figures.recall(tally.findings_matched or 0, tally.findings or 0, tally.findings_unscored or 0)
 
@@ -133,8 +138,11 @@ def precision_measure(name: str, tally: Summary | Side) -> Measure:
 
 def precision_headline(summary: Summary) -> str:
     """Empty in the hunk task."""
+    if summary.findings is None:
+        return ""
     if not summary.findings:
-        return "" if summary.findings is None else "There is no finding, and so no precision."
+        why = "Every PR’s review failed" if summary.findings_per_pr is None else "There is no finding"
+        return f"{why}, so there is no precision."
     return (
         f"{_raised(summary.findings_matched or 0, summary.findings_unscored or 0)} of "
         f"{figures.counted(summary.findings, 'finding')} matched a comment. "
@@ -242,7 +250,7 @@ def selectivity(summary: Summary) -> str:
 
 
 def pull_measure(pull: PullTally) -> Measure:
-    found = "" if pull.findings is None else f"; {figures.counted(pull.findings, 'finding')}"
+    found = "" if findings_of(pull) is None else f"; {figures.counted(pull.findings or 0, 'finding')}"
     return recall_measure("", matches(pull) + found, pull.matched, pull.substantive, pull.unscored)
 
 

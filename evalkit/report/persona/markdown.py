@@ -26,7 +26,11 @@ def run_markdown(record: RunRecord) -> str:
             f"{pull.matched} of {pull.substantive}",
             pull.unscored,
             figures.recall(pull.matched, pull.substantive, pull.unscored),
-            *((pull.findings, findings.precision_text(pull)) if whole else ()),
+            *(
+                (findings.findings_of(pull) or figures.NO_FIGURE, findings.precision_text(pull))
+                if whole
+                else ()
+            ),
         )
         for pull in summary.per_pr[:_ROWS]
     ]
@@ -36,7 +40,8 @@ def run_markdown(record: RunRecord) -> str:
         else "## Persona eval: no recall",
         f"{findings.headline(summary)} {findings.certainty(summary)} {findings.lift(summary)}".strip(),
         findings.credibility(summary),
-        f"{findings.precision_headline(summary)} Findings: {findings.volume(summary)}." if whole else "",
+        findings.precision_headline(summary),
+        f"Findings: {findings.volume(summary)}." if summary.findings else "",
         warnings(summary.warnings),
         table(
             ("Measure", "Figure", "95% interval", "What it is"),

@@ -83,8 +83,9 @@ def _recall(tally: Summary | PullTally) -> str:
     return figures.recall(tally.matched, tally.substantive, tally.unscored)
 
 
-def _precision(tally: Summary | PullTally) -> tuple[int | None, str]:
-    return tally.findings, findings.precision_text(tally)
+def _precision(tally: Summary | PullTally) -> tuple[object, str]:
+    count = findings.findings_of(tally)
+    return figures.NO_FIGURE if count is None else count, findings.precision_text(tally)
 
 
 def _details(summary: Summary) -> Iterator[tuple[str, str]]:

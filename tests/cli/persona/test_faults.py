@@ -45,6 +45,8 @@ class World:
         number = zlib.crc32(seen.prompt.encode())
         if seen.prompt.startswith("TASK:"):
             return json.dumps({"substantive": number % 5 > 0, "match": number % 3 == 0})
+        if "<diff>" in seen.prompt:
+            return json.dumps([{"body": f"Concern {number + turn}."} for turn in range(3)])
         return f"Concern {number}." if number % 4 else "(clean)"
 
     @contextmanager
@@ -136,6 +138,21 @@ def test_a_run_stopped_again_and_again_in_every_zone_repeats_only_the_calls_in_f
     assert result(evalkit(*command).stdout) == expected
     assert results(tmp_path / "run") == results(tmp_path / "whole")
     assert len(world.hosted.seen) <= calls + JOBS * len(stops)
+
+
+def test_a_whole_pr_run_that_is_killed_in_each_zone_resumes(world, tmp_path):
+    world.command += ["--task", "pr", "--controls", "none"]
+    expected, calls = uninterrupted(world, tmp_path)
+    command, stopped_in = [*world.command, "--outdir", tmp_path / "run"], set()
+    for after in (5, 8, 25):
+        with world.holding(command, after) as run:
+            os.killpg(run.pid, signal.SIGKILL)
+            run.communicate(timeout=60)
+        stopped_in.add(world.hosted.seen[-1].body["model"] if world.hosted.seen else "prep")
+    assert stopped_in == {"prep", "reviewer", "judge"}
+    assert result(evalkit(*command).stdout) == expected
+    assert results(tmp_path / "run") == results(tmp_path / "whole")
+    assert len(world.hosted.seen) <= calls + JOBS * 3
 
 
 def test_a_run_killed_at_moments_of_the_clock_resumes(world, tmp_path):

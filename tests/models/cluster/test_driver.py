@@ -47,6 +47,8 @@ def test_two_nodes_give_a_local_runs_results_and_one_may_be_lost(tmp_path):
     assert len(workers(spread["replies"])) == 2
     assert all(reply["probed"] for reply in spread["replies"])
 
+    assert happened["whole"] == {"findings": 6, "remote": True}
+
     assert texts(stopped) == texts(local)
     assert (len(workers(stopped["replies"])), len(workers(stopped["replies"][-4:]))) == (2, 1)
     assert "was lost" in done.stderr

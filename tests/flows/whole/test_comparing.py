@@ -1,0 +1,36 @@
+import pytest
+
+from evalkit import api
+from tests.support.cli import evalkit
+from tests.support.whole import comment, finding, pull
+
+pytestmark = pytest.mark.slow
+
+PULLS = [pull(number, [comment(number), comment(100 + number, 70)]) for number in range(1, 13)]
+HALF = [finding(number, number=number) for number in range(1, 13)]
+ALL = HALF + [finding(100 + number, 70, number=number) for number in range(1, 13)]
+NOISE = [finding(0, 3, "src/b.py", number=number) for number in range(1, 13)] * 5
+
+
+def test_more_recall_at_the_cost_of_precision_fails_the_gate_and_is_said_everywhere(team):
+    quiet, loud = (
+        team.run(*PULLS, findings=findings, outdir=name, controls="basic")
+        for name, findings in (("a", HALF), ("b", ALL + NOISE))
+    )
+    compared = api.compare(quiet, loud, fail_if_worse=True)
+    assert (quiet.credible, compared.verdict, compared.precision.verdict) == (True, "better", "worse")
+    assert (compared.precision.difference, compared.exit_code) == (pytest.approx(2 / 7 - 1), 3)
+    assert api.compare(quiet, quiet, fail_if_worse=True, tolerance=0.15).exit_code == 0
+    assert api.compare(quiet, loud, fail_if_worse=True, tolerance=0.15).exit_code == 3
+    for form in ("text", "markdown", "html"):
+        shown = evalkit("compare", team.folder / "a", team.folder / "b", "--format", form).stdout
+        assert "B is better on recall and worse on precision" in shown
+        assert "Precision moved by −71.4 points" in shown
+        assert "precision 29%" in evalkit("history", "--format", form).stdout
+
+
+def test_a_hunk_run_is_not_paired_with_a_whole_pr_run(team):
+    runs = [team.run(review_cmd="echo '(clean)'", task=task, outdir=task) for task in ("hunk", "pr")]
+    with pytest.raises(api.EvalkitError, match="different tasks"):
+        api.compare(*runs)
+    assert evalkit("history").stdout.count("All reviewers on") == 2

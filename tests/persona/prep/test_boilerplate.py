@@ -1,0 +1,34 @@
+import pytest
+
+from evalkit.persona.prep.boilerplate import without_boilerplate
+
+POINT = "**The file leaks.**\n\nClose it."
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"_⚠️ Potential issue_ | _🟠 Major_\r\n\r\n{POINT}\r\n\r\n<!-- an id -->",
+        f"<details open>\n<summary>Analysis</summary>\n\n<details>é\n\n```\n</details>\n```\n</details>\n"
+        f"more\n</details>\n\n{POINT}\n\n<DETAILS><summary>Prompt</summary>Never closed.",
+        f"<details></details>\n<!-- state\n\n`x` <details> -->\n{POINT}",
+        f"![high](https://example.com/high.svg)\n\n{POINT}\n\n[![Fix](https://example.com/b.svg)](https://example.com)",
+        f'{POINT}\n\n<a href="/fix"><picture><source srcset="d"><img src="l"></picture></a>&nbsp;',
+        f"<sub><sub>![P1 Badge](https://example.com/p1)</sub></sub>  {POINT}\n\nUseful? React with 👍 / 👎.",
+        f"[//]: # (an id)\n{POINT}\n\n<!-- never closed",
+    ],
+)
+def test_only_the_finding_is_left(body):
+    assert without_boilerplate(body) == POINT
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Ünclosed `<details>` and `<!--` here. Return List<String> if a < b.",
+        "Write:\n\n```html\n<!-- note -->\n<img src=x>\n<details>\n```\n\nThen test it.",
+        "_Never_ call `x[0](y)` twice. See [the guide](https://example.com).",
+    ],
+)
+def test_code_and_ordinary_markdown_stay(body):
+    assert without_boilerplate(body) == body
