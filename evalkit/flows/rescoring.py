@@ -56,7 +56,7 @@ def rescore(root: Path, spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunR
             "summary": judged.summary.model_copy(update=added),
             "receipts": judged.receipts,
             "decoys": judged.decoys,
-            "revisions": judged.revisions,
+            "revisions": job.read_revisions(judged.summary.task),
             "scores": job.read_scores(),
         }
         record = enter(before.model_copy(update=changes).with_repos())

@@ -30,14 +30,20 @@ def exit_code(child: "subprocess.Popen[bytes]", timeout: float | None) -> int | 
 
 
 class HostProcess:
-    """A program in an empty folder and a process group of its own."""
+    """A program in a new folder and a process group of its own."""
 
-    def __init__(self, argv: Sequence[str], environment: Callable[[str], Mapping[str, str]]) -> None:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        environment: Callable[[str], Mapping[str, str]],
+        files: Mapping[str, bytes] = {},
+    ) -> None:
         pipe = subprocess.PIPE
         with ExitStack() as stack:
             self._folder = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="evalkit-", ignore_cleanup_errors=True)
             )
+            self._place(files)
             self._warden = stack.enter_context(subprocess.Popen(_WARDEN, stdin=pipe, env={}, process_group=0))
             self._child = stack.enter_context(
                 subprocess.Popen(
@@ -55,9 +61,12 @@ class HostProcess:
             self.close = stack.pop_all().close
 
     def release(self, files: Mapping[str, bytes], probe: Callable[[Streams], None]) -> None:
+        self._place(files)
+        probe(self.streams)
+
+    def _place(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
             Path(self._folder, name).write_bytes(content)
-        probe(self.streams)
 
     def wait(self, timeout: float) -> int | None:
         return exit_code(self._child, timeout)

@@ -29,6 +29,7 @@ class SandboxSettings(Record):
     memory_mib: int | None = None
     probe: tuple[str, ...] = ()  # further HOST:PORT addresses that must be out of reach
     protected: tuple[Path, ...] = ()  # no mount may hold one of these or lie inside it
+    call_files: tuple[str, ...] = ()  # more names that on a command line mean a call's own files
     may_assert: bool = False  # whether an outer sandbox may be vouched for
 
     @classmethod

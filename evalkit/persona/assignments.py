@@ -63,7 +63,7 @@ def selection(spec: PersonaSpec) -> Selection:
 
 def whole_selection(spec: PersonaSpec) -> Selection:
     """GitHub is too large to take all of."""
-    chosen = selection(spec)
+    chosen = selection(replace(spec, reviewer=EVERYONE) if spec.is_posted and not spec.reviewer else spec)
     if chosen.repository and not chosen.reviewer:
         raise UsageError(
             "no reviewer is named. Pass --reviewer (or set REVIEWER); see: "
@@ -135,7 +135,8 @@ def review_job(spec: PersonaSpec, *, may_assert: bool = False) -> ReviewJob:
         raise UsageError("no model is named to review. Pass --review-model llama:FILE.gguf, or --review-cmd.")
     light = model is baseline and not (spec.ray or spec.chosen("jobs"))
     settings = ModelSettings.of(replace(spec, jobs=example.JOBS) if light else spec)
-    sandbox = settings.sandbox.model_copy(update={"may_assert": may_assert})
+    own = ("pull.json", "persona.md") if task == "pr" else ()
+    sandbox = settings.sandbox.model_copy(update={"may_assert": may_assert, "call_files": own})
     return ReviewJob(
         model=model,
         settings=settings.model_copy(update={"sandbox": sandbox}),

@@ -25,7 +25,7 @@ from evalkit.persona.formats.jobs import (
     ReviewFiles,
     ReviewJob,
 )
-from evalkit.persona.formats.layout import PersonaFolder, review_outputs
+from evalkit.persona.formats.layout import PersonaFolder, findings_of, review_outputs
 from evalkit.persona.formats.persona_file import read_persona
 from evalkit.persona.formats.results import SELF_JUDGED, Judged, PersonaVersion, RunRecord, Score
 from evalkit.persona.spec import PersonaSpec
@@ -138,20 +138,27 @@ def evaluate(evaluation: Evaluation, fresh: str | None, meanwhile: Callable[[], 
         review.stop()
         _drop_results(evaluation.folder, {pull.stem for pull in prepared.pulls})
         judged = judge.ask("run", judge_job, Judged)
-        judge.stop()
-        return _record(evaluation, prepared, persona, reviewed, judged)
+    return _record(evaluation, prepared, persona, reviewed, judged)
 
 
 def _drop_results(folder: PersonaFolder, stems: set[str]) -> None:
     """These speak of the reviews just replaced, or of PRs that this run leaves out. Calls stay cached."""
-    for path in (folder.record, folder.report, *map(folder.scores, stems)):
+    for path in (
+        folder.record,
+        folder.report,
+        *(one for s in map(folder.scores, stems) for one in (s, findings_of(s))),
+    ):
         path.unlink(missing_ok=True)
     for scores in list(folder.scores("").parent.glob("*.jsonl")):
         stem = scores.name.removesuffix(".jsonl")
         with suppress(EvalkitError):  # a file of the user's
             if folder.truth(stem).exists() and read_jsonl(scores, Score, own=True):
                 frozen = receipt_of(folder.reviews(stem)).exists()
-                for path in (*(review_outputs(folder.reviews(stem)) if frozen else ()), scores):
+                for path in (
+                    *(review_outputs(folder.reviews(stem)) if frozen else ()),
+                    findings_of(scores),
+                    scores,
+                ):
                     path.unlink(missing_ok=True)
 
 
@@ -194,7 +201,7 @@ def _record(
         summary=summary.model_copy(update=added),
         receipts=judged.receipts,
         decoys=judged.decoys,
-        revisions=judged.revisions,
+        revisions=evaluation.judge.read_revisions(summary.task),
         scores=evaluation.judge.read_scores(),
     )
     record = enter(record.with_repos())

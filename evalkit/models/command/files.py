@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,12 +46,12 @@ def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> Pl
     guard = Guard(settings.protected)
     for path in settings.mounts:
         guard.check_mount(path)  # before they are walked for their stamps
-    named = words(command)
+    named, own = words(command), (*_CALL_FILES, *settings.call_files)
     for word in named:
-        if word.role not in ("output", "appended") and not _is_call_file(word) and names_a_path(word):
+        if word.role not in ("output", "appended") and not is_call_file(word, own) and names_a_path(word):
             guard.check_named(word.path)
     mounted = own_mounts(settings)
-    placing = _Placing(mounted, backend, redirect_targets(named))
+    placing = _Placing(mounted, backend, redirect_targets(named), own)
     inside = rewrite(command, placing.place)
     watch = Watch([*(mount.source for mount in mounted), *placing.uncopied()])
     stamps = [_tree_stamp(mount.source) for mount in mounted]
@@ -59,7 +59,10 @@ def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> Pl
 
 
 class _Placing:
-    def __init__(self, mounted: list[Mount], backend: Backend, written: set[Path]) -> None:
+    def __init__(
+        self, mounted: list[Mount], backend: Backend, written: set[Path], own: Collection[str]
+    ) -> None:
+        self._own = own
         self._mounted = mounted
         self._backend = backend
         self._written = written
@@ -71,7 +74,7 @@ class _Placing:
         self._large: list[Mount] = []
 
     def place(self, word: Word) -> str | None:
-        if _is_call_file(word):
+        if is_call_file(word, self._own):
             return word.path.name if self._backend == "asserted" else None
         if word.path in self._written:
             return None
@@ -147,8 +150,8 @@ class _Placing:
         return [*map(stamp, [*self._named, *self._installs.programs]), *_packages(self._installs.parts)]
 
 
-def _is_call_file(word: Word) -> bool:
-    return word.text.removeprefix(f"{WORK}/").removeprefix("./") in _CALL_FILES
+def is_call_file(word: Word, names: Collection[str]) -> bool:
+    return word.text.removeprefix(f"{WORK}/").removeprefix("./") in names
 
 
 def names_a_path(word: Word) -> bool:

@@ -5,13 +5,13 @@ Unlike a sandboxed one, it may also write to a file that it names. That must not
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
-from evalkit.models.command.files import names_a_path, program_of, redirect_targets, stamp
+from evalkit.models.command.files import is_call_file, names_a_path, program_of, redirect_targets, stamp
 from evalkit.models.command.line import Word, rewrite, words
 from evalkit.models.watch import Watch
 from evalkit.store import home
@@ -27,7 +27,8 @@ _PLACES = {"HOME", "PATH", "TMPDIR", "PWD", "OLDPWD", "SHLVL", "_"}
 
 
 class HostInputs:
-    def __init__(self, command: str, env: Mapping[str, str]) -> None:
+    def __init__(self, command: str, env: Mapping[str, str], call_files: Collection[str] = ()) -> None:
+        self._call_files = call_files
         named = words(command)
         self._line, self._targets = command, redirect_targets(named)
         # A log belongs where the user is. A new file that is only overwritten is the call's scratch.
@@ -58,6 +59,8 @@ class HostInputs:
         return self._doubtful.issuperset(changed)
 
     def _anchor(self, word: Word) -> str | None:
+        if is_call_file(word, self._call_files):
+            return None
         if word.role == "program":
             if program := program_of(word):
                 self._files.append(program)

@@ -104,6 +104,10 @@ def _limit(request: Request) -> int:
     return limits.REPORT_BYTES if request.as_linter else limits.OUTPUT_BYTES
 
 
+def _files(request: Request) -> dict[str, bytes]:
+    return {name: _encoded(text) for name, text in request.files.items()}
+
+
 def _encoded(text: str) -> bytes:
     return text.encode(errors="replace")
 
@@ -130,8 +134,9 @@ def open_sandboxed_command(command: str, settings: ModelSettings) -> Iterator[Mo
     with open_sandbox(chosen, placed.contents) as sandbox:
 
         def run(request: Request) -> Outcome:
-            files = {name: _encoded(text) for name, text in request.files.items()}
-            return sandbox.call(argv, _encoded(request.prompt), files, settings.timeout, _limit(request))
+            return sandbox.call(
+                argv, _encoded(request.prompt), _files(request), settings.timeout, _limit(request)
+            )
 
         def still_holds() -> bool:
             placed.watch.require_unchanged()
@@ -155,20 +160,24 @@ def open_sandboxed_command(command: str, settings: ModelSettings) -> Iterator[Mo
 def open_host_command(
     command: str, settings: ModelSettings, env: Mapping[str, str] | None = None
 ) -> Iterator[Model]:
-    """Each call runs on the host in an empty folder. `env` is its whole environment; by default, ours."""
+    """Each call runs on the host in a new folder, which only a linter finds its files in.
+
+    `env` is its whole environment; by default, ours.
+    """
     _check(command)
     inherited = dict(os.environ if env is None else env)
     inherited.pop("OLDPWD", None)
-    placed = HostInputs(command, inherited)
+    placed = HostInputs(command, inherited, settings.sandbox.call_files)
     argv = shell_argv(placed.command, has_bash=bool(shutil.which("bash", path=inherited.get("PATH"))))
 
-    def start() -> HostProcess:
-        return HostProcess(argv, lambda folder: {**inherited, "PWD": folder})
+    def start(request: Request) -> HostProcess:
+        files = _files(request) if request.as_linter else {}
+        return HostProcess(argv, lambda folder: {**inherited, "PWD": folder}, files)
 
     with closing(InFlight()) as in_flight:
 
         def run(request: Request) -> Outcome:
-            with in_flight.holding(start) as process:
+            with in_flight.holding(lambda: start(request)) as process:
                 return run_to_end(process, _encoded(request.prompt), settings.timeout, _limit(request))
 
         identity = Identity(

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Literal
+from unicodedata import normalize
 from urllib.parse import unquote
 
 from pydantic import Field
@@ -63,21 +64,23 @@ class Changes:
 
     def __init__(self, files: Sequence[FilePatch], also: Iterable[str] = ()) -> None:
         """`also` are the paths of more files, whose patches are unknown."""
-        self._files, self._paths = files, {*also, *(file.path for file in files)}
+        self._files = files
+        # macOS spells an accent in a file's name as a character of its own.
+        self._paths = {normalize("NFC", path): path for path in (*also, *(file.path for file in files))}
 
     def named(self, path: str) -> str:
         """The diff's own spelling of a path as a tool printed it. One outside the diff stays as it is."""
-        if path in self._paths:
-            return path
+        if (composed := normalize("NFC", path)) in self._paths:
+            return self._paths[composed]
         steps = _plain(path).split("/")
         if not steps[0] or steps[0].endswith(":"):  # absolute, under a root that is unknown
             starts = range(1, min(len(steps), 200))
         else:
             starts = range(2 if steps[0] in ("a", "b") else 1)
-        return next((name for at in starts if (name := "/".join(steps[at:])) in self._paths), path)
+        return next(filter(None, (self._paths.get("/".join(steps[at:])) for at in starts)), path)
 
     def has(self, path: str) -> bool:
-        return self.named(path) in self._paths
+        return normalize("NFC", self.named(path)) in self._paths
 
     def placed(self, finding: Finding) -> Finding:
         path = finding.path and self.named(finding.path)
@@ -103,7 +106,7 @@ class Changes:
 
 def _plain(path: str) -> str:
     """From a URI or a Windows path."""
-    return posixpath.normpath(unquote(path).removeprefix("file:").replace("\\", "/"))
+    return posixpath.normpath(normalize("NFC", unquote(path)).removeprefix("file:").replace("\\", "/"))
 
 
 def within_budget(

@@ -7,8 +7,8 @@ from pydantic import Field
 from evalkit.models.model import Identity, Isolation, ModelSettings
 from evalkit.models.spec import ModelSpec
 from evalkit.persona.formats.findings import Budget
-from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.results import JudgeCheck, Score
+from evalkit.persona.formats.layout import PersonaFolder, findings_of
+from evalkit.persona.formats.results import JudgeCheck, ReviewedRevision, Score
 from evalkit.persona.formats.targets import PullId, Repository
 from evalkit.persona.spec import ContextKind, ControlLevel, PersonaSpec, Task
 from evalkit.runs.settings import Settings
@@ -162,6 +162,10 @@ class JudgeJob(Record):
     def read_scores(self) -> tuple[Score, ...]:
         """Once the judge has written them."""
         return tuple(score for files in self.pulls for score in iter_jsonl(files.scores, Score, own=True))
+
+    def read_revisions(self, task: Task) -> tuple[ReviewedRevision, ...]:
+        paths = [findings_of(files.scores) for files in self.pulls] if task == "pr" else []
+        return tuple(line for path in paths for line in iter_jsonl(path, ReviewedRevision, own=True))
 
 
 class Ready(Record):

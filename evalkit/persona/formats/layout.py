@@ -90,3 +90,8 @@ def review_files(reviews: Path) -> dict[str, Path]:
         "decoys": reviews.parent / f"{reviews.name}.decoys",
         "no_persona": reviews.parent / f"{reviews.name}.no-persona",
     }
+
+
+def findings_of(scores: Path) -> Path:
+    """In the whole-PR task: each revision with its judged findings."""
+    return scores.parent / f"{scores.name}.findings"

@@ -64,6 +64,7 @@ class JudgedFinding(Finding):
 class ReviewedRevision(Record):
     """A PR at one commit, with the findings on it."""
 
+    version: Version1 = 1
     repo: str | None
     pr: int | None
     revision: int
@@ -216,7 +217,6 @@ class Judged(Record):
     summary: Summary
     receipts: tuple[ReviewReceipt, ...]  # without the persona's text
     decoys: tuple[DecoyReview, ...]
-    revisions: tuple[ReviewedRevision, ...]
     calibration_sha256: str | None
 
 

@@ -1,6 +1,6 @@
 """From scores to recall."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evalkit.persona.formats.results import (
@@ -42,7 +42,9 @@ class Found:
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     decoys: tuple[DecoyReview, ...] = ()
-    revisions: tuple[ReviewedRevision, ...] = ()
+    revisions: Callable[[str], Iterable[ReviewedRevision]] | None = (
+        None  # of a stem; all would fill the memory
+    )
 
 
 def summarise(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.persona.formats.calibration import Calibration
 from evalkit.persona.formats.jobs import Checked, JudgeJob, Ready
+from evalkit.persona.formats.layout import findings_of
 from evalkit.persona.formats.results import Judged, JudgeFacts
 from evalkit.persona.judge.admission import Admitted, Target, receipt_for
 from evalkit.persona.judge.caveats import with_caveats
@@ -57,7 +58,8 @@ def run(job: JudgeJob) -> Judged:
     inputs = [path for pull in pulls for path in pull.sources]
     cache = job.pulls[0].scores.parent / f"judge{CACHE_SUFFIX}"
     prompts = job.judge.prompts.glob("*.md") if job.judge.prompts else ()
-    refuse_overwrite([files.scores for files in job.pulls], [*inputs, *prompts, cache, job.calibration])
+    written = [path for files in job.pulls for path in (files.scores, findings_of(files.scores))]
+    refuse_overwrite(written, [*inputs, *prompts, cache, job.calibration])
     calibration, baseline = _calibration(job), job.judge.model.kind == "overlap"
     checked = job.checked or Checked(check=None, usage=Usage(), spent=Spent())
 
@@ -79,6 +81,8 @@ def run(job: JudgeJob) -> Judged:
         scores[item] = scores[item].model_copy(update={"no_persona_match": outcome})
     for pull in pulls:
         write_jsonl(pull.files.scores, (scores[item] for item in pull.items))
+        if found.revisions:
+            write_jsonl(findings_of(pull.files.scores), found.revisions(pull.items[0].stem))
 
     corrected, fits = None, bool(calibration and calibration.fingerprint == judge.fingerprint)
     if calibration and any(score.place for score in scores.values()):
@@ -101,7 +105,6 @@ def run(job: JudgeJob) -> Judged:
         summary=summary.model_copy(update=added),
         receipts=tuple(receipt.model_copy(update={"persona": None}) for receipt in receipts),
         decoys=found.decoys,
-        revisions=found.revisions,
         calibration_sha256=text_digest(calibration.model_dump_json()) if calibration else None,
     )
 

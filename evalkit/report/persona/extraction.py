@@ -41,7 +41,7 @@ def print_reviewers(found: "Reviewers", flags: list[str]) -> None:
             print_table(out, (heading, "Comments", "PRs", "Latest"), rows, left=(0, 3))
             say(out, f"and {len(listed) - _ROWS} more, which --json lists\n" if len(listed) > _ROWS else "")
     if found.bots:
-        whose = [] if "--dataset" in flags else ["--reviewer", "all", "--last", "30"]
+        whose = [] if "--dataset" in flags else ["--last", "30"]
         command = ["evalkit", "persona-eval", *flags, *whose, "--posted-by", found.bots[0].login]
         say(out, f"To score a bot against the people:\n  {shlex.join(command)} --judge-model MODEL\n")
     command = ["evalkit", "persona", "extract", *flags, "--reviewer", found.reviewers[0].login]

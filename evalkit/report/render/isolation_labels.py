@@ -12,7 +12,7 @@ PROMISES: dict[Isolation, tuple[str, str]] = {
         "The provider may have tools or memory of its own, which evalkit cannot see.",
     ),
     "trusted": (
-        "A command that you named as a broker got only the blind input, in an empty folder.",
+        "A command that you named as a broker got only the blind input, in a new folder.",
         "It ran on the host, where nothing kept it from the network or your files.",
     ),
     "asserted": (

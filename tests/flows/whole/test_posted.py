@@ -68,7 +68,7 @@ def test_a_bot_on_github_is_listed_and_scored_even_where_the_commit_is_gone(tmp_
         source = "--repo", "acme/api", "--github-url", github.url
         listed = evalkit_json("persona", "reviewers", *source)
         assert "--posted-by Copilot" in evalkit("persona", "reviewers", *source).stdout
-        flags = "--reviewer", "all", "--last", 5, "--judge-model", "overlap", "--outdir", tmp_path
+        flags = "--last", 5, "--judge-model", "overlap", "--outdir", tmp_path
         done = evalkit("persona-eval", *source, *flags, "--posted-by", "Copilot", env={"REVIEW_CMD": "cat"})
     assert [[one["login"] for one in listed[key]] for key in ("reviewers", "bots")] == [
         ["alice"],

@@ -297,3 +297,10 @@ def test_all_the_real_pulls_run_and_a_mindless_reviewer_is_not_credible(tmp_path
     )
     assert (len(result.per_pr), result.comments, result.failed_calls) == (40, 137, 0), result.first_error
     assert (result.calls.made + result.calls.reused, result.credible, result.exit_code) == (53, False, 3)
+
+
+@pytest.mark.parametrize("flag", ["review_cmd", "broker_cmd"])
+def test_pull_json_is_the_call_s_own_whatever_lies_in_the_user_s_folder(team, flag, monkeypatch):
+    monkeypatch.chdir(team.folder)
+    Path("pull.json").write_text("the user's")
+    assert team.run(**{flag: f"grep -q a_20 pull.json && {prints(finding(1))}"}).recall == 1

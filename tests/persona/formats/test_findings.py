@@ -4,7 +4,7 @@ from evalkit.persona.formats.findings import Budget, Changes, Finding, within_bu
 from evalkit.persona.formats.lines import FilePatch
 
 PATCH = "@@ -10,3 +10,3 @@\n same\n-old\n+new\n same"
-CHANGES = Changes([FilePatch(path=path, patch=PATCH) for path in ("a.py", "src/a.py", "b/c d.py")])
+CHANGES = Changes([FilePatch(path=path, patch=PATCH) for path in ("a.py", "src/a.py", "b/c d.py", "é.py")])
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,7 @@ CHANGES = Changes([FilePatch(path=path, patch=PATCH) for path in ("a.py", "src/a
         ("file:///w/b/c%20d.py", "b/c d.py"),
         ("file:///C:/w/src/a.py", "src/a.py"),
         ("src\\a.py", "src/a.py"),
+        ("file:///w/e%CC%81.py", "é.py"),
         ("tests/a.py", "tests/a.py"),
         ("/tmp/data.py", "/tmp/data.py"),
     ],

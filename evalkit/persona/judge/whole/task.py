@@ -15,7 +15,7 @@ from evalkit.persona.judge.whole import caveats
 from evalkit.persona.judge.whole.controls import blind_floors, by_chance
 from evalkit.persona.judge.whole.evidence import Placed, Raised, Reviews, WholeEvidence
 from evalkit.persona.judge.whole.matching import Tried, met_by, try_findings
-from evalkit.persona.judge.whole.precision import figures_of, tally_of
+from evalkit.persona.judge.whole.precision import Tally, counts, figures_of
 from evalkit.stats.proportions import share
 
 _FLOOR_FINDINGS = 30  # at most, whatever the budget
@@ -53,7 +53,7 @@ def judge_whole(judge: Judge, admitted: Sequence[WholeEvidence], terms: Terms) -
             blind_floors(judge, pulls, sampled, min(budget, _FLOOR_FINDINGS)) if terms.free else {}
         ),
     )
-    revisions = {stem: list(_revisions(pull, tried, scores)) for stem, pull in pulls.items()}
+    tallies = {stem: Tally.of(list(_revisions(pull, tried, scores))) for stem, pull in pulls.items()}
     lines = [
         line for pull in admitted for one in (pull.reviews, pull.no_persona) if one for line in one.lines
     ]
@@ -67,11 +67,11 @@ def judge_whole(judge: Judge, admitted: Sequence[WholeEvidence], terms: Terms) -
             *(score.reason for score in scores.values() if not score.triaged),
             *(failure.reason for one in tried.values() for failure in one.failures),
         ],
-        figures=figures_of(revisions, scores, budget),
-        by_pull={stem: tally_of(found) for stem, found in revisions.items()},
+        figures=figures_of(tallies, scores, budget),
+        by_pull={stem: counts(tally.outcomes) for stem, tally in tallies.items()},
         warnings=tuple(caveats.warnings(admitted)),
         notes=tuple(caveats.notes(admitted, shape)),
-        revisions=tuple(revision for found in revisions.values() for revision in found),
+        revisions=lambda stem: _revisions(pulls[stem], tried, scores),
     )
 
 
