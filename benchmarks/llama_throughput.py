@@ -1,8 +1,8 @@
 """Real hunks through the whole review zone, beside llama.cpp alone with the same prompts and flags.
 
-Every side pays for its own start. The full size takes about half an hour on two cores.
+Every side pays for its own start. The sides take turns, since a machine's speed drifts.
 
-    python benchmarks/llama_throughput.py [--hunks 24] [--row server|context] [--model demo]
+    python benchmarks/llama_throughput.py [--hunks 24] [--row server|context] [--model demo] [--rounds 3]
 """
 
 import argparse
@@ -21,6 +21,7 @@ from evalkit.models.llama.client import server_flags
 from evalkit.models.llama.files import model_files
 from evalkit.models.llama.install import find_or_install_server, usable_cores
 from evalkit.models.model import ModelSettings
+from evalkit.models.options import ModelOptions
 from evalkit.models.spec import parse_model
 from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
 from evalkit.persona.formats.layout import context_of
@@ -34,15 +35,24 @@ from evalkit.store.records import read_jsonl, write_jsonl
 PULLS = Path(__file__).resolve().parents[2] / "shared/data/reviews/github/bitcoin-core/secp256k1/pulls"
 EVALUATION_SET = 1646, 1681, 1702, 1756, 1777, 1800, 1819, 1825, 1896, 1904
 CONTEXT_TOKENS = 8192
+FULL_LENGTH = {"ignore_eos": True}  # the sides round differently, and their answers would differ in length
 LONGEST_HUNK = 4000  # so that no prompt is trimmed
 
 
 @contextmanager
-def bare_server(gguf: Path, *flags: str) -> Iterator[httpx.Client]:
+def bare_server(gguf: Path, *flags: str, program: Path | None = None) -> Iterator[httpx.Client]:
     """A client of a llama-server on loopback, outside any sandbox."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-    argv = [str(find_or_install_server()), "-m", str(gguf), "--host", "127.0.0.1", "--port", str(port)]
+    argv = [
+        str(program or find_or_install_server()),
+        "-m",
+        str(gguf),
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
     with (
         subprocess.Popen([*argv, *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=3600, trust_env=False) as client,
@@ -84,7 +94,7 @@ def through_evalkit(
             write_jsonl(context_of(files.hunks), [revision])
         job = ReviewJob(
             pulls=(files,),
-            model=parse_model(f"llama:{model}"),
+            model=parse_model(f"llama:{model}").with_options(ModelOptions(extra=FULL_LENGTH)),
             settings=ModelSettings(context_tokens=CONTEXT_TOKENS, timeout=3600),
             persona=None,
             controls="none",
@@ -106,7 +116,7 @@ def through_evalkit(
         return seconds, prompts, read_jsonl(files.reviews, Review)
 
 
-def beside_warm_server(model: str, hunks: list[BlindHunk], max_tokens: int) -> None:
+def beside_warm_server(model: str, hunks: list[BlindHunk], max_tokens: int) -> tuple[float, float]:
     ours, prompts, reviews = through_evalkit(model, hunks, None, max_tokens)
     flags = ["-t", str(usable_cores()), *server_flags(CONTEXT_TOKENS, gpu=False)]
     began, cut_off = time.perf_counter(), 0
@@ -116,13 +126,14 @@ def beside_warm_server(model: str, hunks: list[BlindHunk], max_tokens: int) -> N
                 "messages": [{"role": "user", "content": prompt}],
                 "temperature": 0,
                 "n_predict": max_tokens,
+                **FULL_LENGTH,
             }
             answer = server.post("/v1/chat/completions", json=body).raise_for_status().json()
             cut_off += answer["choices"][0]["finish_reason"] == "length"
     bare = time.perf_counter() - began
     print(f"{len(hunks)} hunks: evalkit {ours:.1f} s, a bare warm llama-server {bare:.1f} s")
     print(f"  answers of the full {max_tokens} tokens: {sum(r.cut_off for r in reviews)} and {cut_off}")
-    print(f"  throughput: {bare / ours:.1%} of the bare server's (target: at least 95%)")
+    return ours, bare
 
 
 def beside_fresh_completions(model: str, hunks: list[BlindHunk], max_tokens: int, tokens: int) -> None:
@@ -130,7 +141,7 @@ def beside_fresh_completions(model: str, hunks: list[BlindHunk], max_tokens: int
     context = shared_context(gguf, real_hunks()[::-1], tokens)
     ours, prompts, _ = through_evalkit(model, hunks, context, max_tokens)
     argv = [str(find_or_install_server().with_name("llama-completion")), "-m", str(gguf), "-f", "/dev/stdin"]
-    argv += f"-st --jinja --no-display-prompt --no-escape --temp 0 -n {max_tokens}".split()
+    argv += f"-st --jinja --no-display-prompt --no-escape --ignore-eos --temp 0 -n {max_tokens}".split()
     argv += f"-c {CONTEXT_TOKENS} -t {usable_cores()}".split()
     began = time.perf_counter()
     for prompt in prompts:
@@ -147,12 +158,15 @@ def main() -> None:
     parser.add_argument("--model", default="demo", help="what follows llama:")
     parser.add_argument("--max-tokens", type=int, default=64)
     parser.add_argument("--shared-tokens", type=int, default=2000)
+    parser.add_argument("--rounds", type=int, default=3, help="of the first comparison")
     options = parser.parse_args()
     hunks = real_hunks()[: options.hunks]
     find_or_install_server()
     model_files(options.model)
     if options.row != "context":
-        beside_warm_server(options.model, hunks, options.max_tokens)
+        rounds = [beside_warm_server(options.model, hunks, options.max_tokens) for _ in range(options.rounds)]
+        ours, bare = map(sum, zip(*rounds, strict=True))
+        print(f"throughput: {bare / ours:.1%} of the bare server's (target: at least 95%)")
     if options.row != "server":
         beside_fresh_completions(options.model, hunks, options.max_tokens, options.shared_tokens)
 

@@ -22,7 +22,7 @@ from evalkit.isolation.docker.images import base_image, find_image, image_tag
 from evalkit.isolation.probe import START_SECONDS
 from evalkit.isolation.sandbox import Contents, SandboxSettings
 from evalkit.isolation.streams import last_words
-from evalkit.models.llama.install import find_server
+from evalkit.models.llama.install import SLOW, find_server, is_plain
 from evalkit.store.records import Record
 from evalkit.variables import GITHUB_TOKENS, PROVIDERS
 
@@ -88,32 +88,36 @@ def _docker() -> Finding:
         with open_engine() as client, explained("describe itself"):
             version = client.version()["Version"]
             base = base_image(client)
-            unbuilt = [
-                kind for kind in ("reviewer", "llama") if not find_image(client, image_tag(kind, base))
-            ]
-        if "reviewer" not in unbuilt:
+            is_built = find_image(client, image_tag("reviewer", base))
+        if is_built:
             with open_sandbox(SandboxSettings(backend="docker"), Contents()) as sandbox:
                 sandbox.call(["true"], b"", {}, START_SECONDS)
     except EvalkitError as cause:
         return Finding(name="docker", ok=False, detail="does not work", remedy=str(cause))
-    detail = f"engine {version} " + ("answers" if "reviewer" in unbuilt else "works, and the probe passes")
-    if unbuilt:
-        detail += f"; images to build on first use, from {base}: {', '.join(unbuilt)}"
+    state = (
+        "works, and the probe passes"
+        if is_built
+        else f"answers; its image is built on first use, from {base}"
+    )
+    detail = f"engine {version} {state}"
     return Finding(name="docker", ok=True, detail=detail)
 
 
 def _llama() -> list[Finding]:
     if sys.platform != "linux":
-        return [Finding(name="llama.cpp", ok=True, detail="comes with the Docker image")]
+        return [Finding(name="llama.cpp", ok=True, detail="is installed on first use, and runs in Docker")]
     if not (server := find_server()):
-        remedy = "evalkit installs conda-forge's build on first use. Your own llama-server on PATH is faster."
+        remedy = "evalkit installs Debian's build on first use, without root. One on PATH is used instead."
         return [Finding(name="llama.cpp", ok=False, detail="not installed", remedy=remedy)]
     said = _start_up_log(server)
     if not (features := re.search(r"system_info: .*", said)):
-        remedy = f"Install llama.cpp again, or take it off PATH to use conda-forge's build. It said: {said}"
+        remedy = f"Install llama.cpp again, or take it off PATH to use evalkit's. It said: {said}"
         return [Finding(name="llama.cpp", ok=False, detail=f"{server} does not run", remedy=remedy)]
     offered = Path("/proc/cpuinfo").read_text().split()
-    return [Finding(name="llama.cpp", ok=True, detail=str(server)), vector_finding(features[0], offered)]
+    vectors = vector_finding(features[0], offered)
+    if is_plain(server) and not vectors.ok:
+        vectors = vectors.model_copy(update={"remedy": f"The next run tries to install a faster one. {SLOW}"})
+    return [Finding(name="llama.cpp", ok=True, detail=str(server)), vectors]
 
 
 def _start_up_log(server: Path) -> str:
@@ -138,8 +142,8 @@ def vector_finding(system_info: str, offered: Collection[str]) -> Finding:
         name="vector instructions",
         ok=False,
         detail=f"{detail}; this CPU also has {', '.join(unused)}",
-        remedy="For more speed, build llama.cpp on this machine and put its llama-server on PATH. "
-        "Until then, Q8_0 files run faster than the K-quants.",
+        remedy="Take it off PATH, and evalkit installs one that uses them. Without AVX2, a K-quant "
+        "writes about 10 times slower.",
     )
 
 

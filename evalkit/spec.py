@@ -36,6 +36,7 @@ class Spec:
     timeout: float = setting(600.0, least=0.01, most=604_800)
     jobs: int = setting(1, least=1, most=512, decisive=False)
     context_tokens: int = setting(8192, least=512)
+    max_cost: float | None = setting(None, least=0, decisive=False)
     fresh: bool = setting(False, decisive=False)
     dry_run: bool = setting(False, decisive=False)
 

@@ -1,4 +1,4 @@
-# llama-server from conda-forge, for amd64 and arm64. evalkit builds this on first use.
+# llama-server from conda-forge, for amd64 and arm64. evalkit builds this only where Debian's cannot be had.
 ARG BASE=debian:bookworm-slim
 
 # The installer, and any certificates of a proxy that inspects TLS (*.pem), stay behind in this stage.

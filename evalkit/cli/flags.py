@@ -10,6 +10,8 @@ class Flag(NamedTuple):
     names: tuple[str, ...] = ()  # where they do not follow from the setting's
 
 
+OPTIONS = "effort, temperature, max_tokens, context_tokens, system, key_env, extra, price_in, price_out."
+
 FLAGS = {
     "example": Flag("Use the bundled PRs, persona, reviewer and judge for all not named."),
     "dataset": Flag("Pull requests from this JSONL file, with no network.", metavar="FILE"),
@@ -35,7 +37,7 @@ FLAGS = {
     "context_chars": Flag(
         "The most characters of the PR in one call. Default: 48,000 around a hunk; all for --task pr."
     ),
-    "max_tokens": Flag("The most tokens in one answer. A command sets its own."),
+    "max_tokens": Flag("The most tokens in one answer. If you give it, it bounds the thinking too."),
     "temperature": Flag("The reviewer's. Unset: greedy for a GGUF, else the provider's."),
     "judge_cmd": Flag("The judge: a shell command, run on the host.", "JUDGE_CMD"),
     "judge_model": Flag("The judge: a model, or overlap."),
@@ -54,7 +56,10 @@ FLAGS = {
     "min_recall": Flag("Exit 3 below this share, or if the recall is not credible."),
     "max_false_alarms": Flag("Exit 3 if a larger share of decoys draws a comment."),
     "clean": Flag("One more answer that means no comment. Repeat for more.", metavar="TEXT"),
-    "dry_run": Flag("Only count the calls and tokens to expect."),
+    "dry_run": Flag("Only estimate the calls, tokens and dollars that remain."),
+    "max_cost": Flag("Stop with exit 75 before spending more US dollars than this.", metavar="USD"),
+    "review_option": Flag(f"A setting of the reviewer: {OPTIONS}", metavar="KEY=VALUE"),
+    "judge_option": Flag(f"A setting of the judge: {OPTIONS}", metavar="KEY=VALUE"),
     "fresh": Flag("Call again, instead of using finished calls."),
     "seed": Flag("The same seed gives the same random draws."),
     "resamples": Flag("Refits behind the intervals; 0 for none."),
@@ -72,8 +77,9 @@ FLAGS = {
 }
 
 SOURCE = "dataset org repo reviewer prs last github_url"
-REVIEWER = "persona review_cmd review_model broker_cmd review_prompt context_chars max_tokens temperature"
+REVIEWER = "persona review_cmd review_model broker_cmd review_option review_prompt"
+REVIEWER += " context_chars max_tokens temperature"
 TASK = "task max_findings only_changed"
-JUDGE = "judge_cmd judge_model judge_prompts review_chars"
-CALLS = "sandbox gpu memory context_tokens timeout jobs fresh"
+JUDGE = "judge_cmd judge_model judge_option judge_prompts review_chars"
+CALLS = "sandbox gpu memory context_tokens timeout jobs max_cost fresh"
 UNDER_TEST = "image mount probe ray"

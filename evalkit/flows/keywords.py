@@ -1,5 +1,6 @@
 """From the API's keywords to a spec. The TypedDicts are the specs' fields, for editors and type checkers."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
@@ -15,6 +16,7 @@ from evalkit.persona.spec import ContextKind, ControlLevel, Task
 from evalkit.spec import Spec
 
 StrPath = str | os.PathLike[str]
+Options = str | Iterable[str] | Mapping[str, object]  # KEY=VALUE, or a dict
 
 S = TypeVar("S", bound=Spec)
 
@@ -34,6 +36,7 @@ class _Keywords(TypedDict, total=False):
     timeout: float
     jobs: int
     context_tokens: int
+    max_cost: float | None
     fresh: bool
 
 
@@ -56,12 +59,14 @@ class PersonaKeywords(_Keywords, total=False):
     review_cmd: str | None
     review_model: str | None
     broker_cmd: str | None
+    review_option: Options
     review_prompt: StrPath | None
     context_chars: int | None
     max_tokens: int | None
     temperature: float | None
     judge_cmd: str | None
     judge_model: str | None
+    judge_option: Options
     judge_prompts: StrPath | None
     review_chars: int
     check_judge: bool | None
@@ -103,6 +108,8 @@ def spec_from(kind: type[S], keywords: Mapping[str, object]) -> S:
 
 
 def _as_flag(name: str, value: object, kind: object) -> object:
+    if name.endswith("_option") and isinstance(value, Mapping):
+        return [f"{key}={json.dumps(one) if isinstance(one, Mapping) else one}" for key, one in value.items()]
     many = list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
     if name in _LISTS:
         return ",".join(map(str, many))

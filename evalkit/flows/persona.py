@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from evalkit.errors import EvalkitError, GateError, IncompleteError
+from evalkit.models.model import fresh_mark
 from evalkit.persona.assignments import GATES
 from evalkit.persona.evaluation import Evaluation, evaluate, prepare
 from evalkit.persona.formats.layout import PersonaFolder
@@ -45,8 +46,8 @@ def estimate_persona_eval(spec: PersonaSpec, warnings: Sequence[str] = ()) -> "E
     evaluation = Evaluation.of(spec, warnings)
     with folder_lock(_checked_folder(evaluation).root, whole_run=True):
         prepared = prepare(evaluation)
-        ready = evaluation.on(prepared, None)
-        return estimate(prepared, ready.review, ready.judge).model_copy(
+        ready = evaluation.on(prepared, fresh_mark() if spec.fresh else evaluation.folder.unfinished_fresh())
+        return estimate(prepared, ready.folder, ready.review, ready.judge).model_copy(
             update={"warnings": evaluation.warnings}
         )
 

@@ -21,7 +21,7 @@ def open_here(spec: ModelSpec, settings: ModelSettings, *, under_test: bool) -> 
             from evalkit.models.command.shell import open_host_command
 
             env = {name: value for name, value in os.environ.items() if name not in GITHUB_TOKENS}
-            return open_host_command(spec.target, settings, env=env)
+            return open_host_command(spec.target, settings, env, spec.options)
         case "llama":
             from evalkit.models.llama.client import open_llama
 

@@ -9,6 +9,8 @@ from typing import Literal, Protocol
 from pydantic import Field, JsonValue
 
 from evalkit.isolation.sandbox import SandboxSettings
+from evalkit.models.options import ModelOptions
+from evalkit.models.spec import ModelSpec
 from evalkit.spec import Spec
 from evalkit.store.records import Record, is_none
 
@@ -25,6 +27,8 @@ class ModelSettings(Record):
     context_tokens: int = Spec.context_tokens  # for llama.cpp and Ollama, where we choose it
     ray: str | None = None
     fresh: str | None = None  # the mark of a --fresh run, which reuses only the calls that bear it
+    max_cost: float | None = None
+    paid: float = 0  # by this invocation, before these calls
 
     @classmethod
     def of(cls, spec: Spec, fresh: str | None = None) -> "ModelSettings":
@@ -35,8 +39,12 @@ class ModelSettings(Record):
             jobs=spec.jobs,
             context_tokens=spec.context_tokens,
             ray=spec.ray,
+            max_cost=spec.max_cost,
             fresh=fresh or (fresh_mark() if spec.fresh else None),
         )
+
+    def after(self, paid: float) -> "ModelSettings":
+        return self.model_copy(update={"paid": paid})
 
     def guarding(self, paths: Iterable[Path]) -> "ModelSettings":
         """The same, with these paths also kept out of the sandbox."""
@@ -58,19 +66,23 @@ class Identity(Record):
     gpu: bool = False
     details: dict[str, str] = {}  # noqa: RUF012 (file hashes, flags, the image)
     call_rules: tuple[str, ...] = Field((), exclude=True)  # its answers under others are not reused
+    options: ModelOptions = Field(ModelOptions(), exclude=True)
 
 
 @dataclass(frozen=True)
 class Request:
     prompt: str
     files: Mapping[str, str] = field(default_factory=dict)  # in /work, for a sandboxed command
-    max_tokens: int | None = None
+    max_tokens: int | None = None  # for the answer; thinking gets room on top of it
     schema: Mapping[str, JsonValue] | None = None  # a JSON Schema, for models that can be held to one
     greedy: bool = False  # a local model samples unless this is set; a provider keeps its default
     temperature: float | None = None  # the user's own choice, for every kind of model
     seed: int | None = None
     # The command reports as a linter does: it may print nothing, print much, or exit 1 for what it found.
     as_linter: Literal[True] | None = None
+    # These two change no whole answer, and so are in no cache key.
+    firm: bool = False  # the user set `max_tokens`, so it bounds the thinking too
+    shared: int = 0  # characters at the prompt's start that other calls have too
 
 
 class Reply(Record):
@@ -79,6 +91,10 @@ class Reply(Record):
     probed: bool = False
     tokens_in: int | None = None
     tokens_out: int | None = None
+    # Parts of those two: read from the provider's cache, written to it, and spent on thinking.
+    tokens_cached: int | None = Field(None, exclude_if=is_none)
+    tokens_stored: int | None = Field(None, exclude_if=is_none)
+    tokens_thinking: int | None = Field(None, exclude_if=is_none)
     worker: str | None = None
     # A linter exited 1. This is why the call failed, unless its text holds a finding.
     complaint: str | None = Field(None, exclude_if=is_none)
@@ -88,6 +104,16 @@ class Reply(Record):
 
 class CallFailed(Exception):
     """One call gave no answer, and the run goes on. What stops a run is an EvalkitError."""
+
+    paid_for: Reply | None = None  # the tokens that it took all the same
+
+
+class ProviderFailed(CallFailed):
+    """It was tried as often as helps. A few of these in a row stop the run."""
+
+    def __init__(self, reason: str, remedy: str, *, may_pass: bool) -> None:
+        super().__init__(reason)
+        self.remedy, self.may_pass = remedy, may_pass
 
 
 class PromptTooLong(CallFailed):
@@ -104,3 +130,12 @@ class Model(Protocol):
 
     def __call__(self, request: Request) -> Reply:
         """Any thread may call. The end of the block that opened the model ends calls in flight."""
+
+
+def known_context(spec: ModelSpec, settings: ModelSettings) -> int | None:
+    """For prompt and answer together: the user's word, or what we choose for a local model."""
+    if spec.is_command:
+        return None
+    return spec.options.context_tokens or (
+        settings.context_tokens if spec.kind in ("llama", "ollama") else None
+    )

@@ -1,38 +1,78 @@
-"""What a model's answers cost, at the list prices that genai-prices carries. Nothing is fetched."""
+"""What a model's calls cost: at the user's prices, else at those of genai-prices. Nothing is fetched."""
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from evalkit.models.model import Identity
+from evalkit.errors import UsageError
+from evalkit.models.model import Identity, Reply
 
-Tokens = Mapping[tuple[int | None, int | None], int]  # how many answers took so many tokens, in and out
+
+class Tokens(NamedTuple):
+    """Of one call. The last two are parts of the first."""
+
+    read: int | None
+    written: int | None
+    cached: int = 0
+    stored: int = 0
+
+    @classmethod
+    def of(cls, reply: Reply) -> "Tokens":
+        return cls(reply.tokens_in, reply.tokens_out, reply.tokens_cached or 0, reply.tokens_stored or 0)
 
 
-def dollars(model: Identity, tokens: Tokens) -> float | None:
+def dollars(model: Identity, calls: Mapping[Tokens, int]) -> float | None:
     """None where the price is unknown, as for a command on the host, which may call anything."""
-    if not tokens or model.isolation in ("sandboxed", "asserted", "unverified"):
+    price_in, price_out = model.options.price_in, model.options.price_out
+    if not calls or model.isolation in ("sandboxed", "asserted", "unverified") or price_in == price_out == 0:
         return 0.0
     if model.isolation != "brokered":
         return None
     kind, _, name = re.split(r"@(?=https?://)", model.name)[0].partition(":")
     url = model.details.get("url", "")
-    if kind == "ollama":
+    if kind == "ollama" and price_in is None:
         return None if name.endswith("cloud") or "//ollama.com/" in url else 0.0
-    return _listed(name, url, tokens)
+    if any(None in tokens for tokens in calls):
+        return None
+    if price_in is None or price_out is None:
+        return _listed(name, url, calls)
+    return (
+        sum(n * ((one.read or 0) * price_in + (one.written or 0) * price_out) for one, n in calls.items())
+        / 1e6
+    )
 
 
-def _listed(name: str, url: str, tokens: Tokens) -> float | None:
+def _listed(name: str, url: str, calls: Mapping[Tokens, int]) -> float | None:
     from genai_prices import Usage, calc_price  # slow to import
 
-    if any(None in counts for counts in tokens):
-        return None
-    usages = [(Usage(input_tokens=read, output_tokens=written), n) for (read, written), n in tokens.items()]
+    def usage(one: Tokens) -> Usage:
+        return Usage(
+            input_tokens=one.read,
+            output_tokens=one.written,
+            cache_read_tokens=one.cached or None,
+            cache_write_tokens=one.stored or None,
+        )
+
     # A provider is known by its address. Behind a proxy, the model's name still tells.
     for address in (url, None):
         try:
-            return float(
-                sum(calc_price(usage, name, provider_api_url=address).total_price * n for usage, n in usages)
+            prices = (
+                calc_price(usage(one), name, provider_api_url=address).total_price * n
+                for one, n in calls.items()
             )
+            return float(sum(prices))
         except LookupError:
             continue
+        except ValueError:  # counts that contradict each other
+            break
     return None
+
+
+def require_price(model: Identity) -> None:
+    if dollars(model, {Tokens(1, 1): 1}) is None:
+        remedy = (
+            "A command does not count its tokens. If it is free, set price_in=0 and price_out=0."
+            if model.isolation == "trusted"
+            else "Set its price_in and price_out, in dollars a million tokens."
+        )
+        raise UsageError(f"--max-cost cannot work: the price of {model.name} is unknown. {remedy}")

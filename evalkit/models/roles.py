@@ -1,12 +1,15 @@
 """From a spec to a model, held as its role demands."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 
+from evalkit.models.command.keys import masked
 from evalkit.models.kinds import open_here
-from evalkit.models.model import Model, ModelSettings
+from evalkit.models.model import Identity, Model, ModelSettings, known_context
+from evalkit.models.prices import require_price
 from evalkit.models.spec import ModelSpec
 from evalkit.spec import Spec
+from evalkit.variables import PROVIDERS
 
 Opener = Callable[[ModelSpec, ModelSettings], AbstractContextManager[Model]]
 
@@ -35,6 +38,25 @@ def preflight(spec: ModelSpec, opener: Opener, settings: ModelSettings) -> None:
     else:
         with opener(spec, settings):
             pass
+
+
+def unopened_identity(spec: ModelSpec, opener: Opener, settings: ModelSettings) -> Identity:
+    """Enough for a price. Only a hosted model's has its real fingerprint."""
+    if spec.kind in PROVIDERS:
+        from evalkit.models.hosted.endpoint import hosted_identity
+
+        return hosted_identity(spec, known_context(spec, settings))
+    on_host = spec.kind == "broker" or (spec.kind == "command" and opener is open_judge)
+    name = masked(spec.name, spec.name)
+    return Identity(
+        name=name, fingerprint=name, isolation="trusted" if on_host else "sandboxed", options=spec.options
+    )
+
+
+def require_prices(models: Iterable[tuple[ModelSpec, Opener]], settings: ModelSettings) -> None:
+    """Before the first call of any of them."""
+    for spec, opener in models if settings.max_cost is not None else ():
+        require_price(unopened_identity(spec, opener, settings))
 
 
 def idle_model_flags(spec: Spec, subjects: Sequence[ModelSpec], judges: Sequence[ModelSpec]) -> Iterator[str]:

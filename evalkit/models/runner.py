@@ -3,18 +3,26 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from evalkit.logs import log
-from evalkit.models.model import CallFailed, Model, PromptTooLong, Reply, Request
+from evalkit.models.brakes import Breaker, Purse
+from evalkit.models.memory import Memory, Recalled
+from evalkit.models.model import (
+    CallFailed,
+    Model,
+    ModelSettings,
+    PromptTooLong,
+    ProviderFailed,
+    Reply,
+    Request,
+)
 from evalkit.models.output import is_blank, is_error_message
+from evalkit.models.prices import Tokens
 from evalkit.progress import progress
 from evalkit.store.cache import Cache
-from evalkit.store.digests import digest
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Meter:
 
     made: int = 0  # tries that failed too
     reused: int = 0
-    tokens: Counter[tuple[int | None, int | None]] = field(default_factory=Counter)  # of answers, in and out
+    tokens: Counter[Tokens] = field(default_factory=Counter)  # of answers, and of failures that were paid for
     _seen: set[str] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -46,7 +54,11 @@ class Meter:
             if key[:16] not in self._seen:
                 self._seen.add(key[:16])
                 self.reused += reused
-                self.tokens[reply.tokens_in, reply.tokens_out] += 1
+                self.tokens[Tokens.of(reply)] += 1
+
+    def count_waste(self, reply: Reply) -> None:
+        with self._lock:
+            self.tokens[Tokens.of(reply)] += 1
 
 
 @dataclass(frozen=True)
@@ -55,7 +67,15 @@ class Runner:
     cache: Cache
     jobs: int = 1
     fresh: str | None = None  # as in ModelSettings
+    purse: Purse = field(default_factory=Purse)
+    earlier_limits: tuple[int, ...] = ()  # as in Memory
     meter: Meter = field(default_factory=Meter)
+    breaker: Breaker = field(default_factory=Breaker)
+
+    @classmethod
+    def of(cls, model: Model, cache: Cache, settings: ModelSettings, purse: Purse | None = None) -> "Runner":
+        """Runners of one process share their `purse`."""
+        return cls(model, cache, settings.jobs, settings.fresh, purse or Purse(settings))
 
     def run(
         self,
@@ -101,7 +121,7 @@ class Runner:
                     if drawn is None:
                         break
                     index, (request, read) = drawn
-                    results[index] = self._answer(request, read, attempts, stop)
+                    results[index] = self._answer(self._memory(request, read), attempts, stop)
                     advance()
                 ended.put(None)
             except BaseException as error:
@@ -120,9 +140,12 @@ class Runner:
                 stop.set()
         return [results[index] for index in range(len(results))]
 
-    def _answer(
-        self, request: Request, read: Callable[[Reply], T], attempts: int, stop: threading.Event
-    ) -> T | Failure:
+    def finished(self, request: Request, read: Callable[[Reply], T]) -> T | None:
+        """What an earlier call gave. It makes none."""
+        found = self._memory(request, read).recall()
+        return found.result if found else None
+
+    def _memory(self, request: Request, read: Callable[[Reply], T]) -> Memory[T]:
         def checked(reply: Reply) -> T:
             if not request.as_linter and is_blank(reply.text):
                 raise CallFailed("the model printed nothing")
@@ -131,40 +154,50 @@ class Runner:
             return read(reply)
 
         identity = self.model.identity
-        asked = {name: value for name, value in vars(request).items() if value is not None}
-        key = digest(identity.fingerprint, asked, *identity.call_rules)
-        if (stored := self.cache.get(key)) is not None:
-            if kept := self._usable(stored, checked):
-                self.meter.count_answer(key, kept[0], reused=True)
-                return kept[1]
-            self.cache.drop(key, stored)
+        if identity.options.max_tokens:
+            request = replace(request, max_tokens=identity.options.max_tokens, firm=True)
+        if identity.options.temperature is not None:
+            request = replace(request, temperature=identity.options.temperature)
+        return Memory(self.cache, identity, request, checked, self.fresh, self.earlier_limits)
+
+    def _answer(self, memory: Memory[T], attempts: int, stop: threading.Event) -> T | Failure:
+        key = memory.key(None)
+        if found := memory.recall():
+            self.meter.count_answer(key, found.reply, reused=True)
+            self.breaker.note(None)
+            return found.result
         failure = Failure("interrupted")
         for attempt in range(1, attempts + 1):
             if stop.is_set():
                 break
-            self.meter.count_try()
+            self.breaker.require_closed()
             try:
-                reply = self.model(request).model_copy(update={"fresh": self.fresh})
-                result = checked(reply)
+                return self._call(memory, key)
             except PromptTooLong as cause:
                 return Failure(str(cause), too_long=True)
+            except ProviderFailed as cause:
+                self.breaker.note(cause)
+                return Failure(str(cause))
             except CallFailed as cause:
                 log.debug("call failed", attempt=attempt, reason=cause)
                 failure = Failure(str(cause))
-            else:
-                log.debug("call finished", key=key[:12], characters=len(reply.text))
-                self.meter.count_answer(key, reply, reused=False)
-                if not reply.reusable:
-                    return result
-                first = self.cache.keep(key, value := reply.model_dump_json())
-                kept = None if first == value.encode() else self._usable(first, checked)
-                return kept[1] if kept else result
         return failure
 
-    def _usable(self, stored: bytes, read: Callable[[Reply], T]) -> tuple[Reply, T] | None:
-        """None for a value that is damaged, would fail as a new answer, or is older than --fresh allows."""
-        try:
-            reply = Reply.model_validate_json(stored)
-            return (reply, read(reply)) if self.fresh in (None, reply.fresh) else None
-        except (ValidationError, CallFailed):
-            return None
+    def _call(self, memory: Memory[T], key: str) -> T:
+        with self.purse.paying(memory.model) as pay:
+            self.meter.count_try()
+            reply = None
+            try:
+                reply = self.model(memory.request).model_copy(update={"fresh": self.fresh})
+                self.breaker.note(None)
+                new = Recalled(reply, memory.read(reply))
+            except CallFailed as cause:
+                if (wasted := reply or cause.paid_for) and wasted.tokens_in is not None:
+                    self.meter.count_waste(wasted)
+                    pay(wasted)
+                raise
+            log.debug("call finished", key=key[:12], characters=len(reply.text))
+            self.meter.count_answer(key, reply, reused=False)
+            kept = memory.keep(new) if reply.reusable else new
+            pay(reply)
+            return kept.result

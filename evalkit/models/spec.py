@@ -3,6 +3,7 @@
 import difflib
 import re
 import shlex
+from collections.abc import Iterator
 from os.path import expanduser, expandvars
 from pathlib import Path
 from typing import Literal
@@ -10,13 +11,14 @@ from urllib.parse import urlsplit
 
 from evalkit.errors import UsageError
 from evalkit.logs import log
+from evalkit.models.options import ModelOptions
 from evalkit.store.records import Record
 from evalkit.variables import HUB_TOKEN, PROVIDER_VARIABLES, PROVIDERS
 
 Kind = Literal["command", "broker", "llama", "openai", "anthropic", "ollama", "overlap"]
 
 _FORMS = {
-    "llama": "llama:FILE.gguf, llama:hf:OWNER/REPO[/FILE] or llama:demo",
+    "llama": "llama:FILE.gguf, llama:hf:OWNER/REPO[/FILE], llama:ollama:NAME or llama:demo",
     "openai": "openai:NAME[@BASE_URL]",
     "anthropic": "anthropic:NAME[@BASE_URL]",
     "ollama": "ollama:NAME[@BASE_URL]",
@@ -29,6 +31,22 @@ class ModelSpec(Record):
     kind: Kind
     target: str  # a command line, a GGUF, or a provider's name for the model
     base_url: str | None = None
+    options: ModelOptions = ModelOptions()
+
+    def with_options(self, options: ModelOptions) -> "ModelSpec":
+        return self.model_copy(update={"options": options})
+
+    def idle_options(self, place: str) -> Iterator[str]:
+        """A warning for those that this kind of model cannot take."""
+        usable = {
+            "llama": ("effort", "temperature", "max_tokens", "context_tokens", "system", "extra"),
+            "command": ("price_in", "price_out"),
+            "broker": ("price_in", "price_out"),
+            "overlap": (),
+        }.get(self.kind, tuple(ModelOptions.model_fields))
+        if idle := [name for name in self.options.chosen if name not in usable]:
+            what = "a command" if self.is_command else self.name
+            yield f"{place}: {', '.join(idle)} {'has' if len(idle) == 1 else 'have'} no effect on {what}."
 
     @property
     def is_command(self) -> bool:
@@ -38,6 +56,13 @@ class ModelSpec(Record):
     def is_sandboxed(self) -> bool:
         """As the model under test."""
         return self.kind in ("command", "llama")
+
+    @property
+    def is_file(self) -> bool:
+        """Whether it is a GGUF named by its path."""
+        return (
+            self.kind == "llama" and self.target != "demo" and not self.target.startswith(("hf:", "ollama:"))
+        )
 
     @property
     def name(self) -> str:
@@ -131,12 +156,14 @@ def _llama_cli(text: str) -> tuple[str, list[str]] | None:
 
 
 def key_variables(spec: ModelSpec) -> tuple[str, ...]:
-    """Those of PROVIDER_VARIABLES that this model may need.
+    """The variables with a key or an address that this model may need.
 
     A command gets none, as in a sandbox. As a judge it runs on the host, and may need any.
     """
     if spec.kind == "llama":
         return (HUB_TOKEN,) if spec.target.startswith("hf:") else ()
+    if spec.kind in PROVIDERS and spec.options.key_env:
+        return spec.options.key_env, PROVIDERS[spec.kind].address
     return PROVIDER_VARIABLES if spec.kind == "broker" else tuple(PROVIDERS.get(spec.kind, ()))
 
 
@@ -148,6 +175,6 @@ def same_model(a: ModelSpec, b: ModelSpec) -> bool:
 def _essence(spec: ModelSpec) -> tuple[str, ...]:
     if spec.is_command:
         return ("command", *spec.target.split())
-    if spec.kind == "llama" and spec.target != "demo" and not spec.target.startswith("hf:"):
+    if spec.is_file:
         return ("file", str(Path(spec.target).resolve()))
-    return ("named", spec.target.lower().removesuffix(":latest"))
+    return ("named", spec.target.lower().removeprefix("ollama:").removesuffix(":latest"))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from evalkit.errors import UsageError
 from evalkit.isolation.guard import git_history_in
 from evalkit.models.model import ModelSettings
+from evalkit.models.options import ModelOptions
 from evalkit.models.roles import idle_model_flags
 from evalkit.models.spec import ModelSpec, parse_command, parse_model
 from evalkit.persona import example
@@ -78,6 +79,7 @@ def prep_job(spec: PersonaSpec) -> PrepJob:
     chosen, whole = whole_selection(spec), spec.resolved_task == "pr"
     if is_bundled(spec) and whole:
         chosen = chosen.model_copy(update={"dataset": example.DATASET, "reviewer": example.REVIEWER})
+    system = ModelOptions.parse(spec.review_option, "--review-option").system
     persona = spec.persona or (example.persona("careful") if spec.example else None)
     return PrepJob(
         **dict(chosen),
@@ -86,6 +88,7 @@ def prep_job(spec: PersonaSpec) -> PrepJob:
         example=is_bundled(spec) and not whole,
         context="pr" if whole else spec.context,
         persona=None if spec.is_posted else persona,
+        system=None if spec.is_posted else system and system.text,
         refresh=spec.refresh,
     )
 
@@ -123,6 +126,8 @@ def _named_model(spec: PersonaSpec, names: tuple[str, ...]) -> ModelSpec | None:
         return None
     text = getattr(spec, given[0])
     model = parse_model(text) if given[0].endswith("model") else parse_command(text)
+    role = "judge_option" if names == JUDGES else "review_option"
+    model = model.with_options(ModelOptions.parse(getattr(spec, role), flag(role)))
     on_host = given[0] == "broker_cmd" and model.kind == "command"
     return model.model_copy(update={"kind": "broker"}) if on_host else model
 
@@ -133,6 +138,10 @@ def review_job(spec: PersonaSpec, *, may_assert: bool = False) -> ReviewJob:
     baseline = example.reviewer(task, own_image=bool(spec.image)) if spec.example else None
     if (model := _named_model(spec, REVIEWERS) or baseline) is None:
         raise UsageError("no model is named to review. Pass --review-model llama:FILE.gguf, or --review-cmd.")
+    for name in ("max_tokens", "temperature"):
+        if len({getattr(one, name) for one in (spec, model.options)} - {None}) > 1:
+            raise UsageError(f"{flag(name)} and --review-option {name} differ. Keep one.")
+    max_tokens = spec.max_tokens or (None if model.is_command else model.options.max_tokens)
     light = model is baseline and not (spec.ray or spec.chosen("jobs"))
     settings = ModelSettings.of(replace(spec, jobs=example.JOBS) if light else spec)
     own = ("pull.json", "persona.md") if task == "pr" else ()
@@ -147,7 +156,7 @@ def review_job(spec: PersonaSpec, *, may_assert: bool = False) -> ReviewJob:
         context_chars=HUNK_CONTEXT_CHARS
         if spec.context_chars is None and task == "hunk"
         else spec.context_chars,
-        max_tokens=spec.max_tokens or (_DEMO_TOKENS[task] if model.name == "llama:demo" else None),
+        max_tokens=max_tokens or (_DEMO_TOKENS[task] if model.name == "llama:demo" else None),
         temperature=spec.temperature,
         clean=spec.clean,
         budget=_budget(spec) if task == "pr" else None,
@@ -199,6 +208,11 @@ def idle_source_flags(spec: PersonaSpec) -> Iterator[str]:
 
 def idle_call_flags(spec: PersonaSpec, reviewer: ModelSpec | None, judge: ModelSpec | None) -> Iterator[str]:
     yield from idle_model_flags(spec, [reviewer] if reviewer else [], [judge] if judge else [])
+    for name, model, rivals in (("review_option", reviewer, REVIEWERS), ("judge_option", judge, JUDGES)):
+        if spec.chosen(*rivals):
+            yield from model.idle_options(flag(name)) if model else ()
+        else:
+            yield from spec.without_effect("no model is named for it", name)
     if reviewer and reviewer.is_command:
         yield from spec.without_effect("a command sets its own", "temperature", "max_tokens")
     if spec.is_posted:

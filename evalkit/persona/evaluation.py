@@ -10,6 +10,7 @@ from evalkit import __version__
 from evalkit.errors import EvalkitError
 from evalkit.logs import warn
 from evalkit.models.model import ModelSettings
+from evalkit.models.roles import open_judge, open_subject, require_prices
 from evalkit.models.spec import same_model
 from evalkit.persona import assignments, environment, example
 from evalkit.persona.analysis.history import enter
@@ -62,6 +63,10 @@ class Evaluation:
             assignments.judge_job(spec),
         )
         model = review.model if isinstance(review, ReviewJob) else None
+        require_prices(
+            [(judge.judge.model, open_judge), *([(model, open_subject)] if model else [])],
+            judge.judge.settings,
+        )
         found = (
             *warnings,
             *assignments.idle_source_flags(spec),
@@ -132,12 +137,19 @@ def evaluate(evaluation: Evaluation, fresh: str | None, meanwhile: Callable[[], 
         judge_job = evaluation.judge
         if judge_job.checks_judge or judge_job.calibration:
             judge_job = judge_job.model_copy(update={"checked": judge.ask("check", judge_job, Checked)})
-        review.send("post" if review is prep else "run", evaluation.review)
+        review_job, paid = evaluation.review, judge_job.checked.paid if judge_job.checked else 0
+        if isinstance(review_job, ReviewJob):
+            review.send("run", review_job.model_copy(update={"settings": review_job.settings.after(paid)}))
+        else:
+            review.send("post", review_job)
         meanwhile()
         reviewed = review.receive(Reviewed)
         review.stop()
         _drop_results(evaluation.folder, {pull.stem for pull in prepared.pulls})
-        judged = judge.ask("run", judge_job, Judged)
+        choice = judge_job.judge.model_copy(
+            update={"settings": judge_job.judge.settings.after(paid + reviewed.paid)}
+        )
+        judged = judge.ask("run", judge_job.model_copy(update={"judge": choice}), Judged)
     return _record(evaluation, prepared, persona, reviewed, judged)
 
 
@@ -178,6 +190,7 @@ def _record(
     )
     notes = [
         *([example.BASELINE_NOTE] if not (spec.is_posted or spec.chosen(*assignments.REVIEWERS)) else []),
+        *reviewed.notes,
         *summary.notes,
         *(f"{reason} It is left out." for reason in prepared.skipped.values()),
         *([_FIRST_FORMAT.format(prepared.first_format)] if prepared.first_format else []),

@@ -41,6 +41,7 @@ class PersonaSpec(Spec):
     review_cmd: str | None = None
     review_model: str | None = None
     broker_cmd: str | None = None
+    review_option: tuple[str, ...] = ()
     review_prompt: Path | None = None
     context_chars: int | None = setting(None, least=0)  # HUNK_CONTEXT_CHARS; no limit for a whole PR
     max_tokens: int | None = setting(None, least=1)
@@ -49,6 +50,7 @@ class PersonaSpec(Spec):
     # The judge
     judge_cmd: str | None = None
     judge_model: str | None = None
+    judge_option: tuple[str, ...] = ()
     judge_prompts: Path | None = None
     review_chars: int = setting(4000, least=100)
     check_judge: bool | None = None

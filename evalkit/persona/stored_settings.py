@@ -24,6 +24,7 @@ def review_settings(spec: PersonaSpec, job: ReviewJob | PostingJob, reviewed: Re
         **_model(reviewed.model),
         "review_prompt": job.prompt and identified(job.prompt.name, reviewed.prompt_sha256),
         "sandbox": reviewed.model.sandbox,
+        "review_option": job.model.options.stored,
         "max_tokens": job.max_tokens,
         "context_chars": job.context_chars,
     }
@@ -37,6 +38,7 @@ def judge_settings(spec: PersonaSpec, job: JudgeJob, judged: Judged) -> Settings
     resolved = {
         "judge_cmd": named if is_command else None,
         "judge_model": None if is_command else named,
+        "judge_option": job.judge.model.options.stored,
         "judge_prompts": folder and identified(folder.name, judge.fingerprint),
         "check_judge": job.checks_judge,
         "calibration": job.calibration and identified(job.calibration.name, judged.calibration_sha256 or ""),

@@ -20,7 +20,7 @@ from evalkit.report.persona.hunk_view import hunk_view
 from evalkit.report.render import charts, figures
 from evalkit.report.render.compiled import CompiledTemplates
 from evalkit.report.render.isolation_labels import PROMISES
-from evalkit.report.render.settings import spending, worded
+from evalkit.report.render.settings import spending, tokens, worded
 from evalkit.runs.folder import RunFolder
 from evalkit.store.files import replacing
 from evalkit.terminal import visible
@@ -97,6 +97,7 @@ def _environment() -> Environment:
         hunk_view=hunk_view,
         worded=worded,
         spending=spending,
+        tokens=tokens,
         promises=PROMISES,
         version=__version__,
         style=Markup(style),

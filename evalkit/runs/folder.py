@@ -86,8 +86,12 @@ class RunFolder:
             self._unfinished.touch()
             if fresh:
                 write_text(self._fresh, fresh_mark())
-            yield read_text(self._fresh) if self._fresh.exists() else None
+            yield self.unfinished_fresh()
             self._unfinished.unlink(missing_ok=True)
+
+    def unfinished_fresh(self) -> str | None:
+        """The mark of a --fresh run with calls left to make."""
+        return read_text(self._fresh) if self._fresh.exists() else None
 
     def mark_complete(self) -> None:
         """No call is left to make."""

@@ -2,10 +2,14 @@
 
 from collections.abc import Collection, Iterable
 
+from pydantic import Field
+
 from evalkit.models.model import Identity, Reply
 from evalkit.models.prices import dollars
 from evalkit.models.runner import Failure, Meter
-from evalkit.store.records import Record
+from evalkit.store.records import Record, is_none
+
+_TOKENS = {"tokens_in", "tokens_out", "tokens_cached", "tokens_thinking"}
 
 
 class Usage(Record):
@@ -14,20 +18,19 @@ class Usage(Record):
     calls: int = 0
     tokens_in: int | None = None
     tokens_out: int | None = None
+    tokens_cached: int | None = Field(None, exclude_if=is_none)  # of those in
+    tokens_thinking: int | None = Field(None, exclude_if=is_none)  # of those out, where the provider says
 
     @classmethod
     def of(cls, results: Iterable[Reply | Failure]) -> "Usage":
         replies = (result for result in results if isinstance(result, Reply))
-        return cls.total(cls(calls=1, tokens_in=one.tokens_in, tokens_out=one.tokens_out) for one in replies)
+        return cls.total(cls(calls=1, **one.model_dump(include=_TOKENS)) for one in replies)
 
     @classmethod
     def total(cls, usages: Iterable["Usage"]) -> "Usage":
         parts = list(usages)
-        return cls(
-            calls=sum(part.calls for part in parts),
-            tokens_in=sum(part.tokens_in or 0 for part in parts) or None,
-            tokens_out=sum(part.tokens_out or 0 for part in parts) or None,
-        )
+        tokens = {name: sum(getattr(part, name) or 0 for part in parts) or None for name in _TOKENS}
+        return cls(calls=sum(part.calls for part in parts), **tokens)
 
 
 class Attempts(Record):
@@ -38,6 +41,8 @@ class Attempts(Record):
     first_failure: str | None
     tokens_in: int | None
     tokens_out: int | None
+    tokens_cached: int | None = Field(None, exclude_if=is_none)
+    tokens_thinking: int | None = Field(None, exclude_if=is_none)
 
     @classmethod
     def of(cls, results: Collection[Reply | Failure]) -> "Attempts":
@@ -46,8 +51,7 @@ class Attempts(Record):
             finished=usage.calls,
             failed=len(results) - usage.calls,
             first_failure=next((result.reason for result in results if isinstance(result, Failure)), None),
-            tokens_in=usage.tokens_in,
-            tokens_out=usage.tokens_out,
+            **usage.model_dump(include=_TOKENS),
         )
 
 

@@ -1,11 +1,12 @@
 import pytest
 from genai_prices import Usage, calc_price
 
+from evalkit.models.hosted.replies import read_openai
 from evalkit.models.model import Identity
-from evalkit.models.prices import dollars
+from evalkit.models.prices import Tokens, dollars
 from evalkit.runs.usage import Spent
 
-TOKENS = {(1000, 100): 3}
+TOKENS = {Tokens(1000, 100): 3}
 
 
 def model(name, isolation="brokered", url=""):
@@ -24,16 +25,28 @@ def test_a_hosted_model_costs_its_list_price_also_behind_a_proxy(url):
     ("identity", "tokens", "cost"),
     [
         (model("llama:demo", "sandboxed"), TOKENS, 0),
-        (model("./reviewer", "sandboxed"), {(None, None): 1}, 0),
+        (model("./reviewer", "sandboxed"), {Tokens(None, None): 1}, 0),
         (model("ollama:qwen3"), TOKENS, 0),
         (model("ollama:gpt-oss:120b-cloud"), TOKENS, None),
-        (model("./calls-anything", "trusted"), {(None, None): 1}, None),
+        (model("./calls-anything", "trusted"), {Tokens(None, None): 1}, None),
         (model("openai:nobody-knows-this"), TOKENS, None),
-        (model("openai:gpt-4o-mini"), {(None, None): 1, **TOKENS}, None),
+        (model("openai:gpt-4o-mini"), {Tokens(None, None): 1, **TOKENS}, None),
     ],
 )
 def test_what_is_local_is_free_and_an_unknown_price_is_not_zero(identity, tokens, cost):
     assert dollars(identity, tokens) == cost
+
+
+def test_cached_and_hidden_thinking_tokens_are_priced():
+    usage = {"prompt_tokens": 1000, "completion_tokens": 10, "total_tokens": 1100}
+    usage["prompt_tokens_details"] = {"cached_tokens": 800}
+    reply = read_openai({"choices": [{"message": {"content": "a"}}], "usage": usage}).reply
+    assert (Tokens.of(reply), reply.tokens_thinking) == (Tokens(1000, 100, 800), 90)
+    plain, cached, stored = (
+        dollars(model("anthropic:claude-sonnet-4-5"), {Tokens(1000, 100, *parts): 1})
+        for parts in ((), (800,), (0, 800))
+    )
+    assert cached < plain < stored
 
 
 def test_one_unknown_price_makes_the_sum_unknown():

@@ -1,10 +1,9 @@
 import threading
-from types import SimpleNamespace
 
 import pytest
 
 from evalkit.errors import IntegrityError
-from evalkit.models.model import CallFailed, PromptTooLong, Reply, Request
+from evalkit.models.model import CallFailed, Identity, PromptTooLong, Reply, Request
 from evalkit.models.runner import Failure, Runner
 from evalkit.store.cache import open_cache
 
@@ -20,7 +19,7 @@ def ask(tmp_path):
             called.append(request.prompt)
             return Reply(text=answer(request.prompt))
 
-        model.identity = SimpleNamespace(fingerprint=fingerprint, call_rules=())
+        model.identity = Identity(name="m", fingerprint=fingerprint, isolation="trusted")
         requests = [Request(one) if isinstance(one, str) else one for one in prompts]
         results = Runner(model, cache, jobs).run(requests, len(requests), "", **options)
         return [one.text if isinstance(one, Reply) else one for one in results], called
@@ -52,7 +51,7 @@ def test_a_finished_call_is_repeated_only_for_another_model_or_request(ask):
     ask(str.upper, "a")
     assert ask(str.lower, "ab") == (["A", "b"], ["b"])
     assert ask(str.lower, "a", fingerprint="two") == (["a"], ["a"])
-    others = [Request("a", files={"f": "1"}), Request("a", temperature=0), Request("a", max_tokens=1)]
+    others = [Request("a", files={"f": "1"}), Request("a", temperature=0), Request("a", seed=1)]
     assert ask(str.lower, others)[1] == ["a"] * 3
 
 

@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.sdk_types import fault_in
+
 PATHS = {"/v1/chat/completions": "openai", "/v1/messages": "anthropic", "/api/chat": "ollama"}
 
 
@@ -17,7 +19,8 @@ class Seen:
 
     @property
     def prompt(self):
-        return self.body["messages"][0]["content"]
+        content = self.body["messages"][-1]["content"]
+        return content if isinstance(content, str) else "".join(block["text"] for block in content)
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,8 @@ def _respond(seen, answer, key):
         return Raw(400, {"error": {"type": "invalid_request_error", "message": "Field required"}})
     if kind == "ollama" and seen.body.get("stream", True):
         return Raw(400, {"error": "the stand-in does not stream"})
+    if kind != "ollama" and (fault := fault_in(kind, seen.body)):
+        return Raw(418, {"error": {"message": f"The SDK's types refuse this request: {fault}"}})
     given = answer(seen)
     if isinstance(given, Raw):
         return given

@@ -1,7 +1,8 @@
 """Every model answers every question, and the answers are frozen before a judge sees one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from evalkit.bench.questions import Question
 from evalkit.bench.run.config import Bench, Subject
@@ -9,6 +10,9 @@ from evalkit.bench.run.entries import opened
 from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.results import SubjectRun
 from evalkit.bench.run.saved import SavedAnswer, SavedAnswers
+from evalkit.bench.spec import BenchSpec
+from evalkit.errors import EvalkitError
+from evalkit.models.brakes import Purse
 from evalkit.models.model import CallFailed, Identity, ModelSettings, Reply, Request
 from evalkit.models.roles import open_subject
 from evalkit.models.runner import Failure, Runner
@@ -17,7 +21,7 @@ from evalkit.runs.receipt import Receipt, write_receipt
 from evalkit.runs.usage import Attempts, Spent
 from evalkit.store.cache import open_cache
 from evalkit.store.digests import digest, file_digest
-from evalkit.store.records import write_jsonl
+from evalkit.store.records import read_json, write_jsonl
 
 
 @dataclass(frozen=True)
@@ -44,26 +48,39 @@ def prompt_for(subject: Subject, question: Question) -> str:
     return f"{subject.persona.text}\n\n---\n\n{question.question}" if subject.persona else question.question
 
 
+def request_for(subject: Subject, question: Question, spec: BenchSpec) -> Request:
+    prompt = prompt_for(subject, question)
+    return Request(
+        prompt,
+        max_tokens=spec.max_tokens,
+        seed=int(digest(spec.seed, question.id)[:7], 16),
+        firm=bool(spec.chosen("max_tokens")),
+        shared=len(prompt) - len(question.question),
+    )
+
+
+def earlier_limits(folder: BenchFolder) -> tuple[int, ...]:
+    """The token limits that the folder's finished answers may have been made under."""
+    with suppress(EvalkitError):
+        return BenchSpec.max_tokens, read_json(folder.receipt, AnswersReceipt).max_tokens
+    return (BenchSpec.max_tokens,)
+
+
 def generate(
-    bench: Bench, folder: BenchFolder, settings: ModelSettings, seed: int, max_tokens: int
+    bench: Bench, folder: BenchFolder, settings: ModelSettings, spec: BenchSpec, purse: Purse
 ) -> dict[str, Answers]:
-    answers, asked = {}, bench.asked
+    answers, asked, limits = {}, bench.asked, earlier_limits(folder)
     with open_cache(folder.answer_cache) as cache:
         for name, subject in bench.models.items():
             if isinstance(subject.source, SavedAnswers):
                 identity, spent = _saved_identity(subject.source), Spent()
-                results = [_saved_reply(subject.source, question) for question in asked]
+                results = [saved_reply(subject.source, question) for question in asked]
             else:
-                requests = (
-                    Request(
-                        prompt_for(subject, q), max_tokens=max_tokens, seed=int(digest(seed, q.id)[:7], 16)
-                    )
-                    for q in asked
-                )
+                requests = (request_for(subject, question, spec) for question in asked)
                 with opened(bench, f"models.{name}", subject.source, open_subject, settings) as model:
                     identity = model.identity
-                    runner = Runner(model, cache, settings.jobs, settings.fresh)
-                    results = runner.run(requests, len(asked), f"Answers of {name}", check=_check_answer)
+                    runner = replace(Runner.of(model, cache, settings, purse), earlier_limits=limits)
+                    results = runner.run(requests, len(asked), f"Answers of {name}", check=answer_in)
                 spent = Spent.of(identity, runner.meter)
             answers[name] = _answers(
                 subject, identity, {q.id: r for q, r in zip(asked, results, strict=True)}, spent
@@ -98,9 +115,10 @@ def _answer(text: str) -> str:
     return without_thinking(text).rstrip().lstrip("\r\n")
 
 
-def _check_answer(reply: Reply) -> None:
-    if not _answer(reply.text):
+def answer_in(reply: Reply) -> str:
+    if not (text := _answer(reply.text)):
         raise CallFailed("the model only thought, and gave no answer. Raise --max-tokens if it ran out.")
+    return text
 
 
 def _saved_identity(saved: SavedAnswers) -> Identity:
@@ -110,7 +128,7 @@ def _saved_identity(saved: SavedAnswers) -> Identity:
     )
 
 
-def _saved_reply(saved: SavedAnswers, question: Question) -> Reply | Failure:
+def saved_reply(saved: SavedAnswers, question: Question) -> Reply | Failure:
     line = saved.answers.get(question.id)
     if not (line and line.response and _answer(line.response)):
         return Failure(f'{saved.path.name} has no answer to "{question.id}". Add it there.')

@@ -17,6 +17,7 @@ from evalkit.bench.questions import (
 )
 from evalkit.bench.run.saved import SavedAnswers, read_saved
 from evalkit.errors import EvalkitError, UsageError
+from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec, parse_command, parse_model
 from evalkit.store.files import read_text
 from evalkit.store.front_matter import read_markdown
@@ -30,6 +31,7 @@ MAX_JUDGES = 20
 _KEYS = ("anchor", "anchor_factor", "comparisons", "traits", "questions", "models", "judges", "version")
 _JUDGE_SOURCES = ("model", "cmd")
 _SUBJECT_SOURCES = ("model", "cmd", "broker_cmd", "responses")
+_OPTIONS = tuple(ModelOptions.model_fields)
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,16 @@ class Bench:
         """Inputs that no model under test may read."""
         saved = [s.source.path for s in self.models.values() if isinstance(s.source, SavedAnswers)]
         return [*saved, *filter(None, [self.question_file])]
+
+    @property
+    def entries(self) -> dict[str, ModelSpec]:
+        """Every model that is called, by its place in the file."""
+        subjects = {
+            f"models.{name}": one.source
+            for name, one in self.models.items()
+            if isinstance(one.source, ModelSpec)
+        }
+        return subjects | {f"judges.{name}": spec for name, spec in self.judges.items()}
 
     def baseline(self, name: str) -> str | None:
         """The entry that is the same model as `name`, without a persona."""
@@ -108,7 +120,7 @@ def _fields(path: Path) -> dict[str, object]:
             "backslash), and give each name once."
         ) from cause
     except RecursionError:
-        raise EvalkitError(f"{path} is nested too deeply. Nothing in it needs over two levels.") from None
+        raise EvalkitError(f"{path} is nested too deeply. Flatten it.") from None
     if not fields:
         raise EvalkitError(f"{path} is empty. It needs an anchor, [models] and [judges].")
     if isinstance(version := fields.get("version"), int) and version > 1:
@@ -216,26 +228,36 @@ def _spec(path: Path, key: str, text: str, place: str) -> ModelSpec:
         raise EvalkitError(f"{place}: {wording}") from cause
     if spec.kind == "overlap":
         raise EvalkitError(f"{place}: overlap only judges the persona eval. Name a model or a command.")
-    if spec.kind == "llama" and spec.target != "demo" and not spec.target.startswith("hf:"):
+    if spec.is_file:
         return ModelSpec(kind="llama", target=str(_beside(path, spec.target, place).absolute()))
     return spec
 
 
+def _options(path: Path, entry: Mapping[str, object], place: str) -> ModelOptions:
+    try:
+        return ModelOptions.of({key: entry[key] for key in entry if key in _OPTIONS}, place, path.parent)
+    except UsageError as cause:
+        raise EvalkitError(str(cause)) from cause
+
+
 def _judge(path: Path, name: str, entry: Mapping[str, object]) -> ModelSpec:
     place = f"{path}, judges.{name}"
-    _only(entry, _JUDGE_SOURCES, place)
-    return _spec(path, *_source(entry, _JUDGE_SOURCES, place), place)
+    _only(entry, (*_JUDGE_SOURCES, *_OPTIONS), place)
+    return _spec(path, *_source(entry, _JUDGE_SOURCES, place), place).with_options(
+        _options(path, entry, place)
+    )
 
 
 def _subject(path: Path, name: str, entry: Mapping[str, object], ids: Collection[str]) -> Subject:
     place = f"{path}, models.{name}"
-    _only(entry, (*_SUBJECT_SOURCES, "persona"), place)
+    _only(entry, (*_SUBJECT_SOURCES, "persona", *_OPTIONS), place)
     key, text = _source(entry, _SUBJECT_SOURCES, place)
     persona = _file(path, entry, "persona", place)
     if key != "responses":
-        return Subject(_spec(path, key, text, place), _persona(persona) if persona else None)
-    if persona:
-        raise EvalkitError(f"{place}: a persona cannot change saved answers. Remove it, or name a model.")
+        spec = _spec(path, key, text, place).with_options(_options(path, entry, place))
+        return Subject(spec, _persona(persona) if persona else None)
+    if idle := ["a persona"] if persona else [key for key in entry if key in _OPTIONS]:
+        raise EvalkitError(f"{place}: {idle[0]} cannot change saved answers. Remove it, or name a model.")
     return Subject(read_saved(_beside(path, text, place), name, ids), None)
 
 

@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager
 from pathlib import Path
 
 from evalkit.bench.run.config import Bench
-from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.errors import EvalkitError, IncompleteError, IntegrityError
 from evalkit.models.model import Model, ModelSettings
-from evalkit.models.roles import Opener, open_judge, open_subject, preflight
+from evalkit.models.rehearsal import Understudy, understudy
+from evalkit.models.roles import Opener, open_judge, open_subject, preflight, require_prices
 from evalkit.models.spec import ModelSpec
 
 
@@ -17,7 +18,7 @@ def _placed(place: str) -> Iterator[None]:
     try:
         yield
     except EvalkitError as cause:
-        kind = IntegrityError if isinstance(cause, IntegrityError) else EvalkitError
+        kind = type(cause) if isinstance(cause, IntegrityError | IncompleteError) else EvalkitError
         raise kind(f"{place}: {cause}") from cause
 
 
@@ -36,14 +37,26 @@ def opened(
         yield model
 
 
+def _opener(entry: str) -> Opener:
+    return open_judge if entry.startswith("judges.") else open_subject
+
+
+def understudy_of(bench: Bench, entry: str, settings: ModelSettings, *, has_history: bool) -> Understudy:
+    spec = bench.entries[entry]
+    with _placed(f"{bench.path}, {entry}"), _working_folder(bench, spec):
+        return understudy(spec, _opener(entry), settings, has_history=has_history)
+
+
 def check_entries(bench: Bench, settings: ModelSettings) -> None:
-    entries: list[tuple[str, ModelSpec, Opener]] = [
-        (f"models.{name}", subject.source, open_subject)
-        for name, subject in bench.models.items()
-        if isinstance(subject.source, ModelSpec)
-    ]
-    entries += [(f"judges.{name}", spec, open_judge) for name, spec in bench.judges.items()]
-    for entry, spec, opener in entries:
-        if not (settings.ray and spec.kind == "command" and opener is open_subject):
+    require_prices(((spec, _opener(entry)) for entry, spec in bench.entries.items()), settings)
+    for entry, spec in bench.entries.items():
+        if not (settings.ray and spec.kind == "command" and _opener(entry) is open_subject):
             with _placed(f"{bench.path}, {entry}"), _working_folder(bench, spec):
-                preflight(spec, opener, settings)
+                preflight(spec, _opener(entry), settings)
+
+
+def guarded(settings: ModelSettings, protected: list[Path]) -> ModelSettings:
+    """Paths become absolute, since a command is opened from BENCH.toml's folder."""
+    paths = {"protected": protected, "mounts": settings.sandbox.mounts}
+    absolute = {key: tuple(path.absolute() for path in listed) for key, listed in paths.items()}
+    return settings.model_copy(update={"sandbox": settings.sandbox.model_copy(update=absolute)})

@@ -1,60 +1,116 @@
-"""The calls and tokens that a run would take, without opening a model."""
+"""The calls, tokens and dollars that a run has left, without calling a model."""
 
-from evalkit.bench.questions import Question
-from evalkit.bench.run.answers import prompt_for
-from evalkit.bench.run.config import Bench, Subject
+from collections.abc import Mapping
+from string import Template
+from typing import NamedTuple
+
+from evalkit.bench.run.answers import answer_in, earlier_limits, request_for, saved_reply
+from evalkit.bench.run.config import Bench
+from evalkit.bench.run.entries import guarded, understudy_of
 from evalkit.bench.run.folder import BenchFolder
-from evalkit.bench.run.judging import compare_prompt, read_prompt
-from evalkit.bench.run.plan import judges_that_are_subjects, make_plan
+from evalkit.bench.run.judging import compare_prompt, compare_request, read_prompt
+from evalkit.bench.run.plan import Plan, judges_that_are_subjects, make_plan
 from evalkit.bench.run.saved import SavedAnswers
+from evalkit.bench.run.winner import read_winner
 from evalkit.bench.spec import BenchSpec
-from evalkit.runs.estimate import MEAN_TOKEN_CHARS, Expected
+from evalkit.models.model import ModelSettings, Reply
+from evalkit.models.rehearsal import open_draft
+from evalkit.models.runner import Runner
+from evalkit.runs.estimate import MEAN_TOKEN_CHARS, Expected, total_cost
 from evalkit.store.records import Record
 
 _VERDICT_CHARS = 245  # a sentence and a winner; a judge that reasons first takes more
 
 
 class Estimate(Record):
-    """Every answer is taken to reach the token limit, and no call to be cached or repeated."""
+    """An answer is taken to be like its model's finished ones, or else to reach the token limit."""
 
     questions: int
     comparisons: int
     scheduled_earlier: int
     models: dict[str, Expected]
     judges: dict[str, Expected]
+    cost: float | None
     warnings: list[str]
 
 
+class _Answers(NamedTuple):
+    left: Expected
+    texts: dict[str, str]  # the finished ones, by question
+    characters: int | None  # of one that is still to come; none for saved answers
+
+
 def estimate(bench: Bench, spec: BenchSpec) -> Estimate:
-    template = read_prompt(spec.judge_prompt)
-    plan = make_plan(bench, spec.seed, BenchFolder(spec.outdir).schedule)
-    asked, longest = bench.asked, spec.max_tokens * MEAN_TOKEN_CHARS
-    frames = {q.id: len(compare_prompt(template, q, "", "")) for q in asked}
-
-    def answer_chars(name: str, question: str) -> float:
-        if not isinstance(source := bench.models[name].source, SavedAnswers):
-            return longest
-        line = source.answers.get(question)
-        return len(line.response or "") if line else 0
-
-    prompts: dict[str, list[float]] = {name: [] for name in bench.judges}
-    for comparisons in plan.comparisons.values():
-        for question, a, b, judge in comparisons:
-            prompts[judge].append(frames[question] + answer_chars(a, question) + answer_chars(b, question))
+    folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
+    plan = make_plan(bench, spec.seed, folder.schedule)
+    settings = ModelSettings.of(spec, None if spec.fresh else folder.unfinished_fresh())
+    settings = guarded(settings, [*folder.files, *bench.private_files])
+    answers = {name: _answers(bench, name, spec, settings) for name in bench.models}
+    judges = {
+        name: _verdicts(bench, name, plan, answers, template, folder, settings) for name in bench.judges
+    }
     return Estimate(
-        questions=len(asked),
+        questions=len(bench.asked),
         comparisons=len(plan),
         scheduled_earlier=plan.earlier,
-        models={name: _answering(subject, asked, longest) for name, subject in bench.models.items()},
-        judges={name: Expected.of(len(each), sum(each), _VERDICT_CHARS) for name, each in prompts.items()},
+        models={name: one.left for name, one in answers.items()},
+        judges=judges,
+        cost=total_cost([*(one.left for one in answers.values()), *judges.values()]),
         warnings=plan.warnings
         + [f"the judge {name} is also a subject." for name in judges_that_are_subjects(bench)],
     )
 
 
-def _answering(subject: Subject, asked: list[Question], answer_chars: float) -> Expected:
+def _answers(bench: Bench, name: str, spec: BenchSpec, settings: ModelSettings) -> _Answers:
+    subject, folder = bench.models[name], BenchFolder(spec.outdir)
     if isinstance(subject.source, SavedAnswers):
-        return Expected.of(0, 0, 0)
-    return Expected.of(
-        len(asked), sum(len(prompt_for(subject, question)) for question in asked), answer_chars
-    )
+        saved = {question.id: saved_reply(subject.source, question) for question in bench.asked}
+        return _Answers(
+            Expected(), {id_: answer_in(one) for id_, one in saved.items() if isinstance(one, Reply)}, None
+        )
+    model = understudy_of(bench, f"models.{name}", settings, has_history=folder.answer_cache.exists())
+    texts, written = {}, []
+    with open_draft(folder.answer_cache) as cache:
+        runner = Runner(model, cache, fresh=settings.fresh, earlier_limits=earlier_limits(folder))
+        for question in bench.asked:
+            request = request_for(subject, question, spec)
+            if found := runner.finished(request, lambda reply: (answer_in(reply), reply.tokens_out)):
+                texts[question.id] = found[0]
+                written.append(found[1])
+            else:
+                model.count(request.prompt)
+    longest = round((subject.source.options.max_tokens or spec.max_tokens) * MEAN_TOKEN_CHARS)
+    characters = sum(map(len, texts.values())) // len(texts) if texts else longest
+    return _Answers(Expected.of(model, characters, written), texts, characters)
+
+
+def _verdicts(
+    bench: Bench,
+    name: str,
+    plan: Plan,
+    answers: Mapping[str, _Answers],
+    template: Template,
+    folder: BenchFolder,
+    settings: ModelSettings,
+) -> Expected:
+    has_history, written = folder.verdict_cache.exists(), []
+    model = understudy_of(bench, f"judges.{name}", settings, has_history=has_history)
+    questions = {question.id: question for question in bench.asked}
+    frames = {id_: compare_prompt(template, question, "", "") for id_, question in questions.items()}
+    share = (one for comparisons in plan.comparisons.values() for one in comparisons if one.judge == name)
+    with open_draft(folder.verdict_cache) as cache:
+        runner = Runner(model, cache, fresh=settings.fresh)
+        for question, a, b, _ in share:
+            pair = answers[a], answers[b]
+            if has_history and all(question in one.texts for one in pair):
+                request = compare_request(
+                    template, questions[question], *(one.texts[question] for one in pair)
+                )
+                if found := runner.finished(request, lambda reply: (read_winner(reply), reply.tokens_out)):
+                    written.append(found[1])
+                    continue
+            sizes = (
+                len(one.texts[question]) if question in one.texts else one.characters or 0 for one in pair
+            )
+            model.count(frames[question], sum(sizes))
+    return Expected.of(model, _VERDICT_CHARS, written)

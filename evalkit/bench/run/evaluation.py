@@ -11,7 +11,7 @@ from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
 from evalkit.bench.ratings.verdicts import verdict_table, write_verdicts
 from evalkit.bench.run.answers import Answers, freeze, generate
 from evalkit.bench.run.config import Bench
-from evalkit.bench.run.entries import check_entries
+from evalkit.bench.run.entries import check_entries, guarded
 from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.judging import Judged, judge, read_prompt
 from evalkit.bench.run.plan import Plan, judges_that_are_subjects, make_plan
@@ -20,6 +20,7 @@ from evalkit.bench.run.sample_pairs import EXAMPLE_CHARS, example_pairs
 from evalkit.bench.run.standings import persona_shifts, rate_linked, unrated_warnings
 from evalkit.bench.spec import BenchSpec
 from evalkit.logs import log
+from evalkit.models.brakes import Purse
 from evalkit.models.model import ModelSettings
 from evalkit.models.roles import idle_model_flags
 from evalkit.models.spec import ModelSpec
@@ -32,12 +33,15 @@ from evalkit.store.records import write_json
 
 def inputs(bench: Bench, spec: BenchSpec) -> list[Path]:
     personas = [subject.persona.path for subject in bench.models.values() if subject.persona]
-    return [bench.path, *bench.private_files, *personas, *filter(None, [spec.judge_prompt])]
+    systems = [one.options.system.path for one in bench.entries.values() if one.options.system]
+    return [bench.path, *bench.private_files, *personas, *systems, *filter(None, [spec.judge_prompt])]
 
 
 def idle_flags(bench: Bench, spec: BenchSpec) -> Iterator[str]:
     subjects = [one.source for one in bench.models.values() if isinstance(one.source, ModelSpec)]
     yield from idle_model_flags(spec, subjects, list(bench.judges.values()))
+    for entry, model in bench.entries.items():
+        yield from model.idle_options(entry)
     if all(model.is_command for model in subjects):
         yield from spec.without_effect("no model here takes a token limit", "max_tokens")
     if not spec.resamples:
@@ -50,14 +54,15 @@ def run_bench(
     """The caller holds the folder."""
     folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
     plan = make_plan(bench, spec.seed, folder.schedule)
-    settings = _guarded(ModelSettings.of(spec, fresh), [*folder.files, *bench.private_files])
+    settings = guarded(ModelSettings.of(spec, fresh), [*folder.files, *bench.private_files])
     check_entries(bench, settings)
     log.info(f"Models: {len(bench.models)}. Questions: {len(bench.asked):,}. Pairs to judge: {len(plan):,}.")
-    answers = generate(bench, folder, settings, spec.seed, spec.max_tokens)
+    purse = Purse(settings)
+    answers = generate(bench, folder, settings, spec, purse)
     folder.drop_results()
     freeze(bench, answers, folder, spec.seed, spec.max_tokens)
     plan.save(folder.schedule)
-    judged, judges, judging = judge(bench, plan, answers, template, folder.verdict_cache, settings)
+    judged, judges, judging = judge(bench, plan, answers, template, folder.verdict_cache, settings, purse)
     write_verdicts(folder.verdicts, (pair.verdict for pair in judged))
     record = _record(bench, spec, plan, answers, judged, judges)
     added = {
@@ -92,6 +97,8 @@ def _settings(bench: Bench, spec: BenchSpec, template: Template, run: BenchRun) 
             name: identified(one.path.name, text_digest(one.text)) for name, one in personas.items()
         },
         "judges": named(run.judges),
+        "options": {entry: one.options.stored for entry, one in bench.entries.items() if one.options.stored}
+        or None,
     }
     return settings_of(spec, resolved)
 
@@ -104,13 +111,6 @@ def _entered(run: BenchRun, verdicts: str) -> BenchRun:
     run = run.model_copy(update={"id": run_id})
     fault = remember(run_id, run, None, supersedes=None if failed else setup[:8])
     return run.model_copy(update={"warnings": [*run.warnings, fault]}) if fault else run
-
-
-def _guarded(settings: ModelSettings, protected: list[Path]) -> ModelSettings:
-    """Paths become absolute, since a command is opened from BENCH.toml's folder."""
-    paths = {"protected": protected, "mounts": settings.sandbox.mounts}
-    absolute = {key: tuple(path.absolute() for path in listed) for key, listed in paths.items()}
-    return settings.model_copy(update={"sandbox": settings.sandbox.model_copy(update=absolute)})
 
 
 def _record(

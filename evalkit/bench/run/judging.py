@@ -14,6 +14,7 @@ from evalkit.bench.run.plan import Plan
 from evalkit.bench.run.results import JudgeRun
 from evalkit.bench.run.schedule import Pairing
 from evalkit.bench.run.winner import WINNER_SCHEMA, Winner, fence, read_winner
+from evalkit.models.brakes import Purse
 from evalkit.models.model import ModelSettings, Reply, Request
 from evalkit.models.roles import open_judge
 from evalkit.models.runner import Runner
@@ -51,6 +52,10 @@ def compare_prompt(template: Template, question: Question, answer_a: str, answer
     )
 
 
+def compare_request(template: Template, question: Question, answer_a: str, answer_b: str) -> Request:
+    return Request(compare_prompt(template, question, answer_a, answer_b), schema=WINNER_SCHEMA, greedy=True)
+
+
 def judge(
     bench: Bench,
     plan: Plan,
@@ -58,6 +63,7 @@ def judge(
     template: Template,
     cache_file: Path,
     settings: ModelSettings,
+    purse: Purse,
 ) -> tuple[list[Judged], dict[str, JudgeRun], Spent]:
     questions = {question.id: question for question in bench.asked}
     # In this order, neighbours share the longest start of a prompt.
@@ -73,9 +79,7 @@ def judge(
     def request(comparison: Pairing) -> Request:
         question, model_a, model_b, _ = comparison
         shown = answers[model_a].texts[question], answers[model_b].texts[question]
-        return Request(
-            compare_prompt(template, questions[question], *shown), schema=WINNER_SCHEMA, greedy=True
-        )
+        return compare_request(template, questions[question], *shown)
 
     said: dict[Pairing, Winner] = {}
     runs, spent = {}, []
@@ -83,7 +87,7 @@ def judge(
         for name, spec in bench.judges.items():
             share = [comparison for comparison in ready if comparison.judge == name]
             with opened(bench, f"judges.{name}", spec, open_judge, settings) as model:
-                runner = Runner(model, cache, settings.jobs, settings.fresh)
+                runner = Runner.of(model, cache, settings, purse)
                 results = runner.run(
                     map(request, share),
                     len(share),

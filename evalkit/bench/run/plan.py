@@ -1,5 +1,6 @@
 """What a run will do. The schedule is kept with the run, so that a later run only adds to it."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
@@ -10,10 +11,12 @@ from evalkit.bench.run.config import Bench
 from evalkit.bench.run.saved import SavedAnswers
 from evalkit.bench.run.schedule import Field, Pairing, schedule
 from evalkit.errors import EvalkitError
+from evalkit.models.hosted.endpoint import address_of
 from evalkit.models.spec import ModelSpec, same_model
 from evalkit.store.digests import digest
 from evalkit.store.files import write_text
 from evalkit.store.records import Record, Version1, read_json
+from evalkit.variables import PROVIDERS
 
 MAX_SCHEDULED = 500_000
 
@@ -81,6 +84,19 @@ def judges_that_are_subjects(bench: Bench) -> list[str]:
     return [name for name, judge in bench.judges.items() if any(same_model(judge, spec) for spec in specs)]
 
 
+def _shared_keys(bench: Bench) -> dict[str, set[str]]:
+    """The keys that are set, and would go to several addresses without having been named for them."""
+    hosts: dict[str, set[str]] = {}
+    for spec in bench.entries.values():
+        if (
+            spec.kind in PROVIDERS
+            and not spec.options.key_env
+            and os.environ.get(key := PROVIDERS[spec.kind].key)
+        ):
+            hosts.setdefault(key, set()).add(address_of(spec).netloc.decode())
+    return {variable: found for variable, found in hosts.items() if len(found) > 1}
+
+
 def _warnings(bench: Bench, reachable: dict[str, int]) -> Iterator[str]:
     if lowered := [f"{most} for {trait}" for trait, most in reachable.items() if most < bench.comparisons]:
         yield (
@@ -90,6 +106,11 @@ def _warnings(bench: Bench, reachable: dict[str, int]) -> Iterator[str]:
     for (one, spec), (other, other_spec) in combinations(bench.judges.items(), 2):
         if spec == other_spec:
             yield f"the judges {one} and {other} are one model. Repeated verdicts make intervals too narrow."
+    for variable, hosts in _shared_keys(bench).items():
+        yield (
+            f"{variable} goes to {listed(sorted(hosts), 3)} alike. Give each entry its own key: "
+            'key_env = "NAME_OF_VARIABLE".'
+        )
     for name, subject in bench.models.items():
         if subject.persona and not bench.baseline(name):
             yield f"to see what the persona of {name} shifts, add the same model without a persona."

@@ -14,7 +14,7 @@ from evalkit.persona.spec import PersonaSpec
 
 @takes(
     PersonaSpec,
-    "org repo reviewer prs last github_url judge_cmd judge_model judge_prompts",
+    "org repo reviewer prs last github_url judge_cmd judge_model judge_option judge_prompts",
     flags.CALLS,
     flags={"reviewer": flags.Flag("Whose latest PRs --last takes. Default: all.", "REVIEWER")},
 )
@@ -46,5 +46,5 @@ def command(
     if judge:
         warn(assignments.idle_call_flags(spec, None, judge.model))
     else:
-        warn(spec.without_effect("no judge is named", "judge_prompts", *flags.CALLS.split()))
+        warn(spec.without_effect("no judge is named", "judge_option", "judge_prompts", *flags.CALLS.split()))
     (options.print_json if as_json else print_frozen)(freeze_dataset(selection, out, judge, append=append))

@@ -16,7 +16,7 @@ _LEAST_CONTEXT = 1024
 
 @takes(
     PersonaSpec,
-    "dataset org repo reviewer github_url context_tokens timeout jobs fresh",
+    "dataset org repo reviewer github_url context_tokens timeout jobs max_cost fresh",
     flags={"context_tokens": flags.Flag("The model's context size, which batches must fit.")},
 )
 def command(
@@ -31,6 +31,10 @@ def command(
     ] = None,
     model: Annotated[str | None, Option("--model", help="The model that writes the persona.")] = None,
     cmd: Annotated[str | None, Option("--cmd", help="Or a shell command, run on this machine.")] = None,
+    model_option: Annotated[
+        list[str] | None,
+        Option("--model-option", metavar="KEY=VALUE", help=f"A setting of the model: {flags.OPTIONS}"),
+    ] = None,
     out: Annotated[Path | None, Option("--out", help="The persona's file. By default REVIEWER.md.")] = None,
     force: Annotated[bool, Option("--force", help="Replace that file if it exists.")] = False,
     comments: Annotated[int, Option("--comments", min=1, help="Use at most this many, latest first.")] = 500,
@@ -44,6 +48,7 @@ def command(
       evalkit persona extract --repo acme/api --reviewer alice --model ollama:qwen2.5-coder --out alice.md
     """
     from evalkit.models.model import ModelSettings
+    from evalkit.models.options import ModelOptions
     from evalkit.models.spec import parse_command, parse_model
     from evalkit.persona import assignments
     from evalkit.persona.authoring.extraction import ExtractJob, extract
@@ -57,12 +62,14 @@ def command(
         raise UsageError("one model must write the persona. Pass either --model or --cmd.")
     if spec.context_tokens < _LEAST_CONTEXT:
         raise UsageError(f"--context-tokens leaves no room for a batch. Give {_LEAST_CONTEXT} or more.")
-    warn(assignments.idle_source_flags(spec))
+    writer = parse_command(cmd or "") if model is None else parse_model(model)
+    writer = writer.with_options(ModelOptions.parse(model_option or (), "--model-option"))
+    warn([*assignments.idle_source_flags(spec), *writer.idle_options("--model-option")])
     job = ExtractJob(
         selection=selection,
         before=None if before is None else parse_before(before, selection.repository),
         most=comments,
-        model=parse_command(cmd or "") if model is None else parse_model(model),
+        model=writer,
         settings=ModelSettings.of(spec),
         out=out or Path(f"{reviewer.replace('/', '-')}.md"),
         force=force,

@@ -20,6 +20,7 @@ from evalkit.models.command.files import for_sandbox
 from evalkit.models.command.host_inputs import HostInputs
 from evalkit.models.command.keys import masked
 from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
+from evalkit.models.options import ModelOptions
 from evalkit.models.output import is_error_message
 from evalkit.store.digests import digest
 
@@ -30,7 +31,11 @@ _MISSING = re.compile(
     r"Cannot find module ",
     re.MULTILINE,
 )
-_ERROR = re.compile(r"(?:^|: )\W*(?:error|fatal|panic)\b", re.IGNORECASE | re.MULTILINE)
+_ERROR = re.compile(
+    r"(?<!\b0 )(?<!\bno )\b(?:errors?|fatal|panic|failed|failure|exception|exceeded|refused|denied"
+    r"|unauthorized|timed out|unavailable)\b(?!:? 0\b)",
+    re.IGNORECASE,
+)
 _ON_HOST = "Check its name, that it is on PATH, and that it may be executed."
 _IN_BWRAP = (
     "Check its name, and that it may be executed. A sandbox holds the system's programs and those that "
@@ -158,7 +163,10 @@ def open_sandboxed_command(command: str, settings: ModelSettings) -> Iterator[Mo
 
 @contextmanager
 def open_host_command(
-    command: str, settings: ModelSettings, env: Mapping[str, str] | None = None
+    command: str,
+    settings: ModelSettings,
+    env: Mapping[str, str] | None = None,
+    options: ModelOptions | None = None,
 ) -> Iterator[Model]:
     """Each call runs on the host in a new folder, which only a linter finds its files in.
 
@@ -186,5 +194,6 @@ def open_host_command(
             isolation="trusted",
             call_rules=call_rules(command),
             details={"files": digest(placed.stamps)},
+            options=ModelOptions(**options.model_dump(include={"price_in", "price_out"}) if options else {}),
         )
         yield _Command(identity, run, placed.still_hold, settings.timeout, _ON_HOST, command)

@@ -1,27 +1,38 @@
-"""How each provider spells a request and a reply: one user message, no tools, no system prompt."""
+"""How each provider spells a request: one user message, and no tools."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evalkit.models.model import CallFailed, Reply, Request
+from evalkit.models.hosted.replies import Received, read_anthropic, read_ollama, read_openai
+from evalkit.models.model import Request
+from evalkit.models.options import OFF, ModelOptions
 
 Body = dict[str, object]
 
-_ANTHROPIC_MAX_TOKENS = 4096  # it has no default, and every model allows this many
-# Providers invent endings, such as `abort`, so only those that are known to be good count.
-_CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
-_GOOD_ENDINGS = (
-    *_CUT_OFF,
-    "",
-    "stop",
-    "end_turn",
-    "stop_sequence",
-    "eos",
-    "eos_token",
-    "complete",
-    "completed",
-)
+# Anthropic has no default limit. Above this one, a connection that does not stream may be dropped.
+_ANTHROPIC_TOKENS = 21_000
+
+
+@dataclass(frozen=True)
+class Asked:
+    request: Request
+    options: ModelOptions
+    context_tokens: int
+    thinking: int  # tokens on top of the answer's
+    refused: Collection[str]  # optional parts that this server does not take
+
+    @property
+    def schema(self) -> object:
+        return None if "schema" in self.refused else self.request.schema
+
+    def messages(self) -> list[Body]:
+        return chat(self.request.prompt, self.options.system and self.options.system.text)
+
+
+def chat(prompt: object, system: object = None) -> list[Body]:
+    turns = {"system": system, "user": prompt} if system else {"user": prompt}
+    return [{"role": role, "content": content} for role, content in turns.items()]
 
 
 @dataclass(frozen=True)
@@ -29,22 +40,18 @@ class Dialect:
     default_url: str
     path: str
     headers: Callable[[str], Mapping[str, str]]
-    write: Callable[[Request, int], Body]  # None stands for a key that is left out
-    read: Callable[[Any], Reply]
+    write: Callable[[Asked], Body]  # None stands for a key that is left out
+    read: Callable[[Any], Received]
+    thinking_steps: tuple[int, ...]  # the room that thinking gets, each time that it starves an answer
+    more_room: str = "max_tokens"
 
 
 def _bearer(key: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
-def _write_openai(request: Request, _context_tokens: int) -> Body:
-    # Many compatible servers silently ignore max_completion_tokens. A server that wants it says so.
-    schema = {"name": "answer", "strict": True, "schema": _plain(request.schema)}
-    return {
-        "max_tokens": request.max_tokens,
-        "temperature": request.temperature,
-        "response_format": {"type": "json_schema", "json_schema": schema} if request.schema else None,
-    }
+def _given(**fields: object) -> Body:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _plain(schema: object) -> object:
@@ -54,109 +61,84 @@ def _plain(schema: object) -> object:
     return {key: _plain(value) for key, value in schema.items() if key not in ("maxLength", "maxItems")}
 
 
-def read_openai(answer: Any) -> Reply:
-    choice, usage = answer["choices"][0], answer.get("usage") or {}
-    ending, content = choice.get("finish_reason"), choice["message"].get("content")
-    if isinstance(content, list):
-        content = _text_blocks(content)
-    if not content or _word(ending) not in _GOOD_ENDINGS:
-        raise _no_answer(choice["message"].get("refusal") or ending)
-    return Reply(
-        text=content,
-        cut_off=_word(ending) in _CUT_OFF,
-        tokens_in=usage.get("prompt_tokens"),
-        tokens_out=usage.get("completion_tokens"),
-    )
+def _write_openai(asked: Asked) -> Body:
+    request, effort = asked.request, asked.options.effort
+    schema = {"name": "answer", "strict": True, "schema": _plain(asked.schema)}
+    # Many compatible servers silently ignore max_completion_tokens. A server that wants it says so.
+    limit_name = "max_completion_tokens" if "max_tokens" in asked.refused else "max_tokens"
+    # A server with a small context refuses a large limit. So ours is lifted, and only its own is raised.
+    limit = (None if request.max_tokens else asked.thinking) if asked.thinking else request.max_tokens
+    return {
+        "messages": asked.messages(),
+        limit_name: limit,
+        "temperature": request.temperature,
+        "reasoning_effort": "none" if effort == OFF else effort,
+        "response_format": {"type": "json_schema", "json_schema": schema} if asked.schema else None,
+        "store": None if "store" in asked.refused else False,
+    }
 
 
 def _anthropic_headers(key: str) -> dict[str, str]:
     return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
 
 
-def _write_anthropic(request: Request, _context_tokens: int) -> Body:
-    form = {"type": "json_schema", "schema": _plain(request.schema)}
+def _write_anthropic(asked: Asked) -> Body:
+    request, effort, system = asked.request, asked.options.effort, asked.options.system
+    limit = request.max_tokens or _ANTHROPIC_TOKENS
+    start, rest = request.prompt[: request.shared], request.prompt[request.shared :]
+    blocks = [
+        {"type": "text", "text": start, "cache_control": {"type": "ephemeral"}},
+        {"type": "text", "text": rest},
+    ]
+    cached = start.strip() and rest.strip() and "cache_control" not in asked.refused
+    form = {"type": "json_schema", "schema": _plain(asked.schema)} if asked.schema else None
     return {
-        "max_tokens": request.max_tokens or _ANTHROPIC_MAX_TOKENS,
+        "system": system and system.text,
+        "messages": chat(blocks if cached else request.prompt),
+        "max_tokens": max(limit, min(limit + asked.thinking, _ANTHROPIC_TOKENS)),
         "temperature": request.temperature,
-        "output_config": {"format": form} if request.schema else None,
+        "thinking": {"type": "disabled"} if effort == OFF else None,
+        "output_config": _given(effort=None if effort == OFF else effort, format=form) or None,
     }
 
 
-def _read_anthropic(answer: Any) -> Reply:
-    ending, usage = answer.get("stop_reason"), answer.get("usage") or {}
-    if not (text := _text_blocks(answer["content"] or [])) or _word(ending) not in _GOOD_ENDINGS:
-        raise _no_answer(ending)
-    read = [count for name, count in usage.items() if name.endswith("input_tokens") and count is not None]
-    return Reply(
-        text=text,
-        cut_off=_word(ending) in _CUT_OFF,
-        tokens_in=sum(read) if read else None,
-        tokens_out=usage.get("output_tokens"),
-    )
-
-
-def _write_ollama(request: Request, context_tokens: int) -> Body:
-    options = {
-        "num_ctx": context_tokens,
-        "num_predict": request.max_tokens,
-        "temperature": 0 if request.greedy and request.temperature is None else request.temperature,
-        "seed": request.seed,
-    }
+def _write_ollama(asked: Asked) -> Body:
+    request, effort = asked.request, asked.options.effort
     return {
+        "messages": asked.messages(),
         "stream": False,
         "truncate": False,
         "shift": False,
-        "format": request.schema,
-        "options": {name: value for name, value in options.items() if value is not None},
+        "think": {OFF: False, "false": False, "on": True, "true": True}.get(effort or "", effort),
+        "format": asked.schema,
+        "options": _given(
+            num_ctx=asked.context_tokens + asked.thinking,
+            num_predict=request.max_tokens and request.max_tokens + asked.thinking,
+            temperature=0 if request.greedy and request.temperature is None else request.temperature,
+            seed=request.seed,
+        ),
     }
-
-
-def _read_ollama(answer: Any) -> Reply:
-    ending, text = answer.get("done_reason"), answer["message"].get("content")
-    if not (text and answer.get("done", True) and _word(ending) in _GOOD_ENDINGS):
-        raise _no_answer(ending)
-    return Reply(
-        text=text,
-        cut_off=_word(ending) in _CUT_OFF,
-        tokens_in=answer.get("prompt_eval_count"),
-        tokens_out=answer.get("eval_count"),
-    )
-
-
-def _text_blocks(blocks: list[Any]) -> str:
-    return "".join(block["text"] for block in blocks if block.get("type") == "text")
-
-
-def _word(ending: object) -> str:
-    return str(ending or "").lower()
-
-
-def _no_answer(ending: object) -> CallFailed:
-    if _word(ending) in _CUT_OFF:
-        return CallFailed("the model reached its token limit before it began to answer")
-    return CallFailed(f"the model gave no answer (it ended with: {ending})")
 
 
 DIALECTS = {
     "openai": Dialect(
-        "https://api.openai.com/v1",
-        "/chat/completions",
-        _bearer,
-        _write_openai,
-        read_openai,
+        "https://api.openai.com/v1", "/chat/completions", _bearer, _write_openai, read_openai, (32_000,)
     ),
     "anthropic": Dialect(
         "https://api.anthropic.com",
         "/v1/messages",
         _anthropic_headers,
         _write_anthropic,
-        _read_anthropic,
+        read_anthropic,
+        (_ANTHROPIC_TOKENS,),
     ),
     "ollama": Dialect(
         "http://127.0.0.1:11434",
         "/api/chat",
         _bearer,
         _write_ollama,
-        _read_ollama,
+        read_ollama,
+        (8192, 24_576),
+        "max_tokens or context_tokens",
     ),
 }

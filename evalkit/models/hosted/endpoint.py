@@ -10,7 +10,9 @@ import httpx
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log
 from evalkit.models.hosted.dialects import DIALECTS
+from evalkit.models.model import Identity
 from evalkit.models.spec import ModelSpec, check_base_url, public_url
+from evalkit.store.digests import digest
 from evalkit.variables import PROVIDERS
 
 # Local servers are given stand-in keys such as "none" or "ollama". Hiding those words would maul answers.
@@ -21,6 +23,7 @@ _SHORTEST_SECRET = 8
 class Endpoint:
     shown: str
     is_local: bool
+    key_name: str
     url: httpx.URL = field(repr=False)
     key: str = field(repr=False)
 
@@ -35,7 +38,7 @@ class Endpoint:
         return text
 
 
-def find_endpoint(spec: ModelSpec) -> Endpoint:
+def address_of(spec: ModelSpec) -> httpx.URL:
     dialect, variables = DIALECTS[spec.kind], PROVIDERS[spec.kind]
     base = spec.base_url or os.environ.get(variables.address, "").strip() or dialect.default_url
     if spec.kind == "ollama" and "://" not in base:  # OLLAMA_HOST is usually HOST or HOST:PORT
@@ -47,17 +50,34 @@ def find_endpoint(spec: ModelSpec) -> Endpoint:
         url.host.encode("idna")  # as the look-up will
     except (httpx.InvalidURL, ValueError):
         raise UsageError(f"{place} is not a valid URL. Write it like http://localhost:8080.") from None
-    url = url.copy_with(path=_root(spec.kind, url.path, dialect.path) + dialect.path, fragment=None)
+    return url.copy_with(path=_root(spec.kind, url.path, dialect.path) + dialect.path, fragment=None)
 
-    key = os.environ.get(variables.key, "").strip()
+
+def hosted_identity(spec: ModelSpec, context_tokens: int | None) -> Identity:
+    """It takes no key."""
+    url, decisive = public_url(str(address_of(spec))), spec.options.decisive
+    own_context = context_tokens if spec.kind == "ollama" else None
+    return Identity(
+        name=spec.name,
+        fingerprint=digest(spec.kind, spec.target, url, own_context, *([decisive] if decisive else [])),
+        isolation="brokered",
+        details={"url": url} | {name: str(value) for name, value in decisive.items()},
+        options=spec.options,
+    )
+
+
+def find_endpoint(spec: ModelSpec) -> Endpoint:
+    url, key_name = address_of(spec), spec.options.key_env or PROVIDERS[spec.kind].key
+    key = os.environ.get(key_name, "").strip()
     if not re.fullmatch(r"[!-~]*", key):
-        raise EvalkitError(f"{variables.key} holds a space or an odd character. Copy the key again.")
+        raise EvalkitError(f"{key_name} holds a space or an odd character. Copy the key again.")
     is_local = url.host in ("localhost", "::1", "0.0.0.0") or bool(re.fullmatch(r"127[.\d]+", url.host))
-    if not key and not is_local and url.host == httpx.URL(dialect.default_url).host:
-        raise EvalkitError(f"{spec.name} needs a key. Set {variables.key}.")
+    is_providers = not is_local and url.host == httpx.URL(DIALECTS[spec.kind].default_url).host
+    if not key and (spec.options.key_env or is_providers):
+        raise EvalkitError(f"{spec.name} needs a key. Set {key_name}.")
     if key and url.scheme == "http" and not is_local:
-        log.warning(f"{variables.key} goes unencrypted to {url.host}. Use https, or unset it.")
-    return Endpoint(public_url(str(url)), is_local, url, key)
+        log.warning(f"{key_name} goes unencrypted to {url.host}. Use https, or unset it.")
+    return Endpoint(public_url(str(url)), is_local, key_name, url, key)
 
 
 def bad_proxy() -> EvalkitError:

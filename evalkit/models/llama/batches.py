@@ -4,35 +4,47 @@ llama.cpp rounds differently in batches of different sizes, enough to change a g
 cuts depend on the prompt alone, and only batches that a cold start would also compute are kept.
 """
 
+import re
 from collections.abc import Sequence
 
 BATCH_TOKENS = 128
 _LEAST_TOKENS = 32  # smaller batches are slow
+_LABEL, _LABEL_TOKENS = re.compile(r"<\w+>\n\w+:"), 12
 
 Batch = list[int]
 
 
 def batches(tokens: Sequence[int], pieces: Sequence[str]) -> list[Batch]:
-    """A batch also ends at a blank line, since that is where a shared prefix tends to end."""
+    """A batch also ends where a shared prefix tends to: at a blank line, or at a label that follows one."""
     cut: list[Batch] = [[]]
     for index, token in enumerate(tokens):
         size = len(cut[-1])
-        has_room = min(size, len(tokens) - index) >= _LEAST_TOKENS
-        if size == BATCH_TOKENS or (has_room and "".join(pieces[index - 2 : index]).endswith("\n\n")):
+        has_room = size >= _LEAST_TOKENS and len(tokens) - index >= 2 * _LEAST_TOKENS
+        if size == BATCH_TOKENS or (has_room and _is_seam(pieces, index)):
             cut.append([])
         cut[-1].append(token)
     return cut
 
 
+def _is_seam(pieces: Sequence[str], index: int) -> bool:
+    before = "".join(pieces[index - _LABEL_TOKENS : index])
+    if before.endswith("\n\n"):
+        after = "".join(pieces[index : index + _LABEL_TOKENS])
+        return not _LABEL.match(after)
+    return before.endswith(":") and bool(_LABEL.fullmatch(before.rpartition("\n\n")[2]))
+
+
 def preparations(cached: Sequence[Batch], wanted: Sequence[Batch]) -> list[list[int]]:
     """The prompts to evaluate first, after which the server itself cuts the rest as `wanted`.
 
-    The first sets the server's cache back to the batches that are kept, by a token that differs there.
+    The server reuses all that a prompt has in common with the last. Where that is more than whole batches,
+    the first sets its cache back, by a token that differs there.
     """
     most = min(len(cached), len(wanted) - 1)
     kept = next((index for index in range(most) if cached[index] != wanted[index]), most)
     done = [token for batch in wanted[:kept] for token in batch]
-    prompts = [[*done, int(wanted[kept][0] == 0)]]
+    parts_there = kept < len(cached) and cached[kept][0] != wanted[kept][0]
+    prompts = [] if parts_there else [[*done, int(wanted[kept][0] == 0)]]
     for batch in wanted[kept:-1]:
         done += batch
         if len(batch) < BATCH_TOKENS:

@@ -9,20 +9,35 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.isolation.backends import choose_backend, open_sandbox
-from evalkit.isolation.sandbox import Backend, Contents, Mount
-from evalkit.models.hosted.dialects import read_openai
+from evalkit.isolation.sandbox import Backend, Contents, Mount, SandboxSettings
+from evalkit.logs import log
+from evalkit.models.hosted.dialects import chat
+from evalkit.models.hosted.replies import read_openai
 from evalkit.models.llama import install as llama_install
 from evalkit.models.llama.batches import BATCH_TOKENS, Batch, batches, preparations
 from evalkit.models.llama.files import model_files
 from evalkit.models.llama.header import Header, read_header
 from evalkit.models.llama.server import WarmServer
-from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, PromptTooLong, Reply, Request
+from evalkit.models.model import (
+    CallFailed,
+    Identity,
+    Model,
+    ModelSettings,
+    PromptTooLong,
+    Reply,
+    Request,
+    known_context,
+)
+from evalkit.models.options import OFF, ModelOptions, merged
 from evalkit.models.spec import ModelSpec
 from evalkit.models.watch import Watch
 from evalkit.store.digests import digest, file_digest
+from evalkit.store.home import downloads
 
+_PIECES_CHARS = 100_000
 _USUAL_ANSWER_TOKENS = 256
 _LONGEST_ANSWER_TOKENS = 1024  # unless asked: a small model may repeat itself until its context is full
+_THINKING_TOKENS = {"minimal": 128, "low": 512, "medium": 1536, "high": 8192, "xhigh": 16_384, "max": 32_768}
 
 
 def server_flags(context_tokens: int, *, gpu: bool) -> list[str]:
@@ -35,26 +50,38 @@ def server_flags(context_tokens: int, *, gpu: bool) -> list[str]:
     ]
 
 
+def thinking_tokens(header: Header, options: ModelOptions) -> int:
+    """After so many, the server ends a model's thinking and has it answer."""
+    if not header.may_think or options.effort == OFF:
+        return 0
+    return _THINKING_TOKENS.get(options.effort or "medium", _THINKING_TOKENS["medium"])
+
+
 @contextmanager
 def open_llama(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
-    backend = choose_backend(settings.sandbox)
+    backend, options = choose_backend(settings.sandbox), spec.options
     files = model_files(spec.target)
     watch = Watch([*files, *settings.sandbox.mounts])
     header = read_header(files[0])
-    context = min(settings.context_tokens, header.context_tokens or settings.context_tokens)
+    if not header.has_template:
+        log.warning(f"{spec.name} has no chat template, so llama.cpp guesses one. Its answers may suffer.")
+    if options.effort and not header.may_think:
+        log.warning(f"effort has no effect on {spec.name}: its chat template offers no thinking.")
+    # Thinking has room on top of the context, as far as the model's own allows.
+    wanted = (known_context(spec, settings) or 0) + (thinking := thinking_tokens(header, options))
+    context = min(wanted, header.context_tokens or wanted)
+    thinking = min(thinking, context // 2) if context < wanted else thinking
     flags = server_flags(context, gpu=settings.sandbox.gpu)
-    details = {"model_sha256": " ".join(map(file_digest, files)), "flags": shlex.join(flags)}
-    mounts = _model_mounts(files, backend)
-    program = "llama-server"
-    if backend != "docker":
-        server = llama_install.find_or_install_server()
-        program = str(server)
-        mounts += [Mount(path, str(path)) for path in llama_install.install_paths(server)]
-        details["server_sha256"] = file_digest(server)
-        details["libraries_digest"] = digest(*map(file_digest, llama_install.libraries(server)))
-    with open_sandbox(settings.sandbox, Contents(tuple(mounts), image="llama")) as sandbox:
+    program, engine_mounts, engine = _engine(backend, settings.sandbox)
+    details = {"model_sha256": " ".join(map(file_digest, files)), "flags": shlex.join(flags), **engine}
+    details |= {"thinking_tokens": str(thinking)} if thinking else {}
+    details |= {name: str(value) for name, value in options.decisive.items()}
+    mounts = [*_model_mounts(files, backend), *engine_mounts]
+    contents = Contents(tuple(mounts), image="reviewer" if engine else "llama")
+    with open_sandbox(settings.sandbox, contents) as sandbox:
         if sandbox.image_id:
             details["image"] = sandbox.image_id
+        is_slow = llama_install.is_plain(Path(program)) if engine else not settings.sandbox.image
         threads = str(llama_install.usable_cores())
         identity = Identity(
             name=spec.name,
@@ -62,11 +89,32 @@ def open_llama(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
             isolation="asserted" if sandbox.backend == "asserted" else "sandboxed",
             sandbox=sandbox.backend,
             gpu=settings.sandbox.gpu,
-            details=details | {"threads": threads},
+            details=details | {"threads": threads} | ({"slow": llama_install.SLOW} if is_slow else {}),
+            options=options,
         )
         argv = [program, "-m", mounts[0].target, "-t", threads, *flags]
         with closing(WarmServer(sandbox, argv, spec.name)) as warm:
-            yield _Llama(identity, context, header, warm, settings.timeout, watch)
+            yield _Llama(identity, context - thinking, thinking, header, warm, settings.timeout, watch)
+
+
+def _engine(backend: Backend, settings: SandboxSettings) -> tuple[str, list[Mount], dict[str, str]]:
+    """The program, what a sandbox must hold for it, and its hashes. An image may bring its own."""
+    if backend != "docker":
+        server = llama_install.find_or_install_server()
+        program, mounts = (
+            str(server),
+            [Mount(path, str(path)) for path in llama_install.install_paths(server)],
+        )
+    elif not settings.image and (fast := llama_install.fast_server()):
+        server, program, mounts = fast, "/engine/bin/llama-server", [Mount(fast.parent.parent, "/engine")]
+    else:
+        return "llama-server", [], {}
+    if settings.gpu and server.is_relative_to(downloads().resolve()):
+        log.warning(
+            "--gpu has no effect on evalkit's llama.cpp. Put a build for your GPU on PATH, or in --image."
+        )
+    libraries = digest(*map(file_digest, llama_install.libraries(server)))
+    return program, mounts, {"server_sha256": file_digest(server), "libraries_digest": libraries}
 
 
 def _model_mounts(files: Sequence[Path], backend: Backend) -> list[Mount]:
@@ -79,6 +127,7 @@ class _Llama:
         self,
         identity: Identity,
         context_tokens: int,
+        thinking: int,
         header: Header,
         server: WarmServer,
         timeout: float,
@@ -86,7 +135,7 @@ class _Llama:
     ) -> None:
         self.identity, self.context_tokens = identity, context_tokens
         self._header, self._server, self._timeout = header, server, timeout
-        self._watch = watch
+        self._watch, self._thinking = watch, thinking
         self._turn = threading.Lock()
         self._cached: list[Batch] = []
 
@@ -98,7 +147,9 @@ class _Llama:
             cached, self._cached = self._cached, []
             rendered = self._post("/apply-template", body, deadline)["prompt"]
             text = {"content": rendered, "add_special": True}
-            tokens = self._post("/tokenize", text, deadline)["tokens"]
+            # The pieces of a prompt that is far too long would be too large an answer.
+            with_pieces = len(rendered) < _PIECES_CHARS
+            tokens = self._post("/tokenize", text | {"with_pieces": with_pieces}, deadline)["tokens"]
             room = min(request.max_tokens or _USUAL_ANSWER_TOKENS, self.context_tokens // 2)
             if len(tokens) + room > self.context_tokens:
                 self._cached = cached
@@ -106,27 +157,36 @@ class _Llama:
                     f"the prompt has {len(tokens)} tokens, which leaves no room for an answer of {room} "
                     f"in a context of {self.context_tokens} (--context-tokens)"
                 )
-            prepared = self._prepare(cached, text, deadline)
+            if not with_pieces:
+                tokens = self._post("/tokenize", text | {"with_pieces": True}, deadline)["tokens"]
+            prepared = [] if self._header.is_recurrent else self._prepare(cached, tokens, deadline)
             answer = self._post("/v1/chat/completions", body, deadline)
             self._cached = prepared
         self._watch.require_unchanged()
-        return read_openai(answer).model_copy(update={"probed": True})
+        return read_openai(answer).answer(request).model_copy(update={"probed": True})
 
     def _body(self, request: Request) -> dict[str, object]:
         prompt = self._header.neutralised(request.prompt).encode(errors="replace").decode()
+        options, limit = self.identity.options, request.max_tokens or _LONGEST_ANSWER_TOKENS
+        thinking = min(self._thinking, limit // 2) if request.firm else self._thinking
+        effort = {"enable_thinking": False} if options.effort == OFF else {"reasoning_effort": options.effort}
         body: dict[str, object] = {
-            "messages": [{"role": "user", "content": prompt}],
-            "max_tokens": request.max_tokens or _LONGEST_ANSWER_TOKENS,
+            "messages": chat(prompt, options.system and self._header.neutralised(options.system.text)),
+            "max_tokens": limit if request.firm else limit + thinking,
+            # The key has had two names. A server that knows neither still has the room.
+            **dict.fromkeys(
+                ("reasoning_budget_tokens", "thinking_budget_tokens"), thinking if self._thinking else None
+            ),
+            "chat_template_kwargs": effort if options.effort else None,
+            "cache_prompt": False if self._header.is_recurrent else None,
             "temperature": 0 if request.greedy and request.temperature is None else request.temperature,
             "seed": None if request.seed is None else request.seed % (2**32 - 1),  # the last means random
         }
         if request.schema:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
-        return {key: value for key, value in body.items() if value is not None}
+        return merged(body, options.extra)
 
-    def _prepare(self, cached: list[Batch], text: dict[str, object], deadline: float) -> list[Batch]:
-        """Pieces are asked for only now: those of a prompt that is far too long would be too large."""
-        tokens = self._post("/tokenize", text | {"with_pieces": True}, deadline)["tokens"]
+    def _prepare(self, cached: list[Batch], tokens: list[dict[str, Any]], deadline: float) -> list[Batch]:
         wanted = batches([token["id"] for token in tokens], [str(token["piece"]) for token in tokens])
         for prompt in preparations(cached, wanted):
             self._post("/completion", {"prompt": prompt, "n_predict": 0}, deadline)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
+from evalkit.models.llama.ollama_store import pulled_file
 from evalkit.store.digests import digest
 from evalkit.store.home import downloads
 from evalkit.store.locks import waiting_lock
@@ -15,7 +16,9 @@ DEMO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEMO_REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
 
 _PART = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
-_PREFERRED = ("q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4_0", "f16")  # Q8_0 is the fastest on plain builds
+_PREFERRED = ("q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4_0", "f16")
+# Projectors for images, statistics, and the small heads that draft tokens for a model.
+_NO_MODEL = re.compile(r"mmproj|imatrix|(?:^|[/_.-])(?:mtp|eagle3?|dflash|dspark)[_.-]", re.IGNORECASE)
 
 
 def model_files(target: str) -> list[Path]:
@@ -24,6 +27,8 @@ def model_files(target: str) -> list[Path]:
         first = _from_hub(DEMO, "", DEMO_REVISION)
     elif found := re.fullmatch(r"hf:([^/]+/[^/:]+)[/:]?(.*)", target):
         first = _from_hub(found[1], found[2], None)
+    elif target.startswith("ollama:"):
+        first = pulled_file(target.removeprefix("ollama:"))
     else:
         first = Path(target)
     files = [first.with_name(name) for name in _parts(first.name)] if first.name else [first]
@@ -40,10 +45,14 @@ def _parts(name: str) -> list[str]:
 
 
 def choose_gguf(names: Sequence[str], wanted: str) -> str | None:
-    """The file that `wanted` names, in full or by its quantisation; else the best for a CPU."""
+    """The file that `wanted` names, in full or by its quantisation; else the most exact."""
     if wanted in names and wanted.endswith(".gguf"):
         return wanted
-    models = [name for name in names if name.endswith(".gguf") and not re.search("mmproj|imatrix", name)]
+    ggufs = [name for name in names if name.endswith(".gguf")]
+    # A mark that every file has is part of the model's name.
+    models = [name for name in ggufs if not _NO_MODEL.search(name)] or [
+        name for name in ggufs if not _NO_MODEL.match(name) and not re.search("mmproj|imatrix", name)
+    ]
     for tag in [wanted] if wanted else _PREFERRED:
         whole_tag = re.compile(rf"(?<![a-z\d]){re.escape(tag)}(?![a-z\d_])", re.IGNORECASE)
         if fitting := [name for name in models if whole_tag.search(name)]:

@@ -16,12 +16,17 @@ _NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: 
 _STRING, _ARRAY = 8, 9
 _UNKNOWN, _CONTROL, _USER_DEFINED = 2, 3, 4
 _MOST_ITEMS = 4_000_000
+_THINKING = re.compile(r"think|reasoning|<\|channel", re.IGNORECASE)
+_RECURRENT = re.compile(r"\.(?:ssm|wkv|shortconv|kda)\.")
 
 
 @dataclass(frozen=True)
 class Header:
     context_tokens: int | None  # that it was trained on
     control_tokens: tuple[str, ...]
+    has_template: bool = True  # for chat
+    may_think: bool = False
+    is_recurrent: bool = False  # in some layers, so that its cache cannot be set back
 
     def neutralised(self, prompt: str) -> str:
         """llama.cpp obeys control tokens in a prompt. With a zero-width space inside, they are text."""
@@ -37,7 +42,14 @@ def read_header(path: Path) -> Header:
             fields = _fields(file)
         tokens = zip(fields["tokenizer.ggml.tokens"], fields["tokenizer.ggml.token_type"], strict=True)
         context = fields.get(f"{fields['general.architecture']}.context_length")
-        return Header(int(context) if context else None, tuple(t for t, kind in tokens if _controls(t, kind)))
+        template = str(fields.get("tokenizer.chat_template", ""))
+        return Header(
+            int(context) if context else None,
+            tuple(token for token, kind in tokens if _controls(token, kind)),
+            has_template=bool(template),
+            may_think=bool(_THINKING.search(template)),
+            is_recurrent=any(map(_RECURRENT.search, fields)),
+        )
     except (struct.error, ValueError, LookupError, TypeError, OverflowError) as cause:
         raise EvalkitError(
             f"{path} is not a whole GGUF of a language model. "

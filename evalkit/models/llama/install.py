@@ -1,25 +1,102 @@
 """Which llama-server runs, and what a sandbox must hold for it."""
 
 import os
+import platform
 import shutil
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
-from evalkit.isolation import conda as programs
+import httpx
+from pydantic import RootModel
 
-PINNED = "llama.cpp ==9222 cpu*"
+from evalkit.errors import EvalkitError
+from evalkit.isolation import conda
+from evalkit.logs import log
+from evalkit.models.llama import debian
+from evalkit.store.digests import digest
+from evalkit.store.home import downloads
+from evalkit.store.locks import waiting_lock
+from evalkit.store.records import read_json
+
+PINS = Path(__file__).with_name("pins.json")
+ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
+PLAIN = "llama.cpp ==9222 cpu*"  # from conda-forge, where Debian's cannot be had
+SLOW = (
+    "conda-forge's llama.cpp uses no vector instruction past SSE3. On a K-quant it writes about 10 times "
+    "slower than a build for this CPU, and reads at half the speed or less. Put such a llama-server on PATH: "
+    "from llama.cpp's releases, or with `apt install llama.cpp`."
+)
+
+
+class Pins(RootModel[dict[str, debian.Build]]):
+    pass
+
+
+def _pinned() -> tuple[str, debian.Build, Path]:
+    if not (architecture := ARCHITECTURES.get(platform.machine().lower())):
+        raise EvalkitError(f"none is pinned for {platform.machine()}")
+    build = read_json(PINS, Pins).root[architecture]
+    return architecture, build, downloads().resolve() / f"llama-debian-{digest(build.model_dump())[:8]}"
+
+
+def _installed_fast() -> Path | None:
+    with suppress(EvalkitError):
+        return server if (server := _pinned()[2] / "bin" / "llama-server").exists() else None
+    return None
+
+
+def is_plain(server: Path) -> bool:
+    return server.parent.parent == conda.installed(PLAIN)
 
 
 def find_server() -> Path | None:
-    """The user's own llama-server, else the pinned one if it is installed already."""
+    """The user's own llama-server, else one that is installed already."""
     if own := shutil.which("llama-server"):
         return Path(own).resolve()
-    prefix = programs.installed(PINNED)
-    return prefix / "bin" / "llama-server" if prefix else None
+    plain = conda.installed(PLAIN)
+    return _installed_fast() or (plain and plain / "bin" / "llama-server")
 
 
 def find_or_install_server() -> Path:
-    return find_server() or programs.install(PINNED) / "bin" / "llama-server"
+    if own := shutil.which("llama-server"):
+        return Path(own).resolve()
+    return fast_server() or conda.install(PLAIN) / "bin" / "llama-server"
+
+
+def fast_server() -> Path | None:
+    """Debian's, installed if need be. Where it cannot be had, a warning says what that costs."""
+    try:
+        return _installed_fast() or _install(*_pinned())
+    except debian.WrongHash as cause:
+        raise EvalkitError(f"{cause}, so llama.cpp was not installed. Check your proxy or mirror.") from cause
+    except (EvalkitError, httpx.HTTPError, subprocess.SubprocessError, LookupError, ValueError) as cause:
+        log.warning(f"Debian's llama.cpp cannot be installed ({str(cause).partition(chr(10))[0]}). {SLOW}")
+        return None
+
+
+def _install(architecture: str, build: debian.Build, prefix: Path) -> Path:
+    draft = prefix.with_name(f"{prefix.name}.part")
+    with waiting_lock(prefix.with_name(f"{prefix.name}.lock")), debian.client() as http:
+        if not prefix.exists():
+            log.info(f"Installing llama.cpp {build.version} from Debian into {prefix}. This happens once.")
+            try:
+                shutil.rmtree(draft, ignore_errors=True)
+                debian.unpack(http, build, draft)
+            except debian.WrongHash:
+                raise
+            except EvalkitError:  # behind a mirror that keeps no old files
+                shutil.rmtree(draft)
+                debian.unpack(http, build := debian.current_build(http, architecture), draft)
+                log.warning(
+                    f"the pinned files of llama.cpp cannot be had, so Debian's current ones "
+                    f"({build.version}) were installed, checked against its index. They are untested here."
+                )
+            if sys.platform == "linux":
+                subprocess.run([draft / "bin" / "llama-server", "--version"], capture_output=True, check=True)
+            draft.rename(prefix)
+    return prefix / "bin" / "llama-server"
 
 
 def install_paths(server: Path) -> list[Path]:
@@ -33,7 +110,7 @@ def libraries(server: Path) -> list[Path]:
     found = (
         library
         for folder in _library_folders(server)
-        for pattern in ("libllama*.so*", "libggml*.so*")
+        for pattern in ("libllama*.so*", "libggml*.so*", "llama-server.bin")
         for library in folder.glob(pattern)
     )
     return sorted({library.resolve() for library in found if library.is_file()})

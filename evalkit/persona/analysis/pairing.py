@@ -1,5 +1,6 @@
 """Setting two runs side by side, comment by comment, or saying why that cannot be done."""
 
+import json
 import shlex
 from difflib import SequenceMatcher
 
@@ -34,6 +35,9 @@ def rescoring(run: RunRecord, other: RunRecord, folder: str | None) -> str:
         words += ["--controls", other.summary.controls.level]
     if prompts := settings.get("judge_prompts"):
         words += ["--judge-prompts", prompts["name"]]
+    for key, value in (settings.get("judge_option") or {}).items():
+        text = value["name"] if key == "system" else json.dumps(value) if key == "extra" else value
+        words += ["--judge-option", f"{key}={text}"]
     words += [word for text in settings.get("clean", ()) for word in ("--clean", text)]
     if judge.check is None and not (settings.get("judge_cmd") or judge.baseline):
         words.append("--no-check-judge")
@@ -51,7 +55,7 @@ def paired(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
     if a.summary.judge.fingerprint != b.summary.judge.fingerprint and not across_rules:
         raise EvalkitError(
             f"the runs have different judges ({a.summary.judge.name} and {b.summary.judge.name}, or another "
-            "version, prompt or --review-chars). Score both with one judge; their reviews are kept."
+            "version, prompt, option or --review-chars). Score both with one judge; their reviews are kept."
         )
     first, second = ({comment_key(score): score for score in run.scores} for run in (a, b))
     # Only findings that exist already can be scored on a comment that has no diff.

@@ -28,8 +28,8 @@ def verdict_of(interval: Interval | None, a: RunRecord, b: RunRecord) -> tuple[V
 
 
 def precision_change(a: RunRecord, b: RunRecord) -> PrecisionChange:
-    """On the revisions that both have. The interval lets each unscored finding go either way."""
-    shared = set.intersection(*({_key(one) for one in run.revisions} for run in (a, b)))
+    """On the revisions that both have answered. The interval lets each unscored finding go either way."""
+    shared = set.intersection(*({_key(one) for one in run.revisions if not one.error} for run in (a, b)))
     first, second = _outcomes(a, shared), _outcomes(b, shared)
 
     def counts(by_pull: list[Counter[bool | None]], *, lucky: bool) -> list[Count]:
@@ -39,8 +39,9 @@ def precision_change(a: RunRecord, b: RunRecord) -> PrecisionChange:
     _, worst = ratio_difference(counts(first, lucky=True), counts(second, lucky=False))
     _, best = ratio_difference(counts(first, lucky=False), counts(second, lucky=True))
     interval = (min(worst[0], best[0]), max(worst[1], best[1])) if worst and best else None
+    failed = any(one.error for run in (a, b) for one in run.revisions)
     return PrecisionChange(
-        verdict=verdict_of(interval, a, b)[0],
+        verdict="cannot tell" if failed else verdict_of(interval, a, b)[0],
         difference=difference,
         difference_ci=interval,
         unscored=sum(one[None] for one in (*first, *second)),

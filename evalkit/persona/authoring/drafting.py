@@ -97,7 +97,7 @@ def _answers(step: _Step, batches: Sequence[list[str]]) -> list[str]:
         if isinstance(result, Failure):
             smaller += _halved(step, batch, result)
         else:
-            drafts.append(_clipped(_text_of(result), 6 * step.answer_tokens))  # a command has no limit
+            drafts.append(_text_of(result))
     return drafts + (_answers(step, smaller) if smaller else [])
 
 
@@ -114,6 +114,8 @@ def _halved(step: _Step, batch: list[str], failure: Failure) -> list[list[str]]:
 
 def _text_of(reply: Reply) -> str:
     """Without the model's thinking, or a code fence around the whole."""
+    if reply.cut_off:
+        raise CallFailed("the persona was cut off by the token limit. Raise it: --model-option max_tokens=N")
     text = without_thinking(reply.text).strip()
     if fenced := re.fullmatch(r"```(?:markdown|md)?\n(.*)\n```", text, re.DOTALL):
         text = fenced[1].strip()

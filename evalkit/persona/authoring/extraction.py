@@ -7,7 +7,7 @@ from pathlib import Path
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.models.model import ModelSettings
-from evalkit.models.roles import open_judge
+from evalkit.models.roles import open_judge, require_prices
 from evalkit.models.runner import Runner
 from evalkit.models.spec import ModelSpec
 from evalkit.persona.authoring.drafting import write_persona
@@ -18,6 +18,7 @@ from evalkit.persona.formats.quoting import Wording
 from evalkit.persona.formats.targets import PullId, parse_pull, repos_named, split_list
 from evalkit.persona.sources.whose import EVERYONE
 from evalkit.runs.lock import file_lock
+from evalkit.runs.usage import Calls, Spent
 from evalkit.store.answer_files import CACHE_SUFFIX
 from evalkit.store.cache import open_cache
 from evalkit.store.files import write_text
@@ -47,19 +48,23 @@ class Extracted(Record):
     later: int  # left out: on earlier PRs, but written after the cut
     edited: int  # left out: changed after the cut
     last: int  # `--last` with up to this many PRs tests only on what came after the cut
+    calls: Calls
+    cost: float | None
 
 
 def extract(job: ExtractJob) -> Extracted:
     if job.out.is_dir():
         raise EvalkitError(f"{job.out} is a folder. Pass --out with a file's name, such as persona.md.")
     with file_lock(job.out):
-        refuse_overwrite([job.out], [job.selection.dataset])
+        system = job.model.options.system
+        refuse_overwrite([job.out], [job.selection.dataset, system.path if system else None])
         if job.out.exists() and not job.force:
             raise EvalkitError(f"{job.out} exists already. Pass another --out, or --force to replace it.")
+        require_prices([(job.model, open_judge)], job.settings)
         with open_judge(job.model, job.settings) as model:
             material = _material(job)
             with open_cache(job.out.with_name(f".{job.out.name}{CACHE_SUFFIX}")) as cache:
-                runner = Runner(model, cache, job.settings.jobs, job.settings.fresh)
+                runner = Runner.of(model, cache, job.settings)
                 context_tokens = model.context_tokens or job.settings.context_tokens
                 text = write_persona(runner, [comment for _, comment in material.comments], context_tokens)
         pulls = sorted({pull for pull, _ in material.comments})
@@ -76,6 +81,7 @@ def extract(job: ExtractJob) -> Extracted:
             later=material.later,
             edited=material.edited,
             last=material.cut.testable,
+            **dict(Spent.of(model.identity, runner.meter)),
         )
         front_matter = _front_matter(extracted, sorted({pull.repo for pull in pulls}))
         write_text(job.out, format_persona(_without_quotes(text, material.later_phrases), front_matter))

@@ -57,6 +57,7 @@ def freeze(
         prompt_sha256=prompt_sha256,
         persona_sha256=text_digest(persona.text) if persona else None,
         persona=persona,
+        system=model.options.system.text if model.options.system else None,
         budget=budget,
     )
     write_receipt(receipt_of(files.reviews), receipt)

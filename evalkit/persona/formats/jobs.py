@@ -42,6 +42,7 @@ class PrepJob(Selection):
     example: bool = False  # take the bundled prepared files; `prs` may narrow them
     context: ContextKind = PersonaSpec.context
     persona: Path | None = None
+    system: str | None = None  # the reviewer's system prompt, which must quote no comment either
     refresh: bool = False
 
 
@@ -112,7 +113,9 @@ class Reviewed(Record):
     calls_made: int
     calls_reused: int
     cost: float | None
+    paid: float = 0  # counted only under --max-cost
     settings: Settings = Field(default_factory=dict)
+    notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @property
@@ -143,6 +146,7 @@ class Checked(Record):
     check: JudgeCheck | None
     usage: Usage
     spent: Spent
+    paid: float = 0
 
 
 class JudgeJob(Record):

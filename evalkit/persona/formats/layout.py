@@ -6,6 +6,7 @@ from pathlib import Path
 from evalkit.persona.spec import Task
 from evalkit.runs.folder import RunFolder
 from evalkit.runs.receipt import receipt_of
+from evalkit.store.answer_files import CACHE_SUFFIX
 
 _DIFFS = ".pull.jsonl"
 
@@ -40,6 +41,14 @@ class PersonaFolder(RunFolder):
         return self.root / "scores" / f"{stem}.jsonl"
 
     @property
+    def review_cache(self) -> Path:
+        return review_cache_of(self.reviews(""))
+
+    @property
+    def judge_cache(self) -> Path:
+        return judge_cache_of(self.scores(""))
+
+    @property
     def persona(self) -> Path:
         """The scrubbed copy."""
         return self.root / "blind" / "persona.md"
@@ -70,6 +79,14 @@ def context_of(hunks: Path) -> Path:
 
 def decoys_of(hunks: Path) -> Path:
     return hunks.parent / f"{stem_of(hunks)}.decoys.jsonl"
+
+
+def review_cache_of(reviews: Path) -> Path:
+    return reviews.parent / f"review{CACHE_SUFFIX}"
+
+
+def judge_cache_of(scores: Path) -> Path:
+    return scores.parent / f"judge{CACHE_SUFFIX}"
 
 
 def review_outputs(reviews: Path) -> list[Path]:

@@ -76,10 +76,14 @@ def check_persona(stem: str, pr: int | None, persona: Persona, truths: Sequence[
             f"the persona was built from PR {pr} (see its source_prs), which is under test. "
             "Test on other PRs, or build the persona without it."
         )
-    wording = Wording(persona.text)
-    for truth in truths:
+    check_instructions(stem, "persona", persona.text, truths)
+
+
+def check_instructions(stem: str, what: str, text: str | None, truths: Sequence[Truth]) -> None:
+    wording = Wording(text or "")
+    for truth in truths if text else ():
         if quoted := wording.found(own_phrases(truth)):
             raise IntegrityError(
-                f'the persona quotes comment {truth.id} of {stem} ("{min(quoted)}"), which is under test. '
+                f'the {what} quotes comment {truth.id} of {stem} ("{min(quoted)}"), which is under test. '
                 "Take the quotation out, or test on other PRs."
             )

@@ -24,4 +24,5 @@ class ReviewReceipt(Receipt):
     prompt_sha256: str
     persona_sha256: str | None
     persona: Persona | None
+    system: str | None = Field(None, exclude_if=is_none)  # the system prompt
     budget: Budget | None = Field(None, exclude_if=is_none)  # only the whole-PR task has one

@@ -141,6 +141,8 @@ def _how_it_was_made(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Ite
     for role, name in (("review", summary.model and summary.model.name), ("judge", summary.judge.name)):
         if name == "llama:demo":
             yield f"llama:demo is too small to {role}: it only shows that the pipeline works."
+    if summary.model and "slow" in summary.model.details:
+        yield summary.model.details["slow"]
     if summary.task == "pr" and summary.isolation == "unverified":
         return
     if receipts and receipts[0].persona is None:

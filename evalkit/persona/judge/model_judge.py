@@ -44,6 +44,10 @@ class ModelJudge:
         return Spent.of(self._own.model.identity, self._own.meter)
 
     @property
+    def paid(self) -> float:
+        return self._own.purse.paid
+
+    @property
     def warnings(self) -> list[str]:
         if not (fault := self._shared_cache.fault):
             return []
@@ -87,5 +91,5 @@ def open_model_judge(
         )
         shared = stack.enter_context(open_shared_cache(home.shared_verdicts(), own))
         model = stack.enter_context(open_judge(choice.model, settings))
-        runner = Runner(model, own if cache else shared, settings.jobs, settings.fresh)
+        runner = Runner.of(model, own if cache else shared, settings)
         yield ModelJudge(choice, runner, shared, measured_as)

@@ -22,6 +22,7 @@ class Overlap:
     name = "overlap"
     usage = Usage()
     spent = Spent()
+    paid = 0.0
     warnings = ()
 
     def __init__(self, review_chars: int) -> None:

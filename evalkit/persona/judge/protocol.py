@@ -42,6 +42,10 @@ class Judge(Protocol):
     def spent(self) -> Spent: ...
 
     @property
+    def paid(self) -> float:
+        """As a Purse counts it."""
+
+    @property
     def warnings(self) -> Sequence[str]: ...
 
     def triage(self, comments: Sequence[Remark]) -> Sequence[Triage | Failure]:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.persona.formats.calibration import Calibration
 from evalkit.persona.formats.jobs import Checked, JudgeJob, Ready
-from evalkit.persona.formats.layout import findings_of
+from evalkit.persona.formats.layout import findings_of, judge_cache_of
+from evalkit.persona.formats.leaks import check_instructions
 from evalkit.persona.formats.results import Judged, JudgeFacts
 from evalkit.persona.judge.admission import Admitted, Target, receipt_for
 from evalkit.persona.judge.caveats import with_caveats
@@ -18,7 +19,6 @@ from evalkit.persona.judge.summary import Found, Terms, summarise
 from evalkit.persona.judge.whole.evidence import admit_whole
 from evalkit.persona.judge.whole.task import judge_whole
 from evalkit.runs.usage import Spent, Usage
-from evalkit.store.answer_files import CACHE_SUFFIX
 from evalkit.store.digests import text_digest
 from evalkit.store.paths import refuse_overwrite
 from evalkit.store.records import read_json, write_jsonl
@@ -38,10 +38,10 @@ def check(job: JudgeJob) -> Checked:
         if calibration:
             _calibration_caveats(job, calibration, judge)
         passed = check_judge(judge) if job.checks_judge else None
-        return Checked(check=passed, usage=judge.usage, spent=judge.spent)
+        return Checked(check=passed, usage=judge.usage, spent=judge.spent, paid=judge.paid)
 
 
-def _admitted(job: JudgeJob) -> tuple[Sequence[Admitted[Target]], Callable[[Judge, Terms], Found]]:
+def admitted(job: JudgeJob) -> tuple[Sequence[Admitted[Target]], Callable[[Judge, Terms], Found]]:
     """The PRs, and how to judge them. Their receipts tell the task."""
     receipts = {files: receipt_for(files) for files in job.pulls}
     if whole := {files: receipt for files, receipt in receipts.items() if receipt and receipt.budget}:
@@ -54,9 +54,12 @@ def _admitted(job: JudgeJob) -> tuple[Sequence[Admitted[Target]], Callable[[Judg
 
 
 def run(job: JudgeJob) -> Judged:
-    pulls, judge_task = _admitted(job)
+    pulls, judge_task = admitted(job)
+    for pull in pulls:
+        system, truths = pull.receipt.system if pull.receipt else None, [item.truth for item in pull.items]
+        check_instructions(pull.items[0].stem, "system prompt", system, truths)
     inputs = [path for pull in pulls for path in pull.sources]
-    cache = job.pulls[0].scores.parent / f"judge{CACHE_SUFFIX}"
+    cache = judge_cache_of(job.pulls[0].scores)
     prompts = job.judge.prompts.glob("*.md") if job.judge.prompts else ()
     written = [path for files in job.pulls for path in (files.scores, findings_of(files.scores))]
     refuse_overwrite(written, [*inputs, *prompts, cache, job.calibration])
@@ -103,7 +106,7 @@ def run(job: JudgeJob) -> Judged:
     }
     return Judged(
         summary=summary.model_copy(update=added),
-        receipts=tuple(receipt.model_copy(update={"persona": None}) for receipt in receipts),
+        receipts=tuple(receipt.model_copy(update={"persona": None, "system": None}) for receipt in receipts),
         decoys=found.decoys,
         calibration_sha256=text_digest(calibration.model_dump_json()) if calibration else None,
     )

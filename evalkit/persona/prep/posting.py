@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from evalkit.errors import EvalkitError
 from evalkit.logs import warn
@@ -31,18 +32,19 @@ from evalkit.store.paths import refuse_overwrite
 from evalkit.store.records import iter_jsonl, read_json, read_jsonl
 
 
-def freeze_posted(job: PostingJob) -> Reviewed:
+def freeze_posted(job: PostingJob, into: PersonaFolder | None = None) -> Reviewed:
+    """The reviews go `into` another folder than the run's, if one is given."""
     folder = PersonaFolder(job.outdir)
     refuse_overwrite(
         [path for stem in job.stems for path in review_outputs(folder.reviews(stem))], [job.findings]
     )
     manifests = {stem: read_json(folder.manifest(stem), Manifest, own=True) for stem in job.stems}
     if job.findings:
-        given, warnings = _from_file(job.findings, manifests)
+        given, notes, warnings = _from_file(job.findings, manifests)
         name = f"findings in {job.findings.name}"
         fingerprint = digest({stem: [one.model_dump_json() for one in given[stem]] for stem in given})
     else:
-        given, warnings = _from_bot(job.posted_by or "", manifests), []
+        given, notes, warnings = _from_bot(job.posted_by or "", manifests)
         name = f"posted by {job.posted_by}"
         fingerprint = digest("posted", (job.posted_by or "").lower().removesuffix("[bot]"))
     model = Identity(
@@ -53,7 +55,7 @@ def freeze_posted(job: PostingJob) -> Reviewed:
     )
     revisions = 0
     for stem, manifest in manifests.items():
-        files = ReviewFiles(hunks=folder.diffs(stem), reviews=folder.reviews(stem))
+        files = ReviewFiles(hunks=folder.diffs(stem), reviews=(into or folder).reviews(stem))
         sorter = _Sorter(read_jsonl(folder.truth(stem), Truth), read_diffs(files.hunks), manifest, job.budget)
         for posted in given[stem]:
             sorter.add(posted)
@@ -74,10 +76,17 @@ def freeze_posted(job: PostingJob) -> Reviewed:
         calls_reused=0,
         cost=0,
         warnings=warn(warnings),
+        notes=tuple(notes),
     )
 
 
-def _from_bot(login: str, manifests: dict[str, Manifest]) -> dict[str, Sequence[Posted]]:
+class _Given(NamedTuple):
+    findings: dict[str, Sequence[Posted]]  # by stem
+    notes: list[str]
+    warnings: list[str]
+
+
+def _from_bot(login: str, manifests: dict[str, Manifest]) -> _Given:
     if not any(manifest.posted for manifest in manifests.values()):
         others = sum((Counter(manifest.others) for manifest in manifests.values()), Counter[str]())
         who = ", ".join(f"{name} ({count})" for name, count in others.most_common(8))
@@ -86,23 +95,32 @@ def _from_bot(login: str, manifests: dict[str, Manifest]) -> dict[str, Sequence[
             + (f"Others who did: {who}. " if who else "")
             + "See the bots in: evalkit persona reviewers"
         )
-    return {stem: manifest.posted for stem, manifest in manifests.items()}
+    warnings = []
+    if silent := sum(not manifest.posted for manifest in manifests.values()):
+        warnings.append(
+            f"{login} posted nothing on {silent:,} of these {len(manifests):,} PRs, whose comments all "
+            "count as missed. If it did not run there, choose others with --prs."
+        )
+    notes = ["PRs on which no person commented are in no figure, whatever the bot posted there."]
+    return _Given({stem: manifest.posted for stem, manifest in manifests.items()}, notes, warnings)
 
 
-def _from_file(path: Path, manifests: dict[str, Manifest]) -> tuple[dict[str, Sequence[Posted]], list[str]]:
-    """Each PR's findings, and a warning if none of the file's is among them."""
+def _from_file(path: Path, manifests: dict[str, Manifest]) -> _Given:
     by_pull: dict[tuple[str, int], list[Posted]] = defaultdict(list)
     for line in iter_jsonl(path, FiledFinding):
         # Only a bot's own comments must be older than people's. A tool may be run on old PRs.
         by_pull[PullId(line.repo, line.number).key].append(line.model_copy(update={"created_at": None}))
     named = {stem: PullId(manifest.repo, manifest.pr) for stem, manifest in manifests.items()}
     given: dict[str, Sequence[Posted]] = {stem: by_pull.get(pull.key, ()) for stem, pull in named.items()}
-    if any(given.values()):
-        return given, []
-    first = f"Its first is on {PullId(*next(iter(by_pull)))}" if by_pull else "It is empty"
-    return given, [
-        f"{path.name} has no finding on these pull requests, such as {next(iter(named.values()))}. {first}."
-    ]
+    if not any(given.values()):
+        first = f"Its first is on {PullId(*next(iter(by_pull)))}" if by_pull else "It is empty"
+        ours = next(iter(named.values()))
+        return _Given(
+            given, [], [f"{path.name} has no finding on these pull requests, such as {ours}. {first}."]
+        )
+    elsewhere = sum(map(len, by_pull.values())) - sum(map(len, given.values()))
+    note = f"Findings on PRs that were not selected or drew no comment, and so left out: {elsewhere:,}."
+    return _Given(given, [note] if elsewhere else [], [])
 
 
 class _Sorter:

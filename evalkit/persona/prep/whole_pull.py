@@ -71,6 +71,8 @@ def blind_whole_pull(pull: Pull, whose: Whose, purpose: Purpose) -> Blinded:
 def _lines(comment: Comment) -> tuple[int, int] | None:
     """From the end of its hunk: GitHub's own numbers move with later pushes."""
     last = split_hunks(comment.diff_hunk)[-1:]
+    if any((header := hunk_header(hunk)) and header.new_start == header.new_count == 0 for hunk in last):
+        return None  # the file is deleted, so it has no line on the new side
     if marked := [row for hunk in last if hunk_header(hunk) for row in rows(hunk)][-comment.span :]:
         numbers = [max(1, row.new - row.text.startswith("\\")) for row in marked]
         return numbers[0], numbers[-1]

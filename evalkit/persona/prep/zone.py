@@ -9,7 +9,7 @@ from evalkit.logs import log, warn
 from evalkit.persona.formats.blind import read_blind, read_diffs
 from evalkit.persona.formats.jobs import PostingJob, Prepared, PreparedPull, PrepJob, Reviewed
 from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.leaks import check_blind, check_diffs, check_persona
+from evalkit.persona.formats.leaks import check_blind, check_diffs, check_instructions, check_persona
 from evalkit.persona.formats.lines import Truth
 from evalkit.persona.formats.persona_file import Persona, read_persona
 from evalkit.persona.formats.targets import PullId, repos_named
@@ -48,6 +48,7 @@ def run(job: PrepJob) -> Prepared:
                     check_diffs(stem, read_diffs(folder.diffs(stem)), truths)
                 else:
                     check_blind(stem, read_blind(folder.hunks(stem)), truths)
+                check_instructions(stem, "system prompt", job.system, truths)
                 if persona:
                     check_persona(stem, manifest.pr, persona, truths)
                 pulls.append(manifest.summary(stem, reused=reused))

@@ -1,6 +1,7 @@
 """What both tasks put around the code: the persona or its control, and room for the answer."""
 
 from dataclasses import dataclass
+from os.path import commonprefix
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +17,12 @@ Role = Literal["reviews", "decoys", "no_persona"]
 def roles(job: ReviewJob) -> list[Role]:
     """In which the commented code is reviewed."""
     return ["reviews", "no_persona"] if job.controls == "full" and job.persona else ["reviews"]
+
+
+def shared_start(prompt: str, other: str) -> int:
+    """How many characters the two have in common, up to a blank line."""
+    end = prompt.rfind("\n\n", 0, len(commonprefix([prompt, other])))  # noqa: RUF071
+    return end + 2 if end >= 0 else 0
 
 
 def persona_section(persona: str | None) -> str:
@@ -41,4 +48,5 @@ class Framing:
         if self.context_tokens is None:
             return None
         answer = min(self.job.max_tokens or answer_tokens, self.context_tokens // 2)
-        return (self.context_tokens - answer) * CHARS_PER_TOKEN
+        system = self.job.model.options.system
+        return (self.context_tokens - answer) * CHARS_PER_TOKEN - (len(system.text) if system else 0)

@@ -6,13 +6,12 @@ from evalkit.models.roles import open_subject
 from evalkit.models.runner import Runner
 from evalkit.persona.formats.freezing import freeze
 from evalkit.persona.formats.jobs import Reviewed, ReviewJob
-from evalkit.persona.formats.layout import blind_files, review_outputs
+from evalkit.persona.formats.layout import blind_files, review_cache_of, review_outputs
 from evalkit.persona.formats.persona_file import read_persona
 from evalkit.persona.review.framing import Framing
 from evalkit.persona.review.hunks.task import HunkTask
 from evalkit.persona.review.whole.task import WholeTask
 from evalkit.runs.usage import Spent
-from evalkit.store.answer_files import CACHE_SUFFIX
 from evalkit.store.cache import open_cache
 from evalkit.store.digests import text_digest
 from evalkit.store.paths import refuse_overwrite
@@ -27,7 +26,7 @@ def run(job: ReviewJob) -> Reviewed:
     written = [path for files in job.pulls for path in review_outputs(files.reviews)]
     nearby = _truth_nearby(job)
     truths = [path for folder in nearby if folder.name == "truth" for path in folder.glob("*.jsonl")]
-    cache_path = job.pulls[0].reviews.parent / f"review{CACHE_SUFFIX}"
+    cache_path = review_cache_of(job.pulls[0].reviews)
     refuse_overwrite(written, [*inputs, *truths, cache_path, job.persona, job.prompt])
     task = open_task(job)
     persona = read_persona(job.persona) if job.persona else None
@@ -41,7 +40,7 @@ def run(job: ReviewJob) -> Reviewed:
         open_cache(cache_path) as cache,
         open_subject(job.model, settings) as model,
     ):
-        runner = Runner(model, cache, settings.jobs, settings.fresh)
+        runner = Runner.of(model, cache, settings)
         pulls = task.reviewed(Framing(job, persona.text if persona else None, model.context_tokens), runner)
         identity = model.identity
 
@@ -63,6 +62,7 @@ def run(job: ReviewJob) -> Reviewed:
         calls_made=spent.calls.made,
         calls_reused=spent.calls.reused,
         cost=spent.cost,
+        paid=runner.purse.paid,
     )
 
 

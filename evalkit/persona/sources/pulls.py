@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple, Protocol
 
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -149,7 +150,9 @@ class Posted(_Given):
 
     body: str
     commit: Annotated[str | None, _OPTIONAL] = None
-    path: Annotated[str | None, _OPTIONAL] = None
+    path: Annotated[str | None, _OPTIONAL] = Field(
+        None, validation_alias=AliasChoices("path", "file", "filename")
+    )
     line: Annotated[_Number | None, _OPTIONAL] = None
     start_line: Annotated[_Number | None, _OPTIONAL] = None
     created_at: Annotated[_Moment | None, _EXTRA] = None

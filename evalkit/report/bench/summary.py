@@ -13,7 +13,7 @@ from evalkit.report.bench.ratings import print_diagnostics, print_indices, print
 from evalkit.report.render.figures import NO_FIGURE, counted, signed
 from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.report.render.sentences import say
-from evalkit.report.render.settings import chosen_flags, spending
+from evalkit.report.render.settings import chosen_flags, estimated, price, spending
 from evalkit.report.render.tables import one_line, print_columns
 from evalkit.terminal import console
 
@@ -49,7 +49,7 @@ def print_run(run: BenchRun) -> None:
         f"Judged {judged:,} of {counted(run.comparisons, 'pair')}, "
         f"on {counted(run.questions, 'question')} {source}."
     )
-    if chosen := chosen_flags(run.settings, BenchSpec, ["sandbox"]):
+    if chosen := chosen_flags(run.settings, BenchSpec, ["sandbox", "options"]):
         say(out, f"Settings: {chosen}")
     if run.calls:
         say(out, f"Calls: {spending(run.calls, run.cost)}")
@@ -72,9 +72,13 @@ def print_estimate(estimate: Estimate) -> None:
             "calls": [f"{cost.calls:,}" for cost in costs.values()],
             "tokens in": [f"{cost.tokens_in:,}" for cost in costs.values()],
             "tokens out": [f"{cost.tokens_out:,}" for cost in costs.values()],
+            "cost": [price(cost.cost) for cost in costs.values()],
         }
         print_columns(out, title, corner, list(costs), columns)
-    out.print("Tokens are rough, and assume that every answer reaches --max-tokens. No model was called.")
+    out.print(
+        f"What remains costs {estimated(estimate.cost)}. An answer is taken to be like its model's finished "
+        "ones, or else to reach --max-tokens. No model was called."
+    )
     if estimate.scheduled_earlier:
         out.print(
             f"An earlier run scheduled {estimate.scheduled_earlier:,} of the {estimate.comparisons:,} pairs. "

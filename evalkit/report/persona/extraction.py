@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from evalkit.persona.formats.jobs import Selection
 from evalkit.report.render import figures
 from evalkit.report.render.sentences import say
+from evalkit.report.render.settings import spending
 from evalkit.report.render.tables import print_table
 from evalkit.terminal import console
 
@@ -63,6 +64,7 @@ def print_extracted(extracted: "Extracted", model: "ModelSpec", flags: list[str]
             else "."
         ),
     )
+    say(out, f"Calls: {spending(extracted.calls, extracted.cost)}")
     if extracted.later or extracted.edited:
         say(
             out,

@@ -14,7 +14,7 @@ from evalkit.report.persona import findings
 from evalkit.report.render import figures
 from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.report.render.sentences import print_caveats, say
-from evalkit.report.render.settings import spending
+from evalkit.report.render.settings import estimated, price, spending, tokens
 from evalkit.report.render.tables import print_table
 from evalkit.runs.receipt import receipt_of
 from evalkit.runs.usage import Usage
@@ -152,7 +152,7 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
 
 
 def _tokens(usage: Usage) -> str:
-    return f" ({usage.tokens_in:,} tokens in, {usage.tokens_out or 0:,} out)" if usage.tokens_in else ""
+    return f" ({tokens(usage)})" if usage.tokens_in else ""
 
 
 def print_reviewed(reviewed: Reviewed, reviews: Path, task: Task) -> None:
@@ -176,11 +176,12 @@ def print_estimate(estimate: "Estimate") -> None:
         "bold",
     )
     rows = [
-        (name, f"{cost.calls:,}", f"{cost.tokens_in:,}", f"{cost.tokens_out:,}")
+        (name, f"{cost.calls:,}", f"{cost.tokens_in:,}", f"{cost.tokens_out:,}", price(cost.cost))
         for name, cost in (("Review", estimate.review), ("Judge", estimate.judge))
     ]
-    print_table(out, ("Zone", "Calls, at most", "Tokens in, about", "Tokens out, about"), rows)
+    print_table(out, ("Zone", "Calls, at most", "Tokens in, about", "Tokens out, about", "Cost, about"), rows)
     say(
         out,
-        "\nCached calls, clean reviews and comments that are not substantive make it less; retries, more.",
+        f"\nWhat remains costs {estimated(estimate.cost)}. Clean reviews, matches and comments that are not "
+        "substantive make it less; thinking and retries, more.",
     )

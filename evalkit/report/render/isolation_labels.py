@@ -8,7 +8,7 @@ PROMISES: dict[Isolation, tuple[str, str]] = {
         "That does not rule out that it met the same text in training.",
     ),
     "brokered": (
-        "evalkit sent the provider one blind message a call, with no tools and no system prompt.",
+        "evalkit sent the provider one blind message a call, with no tools, and no system prompt but yours.",
         "The provider may have tools or memory of its own, which evalkit cannot see.",
     ),
     "trusted": (

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from evalkit.runs.settings import Settings
-from evalkit.runs.usage import Calls
+from evalkit.runs.usage import Attempts, Calls, Usage
 from evalkit.spec import Spec, flag
 
 _LISTED = 12
@@ -36,7 +36,21 @@ def spending(calls: Calls | None, cost: float | None) -> str:
     if calls is None:
         return ""
     again = " (--fresh makes them again)" if calls.reused else ""
+    paid = "" if cost == 0 else "; cost unknown" if cost is None else f"; {price(cost)}"
+    return f"{calls.made:,} made, {calls.reused:,} reused{again}{paid}"
+
+
+def price(cost: float | None) -> str:
+    return "unknown" if cost is None else "under $0.01" if 0 < cost < 0.01 else f"${cost:,.2f}"
+
+
+def estimated(cost: float | None) -> str:
     if cost is None:
-        return f"{calls.made:,} made, {calls.reused:,} reused{again}; cost unknown"
-    price = f"; ${cost:,.2f}" if cost >= 0.01 else "; under $0.01" if cost else ""
-    return f"{calls.made:,} made, {calls.reused:,} reused{again}{price}"
+        return "an unknown sum (a model's price_in and price_out would tell)"
+    return f"about {price(cost)}" if cost >= 0.01 else price(cost) if cost else "nothing"
+
+
+def tokens(usage: Usage | Attempts) -> str:
+    cached = f", {usage.tokens_cached:,} of them cached" if usage.tokens_cached else ""
+    thinking = f", {usage.tokens_thinking:,} of them thinking" if usage.tokens_thinking else ""
+    return f"{usage.tokens_in or 0:,} tokens in{cached}; {usage.tokens_out or 0:,} out{thinking}"

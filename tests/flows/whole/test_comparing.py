@@ -2,7 +2,7 @@ import pytest
 
 from evalkit import api
 from tests.support.cli import evalkit
-from tests.support.whole import comment, finding, pull
+from tests.support.whole import comment, finding, prints, pull
 
 pytestmark = pytest.mark.slow
 
@@ -34,3 +34,19 @@ def test_a_hunk_run_is_not_paired_with_a_whole_pr_run(team):
     with pytest.raises(api.EvalkitError, match="different tasks"):
         api.compare(*runs)
     assert evalkit("history").stdout.count("All reviewers on") == 2
+
+
+def test_crashing_on_the_hard_prs_wins_no_precision(team):
+    pulls = [pull(number, lines=80 + number % 2) for number in range(1, 13)]
+    noisy, crashing = (
+        team.run(
+            *pulls, review_cmd=f"if grep -q a_81; then {hard}; else {prints(finding(1))}; fi", outdir=name
+        )
+        for name, hard in (("a", prints(*NOISE[:5])), ("b", "exit 2"))
+    )
+    compared = api.compare(noisy, crashing)
+    assert (compared.precision.difference, compared.precision.verdict, compared.exit_code) == (
+        0,
+        "cannot tell",
+        75,
+    )

@@ -52,6 +52,13 @@ def test_a_poster_that_is_not_marked_as_a_bot_is_not_its_own_truth_and_missing_d
     assert "created_at is missing" in result.warnings[0]
 
 
+def test_prs_that_the_bot_may_not_have_seen_are_named_and_a_late_finding_says_why_it_is_unmatched(team):
+    comments = [comment(1, **at(2)), posted(1, 3), comment(2, 70, **at(9))]
+    result = team.run(pull(1, comments), pull(2), posted_by="robot")
+    assert any("posted nothing on 1 of these 2 PRs" in text for text in result.warnings)
+    assert "posted after the comment near it" in result.report.read_text()
+
+
 def test_a_login_that_posted_nothing_is_an_error_that_names_those_who_did(team):
     with pytest.raises(api.EvalkitError, match=r"rabbit posted no.*robot\[bot\] \(1\)"):
         team.run(pull(1, [comment(1), posted(1, 1)]), posted_by="rabbit")
@@ -95,6 +102,7 @@ def test_a_filed_finding_without_a_commit_meets_every_revision_and_counts_once(t
     assert [score.match for score in result.scores] == [True, True, True, False]
     assert (result.findings, result.findings_matched, result.over_budget) == (3, 2, 1)
     assert (result.findings_per_pr, result.isolation) == (1.5, "unverified")
+    assert "drew no comment, and so left out: 1." in result.notes[0]
 
 
 def test_a_findings_file_is_checked_and_one_for_other_prs_draws_a_warning(team):

@@ -304,3 +304,17 @@ def test_pull_json_is_the_call_s_own_whatever_lies_in_the_user_s_folder(team, fl
     monkeypatch.chdir(team.folder)
     Path("pull.json").write_text("the user's")
     assert team.run(**{flag: f"grep -q a_20 pull.json && {prints(finding(1))}"}).recall == 1
+
+
+def test_padding_does_not_hide_a_stock_finding_from_the_chance_control(team):
+    padding = [finding(0, 9000 + turn) | {"body": f"Hm, padding {turn}."} for turn in range(9)]
+    command = prints({"body": "Somewhere there is bug1."}, *padding)
+    result = team.run(*map(pull, range(1, 9)), review_cmd=command, controls="basic")
+    assert (result.recall, result.controls.chance_recall, result.credible) == (1, 1, False)
+
+
+def test_in_a_deleted_file_the_line_does_not_matter(team):
+    patch = whole.added(120).replace("-0,0 +1,120", "-1,120 +0,0").replace("\n+", "\n-")
+    given = pull(1, [comment(1, 120, side="LEFT")])
+    given["revisions"][0]["files"] = [{"filename": "src/a.py", "patch": patch}]
+    assert team.run(given, review_cmd=prints(finding(1, 118))).recall == 1

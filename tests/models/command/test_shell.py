@@ -186,7 +186,7 @@ def test_a_linter_may_exit_1_log_in_silence_and_print_more(opened):
         reply = model(LINTING)
     assert reply.text == "a.py:1: bad\n"
     assert "exit code 1" in reply.complaint
-    with opened("echo checking 3 files >&2") as model:
+    with opened("echo 3 files, 0 errors, failed: 0 >&2") as model:
         assert model(LINTING).text == ""
     with opened("yes | head -c 3000000") as model:
         assert len(model(LINTING).text) == 3_000_000
@@ -198,6 +198,7 @@ def test_a_linter_may_exit_1_log_in_silence_and_print_more(opened):
         "echo a.py:1: bad; exit 2",
         "echo a.py:1: bad; echo 'Traceback (most recent call last):' >&2; exit 1",
         "echo 'lint: error: no configuration' >&2",
+        "echo 10:00:00 level=ERROR rate limit >&2",
         "yes",
     ],
 )

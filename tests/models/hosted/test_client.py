@@ -10,11 +10,12 @@ import stamina
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.models.hosted.client import ATTEMPTS
-from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, Reply, Request
+from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, ProviderFailed, Reply, Request
 from evalkit.models.roles import open_subject
 from evalkit.models.spec import parse_model
 from evalkit.persona.judge.verdicts import MATCH_SCHEMA
 from tests.support.providers import Answer, Raw, in_turn, provider
+from tests.support.sdk_types import fault_in
 
 KEY = "sk-test-0123456789abcdef"
 every_kind = pytest.mark.parametrize("kind", ["openai", "anthropic", "ollama"])
@@ -45,7 +46,9 @@ def test_a_provider_gets_one_user_message_and_its_own_key(kind, monkeypatch):
         monkeypatch.setenv(f"{other}_API_KEY", f"{KEY}\n" if other == kind.upper() else "someone-elses")
     with provider(key=KEY) as server, open_subject(parse_model(server.spec(kind)), ModelSettings()) as model:
         reply = model(Request("héllo", files={"persona.md": "secret"}, greedy=kind != "ollama"))
-    assert reply == Reply(text="fine", tokens_in=11, tokens_out=3)
+    assert reply == Reply(
+        text="fine", tokens_in=11, tokens_out=3, tokens_cached=4 if kind == "anthropic" else None
+    )
     assert model.identity.isolation == "brokered"
     [seen] = server.seen
     assert seen.body["messages"] == [{"role": "user", "content": "héllo"}]
@@ -107,17 +110,29 @@ def test_retry_after_is_honoured_unless_it_is_too_far_off(monkeypatch):
 @pytest.mark.parametrize(
     ("response", "kind", "said"),
     [
-        (error(400, "odd input"), CallFailed, "odd input"),
+        (error(400, "odd input"), ProviderFailed, "odd input"),
         (error(400, "prompt is too long: 9 tokens > 8 maximum"), PromptTooLong, "too long"),
         (Raw(400, {"error": {"code": "context_length_exceeded"}}), PromptTooLong, "context_length"),
         (Raw(500, {"error": "the input length exceeds the context length"}), PromptTooLong, "exceeds"),
+        (Raw(400, {"error": "The context overflows at 3055 tokens"}), PromptTooLong, "overflows"),
+        (
+            Raw(
+                400, [{"error": {"message": "The input token count (9) exceeds the maximum number allowed"}}]
+            ),
+            PromptTooLong,
+            "token count",
+        ),
+        (error(400, "You have reached your specified API usage limits."), EvalkitError, "spend limit"),
+        (Raw(429, {"error": {"code": "enforced_spend_limit_reached"}}), EvalkitError, "spend limit"),
+        (error(403, "Your input was flagged by moderation."), CallFailed, "flagged"),
+        (Raw(200, {"error": {"code": 402, "message": "Pay."}}), EvalkitError, "Add credit"),
         (error(401, "who?"), EvalkitError, "Put a key in OLLAMA_API_KEY"),
         (error(403, "not you"), EvalkitError, "OLLAMA_API_KEY"),
         (Raw(404, {"error": "model 'some-model' not found"}), EvalkitError, "ollama pull some-model"),
         (Raw(429, {"error": {"code": "insufficient_quota"}}), EvalkitError, "Add credit"),
-        (Raw(200, "<html>Sign in</html>"), CallFailed, "no chat reply: <html>"),
-        (Raw(200, {"message": {"content": 5}}), CallFailed, "no chat reply"),
-        (Raw(200, "[]"), CallFailed, "no chat reply"),
+        (Raw(200, "<html>Sign in</html>"), ProviderFailed, "no chat reply: <html>"),
+        (Raw(200, {"message": {"content": 5}}), ProviderFailed, "no chat reply"),
+        (Raw(200, "[]"), ProviderFailed, "no chat reply"),
         (Raw(200, "x" * 9_000_000), CallFailed, "over 8 MiB"),
     ],
 )
@@ -179,7 +194,7 @@ def test_a_servers_echo_of_a_secret_reaches_nothing(monkeypatch, capsys, no_wait
             with pytest.raises(CallFailed) as failure:
                 model(Request("a"))
     logged = capsys.readouterr().err
-    assert "failed for now" in logged
+    assert "to retry" in logged
     assert [s for s in secrets if s in f"{reply} {failure.value} {model.identity} {logged}"] == []
 
 
@@ -245,9 +260,97 @@ def test_a_refused_schema_is_left_out_from_then_on(kind):
 
 
 def test_a_refusal_for_another_cause_keeps_the_schema():
-    refusal = error(400, "Flagged.")
+    refusal = error(400, "Odd.")
     with hosted("openai", in_turn(refusal, refusal, "fine", refusal)) as (model, seen):
         for text in "abc":
             with suppress(CallFailed):
                 model(Request(text, schema=MATCH_SCHEMA))
     assert ["response_format" in one.body for one in seen] == [True, False, True, True]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"choices": None, "error": {"code": 429, "message": "busy"}},
+        {"choices": [{"message": {"content": "Half"}, "finish_reason": "error", "error": {"code": "502"}}]},
+        {"type": "error", "error": {"type": "overloaded_error"}},
+    ],
+)
+def test_an_error_inside_a_200_is_retried_by_its_code(body, no_waiting):
+    with hosted("openai", in_turn(Raw(200, body), "fine")) as (model, _):
+        assert model(Request("a")).text == "fine"
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    monkeypatch.setattr(time, "sleep", (found := []).append)
+    return found
+
+
+def test_a_wait_in_the_body_is_honoured_and_shown(waits, capsys):
+    details = [{"error": {"code": 429, "details": [{"retryDelay": "41s"}]}}]
+    answers = Raw(429, details), error(429, "Try again in 1m2.5s."), error(429, "try again in 20ms"), "fine"
+    with hosted("openai", in_turn(*answers)) as (model, _):
+        model(Request("a"))
+    assert waits == [41, 62.5, 0.02]
+    assert "Waiting 41 s" in capsys.readouterr().err
+
+
+def test_a_rate_limit_with_no_wait_is_outlasted_for_over_a_minute_but_only_once(waits):
+    with hosted("openai", in_turn(error(429, "slow down"))) as (model, _):
+        for least, most in ((100, 150), (0, 2)):
+            waits.clear()
+            with pytest.raises(ProviderFailed):
+                model(Request("a"))
+            assert least < sum(waits) < most
+
+
+def test_openai_is_told_to_store_nothing_unless_the_server_does_not_know_the_key():
+    def answer(seen):
+        return error(400, "Unknown name 'store'.") if "store" in seen.body else "fine"
+
+    with hosted("openai", answer) as (model, seen):
+        assert [model(Request(text)).text for text in "ab"] == ["fine"] * 2
+    assert [one.body.get("store") for one in seen] == [False, None, None]
+
+
+def test_an_older_anthropic_model_gets_the_highest_limit_that_it_names():
+    def answer(seen):
+        return (
+            error(400, "max_tokens: 21000 > 8192, the maximum") if seen.body["max_tokens"] > 8192 else "fine"
+        )
+
+    with hosted("anthropic", answer) as (model, seen):
+        assert [model(Request(text)).text for text in "ab"] == ["fine"] * 2
+    assert [one.body["max_tokens"] for one in seen] == [21_000, 8192, 8192]
+
+
+def thinker(seen):
+    """It takes 9,000 tokens to think, of its limit and under Ollama of its context."""
+    options = seen.body.get("options", {})
+    limits = seen.body.get("max_tokens"), options.get("num_predict"), options.get("num_ctx")
+    return "fine" if min(filter(None, limits), default=10**6) > 9000 else Answer(None, cut_off=True)
+
+
+@every_kind
+def test_thinking_gets_room_on_top_of_a_default_limit_but_not_of_the_user_s(kind):
+    with hosted(kind, thinker) as (model, seen):
+        first, second = (model(Request(text, max_tokens=1200)) for text in "ab")
+        assert (first.text, second.text, len(seen)) == ("fine", "fine", 3)
+        assert (first.tokens_in, first.tokens_out, second.tokens_out) == (22, 6, 3)
+        assert model(Request("c")).text == "fine"
+        with pytest.raises(CallFailed, match=r"limit of 1,200 .* max_tokens.* effort") as failure:
+            model(Request("d", max_tokens=1200, firm=True))
+    assert failure.value.paid_for.tokens_out == 3
+
+
+def test_the_stand_in_refuses_what_the_sdks_types_do():
+    message = {"role": "user", "content": [{"type": "text", "text": "a"}]}
+    for kind in ("openai", "anthropic"):
+        body = {"model": "m", "max_tokens": 1, "messages": [message]}
+        assert fault_in(kind, body) is None
+        assert fault_in(kind, body | {"effort": "low"})
+        assert fault_in(kind, body | {"messages": [message | {"content": [{"type": "text", "txt": "a"}]}]})
+    assert fault_in(
+        "openai", body | {"response_format": {"type": "json_schema", "json_schema": {"schema": {}}}}
+    )

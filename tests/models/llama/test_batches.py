@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from evalkit.models.llama.batches import BATCH_TOKENS, batches, preparations
 
-PIECES = ["a", "b", "\n", ".\n\n"]
-runs = st.lists(st.tuples(st.integers(0, 3), st.integers(1, 90)), min_size=1, max_size=6)
+PIECES = ["a", "b", "\n", ".\n\n", "<hunk>\nFile:"]
+runs = st.lists(st.tuples(st.integers(0, 4), st.integers(1, 90)), min_size=1, max_size=6)
 prompts = runs.map(lambda runs: [token for token, count in runs for _ in range(count)])
 
 
@@ -39,6 +39,7 @@ def test_a_prompt_is_computed_in_the_same_batches_after_any_other(shared, first,
         assert sorted({end for _, _, end in cold}) == list(accumulate(map(len, cut(tokens))))
 
 
-def test_a_prefix_that_ends_in_a_blank_line_is_kept_whole():
-    prefix = [1] * 200 + [2, 2]
-    assert preparations(cut(prefix + [0] * 50), cut(prefix + [1] * 50)) == [[*prefix, 0]]
+def test_a_prefix_that_ends_in_a_blank_line_or_a_label_after_one_is_kept_whole():
+    for prefix in ([1] * 200 + [2, 2], [1] * 200 + [2, 2, 4]):
+        assert preparations(cut(prefix + [0] * 70), cut(prefix + [1] * 70)) == []
+        assert preparations(cut([*prefix, 1] + [0] * 70), cut(prefix + [1] * 70)) == [[*prefix, 0]]

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,13 +13,13 @@ import pytest
 
 from evalkit.bench.run.winner import WINNER_SCHEMA, read_winner
 from evalkit.errors import EvalkitError
-from evalkit.models.llama.install import find_server
+from evalkit.models.llama import client
 from evalkit.models.llama.server import WarmServer
 from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, Request
+from evalkit.models.options import ModelOptions
 from evalkit.models.roles import open_judge, open_subject
 from evalkit.models.spec import parse_model
-from tests.support.llama import bare_server, demo_gguf
-from tests.support.machine import missing
+from tests.support.llama import bare_server, copy_gguf, demo_gguf
 from tests.support.sandboxes import DOCKER, needs
 
 pytestmark = pytest.mark.llama
@@ -92,7 +91,7 @@ def test_the_prefix_cache_is_used_and_changes_no_probability(gguf, monkeypatch):
 
     monkeypatch.setattr(WarmServer, "post", post)
     # Batches of under 32 tokens all round alike, so the shared part goes well past the blank line.
-    shared = "one two three four five six seven eight nine ten\n\n" + " ".join(f"x{n}" for n in range(18))
+    shared = "one two three four five six seven eight nine ten\n\n" + " ".join(f"x{n}" for n in range(30))
     with opened(gguf) as model:
         for ending in ("What is that?", "Why?", "What is that?", "What is that?"):
             computed.append(0)
@@ -177,9 +176,7 @@ def test_the_fingerprint_follows_content_and_flags_not_the_path(gguf, tmp_path):
 
 
 def test_a_split_model_runs_and_a_missing_part_is_named(gguf, tmp_path):
-    if not (split := find_server().with_name("llama-gguf-split")).exists():
-        missing("llama-gguf-split is not beside llama-server")
-    subprocess.run([split, "--split-max-size", "100M", gguf, tmp_path / "m"], check=True, capture_output=True)
+    copy_gguf(gguf, tmp_path / "m.gguf", split_max_size=100_000_000)
     first, second = sorted(tmp_path.glob("*.gguf"))
     with opened(second) as model:
         assert "Paris" in model(CAPITAL).text
@@ -219,3 +216,26 @@ def test_openai_speaks_to_a_real_llama_server(gguf, monkeypatch):
             ask("the-right-key", Request("word " * 600))
         with pytest.raises(EvalkitError, match="Check the key in OPENAI_API_KEY"):
             ask("a-wrong-key", CAPITAL)
+
+
+THINKING = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+    "{% if m.reasoning_content %}<think>{{ m.reasoning_content }}</think>{% endif %}"
+    "{{ m.content }}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n"
+    "{% if enable_thinking is not defined or enable_thinking %}<think>{% endif %}{% endif %}"
+)
+
+
+def test_thinking_is_ended_in_time_for_an_answer_and_is_not_part_of_it(gguf, tmp_path, monkeypatch):
+    """With this template the demo model is inside a thought, which it never ends by itself."""
+    copy_gguf(gguf, tmp_path / "t.gguf", template=THINKING)
+    monkeypatch.setitem(client._THINKING_TOKENS, "medium", 10)
+    story = Request("Write a very long story.", greedy=True, max_tokens=12)
+    spec, replies = parse_model(f"llama:{tmp_path}/t.gguf"), []
+    for effort in (None, "off"):
+        options = ModelOptions(effort=effort, extra={"ignore_eos": True})
+        with open_subject(spec.with_options(options), ModelSettings(context_tokens=512)) as model:
+            replies.append(model(story))
+    assert [reply.tokens_out for reply in replies] == [22, 12]
+    assert "think>" not in replies[0].text
+    assert 0 < len(replies[0].text.split()) <= 12

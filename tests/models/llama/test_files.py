@@ -26,6 +26,12 @@ HUB = {"acme/split": [*PARTS, "m-Q2_K.gguf"], "acme/plain": ["README.md"]}
         (NAMES, "F16", None),
         (NAMES, "README.md", None),
         (PARTS[::-1], "", PARTS[0]),
+        (
+            ["eagle3-m-Q8_0.gguf", "m-mxfp4.gguf", "MTP/mtp-m-Q8_0.gguf", "m-dflash-Q8_0.gguf"],
+            "",
+            "m-mxfp4.gguf",
+        ),
+        (["m-MTP-Q4_K_M.gguf", "mtp-m-Q8_0.gguf"], "", "m-MTP-Q4_K_M.gguf"),
         (["mmproj-Q8_0.gguf", "odd.gguf"], "", "odd.gguf"),
     ],
 )

@@ -32,7 +32,7 @@ def sample(tmp_path_factory):
 
 
 def test_control_tokens_are_taken_from_the_model(sample):
-    assert read_header(sample) == Header(2048, ("<s>", "[INST]", "<|x|>"))
+    assert read_header(sample) == Header(2048, ("<s>", "[INST]", "<|x|>"), has_template=False)
 
 
 @given(st.lists(st.sampled_from(["<s>", "<", "s>", "[INST]", "[", "a"])).map("".join))

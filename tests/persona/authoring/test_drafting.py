@@ -42,7 +42,7 @@ def test_every_call_fits_the_context_and_rounds_of_merging_lose_no_batch(written
     model = Scripted(lambda prompt: " ".join(topics(prompt)) + " filler" * 400)
     persona = written(model, 1024)
     assert len(set(topics(persona))) == 60
-    assert len(persona) < 1100
+    assert persona.endswith(" filler" * 400)
     assert sum("<drafts>" in request.prompt for request in model.requests) > 2
     assert all(len(one.prompt) / CHARS_PER_TOKEN + one.max_tokens <= 1024 for one in model.requests)
 

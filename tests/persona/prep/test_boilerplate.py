@@ -10,12 +10,15 @@ POINT = "**The file leaks.**\n\nClose it."
     [
         f"_⚠️ Potential issue_ | _🟠 Major_\r\n\r\n{POINT}\r\n\r\n<!-- an id -->",
         f"<details open>\n<summary>Analysis</summary>\n\n<details>é\n\n```\n</details>\n```\n</details>\n"
-        f"more\n</details>\n\n{POINT}\n\n<DETAILS><summary>Prompt</summary>Never closed.",
+        f"more\n</details>\n\n{POINT}\n\n<DETAILS><summary>Prompt</summary>Fix it.</DETAILS>",
         f"<details></details>\n<!-- state\n\n`x` <details> -->\n{POINT}",
         f"![high](https://example.com/high.svg)\n\n{POINT}\n\n[![Fix](https://example.com/b.svg)](https://example.com)",
         f'{POINT}\n\n<a href="/fix"><picture><source srcset="d"><img src="l"></picture></a>&nbsp;',
         f"<sub><sub>![P1 Badge](https://example.com/p1)</sub></sub>  {POINT}\n\nUseful? React with 👍 / 👎.",
-        f"[//]: # (an id)\n{POINT}\n\n<!-- never closed",
+        f"[//]: # (an id)\n{POINT}\n\n<!-- a -->",
+        f"**Medium Severity**\n\n{POINT}\n\n✅ Addressed in commit abc1234",
+        f"[nitpick] {POINT}",
+        f"<details>\n\n```\n```sh\nx\n```\n```\n</details>\n\n{POINT}",
     ],
 )
 def test_only_the_finding_is_left(body):
@@ -27,6 +30,8 @@ def test_only_the_finding_is_left(body):
     [
         "Ünclosed `<details>` and `<!--` here. Return List<String> if a < b.",
         "Write:\n\n```html\n<!-- note -->\n<img src=x>\n<details>\n```\n\nThen test it.",
+        "Wrap it in a <details> element, and close the <!-- comment.",
+        "List<A> should be List<P>, and Promise<Source> leaks. Use a <div> or an <a>.",
         "_Never_ call `x[0](y)` twice. See [the guide](https://example.com).",
     ],
 )

@@ -37,7 +37,15 @@ def warnings(pulls: Sequence[WholeEvidence]) -> Iterator[str]:
     if len(outside) > len(raised) / 2:
         yield (
             f"{len(outside):,} of {len(raised):,} findings are on files outside the diff, such as "
-            f"{(outside[0] or '')[:200]!r}, and count as unmatched. Check how the reviewer spells its paths."
+            f"{(outside[0] or '')[:200]!r}, and count as unmatched. "
+            "Check that these are findings, and how their paths are spelt."
+        )
+    if len(loose := [one for one in raised if not one.finding.path]) > len(raised) / 2 and any(
+        item.path for pull in pulls for item in pull.items
+    ):
+        yield (
+            f"{len(loose):,} of {len(raised):,} findings name no file, and so meet every comment of their "
+            'revision. If they have one, give it as "path".'
         )
     failed = any(line.error for pull in pulls for line in pull.reviews.lines)
     if not (raised or failed):

@@ -5,17 +5,20 @@ from itertools import groupby
 
 from evalkit.persona.formats.blind import read_diffs
 from evalkit.persona.formats.findings import Finding
-from evalkit.persona.formats.sampling import shuffled
 from evalkit.persona.judge import floor
 from evalkit.persona.judge.controls import Outcomes, name_of, outcomes_of
 from evalkit.persona.judge.protocol import Judge
+from evalkit.persona.judge.shared_words import content
 from evalkit.persona.judge.whole.evidence import Placed, Raised, WholeEvidence
 from evalkit.persona.judge.whole.matching import met_by, try_findings
 from evalkit.store.digests import digest
 
 
 def by_chance(judge: Judge, pulls: Mapping[str, WholeEvidence], sampled: Sequence[Placed]) -> Outcomes:
-    """Each comment meets as many findings as it really did, but those of another PR."""
+    """Each comment meets as many findings as it really did, but another PR's: those most like the real ones.
+
+    A draw at random would let a reviewer thin out its one stock finding with others that meet no comment.
+    """
     donors = [(stem, pull.reviews.raised) for stem, pull in sorted(pulls.items()) if pull.reviews.raised]
     met = {}
     for item in sampled if len(pulls) > 1 else ():
@@ -25,12 +28,19 @@ def by_chance(judge: Judge, pulls: Mapping[str, WholeEvidence], sampled: Sequenc
         start = int(digest("chance", name_of(item)), 16) % max(len(donors), 1)
         turn = (donors[(start + step) % len(donors)] for step in range(min(len(donors), 2)))
         others = next((raised for stem, raised in turn if stem != item.stem), ())
-        drawn = shuffled(
-            ((name_of(item), one) for one in others), lambda pair: (pair[0], pair[1].finding.body)
-        )
-        met[item] = [one for _, one in drawn[: len(met_by(item, own.raised))]]
+        met[item] = _most_like(met_by(item, own.raised), others)
     tried = try_findings(judge, met, "Chance control", placed=False)
     return outcomes_of({item: one.verdict for item, one in tried.items()})
+
+
+def _most_like(real: Sequence[Raised], others: Sequence[Raised]) -> list[Raised]:
+    left = {one: content(one.finding.body) for one in others}
+    found = []
+    for words in (content(one.finding.body) for one in real[: len(others)]):
+        likeness = {one: len(words & its) / (len(words | its) or 1) for one, its in left.items()}
+        found.append(best := max(likeness, key=likeness.__getitem__))
+        del left[best]
+    return found
 
 
 def blind_floors(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from evalkit.models.runner import Failure
@@ -98,14 +99,14 @@ def _revisions(
                 said[one][item] = Failure(scores[item].reason)
         for one, verdict in tried[item].verdicts.items() if item in tried else ():
             said[one][item] = verdict
-    taken = {item for item in pull.items if scores[item].match}
+    counted = [item for item in pull.items if scores[item].substantive]
     commits = dict(sorted({item.place.revision: item.place.commit for item in pull.items}.items()))
     first = min(commits)
     findings: dict[int, list[JudgedFinding]] = defaultdict(list)
     for one in pull.reviews.raised:
         won = [item for item, verdict in said[one].items() if isinstance(verdict, Match) and verdict.match]
         revision = one.revision if one.revision is not None else won[0].place.revision if won else first
-        status, reason = _outcome(one, said[one], won, taken)
+        status, reason = _outcome(one, said[one], won, counted)
         comments = tuple(item.truth.id for item in won)
         findings[revision].append(
             JudgedFinding(**dict(one.finding), status=status, comments=comments, reason=reason)
@@ -130,7 +131,7 @@ def _revisions(
 
 
 def _outcome(
-    one: Raised, said: Mapping[Placed, Match | Failure], won: Sequence[Placed], taken: set[Placed]
+    one: Raised, said: Mapping[Placed, Match | Failure], won: Sequence[Placed], counted: Sequence[Placed]
 ) -> tuple[FindingStatus, str]:
     if won:
         return "matched", said[won[0]].reason
@@ -140,8 +141,11 @@ def _outcome(
         return "unmatched", "Its file is not in the diff."
     if said:
         return "unmatched", next(iter(said.values())).reason
-    if any(met_by(item, [one]) for item in taken):
+    if any(met_by(item, [one]) for item in counted):
         return "unmatched", "The comment near it is credited to an earlier finding."
+    undated = replace(one, finding=one.finding.model_copy(update={"posted_at": None}))
+    if any(met_by(item, [undated]) for item in counted):
+        return "unmatched", "It was posted after the comment near it."
     return "unmatched", "No substantive comment lies near it."
 
 

@@ -10,12 +10,13 @@ from evalkit.models.template import read_template
 from evalkit.persona.formats.diffs import marked_lines
 from evalkit.persona.formats.jobs import ReviewJob
 from evalkit.persona.formats.lines import BlindHunk
-from evalkit.persona.review.framing import Framing, persona_section
+from evalkit.persona.review.framing import Framing, persona_section, shared_start
 from evalkit.persona.review.hunks.context import Context, Fit
 
 _ANSWER_TOKENS = 512  # kept free in a context of known size
 _LEAST_HUNK_CHARS = 500
 _HUNK_TRIMMED = "(The start of this hunk is left out.)\n"
+_ANOTHER = BlindHunk(id=0, path="\0", diff_hunk="\0", span=2)
 
 
 def read_prompt(path: Path | None) -> Template:
@@ -54,8 +55,14 @@ class Prompter:
         around, fit = context.within(budget, hunk) if context else ("", "none")
         persona = self.framing.persona_for(with_persona)
         files = {"hunk.json": json.dumps(hunk.model_dump(exclude={"id"}))}
+        prompt = self._text(hunk, code, around, persona)
+        # A trimmed context differs for each hunk, and a cache that is never read costs more than none.
+        told = self.job.model.kind == "anthropic" and (persona or fit == "whole")
+        other = self._text(_ANOTHER, "\0", around if fit == "whole" else "\0", persona) if told else ""
         request = Request(
-            self._text(hunk, code, around, persona),
+            prompt,
+            shared=shared_start(prompt, other),
+            firm=self.job.max_tokens is not None,
             files=files | ({"persona.md": persona} if persona else {}),
             max_tokens=self.job.max_tokens,
             greedy=True,

@@ -30,12 +30,6 @@ class HunkTask:
     def __init__(self, job: ReviewJob) -> None:
         self._job, self.planned, self.template = job, plan(job), read_prompt(job.prompt)
 
-    def requests(self, framing: Framing) -> Iterator[Request]:
-        """Unless the model refuses one as too long."""
-        prompter = Prompter(self._job, self.template, framing)
-        for call, context in self.planned.with_context(self.planned.calls):
-            yield prompter.show(call.hunk, context, with_persona=call.role != "no_persona", most=None).request
-
     def reviewed(self, framing: Framing, runner: Runner) -> list[Frozen]:
         answers = _answers(self.planned, Prompter(self._job, self.template, framing), runner)
         by_pull: dict[ReviewFiles, list[Answer]] = {files: [] for files in self._job.pulls}

@@ -13,7 +13,7 @@ from evalkit.models.template import read_template
 from evalkit.persona.formats.findings import Budget
 from evalkit.persona.formats.jobs import ReviewJob
 from evalkit.persona.formats.lines import FilePatch
-from evalkit.persona.review.framing import Framing, persona_section
+from evalkit.persona.review.framing import Framing, persona_section, shared_start
 from evalkit.persona.review.whole.parts import as_text
 
 _ANSWER_TOKENS = 1024  # kept free in a context of known size
@@ -58,8 +58,11 @@ class Prompter:
     def request(self, files: Sequence[FilePatch], *, with_persona: bool, is_part: bool) -> Request:
         persona, is_command = self.framing.persona_for(with_persona), self.job.model.is_command
         pull = json.dumps({"files": [file.model_dump() for file in files]})
+        prompt = self._text(as_text(files), persona, _PART if is_part else "")
         return Request(
-            self._text(as_text(files), persona, _PART if is_part else ""),
+            prompt,
+            shared=shared_start(prompt, self._text("\0", persona, "\0")) if persona else 0,
+            firm=self.job.max_tokens is not None,
             files={"pull.json": pull} | ({"persona.md": persona} if persona else {}),
             max_tokens=self.job.max_tokens,
             schema=None if is_command else _schema(self.budget.max_findings),

@@ -7,10 +7,30 @@ from typing import Any
 from evalkit.persona.formats.findings import BODY_CHARS, Finding
 
 _LISTS = "findings", "comments", "diagnostics", "results", "issues", "messages"
-_PATHS = "path", "file", "filename", "file_path", "filePath", "location.path"
-_STARTS = "start_line", "line", "line_number", "location.range.start.line", "location.row", "start.line"
-_ENDS = "end_line", "endLine", "location.range.end.line", "end_location.row", "end.line", "line"
+_PATHS: tuple[str, ...] = (
+    "path",
+    "file",
+    "filename",
+    "file_path",
+    "filePath",
+    "location.path",
+    "location.file",
+)
+_PATHS += ("code_location.absolute_file_path",)
+_STARTS: tuple[str, ...] = (
+    "start_line",
+    "startLine",
+    "line_start",
+    "line",
+    "line_number",
+    "lineNumber",
+    "location.line",
+)
+_STARTS += "location.range.start.line", "location.row", "start.line", "code_location.line_range.start"
+_STARTS += "location.lines.begin", "location.positions.begin.line"
+_ENDS = "end_line", "endLine", "line_end", "location.range.end.line", "end_location.row", "end.line", "line"
 _BODIES = "body", "message", "comment", "text", "description", "extra.message"
+_FAILED = re.compile(r"[45]\d\d|error|failed|failure")
 _NUMBERS = re.compile(r"L?(\d{1,9})(?:\.0)?(?: *[-–] *L?(\d{1,9}))?")
 
 
@@ -21,6 +41,8 @@ class Unreadable(Exception):
 def findings_in(value: Any) -> list[Finding] | None:
     """None for a value that is about something else."""
     if isinstance(value, dict):
+        if _is_failure(value):
+            raise Unreadable("it reports an error")
         if isinstance(value.get("runs"), list):
             return _in_sarif(value["runs"])
         if value.keys() in ({"source"}, {"source", "severity"}):  # rdjson leaves an empty list out
@@ -33,6 +55,23 @@ def findings_in(value: Any) -> list[Finding] | None:
     if not isinstance(value, list) or (value and not any(map(_is_ours, value))):
         return None
     return [finding for item in value for finding in _flattened(item, None)]
+
+
+def _is_failure(item: dict[str, Any]) -> bool:
+    """A linter's "failed" comes with its findings, so only one without any counts."""
+    status = str(_first(item, ("status", "statusCode", "status_code", "code"))).lower()
+    failed = (
+        item.get("error") or item.get("errors") or item.get("success") is False or _FAILED.fullmatch(status)
+    )
+    return bool(failed and not any(_lists(item)) and not _first(item, _STARTS))
+
+
+def _holds_a_finding(value: Any) -> bool:
+    if isinstance(value, dict):
+        return bool(_first(value, _BODIES) and _first(value, _PATHS)) or any(
+            map(_holds_a_finding, value.values())
+        )
+    return isinstance(value, list) and any(map(_holds_a_finding, value))
 
 
 def _is_ours(item: Any) -> bool:
@@ -48,9 +87,10 @@ def _flattened(item: Any, path: object) -> Iterator[Finding]:
     if not isinstance(item, dict):
         raise Unreadable("a finding is not an object")
     path = _first(item, _PATHS) or path
-    if lists := _lists(item):
-        if item.get("error") or (item.get("errors") and not any(lists)):
-            raise Unreadable("it reports an error")
+    is_one = _first(item, _BODIES) and _first(item, _STARTS)
+    if not is_one and (lists := _lists(item)):
+        if not any(lists) and any(map(_holds_a_finding, item.values())):
+            raise Unreadable("its findings stand under an unknown key")
         yield from (finding for items in lists for inner in items for finding in _flattened(inner, path))
     else:
         yield _finding(path, _first(item, _STARTS), _first(item, _ENDS), _first(item, _BODIES))
@@ -72,6 +112,7 @@ def _finding(path: object, start: object, end: object, body: object) -> Finding:
         raise Unreadable("a finding has no body")
     if not isinstance(path, str | None):
         raise Unreadable("a finding's path is not text")
+    start, end = (start[0], start[-1]) if isinstance(start, list) else (start, end)
     found = (
         _NUMBERS.fullmatch(str(one).strip()) for one in (start, end) if isinstance(one, str | int | float)
     )

@@ -61,11 +61,6 @@ class WholeTask:
             _Review(files, role, id_) for role in roles(job) for files in ids for id_ in ids[files]
         ]
 
-    def requests(self, framing: Framing) -> Iterator[Request]:
-        """Unless the model refuses one as too long."""
-        prompter = Prompter(self._job, self._budget, self.template, framing)
-        return (self._request(prompter, call) for call in self._calls(self._reviews, prompter.room))
-
     def reviewed(self, framing: Framing, runner: Runner) -> list[Frozen]:
         prompter = Prompter(self._job, self._budget, self.template, framing)
         pending = self._reviews

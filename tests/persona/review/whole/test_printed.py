@@ -60,6 +60,16 @@ FORMS = {
     "coloured lines": "\x1b[1msrc/a.py\x1b[0m:3:1: It leaks.\nC:\\work\\Makefile:7:Wrong flag.",
     "bullets": "Findings:\n- `src/a.py:3`: It leaks.\n2. **Makefile:7:** Wrong flag.",
     "lines that quote code": 'src/a.py:3: It leaks.\n  3 | x = {"path": y}\n  []\nMakefile:7: Wrong flag.',
+    "and a fix": 'src/a.py:3: It leaks.\nMakefile:7: Wrong flag.\n```\n{"code": 400, "body": "x"}\n```',
+    "notes": "src/a.py:3:1: It leaks.\n/usr/include/a.h:9:1: note: here\nMakefile:7: Wrong flag.",
+    "labelled bullets": "- [P1] src/a.py:3 - It leaks.\n- Makefile:7: Wrong flag.",
+    "mixed": "It leaks.\n --> src/a.py:3:1\nnote: here\n --> src/a.py:1:1\nMakefile:7: Wrong flag.",
+    "other keys": json.dumps(
+        [
+            {"description": "It leaks.", "location": {"path": "src/a.py", "lines": {"begin": 3}}},
+            {"body": "Wrong flag.", "code_location": {"absolute_file_path": "/w/Makefile"}, "line": [7, 8]},
+        ]
+    ),
     "arrows": 'It leaks.\n --> src/a.py:3:1\n  |\n3 | x = {"body": "y"}\n\nWrong flag.\n --> Makefile:7:1\n',
 }
 
@@ -94,6 +104,12 @@ def test_these_mean_no_finding(text):
         "http://localhost:8080: connection refused",
         '{"message": "Service Unavailable"}',
         '{"findings": [], "error": "out of credit"}',
+        '{"status": "failed", "message": "rate limit exceeded", "findings": []}',
+        '{"statusCode": 500, "body": "Internal Server Error"}',
+        '{"status": 503, "path": "/v1/review", "message": "Try later"}',
+        json.dumps({"review": {"findings": [ONE]}, "comments": []}),
+        'It should not return this:\n```json\n{"results": []}\n```',
+        "api.example.com:443: connection refused",
         '["It leaks."]',
         json.dumps([ONE, "and more"]),
         json.dumps([ONE, {"path": "src/a.py", "line": 4}]),
@@ -121,6 +137,18 @@ def test_exit_1_succeeds_only_with_a_finding():
     for text in ("", "[]", "cannot open the configuration"):
         with pytest.raises(CallFailed, match="exit code 1"):
             read(text, complaint="exit code 1")
+
+
+def test_a_linter_that_found_no_file_has_failed():
+    with pytest.raises(CallFailed, match=r"only pull\.json"):
+        read("src/a.py:1:1: E902 No such file or directory (os error 2)", complaint="exit code 1")
+
+
+def test_a_list_item_s_further_lines_belong_to_its_finding():
+    assert (
+        read("1. **src/a.py:3** - Leak\n   It is never closed.\n\nDone.")[0][2]
+        == "Leak\n   It is never closed."
+    )
 
 
 def test_a_cut_off_answer_keeps_its_whole_findings():

@@ -1,0 +1,125 @@
+"""How each provider spells a reply."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from evalkit.models.model import CallFailed, Reply, Request
+from evalkit.models.thinking import without_thinking
+
+# Providers invent endings, such as `abort`, so only those that are known to be good count.
+_CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
+_GOOD_ENDINGS = (
+    *_CUT_OFF,
+    "",
+    "stop",
+    "end_turn",
+    "stop_sequence",
+    "eos",
+    "eos_token",
+    "complete",
+    "completed",
+)
+_COUNTS = ("tokens_in", "tokens_out", "tokens_cached", "tokens_stored", "tokens_thinking")
+
+
+@dataclass(frozen=True)
+class Received:
+    """It may hold no answer, and has been paid for all the same."""
+
+    reply: Reply
+    ending: str
+    thought: bool  # apart from the text
+
+    @classmethod
+    def of(cls, text: str | None, ending: object, *, thought: object, **counts: int | None) -> "Received":
+        word = str(ending or "").lower()
+        reply = Reply.model_validate({"text": text or "", "cut_off": word in _CUT_OFF, **counts})
+        return cls(reply, word, bool(thought or reply.tokens_thinking))
+
+    @property
+    def is_starved(self) -> bool:
+        """Whether thinking took tokens that the answer then lacked."""
+        text = self.reply.text
+        return self.reply.cut_off and (self.thought or not text.strip() or without_thinking(text) != text)
+
+    def after(self, wasted: "Received") -> "Received":
+        """With the tokens of an earlier try, all of whose output went into thinking."""
+        earlier = wasted.reply.model_copy(update={"tokens_thinking": wasted.reply.tokens_out})
+        sums = {
+            name: (getattr(self.reply, name) or 0) + (getattr(earlier, name) or 0) or None for name in _COUNTS
+        }
+        return Received(self.reply.model_copy(update=sums), self.ending, self.thought)
+
+    def answer(self, request: Request, more_room: str = "max_tokens") -> Reply:
+        """`more_room` names the settings that would help where it only thought."""
+        if self.reply.cut_off and not without_thinking(self.reply.text).strip():
+            limit = f" of {request.max_tokens:,}" if request.firm and request.max_tokens else ""
+            failure = CallFailed(
+                f"the model reached its token limit{limit} before it began to answer. "
+                f"Raise its {more_room}{' (--max-tokens)' if limit else ''}, or lower its effort"
+            )
+        elif not self.reply.text or self.ending not in _GOOD_ENDINGS:
+            failure = CallFailed(f"the model gave no answer (it ended with: {self.ending[:200] or None})")
+        else:
+            return self.reply
+        failure.paid_for = self.reply
+        raise failure
+
+
+def read_openai(answer: Any) -> Received:
+    choice, usage = answer["choices"][0], answer.get("usage") or {}
+    message, read = choice["message"], usage.get("prompt_tokens")
+    content = message.get("content")
+    blocks = content if isinstance(content, list) else []
+    written, details = usage.get("completion_tokens"), usage.get("prompt_tokens_details") or {}
+    thinking = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+    # Gemini and Grok leave thinking out of completion_tokens, and bill it.
+    if (
+        read is not None
+        and written is not None
+        and (hidden := (usage.get("total_tokens") or 0) - read - written) > 0
+    ):
+        written, thinking = written + hidden, thinking or hidden
+    return Received.of(
+        _text(blocks) if isinstance(content, list) else content,
+        (not content and message.get("refusal")) or choice.get("finish_reason"),
+        thought=message.get("reasoning_content") or message.get("reasoning") or _has_thought(blocks),
+        tokens_in=read,
+        tokens_out=written,
+        tokens_cached=details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or None,
+        tokens_stored=details.get("cache_write_tokens") or None,
+        tokens_thinking=thinking or None,
+    )
+
+
+def read_anthropic(answer: Any) -> Received:
+    blocks, usage = answer["content"] or [], answer.get("usage") or {}
+    read = [count for name, count in usage.items() if name.endswith("input_tokens") and count is not None]
+    return Received.of(
+        _text(blocks),
+        answer.get("stop_reason"),
+        thought=_has_thought(blocks),
+        tokens_in=sum(read) if read else None,
+        tokens_out=usage.get("output_tokens"),
+        tokens_cached=usage.get("cache_read_input_tokens") or None,
+        tokens_stored=usage.get("cache_creation_input_tokens") or None,
+        tokens_thinking=(usage.get("output_tokens_details") or {}).get("thinking_tokens") or None,
+    )
+
+
+def read_ollama(answer: Any) -> Received:
+    return Received.of(
+        answer["message"].get("content"),
+        answer.get("done_reason") if answer.get("done", True) else "not done",
+        thought=answer["message"].get("thinking"),
+        tokens_in=answer.get("prompt_eval_count"),
+        tokens_out=answer.get("eval_count"),
+    )
+
+
+def _text(blocks: list[Any]) -> str:
+    return "".join(block["text"] for block in blocks if block.get("type") == "text")
+
+
+def _has_thought(blocks: list[Any]) -> bool:
+    return any(block.get("type") in ("thinking", "redacted_thinking") for block in blocks)

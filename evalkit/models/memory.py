@@ -1,0 +1,81 @@
+"""Which finished call can answer a request."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
+
+from pydantic import ValidationError
+
+from evalkit.models.model import CallFailed, Identity, Reply, Request
+from evalkit.store.cache import Cache
+from evalkit.store.digests import digest
+
+T = TypeVar("T")
+
+
+class Recalled(NamedTuple, Generic[T]):
+    reply: Reply
+    result: T
+
+
+@dataclass(frozen=True)
+class Memory(Generic[T]):
+    """A whole answer is kept as if there had been no token limit, so that it serves under a higher one."""
+
+    cache: Cache
+    model: Identity
+    request: Request
+    read: Callable[[Reply], T]
+    fresh: str | None
+    earlier_limits: tuple[int, ...]  # that the first release, which kept the limit in every key, may have had
+
+    def key(self, max_tokens: int | None) -> str:
+        fields = vars(replace(self.request, max_tokens=max_tokens))
+        asked = {
+            name: value
+            for name, value in fields.items()
+            if value is not None and name not in ("firm", "shared")
+        }
+        return digest(self.model.fingerprint, asked, *self.model.call_rules)
+
+    def recall(self) -> Recalled[T] | None:
+        for limit in self._limits():
+            if (stored := self.cache.get(key := self.key(limit))) is None:
+                continue
+            if not (found := self._usable(stored)):
+                self.cache.drop(key, stored)
+            elif limit == self.request.max_tokens:
+                return found
+            elif self._fits(found.reply):
+                return found if limit is None else self.keep(found)
+        return None
+
+    def keep(self, new: Recalled[T]) -> Recalled[T]:
+        """Of two racing calls, both get the first."""
+        value, limit = new.reply.model_dump_json(), self.request.max_tokens
+        if limit and not new.reply.cut_off:
+            if (first := self.cache.keep(self.key(None), value)) == value.encode():
+                return new
+            if (found := self._usable(first)) and self._fits(found.reply):
+                return found
+        first = self.cache.keep(self.key(limit), value)
+        return new if first == value.encode() else self._usable(first) or new
+
+    def _limits(self) -> Iterator[int | None]:
+        own = self.request.max_tokens
+        return iter(
+            dict.fromkeys([own, *((None, *(one for one in self.earlier_limits if one < own)) if own else ())])
+        )
+
+    def _fits(self, reply: Reply) -> bool:
+        """Under a limit that the user did not set, a model that thinks may have had more room."""
+        answer = (reply.tokens_out or 0) - (reply.tokens_thinking or 0)
+        return not reply.cut_off and (not self.request.firm or answer <= (self.request.max_tokens or answer))
+
+    def _usable(self, stored: bytes) -> Recalled[T] | None:
+        """None for a value that is damaged, would fail as a new answer, or is older than --fresh allows."""
+        try:
+            reply = Reply.model_validate_json(stored)
+            return Recalled(reply, self.read(reply)) if self.fresh in (None, reply.fresh) else None
+        except (ValidationError, CallFailed):
+            return None
