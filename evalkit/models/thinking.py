@@ -10,7 +10,8 @@ _OPENERS = "We|I|The|This|There|They|It|Let|Need|User|Well|Okay|OK|Ok|Alright|Hm
 
 # How a thought opens, and how it then ends.
 _MARKS = (
-    (rf"<(?:{TAGS})>", rf"</(?:{TAGS})>"),
+    # A model whose thought was ended for it may start its turn again.
+    (rf"(?:assistant\s++)?<(?:{TAGS})>", rf"</(?:{TAGS})>"),
     (r"\[THINK\]", r"\[/THINK\]"),
     ("◁think▷", "◁/think▷"),
     (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>(?:\s*+<\|begin_of_solution\|>)?"),

@@ -7,6 +7,7 @@ from evalkit.persona.judge.verdicts import read_match
 FORMS = [
     "<thought>{}</thought>{}",
     "<think></think>\n<reasoning>{}</reasoning>\n\n{}",
+    "\nassistant\n<think>{}</think>{}",
     "{}</think>{}",
     "{}\n</think> {}",
     "[THINK]{}[/THINK]{}",

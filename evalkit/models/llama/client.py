@@ -37,7 +37,9 @@ from evalkit.store.home import downloads
 _PIECES_CHARS = 100_000
 _USUAL_ANSWER_TOKENS = 256
 _LONGEST_ANSWER_TOKENS = 1024  # unless asked: a small model may repeat itself until its context is full
-_THINKING_TOKENS = {"minimal": 128, "low": 512, "medium": 1536, "high": 8192, "xhigh": 16_384, "max": 32_768}
+# Written into a thought that is ended. Cut off in mid-sentence, a model tends to start thinking again.
+_WRAP_UP = "\n\nI have thought enough. I will now write my final answer.\n"
+_THINKING_TOKENS = {"minimal": 128, "low": 512, "medium": 1024, "high": 8192, "xhigh": 16_384, "max": 32_768}
 
 
 def server_flags(context_tokens: int, *, gpu: bool) -> list[str]:
@@ -163,7 +165,8 @@ class _Llama:
             answer = self._post("/v1/chat/completions", body, deadline)
             self._cached = prepared
         self._watch.require_unchanged()
-        return read_openai(answer).answer(request).model_copy(update={"probed": True})
+        # The server counts the batches that were prepared for this very call as cached.
+        return read_openai(answer).answer(request).model_copy(update={"probed": True, "tokens_cached": None})
 
     def _body(self, request: Request) -> dict[str, object]:
         prompt = self._header.neutralised(request.prompt).encode(errors="replace").decode()
@@ -177,6 +180,7 @@ class _Llama:
             **dict.fromkeys(
                 ("reasoning_budget_tokens", "thinking_budget_tokens"), thinking if self._thinking else None
             ),
+            "reasoning_budget_message": _WRAP_UP if self._thinking else None,
             "chat_template_kwargs": effort if options.effort else None,
             "cache_prompt": False if self._header.is_recurrent else None,
             "temperature": 0 if request.greedy and request.temperature is None else request.temperature,

@@ -230,12 +230,12 @@ def test_thinking_is_ended_in_time_for_an_answer_and_is_not_part_of_it(gguf, tmp
     """With this template the demo model is inside a thought, which it never ends by itself."""
     copy_gguf(gguf, tmp_path / "t.gguf", template=THINKING)
     monkeypatch.setitem(client._THINKING_TOKENS, "medium", 10)
-    story = Request("Write a very long story.", greedy=True, max_tokens=12)
+    story = Request("Write a very long story.", greedy=True, max_tokens=30)
     spec, replies = parse_model(f"llama:{tmp_path}/t.gguf"), []
     for effort in (None, "off"):
         options = ModelOptions(effort=effort, extra={"ignore_eos": True})
         with open_subject(spec.with_options(options), ModelSettings(context_tokens=512)) as model:
             replies.append(model(story))
-    assert [reply.tokens_out for reply in replies] == [22, 12]
+    assert [reply.tokens_out for reply in replies] == [40, 30]
     assert "think>" not in replies[0].text
-    assert 0 < len(replies[0].text.split()) <= 12
+    assert 0 < len(replies[0].text.split()) <= 30
