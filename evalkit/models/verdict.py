@@ -74,7 +74,7 @@ class Said:
     @classmethod
     def of(cls, reply: Reply, key: str) -> "Said":
         if reply.cut_off:
-            raise CallFailed("the judge's answer was cut off by its token limit")
+            raise CallFailed("the judge's answer was cut off by its token limit. Raise its max_tokens")
         said = cls([], [])
         if not (text := after_opening_thoughts(reply.text)):
             raise CallFailed("the judge only thought, and gave no verdict")

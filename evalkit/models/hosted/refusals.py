@@ -34,7 +34,7 @@ _SPEND_LIMIT = _words(
 # Some compatible servers answer 400 where others answer 401 or 404.
 _BAD_KEY = _words(r"(invalid|incorrect)[ _]api[ _]key|api key not valid")
 _BAD_MODEL = _words(r"model_not_found|invalid model|not a valid model|unknown model")
-_FLAGGED = _words(r"flagged|moderation|content[ _](filter|policy|management)|usage polic|guardrail|safety")
+_FLAGGED = _words(r"flagged|moderation|content[ _](filter|policy|management)|usage polic|guardrail|safety\b")
 _WAIT = _words(
     r'(?:"retryDelay"\s*:\s*"|(?:try again|retry) (?:in|after) )(?:(\d+)m(?!s))?(\d+(?:\.\d+)?) ?(ms|s)'
 )

@@ -103,10 +103,8 @@ def _engine(backend: Backend, settings: SandboxSettings) -> tuple[str, list[Moun
     """The program, what a sandbox must hold for it, and its hashes. An image may bring its own."""
     if backend != "docker":
         server = llama_install.find_or_install_server()
-        program, mounts = (
-            str(server),
-            [Mount(path, str(path)) for path in llama_install.install_paths(server)],
-        )
+        program = str(server)
+        mounts = [Mount(path, str(path)) for path in llama_install.install_paths(server)]
     elif not settings.image and (fast := llama_install.fast_server()):
         server, program, mounts = fast, "/engine/bin/llama-server", [Mount(fast.parent.parent, "/engine")]
     else:
