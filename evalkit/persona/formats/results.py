@@ -210,6 +210,11 @@ class Summary(Record):
     calls: Calls | None = None
     cost: float | None = None  # US dollars; null too where a price is unknown
 
+    @property
+    def is_posted(self) -> bool:
+        """Whether it scores findings that existed already."""
+        return self.task == "pr" and self.isolation == "unverified"
+
 
 class Judged(Record):
     """What the judge zone hands back."""

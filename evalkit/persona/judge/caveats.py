@@ -143,7 +143,7 @@ def _how_it_was_made(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Ite
             yield f"llama:demo is too small to {role}: it only shows that the pipeline works."
     if summary.model and "slow" in summary.model.details:
         yield summary.model.details["slow"]
-    if summary.task == "pr" and summary.isolation == "unverified":
+    if summary.is_posted:
         return
     if receipts and receipts[0].persona is None:
         yield "No persona was given: this is the model alone."

@@ -27,7 +27,7 @@ def print_comparison(comparison: Comparison) -> None:
         (
             name,
             side.run,
-            side.persona or (side.model if side.isolation == "unverified" else None) or "none",
+            differences.label(side, "none"),
             side.matched,
             figures.recall(side.matched, side.substantive, side.unscored) + findings.doubt(side),
             figures.interval(side.recall_ci),

@@ -70,9 +70,9 @@ def difference(comparison: Comparison) -> str:
     return found
 
 
-def label(side: Side) -> str:
+def label(side: Side, nameless: str = "no persona") -> str:
     """Findings that existed already have no persona to go by."""
-    return side.persona or (side.model if side.isolation == "unverified" else None) or "no persona"
+    return side.persona or (side.model if side.isolation == "unverified" else None) or nameless
 
 
 def precisions(comparison: Comparison) -> list[Measure]:

@@ -39,11 +39,6 @@ class Measure:
         return self.value is not None and self.upper is None
 
 
-def is_posted(summary: Summary) -> bool:
-    """Whether it scores findings that existed already."""
-    return summary.task == "pr" and summary.isolation == "unverified"
-
-
 def whose(reviewer: str) -> str:
     return "All reviewers" if reviewer == EVERYONE else reviewer.replace(",", ", ")
 
@@ -207,7 +202,7 @@ def _controls(summary: Summary) -> list[Measure]:
         ("False alarms", controls.false_alarm_rate, f"objections to {decoys}", "basic"),
     ]
     found = []
-    for name, value, about, level in rows[: 2 if is_posted(summary) else 3 if summary.task == "pr" else 4]:
+    for name, value, about, level in rows[: 2 if summary.is_posted else 3 if summary.task == "pr" else 4]:
         if value is None:
             about = "the notes say why" if controls.level in (level, "full") else f"needs --controls {level}"
             about = "the run has none" if name == "Floor" and controls.level != "none" else about

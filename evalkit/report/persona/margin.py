@@ -144,7 +144,8 @@ def _anchor(note: Note, at: dict[int, int], lines: Sequence[Line]) -> int | None
     if last.startswith("-"):  # it has the number of the next line, which may lie past the hunk
         near = at.get(number, at.get(number - 1, 0))
         window = range(max(0, near - 500), min(len(lines), near + 500))
-        same = (index for index in window if lines[index].text == shortened(last.removesuffix("\r")))
+        text = shortened(last.removesuffix("\r"))
+        same = (index for index in window if lines[index].text == text)
         return min(same, key=lambda index: abs(index - near), default=at.get(number))
     return at.get(number)
 

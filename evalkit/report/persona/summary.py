@@ -29,7 +29,7 @@ _ROWS = 50
 def print_run(record: RunRecord, report: Path) -> None:
     out = console()
     persona = f"persona {record.persona.name}" if record.persona else "no persona"
-    if (model := record.summary.model) and findings.is_posted(record.summary):
+    if (model := record.summary.model) and record.summary.is_posted:
         persona = f"{model.name} (not isolated)"
     say(out, f"{findings.whose(record.reviewer)} on {record.repo}, {persona}\n", "bold")
     print_summary(record.summary, out)
