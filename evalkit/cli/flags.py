@@ -39,6 +39,11 @@ FLAGS = {
     ),
     "max_tokens": Flag("The most tokens in one answer. If you give it, it bounds the thinking too."),
     "temperature": Flag("The reviewer's. Unset: greedy for a GGUF, else the provider's."),
+    "tree": Flag("Give a command the repository at the commented revision, read-only, as repo/."),
+    "clone": Flag("Take the trees from this clone, not from GitHub. Repeat for more.", metavar="PATH"),
+    "gateway": Flag("A model that the sandboxed command may call, with a dummy key.", metavar="MODEL"),
+    "gateway_calls": Flag("The most calls to it in one review. One more fails the review.", metavar="N"),
+    "gateway_option": Flag(f"A setting of the gateway's model: {OPTIONS}", metavar="KEY=VALUE"),
     "judge_cmd": Flag("The judge: a shell command, run on the host.", "JUDGE_CMD"),
     "judge_model": Flag("The judge: a model, or overlap."),
     "judge_prompts": Flag("A folder with your own triage.md, match.md or both."),
@@ -79,6 +84,7 @@ FLAGS = {
 SOURCE = "dataset org repo reviewer prs last github_url"
 REVIEWER = "persona review_cmd review_model broker_cmd review_option review_prompt"
 REVIEWER += " context_chars max_tokens temperature"
+AGENT = "tree gateway gateway_calls gateway_option"
 TASK = "task max_findings only_changed"
 JUDGE = "judge_cmd judge_model judge_option judge_prompts review_chars"
 CALLS = "sandbox gpu memory context_tokens timeout jobs max_cost fresh"

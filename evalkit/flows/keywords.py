@@ -64,6 +64,11 @@ class PersonaKeywords(_Keywords, total=False):
     context_chars: int | None
     max_tokens: int | None
     temperature: float | None
+    tree: bool
+    clone: StrPath | Iterable[StrPath]
+    gateway: str | None
+    gateway_calls: int
+    gateway_option: Options
     judge_cmd: str | None
     judge_model: str | None
     judge_option: Options

@@ -59,6 +59,11 @@ def _open_launcher(settings: SandboxSettings, contents: Contents) -> Iterator[La
         guard.check_install(mount.source)
     opened: AbstractContextManager[Launcher]
     match backend := choose_backend(settings):
+        case "asserted" if contents.listens:
+            raise UsageError(
+                "--gateway keeps the key out of a sandbox that evalkit starts, and an outer one is vouched "
+                "for. Pass --sandbox bwrap or --sandbox docker."
+            )
         case "asserted":
             opened = nullcontext(AssertedLauncher(contents))
         case "docker":

@@ -5,13 +5,15 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 from evalkit import limits
 from evalkit.isolation.probe import NoVerdict, Probe
 from evalkit.isolation.processes import InFlight, Launcher, Process, run_to_end
-from evalkit.isolation.sandbox import Outcome, Server, ServerDown
+from evalkit.isolation.sandbox import Outcome, Server, ServerDown, Service
 from evalkit.isolation.streams import Ending, last_words
+from evalkit.isolation.tunnel import await_listener, tunnel
 
 OUT_OF_MEMORY = (
     "was killed, most likely for lack of memory. Use a smaller model or fewer --jobs; under Docker, "
@@ -19,7 +21,7 @@ OUT_OF_MEMORY = (
 )
 _ANSWER_BYTES = 8 * limits.OUTPUT_BYTES  # a model's output, as JSON, in base64
 
-_Shape = tuple[tuple[str, ...], tuple[str, ...]]
+_Shape = tuple[tuple[str, ...], tuple[str, ...], Path | None]
 
 
 class GatedSandbox:
@@ -41,12 +43,20 @@ class GatedSandbox:
         files: Mapping[str, bytes],
         timeout: float,
         limit: int = limits.OUTPUT_BYTES,
+        *,
+        tree: Path | None = None,
+        service: Service | None = None,
     ) -> Outcome:
         if odd := [name for name in files if "/" in name or name.startswith(".")]:
             raise ValueError(f"not plain file names: {odd}")
-        with self._in_flight.holding(lambda: self._fresh((tuple(argv), tuple(files)))) as process:
+        with self._in_flight.holding(lambda: self._fresh((tuple(argv), tuple(files), tree))) as process:
             process.release(files, self._probe)
-            return run_to_end(process, stdin, timeout, limit)
+            if not (service and process.listener):
+                return run_to_end(process, stdin, timeout, limit)
+            await_listener(process.listener)
+            service.begin(process.kill)
+            with tunnel(process.listener, service):
+                return run_to_end(process, stdin, timeout, limit)
 
     def _fresh(self, shape: _Shape) -> Process:
         """A sandbox in which nothing has run. The next call's is started meanwhile."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.isolation.probe import SCRIPTS, script
-from evalkit.isolation.sandbox import ENVIRONMENT, SYSTEM_PATH, Backend, Contents
+from evalkit.isolation.sandbox import ENVIRONMENT, SYSTEM_PATH, TREE, Backend, Contents
 from evalkit.isolation.streams import Pipes, Streams
 
 KILLED = 128 + signal.SIGKILL
@@ -32,11 +32,14 @@ def exit_code(child: "subprocess.Popen[bytes]", timeout: float | None) -> int | 
 class HostProcess:
     """A program in a new folder and a process group of its own."""
 
+    listener = None
+
     def __init__(
         self,
         argv: Sequence[str],
         environment: Callable[[str], Mapping[str, str]],
         files: Mapping[str, bytes] = {},
+        tree: Path | None = None,
     ) -> None:
         pipe = subprocess.PIPE
         with ExitStack() as stack:
@@ -44,6 +47,8 @@ class HostProcess:
                 tempfile.TemporaryDirectory(prefix="evalkit-", ignore_cleanup_errors=True)
             )
             self._place(files)
+            if tree:
+                Path(self._folder, TREE).symlink_to(tree)
             self._warden = stack.enter_context(subprocess.Popen(_WARDEN, stdin=pipe, env={}, process_group=0))
             self._child = stack.enter_context(
                 subprocess.Popen(
@@ -93,10 +98,10 @@ class AssertedLauncher:
     def relay(self) -> list[str]:
         return script("relay", str(SCRIPTS))
 
-    def start(self, argv: Sequence[str], names: Sequence[str]) -> HostProcess:
+    def start(self, argv: Sequence[str], names: Sequence[str], tree: Path | None = None) -> HostProcess:
         sources = {mount.target: str(mount.source) for mount in self.contents.mounts}
         gated = [*script("probe", str(SCRIPTS)), *(sources.get(word, word) for word in argv)]
-        return HostProcess(gated, self._environment)
+        return HostProcess(gated, self._environment, tree=tree)
 
     def _environment(self, folder: str) -> dict[str, str]:
         own = {"HOME": folder, "TMPDIR": folder, "PATH": os.environ.get("PATH", SYSTEM_PATH)}

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from evalkit.bundled import ROOT
 from evalkit.errors import IntegrityError, UsageError
-from evalkit.isolation.sandbox import COPIES
+from evalkit.isolation.sandbox import COPIES, PORT, Contents
 from evalkit.isolation.streams import Streams, last_words
 
 SCRIPTS = ROOT / "sandbox"
@@ -23,8 +23,13 @@ class ProbeFailed(IntegrityError):
     """The probe found a way out."""
 
 
-def scripts() -> dict[str, bytes]:
-    return {f"{COPIES}/{name}": (SCRIPTS / name).read_bytes() for name in ("probe.bash", "relay.bash")}
+def copied_files(contents: Contents) -> dict[str, bytes]:
+    names = "probe.bash", "relay.bash", *(["listener.py"] if contents.listens else [])
+    return {f"{COPIES}/{name}": (SCRIPTS / name).read_bytes() for name in names} | dict(contents.files)
+
+
+def listener_argv(python: str) -> list[str]:
+    return [python, "-I", "-S", f"{COPIES}/listener.py", str(PORT)]
 
 
 def script(name: str, folder: str = COPIES) -> list[str]:

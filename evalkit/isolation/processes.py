@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Protocol
 
 from evalkit import limits
@@ -15,6 +16,10 @@ from evalkit.isolation.streams import Streams
 class Process(Protocol):
     @property
     def streams(self) -> Streams: ...
+
+    @property
+    def listener(self) -> Streams | None:
+        """Those of sandbox/listener.py, where the contents ask for it."""
 
     def release(self, files: Mapping[str, bytes], probe: Callable[[Streams], None]) -> None:
         """Put `files` in the working folder, and let the program start once `probe` has passed."""
@@ -41,7 +46,7 @@ class Launcher(Protocol):
     def relay(self) -> list[str]:
         """The argv of sandbox/relay.bash inside."""
 
-    def start(self, argv: Sequence[str], names: Sequence[str]) -> Process:
+    def start(self, argv: Sequence[str], names: Sequence[str], tree: Path | None = None) -> Process:
         """`names` are those of the files to come. The calling thread must outlive the process."""
 
 

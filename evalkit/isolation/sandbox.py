@@ -1,6 +1,6 @@
 """What every sandbox backend offers. `evalkit.isolation.backends` opens one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +13,8 @@ from evalkit.store.records import Record
 Backend = Literal["bwrap", "unshare", "docker", "asserted"]
 
 WORK = "/work"
+TREE = "repo"  # in WORK
+PORT = 47113  # on the sandbox's own loopback, for a Service
 COPIES = "/evalkit"  # a neutral folder, for files whose place on the host would tell too much
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 ENVIRONMENT = {"HOME": "/tmp", "TMPDIR": "/tmp", "LANG": "C.UTF-8", "USER": "nobody"}
@@ -61,6 +63,7 @@ class Contents:
     image: Literal["reviewer", "llama"] = "reviewer"  # under Docker, where the user names none
     files: Mapping[str, bytes] = field(default_factory=dict)  # copies, by their path under COPIES
     links: Mapping[str, str] = field(default_factory=dict)  # symbolic links, for bwrap
+    listens: bool = False  # each call has a Service
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,26 @@ class Server(Protocol):
         """
 
 
+class Connection(Protocol):
+    def receive(self) -> bytes:
+        """Empty at the end."""
+
+    @property
+    def send(self) -> Callable[[bytes], None]: ...
+
+
+class Service(Protocol):
+    """What answers one call's connections to PORT. It runs on the host."""
+
+    def begin(self, end_call: Callable[[], None]) -> None: ...
+
+    def serve(self, connection: Connection) -> None:
+        """Each in a thread of its own. Returning closes the connection."""
+
+    def broken(self) -> None:
+        """The program wrote to the listener's pipes itself, and no more is read from them."""
+
+
 class Sandbox(Protocol):
     """A failed probe, or a sandbox that does not start, is an IntegrityError."""
 
@@ -103,8 +126,11 @@ class Sandbox(Protocol):
         files: Mapping[str, bytes],
         timeout: float,
         limit: int = limits.OUTPUT_BYTES,
+        *,
+        tree: Path | None = None,
+        service: Service | None = None,
     ) -> Outcome:
-        """Run `argv` in a fresh, probed sandbox with `files` in /work. Any thread may call."""
+        """Run `argv` in a fresh, probed sandbox with `files` and `tree` in /work. Any thread may call."""
 
     def serve(self, argv: Sequence[str], port: int) -> AbstractContextManager[Server]:
         """Keep `argv`, which listens on the sandbox's own loopback, running until the block ends."""

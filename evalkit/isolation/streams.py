@@ -4,7 +4,7 @@ import os
 import selectors
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from subprocess import Popen
 from typing import Literal
 
@@ -29,6 +29,14 @@ def _read(source: int) -> bytes:
         return os.read(source, _CHUNK)
     except ConnectionResetError:  # how a socket ends when some of its input was never read
         return b""
+
+
+def _ready(descriptors: Iterable[int], event: int, stop: int) -> list[int]:
+    with selectors.PollSelector() as selector:
+        selector.register(stop, selectors.EVENT_READ)
+        for descriptor in descriptors:
+            selector.register(descriptor, event)
+        return [key.fd for key, _ in selector.select()]
 
 
 class Streams(ABC):
@@ -85,6 +93,22 @@ class Streams(ABC):
                     return "done"
         return "closed"
 
+    def read_more(self, stop: int) -> bool:
+        """False once the output has ended, or `stop` can be read. Another thread may `write` meanwhile."""
+        if not self._outputs or stop in (ready := _ready(self._outputs, selectors.EVENT_READ, stop)):
+            return False
+        for output in ready:
+            if chunk := _read(output):
+                self._receive(output, chunk)
+            else:
+                self._outputs.remove(output)
+        return True
+
+    def write(self, data: bytes, stop: int) -> None:
+        unsent = self._send(memoryview(data))
+        while unsent and stop not in _ready([self._stdin], selectors.EVENT_WRITE, stop):
+            unsent = self._send(unsent)
+
     def _send(self, data: memoryview) -> memoryview:
         try:
             return data[os.write(self._stdin, data[:_CHUNK]) :]
@@ -132,3 +156,16 @@ class Pipes(Streams):
     def close(self) -> None:
         for file in self._files:
             file.close()
+
+
+class PipePair(Streams):
+    """Two further pipes to a child process."""
+
+    def __init__(self, inward: int, outward: int) -> None:
+        super().__init__(inward, {outward})
+
+    def _receive(self, source: int, chunk: bytes) -> None:
+        self._keep(STDOUT, chunk)
+
+    def _end_input(self) -> None:
+        """They stay open for as long as the process is held."""

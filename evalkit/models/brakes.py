@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from evalkit.errors import EvalkitError, IncompleteError
 from evalkit.models.model import Identity, ModelSettings, ProviderFailed, Reply
-from evalkit.models.prices import Tokens, dollars, require_price
+from evalkit.models.prices import calls_in, dollars, is_free, require_price
 
 LIKE_FAILURES = 5
 
@@ -21,6 +21,7 @@ class Purse:
         self._most, self._before = (settings.max_cost, settings.paid) if settings else (None, 0.0)
         self.paid = 0.0
         self._dearest: dict[str, float] = {}
+        self._free: dict[str, bool] = {}
         self._in_flight = 0
         self._changed = threading.Condition()
 
@@ -40,10 +41,10 @@ class Purse:
                 self._changed.notify_all()
 
     def _reserve(self, model: Identity, most: float) -> None:
-        if model.fingerprint not in self._dearest:
+        if model.fingerprint not in self._free:
             require_price(model)
-        is_free = not dollars(model, {Tokens(1, 1): 1})
-        while not is_free:
+            self._free[model.fingerprint] = is_free(model)
+        while not self._free[model.fingerprint]:
             left, price = most - self._before - self.paid, self._dearest.get(model.fingerprint)
             if left > 1e-12 and (
                 not self._in_flight if price is None else price * (self._in_flight + 1) <= left + 1e-12
@@ -59,8 +60,9 @@ class Purse:
         self._in_flight += 1
 
     def _pay(self, model: Identity, reply: Reply) -> None:
-        if (price := dollars(model, {Tokens.of(reply): 1})) is None:
-            raise EvalkitError(f"--max-cost cannot work: {model.name} does not say how many tokens it took.")
+        if (price := dollars(model, calls_in(reply))) is None:
+            name = (model.gateway or model).name
+            raise EvalkitError(f"--max-cost cannot work: {name} does not say how many tokens it took.")
         with self._changed:
             self.paid += price
             self._dearest[model.fingerprint] = max(price, self._dearest.get(model.fingerprint, 0))

@@ -13,6 +13,10 @@ def open_here(spec: ModelSpec, settings: ModelSettings, *, under_test: bool) -> 
     match spec.kind:
         case "overlap":
             raise UsageError("overlap only judges the persona eval. Name a model or a command here.")
+        case "command" if spec.gateway:
+            from evalkit.models.gateway.agent import open_agent
+
+            return open_agent(spec, spec.gateway, settings)
         case "command" if under_test:
             from evalkit.models.command.shell import open_sandboxed_command
 

@@ -9,9 +9,11 @@ from typing import Literal, Protocol
 from pydantic import Field, JsonValue
 
 from evalkit.isolation.sandbox import SandboxSettings
+from evalkit.models.exchange import Exchange
 from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec
 from evalkit.spec import Spec
+from evalkit.store.digests import digest
 from evalkit.store.records import Record, is_none
 
 # From the strongest promise to the weakest.
@@ -29,6 +31,7 @@ class ModelSettings(Record):
     fresh: str | None = None  # the mark of a --fresh run, which reuses only the calls that bear it
     max_cost: float | None = None
     paid: float = 0  # by this invocation, before these calls
+    trees: Path | None = None  # the store of those that requests name
 
     @classmethod
     def of(cls, spec: Spec, fresh: str | None = None) -> "ModelSettings":
@@ -67,6 +70,24 @@ class Identity(Record):
     details: dict[str, str] = {}  # noqa: RUF012 (file hashes, flags, the image)
     call_rules: tuple[str, ...] = Field((), exclude=True)  # its answers under others are not reused
     options: ModelOptions = Field(ModelOptions(), exclude=True)
+    # Of an agent: the model that it calls, and how often it may in one review.
+    gateway: "Identity | None" = Field(None, exclude_if=is_none)
+    gateway_calls: int | None = Field(None, exclude_if=is_none)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name} with {self.gateway.name}" if self.gateway else self.name
+
+    def behind(self, model: "Identity", calls: int) -> "Identity":
+        """The budget is not in the fingerprint: a review that keeps within two is the same under both."""
+        changes = {
+            "fingerprint": digest(self.fingerprint, model.fingerprint, model.options.max_tokens),
+            "isolation": "brokered",
+            "options": ModelOptions(system=model.options.system),
+            "gateway": model,
+            "gateway_calls": calls,
+        }
+        return self.model_copy(update=changes)
 
 
 @dataclass(frozen=True)
@@ -80,6 +101,7 @@ class Request:
     seed: int | None = None
     # The command reports as a linter does: it may print nothing, print much, or exit 1 for what it found.
     as_linter: Literal[True] | None = None
+    tree: str | None = None  # its name in the store; a command finds it in its folder
     # These two change no whole answer, and so are in no cache key.
     firm: bool = False  # the user set `max_tokens`, so it bounds the thinking too
     shared: int = 0  # characters at the prompt's start that other calls have too
@@ -98,6 +120,7 @@ class Reply(Record):
     worker: str | None = None
     # A linter exited 1. This is why the call failed, unless its text holds a finding.
     complaint: str | None = Field(None, exclude_if=is_none)
+    exchange: Exchange | None = Field(None, exclude_if=is_none)  # an agent's, whose sums the tokens are
     fresh: str | None = Field(None, exclude_if=is_none)  # the mark of the --fresh run that made the call
     reusable: bool = Field(True, exclude=True)  # false where the identity may no longer describe the model
 

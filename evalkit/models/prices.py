@@ -1,10 +1,12 @@
 """What a model's calls cost: at the user's prices, else at those of genai-prices. Nothing is fetched."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from evalkit.errors import UsageError
+from evalkit.models.exchange import Counts
 from evalkit.models.model import Identity, Reply
 
 
@@ -17,12 +19,18 @@ class Tokens(NamedTuple):
     stored: int = 0
 
     @classmethod
-    def of(cls, reply: Reply) -> "Tokens":
+    def of(cls, reply: Reply | Counts) -> "Tokens":
         return cls(reply.tokens_in, reply.tokens_out, reply.tokens_cached or 0, reply.tokens_stored or 0)
+
+
+def calls_in(reply: Reply) -> Counter[Tokens]:
+    """A price may depend on a call's size, so an agent's are kept apart."""
+    return Counter(map(Tokens.of, reply.exchange.usages) if reply.exchange else [Tokens.of(reply)])
 
 
 def dollars(model: Identity, calls: Mapping[Tokens, int]) -> float | None:
     """None where the price is unknown, as for a command on the host, which may call anything."""
+    model = model.gateway or model
     price_in, price_out = model.options.price_in, model.options.price_out
     if not calls or model.isolation in ("sandboxed", "asserted", "unverified") or price_in == price_out == 0:
         return 0.0
@@ -68,7 +76,12 @@ def _listed(name: str, url: str, calls: Mapping[Tokens, int]) -> float | None:
     return None
 
 
+def is_free(model: Identity) -> bool:
+    return dollars(model, {Tokens(1, 1): 1}) == 0
+
+
 def require_price(model: Identity) -> None:
+    model = model.gateway or model
     if dollars(model, {Tokens(1, 1): 1}) is None:
         remedy = (
             "A command does not count its tokens. If it is free, set price_in=0 and price_out=0."

@@ -48,9 +48,12 @@ def unopened_identity(spec: ModelSpec, opener: Opener, settings: ModelSettings) 
         return hosted_identity(spec, known_context(spec, settings))
     on_host = spec.kind == "broker" or (spec.kind == "command" and opener is open_judge)
     name = masked(spec.name, spec.name)
-    return Identity(
+    own = Identity(
         name=name, fingerprint=name, isolation="trusted" if on_host else "sandboxed", options=spec.options
     )
+    if spec.gateway:
+        return own.behind(unopened_identity(spec.gateway, opener, settings), spec.gateway_calls)
+    return own
 
 
 def require_prices(models: Iterable[tuple[ModelSpec, Opener]], settings: ModelSettings) -> None:
@@ -68,5 +71,6 @@ def idle_model_flags(spec: Spec, subjects: Sequence[ModelSpec], judges: Sequence
         if any(model.kind == "broker" for model in subjects):
             reason = "a broker runs on the host, with no sandbox"
         yield from spec.without_effect(reason, *idle.split())
-    if not any(model.kind in ("llama", "ollama") for model in (*subjects, *judges)):
+    local = any(model.gateway and model.gateway.kind == "llama" for model in subjects)
+    if not (local or any(model.kind in ("llama", "ollama") for model in (*subjects, *judges))):
         yield from spec.without_effect("it is for llama: and ollama: models", "context_tokens")

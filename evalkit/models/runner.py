@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from evalkit.logs import log
 from evalkit.models.brakes import Breaker, Purse
+from evalkit.models.exchange import Exchange
 from evalkit.models.memory import Memory, Recalled
 from evalkit.models.model import (
     CallFailed,
@@ -20,7 +21,7 @@ from evalkit.models.model import (
     Request,
 )
 from evalkit.models.output import is_blank, is_error_message
-from evalkit.models.prices import Tokens
+from evalkit.models.prices import Tokens, calls_in
 from evalkit.progress import progress
 from evalkit.store.cache import Cache
 
@@ -29,6 +30,12 @@ from evalkit.store.cache import Cache
 class Failure:
     reason: str
     too_long: bool = False
+    exchange: Exchange | None = None  # an agent's, as far as it got
+
+    @classmethod
+    def of(cls, cause: CallFailed) -> "Failure":
+        exchange = cause.paid_for.exchange if cause.paid_for else None
+        return cls(str(cause), isinstance(cause, PromptTooLong), exchange)
 
 
 Check = Callable[[Reply], object]
@@ -54,11 +61,11 @@ class Meter:
             if key[:16] not in self._seen:
                 self._seen.add(key[:16])
                 self.reused += reused
-                self.tokens[Tokens.of(reply)] += 1
+                self.tokens.update(calls_in(reply))
 
     def count_waste(self, reply: Reply) -> None:
         with self._lock:
-            self.tokens[Tokens.of(reply)] += 1
+            self.tokens.update(calls_in(reply))
 
 
 @dataclass(frozen=True)
@@ -151,6 +158,8 @@ class Runner:
                 raise CallFailed("the model printed nothing")
             if is_error_message(reply.text):
                 raise CallFailed(f"the model printed an error: {' '.join(reply.text.split())[:300]}")
+            if reply.exchange and reply.exchange.calls > (identity.gateway_calls or 0):
+                raise CallFailed("the review took more calls than --gateway-calls now allows")
             return read(reply)
 
         identity = self.model.identity
@@ -174,13 +183,13 @@ class Runner:
             try:
                 return self._call(memory, key)
             except PromptTooLong as cause:
-                return Failure(str(cause), too_long=True)
+                return Failure.of(cause)
             except ProviderFailed as cause:
                 self.breaker.note(cause)
-                return Failure(str(cause))
+                return Failure.of(cause)
             except CallFailed as cause:
                 log.debug("call failed", attempt=attempt, reason=cause)
-                failure = Failure(str(cause))
+                failure = Failure.of(cause)
         return failure
 
     def _call(self, memory: Memory[T], key: str) -> T:
@@ -192,7 +201,8 @@ class Runner:
                 self.breaker.note(None)
                 new = Recalled(reply, memory.read(reply))
             except CallFailed as cause:
-                if (wasted := reply or cause.paid_for) and wasted.tokens_in is not None:
+                cause.paid_for = reply or cause.paid_for
+                if (wasted := cause.paid_for) and wasted.tokens_in is not None:
                     self.meter.count_waste(wasted)
                     pay(wasted)
                 raise

@@ -32,6 +32,8 @@ class ModelSpec(Record):
     target: str  # a command line, a GGUF, or a provider's name for the model
     base_url: str | None = None
     options: ModelOptions = ModelOptions()
+    gateway: "ModelSpec | None" = None  # the model that a sandboxed command may call
+    gateway_calls: int = 0  # in one review
 
     def with_options(self, options: ModelOptions) -> "ModelSpec":
         return self.model_copy(update={"options": options})
@@ -158,8 +160,9 @@ def _llama_cli(text: str) -> tuple[str, list[str]] | None:
 def key_variables(spec: ModelSpec) -> tuple[str, ...]:
     """The variables with a key or an address that this model may need.
 
-    A command gets none, as in a sandbox. As a judge it runs on the host, and may need any.
+    A sandboxed command gets only its gateway's. As a judge it runs on the host, and may need any.
     """
+    spec = spec.gateway or spec
     if spec.kind == "llama":
         return (HUB_TOKEN,) if spec.target.startswith("hf:") else ()
     if spec.kind in PROVIDERS and spec.options.key_env:
@@ -169,7 +172,7 @@ def key_variables(spec: ModelSpec) -> tuple[str, ...]:
 
 def same_model(a: ModelSpec, b: ModelSpec) -> bool:
     """Whether two specs plainly name one model, wherever it is served."""
-    return _essence(a) == _essence(b)
+    return _essence(a.gateway or a) == _essence(b)
 
 
 def _essence(spec: ModelSpec) -> tuple[str, ...]:

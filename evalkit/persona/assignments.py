@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from evalkit.errors import UsageError
-from evalkit.isolation.guard import git_history_in
+from evalkit.isolation.guard import git_history_in, real
+from evalkit.isolation.sandbox import TREE
 from evalkit.models.model import ModelSettings
 from evalkit.models.options import ModelOptions
 from evalkit.models.roles import idle_model_flags
@@ -79,7 +80,10 @@ def prep_job(spec: PersonaSpec) -> PrepJob:
     chosen, whole = whole_selection(spec), spec.resolved_task == "pr"
     if is_bundled(spec) and whole:
         chosen = chosen.model_copy(update={"dataset": example.DATASET, "reviewer": example.REVIEWER})
-    system = ModelOptions.parse(spec.review_option, "--review-option").system
+    option = "gateway_option" if spec.gateway else "review_option"
+    system = ModelOptions.parse(getattr(spec, option), flag(option)).system
+    if (tree := wants_tree(spec)) and is_bundled(spec):
+        raise UsageError("the example has no repository, so it has no --tree. Name a --dataset or --repo.")
     persona = spec.persona or (example.persona("careful") if spec.example else None)
     return PrepJob(
         **dict(chosen),
@@ -90,7 +94,15 @@ def prep_job(spec: PersonaSpec) -> PrepJob:
         persona=None if spec.is_posted else persona,
         system=None if spec.is_posted else system and system.text,
         refresh=spec.refresh,
+        tree=tree,
+        clones=spec.clone if tree else (),
     )
+
+
+def wants_tree(spec: PersonaSpec) -> bool:
+    """Only a command can read one."""
+    model = _named_model(spec, REVIEWERS) if spec.tree else None
+    return spec.tree and not spec.is_posted and (model is None or model.is_command)
 
 
 def _poster(spec: PersonaSpec) -> str | None:
@@ -132,19 +144,40 @@ def _named_model(spec: PersonaSpec, names: tuple[str, ...]) -> ModelSpec | None:
     return model.model_copy(update={"kind": "broker"}) if on_host else model
 
 
+def _with_gateway(spec: PersonaSpec, model: ModelSpec) -> ModelSpec:
+    if spec.gateway is None:
+        return model
+    if model.kind != "command":
+        raise UsageError("--gateway serves a command in the sandbox. Name the agent with --review-cmd.")
+    if (gateway := parse_model(spec.gateway)).kind == "overlap":
+        raise UsageError("overlap only judges. Name a model for --gateway.")
+    options = ModelOptions.parse(spec.gateway_option, "--gateway-option")
+    if gateway.name == "llama:demo" and not options.max_tokens:
+        options = options.model_copy(update={"max_tokens": _DEMO_TOKENS[spec.resolved_task]})
+    return model.model_copy(
+        update={"gateway": gateway.with_options(options), "gateway_calls": spec.gateway_calls}
+    )
+
+
 def review_job(spec: PersonaSpec, *, may_assert: bool = False) -> ReviewJob:
     """With no PRs yet."""
     task = spec.resolved_task
     baseline = example.reviewer(task, own_image=bool(spec.image)) if spec.example else None
     if (model := _named_model(spec, REVIEWERS) or baseline) is None:
         raise UsageError("no model is named to review. Pass --review-model llama:FILE.gguf, or --review-cmd.")
+    model, tree = _with_gateway(spec, model), wants_tree(spec)
+    if spec.ray and model.is_sandboxed and (tree or model.gateway):
+        why = "its key stays on this machine" if model.gateway else "evalkit copies no files to the nodes"
+        raise UsageError(
+            f"{'--gateway' if model.gateway else '--tree'} does not work under --ray: {why}. Use --jobs."
+        )
     for name in ("max_tokens", "temperature"):
         if len({getattr(one, name) for one in (spec, model.options)} - {None}) > 1:
             raise UsageError(f"{flag(name)} and --review-option {name} differ. Keep one.")
     max_tokens = spec.max_tokens or (None if model.is_command else model.options.max_tokens)
     light = model is baseline and not (spec.ray or spec.chosen("jobs"))
     settings = ModelSettings.of(replace(spec, jobs=example.JOBS) if light else spec)
-    own = ("pull.json", "persona.md") if task == "pr" else ()
+    own = (*(("pull.json", "persona.md") if task == "pr" else ()), *([TREE] if tree else []))
     sandbox = settings.sandbox.model_copy(update={"may_assert": may_assert, "call_files": own})
     return ReviewJob(
         model=model,
@@ -160,6 +193,7 @@ def review_job(spec: PersonaSpec, *, may_assert: bool = False) -> ReviewJob:
         temperature=spec.temperature,
         clean=spec.clean,
         budget=_budget(spec) if task == "pr" else None,
+        tree=tree,
     )
 
 
@@ -198,10 +232,12 @@ def idle_source_flags(spec: PersonaSpec) -> Iterator[str]:
     if is_bundled(spec):
         reason = "the example brings its own comments"
         yield from spec.without_effect(reason, "org", "reviewer", "github_url", "refresh")
-    elif spec.dataset:
+    elif spec.dataset and not (spec.tree and not spec.clone):
         yield from spec.without_effect("a dataset needs no network", "github_url")
     if spec.resolved_task == "pr":
         yield from spec.without_effect("the whole-PR task shows the whole diff", "context")
+    if not spec.tree:
+        yield from spec.without_effect("it is for --tree", "clone")
     if spec.repo and "/" in spec.repo:
         yield from spec.without_effect("--repo names the owner", "org")
 
@@ -213,10 +249,26 @@ def idle_call_flags(spec: PersonaSpec, reviewer: ModelSpec | None, judge: ModelS
             yield from model.idle_options(flag(name)) if model else ()
         else:
             yield from spec.without_effect("no model is named for it", name)
+    if reviewer and reviewer.gateway:
+        yield from reviewer.gateway.idle_options("--gateway-option")
+        if reviewer.gateway.kind != "llama" and reviewer.gateway.options.context_tokens:
+            yield "--gateway-option: context_tokens has no effect, since the agent writes its own prompts."
+    elif not spec.gateway:
+        yield from spec.without_effect("it is for --gateway", "gateway_calls", "gateway_option")
+    if reviewer and not reviewer.is_command:
+        yield from spec.without_effect("only a command can read files", "tree", "clone")
     if reviewer and reviewer.is_command:
         yield from spec.without_effect("a command sets its own", "temperature", "max_tokens")
     if spec.is_posted:
-        idle = "persona", "review_prompt", "context_chars", "temperature", "max_tokens", "clean"
+        idle: tuple[str, ...] = (
+            "persona",
+            "review_prompt",
+            "context_chars",
+            "temperature",
+            "max_tokens",
+            "clean",
+        )
+        idle += ("tree", "gateway")
         yield from spec.without_effect("no reviewer runs", *idle)
     if spec.resolved_task == "hunk":
         yield from spec.without_effect("it is for --task pr", "max_findings", "only_changed")
@@ -237,6 +289,11 @@ def risks(spec: PersonaSpec, reviewer: ModelSpec | None) -> Iterator[str]:
             yield (
                 f"--mount {mount} holds a git history ({found}). If that is the repository under review, its "
                 "later commits hold the fixes. Mount a folder without it."
+            )
+        elif clone := next((one for one in spec.clone if real(mount).is_relative_to(real(one))), None):
+            yield (
+                f"--mount {mount} lies in the clone {clone}, whose files may hold the fixes. "
+                "Mount no code that is under review."
             )
     for name in spec.chosen("min_recall", "min_precision") if spec.controls == "none" else ():
         yield (

@@ -88,6 +88,8 @@ def _review(job: ReviewJob, folder: PersonaFolder, scratch: PersonaFolder) -> tu
     for pull in pulls:
         freeze(pull, model.identity, budget=job.budget)
     expected = Expected.of(model, _FINDING * min(findings, 10) or _REVIEW, _written(runner))
+    if job.model.gateway:
+        expected = Expected.of_agent(model.identity, expected.calls, runner.meter)
     return expected, sum(len(pull.reviews.get("decoys", ())) for pull in pulls)
 
 

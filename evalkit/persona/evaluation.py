@@ -83,7 +83,7 @@ class Evaluation:
 
     def on(self, prepared: Prepared, fresh: str | None) -> "Evaluation":
         folder, stems = self.folder, [pull.stem for pull in prepared.pulls]
-        private = (*folder.private, *filter(None, [self.spec.dataset]))
+        private = (*folder.private, *prepared.histories, *filter(None, [self.spec.dataset]))
 
         def held(settings: ModelSettings) -> ModelSettings:
             return settings.guarding(private).model_copy(update={"fresh": fresh})
@@ -192,6 +192,7 @@ def _record(
         *([example.BASELINE_NOTE] if not (spec.is_posted or spec.chosen(*assignments.REVIEWERS)) else []),
         *reviewed.notes,
         *summary.notes,
+        *prepared.notes,
         *(f"{reason} It is left out." for reason in prepared.skipped.values()),
         *([_FIRST_FORMAT.format(prepared.first_format)] if prepared.first_format else []),
     ]
@@ -214,6 +215,7 @@ def _record(
         summary=summary.model_copy(update=added),
         receipts=judged.receipts,
         decoys=judged.decoys,
+        exchanges=judged.exchanges,
         revisions=evaluation.judge.read_revisions(summary.task),
         scores=evaluation.judge.read_scores(),
     )

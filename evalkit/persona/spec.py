@@ -47,6 +47,13 @@ class PersonaSpec(Spec):
     max_tokens: int | None = setting(None, least=1)
     temperature: float | None = setting(None, least=0, most=2)
 
+    # What a command has besides its prompt
+    tree: bool = False
+    clone: tuple[Path, ...] = setting((), decisive=False)
+    gateway: str | None = None
+    gateway_calls: int = setting(50, least=1, most=10_000)
+    gateway_option: tuple[str, ...] = ()
+
     # The judge
     judge_cmd: str | None = None
     judge_model: str | None = None

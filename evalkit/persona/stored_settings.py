@@ -27,6 +27,10 @@ def review_settings(spec: PersonaSpec, job: ReviewJob | PostingJob, reviewed: Re
         "review_option": job.model.options.stored,
         "max_tokens": job.max_tokens,
         "context_chars": job.context_chars,
+        "tree": job.tree,
+        "gateway": (gateway := reviewed.model.gateway) and identified(gateway.name, gateway.fingerprint),
+        "gateway_calls": reviewed.model.gateway_calls,
+        "gateway_option": job.model.gateway and job.model.gateway.options.stored,
     }
     return settings_of(spec, resolved, among=(*_OF_MODELS, "image", "mount", "temperature"))
 
@@ -70,6 +74,6 @@ def known_settings(run: RunRecord) -> Settings:
 
 
 def _model(model: Identity) -> Settings:
-    by_name = model.isolation == "brokered" or model.name.startswith("llama:")
+    by_name = (not model.gateway and model.isolation == "brokered") or model.name.startswith("llama:")
     key = "broker_cmd" if model.isolation == "trusted" else "review_model" if by_name else "review_cmd"
     return dict.fromkeys(REVIEWERS) | {key: identified(model.name, model.fingerprint)}

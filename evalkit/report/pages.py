@@ -35,16 +35,12 @@ _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface cha
 def load_persona_page() -> None:
     """Compiling its templates takes a while, which can pass while a model works."""
     for name in (
-        "persona",
-        "persona_advice",
-        "persona_comments",
-        "persona_decoys",
-        "persona_trust",
-        "base",
-        "parts",
-        "plots",
+        "base.html",
+        "parts.html",
+        "plots.html",
+        *(one.name for one in _TEMPLATES.glob("persona*.html")),
     ):
-        _environment().get_template(f"{name}.html")
+        _environment().get_template(name)
 
 
 def write_report(folder: Path, record: "RunRecord | BenchRun") -> Path:

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from statistics import fmean
 
-from evalkit.models.prices import Tokens, dollars
+from evalkit.models.model import Identity
+from evalkit.models.prices import Tokens, dollars, is_free
 from evalkit.models.rehearsal import Understudy
+from evalkit.models.runner import Meter
 from evalkit.store.records import Record
 
 MEAN_TOKEN_CHARS = 3.5  # between code and prose
@@ -32,6 +34,20 @@ class Expected(Record):
             tokens_in=sum((tokens.read or 0) * count for tokens, count in calls.items()),
             tokens_out=written * calls.total(),
             cost=dollars(model.identity, calls),
+        )
+
+    @classmethod
+    def of_agent(cls, agent: Identity, reviews: int, meter: Meter) -> "Expected":
+        """Only its finished reviews can tell what it will ask of its model."""
+        if not (reviews and meter.reused):
+            return cls(calls=reviews, cost=0.0 if is_free(agent) or not reviews else None)
+        used = {tokens: count for tokens, count in meter.tokens.items() if tokens.read is not None}
+        scale, cost = reviews / meter.reused, dollars(agent, used) if used or is_free(agent) else None
+        return cls(
+            calls=reviews,
+            tokens_in=round(scale * sum((tokens.read or 0) * count for tokens, count in used.items())),
+            tokens_out=round(scale * sum((tokens.written or 0) * count for tokens, count in used.items())),
+            cost=cost and cost * scale,
         )
 
 

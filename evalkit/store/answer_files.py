@@ -7,6 +7,7 @@ from evalkit.bundled import ROOT
 from evalkit.store import home
 
 CACHE_SUFFIX = ".calls.db"
+TREES_SUFFIX = ".trees.db"
 
 _ANSWER_FOLDERS = ("truth", "scores")
 _REPORT = re.compile(rb'<meta name="generator" content="evalkit')
@@ -29,7 +30,7 @@ def recognised(path: Path) -> str | None:
     """What this file is, if it is one of them."""
     if CACHE_SUFFIX in path.name:
         return "a call cache"
-    if path.name.endswith((".hunks.jsonl", ".pull.jsonl")):
+    if path.name.endswith((".hunks.jsonl", ".pull.jsonl", TREES_SUFFIX)):
         return "a run's blind input, where a later hunk may hold the fix for an earlier one"
     for folder in path.parents[:2]:
         if folder.name in _ANSWER_FOLDERS and (path.suffix == ".jsonl" or any(folder.glob("*.jsonl"))):

@@ -3,11 +3,11 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from evalkit.errors import EvalkitError
+from evalkit.store.database import explained
 from evalkit.store.locks import waiting_lock
 from evalkit.store.records import newer_format
 
@@ -79,14 +79,5 @@ def open_cache(path: Path) -> Iterator[CallCache]:
         yield cache
 
 
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.OperationalError as cause:
-        raise EvalkitError(
-            f"cannot use the call cache {path}: {cause}. Check that the disk has room and is writable, "
-            "then run the same command again; finished calls are kept."
-        ) from cause
-    except sqlite3.DatabaseError as cause:
-        raise EvalkitError(f"the call cache {path} is damaged: {cause}. Delete it to call again.") from cause
+def _explained(path: Path) -> AbstractContextManager[None]:
+    return explained(f"the call cache {path}", "call again")

@@ -11,7 +11,7 @@ from evalkit.persona.spec import PersonaSpec
 @takes(
     PersonaSpec,
     flags.SOURCE,
-    "outdir task context persona refresh",
+    "outdir task context persona tree clone refresh",
     flags={
         "prs": flags.Flag("One pull request, or several with commas.", "PR", names=("--pr", "--prs")),
         "outdir": flags.Flag("Gets blind/ and truth/.", "OUTDIR"),

@@ -13,7 +13,15 @@ from evalkit.logs import warn
 from evalkit.persona.spec import PersonaSpec
 
 
-@takes(PersonaSpec, flags.TASK, flags.REVIEWER, "controls clean review_chars", flags.CALLS, flags.UNDER_TEST)
+@takes(
+    PersonaSpec,
+    flags.TASK,
+    flags.REVIEWER,
+    flags.AGENT,
+    "controls clean review_chars",
+    flags.CALLS,
+    flags.UNDER_TEST,
+)
 def command(
     spec: PersonaSpec,
     warnings: list[str],

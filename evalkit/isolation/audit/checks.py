@@ -7,17 +7,16 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 
 from evalkit.errors import IntegrityError
 from evalkit.isolation.audit.targets import Attempt, host_targets, open_secret
 from evalkit.isolation.backends import choose_backend, open_sandbox
-from evalkit.isolation.bwrap.installs import Installs
+from evalkit.isolation.bwrap.installs import with_python
 from evalkit.isolation.gate import GatedSandbox
 from evalkit.isolation.host import AssertedLauncher
 from evalkit.isolation.probe import SCRIPTS, START_SECONDS, ProbeFailed, open_probe, parse_address
-from evalkit.isolation.sandbox import COPIES, Backend, Contents, Mount, Sandbox, SandboxSettings
+from evalkit.isolation.sandbox import COPIES, Backend, Contents, Sandbox, SandboxSettings
 from evalkit.isolation.streams import last_words
 from evalkit.store.records import Record
 
@@ -104,10 +103,7 @@ def _checker(backend: Backend) -> tuple[str, Contents]:
     )
     if backend == "docker":
         return "python3", contents
-    installs = Installs()
-    installs.add(Path(sys.executable))
-    mounts = tuple(Mount(part, str(part)) for part in installs.parts)
-    return sys.executable, replace(contents, mounts=mounts, links=installs.links)
+    return with_python(contents, Path(sys.executable))
 
 
 def _in_sandbox(sandbox: Sandbox, python: str) -> _Run:

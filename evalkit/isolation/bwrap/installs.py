@@ -5,13 +5,14 @@ import os
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass, field
+import sys
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalkit.bundled import PACKAGE
 from evalkit.isolation.bwrap.view import in_system
 from evalkit.isolation.guard import real
-from evalkit.isolation.sandbox import SYSTEM_PATH
+from evalkit.isolation.sandbox import SYSTEM_PATH, Contents, Mount
 
 _LIBRARIES = ("lib", "lib64", "libexec")
 # By what marks a prefix, the parts of it that programs use. The rest may be a project, or hold keys.
@@ -139,3 +140,13 @@ class Installs:
             if part.name == "site-packages":
                 found["PYTHONUSERBASE"] = str(part.parents[2])
         return found
+
+
+def with_python(contents: Contents, python: Path | None = None) -> tuple[str, Contents]:
+    """An interpreter, and `contents` with its install. By default the system's, or else our own."""
+    usual = shutil.which("python3", path=SYSTEM_PATH)
+    python = python or real(usual if usual and in_system(real(usual)) else sys.executable)
+    installs = Installs()
+    installs.add(python)
+    mounts = (*contents.mounts, *(Mount(part, str(part)) for part in sorted(installs.parts)))
+    return str(python), replace(contents, mounts=mounts, links={**contents.links, **installs.links})

@@ -15,11 +15,12 @@ from typing import BinaryIO
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.isolation import conda as programs
 from evalkit.isolation import platforms
+from evalkit.isolation.bwrap.installs import with_python
 from evalkit.isolation.bwrap.view import NAMESPACES, View, system_arguments
 from evalkit.isolation.host import KILLED, exit_code
-from evalkit.isolation.probe import START_SECONDS, script, scripts
-from evalkit.isolation.sandbox import NOBODY, WORK, Backend, Contents, SandboxSettings
-from evalkit.isolation.streams import Pipes, Streams, last_words
+from evalkit.isolation.probe import START_SECONDS, copied_files, listener_argv, script
+from evalkit.isolation.sandbox import NOBODY, TREE, WORK, Backend, Contents, SandboxSettings
+from evalkit.isolation.streams import PipePair, Pipes, Streams, last_words
 
 PACKAGE = "bubblewrap ==0.11.1"
 
@@ -75,9 +76,15 @@ def working_bwrap(backend: Backend) -> Bwrap:
 
 
 class _Process:
-    def __init__(self, child: "subprocess.Popen[bytes]", inlets: Mapping[str, BinaryIO]) -> None:
-        self._child = child
-        self._inlets = inlets
+    def __init__(
+        self,
+        child: "subprocess.Popen[bytes]",
+        inlets: Mapping[str, BinaryIO],
+        listener: Streams | None,
+        kept: ExitStack,
+    ) -> None:
+        self._child, self._inlets, self._kept = child, inlets, kept
+        self.listener = listener
         self.streams = Pipes(child)
 
     def release(self, files: Mapping[str, bytes], probe: Callable[[Streams], None]) -> None:
@@ -103,8 +110,7 @@ class _Process:
         self.kill()
         self._child.wait()
         self.streams.close()
-        for inlet in self._inlets.values():
-            inlet.close()
+        self._kept.close()
 
 
 @dataclass(frozen=True)
@@ -113,13 +119,14 @@ class BwrapLauncher:
     bwrap: Bwrap
     view: View
     copies: Mapping[str, int]  # by path inside, the descriptor of a nameless file
+    python: str | None  # for the listener
     image_id: None = None
 
     def relay(self) -> list[str]:
         return script("relay")
 
-    def start(self, argv: Sequence[str], names: Sequence[str]) -> _Process:
-        with ExitStack() as handed, ExitStack() as on_failure:
+    def start(self, argv: Sequence[str], names: Sequence[str], tree: Path | None = None) -> _Process:
+        with ExitStack() as handed, ExitStack() as kept:
             descriptors: list[int] = []
 
             def hand(descriptor: int) -> str:
@@ -132,13 +139,21 @@ class BwrapLauncher:
                 # Opened anew, because sandboxes that start together must not share an offset.
                 options += ["--file", hand(os.open(f"/proc/self/fd/{copy}", os.O_RDONLY)), target]
                 options += ["--chmod", "0555", target]
+            options += ["--ro-bind", str(tree), f"{WORK}/{TREE}"] if tree else []
             options += self.view.seals()
             # bwrap waits at these pipes, with all else in place, until the call brings its files.
             inlets: dict[str, BinaryIO] = {}
             for name in names:
                 outlet, inlet = os.pipe()
-                inlets[name] = on_failure.enter_context(os.fdopen(inlet, "wb"))
+                inlets[name] = kept.enter_context(os.fdopen(inlet, "wb"))
                 options += ["--file", hand(outlet), f"{WORK}/{name}"]
+            listener = None
+            if self.python:
+                (its_in, inward), (outward, its_out) = os.pipe(), os.pipe()
+                kept.callback(os.close, inward)
+                kept.callback(os.close, outward)
+                argv = [*listener_argv(self.python), hand(its_in), hand(its_out), *argv]
+                listener = PipePair(inward, outward)
             # On the command line, the host's paths would show in /proc/1/cmdline.
             hidden = hand(_nameless(b"".join(os.fsencode(option) + b"\0" for option in options)))
             child = subprocess.Popen(
@@ -151,8 +166,7 @@ class BwrapLauncher:
                 pass_fds=descriptors,
                 start_new_session=True,
             )
-            on_failure.pop_all()
-        return _Process(child, inlets)
+            return _Process(child, inlets, listener, kept.pop_all())
 
 
 def _nameless(content: bytes) -> int:
@@ -165,11 +179,12 @@ def _nameless(content: bytes) -> int:
 @contextmanager
 def open_bwrap(backend: Backend, settings: SandboxSettings, contents: Contents) -> Iterator[BwrapLauncher]:
     bwrap = working_bwrap(backend)
+    python, contents = with_python(contents) if contents.listens else (None, contents)
     view = View(settings, contents, limit_tmpfs=bwrap.limits_tmpfs)
     with ExitStack() as stack:
         copies = {}
-        for target, content in {**_ACCOUNTS, **scripts(), **contents.files}.items():
+        for target, content in (_ACCOUNTS | copied_files(contents)).items():
             if not view.shows(target):
                 copies[target] = _nameless(content)
                 stack.callback(os.close, copies[target])
-        yield BwrapLauncher(backend, bwrap, view, copies)
+        yield BwrapLauncher(backend, bwrap, view, copies, python)

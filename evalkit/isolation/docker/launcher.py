@@ -19,8 +19,8 @@ from evalkit.isolation.docker import view as view
 from evalkit.isolation.docker.engine import Ownership, explained, open_engine, owning
 from evalkit.isolation.docker.images import own_image, shipped_image
 from evalkit.isolation.host import KILLED
-from evalkit.isolation.probe import START_SECONDS, script
-from evalkit.isolation.sandbox import ENVIRONMENT, WORK, Backend, Contents, Mount, SandboxSettings
+from evalkit.isolation.probe import START_SECONDS, listener_argv, script
+from evalkit.isolation.sandbox import ENVIRONMENT, TREE, WORK, Backend, Contents, Mount, SandboxSettings
 from evalkit.isolation.streams import Streams
 
 _CALL = "/evalkit-call"  # where a call's files arrive, read-only
@@ -116,6 +116,11 @@ class Containers:
             connection: socket.socket = attached._sock
             yield Container(self.client, made, _Attached(connection, stack.enter_context(connection.dup())))
 
+    def beside(self, container: Container, image: str) -> "Containers":
+        """Those that share its network namespace."""
+        network = {"network_mode": f"container:{container.id}", "dns": None, "dns_search": None}
+        return replace(self, image=image, confinement={**self.confinement, **network})
+
     def _remove(self, container: str) -> None:
         with suppress(DockerException, RequestException):  # the end of the run tries again
             self.client.remove_container(container, force=True, v=True)
@@ -129,12 +134,17 @@ class Containers:
 class _Process:
     container: Container
     helper: Container | None
+    listening: Container | None
     inbox: Path
     free: Callable[[], object]
 
     @property
     def streams(self) -> Streams:
         return self.container.streams
+
+    @property
+    def listener(self) -> Streams | None:
+        return self.listening.streams if self.listening else None
 
     def release(self, files: Mapping[str, bytes], probe: Callable[[Streams], None]) -> None:
         for name, content in files.items():
@@ -164,7 +174,9 @@ class _Process:
 @dataclass(frozen=True)
 class DockerLauncher:
     containers: Containers
-    helper_image: str | None  # probes in the same network namespace, for an image that has no bash
+    # These two work in the model's network namespace, so that its image needs neither bash nor Python.
+    helper_image: str | None  # it probes, where the model's has no bash
+    listener_image: str | None
     removals: Executor
     backend: Backend = "docker"
 
@@ -177,7 +189,7 @@ class DockerLauncher:
             raise IntegrityError("a llama: model needs an image with bash. Add it, or leave --image out.")
         return script("relay")
 
-    def start(self, argv: Sequence[str], names: Sequence[str]) -> _Process:
+    def start(self, argv: Sequence[str], names: Sequence[str], tree: Path | None = None) -> _Process:
         steps = ["read _"] if self.helper_image else []
         steps += [f"cp {_CALL}/* {WORK}"] if names else []
         if steps:
@@ -185,17 +197,22 @@ class DockerLauncher:
         with ExitStack() as stack:
             inbox = view.readable_folder(self.containers.owner.folder)
             stack.callback(shutil.rmtree, inbox, ignore_errors=True)
-            own = replace(self.containers, mounts=[*self.containers.mounts, Mount(inbox, _CALL)])
-            helper = None
-            if self.helper_image:
-                container = stack.enter_context(own.running(argv))
-                beside = {"network_mode": f"container:{container.id}", "dns": None, "dns_search": None}
-                probing = replace(own, image=self.helper_image, confinement={**own.confinement, **beside})
-                helper = stack.enter_context(probing.running(script("probe")))
-            else:
-                container = stack.enter_context(own.running([*script("probe"), *argv]))
+            mounts = [Mount(inbox, _CALL), *([Mount(tree, f"{WORK}/{TREE}")] if tree else [])]
+            own = replace(self.containers, mounts=[*self.containers.mounts, *mounts])
+            container = stack.enter_context(
+                own.running(argv if self.helper_image else [*script("probe"), *argv])
+            )
+            helper, listening = (
+                stack.enter_context(self.containers.beside(container, image).running(words))
+                if image
+                else None
+                for image, words in (
+                    (self.helper_image, script("probe")),
+                    (self.listener_image, listener_argv("python3")),
+                )
+            )
             remove = stack.pop_all().close
-        return _Process(container, helper, inbox, lambda: self.removals.submit(remove))
+        return _Process(container, helper, listening, inbox, lambda: self.removals.submit(remove))
 
 
 @contextmanager
@@ -214,4 +231,5 @@ def open_docker(settings: SandboxSettings, contents: Contents) -> Iterator[Docke
                 if not containers.has("/bin/sh"):
                     raise IntegrityError(f"the image {settings.image} has no /bin/sh. Use one with a shell.")
                 helper_image = shipped_image(client, "reviewer")
-            yield DockerLauncher(containers, helper_image, removals)
+            listener_image = shipped_image(client, "reviewer") if contents.listens else None
+            yield DockerLauncher(containers, helper_image, listener_image, removals)

@@ -14,7 +14,7 @@ from docker.types import Mount as DockerMount
 from evalkit import limits
 from evalkit.isolation.bwrap.view import SCRATCH_BYTES, gpu_devices, own_mounts
 from evalkit.isolation.guard import real, walk
-from evalkit.isolation.probe import scripts
+from evalkit.isolation.probe import copied_files
 from evalkit.isolation.sandbox import COPIES, NOBODY, WORK, Contents, Mount, SandboxSettings
 from evalkit.logs import log
 
@@ -78,7 +78,7 @@ def stage(
 ) -> list[Mount]:
     """The mounts that every container of a run shares. Copies are made in `private`."""
     copies = readable_folder(private)
-    for target, content in {**scripts(), **contents.files}.items():
+    for target, content in copied_files(contents).items():
         write_readable(_place(copies, target), content)
     # An engine that maps user ids makes the container's user a stranger to every file.
     mapped = any(kind in str(engine.get("SecurityOptions")) for kind in ("rootless", "userns"))

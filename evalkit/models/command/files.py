@@ -75,7 +75,7 @@ class _Placing:
 
     def place(self, word: Word) -> str | None:
         if is_call_file(word, self._own):
-            return word.path.name if self._backend == "asserted" else None
+            return word.text.removeprefix(f"{WORK}/") if self._backend == "asserted" else None
         if word.path in self._written:
             return None
         if word.role == "program":
@@ -151,7 +151,9 @@ class _Placing:
 
 
 def is_call_file(word: Word, names: Collection[str]) -> bool:
-    return word.text.removeprefix(f"{WORK}/").removeprefix("./") in names
+    """Or a path within one of the call's folders."""
+    steps = word.text.removeprefix(f"{WORK}/").removeprefix("./").split("/")
+    return steps[0] in names and ".." not in steps
 
 
 def names_a_path(word: Word) -> bool:

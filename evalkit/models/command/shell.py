@@ -4,8 +4,9 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from evalkit import limits
 from evalkit.errors import EvalkitError, UsageError
@@ -13,7 +14,7 @@ from evalkit.isolation.backends import choose_backend, open_sandbox
 from evalkit.isolation.gate import OUT_OF_MEMORY
 from evalkit.isolation.host import HostProcess
 from evalkit.isolation.processes import InFlight, run_to_end
-from evalkit.isolation.sandbox import Outcome
+from evalkit.isolation.sandbox import Contents, Outcome, Service
 from evalkit.isolation.streams import last_words
 from evalkit.models.command.bash import call_rules, shell_argv, shows_crash, with_pipeline_failure
 from evalkit.models.command.files import for_sandbox
@@ -22,9 +23,11 @@ from evalkit.models.command.keys import masked
 from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
 from evalkit.models.options import ModelOptions
 from evalkit.models.output import is_error_message
+from evalkit.store.checkouts import open_checkouts
 from evalkit.store.digests import digest
 
 _CANNOT_START = (126, 127)
+_SHORTEST_KEY = 12  # local servers are given words such as `ollama`
 # What a shell, Python and Node say of a missing program, script or module.
 _MISSING = re.compile(
     r"^(?:/bin/sh|bash): .*not found$|sh: 0: cannot open |: can't open file |No module named |"
@@ -48,9 +51,9 @@ _IN_DOCKER = (
 
 
 @dataclass
-class _Command:
+class Command:
     identity: Identity
-    run: Callable[[Request], Outcome]
+    run: Callable[[Request, Service | None], Outcome]
     still_holds: Callable[[], bool]  # whether the identity does, after a call
     timeout: float
     remedy: str
@@ -59,7 +62,10 @@ class _Command:
     _has_answered: bool = False
 
     def __call__(self, request: Request) -> Reply:
-        outcome = with_pipeline_failure(self.run(request))
+        return self.reply(request, self.run(request, None))
+
+    def reply(self, request: Request, outcome: Outcome) -> Reply:
+        outcome = with_pipeline_failure(outcome)
         reusable = self.still_holds()
         text = outcome.stdout.decode(errors="replace")
         reply = Reply(text=text, probed=bool(self.identity.sandbox), reusable=reusable)
@@ -125,8 +131,32 @@ def _check(command: str) -> None:
 
 
 @contextmanager
-def open_sandboxed_command(command: str, settings: ModelSettings) -> Iterator[Model]:
-    """Each call runs in a fresh sandbox, with `Request.files` in its working folder."""
+def _open_trees(
+    settings: ModelSettings,
+) -> Iterator[Callable[[Request], AbstractContextManager[Path | None]]]:
+    """It yields a function that holds a request's tree, as a folder."""
+    with open_checkouts(settings.trees) if settings.trees else nullcontext() as checkouts:
+        yield lambda request: checkouts.of(request.tree) if checkouts and request.tree else nullcontext()
+
+
+def _require_no_key(key: str, command: str, contents: Contents) -> None:
+    if len(key) >= _SHORTEST_KEY and any(
+        key.encode() in text for text in (_encoded(command), *contents.files.values())
+    ):
+        raise UsageError(
+            "the reviewer's command, or a file that it names, holds the gateway's real key. "
+            "Take it out: the sandbox has a dummy key, and the gateway adds the real one."
+        )
+
+
+@contextmanager
+def open_sandboxed_command(
+    command: str, settings: ModelSettings, gateway: Mapping[str, str] = {}, key: str = ""
+) -> Iterator[Command]:
+    """Each call runs in a fresh sandbox, with `Request.files` in its working folder.
+
+    `gateway` are the variables that lead an agent to one, and `key` is what must stay outside.
+    """
     _check(command)
     backend = choose_backend(settings.sandbox)
     placed = for_sandbox(command, settings.sandbox, backend)
@@ -136,12 +166,14 @@ def open_sandboxed_command(command: str, settings: ModelSettings) -> Iterator[Mo
         else settings.sandbox.model_copy(update={"backend": backend})
     )
     argv = shell_argv(placed.command, has_bash=backend != "docker")  # the probe needs it too
-    with open_sandbox(chosen, placed.contents) as sandbox:
+    contents = replace(placed.contents, env={**placed.contents.env, **gateway}, listens=bool(gateway))
+    _require_no_key(key, command, contents)
+    with _open_trees(settings) as tree_of, open_sandbox(chosen, contents) as sandbox:
 
-        def run(request: Request) -> Outcome:
-            return sandbox.call(
-                argv, _encoded(request.prompt), _files(request), settings.timeout, _limit(request)
-            )
+        def run(request: Request, service: Service | None) -> Outcome:
+            given = _encoded(request.prompt), _files(request), settings.timeout, _limit(request)
+            with tree_of(request) as tree:
+                return sandbox.call(argv, *given, tree=tree, service=service)
 
         def still_holds() -> bool:
             placed.watch.require_unchanged()
@@ -158,7 +190,7 @@ def open_sandboxed_command(command: str, settings: ModelSettings) -> Iterator[Mo
             | ({"image": sandbox.image_id} if sandbox.image_id else {}),
         )
         remedy = {"docker": _IN_DOCKER, "asserted": _ON_HOST}.get(backend, _IN_BWRAP)
-        yield _Command(identity, run, still_holds, settings.timeout, remedy, command)
+        yield Command(identity, run, still_holds, settings.timeout, remedy, command)
 
 
 @contextmanager
@@ -178,14 +210,14 @@ def open_host_command(
     placed = HostInputs(command, inherited, settings.sandbox.call_files)
     argv = shell_argv(placed.command, has_bash=bool(shutil.which("bash", path=inherited.get("PATH"))))
 
-    def start(request: Request) -> HostProcess:
+    def start(request: Request, tree: Path | None) -> HostProcess:
         files = _files(request) if request.as_linter else {}
-        return HostProcess(argv, lambda folder: {**inherited, "PWD": folder}, files)
+        return HostProcess(argv, lambda folder: {**inherited, "PWD": folder}, files, tree)
 
-    with closing(InFlight()) as in_flight:
+    with _open_trees(settings) as tree_of, closing(InFlight()) as in_flight:
 
-        def run(request: Request) -> Outcome:
-            with in_flight.holding(lambda: start(request)) as process:
+        def run(request: Request, _: Service | None) -> Outcome:
+            with tree_of(request) as tree, in_flight.holding(lambda: start(request, tree)) as process:
                 return run_to_end(process, _encoded(request.prompt), settings.timeout, _limit(request))
 
         identity = Identity(
@@ -196,4 +228,4 @@ def open_host_command(
             details={"files": digest(placed.stamps)},
             options=ModelOptions(**options.model_dump(include={"price_in", "price_out"}) if options else {}),
         )
-        yield _Command(identity, run, placed.still_hold, settings.timeout, _ON_HOST, command)
+        yield Command(identity, run, placed.still_hold, settings.timeout, _ON_HOST, command)

@@ -67,11 +67,21 @@ class Received:
 
 
 def read_openai(answer: Any) -> Received:
-    choice, usage = answer["choices"][0], answer.get("usage") or {}
-    message, read = choice["message"], usage.get("prompt_tokens")
+    choice = answer["choices"][0]
+    message = choice["message"]
     content = message.get("content")
     blocks = content if isinstance(content, list) else []
-    written, details = usage.get("completion_tokens"), usage.get("prompt_tokens_details") or {}
+    return Received.of(
+        _text(blocks) if isinstance(content, list) else content,
+        (not content and message.get("refusal")) or choice.get("finish_reason"),
+        thought=message.get("reasoning_content") or message.get("reasoning") or _has_thought(blocks),
+        **openai_counts(answer.get("usage") or {}),
+    )
+
+
+def openai_counts(usage: Any) -> dict[str, int | None]:
+    read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
+    details = usage.get("prompt_tokens_details") or {}
     thinking = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
     # Gemini and Grok leave thinking out of completion_tokens, and bill it.
     if (
@@ -80,31 +90,29 @@ def read_openai(answer: Any) -> Received:
         and (hidden := (usage.get("total_tokens") or 0) - read - written) > 0
     ):
         written, thinking = written + hidden, thinking or hidden
-    return Received.of(
-        _text(blocks) if isinstance(content, list) else content,
-        (not content and message.get("refusal")) or choice.get("finish_reason"),
-        thought=message.get("reasoning_content") or message.get("reasoning") or _has_thought(blocks),
-        tokens_in=read,
-        tokens_out=written,
-        tokens_cached=details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or None,
-        tokens_stored=details.get("cache_write_tokens") or None,
-        tokens_thinking=thinking or None,
-    )
+    return {
+        "tokens_in": read,
+        "tokens_out": written,
+        "tokens_cached": details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or None,
+        "tokens_stored": details.get("cache_write_tokens") or None,
+        "tokens_thinking": thinking or None,
+    }
 
 
 def read_anthropic(answer: Any) -> Received:
-    blocks, usage = answer["content"] or [], answer.get("usage") or {}
+    blocks, counts = answer["content"] or [], anthropic_counts(answer.get("usage") or {})
+    return Received.of(_text(blocks), answer.get("stop_reason"), thought=_has_thought(blocks), **counts)
+
+
+def anthropic_counts(usage: Any) -> dict[str, int | None]:
     read = [count for name, count in usage.items() if name.endswith("input_tokens") and count is not None]
-    return Received.of(
-        _text(blocks),
-        answer.get("stop_reason"),
-        thought=_has_thought(blocks),
-        tokens_in=sum(read) if read else None,
-        tokens_out=usage.get("output_tokens"),
-        tokens_cached=usage.get("cache_read_input_tokens") or None,
-        tokens_stored=usage.get("cache_creation_input_tokens") or None,
-        tokens_thinking=(usage.get("output_tokens_details") or {}).get("thinking_tokens") or None,
-    )
+    return {
+        "tokens_in": sum(read) if read else None,
+        "tokens_out": usage.get("output_tokens"),
+        "tokens_cached": usage.get("cache_read_input_tokens") or None,
+        "tokens_stored": usage.get("cache_creation_input_tokens") or None,
+        "tokens_thinking": (usage.get("output_tokens_details") or {}).get("thinking_tokens") or None,
+    }
 
 
 def read_ollama(answer: Any) -> Received:

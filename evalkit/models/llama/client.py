@@ -3,10 +3,12 @@
 import shlex
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import to_json
 
 from evalkit.isolation.backends import choose_backend, open_sandbox
 from evalkit.isolation.sandbox import Backend, Contents, Mount, SandboxSettings
@@ -21,7 +23,6 @@ from evalkit.models.llama.server import WarmServer
 from evalkit.models.model import (
     CallFailed,
     Identity,
-    Model,
     ModelSettings,
     PromptTooLong,
     Reply,
@@ -60,7 +61,7 @@ def thinking_tokens(header: Header, options: ModelOptions) -> int:
 
 
 @contextmanager
-def open_llama(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
+def open_llama(spec: ModelSpec, settings: ModelSettings) -> "Iterator[Llama]":
     backend, options = choose_backend(settings.sandbox), spec.options
     files = model_files(spec.target)
     watch = Watch([*files, *settings.sandbox.mounts])
@@ -96,7 +97,7 @@ def open_llama(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
         )
         argv = [program, "-m", mounts[0].target, "-t", threads, *flags]
         with closing(WarmServer(sandbox, argv, spec.name)) as warm:
-            yield _Llama(identity, context - thinking, thinking, header, warm, settings.timeout, watch)
+            yield Llama(identity, context - thinking, thinking, header, warm, settings.timeout, watch)
 
 
 def _engine(backend: Backend, settings: SandboxSettings) -> tuple[str, list[Mount], dict[str, str]]:
@@ -122,7 +123,7 @@ def _model_mounts(files: Sequence[Path], backend: Backend) -> list[Mount]:
     return [Mount(file.resolve(), str(folder / file.name)) for file in files]
 
 
-class _Llama:
+class Llama:
     def __init__(
         self,
         identity: Identity,
@@ -166,20 +167,52 @@ class _Llama:
         # The server counts the batches that were prepared for this very call as cached.
         return read_openai(answer).answer(request).model_copy(update={"probed": True, "tokens_cached": None})
 
+    def start(self) -> None:
+        with self._turn:
+            self._server.start()
+
+    @property
+    def usual_limit(self) -> int:
+        return _LONGEST_ANSWER_TOKENS + self._thinking
+
+    def forward(self, path: str, body: Mapping[str, object], left: Callable[[], float]) -> tuple[int, bytes]:
+        """An agent's request, which keeps llama.cpp's own prefix cache. `left` gives its seconds."""
+        with self._turn:
+            self._server.start()
+            self._cached = []
+            answer = self._server.send(path, to_json(self._neutralised(body)), time.monotonic() + left())
+        self._watch.require_unchanged()
+        return answer
+
+    def _neutralised(self, value: object) -> object:
+        if isinstance(value, Mapping):
+            return {
+                key: one if key.startswith("stop") else self._neutralised(one) for key, one in value.items()
+            }
+        if isinstance(value, list):
+            return list(map(self._neutralised, value))
+        return self._header.neutralised(value) if isinstance(value, str) else value
+
+    def thinking_fields(self, tokens: int | None = None) -> dict[str, object]:
+        fields, effort = dict[str, object](), self.identity.options.effort
+        if self._thinking:
+            # The key has had two names. A server that knows neither still has the room.
+            names = "reasoning_budget_tokens", "thinking_budget_tokens"
+            fields |= dict.fromkeys(names, self._thinking if tokens is None else tokens)
+            fields["reasoning_budget_message"] = _WRAP_UP
+        if effort:
+            switch = {"enable_thinking": False} if effort == OFF else {"reasoning_effort": effort}
+            fields["chat_template_kwargs"] = switch
+        return fields
+
     def _body(self, request: Request) -> dict[str, object]:
         prompt = self._header.neutralised(request.prompt).encode(errors="replace").decode()
         options, limit = self.identity.options, request.max_tokens or _LONGEST_ANSWER_TOKENS
         thinking = min(self._thinking, limit // 2) if request.firm else self._thinking
-        effort = {"enable_thinking": False} if options.effort == OFF else {"reasoning_effort": options.effort}
         body: dict[str, object] = {
             "messages": chat(prompt, options.system and self._header.neutralised(options.system.text)),
             "max_tokens": limit if request.firm else limit + thinking,
-            # The key has had two names. A server that knows neither still has the room.
-            **dict.fromkeys(
-                ("reasoning_budget_tokens", "thinking_budget_tokens"), thinking if self._thinking else None
-            ),
-            "reasoning_budget_message": _WRAP_UP if self._thinking else None,
-            "chat_template_kwargs": effort if options.effort else None,
+            **self.thinking_fields(thinking),
             "cache_prompt": False if self._header.is_recurrent else None,
             "temperature": 0 if request.greedy and request.temperature is None else request.temperature,
             "seed": None if request.seed is None else request.seed % (2**32 - 1),  # the last means random
@@ -198,5 +231,9 @@ class _Llama:
         status, answer = self._server.post(path, body, deadline)
         if status == 200:
             return answer
-        kind = PromptTooLong if "exceed_context_size_error" in str(answer) else CallFailed
-        raise kind(f"llama-server answered {status}: {str(answer)[:300]}")
+        raise refusal(status, str(answer))
+
+
+def refusal(status: int, answer: str) -> CallFailed:
+    kind = PromptTooLong if "exceed_context_size_error" in answer else CallFailed
+    return kind(f"llama-server answered {status}: {answer[:300]}")

@@ -55,11 +55,17 @@ class WarmServer:
 
     def post(self, path: str, body: Mapping[str, object], deadline: float) -> tuple[int, Any]:
         """The status and JSON of the answer."""
+        status, content = self.send(path, json.dumps(body).encode(), deadline)
+        try:
+            return status, json.loads(content.decode(errors="replace"))
+        except ValueError:
+            raise CallFailed(f"llama-server answered {status}, and not in JSON") from None
+
+    def send(self, path: str, body: bytes, deadline: float) -> tuple[int, bytes]:
         if not (server := self._server):
             raise CallFailed("interrupted")
         try:
-            status, content = _exchange(server, "POST", path, json.dumps(body).encode(), deadline)
-            return status, json.loads(content.decode(errors="replace"))
+            return _exchange(server, "POST", path, body, deadline)
         except (ServerDown, ValueError) as cause:
             self._stop()
             if time.monotonic() >= deadline:

@@ -128,7 +128,7 @@ def _side(run: RunRecord, differing: Sequence[str]) -> Side:
     return Side(
         run=run.id,
         persona=run.persona.name if run.persona else None,
-        model=summary.model.name if summary.model else None,
+        model=summary.model.full_name if summary.model else None,
         isolation=summary.isolation,
         matched=summary.matched,
         substantive=summary.substantive,

@@ -112,7 +112,7 @@ def _entry(run: RunRecord) -> Entry:
         prs=tuple(sorted(pull.pr for pull in summary.per_pr if pull.pr is not None)),
         persona=run.persona.name if run.persona else None,
         persona_sha256=run.persona.sha256 if run.persona else None,
-        model=summary.model.name if summary.model else None,
+        model=summary.model.full_name if summary.model else None,
         judge=summary.judge.name,
         isolation=summary.isolation,
         matched=summary.matched,

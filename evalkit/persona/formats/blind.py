@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalkit.errors import IntegrityError
-from evalkit.persona.formats.layout import blind_files, context_of, decoys_of
-from evalkit.persona.formats.lines import BlindDiff, BlindHunk, BlindRevision
+from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.persona.formats.layout import blind_files, context_of, decoys_of, trees_of
+from evalkit.persona.formats.lines import BlindDiff, BlindHunk, BlindRevision, BlindTree
 from evalkit.store.digests import file_digest
 from evalkit.store.records import read_jsonl
 
@@ -39,6 +39,26 @@ def read_diffs(path: Path) -> list[BlindDiff]:
         diffs = read_jsonl(path, BlindDiff, IntegrityError)
     require_distinct(path, (diff.id for diff in diffs))
     return diffs
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Of one PR, the oldest first."""
+
+    lines: tuple[BlindTree, ...] = ()
+
+    def of(self, id_: int, *, decoy: bool = False) -> str | None:
+        return next((one.tree for one in self.lines if id_ in (one.decoy_ids if decoy else one.ids)), None)
+
+    def turn(self, tree: str | None) -> int:
+        return next((index for index, one in enumerate(self.lines) if one.tree == tree), -1)
+
+
+def read_trees(blind: Path) -> Trees:
+    if not trees_of(blind).exists():
+        raise EvalkitError(f"{blind} was prepared without trees. Prepare it again: evalkit prep --tree")
+    with _refusing_extras():
+        return Trees(tuple(read_jsonl(trees_of(blind), BlindTree, IntegrityError)))
 
 
 @contextmanager

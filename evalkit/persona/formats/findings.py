@@ -62,17 +62,21 @@ class Budget(Record):
 class Changes:
     """The files of a diff, to place findings in."""
 
-    def __init__(self, files: Sequence[FilePatch], also: Iterable[str] = ()) -> None:
-        """`also` are the paths of more files, whose patches are unknown."""
+    def __init__(self, files: Sequence[FilePatch], also: Iterable[str] = (), root: str | None = None) -> None:
+        """`also` are the paths of more files, whose patches are unknown. `root` is where a tree lay."""
         self._files = files
+        self._roots = (f"{root}/", f"{posixpath.basename(root)}/") if root else ()
         # macOS spells an accent in a file's name as a character of its own.
         self._paths = {normalize("NFC", path): path for path in (*also, *(file.path for file in files))}
 
     def named(self, path: str) -> str:
-        """The diff's own spelling of a path as a tool printed it. One outside the diff stays as it is."""
+        """The diff's own spelling of a path as a tool printed it. Another loses only the tree's root."""
         if (composed := normalize("NFC", path)) in self._paths:
             return self._paths[composed]
-        steps = _plain(path).split("/")
+        plain = _plain(path)
+        if root := next(filter(plain.startswith, self._roots), None):
+            return self._paths.get(plain.removeprefix(root), plain.removeprefix(root))
+        steps = plain.split("/")
         if not steps[0] or steps[0].endswith(":"):  # absolute, under a root that is unknown
             starts = range(1, min(len(steps), 200))
         else:

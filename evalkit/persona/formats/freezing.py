@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from os.path import relpath
 
 from evalkit.models.model import Identity, Reply
+from evalkit.persona.formats.blind import Trees
+from evalkit.persona.formats.exchanges import FrozenExchange, GatewayUse
 from evalkit.persona.formats.findings import Budget, RevisionReview
 from evalkit.persona.formats.jobs import ReviewFiles
-from evalkit.persona.formats.layout import review_files, stem_of
+from evalkit.persona.formats.layout import exchanges_of, review_files, stem_of
 from evalkit.persona.formats.lines import Review
 from evalkit.persona.formats.persona_file import Persona
 from evalkit.persona.formats.receipt import ReviewReceipt
@@ -23,6 +25,8 @@ class Frozen:
     blind_sha256: dict[str, str]
     reviews: Mapping[str, Sequence[Review | RevisionReview]]  # by their names in the receipt
     replies: Sequence[Reply] = ()
+    trees: Trees | None = None
+    exchanges: Sequence[FrozenExchange] = ()
 
     @property
     def errors(self) -> list[str]:
@@ -43,6 +47,8 @@ def freeze(
             digests[role] = file_digest(path)
         else:
             path.unlink(missing_ok=True)
+    exchanges = exchanges_of(files.reviews)
+    write_jsonl(exchanges, pull.exchanges) if pull.exchanges else exchanges.unlink(missing_ok=True)
     receipt = ReviewReceipt(
         stem=stem_of(files.hunks),
         isolation=model.isolation,
@@ -59,5 +65,8 @@ def freeze(
         persona=persona,
         system=model.options.system.text if model.options.system else None,
         budget=budget,
+        trees=pull.trees.lines if pull.trees else None,
+        gateway=GatewayUse.of([line.exchange for line in pull.exchanges]) if model.gateway else None,
+        exchanges_sha256=file_digest(exchanges) if pull.exchanges else None,
     )
     write_receipt(receipt_of(files.reviews), receipt)

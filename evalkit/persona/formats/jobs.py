@@ -13,7 +13,7 @@ from evalkit.persona.formats.targets import PullId, Repository
 from evalkit.persona.spec import ContextKind, ControlLevel, PersonaSpec, Task
 from evalkit.runs.settings import Settings
 from evalkit.runs.usage import Calls, Spent, Usage
-from evalkit.store.records import Record, iter_jsonl
+from evalkit.store.records import Record, is_none, iter_jsonl
 
 
 class Selection(Record):
@@ -44,6 +44,8 @@ class PrepJob(Selection):
     persona: Path | None = None
     system: str | None = None  # the reviewer's system prompt, which must quote no comment either
     refresh: bool = False
+    tree: bool = False
+    clones: tuple[Path, ...] = ()
 
 
 class PreparedPull(Record):
@@ -54,6 +56,7 @@ class PreparedPull(Record):
     replies: int  # left out
     decoys: int
     without_context: int  # comments whose commit is gone. The whole-PR task leaves them out
+    without_tree: int | None = Field(None, exclude_if=is_none)  # comments, under --tree
     reused: bool
 
 
@@ -65,7 +68,9 @@ class Prepared(Record):
     persona: Path | None  # the scrubbed copy
     dataset_sha256: str | None = None
     first_format: int = 0  # PRs whose files are from before hunks had a span
+    histories: tuple[Path, ...] = ()  # of the clones, which no sandbox may see
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class ReviewFiles(Record):
@@ -88,6 +93,7 @@ class ReviewJob(Record):
     temperature: float | None
     clean: tuple[str, ...] = ()
     budget: Budget | None = None  # only the whole-PR task has one
+    tree: bool = False
 
 
 class PostingJob(Record):

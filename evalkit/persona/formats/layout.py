@@ -6,7 +6,7 @@ from pathlib import Path
 from evalkit.persona.spec import Task
 from evalkit.runs.folder import RunFolder
 from evalkit.runs.receipt import receipt_of
-from evalkit.store.answer_files import CACHE_SUFFIX
+from evalkit.store.answer_files import CACHE_SUFFIX, TREES_SUFFIX
 
 _DIFFS = ".pull.jsonl"
 
@@ -39,6 +39,10 @@ class PersonaFolder(RunFolder):
 
     def scores(self, stem: str) -> Path:
         return self.root / "scores" / f"{stem}.jsonl"
+
+    @property
+    def trees(self) -> Path:
+        return tree_store_of(self.hunks(""))
 
     @property
     def review_cache(self) -> Path:
@@ -81,6 +85,15 @@ def decoys_of(hunks: Path) -> Path:
     return hunks.parent / f"{stem_of(hunks)}.decoys.jsonl"
 
 
+def trees_of(blind: Path) -> Path:
+    """Which tree goes with which of its items."""
+    return blind.parent / f"{stem_of(blind)}.trees.jsonl"
+
+
+def tree_store_of(blind: Path) -> Path:
+    return blind.parent / f"all{TREES_SUFFIX}"
+
+
 def review_cache_of(reviews: Path) -> Path:
     return reviews.parent / f"review{CACHE_SUFFIX}"
 
@@ -90,7 +103,7 @@ def judge_cache_of(scores: Path) -> Path:
 
 
 def review_outputs(reviews: Path) -> list[Path]:
-    return [*review_files(reviews).values(), receipt_of(reviews)]
+    return [*review_files(reviews).values(), exchanges_of(reviews), receipt_of(reviews)]
 
 
 def blind_files(hunks: Path) -> dict[str, Path]:
@@ -107,6 +120,11 @@ def review_files(reviews: Path) -> dict[str, Path]:
         "decoys": reviews.parent / f"{reviews.name}.decoys",
         "no_persona": reviews.parent / f"{reviews.name}.no-persona",
     }
+
+
+def exchanges_of(reviews: Path) -> Path:
+    """An agent's, with its model."""
+    return reviews.parent / f"{reviews.name}.exchanges"
 
 
 def findings_of(scores: Path) -> Path:

@@ -56,6 +56,16 @@ def check_diffs(stem: str, diffs: Sequence[BlindDiff], truths: Sequence[Truth]) 
                 raise _quotes(stem, "diff", truth.id, quoted)
 
 
+def check_tree(stem: str, commit: str, truth: Truth, found: set[str]) -> None:
+    """For a commit that is dated after the comment. `found` are the comment's phrases in its tree."""
+    whole = prose_phrases(truth.body) - set(truth.prior_runs)
+    if whole and whole <= found and not _ONE_QUOTATION.fullmatch(truth.body):
+        raise IntegrityError(
+            f'{stem}: the tree at {commit[:7]} holds comment {truth.id} ("{min(whole)}"), and that commit is '
+            "later than the comment. Give the comment the commit that it was written on, or leave it out."
+        )
+
+
 def _quotes(stem: str, what: str, id_: int, quoted: set[str]) -> IntegrityError:
     return IntegrityError(
         f'{stem}: the {what} of comment {id_} quotes that comment ("{min(quoted)}"). '

@@ -61,6 +61,15 @@ class BlindDiff(_Blind):
         return _text(self.files)
 
 
+class BlindTree(_Blind):
+    """A tree of the run's store, and the hunks or the diff, and the decoys, that it is shown with."""
+
+    version: Version1 = 1
+    tree: str = Field(pattern="^[0-9a-f]{64}$")
+    ids: list[int]
+    decoy_ids: list[int]
+
+
 def _text(files: Iterable[FilePatch]) -> str:
     return "\n".join(f"{file.path}\n{file.patch}" for file in files)
 
@@ -95,6 +104,7 @@ class Truth(Record):
     substantive: bool | None = Field(None, exclude_if=is_none)
     catchable: bool | None = Field(None, exclude_if=is_none)
     place: Place | None = Field(None, exclude_if=is_none)
+    tree: str | None = Field(None, exclude_if=is_none)  # that prep searched for this comment
 
 
 class Review(Record):

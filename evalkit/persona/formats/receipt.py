@@ -3,7 +3,9 @@
 from pydantic import Field
 
 from evalkit.models.model import Identity, Isolation
+from evalkit.persona.formats.exchanges import GatewayUse
 from evalkit.persona.formats.findings import Budget
+from evalkit.persona.formats.lines import BlindTree
 from evalkit.persona.formats.persona_file import Persona
 from evalkit.runs.receipt import Receipt
 from evalkit.runs.usage import Usage
@@ -26,3 +28,6 @@ class ReviewReceipt(Receipt):
     persona: Persona | None
     system: str | None = Field(None, exclude_if=is_none)  # the system prompt
     budget: Budget | None = Field(None, exclude_if=is_none)  # only the whole-PR task has one
+    trees: tuple[BlindTree, ...] | None = Field(None, exclude_if=is_none)  # under --tree
+    gateway: GatewayUse | None = Field(None, exclude_if=is_none)
+    exchanges_sha256: str | None = Field(None, exclude_if=is_none)

@@ -6,6 +6,7 @@ from typing import Literal, TypeVar
 from pydantic import Field, computed_field
 
 from evalkit.models.model import Identity, Isolation
+from evalkit.persona.formats.exchanges import GatewayFacts, ShownExchange
 from evalkit.persona.formats.findings import Finding
 from evalkit.persona.formats.lines import FilePatch, Place, Span
 from evalkit.persona.formats.receipt import ReviewReceipt
@@ -139,6 +140,11 @@ class ReviewShape(Record):
     split: int | None = Field(None, exclude_if=is_none)  # revisions that took several calls
 
 
+class TreeFacts(Record):
+    reviews: int  # of commented hunks, or of revisions
+    without: int  # of those: their commit was not found
+
+
 class JudgeCheck(Record):
     right: int
     pairs: int
@@ -187,6 +193,8 @@ class Summary(Record):
     max_findings: int | None = None
     over_budget: int | None = None
     isolation: Isolation
+    tree: TreeFacts | None = None
+    gateway: GatewayFacts | None = None
     catchable: Tally
     catchable_recall: float | None
     uncatchable: Tally
@@ -223,6 +231,7 @@ class Judged(Record):
     receipts: tuple[ReviewReceipt, ...]  # without the persona's text
     decoys: tuple[DecoyReview, ...]
     calibration_sha256: str | None
+    exchanges: tuple[ShownExchange, ...] = ()
 
 
 class PersonaVersion(Record):
@@ -247,6 +256,7 @@ class RunRecord(Record):
     scores: tuple[Score, ...]
     decoys: tuple[DecoyReview, ...] = ()
     revisions: tuple[ReviewedRevision, ...] = Field((), exclude_if=lambda revisions: not revisions)
+    exchanges: tuple[ShownExchange, ...] = Field((), exclude_if=lambda exchanges: not exchanges)
 
     # Where a bench's record has them too.
     @computed_field  # type: ignore[prop-decorator]

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.persona.formats.blind import blind_digests, require_distinct
 from evalkit.persona.formats.jobs import JudgeFiles
-from evalkit.persona.formats.layout import PersonaFolder, blind_files, review_files, stem_of
+from evalkit.persona.formats.layout import PersonaFolder, blind_files, review_files, review_outputs, stem_of
 from evalkit.persona.formats.lines import Truth
 from evalkit.persona.formats.receipt import ReviewReceipt
 from evalkit.persona.judge.protocol import Remark
@@ -46,7 +46,7 @@ class Admitted(Generic[T]):
         recorded = [reviews.parent / self.receipt.blind_path] if self.receipt else []
         beside = beside_truth(self.files, "hunk"), beside_truth(self.files, "pr")
         blind = [path for at in (*recorded, *beside) for path in blind_files(at).values()]
-        return [self.files.truth, receipt_of(reviews), *review_files(reviews).values(), *blind]
+        return [self.files.truth, *review_outputs(reviews), *blind]
 
 
 def receipt_for(files: JudgeFiles) -> ReviewReceipt | None:
@@ -57,12 +57,16 @@ def receipt_for(files: JudgeFiles) -> ReviewReceipt | None:
 def frozen_reviews(path: Path, receipt: ReviewReceipt, kind: type[R]) -> dict[str, list[R]]:
     files = {role: file for role, file in review_files(path).items() if role in receipt.reviews_sha256}
     for role, file in files.items():
-        if not file.exists() or file_digest(file) != receipt.reviews_sha256[role]:
-            raise IntegrityError(
-                f"{file} is not as its receipt recorded it: it was edited, replaced or removed. "
-                "Run the review again; finished calls are kept."
-            )
+        require_frozen(file, receipt.reviews_sha256[role])
     return {role: read_jsonl(file, kind, IntegrityError, own=True) for role, file in files.items()}
+
+
+def require_frozen(file: Path, sha256: str) -> None:
+    if not file.exists() or file_digest(file) != sha256:
+        raise IntegrityError(
+            f"{file} is not as its receipt recorded it: it was edited, replaced or removed. "
+            "Run the review again; finished calls are kept."
+        )
 
 
 def read_truths(files: JudgeFiles, task: Task) -> list[Truth]:

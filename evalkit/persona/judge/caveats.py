@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from evalkit.persona.formats.lines import Review
 from evalkit.persona.formats.receipt import ReviewReceipt
 from evalkit.persona.formats.results import NOT_CREDIBLE, SELF_JUDGED, Summary
+from evalkit.persona.judge.agents import agent_warnings
 from evalkit.persona.judge.summary import Found
 
 FALSE_ALARM_LIMIT = 0.75  # some decoys do deserve a comment, so only a high rate is telling
@@ -26,6 +27,7 @@ def with_caveats(
         *_control_warnings(summary),
         *found.warnings,
         *_other_warnings(summary, calibrated),
+        *agent_warnings(summary),
     )
     notes = (*found.notes, *_missing_figures(summary, receipts), *_how_it_was_made(summary, receipts))
     return summary.model_copy(update={"warnings": warnings, "notes": notes})
@@ -105,7 +107,7 @@ def _other_warnings(summary: Summary, calibrated: bool) -> Iterator[str]:
             f"Reviews that repeat the real comment word for word: {summary.reviews.verbatim}. "
             "The model may have met these PRs in training; test on newer ones."
         )
-    if summary.model and summary.model.name == summary.judge.name:
+    if summary.model and (summary.model.gateway or summary.model).name == summary.judge.name:
         yield SELF_JUDGED
     if calibrated and summary.substantive and not summary.unscored and not summary.corrected:
         yield "There is no corrected recall: the calibration does not show that this judge beats a coin."
@@ -138,11 +140,12 @@ def _how_it_was_made(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Ite
         yield "The judge is overlap, a rough baseline that counts shared words. A model judges better."
     elif summary.judge.check is None:
         yield "The judge is unchecked: it was not tried on pairs with known answers. --check-judge does that."
-    for role, name in (("review", summary.model and summary.model.name), ("judge", summary.judge.name)):
+    model = summary.model and (summary.model.gateway or summary.model)
+    for role, name in (("review", model and model.name), ("judge", summary.judge.name)):
         if name == "llama:demo":
             yield f"llama:demo is too small to {role}: it only shows that the pipeline works."
-    if summary.model and "slow" in summary.model.details:
-        yield summary.model.details["slow"]
+    if model and "slow" in model.details:
+        yield model.details["slow"]
     if summary.is_posted:
         return
     if receipts and receipts[0].persona is None:

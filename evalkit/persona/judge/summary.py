@@ -15,6 +15,7 @@ from evalkit.persona.formats.results import (
     Tally,
 )
 from evalkit.persona.judge.admission import Admitted, Target
+from evalkit.persona.judge.agents import gateway_facts, tree_facts
 from evalkit.persona.judge.controls import Measured
 from evalkit.persona.spec import ControlLevel
 from evalkit.runs.usage import Usage
@@ -71,6 +72,8 @@ def summarise(
         recall_ci=bounded_share_interval(outcomes, [item.stem for item in counted]),
         credible=None if measured.uncleared is None else not measured.uncleared,
         isolation=receipts[0].isolation if verified else "unverified",
+        tree=tree_facts(pulls),
+        gateway=gateway_facts(pulls),
         catchable=catchable,
         catchable_recall=share(catchable.matched, catchable.substantive),
         uncatchable=_tally([score for score in counted.values() if not score.catchable]),

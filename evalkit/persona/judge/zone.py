@@ -9,6 +9,7 @@ from evalkit.persona.formats.layout import findings_of, judge_cache_of
 from evalkit.persona.formats.leaks import check_instructions
 from evalkit.persona.formats.results import Judged, JudgeFacts
 from evalkit.persona.judge.admission import Admitted, Target, receipt_for
+from evalkit.persona.judge.agents import admit_extras, shown_exchanges
 from evalkit.persona.judge.caveats import with_caveats
 from evalkit.persona.judge.check import check_judge
 from evalkit.persona.judge.hunks.evidence import admit
@@ -58,6 +59,7 @@ def run(job: JudgeJob) -> Judged:
     for pull in pulls:
         system, truths = pull.receipt.system if pull.receipt else None, [item.truth for item in pull.items]
         check_instructions(pull.items[0].stem, "system prompt", system, truths)
+        admit_extras(pull)
     inputs = [path for pull in pulls for path in pull.sources]
     cache = judge_cache_of(job.pulls[0].scores)
     prompts = job.judge.prompts.glob("*.md") if job.judge.prompts else ()
@@ -108,6 +110,7 @@ def run(job: JudgeJob) -> Judged:
         summary=summary.model_copy(update=added),
         receipts=tuple(receipt.model_copy(update={"persona": None, "system": None}) for receipt in receipts),
         decoys=found.decoys,
+        exchanges=tuple(shown_exchanges(pulls, summary.gateway)),
         calibration_sha256=text_digest(calibration.model_dump_json()) if calibration else None,
     )
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from evalkit.persona.formats.layout import PersonaFolder, context_of, decoys_of
 from evalkit.persona.formats.lines import BlindDiff, BlindHunk, BlindRevision, FilePatch, Truth
 from evalkit.persona.formats.quoting import Wording, prose_phrases
 from evalkit.persona.prep.decoys import Decoy, cut_decoys
-from evalkit.persona.prep.manifest import FORMAT, Manifest, forget
+from evalkit.persona.prep.manifest import FORMAT, Commented, Manifest, forget
 from evalkit.persona.prep.scrub.names import Names, names_in
 from evalkit.persona.prep.scrub.scrubber import Scrubber
 from evalkit.persona.sources.placing import diffs_at, placed_comments
@@ -30,7 +31,7 @@ class Blinded:
     truths: list[Truth]  # in the order of the PR's comments
     diffs: list[BlindDiff] | None = None  # in place of `blind`, for the whole-PR task
 
-    def write(self, folder: PersonaFolder, stem: str, stamp: str | None) -> None:
+    def write(self, folder: PersonaFolder, stem: str) -> None:
         forget(folder, stem)
         hunks = folder.hunks(stem)
         files: dict[Path, Sequence[Record]] = {
@@ -44,7 +45,7 @@ class Blinded:
                 write_jsonl(path, lines)
         if self.diffs is not None:
             write_jsonl(folder.diffs(stem), self.diffs)
-        write_json(folder.manifest(stem), self.manifest.model_copy(update={"stamp": stamp}))
+        write_json(folder.manifest(stem), self.manifest)
 
 
 def blind_pull(pull: Pull, whose: Whose, context: ContextKind) -> Blinded:
@@ -64,11 +65,29 @@ def blind_pull(pull: Pull, whose: Whose, context: ContextKind) -> Blinded:
     seen = [Seen(one.ids, files, one.text) for one, files in zip(revisions, shown.values(), strict=True)]
     gone = sum(comment.commit not in diffs for comment in real) if context == "pr" else 0
     counts = {"comments": len(real), "decoys": len(decoys), "without_context": gone, "names": names}
+    commits = tuple(
+        Commented(
+            commit=commit,
+            written=(written := written_on(commit, real)),
+            ids=tuple(written),
+            decoy_ids=tuple(id_ for id_, cut in enumerate(cuts) if cut.commit == commit),
+        )
+        for commit in commits_of(real, diffs)
+    )
     return Blinded(
-        manifest.model_copy(update=counts),
+        manifest.model_copy(update=counts | {"commits": commits}),
         Blind(hunks, decoys, revisions),
         list(truths_of(manifest, real, hunks, seen, scrub)),
     )
+
+
+def commits_of(real: Sequence[Comment], diffs: Diffs) -> list[str]:
+    """Those with a diff first, from the oldest."""
+    return list(dict.fromkeys([*diffs, *filter(None, (comment.commit for comment in real))]))
+
+
+def written_on(commit: str, real: Sequence[Comment]) -> dict[int, datetime | None]:
+    return {id_: comment.created_at for id_, comment in enumerate(real) if comment.commit == commit}
 
 
 def counted(pull: Pull, whose: Whose, context: ContextKind, faults: Sequence[str]) -> Manifest:

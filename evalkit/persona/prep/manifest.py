@@ -1,11 +1,12 @@
 """What prep remembers, so that prepared files serve again with no network."""
 
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import Field
 
 from evalkit.persona.formats.jobs import PreparedPull, Purpose
-from evalkit.persona.formats.layout import PersonaFolder, context_of, decoys_of
+from evalkit.persona.formats.layout import PersonaFolder, context_of, decoys_of, trees_of
 from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.sources.pulls import Posted
 from evalkit.persona.sources.whose import Whose
@@ -13,6 +14,15 @@ from evalkit.persona.spec import ContextKind
 from evalkit.store.records import Record, Version1, Version2, is_none
 
 FORMAT = 2  # also of the blind hunks, which have no key for it. Those of format 1 have no span.
+
+
+class Commented(Record):
+    """A commit that drew comments."""
+
+    commit: str
+    written: dict[int, datetime | None]  # when each was, by its id
+    ids: tuple[int, ...]  # of the hunks that are from this commit, or of its diff
+    decoy_ids: tuple[int, ...] = ()
 
 
 class Manifest(Record):
@@ -34,6 +44,7 @@ class Manifest(Record):
     purpose: Purpose = Field(Purpose(), exclude_if=lambda purpose: purpose.task == "hunk")
     posted: tuple[Posted, ...] = Field((), exclude_if=lambda posted: not posted)  # by the purpose's bot
     faults: tuple[str, ...] = Field((), exclude_if=lambda faults: not faults)  # in its comments' places
+    commits: tuple[Commented, ...] | None = Field(None, exclude_if=is_none)  # oldest first; kept for --tree
 
     def is_of(self, repo: str, reviewer: str) -> bool:
         return (self.repo.lower(), self.reviewer.lower()) == (repo.lower(), reviewer.lower())
@@ -62,9 +73,9 @@ class Manifest(Record):
         left_out = f" ({replies} left out)" if self.replies else ""
         return f"{who} left no top-level comments on {self.repo}#{self.pr}{left_out}."
 
-    def summary(self, stem: str, *, reused: bool) -> PreparedPull:
+    def summary(self, stem: str, without_tree: int | None, *, reused: bool) -> PreparedPull:
         counts = self.model_dump(include={"repo", "pr", "comments", "replies", "decoys", "without_context"})
-        return PreparedPull(stem=stem, reused=reused, **counts)
+        return PreparedPull(stem=stem, without_tree=without_tree, reused=reused, **counts)
 
 
 class Latest(Record):
@@ -77,6 +88,6 @@ class Latest(Record):
 def forget(folder: PersonaFolder, stem: str) -> None:
     """Truth goes last here and comes first in writing: hunks without it are never ours."""
     hunks = folder.hunks(stem)
-    blind = context_of(hunks), decoys_of(hunks), hunks, folder.diffs(stem)
+    blind = context_of(hunks), decoys_of(hunks), trees_of(hunks), hunks, folder.diffs(stem)
     for path in (folder.manifest(stem), *blind, folder.truth(stem)):
         path.unlink(missing_ok=True)

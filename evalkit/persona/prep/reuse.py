@@ -47,6 +47,7 @@ def reusable(folder: PersonaFolder, stem: str, pull: Listed, whose: Whose, job: 
             same
             and manifest.purpose == job.purpose
             and (manifest.context == context or not manifest.comments)
+            and not (job.tree and manifest.comments and manifest.commits is None)
         )
         return manifest if same and all(path.exists() for path in manifest.files(folder, stem)) else None
 

@@ -14,7 +14,9 @@ from evalkit.persona.prep.blinding import (
     counted,
     names_to_scrub,
     truths_of,
+    written_on,
 )
+from evalkit.persona.prep.manifest import Commented
 from evalkit.persona.prep.scrub.scrubber import Scrubber
 from evalkit.persona.sources.placing import diffs_at, place
 from evalkit.persona.sources.pulls import Comment, Posted, Pull
@@ -60,8 +62,13 @@ def blind_whole_pull(pull: Pull, whose: Whose, purpose: Purpose) -> Blinded:
     hunks = [blind_hunk(id_, comment, scrub, manifest) for id_, comment in enumerate(real)]
     truths = list(truths_of(manifest, real, hunks, seen, scrub))
     wanted = {places[id_].revision for id_ in kept}
+    commented = tuple(
+        Commented(commit=commit, written=written_on(commit, real), ids=(id_,))
+        for id_, commit in enumerate(diffs)
+        if id_ in wanted
+    )
     return Blinded(
-        manifest.model_copy(update={"names": names, "posted": _as_posted(posted)}),
+        manifest.model_copy(update={"names": names, "posted": _as_posted(posted), "commits": commented}),
         Blind([], [], []),
         [truths[id_].model_copy(update={"place": places[id_]}) for id_ in kept],
         [diff for diff in blind if diff.id in wanted],

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log, warn
@@ -26,6 +28,9 @@ from evalkit.store.digests import digest
 from evalkit.store.paths import refuse_overwrite
 from evalkit.store.records import read_json, read_jsonl, write_json
 
+if TYPE_CHECKING:
+    from evalkit.persona.prep.trees.planting import Planter
+
 
 def run(job: PrepJob) -> Prepared:
     """The caller holds the lock on `job.outdir`."""
@@ -39,11 +44,13 @@ def run(job: PrepJob) -> Prepared:
     pulls: list[PreparedPull] = []
     manifests: list[Manifest] = []
     with ExitStack() as stack:
+        planter = stack.enter_context(_open_planter(job, folder)) if job.tree else None
         dataset = stack.enter_context(closing(Dataset(job.dataset, job))) if job.dataset else None
         for stem, manifest, reused in stack.enter_context(closing(_gathered(job, folder, dataset))):
             manifests.append(manifest)
             if manifest.comments:
                 truths = read_jsonl(folder.truth(stem), Truth)
+                truths = planter.plant(stem, manifest, truths) if planter else truths
                 if job.purpose.task == "pr":
                     check_diffs(stem, read_diffs(folder.diffs(stem)), truths)
                 else:
@@ -51,7 +58,8 @@ def run(job: PrepJob) -> Prepared:
                 check_instructions(stem, "system prompt", job.system, truths)
                 if persona:
                     check_persona(stem, manifest.pr, persona, truths)
-                pulls.append(manifest.summary(stem, reused=reused))
+                bare = sum(not truth.tree for truth in truths) if planter else None
+                pulls.append(manifest.summary(stem, bare, reused=reused))
 
     used, skipped = [one for one in manifests if one.comments], [one for one in manifests if not one.comments]
     warnings = in_brief([fault for manifest in manifests for fault in manifest.faults])
@@ -73,9 +81,17 @@ def run(job: PrepJob) -> Prepared:
         skipped={f"{one.repo}#{one.pr}" if several else one.pr: one.why_skipped() for one in skipped},
         persona=folder.persona if persona else None,
         dataset_sha256=dataset.sha256 if dataset else None,
+        histories=tuple(clone.history for clone in planter.origins.clones) if planter else (),
         warnings=tuple(warnings),
+        notes=tuple(planter.notes()) if planter else (),
         first_format=sum(manifest.version < FORMAT for manifest in used),
     )
+
+
+def _open_planter(job: PrepJob, folder: PersonaFolder) -> "AbstractContextManager[Planter]":
+    from evalkit.persona.prep.trees.planting import open_planter  # most runs can do without its imports
+
+    return open_planter(job, folder)
 
 
 def post(job: PostingJob) -> Reviewed:
@@ -120,6 +136,8 @@ def _read(
 
     given, whole = source.read(pull.id), job.purpose.task == "pr"
     blinded = blind_whole_pull(given, whose, job.purpose) if whole else blind_pull(given, whose, job.context)
+    kept = {"stamp": pull.stamp} | ({} if job.tree else {"commits": None})
+    blinded = replace(blinded, manifest=blinded.manifest.model_copy(update=kept))
     # A misspelt login must not cost the files that were prepared for another.
     path = folder.manifest(stem)
     if (
@@ -127,7 +145,7 @@ def _read(
         or not folder.truth(stem).exists()
         or (path.exists() and read_json(path, Manifest).is_of(pull.id.repo, str(whose)))
     ):
-        blinded.write(folder, stem, pull.stamp)
+        blinded.write(folder, stem)
     return blinded.manifest
 
 

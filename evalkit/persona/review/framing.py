@@ -5,6 +5,7 @@ from os.path import commonprefix
 from pathlib import Path
 from typing import Literal
 
+from evalkit.isolation.sandbox import TREE
 from evalkit.models.model import CHARS_PER_TOKEN
 from evalkit.persona.formats.jobs import ReviewJob
 
@@ -27,6 +28,14 @@ def shared_start(prompt: str, other: str) -> int:
 
 def persona_section(persona: str | None) -> str:
     return f"\nReview as this person would:\n\n<persona>\n{persona}\n</persona>\n" if persona else ""
+
+
+def repository_sentence(tree: str | None) -> str:
+    return (
+        f" The repository, as it stands with this change, is in the folder {TREE}/ (read-only)."
+        if tree
+        else ""
+    )
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,13 @@ from evalkit.models.roles import open_subject
 from evalkit.models.runner import Runner
 from evalkit.persona.formats.freezing import freeze
 from evalkit.persona.formats.jobs import Reviewed, ReviewJob
-from evalkit.persona.formats.layout import blind_files, review_cache_of, review_outputs
+from evalkit.persona.formats.layout import (
+    blind_files,
+    review_cache_of,
+    review_outputs,
+    tree_store_of,
+    trees_of,
+)
 from evalkit.persona.formats.persona_file import read_persona
 from evalkit.persona.review.framing import Framing
 from evalkit.persona.review.hunks.task import HunkTask
@@ -23,6 +29,7 @@ def open_task(job: ReviewJob) -> HunkTask | WholeTask:
 
 def run(job: ReviewJob) -> Reviewed:
     inputs = [path for files in job.pulls for path in blind_files(files.hunks).values()]
+    inputs += [at(files.hunks) for files in job.pulls for at in (trees_of, tree_store_of)]
     written = [path for files in job.pulls for path in review_outputs(files.reviews)]
     nearby = _truth_nearby(job)
     truths = [path for folder in nearby if folder.name == "truth" for path in folder.glob("*.jsonl")]
@@ -34,7 +41,7 @@ def run(job: ReviewJob) -> Reviewed:
     folders = set(job.settings.sandbox.protected)
     settings = job.settings.guarding(
         path for path in (*inputs, *written, cache_path, *nearby) if path.parent not in folders
-    )
+    ).model_copy(update={"trees": tree_store_of(job.pulls[0].hunks) if job.tree else None})
 
     with (
         open_cache(cache_path) as cache,

@@ -1,11 +1,12 @@
 """A persona eval's findings in words, shared by the pages and the Markdown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from evalkit.persona.analysis.compare import Change, Side
 from evalkit.persona.analysis.history import Entry
 from evalkit.persona.assignments import JUDGES, REVIEWERS
+from evalkit.persona.formats.exchanges import ShownExchange
 from evalkit.persona.formats.results import (
     Controls,
     DecoyReview,
@@ -18,7 +19,7 @@ from evalkit.persona.formats.results import (
 from evalkit.persona.sources.whose import EVERYONE
 from evalkit.persona.spec import HUNK_CONTEXT_CHARS, PersonaSpec
 from evalkit.report.render import figures
-from evalkit.report.render.settings import chosen_flags
+from evalkit.report.render.settings import chosen_flags, tokens
 from evalkit.stats.proportions import Interval
 
 
@@ -72,10 +73,30 @@ def chosen_settings(summary: Summary) -> str:
         "check_judge",
         "posted_by",
         "findings",
+        "gateway",
     )
     usual = {"task": "hunk", "context_chars": HUNK_CONTEXT_CHARS} if summary.task == "hunk" else {}
     chosen = {name: value for name, value in (summary.settings or {}).items() if usual.get(name) != value}
     return chosen_flags(chosen, PersonaSpec, elsewhere)
+
+
+def extras(summary: Summary) -> Iterator[tuple[str, str]]:
+    """What the reviewer had besides its prompt."""
+    if tree := summary.tree:
+        reviews = figures.counted(tree.reviews, "review")
+        yield "Tree", f"the repository was there in {tree.reviews - tree.without:,} of {reviews}"
+    if used := summary.gateway:
+        calls = f"{figures.counted(used.calls, 'call')} in {figures.counted(used.reviews, 'review')}"
+        counted = f" ({tokens(used)})" if used.tokens_in else ""
+        yield "Gateway", f"{used.model}: {calls}, of at most {used.max_calls:,} each{counted}"
+
+
+def by_review(exchanges: Iterable[ShownExchange]) -> dict[tuple[object, ...], list[ShownExchange]]:
+    """By role, repository, PR and id."""
+    found: dict[tuple[object, ...], list[ShownExchange]] = {}
+    for one in exchanges:
+        found.setdefault((one.role, one.repo, one.pr, one.id), []).append(one)
+    return found
 
 
 def headline(summary: Summary) -> str:

@@ -51,8 +51,9 @@ def run_markdown(record: RunRecord) -> str:
         f"Selectivity is {chosen}." if (chosen := findings.selectivity(summary)) else "",
         f"Reviewer {code(record.reviewer)} on {code(record.repo)}, "
         f"persona {code(record.persona.name) if record.persona else 'none'}, "
-        f"model {code(summary.model.name) if summary.model else 'unknown'}, "
+        f"model {code(summary.model.full_name) if summary.model else 'unknown'}, "
         f"judge {code(summary.judge.name)}, run {code(record.id)}.",
+        *(f"{name}: {prose(text)}." for name, text in findings.extras(summary)),
         f"Settings: {code(chosen, 1000)}." if (chosen := findings.chosen_settings(summary)) else "",
         f"Calls: {prose(spending(summary.calls, summary.cost))}." if summary.calls else "",
         f"**Isolation: {summary.isolation}.** {' '.join(PROMISES[summary.isolation])}",

@@ -35,6 +35,9 @@ def print_prepared(prepared: Prepared, outdir: Path, task: Task) -> None:
     if any(pull.without_context for pull in prepared.pulls):
         then = "the comment is left out" if task == "pr" else "the hunk is shown alone"
         lines.append(f"Without context: there is no diff at the comment's commit, so {then}.")
+    if prepared.pulls[0].without_tree is not None:
+        bare = sum(pull.without_tree or 0 for pull in prepared.pulls)
+        lines += [f"Trees:       {folder.trees}. Comments without one: {bare:,}.", *prepared.notes]
     total = sum(pull.comments for pull in prepared.pulls)
     out = console()
     say(out, f"Top-level comments by {prepared.reviewer} in {prepared.repo}: {total}\n")

@@ -140,7 +140,8 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.replies_left_out:
         yield "Left out", f"the reviewer's replies in threads: {summary.replies_left_out}"
     if summary.model:
-        yield "Reviewer", summary.model.name + _tokens(summary.model_usage)
+        yield "Reviewer", summary.model.name + ("" if summary.gateway else _tokens(summary.model_usage))
+    yield from findings.extras(summary)
     check = f", {judge.check.right} of {judge.check.pairs} known pairs right" if judge.check else ""
     yield "Judge", judge.name + check + _tokens(judge.usage)
     if chosen := findings.chosen_settings(summary):

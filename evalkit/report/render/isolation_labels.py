@@ -8,7 +8,8 @@ PROMISES: dict[Isolation, tuple[str, str]] = {
         "That does not rule out that it met the same text in training.",
     ),
     "brokered": (
-        "evalkit sent the provider one blind message a call, with no tools, and no system prompt but yours.",
+        "The model got only blind input, from evalkit or through its gateway from a sandboxed agent, and no "
+        "tool that the provider would run.",
         "The provider may have tools or memory of its own, which evalkit cannot see.",
     ),
     "trusted": (

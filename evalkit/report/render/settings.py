@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from evalkit.models.exchange import Counts
 from evalkit.runs.settings import Settings
 from evalkit.runs.usage import Attempts, Calls, Usage
 from evalkit.spec import Spec, flag
@@ -50,7 +51,7 @@ def estimated(cost: float | None) -> str:
     return f"about {price(cost)}" if cost >= 0.01 else price(cost) if cost else "nothing"
 
 
-def tokens(usage: Usage | Attempts) -> str:
+def tokens(usage: Usage | Attempts | Counts) -> str:
     cached = f", {usage.tokens_cached:,} of them cached" if usage.tokens_cached else ""
     thinking = f", {usage.tokens_thinking:,} of them thinking" if usage.tokens_thinking else ""
     return f"{usage.tokens_in or 0:,} tokens in{cached}; {usage.tokens_out or 0:,} out{thinking}"

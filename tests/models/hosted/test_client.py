@@ -9,7 +9,7 @@ import stamina
 
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
-from evalkit.models.hosted.client import ATTEMPTS
+from evalkit.models.hosted.link import ATTEMPTS
 from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, ProviderFailed, Reply, Request
 from evalkit.models.roles import open_subject
 from evalkit.models.spec import parse_model

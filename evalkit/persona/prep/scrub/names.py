@@ -53,6 +53,8 @@ _CREDITS = (
     r"(?i:\b(?:written|created|authored|contributed|maintained|reported)\b)"
     r"(?: in \d{4})? by (?P<full>.{1,300})",
 )
+# A line that credits a name has one of these, in lower case.
+CREDIT_CUES = ("copyright", "©", "(c) ", "by ", "by:", "author", "maintainer", "credit", "thanks to", "@")
 _CUE = re.compile(r"copyright|©|\(c\)|by\b|author|maintainer|credits|thanks")
 _LISTED = rf"""(?:(?P<name>{_NAME})(?: ?[<(][^>)]{{0,100}}+[>)])?(?:["']?,? ?(?:and |& )?["']?))++"""
 _LONE_HANDLE = rf"""{_HANDLE}(?: {_HANDLE})?(?= *+(?:$|[<*"']))"""
@@ -95,6 +97,10 @@ def is_prose(path: str) -> bool:
     return bool(_PROSE_FILE.search(path))
 
 
+def lists_people(path: str) -> bool:
+    return bool(_PEOPLE_FILE.search(path))
+
+
 def project_words(names: Names) -> set[str]:
     """The owner, the repository and their telling words: `acme` of `acme-labs`, `go-acme` or `acme2`."""
     found = {*names.owners, *names.repos}
@@ -111,7 +117,7 @@ def names_in(texts: Iterable[tuple[str, str]]) -> Names:
     """`texts` are pairs of a path and what the file holds."""
     people, words, keys = set[str](), set[str](), set[str]()
     for path, text in texts:
-        prose, lists_people = is_prose(path), _PEOPLE_FILE.search(path)
+        prose, is_list = is_prose(path), lists_people(path)
         for line in text.splitlines():
             lower = line.lower()
             if prose or _KEY_CUE.search(lower):
@@ -119,7 +125,7 @@ def names_in(texts: Iterable[tuple[str, str]]) -> Names:
             found = list(_credited(line)) if _CUE.search(lower) else []
             if "@" in line:
                 found += [match["name"] for match in _compiled(_BESIDE_EMAIL).finditer(line)]
-            if lists_people and (item := _compiled(_LIST_ITEM).match(line)):
+            if is_list and (item := _compiled(_LIST_ITEM).match(line)):
                 found.append(item["name"])
             for name in found:
                 parts = _trimmed(name.split())

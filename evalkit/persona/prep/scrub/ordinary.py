@@ -36,6 +36,9 @@ class AsNames:
     def __init__(self, owners: Collection[str], repos: Collection[str]) -> None:
         owners, repos = ([name for name in names if any(map(str.isalnum, name))] for names in (owners, repos))
         rare, plain = [one for one in owners if not is_ordinary(one)], list(filter(is_ordinary, owners))
+        # Each form holds one of these, or else a rare owner.
+        self.signs = [f"{repo}{then}" for repo in filter(is_ordinary, repos) for then in ("#", "git", "repo")]
+        self.signs += [owner + repo for owner in plain for repo in repos]
         forms = []
         if ordinary := _spelt(list(filter(is_ordinary, repos))):
             forms.append(rf"(?<![^\W_])({ordinary})(?=#\d|\.git\b| repo(?:sitory)?\b)")

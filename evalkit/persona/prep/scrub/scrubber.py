@@ -10,8 +10,10 @@ import regex
 from evalkit.persona.formats.diffs import hunk_header
 from evalkit.persona.prep.scrub.names import EMAIL, Names, is_prose
 from evalkit.persona.prep.scrub.ordinary import is_ordinary
-from evalkit.persona.prep.scrub.spellings import Spellings
+from evalkit.persona.prep.scrub.spellings import Spellings, sign_of
 from evalkit.persona.prep.scrub.stand_ins import compact, hex_for, number_for, word_for
+
+ADDRESS_CUES = ("@", "://", ".com/", "keybase.io/")  # a line with a link, a mail address or a mention has one
 
 _HEADING_CHARS = 78  # git cuts the function's name after a hunk's header at about this length
 _FENCE = re.compile(r"[ \t>]*+(?:```|~~~)(?!.*[^`]`)")
@@ -31,6 +33,7 @@ _REFERENCE = re.compile(
     r"(?i)((?<!&)#|(?:(?<![a-z])|(?-i:(?=[A-Z])))(?:prs?|pulls?|pull[ _-]?request|gh|issues?)[ /_:`-]{0,2}+)"
     r"(\d++)(?![a-z\d])"
 )
+_BEFORE_A_REFERENCE = ("#", "pr", "prs", "pull", "pulls", "request", "gh", "issue", "issues")
 _HEX = re.compile(r"(?i)(?:\b|(?<=0x))(?:[0-9a-f]{40}|[0-9a-f]{16}|(?:[0-9a-f]{4}  ?){9}[0-9a-f]{4})\b")
 
 _CODE_COMMENT = re.compile(r"(?:^[+-]?|\s)(?:#++(?=\s)|//++|/\*++|--(?=\s)|<!--)|^[+ -]?\s*+\*(?=\s)")
@@ -51,12 +54,18 @@ _TAGS = frozenset(
 
 class Scrubber:
     def __init__(self, names: Names) -> None:
-        self._spellings = Spellings(names)
+        self.spellings = Spellings(names)
         self._prs = set(map(str, names.prs))
         self._keys = set(map(compact, names.keys))
         self._owners = {name.lower() for name in names.owners}
         self._repos = {name.lower() for name in names.repos}
         self._done: dict[tuple[str, bool], str] = {}  # the revisions of a PR share most of their lines
+
+    @property
+    def signs(self) -> tuple[bytes, ...]:
+        """A line with none of these once it is squeezed, and none of the ADDRESS_CUES, stays as it is."""
+        references = (word + number for word in _BEFORE_A_REFERENCE for number in self._prs)
+        return (*self.spellings.signs, *map(sign_of, (*references, *self._keys)))
 
     def path(self, path: str) -> str:
         """The ending stays if it is short: `main.go` tells the language, not that the repository is `go`."""
@@ -70,6 +79,10 @@ class Scrubber:
         return "\n".join(
             self._line(line, prose and not _LONE_DECORATOR.match(line)) for line in patch.split("\n")
         )
+
+    def patch_line(self, path: str, line: str) -> str:
+        """It is not remembered."""
+        return self._scrubbed(line, is_prose(path) and not _LONE_DECORATOR.match(line))
 
     def prose(self, markdown: str) -> str:
         lines, fenced = [], False
@@ -97,8 +110,8 @@ class Scrubber:
             line = _REFERENCE.sub(lambda found: found[1] + self._number(found[2]), line)
         if self._keys:
             line = _HEX.sub(lambda key: hex_for(key[0]) if compact(key[0]) in self._keys else key[0], line)
-        line = self._spellings.replaced(line)
-        return header + (self._spellings.stump_replaced(line) if cut_off else line)
+        line = self.spellings.replaced(line)
+        return header + (self.spellings.stump_replaced(line) if cut_off else line)
 
     def _number(self, number: str) -> str:
         return number_for(number) if number in self._prs else number

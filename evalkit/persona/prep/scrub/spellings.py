@@ -1,6 +1,7 @@
 """Replacing known names however they are spelt, inside identifiers too, in one pass over a line."""
 
 import re
+import string
 from itertools import accumulate
 
 import regex
@@ -17,6 +18,24 @@ _GAPS = frozenset(("-", "_", ".", " ", ". ", "'", "’", "__", "\\_"))
 _PREFIXES, _SUFFIXES = ("", "lib", "py"), ("", "s", "lib", "js", "py", "rc", "ctl", "file", "config")
 _WHOLE_WORD = regex.compile(r"\w+(?:-\w+)*")
 _LONG = 8  # letters, from which a name is unlikely to turn up by chance
+_LOWER = bytes(range(256)).lower()
+_BETWEEN = bytes(set(range(128)) - set(f"{string.ascii_letters}{string.digits}#\n".encode()))
+
+
+def squeezed(text: bytes) -> bytes:
+    """In lower case, and without what may stand within a name. Its lines stay."""
+    if not text.isascii():
+        folded = text.decode(errors="surrogateescape").casefold().replace("’", "")
+        text = folded.encode(errors="surrogateescape")
+    return squeezed_ascii(text)
+
+
+def squeezed_ascii(text: bytes) -> bytes:
+    return text.translate(_LOWER, _BETWEEN)
+
+
+def sign_of(name: str) -> bytes:
+    return squeezed(name.encode(errors="replace"))
 
 
 class Spellings:
@@ -43,8 +62,14 @@ class Spellings:
         anywhere = "|".join("[-_.]?".join(re.findall(r"[^\W_]+", name)) for name in rare)
         self._anywhere = re.compile(anywhere, re.IGNORECASE) if rare else None
         self._words = frozenset(names.words)
+        # A line with a name has one of these, once it is squeezed.
+        self.signs = tuple(
+            {sign_of(name) for name in (*self._cuts, *self._words, *self._as_names.signs)} - {b""}
+        )
 
     def replaced(self, line: str) -> str:
+        if not any(map(sign_of(line).__contains__, self.signs)):
+            return line
         line = self._as_names.replaced(line)
         if self._anywhere:
             line = self._anywhere.sub(lambda found: word_for(found[0]), line)

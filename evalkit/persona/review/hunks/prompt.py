@@ -10,7 +10,7 @@ from evalkit.models.template import read_template
 from evalkit.persona.formats.diffs import marked_lines
 from evalkit.persona.formats.jobs import ReviewJob
 from evalkit.persona.formats.lines import BlindHunk
-from evalkit.persona.review.framing import Framing, persona_section, shared_start
+from evalkit.persona.review.framing import Framing, persona_section, repository_sentence, shared_start
 from evalkit.persona.review.hunks.context import Context, Fit
 
 _ANSWER_TOKENS = 512  # kept free in a context of known size
@@ -23,7 +23,7 @@ def read_prompt(path: Path | None) -> Template:
     return read_template(
         path or Path(__file__).with_name("prompt.md"),
         needs=("persona", "context", "hunk"),
-        may_use=("path", "line", "span", "pointer", "under_review", "review_chars"),
+        may_use=("path", "line", "span", "pointer", "under_review", "review_chars", "repository"),
     )
 
 
@@ -41,7 +41,13 @@ class Prompter:
     framing: Framing
 
     def show(
-        self, hunk: BlindHunk, context: Context | None, *, with_persona: bool, most: int | None
+        self,
+        hunk: BlindHunk,
+        context: Context | None,
+        *,
+        with_persona: bool,
+        most: int | None,
+        tree: str | None = None,
     ) -> Shown:
         """`most` bounds the prompt's characters, after the model has refused a longer one."""
         frame = len(self._text(hunk, "", " ", self.framing.longest_persona))
@@ -55,7 +61,7 @@ class Prompter:
         around, fit = context.within(budget, hunk) if context else ("", "none")
         persona = self.framing.persona_for(with_persona)
         files = {"hunk.json": json.dumps(hunk.model_dump(exclude={"id"}))}
-        prompt = self._text(hunk, code, around, persona)
+        prompt = self._text(hunk, code, around, persona, tree)
         # A trimmed context differs for each hunk, and a cache that is never read costs more than none.
         told = self.job.model.kind == "anthropic" and (persona or fit == "whole")
         other = self._text(_ANOTHER, "\0", around if fit == "whole" else "\0", persona) if told else ""
@@ -66,11 +72,14 @@ class Prompter:
             files=files | ({"persona.md": persona} if persona else {}),
             max_tokens=self.job.max_tokens,
             greedy=True,
+            tree=tree,
             temperature=self.job.temperature,
         )
         return Shown(request, fit, code != hunk.diff_hunk)
 
-    def _text(self, hunk: BlindHunk, code: str, around: str, persona: str | None) -> str:
+    def _text(
+        self, hunk: BlindHunk, code: str, around: str, persona: str | None, tree: str | None = None
+    ) -> str:
         lines = marked_lines(hunk.diff_hunk, hunk.span) or "(none: review the file as a whole)"
         if hunk.span == 1:
             pointer = "Its last line is the one under review; the lines before it lead up to that line."
@@ -86,6 +95,7 @@ class Prompter:
             context=f"\nThe whole pull request, for context:\n\n<context>\n{around}</context>\n"
             if around
             else "",
+            repository=repository_sentence(tree),
             path=hunk.path,
             hunk=code,
             line=lines,

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from evalkit.models.exchange import Exchange
 from evalkit.models.model import CallFailed, Reply, Request
 from evalkit.models.output import is_blank
 from evalkit.models.runner import Failure, Runner
 from evalkit.models.thinking import without_thinking
+from evalkit.persona.formats.exchanges import FrozenExchange
 from evalkit.persona.formats.freezing import Frozen
 from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
 from evalkit.persona.formats.lines import REVIEWER_ERROR, Review
@@ -24,6 +26,7 @@ class Answer:
     call: Call
     review: Review
     reply: Reply | None
+    exchange: Exchange | None
 
 
 class HunkTask:
@@ -41,9 +44,13 @@ class HunkTask:
         reviews: dict[str, list[Review]] = {"reviews": []}
         for answer in answers:
             reviews.setdefault(answer.call.role, []).append(answer.review)
-        return Frozen(
-            files, self.planned.digests[files], reviews, [one.reply for one in answers if one.reply]
-        )
+        replies, planned = [one.reply for one in answers if one.reply], self.planned
+        exchanges = [
+            FrozenExchange(role=one.call.role, id=one.review.id, exchange=one.exchange)
+            for one in answers
+            if one.exchange
+        ]
+        return Frozen(files, planned.digests[files], reviews, replies, planned.trees.get(files), exchanges)
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,9 @@ def _answers(planned: Plan, prompter: Prompter, runner: Runner) -> list[Answer]:
     def requests(calls: list[Call]) -> Iterator[Request]:
         for call, context in planned.with_context(calls):
             most = sent[call].characters * 2 // 3 if call in sent else None
-            shown = prompter.show(call.hunk, context, with_persona=call.role != "no_persona", most=most)
+            shown = prompter.show(
+                call.hunk, context, with_persona=call.role != "no_persona", most=most, tree=call.tree
+            )
             sent[call] = _Sent(len(shown.request.prompt), shown.context, shown.hunk_trimmed)
             yield shown.request
 
@@ -101,4 +110,4 @@ def _answer(call: Call, sent: _Sent, result: Reply | Failure, clean: Sequence[st
         context=sent.context,
         hunk_trimmed=sent.hunk_trimmed,
     )
-    return Answer(call, review, reply)
+    return Answer(call, review, reply, result.exchange)

@@ -51,7 +51,8 @@ def read_findings(reply: Reply, changes: Changes, clean: Collection[str] = ()) -
         ) from None
     if found and all(_NO_FILE.search(one.body) and (one.line or 1) == 1 for one in found):
         raise CallFailed(
-            f"the linter found no file: {found[0].body[:200]!r}. Its folder holds only pull.json."
+            f"the linter found no file: {found[0].body[:200]!r}. "
+            "The repository is in repo/, under --tree, where the commit was found."
         )
     if reply.complaint and not found:
         raise CallFailed(reply.complaint)

@@ -13,7 +13,7 @@ from evalkit.models.template import read_template
 from evalkit.persona.formats.findings import Budget
 from evalkit.persona.formats.jobs import ReviewJob
 from evalkit.persona.formats.lines import FilePatch
-from evalkit.persona.review.framing import Framing, persona_section, shared_start
+from evalkit.persona.review.framing import Framing, persona_section, repository_sentence, shared_start
 from evalkit.persona.review.whole.parts import as_text
 
 _ANSWER_TOKENS = 1024  # kept free in a context of known size
@@ -24,7 +24,7 @@ def read_prompt(path: Path | None) -> Template:
     return read_template(
         path or Path(__file__).with_name("prompt.md"),
         needs=("persona", "diff"),
-        may_use=("part", "max_findings", "review_chars"),
+        may_use=("part", "max_findings", "review_chars", "repository"),
     )
 
 
@@ -55,10 +55,12 @@ class Prompter:
         bounds = self.job.context_chars, None if model is None else model - frame
         return min((bound for bound in bounds if bound is not None), default=None)
 
-    def request(self, files: Sequence[FilePatch], *, with_persona: bool, is_part: bool) -> Request:
+    def request(
+        self, files: Sequence[FilePatch], *, with_persona: bool, is_part: bool, tree: str | None
+    ) -> Request:
         persona, is_command = self.framing.persona_for(with_persona), self.job.model.is_command
         pull = json.dumps({"files": [file.model_dump() for file in files]})
-        prompt = self._text(as_text(files), persona, _PART if is_part else "")
+        prompt = self._text(as_text(files), persona, _PART if is_part else "", tree)
         return Request(
             prompt,
             shared=shared_start(prompt, self._text("\0", persona, "\0")) if persona else 0,
@@ -67,13 +69,15 @@ class Prompter:
             max_tokens=self.job.max_tokens,
             schema=None if is_command else _schema(self.budget.max_findings),
             greedy=True,
+            tree=tree,
             temperature=self.job.temperature,
             as_linter=True if is_command else None,
         )
 
-    def _text(self, diff: str, persona: str | None, part: str) -> str:
+    def _text(self, diff: str, persona: str | None, part: str, tree: str | None = None) -> str:
         return self.template.safe_substitute(
             persona=persona_section(persona),
+            repository=repository_sentence(tree),
             diff=diff,
             part=part,
             max_findings=self.budget.max_findings,

@@ -7,9 +7,12 @@ from functools import partial
 from itertools import groupby, zip_longest
 
 from evalkit.errors import EvalkitError
+from evalkit.isolation.sandbox import TREE, WORK
+from evalkit.models.exchange import Exchange
 from evalkit.models.model import Reply, Request
 from evalkit.models.runner import Failure, Runner
-from evalkit.persona.formats.blind import blind_digests, read_diffs, require_unchanged
+from evalkit.persona.formats.blind import Trees, blind_digests, read_diffs, read_trees, require_unchanged
+from evalkit.persona.formats.exchanges import FrozenExchange
 from evalkit.persona.formats.findings import Budget, Changes, Finding, LeftOut, RevisionReview, within_budget
 from evalkit.persona.formats.freezing import Frozen
 from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
@@ -29,12 +32,17 @@ class _Answer:
     lines_cut: int
     reply: Reply  # without its text, which may be huge
 
+    @property
+    def exchange(self) -> Exchange | None:
+        return self.reply.exchange
+
 
 @dataclass(eq=False)
 class _Review:
     files: ReviewFiles
     role: Role
     revision: int
+    tree: str | None
     results: dict[_Key, _Answer | Failure] = field(default_factory=dict)
     halved: set[_Key] = field(default_factory=set)  # parts that the model found too long
 
@@ -56,9 +64,13 @@ class WholeTask:
         ids = {files: [diff.id for diff in read_diffs(files.hunks)] for files in job.pulls}
         if empty := next((files for files in ids if not ids[files]), None):
             raise EvalkitError(f"{empty.hunks} has no diff. Write it with: evalkit prep --task pr")
+        self._trees = {files: read_trees(files.hunks) for files in job.pulls if job.tree}
         # Oldest revision first: a later one may hold the fix that an earlier comment asked for.
         self._reviews = [
-            _Review(files, role, id_) for role in roles(job) for files in ids for id_ in ids[files]
+            _Review(files, role, id_, self._trees.get(files, Trees()).of(id_))
+            for role in roles(job)
+            for files in ids
+            for id_ in ids[files]
         ]
 
     def reviewed(self, framing: Framing, runner: Runner) -> list[Frozen]:
@@ -100,14 +112,17 @@ class WholeTask:
             diffs = {diff.id: diff.files for diff in read_diffs(files.hunks)}
             require_unchanged(files.hunks, self._digests[files])
             for review in of_pull:
-                changes = Changes(diffs[review.revision])
+                changes = Changes(diffs[review.revision], root=f"{WORK}/{TREE}" if review.tree else None)
                 found = dict(_parts(diffs[review.revision], room, review.halved))
                 for key, part in found.items():
                     if key not in review.results:
                         yield _Call(review, key, part, len(found) > 1, changes)
 
     def _request(self, prompter: Prompter, call: _Call) -> Request:
-        return prompter.request(call.files, with_persona=call.review.role == "reviews", is_part=call.is_part)
+        with_persona = call.review.role == "reviews"
+        return prompter.request(
+            call.files, with_persona=with_persona, is_part=call.is_part, tree=call.review.tree
+        )
 
     def _read(self, call: _Call, reply: Reply) -> _Answer:
         findings = read_findings(reply, call.changes, self._job.clean)
@@ -120,9 +135,14 @@ class WholeTask:
         for review in reviews:
             lines.setdefault(review.role, []).append(self._joined(review))
         answers = (result for review in reviews for result in review.results.values())
-        return Frozen(
-            files, self._digests[files], lines, [one.reply for one in answers if isinstance(one, _Answer)]
-        )
+        replies = [one.reply for one in answers if isinstance(one, _Answer)]
+        exchanges = [
+            FrozenExchange(role=review.role, id=review.revision, exchange=result.exchange)
+            for review in reviews
+            for _, result in sorted(review.results.items())
+            if result.exchange
+        ]
+        return Frozen(files, self._digests[files], lines, replies, self._trees.get(files), exchanges)
 
     def _joined(self, review: _Review) -> RevisionReview:
         """The parts share one budget, and take turns at it. One that fails could have had any finding."""

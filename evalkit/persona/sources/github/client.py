@@ -1,9 +1,9 @@
 """GitHub's REST API: paging, rate limits, and a cause and a remedy for each refusal."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import httpx
 import stamina
@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from evalkit import __version__
 from evalkit.errors import EvalkitError
+from evalkit.limits import MIB
 from evalkit.logs import log
 from evalkit.models.hosted.endpoint import bad_proxy
 from evalkit.persona.formats.targets import Repository
@@ -20,9 +21,11 @@ from evalkit.persona.sources.github.wire import Diff, ListedComment, WireComment
 LONGEST_WAIT = 90  # seconds, for a rate limit
 MOST_LISTED = 30_000  # of a repository's comments: 300 requests
 
-_NO_DIFF = (404, 406, 422)  # the commit is gone, or the diff is too large to make
+_GONE = (404, 410, 422)
+_NO_DIFF = (*_GONE, 406)  # or it is too large to make
 
 T = TypeVar("T")
+_Take = Callable[[httpx.Response], object]
 
 # Otherwise stamina logs each retry itself, as a warning with the exception in it.
 stamina.instrumentation.set_on_retry_hooks([])
@@ -66,6 +69,27 @@ class GitHub:
             return Diff()
         return self._read(response, TypeAdapter(Diff), f"the diff of {self.repository} at {commit[:7]}")
 
+    def archive(self, commit: str, file: IO[bytes], limit: int) -> bool:
+        """Writes the commit's tarball to `file`. False where the commit is gone."""
+        what = f"the archive of {self.repository} at {commit[:7]}"
+
+        def save(response: httpx.Response) -> None:
+            file.seek(0)
+            file.truncate()
+            announced = response.headers.get("content-length", "")
+            for chunk in response.iter_bytes():
+                file.write(chunk)
+                if max(file.tell(), int(announced) if announced.isdecimal() else 0) > limit:
+                    raise EvalkitError(
+                        f"{what} is refused: it has more than {limit // MIB:,} MiB. "
+                        "Leave that pull request out, or --tree."
+                    )
+
+        response = self._get(f"{self._root}/tarball/{commit}", save)
+        if not response.is_success and response.status_code not in _GONE:
+            raise self._refusal(response, what)
+        return response.is_success
+
     def _pages(self, url: str, kind: TypeAdapter[list[T]], what: str) -> Iterator[T]:
         visited = set()
         while True:
@@ -81,10 +105,10 @@ class GitHub:
                     "circle. Pass --github-url with the address that the server itself uses."
                 )
 
-    def _get(self, url: str) -> httpx.Response:
+    def _get(self, url: str, take: _Take = httpx.Response.read) -> httpx.Response:
         waits = 0
         while True:
-            response = self._send(url)
+            response = self._send(url, take)
             wait = _rate_limit_wait(response)
             if wait is None:
                 return response
@@ -101,12 +125,13 @@ class GitHub:
             time.sleep(wait)
             waits += 1
 
-    def _send(self, url: str) -> httpx.Response:
+    def _send(self, url: str, take: _Take) -> httpx.Response:
+        """`take` reads the body of a success."""
         passing = (httpx.TransportError, httpx.HTTPStatusError)
         try:
             for attempt in stamina.retry_context(passing, attempts=4, timeout=None, wait_jitter=0.1):
-                with attempt:
-                    response = self._client.get(url)
+                with attempt, self._client.stream("GET", url) as response:
+                    take(response) if response.is_success else response.read()
                     log.debug("GitHub answered", path=response.url.path, status=response.status_code)
                     if response.is_server_error:
                         response.raise_for_status()

@@ -140,7 +140,7 @@ def test_exit_1_succeeds_only_with_a_finding():
 
 
 def test_a_linter_that_found_no_file_has_failed():
-    with pytest.raises(CallFailed, match=r"only pull\.json"):
+    with pytest.raises(CallFailed, match=r"in repo/, under --tree"):
         read("src/a.py:1:1: E902 No such file or directory (os error 2)", complaint="exit code 1")
 
 

@@ -1,0 +1,52 @@
+"""What an agent and its model said to each other in one review."""
+
+from collections.abc import Collection
+
+from pydantic import Field, JsonValue
+
+from evalkit.store.records import Record, is_none
+
+
+class Counts(Record):
+    """Tokens, as in a Reply. They are null where the provider did not say."""
+
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    tokens_cached: int | None = Field(None, exclude_if=is_none)
+    tokens_stored: int | None = Field(None, exclude_if=is_none)
+    tokens_thinking: int | None = Field(None, exclude_if=is_none)
+
+    @staticmethod
+    def total(parts: "Collection[Counts]") -> "Counts":
+        sums = {name: sum(getattr(one, name) or 0 for one in parts) for name in Counts.model_fields}
+        return Counts(**{name: count or None for name, count in sums.items()})
+
+
+class Turn(Record):
+    """One request, as the model got it. An agent sends its whole history each time, so parts are shared."""
+
+    route: str
+    settings: int  # the part with all of its fields but the messages; of a refused one, its start as text
+    messages: tuple[int, ...] = ()
+    status: int | None = None  # null where the review ended first
+    answer: JsonValue = None  # a stream is put together
+    refused: str | None = Field(None, exclude_if=is_none)  # by the gateway: the model never got it
+    error: str | None = Field(None, exclude_if=is_none)
+    usage: Counts | None = Field(None, exclude_if=is_none)
+
+
+class Exchange(Record):
+    parts: tuple[JsonValue, ...] = ()
+    turns: tuple[Turn, ...] = ()
+
+    @property
+    def calls(self) -> int:
+        return sum(turn.refused is None for turn in self.turns)
+
+    @property
+    def usages(self) -> list[Counts]:
+        return [turn.usage for turn in self.turns if turn.usage]
+
+    @property
+    def total(self) -> Counts:
+        return Counts.total(self.usages)

@@ -1,0 +1,74 @@
+"""A sandboxed command with a model behind the gateway, as one model."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from evalkit.isolation.sandbox import PORT
+from evalkit.models.brakes import Purse
+from evalkit.models.command.shell import Command, open_sandboxed_command
+from evalkit.models.gateway.desk import Desk
+from evalkit.models.gateway.provider import Provider
+from evalkit.models.gateway.upstream import Upstream
+from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
+from evalkit.models.spec import ModelSpec
+
+_ADDRESS, _DUMMY_KEY = f"http://127.0.0.1:{PORT}", "evalkit-gateway"
+# Both makers' are always set, so that an agent which speaks the wrong API is told so.
+_VARIABLES = {
+    "OPENAI_BASE_URL": f"{_ADDRESS}/v1",
+    "OPENAI_API_BASE": f"{_ADDRESS}/v1",
+    "OPENAI_API_KEY": _DUMMY_KEY,
+    "ANTHROPIC_BASE_URL": _ADDRESS,
+    "ANTHROPIC_API_KEY": _DUMMY_KEY,
+}
+
+
+@dataclass(frozen=True)
+class _Agent:
+    identity: Identity
+    command: Command
+    upstream: Upstream
+    budget: int
+    purse: Purse  # its own, since one review can spend more than --max-cost
+    context_tokens: None = None
+
+    def __call__(self, request: Request) -> Reply:
+        self.upstream.prepare()
+        desk = Desk(self.upstream, self.budget, self.command.timeout, self.purse)
+        try:
+            outcome = self.command.run(request, desk)
+        finally:
+            exchange = desk.close()
+        used = {"exchange": exchange, **dict(exchange.total)}
+        try:
+            # Where it hung, the last call's failure is only a consequence.
+            if (failure := desk.failure) and not (
+                outcome.stopped == "timeout" and isinstance(failure, CallFailed)
+            ):
+                raise failure
+            return self.command.reply(request, outcome).model_copy(update=used)
+        except CallFailed as cause:
+            cause.paid_for = Reply(text="").model_copy(update=used)
+            raise
+
+
+@contextmanager
+def open_agent(spec: ModelSpec, gateway: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
+    with ExitStack() as stack:
+        upstream: Upstream
+        if gateway.kind == "llama":
+            from evalkit.models.gateway.local import Local
+            from evalkit.models.llama.client import open_llama
+
+            # The agent's image and mounts are not the model's.
+            chosen = "docker" if settings.sandbox.image else settings.sandbox.backend
+            own = settings.sandbox.model_copy(update={"image": None, "mounts": (), "backend": chosen})
+            llama = stack.enter_context(open_llama(gateway, settings.model_copy(update={"sandbox": own})))
+            upstream, key = Local(llama), ""
+        else:
+            upstream = provider = stack.enter_context(closing(Provider(gateway, settings)))
+            key = provider.endpoint.key
+        command = stack.enter_context(open_sandboxed_command(spec.target, settings, _VARIABLES, key))
+        identity = command.identity.behind(upstream.identity, spec.gateway_calls)
+        yield _Agent(identity, command, upstream, spec.gateway_calls, Purse(settings))

@@ -1,0 +1,175 @@
+"""The gateway, for one review: it refuses or passes each request, and holds the agent to its budget."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from pydantic_core import from_json
+
+from evalkit import limits
+from evalkit.errors import EvalkitError
+from evalkit.isolation.sandbox import Connection
+from evalkit.models.brakes import Purse
+from evalkit.models.exchange import Exchange
+from evalkit.models.gateway.minutes import Minutes
+from evalkit.models.gateway.passing import passed_on
+from evalkit.models.gateway.routes import CHAT, ROUTES, Body, Maker, Route, error_body
+from evalkit.models.gateway.rules import Refused
+from evalkit.models.gateway.upstream import Clock, Over, Upstream
+from evalkit.models.gateway.wire import Asked, Wire
+from evalkit.models.model import CallFailed, PromptTooLong, ProviderFailed, Reply
+
+SPARE_REQUESTS = 200  # that reach no model, on top of one for each call of the budget
+
+_MAKERS = {"openai": "OpenAI's", "anthropic": "Anthropic's"}
+
+
+class Desk:
+    def __init__(self, upstream: Upstream, budget: int, timeout: float, purse: Purse) -> None:
+        self._upstream, self._budget, self._timeout, self._purse = upstream, budget, timeout, purse
+        self._clock = Clock(time.monotonic() + timeout)
+        self._end_call: Callable[[], None] = lambda: None
+        self._minutes = Minutes()
+        self._changed = threading.Condition()
+        self._calls = self._others = self._in_flight = self._answered = 0
+        self._ending: Exception | None = None  # why the gateway ended the review
+        self._last_failure: CallFailed | None = None
+
+    def begin(self, end_call: Callable[[], None]) -> None:
+        self._clock, self._end_call = Clock(time.monotonic() + self._timeout), end_call
+
+    def broken(self) -> None:
+        self._end(CallFailed("the agent wrote to the gateway's pipes itself, and was ended."))
+
+    def close(self) -> Exchange:
+        """It waits for the calls in flight, which are paid for, until the review's time is up."""
+        with self._changed:
+            self._clock.ended.set()
+            self._changed.wait_for(lambda: not self._in_flight, self._clock.deadline - time.monotonic())
+        return self._minutes.exchange()
+
+    @property
+    def failure(self) -> Exception | None:
+        """Whatever the agent then printed is no review: it may have taken an error for a clean bill."""
+        if self._ending or not (last := self._last_failure):
+            return self._ending
+        reason = f"the agent's last call to the model failed: {last}"
+        if isinstance(last, ProviderFailed):
+            return ProviderFailed(reason, last.remedy, may_pass=last.may_pass)
+        # A shorter prompt helps only where the agent had added nothing to it.
+        return (PromptTooLong if isinstance(last, PromptTooLong) and not self._answered else CallFailed)(
+            reason
+        )
+
+    def serve(self, connection: Connection) -> None:
+        wire = Wire(connection)
+        try:
+            try:
+                if wire.read():
+                    self._take(wire)
+            except Refused as cause:
+                self._refuse(wire, cause)
+        except Over:
+            pass
+        except Exception as cause:  # the review's own thread raises it
+            self._end(cause)
+
+    def _take(self, wire: Wire) -> None:
+        asked, upstream = wire.asked, self._upstream
+        path = asked.path.removeprefix("/v1").rstrip("/")
+        if asked.method == "GET" and path.startswith("/models"):
+            self._count_other()
+            one = {"id": upstream.model, "object": "model", "type": "model", "display_name": upstream.model}
+            listing = {"object": "list", "data": [one], "has_more": False}
+            return wire.answer(200, listing if path == "/models" else one)
+        if asked.method != "POST" or not (route := ROUTES.get(path)):
+            served = ", ".join(f"/v1{one.path}" for one in ROUTES.values() if one.maker in upstream.makers)
+            raise Refused(f"{asked.method} {asked.path}", f"it serves only POST {served}", 404)
+        if route.maker not in upstream.makers:
+            why = f"the model behind it does not speak {_MAKERS[route.maker]} API, and nothing is translated"
+            raise Refused(f"POST {asked.path}", why, 404)
+        try:
+            given = from_json(asked.body, allow_inf_nan=False)
+        except ValueError as cause:
+            raise Refused(None, f"the body is not plain JSON ({cause})") from None
+        body = route.request(given, upstream.model, upstream.identity.options, self._minutes.ids)
+        if not route.counts:
+            self._count_other()
+            with upstream.post(route, body, asked.headers, self._clock) as answer:
+                return wire.send_whole(answer.status, answer.content)
+        wants_usage = route is not CHAT or bool((given.get("stream_options") or {}).get("include_usage"))
+        return self._call(wire, route, body, wants_usage)
+
+    def _call(self, wire: Wire, route: Route, body: Body, wants_usage: bool) -> None:
+        with self._changed:
+            self._clock.left()
+            if self._calls == self._budget or self._minutes.is_full:
+                spent = (
+                    f"its budget of {self._budget:,} calls to the model (--gateway-calls)"
+                    if self._calls == self._budget
+                    else f"the {limits.EXCHANGE_BYTES // limits.MIB} MiB that an exchange may have"
+                )
+                self._ending = self._ending or CallFailed(f"the agent used up {spent}, and was ended.")
+                raise Refused(None, f"the review has used up {spent}")
+            self._calls += 1
+            self._in_flight += 1
+            turn = self._minutes.asked(route, body)
+        try:
+            with (
+                self._purse.paying(self._upstream.identity) as pay,
+                self._upstream.post(route, body, wire.asked.headers, self._clock) as answer,
+            ):
+                whole, failure = passed_on(wire, route, answer, self._minutes, wants_usage)
+                usage = None if failure else route.usage(whole)
+                error = failure and str(failure)
+                self._minutes.answered(turn, whole, status=answer.status, usage=usage, error=error)
+                self._last_failure, self._answered = failure, self._answered + (not failure)
+                if usage:
+                    pay(Reply(text="", **dict(usage)))
+        except (CallFailed, EvalkitError) as cause:
+            self._minutes.answered(turn, error=str(cause))
+            self._end(cause)
+            return
+        finally:
+            with self._changed:
+                self._in_flight -= 1
+                self._changed.notify_all()
+        # Only now, so that the agent's next request finds this one written down.
+        if not answer.events:
+            wire.send_whole(answer.status, answer.content)
+        elif not failure:
+            wire.send_piece(b"")
+
+    def _refuse(self, wire: Wire, cause: Refused) -> None:
+        asked = wire.asked
+        self._count_other()
+        self._minutes.refused(f"{asked.method} {asked.path}", asked.body, cause.status, str(cause))
+        wire.answer(cause.status, error_body(_maker_of(asked), cause.status, str(cause), cause.field))
+        if self._ending:
+            self._end(self._ending)
+
+    def _count_other(self) -> None:
+        with self._changed:
+            self._clock.left()
+            self._others += 1
+        if self._others > (most := SPARE_REQUESTS + self._budget):
+            self._end(
+                CallFailed(f"the agent sent over {most:,} requests that reach no model, and was ended.")
+            )
+            raise Over
+
+    def _end(self, cause: Exception) -> None:
+        """What stops the run outranks what ends the review."""
+        with self._changed:
+            if not self._ending or (
+                isinstance(self._ending, CallFailed) and not isinstance(cause, CallFailed)
+            ):
+                self._ending = cause
+            was_running = not self._clock.ended.is_set()
+            self._clock.ended.set()
+        if was_running:
+            self._end_call()
+
+
+def _maker_of(asked: Asked) -> Maker:
+    return "anthropic" if "/messages" in asked.path or "anthropic-version" in asked.headers else "openai"

@@ -1,0 +1,34 @@
+"""A GGUF behind the gateway. llama-server has a sandbox of its own, and serves every route itself."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from evalkit.models.gateway.routes import Body, Maker, Route
+from evalkit.models.gateway.upstream import Answer, Clock
+from evalkit.models.llama.client import Llama, refusal
+
+
+class Local:
+    makers: tuple[Maker, ...] = ("openai", "anthropic")
+    model = "local"
+
+    def __init__(self, llama: Llama) -> None:
+        self._llama, self.identity = llama, llama.identity
+
+    def prepare(self) -> None:
+        self._llama.start()
+
+    @contextmanager
+    def post(self, route: Route, body: Body, headers: Mapping[str, str], clock: Clock) -> Iterator[Answer]:
+        """A stream comes all at once, when the model has finished."""
+        if route.counts:
+            unbounded = body.keys().isdisjoint(route.limits)
+            limit = {route.limits[0]: self._llama.usual_limit} if unbounded else {}
+            body = {"temperature": 0, **self._llama.thinking_fields(), **limit, **body}
+        status, content = self._llama.forward(f"/v1{route.path}", body, clock.left)
+        if status != 200:
+            yield Answer(status, content, failure=refusal(status, content.decode(errors="replace")))
+        elif body.get("stream"):
+            yield Answer(200, events=(event + b"\n\n" for event in content.split(b"\n\n") if event.strip()))
+        else:
+            yield Answer(200, content)

@@ -1,0 +1,119 @@
+"""A provider behind the gateway. The key is added here, and taken out of all that comes back."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+
+import httpx
+from pydantic_core import to_json
+
+from evalkit import limits
+from evalkit.models.gateway.allowed import BETAS
+from evalkit.models.gateway.routes import CHAT, COUNTING, RESPONSES, Body, Maker, Route
+from evalkit.models.gateway.upstream import Answer, Clock, Over
+from evalkit.models.hosted.dialects import DIALECTS
+from evalkit.models.hosted.endpoint import find_endpoint, hosted_identity
+from evalkit.models.hosted.link import Link
+from evalkit.models.hosted.refusals import refusal
+from evalkit.models.model import CallFailed, ModelSettings, ProviderFailed
+from evalkit.models.spec import ModelSpec
+
+_MAKERS: dict[str, tuple[Maker, ...]] = {
+    "openai": ("openai",),
+    "anthropic": ("anthropic",),
+    "ollama": ("openai", "anthropic"),
+}
+_EVENT_END = re.compile(rb"\r?\n\r?\n")
+_STREAM_BYTES = 64 * limits.MIB  # each token comes in an envelope
+# What some servers refuse on the chat route, by the word that they then say.
+_OPTIONAL = {"store": "store", "stream_options": "stream_options", "max_completion_tokens": "max_tokens"}
+
+
+class Provider:
+    def __init__(self, spec: ModelSpec, settings: ModelSettings) -> None:
+        self._spec, self.endpoint = spec, find_endpoint(spec)
+        self.identity, self.model, self.makers = hosted_identity(spec, None), spec.target, _MAKERS[spec.kind]
+        self._link = Link(spec, self.endpoint, settings)
+        root = self.endpoint.url.path.removesuffix(DIALECTS[spec.kind].path)
+        self._root = root if spec.kind == "openai" else f"{root}/v1"
+        self._refused = frozenset[str]()
+        self._key_works = False
+
+    def close(self) -> None:
+        self._link.close()
+
+    def prepare(self) -> None:
+        """It is always ready."""
+
+    @contextmanager
+    def post(self, route: Route, body: Body, headers: Mapping[str, str], clock: Clock) -> Iterator[Answer]:
+        with ExitStack() as stack:
+            passed = _passed(headers) if route.maker == "anthropic" else {}
+            yield self._link.patiently(lambda: self._ask(route, body, passed, clock, self._refused, stack))
+
+    def _ask(
+        self,
+        route: Route,
+        body: Body,
+        headers: Mapping[str, str],
+        clock: Clock,
+        refused: frozenset[str],
+        stack: ExitStack,
+    ) -> Answer:
+        sent = _without(body, refused) if route is CHAT else body
+        url = self.endpoint.url.copy_with(path=self._root + route.path)
+        opened = self._link.open(url, to_json(sent, inf_nan_mode="null"), headers, clock.left())
+        stack.enter_context(closing(opened))
+        if opened.is_success and "text/event-stream" in opened.headers.get("content-type", ""):
+            self._key_works, self._refused = True, self._refused | refused
+            return Answer(200, events=self._events(opened, clock))
+        response = self._link.read(opened, clock.deadline)
+        content = self.endpoint.redacted(response.text).encode()
+        if 200 <= response.status < 300:
+            self._key_works, self._refused = True, self._refused | refused
+            return Answer(200, content)
+        error = refusal(response, self._spec, self.endpoint, key_works=self._key_works)
+        if route in (RESPONSES, COUNTING) and response.status in (404, 405):
+            error = CallFailed(
+                f"{self.endpoint.shown} does not serve {route.path}"
+            )  # the agent may try another
+        if isinstance(error, ProviderFailed) and route is CHAT:
+            for word, field in _OPTIONAL.items():
+                if field in sent and re.search(rf"\b{word}\b", response.text):
+                    return self._ask(route, body, headers, clock, refused | {field}, stack)
+        if not isinstance(error, CallFailed):
+            raise error
+        return Answer(response.status, re.sub(rb"[\w-]*\*{3,}[\w-]*", b"[key]", content), failure=error)
+
+    def _events(self, response: httpx.Response, clock: Clock) -> Iterator[bytes]:
+        """They are read to the end even if the review is over, since the last one has the usage."""
+        unread, size = b"", 0
+        try:
+            for chunk in response.iter_bytes():
+                if (size := size + len(chunk)) > _STREAM_BYTES:
+                    raise CallFailed(f"the model's answer is over {_STREAM_BYTES // limits.MIB} MiB")
+                if time.monotonic() > clock.deadline:
+                    raise Over
+                *events, unread = _EVENT_END.split(unread + chunk)
+                yield from map(self._event, events)
+        except httpx.RequestError:
+            return  # what has come shows that it broke off
+        if unread.strip():
+            yield self._event(unread)
+
+    def _event(self, event: bytes) -> bytes:
+        return self.endpoint.redacted(event.decode(errors="replace")).encode() + b"\n\n"
+
+
+def _passed(headers: Mapping[str, str]) -> dict[str, str]:
+    betas = re.findall(r"[\w-]+", headers.get("anthropic-beta", ""), re.ASCII)
+    passed = {"anthropic-beta": ",".join(beta for beta in betas if beta.startswith(BETAS))}
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", version := headers.get("anthropic-version", ""), re.ASCII):
+        passed["anthropic-version"] = version
+    return {name: value for name, value in passed.items() if value}
+
+
+def _without(body: Body, refused: frozenset[str]) -> Body:
+    renamed = {"max_completion_tokens": body["max_tokens"]} if "max_tokens" in refused & body.keys() else {}
+    return renamed | {name: value for name, value in body.items() if name not in refused}

@@ -1,0 +1,143 @@
+"""The routes that are served, and how each spells a request's settings, its usage and an error."""
+
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from evalkit.models.exchange import Counts
+from evalkit.models.gateway import allowed, events
+from evalkit.models.gateway.rules import RECALLS, Refused, Rule
+from evalkit.models.hosted.replies import anthropic_counts, openai_counts
+from evalkit.models.options import OFF, ModelOptions, merged
+
+Body = dict[str, Any]
+Maker = Literal["openai", "anthropic"]
+
+_ANTHROPIC_ERRORS = {404: "not_found_error", 413: "request_too_large", 502: "api_error"}
+
+
+@dataclass(frozen=True)
+class Route:
+    path: str  # after /v1
+    maker: Maker
+    allowed: Rule
+    history: str  # the field with the messages
+    limits: tuple[str, ...]  # the fields that bound an answer's tokens
+    chosen: Callable[[Body, str | None, str | None], Body]  # what the user's effort and system prompt change
+    joined: Callable[[Iterable[Any]], Any]  # a stream's events as the answer that they add up to
+    counts: Callable[[Any], dict[str, int | None]] | None  # none: the model is not run
+
+    def request(self, given: Any, model: str, options: ModelOptions, own_ids: Container[str]) -> Body:
+        """What the model gets. `own_ids` are those that this review's answers have had."""
+        body: Any = self.allowed(given, "")
+        if not body.get(self.history):
+            raise Refused(self.history, "it is missing")
+        if self is RESPONSES:
+            _without_memory(body, own_ids)
+        if not self.counts:
+            return {**body, "model": model}
+        ours: Body = {"model": model, "store": False if self.maker == "openai" else None}
+        if self is CHAT and body.get("stream"):
+            ours["stream_options"] = {"include_usage": True}
+        if options.temperature is not None:
+            ours["temperature"] = options.temperature
+        if options.max_tokens:
+            ours |= self.bounded(body, options.max_tokens)
+        ours |= self.chosen(body, options.effort, options.system.text if options.system else None)
+        return merged(merged(body, ours), options.extra)
+
+    def bounded(self, body: Body, most: int) -> Body:
+        asked = {name: body[name] for name in self.limits if name in body} or {self.limits[0]: most}
+        return {name: n if isinstance(n, int) and 0 < n < most else most for name, n in asked.items()}
+
+    def usage(self, answer: Any) -> Counts:
+        try:
+            return Counts(**self.counts(answer["usage"])) if self.counts else Counts()
+        except (LookupError, TypeError, AttributeError, ValueError):
+            return Counts()
+
+
+def _without_memory(body: Body, own_ids: Container[str]) -> None:
+    """By an item's id, the provider finds one that it has stored."""
+    for tool in body.get("tools", ()):
+        if tool["type"] == "shell":
+            tool["environment"] = {"type": "local"}
+    for index, item in enumerate(body["input"] if isinstance(body["input"], list) else ()):
+        if item.get("id") is None or item["id"] in own_ids:
+            continue
+        if not any(map(item.get, ("content", "encrypted_content", "call_id", "output"))):
+            raise Refused(f"input[{index}].id", RECALLS)
+        del item["id"]
+
+
+def _chat_choices(body: Body, effort: str | None, system: str | None) -> Body:
+    first = {"messages": [{"role": "system", "content": system}, *body["messages"]]} if system else {}
+    return first | ({"reasoning_effort": "none" if effort == OFF else effort} if effort else {})
+
+
+def _responses_choices(body: Body, effort: str | None, system: str | None) -> Body:
+    first = {"instructions": f"{system}\n\n{body.get('instructions', '')}".strip()} if system else {}
+    return {**first, **({"reasoning": {"effort": "none" if effort == OFF else effort}} if effort else {})}
+
+
+def _messages_choices(body: Body, effort: str | None, system: str | None) -> Body:
+    found: Body = {}
+    if system:
+        own = body.get("system") or []
+        blocks = [{"type": "text", "text": own}] if isinstance(own, str) else own
+        found["system"] = [{"type": "text", "text": system}, *blocks]
+    if effort == OFF:
+        found["thinking"] = dict.fromkeys(body.get("thinking", ())) | {"type": "disabled"}
+    elif effort:
+        found["output_config"] = {"effort": effort}
+    return found
+
+
+def _responses_counts(usage: Any) -> dict[str, int | None]:
+    renamed = {
+        name.replace("input", "prompt").replace("output", "completion"): value
+        for name, value in usage.items()
+    }
+    return openai_counts(renamed)
+
+
+CHAT = Route(
+    "/chat/completions",
+    "openai",
+    allowed.CHAT,
+    "messages",
+    ("max_tokens", "max_completion_tokens"),
+    _chat_choices,
+    events.chat_answer,
+    openai_counts,
+)
+RESPONSES = Route(
+    "/responses",
+    "openai",
+    allowed.RESPONSES,
+    "input",
+    ("max_output_tokens",),
+    _responses_choices,
+    events.responses_answer,
+    _responses_counts,
+)
+MESSAGES = Route(
+    "/messages",
+    "anthropic",
+    allowed.MESSAGES,
+    "messages",
+    ("max_tokens",),
+    _messages_choices,
+    events.messages_answer,
+    anthropic_counts,
+)
+COUNTING = replace(MESSAGES, path="/messages/count_tokens", counts=None)
+ROUTES = {route.path: route for route in (CHAT, RESPONSES, MESSAGES, COUNTING)}
+
+
+def error_body(maker: Maker, status: int, message: str, field: str | None = None) -> Body:
+    if maker == "anthropic":
+        kind = _ANTHROPIC_ERRORS.get(status, "invalid_request_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return {"error": {"message": message, "type": kind, "param": field, "code": None}}

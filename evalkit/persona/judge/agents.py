@@ -1,0 +1,84 @@
+"""What a reviewer had besides its prompt, a tree and a gateway: checked against the receipts, and counted."""
+
+from collections.abc import Iterator, Sequence
+
+from evalkit.errors import IntegrityError
+from evalkit.persona.formats.blind import Trees
+from evalkit.persona.formats.exchanges import FrozenExchange, GatewayFacts, ShownExchange
+from evalkit.persona.formats.layout import exchanges_of
+from evalkit.persona.formats.results import Summary, TreeFacts
+from evalkit.persona.judge.admission import Admitted, Target, require_frozen
+from evalkit.persona.judge.steps import steps_of, within
+from evalkit.store.records import iter_jsonl
+
+_SHOWN_CHARS = 6_000_000  # of a run's exchanges
+
+
+def _trees(pull: Admitted[Target]) -> Iterator[tuple[Target, int, str | None]]:
+    """Each comment, with the id of its review and the tree that was shown for it."""
+    if pull.receipt and pull.receipt.trees is not None:
+        trees = Trees(pull.receipt.trees)
+        for item in pull.items:
+            id_ = item.truth.place.revision if item.truth.place else item.truth.id
+            yield item, id_, trees.of(id_)
+
+
+def admit_extras(pull: Admitted[Target]) -> None:
+    """The review zone held each tree to its digest, so one that prep searched needs no second search."""
+    for item, _, tree in _trees(pull):
+        if tree and tree != item.truth.tree:
+            raise IntegrityError(
+                f"{item.stem}: comment {item.truth.id} was reviewed with a tree that prep has not checked "
+                "against it, so leaks cannot be ruled out. Prepare and review again, with --tree."
+            )
+    if pull.receipt and pull.receipt.exchanges_sha256:
+        require_frozen(exchanges_of(pull.files.reviews), pull.receipt.exchanges_sha256)
+
+
+def tree_facts(pulls: Sequence[Admitted[Target]]) -> TreeFacts | None:
+    shown = {(item.stem, id_): tree for pull in pulls for item, id_, tree in _trees(pull)}
+    return TreeFacts(reviews=len(shown), without=list(shown.values()).count(None)) if shown else None
+
+
+def gateway_facts(pulls: Sequence[Admitted[Target]]) -> GatewayFacts | None:
+    receipts = [pull.receipt for pull in pulls if pull.receipt]
+    if not (receipts and (model := receipts[0].model).gateway and model.gateway_calls):
+        return None
+    uses = [receipt.gateway for receipt in receipts if receipt.gateway]
+    return GatewayFacts.summed(uses, model.gateway.name, model.gateway_calls)
+
+
+def shown_exchanges(pulls: Sequence[Admitted[Target]], facts: GatewayFacts | None) -> Iterator[ShownExchange]:
+    for pull in pulls:
+        path, truth = exchanges_of(pull.files.reviews), pull.items[0].truth
+        if not (facts and pull.receipt and pull.receipt.exchanges_sha256):
+            continue
+        for line in iter_jsonl(path, FrozenExchange, IntegrityError, own=True):
+            if line.role != "no_persona":
+                steps, left_out = within(steps_of(line.exchange), _SHOWN_CHARS // facts.reviews)
+                yield ShownExchange(
+                    repo=truth.repo,
+                    pr=pull.pr,
+                    role=line.role,
+                    id=line.id,
+                    calls=line.exchange.calls,
+                    refused=len(line.exchange.turns) - line.exchange.calls,
+                    steps=tuple(steps),
+                    left_out=left_out,
+                    file=path.name,
+                )
+
+
+def agent_warnings(summary: Summary) -> Iterator[str]:
+    if (tree := summary.tree) and tree.without:
+        yield (
+            f"{tree.without:,} of {tree.reviews:,} reviews had no tree, as their commits were not found. "
+            "A reviewer that needs one does worse there."
+        )
+    if (gateway := summary.gateway) and gateway.refused:
+        yield f"Requests that the gateway refused: {gateway.refused:,}. The first: {gateway.first_refusal}"
+    if gateway and gateway.idle_reviews:
+        yield (
+            f"In {gateway.idle_reviews:,} of {gateway.reviews:,} reviews the model answered no call, so they "
+            "are not its work. Check that the agent reads OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+        )

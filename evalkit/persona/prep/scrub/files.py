@@ -1,0 +1,82 @@
+"""Scrubbing a repository's files: every line comes out as it would in the diff.
+
+Most lines hold nothing to scrub. Plain searches of the whole file find the few that may.
+"""
+
+from functools import lru_cache
+
+from evalkit.persona.prep.scrub.names import CREDIT_CUES, Names, is_prose, lists_people, names_in
+from evalkit.persona.prep.scrub.scrubber import ADDRESS_CUES, Scrubber
+from evalkit.persona.prep.scrub.spellings import Spellings, squeezed, squeezed_ascii
+
+_BINARY_WITHIN = 8000  # bytes in which git looks for a NUL
+_SHORTEST_IN_BINARY = 4  # letters of a name; fewer turn up by chance
+_CUES = tuple(cue.encode() for cue in dict.fromkeys((*ADDRESS_CUES, *CREDIT_CUES)))
+
+
+class FileScrubber:
+    def __init__(self, names: Names) -> None:
+        self._names, self._scrub = names, Scrubber(names)
+        signs = self._scrub.signs
+        self._signs = tuple(sign for sign in signs if not any(one in sign != one for one in signs))
+        self._in_binary = [key for key in self._scrub.spellings.signs if len(key) >= _SHORTEST_IN_BINARY]
+        self._numbers = [str(number).encode() for number in names.prs]
+        self._line = lru_cache(50_000)(self._scrubbed)
+
+    def path(self, path: bytes) -> bytes:
+        if b"@" in path or any(map(squeezed(path).__contains__, (*self._signs, *self._numbers))):
+            return _encoded(self._scrub.path(_decoded(path)))
+        return path
+
+    def content(self, path: bytes, content: bytes) -> bytes | None:
+        """None for a binary file with a name in it, which no stand-in would leave whole."""
+        if b"\0" in content[:_BINARY_WITHIN]:
+            return None if any(map(squeezed_ascii(content).__contains__, self._in_binary)) else content
+        name = _decoded(path)
+        suspects = _lines_with(content.lower(), _CUES) | _lines_with(squeezed(content), self._signs)
+        if not (suspects or lists_people(name)):
+            return content
+        # Only the kind of file matters to a line, and a line that many files have is scrubbed once.
+        kind = "AUTHORS" if lists_people(name) else "README" if is_prose(name) else ""
+        lines = content.split(b"\n")
+        for number in range(len(lines)) if kind == "AUTHORS" else suspects:
+            lines[number] = self._line(kind, lines[number])
+        return b"\n".join(lines)
+
+    def _scrubbed(self, kind: str, given: bytes) -> bytes:
+        """A name that only the tree has goes from the line that credits it. Elsewhere it may be a class."""
+        line = f"+{_decoded(given)}"
+        credited = names_in([(kind, line)])
+        line = self._scrub.patch_line(kind, line)
+        if credited.people or credited.words:
+            people, words = (
+                frozenset(getattr(credited, field)).difference(getattr(self._names, field))
+                for field in ("people", "words")
+            )
+            line = _spellings(people, words).replaced(line)
+        return _encoded(line[1:])
+
+
+@lru_cache(1000)
+def _spellings(people: frozenset[str], words: frozenset[str]) -> Spellings:
+    return Spellings(Names(people=tuple(people), words=tuple(words)))
+
+
+def _lines_with(text: bytes, signs: tuple[bytes, ...]) -> set[int]:
+    found = set()
+    for sign in signs:
+        number, start = 0, 0
+        while (at := text.find(sign, start)) >= 0:
+            number += text.count(b"\n", start, at)
+            found.add(number)
+            if (start := text.find(b"\n", at)) < 0:
+                break
+    return found
+
+
+def _decoded(text: bytes) -> str:
+    return text.decode(errors="surrogateescape")
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -1,0 +1,140 @@
+"""A commit's files from the user's clone.
+
+git works in an empty repository of ours that borrows the clone's objects. So the clone is never written to,
+and its hooks, filters, attributes, replacements, remotes and branches are not even read.
+"""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from evalkit.errors import EvalkitError
+from evalkit.persona.prep.trees.snapshot import Entry, Snapshot, is_huge, refused, require_within_limits
+from evalkit.store.trees import Kind
+
+_KINDS: dict[bytes, Kind] = {b"100755": "program", b"120000": "link"}
+_COMMITTED = re.compile(rb"^committer .* (\d{1,11}) [+-]\d+$", re.MULTILINE)
+
+
+def _environment() -> dict[str, str]:
+    own = {
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_ALLOW_PROTOCOL": "",
+        "LC_ALL": "C",
+    }
+    return {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ} | own
+
+
+def _git(folder: Path, *words: str, stdin: bytes = b"") -> bytes:
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *words], input=stdin, capture_output=True, env=_environment()
+        )
+    except FileNotFoundError:
+        raise EvalkitError("--clone needs git. Install it, or leave --clone out.") from None
+    if done.returncode:
+        raise _GitFailed(" ".join(done.stderr.decode(errors="replace").split())[:300].rstrip("."))
+    return done.stdout
+
+
+class _GitFailed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Clone:
+    path: Path
+    history: Path  # its .git, or that of the work tree which it was added to
+    hashing: str
+
+    @classmethod
+    def at(cls, path: Path) -> "Clone":
+        """Another user's clone will do, since nothing of it is run."""
+        asked = "-c", "safe.directory=*", "rev-parse", "--show-object-format", "--git-common-dir"
+        try:
+            hashing, _, history = os.fsdecode(_git(path, *asked)).removesuffix("\n").partition("\n")
+        except _GitFailed as cause:
+            raise EvalkitError(f"--clone {path} is not a git repository ({cause}). Check the path.") from None
+        return cls(path, (path / history).resolve(), hashing)
+
+    @contextmanager
+    def snapshot(self, commit: str, what: str) -> Iterator[Snapshot | None]:
+        """None where the clone lacks the commit. `commit` is hexadecimal."""
+        with tempfile.TemporaryDirectory(prefix="evalkit-git-") as name:
+            try:
+                ours = self._borrowing(Path(name))
+                found = _git(ours, "cat-file", "--batch", stdin=f"{commit}\n".encode())
+                if found.split(b"\n")[0].split()[1:2] != [b"commit"]:
+                    yield None
+                    return
+                listed = self._listed(
+                    _git(ours, "ls-tree", "-r", "-z", "-l", found.split()[0].decode()), what
+                )
+            except _GitFailed as cause:
+                raise self._incomplete(what, str(cause)) from None
+            entries = [entry for _, entry in listed]
+            require_within_limits(what, len(entries), sum(entry.size for entry in entries))
+            with self._reading(
+                ours, [blob for blob, entry in listed if not is_huge(entry)], what
+            ) as contents:
+                yield Snapshot(entries, contents, _made_at(found))
+
+    def _borrowing(self, folder: Path) -> Path:
+        _git(folder, "init", "--quiet", "--bare", "--template=", f"--object-format={self.hashing}")
+        (folder / "objects" / "info" / "alternates").write_bytes(os.fsencode(self.history / "objects"))
+        return folder
+
+    def _listed(self, listing: bytes, what: str) -> list[tuple[bytes, Entry]]:
+        """Without submodules, which are other repositories."""
+        listed = []
+        for line in listing.split(b"\0")[:-1]:
+            facts, _, path = line.partition(b"\t")
+            mode, kind, blob, size = facts.split()
+            if kind == b"blob":
+                if not size.isdigit():
+                    raise self._incomplete(what, "some files are missing")
+                listed.append((blob, Entry(path, _KINDS.get(mode, "file"), int(size))))
+        return listed
+
+    @contextmanager
+    def _reading(self, ours: Path, blobs: Sequence[bytes], what: str) -> Iterator[Iterator[bytes]]:
+        (ours / "wanted").write_bytes(b"".join(blob + b"\n" for blob in blobs))
+        argv = ["git", "-C", str(ours), "cat-file", "--batch", "--buffer"]
+        with (
+            (ours / "wanted").open("rb") as wanted,
+            subprocess.Popen(
+                argv, stdin=wanted, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=_environment()
+            ) as git,
+        ):
+
+            def contents() -> Iterator[bytes]:
+                assert git.stdout
+                for _ in blobs:
+                    size = git.stdout.readline().rpartition(b" ")[2].strip()
+                    content = git.stdout.read(int(size)) if size.isdigit() else b""
+                    if not size.isdigit() or git.stdout.read(1) != b"\n":
+                        raise self._incomplete(what, "a file is damaged")
+                    yield content
+
+            try:
+                yield contents()
+            finally:
+                git.kill()
+
+    def _incomplete(self, what: str, cause: str) -> EvalkitError:
+        remedy = "evalkit fetches nothing into a clone: give a whole one, made without --filter."
+        return refused(what, f"{self.path} does not have all of it ({cause})", remedy)
+
+
+def _made_at(commit: bytes) -> datetime | None:
+    with suppress(ValueError, OverflowError):
+        if found := _COMMITTED.search(commit):
+            return datetime.fromtimestamp(int(found[1]), UTC)
+    return None

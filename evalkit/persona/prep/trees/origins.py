@@ -1,0 +1,66 @@
+"""Where a commit's files come from: the clones in turn, or GitHub."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from evalkit import limits
+from evalkit.errors import EvalkitError, UsageError
+from evalkit.persona.formats.jobs import PrepJob
+from evalkit.persona.formats.targets import parse_repository
+from evalkit.persona.prep.trees.archive import open_archive
+from evalkit.persona.prep.trees.clone import Clone
+from evalkit.persona.prep.trees.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from evalkit.persona.sources.github.client import GitHub
+
+# Never a branch or a tag, which moves on to the fixes.
+_COMMIT = re.compile("[0-9a-fA-F]{7,64}")
+
+
+class Origins:
+    def __init__(self, job: PrepJob) -> None:
+        self._job = job
+        self.clones = [Clone.at(path) for path in job.clones]
+        # A dataset with a clone needs no network. A clone seldom has the commits that were pushed over.
+        self.asks_github = not (self.clones and job.dataset)
+        self._clients: dict[str, GitHub] = {}
+        self._stack = ExitStack()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    @contextmanager
+    def snapshot(self, repo: str, commit: str, *, ask_github: bool) -> Iterator[Snapshot | None]:
+        """None where the commit is gone."""
+        is_commit = _COMMIT.fullmatch(commit)
+        for clone in self.clones if is_commit else ():
+            with clone.snapshot(commit, f"the tree of {repo} at {commit[:7]}") as found:
+                if found:
+                    yield found
+                    return
+        with tempfile.TemporaryFile() as file:
+            if (
+                is_commit
+                and ask_github
+                and self.asks_github
+                and self._github(repo).archive(commit, file, limits.TREE_BYTES)
+            ):
+                with open_archive(file, f"the archive of {repo} at {commit[:7]}") as found:
+                    yield found
+            else:
+                yield None
+
+    def _github(self, repo: str) -> "GitHub":
+        from evalkit.persona.sources.github.client import open_github  # httpx is slow to import
+
+        if repo not in self._clients:
+            try:
+                repository = self._job.repository or parse_repository(None, repo)
+            except UsageError:
+                raise EvalkitError(f"{repo} is not on GitHub, so --tree needs --clone PATH.") from None
+            self._clients[repo] = self._stack.enter_context(open_github(repository, self._job.github_url))
+        return self._clients[repo]

@@ -1,0 +1,93 @@
+"""Listens on the sandbox's own loopback, and carries each connection over two pipes to the host.
+
+Usage: python3 listener.py PORT                               the pipes are stdin and stdout
+       python3 listener.py PORT IN OUT PROGRAM [ARGUMENT...]  it goes to the background, and PROGRAM starts
+
+It holds no secret, and the host trusts nothing that it sends. evalkit/isolation/tunnel.py is the other half.
+Standard library only.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+import struct
+import sys
+import threading
+from contextlib import suppress
+from itertools import count
+from queue import SimpleQueue
+
+HEADER = struct.Struct(">BII")  # what, the connection's number, the size of what follows
+READY, OPEN, DATA, END = range(4)
+CONNECTIONS = 64  # at a time; more wait
+
+
+class Carrier:
+    def __init__(self, inward: int, outward: int) -> None:
+        self.inward, self.outward = os.fdopen(inward, "rb"), os.fdopen(outward, "wb")
+        self.turn, self.room = threading.Lock(), threading.Semaphore(CONNECTIONS)
+        self.answers: dict[int, SimpleQueue[bytes]] = {}
+
+    def tell(self, what: int, number: int, data: bytes = b"") -> None:
+        with self.turn:
+            self.outward.write(HEADER.pack(what, number, len(data)) + data)
+            self.outward.flush()
+
+    def accept(self, listener: socket.socket) -> None:
+        for number in count(1):
+            self.room.acquire()
+            client = listener.accept()[0]
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self.answers[number] = SimpleQueue()
+            self.tell(OPEN, number)
+            threading.Thread(target=self.carry, args=(client, number), daemon=True).start()
+
+    def carry(self, client: socket.socket, number: int) -> None:
+        asking = threading.Thread(target=self.ask, args=(client, number), daemon=True)
+        asking.start()
+        while data := self.answers[number].get():
+            with suppress(OSError):
+                client.sendall(data)
+        del self.answers[number]
+        self.room.release()
+        with client, suppress(OSError):
+            client.shutdown(socket.SHUT_WR)
+            asking.join()  # closing with input unread would take the answer with it
+
+    def ask(self, client: socket.socket, number: int) -> None:
+        with suppress(OSError):
+            while data := client.recv(65536):
+                self.tell(DATA, number, data)
+        with suppress(OSError):
+            self.tell(END, number)
+
+    def run(self, listener: socket.socket) -> None:
+        self.tell(READY, 0)
+        threading.Thread(target=self.accept, args=(listener,), daemon=True).start()
+        while len(header := self.inward.read(HEADER.size)) == HEADER.size:
+            _, number, size = HEADER.unpack(header)
+            self.answers[number].put(self.inward.read(size))
+        os._exit(0)
+
+
+def main(port: str, inward: str = "0", outward: str = "1", *program: str) -> None:
+    listener = socket.create_server(("127.0.0.1", int(port)), backlog=1024)
+    if program:
+        if child := os.fork():
+            os.waitpid(child, 0)
+            os.close(int(inward))
+            os.close(int(outward))
+            for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # by Python, and so by what it becomes
+                signal.signal(ignored, signal.SIG_DFL)
+            os.execvp(program[0], program)
+        if os.fork():  # so that PROGRAM has no child which it did not start
+            os._exit(0)
+        os.setsid()
+        for stream in range(3):
+            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    Carrier(int(inward), int(outward)).run(listener)
+
+
+main(*sys.argv[1:])
