@@ -86,6 +86,7 @@ class Identity(Record):
             "options": ModelOptions(system=model.options.system),
             "gateway": model,
             "gateway_calls": calls,
+            "details": {**self.details, "command": self.fingerprint},
         }
         return self.model_copy(update=changes)
 

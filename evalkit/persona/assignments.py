@@ -48,6 +48,7 @@ def selection(spec: PersonaSpec) -> Selection:
         pulls = [] if spec.prs is None else parse_pull_list(spec.prs)
         return Selection(
             dataset=spec.dataset,
+            github_url=spec.github_url,  # for its trees
             repos=tuple(repos),
             reviewer=str(Whose.parse(spec.reviewer or EVERYONE, on_github=False)),
             prs=tuple(PullId(repo, number) if repo else number for repo, number in pulls),

@@ -76,4 +76,5 @@ def known_settings(run: RunRecord) -> Settings:
 def _model(model: Identity) -> Settings:
     by_name = (not model.gateway and model.isolation == "brokered") or model.name.startswith("llama:")
     key = "broker_cmd" if model.isolation == "trusted" else "review_model" if by_name else "review_cmd"
-    return dict.fromkeys(REVIEWERS) | {key: identified(model.name, model.fingerprint)}
+    own = model.details.get("command", model.fingerprint)  # an agent's model is another setting
+    return dict.fromkeys(REVIEWERS) | {key: identified(model.name, own)}

@@ -10,10 +10,11 @@ from evalkit.bench.spec import BenchSpec
 from evalkit.errors import EvalkitError, IncompleteError, IntegrityError, UsageError
 from evalkit.flows import bench
 from evalkit.models.options import ModelOptions
+from tests.support.answers import Answer
 from tests.support.bench import hosted, is_verdict, laughing, write_bench
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.datasets import pull, remark, write_dataset
-from tests.support.providers import Answer, Raw, provider
+from tests.support.providers import Raw, provider
 from tests.support.runs import SENTENCE
 
 DIME = {"price_in": 0, "price_out": 100_000 / 3}  # a stand-in's answer has 3 tokens

@@ -92,9 +92,7 @@ def test_the_next_call_finds_no_file_and_no_process(sandbox):
     mark = sleep_mark()
     look = "cat /tmp/left /work/left /dev/shm/left; cat /proc/[0-9]*/cmdline | tr '\\0' ' '"
     leave = f"echo keepsake | tee /tmp/left /work/left >/dev/shm/left; setsid sleep {mark} & "
-    first = shell(
-        sandbox, f"{leave} until grep -qs {mark[:-1]}[{mark[-1]}] /proc/*/cmdline; do :; done; {look}"
-    )
+    first = shell(sandbox, f"{leave} until grep -qsa ^sleep /proc/*/cmdline; do :; done; {look}")
     assert first.stdout.count(b"keepsake") == 3
     assert mark.encode() in first.stdout
     second = shell(sandbox, look)

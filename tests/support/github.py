@@ -52,7 +52,7 @@ class Fault:
 class GitHubStandIn:
     def __init__(self, *, page_size=100, prefix=""):
         self.requests, self.faults = [], []
-        self.pulls, self.comments, self.diffs = {}, {}, {}
+        self.pulls, self.comments, self.diffs, self.tarballs = {}, {}, {}, {}  # the last by commit
         self._page_size, self._prefix, self._last_id = page_size, prefix, 0
 
     def add_pull(self, repo, number, comments, *, author="dave", diffs=None, opened=None, **fields):
@@ -114,6 +114,10 @@ class GitHubStandIn:
             if fault.times > 0 and re.search(fault.path, seen.path):
                 fault.times -= 1
                 return fault.status, fault.headers, {"message": "Fault"} if fault.body is None else fault.body
+        if tarball := self.tarballs.get(seen.path.removeprefix("/codeload/")):
+            return 200, {"Content-Type": "application/x-gzip"}, tarball
+        if (commit := seen.path.partition("/tarball/")[2]) in self.tarballs:
+            return 302, {"Location": f"{self._origin}/codeload/{commit}"}, b""
         if found := re.fullmatch(f"{self._prefix}/repos/([^/]+/[^/]+)/(.+)", seen.path):
             repo, rest = found[1].lower(), found[2]
             if rest == "pulls/comments" and any(key[0] == repo for key in self.pulls):

@@ -6,9 +6,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.answers import Answer, streamed, whole
 from tests.support.sdk_types import fault_in
 
-PATHS = {"/v1/chat/completions": "openai", "/v1/messages": "anthropic", "/api/chat": "ollama"}
+PATHS = {
+    "/v1/chat/completions": "openai",
+    "/v1/messages": "anthropic",
+    "/v1/responses": "responses",
+    "/api/chat": "ollama",
+}
+EVENTS = {"Content-Type": "text/event-stream"}
 
 
 @dataclass(frozen=True)
@@ -19,8 +26,22 @@ class Seen:
 
     @property
     def prompt(self):
-        content = self.body["messages"][-1]["content"]
-        return content if isinstance(content, str) else "".join(block["text"] for block in content)
+        return text_of(self.body["messages"][-1]["content"])
+
+    @property
+    def tool_result(self):
+        """What the request ends in, if it is one."""
+        last = (self.body.get("messages") or self.body["input"])[-1]
+        if not isinstance(last, dict):
+            return None
+        if last.get("role") == "tool" or last.get("type") == "function_call_output":
+            return text_of(last.get("content") or last["output"])
+        blocks = [] if isinstance(last["content"], str) else last["content"]
+        return next((text_of(one["content"]) for one in blocks if one["type"] == "tool_result"), None)
+
+
+def text_of(content):
+    return content if isinstance(content, str) else "".join(block["text"] for block in content)
 
 
 @dataclass(frozen=True)
@@ -32,12 +53,6 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Answer:
-    text: str | None
-    cut_off: bool = False
-
-
 @dataclass
 class Provider:
     url: str
@@ -45,29 +60,6 @@ class Provider:
 
     def spec(self, kind, name="some-model"):
         return f"{kind}:{name}@{self.url}{'/v1' if kind == 'openai' else ''}"
-
-
-def _chat_reply(kind, answer):
-    if kind == "anthropic":
-        blocks = [] if answer.text is None else [{"type": "text", "text": answer.text}]
-        return {
-            "type": "message",
-            "role": "assistant",
-            "content": [{"type": "thinking", "thinking": "Let me see.", "signature": ""}, *blocks],
-            "stop_reason": "max_tokens" if answer.cut_off else "end_turn",
-            "usage": {"input_tokens": 7, "cache_read_input_tokens": 4, "output_tokens": 3},
-        }
-    ending = "length" if answer.cut_off else "stop"
-    if kind == "ollama":
-        message = {"role": "assistant", "content": answer.text or ""}
-        counts = {"prompt_eval_count": 11, "eval_count": 3}
-        return {"message": message, "done": True, "done_reason": ending, **counts}
-    message = {"role": "assistant", "content": answer.text, "refusal": None}
-    return {
-        "object": "chat.completion",
-        "choices": [{"index": 0, "message": message, "finish_reason": ending}],
-        "usage": {"prompt_tokens": 11, "completion_tokens": 3, "total_tokens": 14},
-    }
 
 
 def _respond(seen, answer, key):
@@ -85,7 +77,10 @@ def _respond(seen, answer, key):
     given = answer(seen)
     if isinstance(given, Raw):
         return given
-    return Raw(200, _chat_reply(kind, Answer(given) if isinstance(given, str) else given))
+    given = Answer(given) if isinstance(given, str) else given
+    if seen.body.get("stream"):
+        return Raw(200, "".join(streamed(kind, given, seen.body)), EVENTS)
+    return Raw(200, whole(kind, given))
 
 
 def in_turn(*answers):

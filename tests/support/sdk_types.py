@@ -2,17 +2,23 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
+from importlib import import_module
 
 from pydantic import TypeAdapter, ValidationError
 
+_PARAMS = {
+    "openai": ("openai.types.chat.completion_create_params", "Completion"),
+    "responses": ("openai.types.responses.response_create_params", "Response"),
+    "anthropic": ("anthropic.types.message_create_params", "Message"),
+}
+
 
 @cache
-def _adapter(kind):
-    if kind == "openai":
-        from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming as Params
-    else:
-        from anthropic.types.message_create_params import MessageCreateParamsNonStreaming as Params
-    return TypeAdapter(Params)
+def _adapter(kind, stream):
+    module, name = _PARAMS[kind]
+    return TypeAdapter(
+        getattr(import_module(module), f"{name}CreateParams{'' if stream else 'Non'}Streaming")
+    )
 
 
 def _walk(value):
@@ -23,7 +29,7 @@ def _walk(value):
 
 
 def fault_in(kind, body):
-    adapter = _adapter(kind)
+    adapter = _adapter(kind, bool(body.get("stream")))
     try:
         _walk(adapter.validate_python(body, extra="forbid"))
     except ValidationError as cause:

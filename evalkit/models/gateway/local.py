@@ -1,9 +1,11 @@
 """A GGUF behind the gateway. llama-server has a sandbox of its own, and serves every route itself."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
-from evalkit.models.gateway.routes import Body, Maker, Route
+from pydantic_core import from_json, to_json
+
+from evalkit.models.gateway.routes import RESPONSES, Body, Maker, Route
 from evalkit.models.gateway.upstream import Answer, Clock
 from evalkit.models.llama.client import Llama, refusal
 
@@ -29,6 +31,21 @@ class Local:
         if status != 200:
             yield Answer(status, content, failure=refusal(status, content.decode(errors="replace")))
         elif body.get("stream"):
-            yield Answer(200, events=(event + b"\n\n" for event in content.split(b"\n\n") if event.strip()))
+            events = (event + b"\n\n" for event in content.split(b"\n\n") if event.strip())
+            yield Answer(200, events=_numbered(events) if route is RESPONSES else events)
         else:
             yield Answer(200, content)
+
+
+def _numbered(events: Iterable[bytes]) -> Iterator[bytes]:
+    """llama-server leaves out the positions by which OpenAI's SDK puts a response together."""
+    items: dict[str, int] = {}
+    for number, event in enumerate(events):
+        name, _, data = event.partition(b"data: ")
+        with suppress(ValueError, AttributeError):
+            given, added = from_json(data), {"sequence_number": number}
+            item = given.get("item") or {}
+            if id_ := given.get("item_id") or item.get("id") or item.get("call_id"):
+                added |= {"output_index": items.setdefault(id_, len(items)), "content_index": 0}
+            event = b"%bdata: %b\n\n" % (name, to_json(added | given))
+        yield event

@@ -15,8 +15,9 @@ from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.flows import bench
 from evalkit.report.bench.summary import failures, print_run
 from evalkit.store.digests import file_digest
+from tests.support.answers import Answer
 from tests.support.bench import hosted, is_verdict, laughing, verdict_rows, write_bench
-from tests.support.providers import Answer, Raw, provider
+from tests.support.providers import Raw, provider
 
 
 def spec(path, **changes):

@@ -14,7 +14,8 @@ from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, Provi
 from evalkit.models.roles import open_subject
 from evalkit.models.spec import parse_model
 from evalkit.persona.judge.verdicts import MATCH_SCHEMA
-from tests.support.providers import Answer, Raw, in_turn, provider
+from tests.support.answers import Answer
+from tests.support.providers import Raw, in_turn, provider
 from tests.support.sdk_types import fault_in
 
 KEY = "sk-test-0123456789abcdef"

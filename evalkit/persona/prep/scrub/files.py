@@ -24,7 +24,8 @@ class FileScrubber:
         self._line = lru_cache(50_000)(self._scrubbed)
 
     def path(self, path: bytes) -> bytes:
-        if b"@" in path or any(map(squeezed(path).__contains__, (*self._signs, *self._numbers))):
+        has_name = any(map(squeezed(path).__contains__, (*self._signs, *self._numbers)))
+        if has_name or any(cue.encode() in path for cue in ADDRESS_CUES):
             return _encoded(self._scrub.path(_decoded(path)))
         return path
 

@@ -1,0 +1,222 @@
+"""A command in a real sandbox, the gateway, and a provider on loopback."""
+
+import json
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+from evalkit import limits
+from evalkit.errors import EvalkitError, IncompleteError, UsageError
+from evalkit.models.gateway.desk import SPARE_REQUESTS
+from evalkit.models.model import CallFailed, ModelSettings, Request
+from evalkit.models.options import ModelOptions
+from evalkit.models.roles import open_subject
+from evalkit.models.spec import ModelSpec, parse_model
+from tests.support.agents import KEY, scripted_agent
+from tests.support.answers import Answer, streamed
+from tests.support.providers import EVENTS, Raw, in_turn, provider
+from tests.support.sandboxes import DOCKER, eventually, is_sleeping, needs, sleep_mark
+
+HELLO = {"model": "theirs", "max_tokens": 9, "messages": [{"role": "user", "content": "Hello"}]}
+CHAT, MESSAGES = ({"path": f"/v1/{path}", "body": HELLO} for path in ("chat/completions", "messages"))
+STREAM = CHAT | {"body": HELLO | {"stream": True}}
+both_backends = pytest.mark.parametrize("backend", ["bwrap", DOCKER])
+
+
+@contextmanager
+def agent(answer=lambda seen: "fine", kind="openai", command=None, backend="bwrap", calls=5, **settings):
+    """A function that has it send some requests, and the provider."""
+    with pytest.MonkeyPatch.context() as patch, provider(answer, KEY) as model:
+        patch.setenv("AGENT_KEY", settings.pop("key", KEY))
+        options = ModelOptions(key_env="AGENT_KEY", price_in=1000, price_out=0)
+        gateway = parse_model(model.spec(kind)).with_options(options)
+        spec = ModelSpec(
+            kind="command", target=command or scripted_agent(), gateway=gateway, gateway_calls=calls
+        )
+        with open_subject(spec, ModelSettings(sandbox=needs(backend), **settings)) as opened:
+            yield lambda *requests: opened(Request(prompt=json.dumps(requests))), model
+
+
+def four_at_once():
+    return f"cat >asked; for n in 1 2 3 4; do {scripted_agent()} <asked & done"
+
+
+def answers(reply):
+    return [(status, json.loads(text)) for status, text in json.loads(reply.text)]
+
+
+@pytest.mark.parametrize("backend", ["bwrap", "unshare", DOCKER])
+def test_each_review_is_probed_and_has_its_own_budget_and_exchange(backend):
+    with agent(backend=backend, calls=2) as (review, _):
+        for reply in (review(CHAT, CHAT), review(CHAT, CHAT)):
+            assert [status for status, _ in answers(reply)] == [200, 200]
+            assert (reply.probed, reply.exchange.calls, reply.tokens_in) == (True, 2, 22)
+
+
+def test_no_header_or_query_of_the_agent_s_reaches_the_provider():
+    betas = "web-fetch-2025-09-10,interleaved-thinking-2025-05-14,mcp-client-2025-04-04"
+    headers = {"x-api-key": "its own", "anthropic-beta": betas, "cookie": "a=b", "host": "elsewhere.test"}
+    with agent(kind="anthropic") as (review, model):
+        review({"path": "/v1/messages?beta=true", "body": HELLO, "headers": headers})
+    (seen,) = model.seen
+    assert (seen.path, seen.headers["x-api-key"]) == ("/v1/messages", KEY)
+    assert seen.headers["anthropic-beta"] == "interleaved-thinking-2025-05-14"
+    assert "cookie" not in seen.headers
+    assert seen.headers["host"] in model.url
+
+
+def test_a_refusal_has_the_provider_s_own_shape_and_names_the_field():
+    searching = {"body": HELLO | {"tools": [{"type": "web_search_20250305"}]}}
+    with agent(kind="ollama") as (review, model):
+        reply = review(CHAT | searching, MESSAGES | searching)
+    (first, openai), (second, anthropic) = answers(reply)
+    assert (first, second, model.seen, reply.exchange.calls) == (400, 400, [], 0)
+    assert (openai["error"]["type"], openai["error"]["param"]) == ("invalid_request_error", "tools[0].type")
+    assert (anthropic["type"], anthropic["error"]["type"]) == ("error", "invalid_request_error")
+    assert "`tools[0].type`" in anthropic["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "status", "said"),
+    [
+        ({"path": "/v1/files", "body": HELLO}, 404, "it serves only POST /v1/chat/completions"),
+        ({"path": "/v1/chat/completions/../../v1/files", "body": HELLO}, 404, "it serves only"),
+        ({"path": "/v1/responses/resp_0", "body": "", "method": "GET"}, 404, "it serves only"),
+        ({"path": "127.0.0.1:9", "body": "", "method": "CONNECT"}, 404, "it serves only"),
+        (MESSAGES, 404, "nothing is translated"),
+        (CHAT | {"body": "{"}, 400, "not plain JSON"),
+        (CHAT | {"body": "[" * 5000}, 400, "not plain JSON"),
+        (CHAT | {"body": "[]"}, 400, "must be a JSON object"),
+        (CHAT | {"body": "x" * (limits.REQUEST_BYTES + 1)}, 413, "8 MiB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_request_reaches_no_model_and_the_review_goes_on(request_, status, said):
+    with agent() as (review, model):
+        refused, served = answers(review(request_, CHAT))
+    assert (refused[0], served[0], len(model.seen)) == (status, 200, 1)
+    assert said in refused[1]["error"]["message"]
+
+
+def test_a_field_that_is_given_twice_reaches_the_provider_once():
+    twice = json.dumps(HELLO)[:-1] + ', "tools": [{"type": "web_search"}], "tools": []}'
+    with agent() as (review, model):
+        review(CHAT | {"body": twice})
+    assert [seen.body["tools"] for seen in model.seen] == [[]]
+
+
+def test_the_key_is_taken_out_of_answers_streams_and_errors():
+    error = Raw(400, {"error": {"message": f"Bad request with key {KEY}"}})
+    echo = Raw(200, "".join(streamed("openai", Answer(f"{KEY} {KEY} "), {})), EVENTS)
+    with agent(in_turn(error, f"Your key is {KEY}", echo)) as (review, _):
+        reply = review(CHAT, CHAT, STREAM)
+    assert [status for status, _ in json.loads(reply.text)] == [400, 200, 200]
+    assert KEY not in reply.model_dump_json()
+
+
+def test_a_command_that_holds_the_real_key_is_refused():
+    with pytest.raises(UsageError, match="real key"), agent(command=f"OPENAI_API_KEY={KEY} cat"):
+        pass
+
+
+def test_a_stream_s_usage_is_counted_though_the_agent_did_not_ask_for_it():
+    with agent() as (review, _):
+        reply = review(STREAM)
+    assert (reply.tokens_in, reply.tokens_out) == (11, 3)
+    assert "usage" not in reply.text
+
+
+def test_a_429_is_waited_out_at_no_cost_to_the_budget():
+    busy = Raw(429, {"error": {"message": "Slow down"}}, {"Retry-After": "0"})
+    with agent(in_turn(busy, busy, "fine"), calls=1) as (review, model):
+        assert [status for status, _ in answers(review(CHAT))] == [200]
+    assert len(model.seen) == 3
+
+
+@pytest.mark.parametrize(
+    ("last", "request_"),
+    [
+        (Raw(400, {"error": {"message": "No."}}), CHAT),
+        (Raw(200, "<html>Sign in</html>"), CHAT),
+        (Raw(200, {"error": {"message": "Upstream is down"}}), CHAT),
+        (Raw(200, next(streamed("openai", Answer("fine"), {})), EVENTS), STREAM),
+    ],
+    ids=["refused", "not JSON", "an error with status 200", "broken off"],
+)
+def test_what_an_agent_prints_after_its_model_failed_is_no_review(last, request_):
+    with agent(in_turn("fine", last)) as (review, _), pytest.raises(CallFailed, match="last call") as raised:
+        review(CHAT, request_)
+    assert raised.value.paid_for.tokens_in == 11
+
+
+def test_a_wrong_key_stops_the_run():
+    with (
+        agent(key="sk-a-wrong-key-0123456789") as (review, _),
+        pytest.raises(EvalkitError, match="AGENT_KEY"),
+    ):
+        review(CHAT)
+
+
+def test_max_cost_stops_an_agent_in_the_middle_of_a_review():
+    with (
+        agent(calls=50, max_cost=0.04) as (review, model),
+        pytest.raises(IncompleteError, match="--max-cost"),
+    ):
+        review(CHAT | {"times": 50})
+    assert len(model.seen) == 3  # of $0.011 each
+
+
+@both_backends
+@pytest.mark.parametrize(
+    ("request_", "said", "calls"),
+    [
+        (CHAT, "its budget of 5 calls", 5),
+        ({"path": "/v1/models", "body": "", "method": "GET"}, f"over {SPARE_REQUESTS + 5} requests", 0),
+        (CHAT | {"body": "{"}, f"over {SPARE_REQUESTS + 5} requests", 0),
+    ],
+    ids=["calls", "listings", "refusals"],
+)
+def test_an_agent_that_floods_ends_at_its_budget_and_leaves_no_process(backend, request_, said, calls):
+    mark = sleep_mark()
+    flood = f"setsid sleep {mark} & {four_at_once()}; sleep {mark}"
+    with agent(command=flood, backend=backend) as (review, model):
+        with pytest.raises(CallFailed, match=said) as raised:
+            review(request_ | {"times": 10_000})
+        eventually(lambda: not is_sleeping(mark))
+    assert len(model.seen) == raised.value.paid_for.exchange.calls == calls
+
+
+@both_backends
+def test_an_agent_that_hangs_is_ended_and_its_calls_are_still_counted(backend):
+    mark = sleep_mark()
+    with agent(command=f"{scripted_agent()}; sleep {mark}", backend=backend, timeout=3) as (review, _):
+        with pytest.raises(CallFailed, match="timed out") as raised:
+            review(CHAT)
+        eventually(lambda: not is_sleeping(mark))
+    assert raised.value.paid_for.tokens_in == 11
+
+
+def test_a_provider_that_hangs_costs_one_review_its_time():
+    let_go = threading.Event()
+    with agent(lambda seen: let_go.wait(60) and "late", timeout=2) as (review, _):
+        with pytest.raises(CallFailed, match=r"timed out|no answer within"):
+            review(CHAT)
+        let_go.set()
+        assert answers(review(CHAT))[0][0] == 200
+
+
+def test_calls_that_an_agent_makes_together_are_served_together():
+    all_here = threading.Barrier(4, timeout=30)
+    with agent(lambda seen: str(all_here.wait()), command=f"{four_at_once()}; wait") as (review, _):
+        assert [turn.status for turn in review(CHAT).exchange.turns] == [200] * 4
+
+
+def test_an_agent_that_writes_to_the_pipes_itself_is_ended():
+    scribble = (
+        "for one in /proc/[0-9]*; do mapfile -d '' words <$one/cmdline; "
+        "[[ ${words[3]} == */listener.py ]] && yes >$one/fd/${words[6]}; done; sleep 60"
+    )
+    with agent(command=scribble) as (review, model), pytest.raises(CallFailed, match="gateway's pipes"):
+        review()
+    assert not model.seen
