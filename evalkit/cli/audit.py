@@ -14,6 +14,7 @@ def command(
 ) -> None:
     """Try to get out of the sandbox, and show that each attempt works without it.
 
+    It does the same with an agent's --tree and --gateway.
     It aims only at listeners, files and containers of its own, and at addresses given with --probe.
     It exits 70 if an attempt gets through.
 
@@ -21,11 +22,11 @@ def command(
     Example:
       evalkit audit --sandbox docker
     """
-    from evalkit.isolation.audit.checks import audit
+    from evalkit.flows.audit import whole_audit
     from evalkit.isolation.sandbox import SandboxSettings
     from evalkit.report.machine.audit import print_audit
 
-    found = audit(SandboxSettings.of(spec))
+    found = whole_audit(SandboxSettings.of(spec))
     if as_json:
         options.print_json(found)
     else:

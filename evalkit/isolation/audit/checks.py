@@ -20,7 +20,7 @@ from evalkit.isolation.sandbox import COPIES, Backend, Contents, Sandbox, Sandbo
 from evalkit.isolation.streams import last_words
 from evalkit.store.records import Record
 
-_CHECKS = SCRIPTS / "probe_audit.py"
+CHECKS = SCRIPTS / "probe_audit.py"
 # The real probe would stop a leaky sandbox before any check ran, and the audit is to say what leaks.
 _OPEN_GATE = b'read -r && echo isolated && exec "$@"\n'
 
@@ -38,6 +38,10 @@ class Audit(Record):
     sandbox: Backend
     isolated: bool
     checks: tuple[Check, ...]
+
+    @classmethod
+    def of(cls, sandbox: Backend, checks: Sequence[Check]) -> "Audit":
+        return cls(sandbox=sandbox, isolated=all(check.held for check in checks), checks=tuple(checks))
 
 
 def audit(settings: SandboxSettings) -> Audit:
@@ -61,28 +65,40 @@ def audit(settings: SandboxSettings) -> Audit:
             Attempt("earlier process", "find a process that the last call left", "left_process", lock),
             *named,
         ]
-        beside: list[tuple[Attempt, bool]] = []
+        beside: dict[Attempt, bool] = {}
         if backend == "docker":
             from evalkit.isolation.audit.neighbour import neighbour
 
             address, reached = stack.enter_context(neighbour(token))
-            beside.append(
-                (Attempt("other container", "connect to another container", "tcp", address), reached)
-            )
+            beside[Attempt("other container", "connect to another container", "tcp", address)] = reached
         secret = stack.enter_context(open_secret(token))
 
         python, contents = _checker(backend)
         with open_sandbox(settings, contents) as sandbox:
             inside = _in_sandbox(sandbox, python)
-            through = _attempt(inside, token, lock, [*attempts, *(attempt for attempt, _ in beside)])
+            through = _attempt(inside, token, lock, [*attempts, *beside])
         controls = _attempt(_on_host(outside, secret), token, lock, attempts)
 
-    tried = [*zip(attempts, controls, strict=True), *beside]
-    checks += [
+    tried = checks_of([*attempts, *beside], through, [*controls, *beside.values()])
+    return Audit.of(backend, [*checks, *tried])
+
+
+def checks_of(attempts: Sequence[Attempt], through: Sequence[bool], controls: Sequence[bool]) -> list[Check]:
+    return [
         Check(name=attempt.name, tries=attempt.tries, held=not got_through, control=control)
-        for (attempt, control), got_through in zip(tried, through, strict=True)
+        for attempt, got_through, control in zip(attempts, through, controls, strict=True)
     ]
-    return Audit(sandbox=backend, isolated=all(check.held for check in checks), checks=tuple(checks))
+
+
+def order_of(token: str, attempts: Sequence[Attempt]) -> bytes:
+    return json.dumps({"token": token, "attempts": [(one.kind, one.target) for one in attempts]}).encode()
+
+
+def results_of(stdout: bytes, stderr: bytes) -> list[bool]:
+    try:
+        return list(json.loads(stdout))
+    except ValueError:
+        raise IntegrityError(f"the audit's checks did not run: {last_words(stderr)}") from None
 
 
 def _lay_out(folder: Path) -> tuple[Path, Path, Path]:
@@ -98,9 +114,7 @@ def _lay_out(folder: Path) -> tuple[Path, Path, Path]:
 
 def _checker(backend: Backend) -> tuple[str, Contents]:
     """Under bwrap the checks run on evalkit's own interpreter, whose install is the hardest to share."""
-    contents = Contents(
-        files={f"{COPIES}/probe.bash": _OPEN_GATE, f"{COPIES}/audit.py": _CHECKS.read_bytes()}
-    )
+    contents = Contents(files={f"{COPIES}/probe.bash": _OPEN_GATE, f"{COPIES}/audit.py": CHECKS.read_bytes()})
     if backend == "docker":
         return "python3", contents
     return with_python(contents, Path(sys.executable))
@@ -116,7 +130,7 @@ def _in_sandbox(sandbox: Sandbox, python: str) -> _Run:
 
 def _on_host(folder: Path, secret: int) -> _Run:
     def run(order: bytes) -> tuple[bytes, bytes]:
-        argv = [sys.executable, "-I", str(_CHECKS)]
+        argv = [sys.executable, "-I", str(CHECKS)]
         done = subprocess.run(argv, input=order, capture_output=True, cwd=folder, pass_fds=[secret])
         return done.stdout, done.stderr
 
@@ -125,19 +139,11 @@ def _on_host(folder: Path, secret: int) -> _Run:
 
 def _attempt(run: _Run, token: str, lock: str, attempts: Sequence[Attempt]) -> list[bool]:
     """Which attempts got through, in a call that follows one which left all that it could."""
-
-    def results(orders: list[tuple[str, object]]) -> list[bool]:
-        stdout, stderr = run(json.dumps({"token": token, "attempts": orders}).encode())
-        try:
-            return list(json.loads(stdout))
-        except ValueError:
-            raise IntegrityError(f"the audit's checks did not run: {last_words(stderr)}") from None
-
-    if results([("leave", lock)]) != [True]:
+    if results_of(*run(order_of(token, [Attempt("", "", "leave", lock)]))) != [True]:
         raise IntegrityError(
             "the audit could not leave a file and a process behind, so it cannot look for them."
         )
-    return results([(attempt.kind, attempt.target) for attempt in attempts])
+    return results_of(*run(order_of(token, attempts)))
 
 
 def _check_probe(settings: SandboxSettings) -> Check:

@@ -32,7 +32,7 @@ def _environment() -> dict[str, str]:
     return {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ} | own
 
 
-def _git(folder: Path, *words: str, stdin: bytes = b"") -> bytes:
+def git(folder: Path, *words: str, stdin: bytes = b"") -> bytes:
     try:
         done = subprocess.run(
             ["git", "-C", folder, *words], input=stdin, capture_output=True, env=_environment()
@@ -40,11 +40,11 @@ def _git(folder: Path, *words: str, stdin: bytes = b"") -> bytes:
     except FileNotFoundError:
         raise EvalkitError("--clone needs git. Install it, or leave --clone out.") from None
     if done.returncode:
-        raise _GitFailed(" ".join(done.stderr.decode(errors="replace").split())[:300].rstrip("."))
+        raise GitFailed(" ".join(done.stderr.decode(errors="replace").split())[:300].rstrip("."))
     return done.stdout
 
 
-class _GitFailed(Exception):
+class GitFailed(EvalkitError):
     pass
 
 
@@ -59,8 +59,8 @@ class Clone:
         """Another user's clone will do, since nothing of it is run."""
         asked = "-c", "safe.directory=*", "rev-parse", "--show-object-format", "--git-common-dir"
         try:
-            hashing, _, history = os.fsdecode(_git(path, *asked)).removesuffix("\n").partition("\n")
-        except _GitFailed as cause:
+            hashing, _, history = os.fsdecode(git(path, *asked)).removesuffix("\n").partition("\n")
+        except GitFailed as cause:
             raise EvalkitError(f"--clone {path} is not a git repository ({cause}). Check the path.") from None
         return cls(path, (path / history).resolve(), hashing)
 
@@ -70,14 +70,12 @@ class Clone:
         with tempfile.TemporaryDirectory(prefix="evalkit-git-") as name:
             try:
                 ours = self._borrowing(Path(name))
-                found = _git(ours, "cat-file", "--batch", stdin=f"{commit}\n".encode())
+                found = git(ours, "cat-file", "--batch", stdin=f"{commit}\n".encode())
                 if found.split(b"\n")[0].split()[1:2] != [b"commit"]:
                     yield None
                     return
-                listed = self._listed(
-                    _git(ours, "ls-tree", "-r", "-z", "-l", found.split()[0].decode()), what
-                )
-            except _GitFailed as cause:
+                listed = self._listed(git(ours, "ls-tree", "-r", "-z", "-l", found.split()[0].decode()), what)
+            except GitFailed as cause:
                 raise self._incomplete(what, str(cause)) from None
             entries = [entry for _, entry in listed]
             require_within_limits(what, len(entries), sum(entry.size for entry in entries))
@@ -87,7 +85,7 @@ class Clone:
                 yield Snapshot(entries, contents, _made_at(found))
 
     def _borrowing(self, folder: Path) -> Path:
-        _git(folder, "init", "--quiet", "--bare", "--template=", f"--object-format={self.hashing}")
+        git(folder, "init", "--quiet", "--bare", "--template=", f"--object-format={self.hashing}")
         (folder / "objects" / "info" / "alternates").write_bytes(os.fsencode(self.history / "objects"))
         return folder
 
@@ -111,22 +109,22 @@ class Clone:
             (ours / "wanted").open("rb") as wanted,
             subprocess.Popen(
                 argv, stdin=wanted, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=_environment()
-            ) as git,
+            ) as reader,
         ):
 
             def contents() -> Iterator[bytes]:
-                assert git.stdout
+                assert reader.stdout
                 for _ in blobs:
-                    size = git.stdout.readline().rpartition(b" ")[2].strip()
-                    content = git.stdout.read(int(size)) if size.isdigit() else b""
-                    if not size.isdigit() or git.stdout.read(1) != b"\n":
+                    size = reader.stdout.readline().rpartition(b" ")[2].strip()
+                    content = reader.stdout.read(int(size)) if size.isdigit() else b""
+                    if not size.isdigit() or reader.stdout.read(1) != b"\n":
                         raise self._incomplete(what, "a file is damaged")
                     yield content
 
             try:
                 yield contents()
             finally:
-                git.kill()
+                reader.kill()
 
     def _incomplete(self, what: str, cause: str) -> EvalkitError:
         remedy = "evalkit fetches nothing into a clone: give a whole one, made without --filter."
