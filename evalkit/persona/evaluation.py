@@ -12,7 +12,7 @@ from evalkit.logs import warn
 from evalkit.models.model import ModelSettings
 from evalkit.models.roles import open_judge, open_subject, require_prices
 from evalkit.models.spec import same_model
-from evalkit.persona import assignments, environment, example
+from evalkit.persona import assignments, cautions, environment, example
 from evalkit.persona.analysis.history import enter
 from evalkit.persona.formats.jobs import (
     Checked,
@@ -69,9 +69,9 @@ class Evaluation:
         )
         found = (
             *warnings,
-            *assignments.idle_source_flags(spec),
-            *assignments.idle_call_flags(spec, model, judge.judge.model),
-            *assignments.risks(spec, model),
+            *cautions.idle_source_flags(spec),
+            *cautions.idle_call_flags(spec, model, judge.judge.model),
+            *cautions.risks(spec, model),
             *([SELF_JUDGED] if model and same_model(model, judge.judge.model) else []),
         )
         warn(found)

@@ -35,16 +35,16 @@ def command(
     Example:
       evalkit dataset build --repo acme/api --reviewer alice --last 30 --out team.jsonl
     """
-    from evalkit.persona import assignments
+    from evalkit.persona import assignments, cautions
     from evalkit.persona.authoring.freezing import freeze_dataset
     from evalkit.persona.sources.whose import EVERYONE
     from evalkit.report.persona.dataset import print_frozen
 
     selection = assignments.whole_selection(replace(spec, reviewer=spec.reviewer or EVERYONE))
     judge = assignments.judge_choice(spec) if spec.chosen(*assignments.JUDGES) else None
-    warn(assignments.idle_source_flags(spec))
+    warn(cautions.idle_source_flags(spec))
     if judge:
-        warn(assignments.idle_call_flags(spec, None, judge.model))
+        warn(cautions.idle_call_flags(spec, None, judge.model))
     else:
         warn(spec.without_effect("no judge is named", "judge_option", "judge_prompts", *flags.CALLS.split()))
     (options.print_json if as_json else print_frozen)(freeze_dataset(selection, out, judge, append=append))

@@ -26,7 +26,7 @@ def command(
     Example:
       evalkit calibrate labels.jsonl --judge-model overlap --out calibration.json
     """
-    from evalkit.persona import assignments
+    from evalkit.persona import assignments, cautions
     from evalkit.persona.judge.calibration import calibrate
     from evalkit.report.persona.calibration import print_calibration
     from evalkit.store.paths import refuse_overwrite
@@ -34,7 +34,7 @@ def command(
 
     refuse_overwrite([out] if out else [], [labels])
     judge = assignments.judge_choice(spec)
-    warn(assignments.idle_call_flags(spec, None, judge.model))
+    warn(cautions.idle_call_flags(spec, None, judge.model))
     calibration = calibrate(labels, judge)
     (options.print_json if as_json else print_calibration)(calibration)
     if calibration.unscored:

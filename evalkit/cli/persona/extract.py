@@ -50,7 +50,7 @@ def command(
     from evalkit.models.model import ModelSettings
     from evalkit.models.options import ModelOptions
     from evalkit.models.spec import parse_command, parse_model
-    from evalkit.persona import assignments
+    from evalkit.persona import assignments, cautions
     from evalkit.persona.authoring.extraction import ExtractJob, extract
     from evalkit.persona.authoring.material import parse_before
     from evalkit.persona.formats.targets import parse_login
@@ -64,7 +64,7 @@ def command(
         raise UsageError(f"--context-tokens leaves no room for a batch. Give {_LEAST_CONTEXT} or more.")
     writer = parse_command(cmd or "") if model is None else parse_model(model)
     writer = writer.with_options(ModelOptions.parse(model_option or (), "--model-option"))
-    warn([*assignments.idle_source_flags(spec), *writer.idle_options("--model-option")])
+    warn([*cautions.idle_source_flags(spec), *writer.idle_options("--model-option")])
     job = ExtractJob(
         selection=selection,
         before=None if before is None else parse_before(before, selection.repository),

@@ -37,13 +37,13 @@ def command(
       evalkit judge reviews/api-12.review.jsonl truth/api-12.jsonl scores/api-12.jsonl \\
         --judge-model ollama:qwen2.5-coder:14b
     """
-    from evalkit.persona import assignments
+    from evalkit.persona import assignments, cautions
     from evalkit.report.persona.summary import print_run, print_summary
     from evalkit.runs.folder import RunFolder
 
     if not (out or (truth is None and RunFolder(reviews).record.is_file())):
         raise UsageError("give REVIEWS, TRUTH and OUT, or the folder of a run. See: evalkit judge --help")
-    idle = warn([*warnings, *assignments.idle_call_flags(spec, None, assignments.judge_choice(spec).model)])
+    idle = warn([*warnings, *cautions.idle_call_flags(spec, None, assignments.judge_choice(spec).model)])
     if truth and out:
         summary = _judge_one(reviews, truth, out, spec, idle)
         (options.print_json if as_json else print_summary)(summary)

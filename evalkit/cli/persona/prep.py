@@ -31,13 +31,13 @@ def command(
     Example:
       evalkit prep --repo acme/api --reviewer alice --pr 1201
     """
-    from evalkit.persona import assignments
+    from evalkit.persona import assignments, cautions
     from evalkit.persona.prep import zone
     from evalkit.report.persona.prepared import print_prepared
     from evalkit.runs.lock import folder_lock
 
     job = assignments.prep_job(spec)
-    warn(assignments.idle_source_flags(spec))
+    warn(cautions.idle_source_flags(spec))
     with folder_lock(spec.outdir, whole_run=False):
         prepared = zone.run(job)
     if as_json:

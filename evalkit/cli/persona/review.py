@@ -37,7 +37,7 @@ def command(
       evalkit review blind/api-12.hunks.jsonl reviews/api-12.review.jsonl \\
         --persona blind/persona.md --review-model llama:model.gguf
     """
-    from evalkit.persona import assignments
+    from evalkit.persona import assignments, cautions
     from evalkit.persona.formats.jobs import ReviewFiles
     from evalkit.persona.formats.layout import task_of
     from evalkit.persona.review import zone
@@ -53,7 +53,7 @@ def command(
     files = ReviewFiles(hunks=hunks, reviews=out)
     job = assignments.review_job(spec, may_assert=True).model_copy(update={"pulls": (files,)})
     idle = warn(
-        [*warnings, *assignments.idle_call_flags(spec, job.model, None), *assignments.risks(spec, job.model)]
+        [*warnings, *cautions.idle_call_flags(spec, job.model, None), *cautions.risks(spec, job.model)]
     )
     with file_lock(out):
         reviewed = zone.run(job)

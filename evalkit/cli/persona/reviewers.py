@@ -29,12 +29,12 @@ def command(
     Example:
       evalkit persona reviewers --repo acme/api
     """
-    from evalkit.persona import assignments
+    from evalkit.persona import assignments, cautions
     from evalkit.persona.authoring.reviewers import list_reviewers
     from evalkit.report.persona.extraction import print_reviewers, source_flags
 
     selection = assignments.selection(spec)
-    warn(assignments.idle_source_flags(spec))
+    warn(cautions.idle_source_flags(spec))
     if spec.dataset and comments != _COMMENTS:
         warn(["--comments has no effect: a dataset is read whole."])
     found = list_reviewers(selection, comments)

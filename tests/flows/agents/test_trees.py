@@ -131,11 +131,11 @@ def test_github_s_archive_gives_the_clone_s_tree_and_is_fetched_once(team, repo)
     pulls = repo.pull(comments=[comment(1, line=2), comment(2, line=1)]), repo.pull(2)
     with stand_in.GitHubStandIn() as github:
         github.tarballs[repo.head] = repo.tarball(repo.head)
-        _, seen = seen_by(team, EVERYTHING, pulls[0], github_url=github.url)
-        result, _ = seen_by(team, EVERYTHING, pulls[0], github_url=github.url)
+        _, seen = seen_by(team, EVERYTHING, *pulls, github_url=github.url)
+        result, _ = seen_by(team, EVERYTHING, *pulls, github_url=github.url)
         assert len(github.requests) == 2  # with the redirect
     assert result.calls.made == 0
-    assert seen == seen_by(team, EVERYTHING, pulls[0], clone=[repo.path])[1]
+    assert seen == seen_by(team, EVERYTHING, *pulls, clone=[repo.path])[1]
 
 
 def test_a_hostile_archive_stops_the_run_before_any_review(team, repo, tmp_path):

@@ -64,7 +64,10 @@ class Scrubber:
     @property
     def signs(self) -> tuple[bytes, ...]:
         """A line with none of these once it is squeezed, and none of the ADDRESS_CUES, stays as it is."""
-        references = (word + number for word in _BEFORE_A_REFERENCE for number in self._prs)
+        # A short number stands in too many lines, and one search for a long one is quicker than nine.
+        references = (
+            word + pr for pr in self._prs for word in (_BEFORE_A_REFERENCE if len(pr) < 4 else [""])
+        )
         return (*self.spellings.signs, *map(sign_of, (*references, *self._keys)))
 
     def path(self, path: str) -> str:

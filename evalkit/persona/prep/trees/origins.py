@@ -29,6 +29,8 @@ class Origins:
         self.asks_github = not (self.clones and job.dataset)
         self._clients: dict[str, GitHub] = {}
         self._stack = ExitStack()
+        self._archive = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._last: dict[tuple[str, str], bool] = {}  # whether `_archive` has it
 
     def close(self) -> None:
         self._stack.close()
@@ -42,17 +44,19 @@ class Origins:
                 if found:
                     yield found
                     return
-        with tempfile.TemporaryFile() as file:
-            if (
-                is_commit
-                and ask_github
-                and self.asks_github
-                and self._github(repo).archive(commit, file, limits.TREE_BYTES)
-            ):
-                with open_archive(file, f"the archive of {repo} at {commit[:7]}") as found:
-                    yield found
-            else:
-                yield None
+        if is_commit and ask_github and self.asks_github and self._fetch(repo, commit):
+            with open_archive(self._archive, f"the archive of {repo} at {commit[:7]}") as found:
+                yield found
+        else:
+            yield None
+
+    def _fetch(self, repo: str, commit: str) -> bool:
+        """Two PRs may have one commit, and each has its own names to scrub."""
+        if (repo, commit) not in self._last:
+            self._last = {
+                (repo, commit): self._github(repo).archive(commit, self._archive, limits.TREE_BYTES)
+            }
+        return self._last[repo, commit]
 
     def _github(self, repo: str) -> "GitHub":
         from evalkit.persona.sources.github.client import open_github  # httpx is slow to import

@@ -19,6 +19,7 @@ class Search:
         self.found: set[str] = set()
         self._wanted = {phrase: _ascii_words(phrase.encode(errors="replace")) for phrase in phrases}
         self._words = frozenset(word for words in self._wanted.values() for word in words)
+        self._fewest = min((len(set(words)) for words in self._wanted.values()), default=0)
 
     def read(self, path: bytes, content: bytes) -> None:
         if not self._wanted or b"\0" in content[:8000]:
@@ -31,7 +32,8 @@ class Search:
         text = None if content.isascii() else content.decode(errors="replace")
         folded = "" if text is None else unicodedata.normalize("NFC", text).casefold()
         words = _ascii_words(content if text is None else folded.encode())
-        present = self._words.intersection(words)
+        if len(present := self._words.intersection(words)) < self._fewest:
+            return
         if not (possible := [one for one, needed in self._wanted.items() if present.issuperset(needed)]):
             return
         joined = b" ".join(words)

@@ -6,10 +6,10 @@ from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.prep.scrub.scrubber import Scrubber
 
 NAMES = Names(
-    owners=("acme-labs",), repos=("widgets",), prs=(1201,), people=("jon-snow", "José Núñez", "山田太郎")
+    owners=("acme-labs",), repos=("widgets",), prs=(1201, 77), people=("jon-snow", "José Núñez", "山田太郎")
 )
 PIECES = """AcmeLabs ACME_LABS acme Labs widgets Widgets.git JonSnow jon snow José JOSÉ jose Núñez
-山田太郎 1201 # PR pull/ issue_ GH- https://github.com/ github.com/ // x = ( ) / - _ . \\n ı ſ"""
+山田太郎 1201 77 # PR pull/ issue_ GH- https://github.com/ github.com/ // x = ( ) / - _ . \\n ı ſ"""
 LINES = st.lists(st.sampled_from([*PIECES.split(), " ", " ", "\r", "\t"]), max_size=8).map("".join)
 
 
