@@ -47,6 +47,8 @@ def confinement(settings: SandboxSettings, engine: Mapping[str, Any]) -> dict[st
     """Arguments for the SDK's `create_host_config`, but for the mounts."""
     memory = (settings.memory_mib or 0) * limits.MIB or int(engine["MemTotal"] * _MEMORY_SHARE)
     scratch = "exec,nosuid,nodev,size={},uid={},gid={}".format(SCRATCH_BYTES, *container_user())
+    # An image's own /root is closed to the container's user, and so would be a mount within it.
+    in_root = any(Path(mount.target).parent.is_relative_to("/root") for mount in own_mounts(settings))
     return {
         "network_mode": "none",
         "dns": ["127.0.0.1"],  # or /etc/resolv.conf names the host's network
@@ -59,7 +61,7 @@ def confinement(settings: SandboxSettings, engine: Mapping[str, Any]) -> dict[st
         "pids_limit": PROCESSES,
         "mem_limit": memory,
         "memswap_limit": memory,
-        "tmpfs": {WORK: scratch, "/tmp": scratch},
+        "tmpfs": {WORK: scratch, "/tmp": scratch} | ({"/root": "size=1m,mode=755"} if in_root else {}),
         "log_config": {"type": "none"},
         **(gpu_access(gpu_devices()) if settings.gpu else {}),
     }

@@ -16,7 +16,7 @@ from evalkit.isolation.docker import view as container_view
 from evalkit.isolation.docker.engine import OWNER, open_engine
 from evalkit.isolation.docker.launcher import open_docker
 from evalkit.isolation.probe import ProbeFailed, open_probe
-from evalkit.isolation.sandbox import Contents, SandboxSettings
+from evalkit.isolation.sandbox import Contents, Mount, SandboxSettings
 from evalkit.models.command.shell import open_sandboxed_command
 from evalkit.models.llama.install import PLAIN
 from evalkit.models.model import CallFailed, ModelSettings, Request
@@ -169,3 +169,11 @@ def test_nvidia_is_requested_from_the_engine_and_other_cards_are_device_files(tm
     other = container_view.gpu_access([f"{tmp_path}/dri"])
     assert (nvidia["devices"], nvidia["device_requests"][0]["Capabilities"]) == ([], [["gpu"]])
     assert (other["devices"], other["device_requests"]) == ([f"{tmp_path}/dri"], [])
+
+
+def test_a_mount_in_root_s_home_folder_can_be_read(tmp_path, monkeypatch):
+    (tmp_path / "notes").write_text("Read me.")
+    monkeypatch.setattr(container_view, "own_mounts", lambda _: [Mount(tmp_path, "/root/model")])
+    with open_sandbox(needs("docker"), Contents()) as sandbox:
+        outcome = sandbox.call(["sh", "-c", "cat /root/model/notes; touch /root/new"], b"", {}, 60)
+    assert (outcome.stdout, outcome.exit_code) == (b"Read me.", 1)
