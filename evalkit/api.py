@@ -123,14 +123,16 @@ def compare(
     fail_if_worse: bool = False,
     tolerance: float | None = None,
 ) -> ComparisonResult:
-    """B against A, as `evalkit compare` gives it. Each is a persona eval's result, folder or id."""
+    """B against A, as `evalkit compare` gives it. Each is a persona eval's result, folder, id or baseline."""
     gate = _stored.Gate(fail_if_worse, tolerance)
     with _as_a_call():
         first, second = (
-            run if isinstance(run, PersonaResult | BenchResult) else load_run(run) for run in (a, b)
+            _stored.Compared(run._record, run.report.parent)
+            if isinstance(run, PersonaResult | BenchResult)
+            else _stored.Compared.named(_name(run))
+            for run in (a, b)
         )
-        folders = first.report.parent, second.report.parent
-        comparison = gate.applied(_stored.compare_runs(first._record, second._record, folders))
+        comparison = gate.applied(_stored.compare_runs(first, second))
     return ComparisonResult.of(comparison, gate.shortfall(comparison))
 
 

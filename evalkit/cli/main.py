@@ -14,6 +14,7 @@ from evalkit.cli import audit, doctor, report
 from evalkit.cli.bench import features, questions, rate, run
 from evalkit.cli.dataset import build, show
 from evalkit.cli.persona import (
+    baseline,
     calibrate,
     compare,
     evaluate,
@@ -54,7 +55,10 @@ app.add_typer(persona, name="persona")
 app.add_typer(bench, name="bench")
 
 for group, modules in (
-    (app, (evaluate, prep, review, judge, compare, history, report, pairs, calibrate, audit, doctor)),
+    (
+        app,
+        (evaluate, prep, review, judge, compare, baseline, history, report, pairs, calibrate, audit, doctor),
+    ),
     (dataset, (build, show)),
     (persona, (reviewers, extract)),
     (bench, (run, rate, features, questions)),

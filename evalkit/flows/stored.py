@@ -3,18 +3,20 @@
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
+from evalkit.persona.analysis.baseline import Baseline, as_run, baseline_of, read_baseline
 from evalkit.persona.analysis.compare import Comparison, compare
 from evalkit.persona.analysis.history import persona_versions_on, read_run
 from evalkit.persona.analysis.precision import PrecisionChange
 from evalkit.persona.formats.results import RunRecord
 from evalkit.report.persona.markdown import run_markdown
-from evalkit.runs.folder import RunFolder
+from evalkit.runs.folder import RunFolder, holds_something
+from evalkit.runs.history import find_run
 from evalkit.runs.settings import changed
 from evalkit.store import home
-from evalkit.store.records import read_json
+from evalkit.store.records import read_json, write_json
 
 if TYPE_CHECKING:
     from evalkit.bench.run.results import BenchRun
@@ -44,11 +46,40 @@ def stored_markdown(record: "RunRecord | BenchRun") -> str:
     return bench_markdown(record)
 
 
-def compare_runs(
-    a: "RunRecord | BenchRun", b: "RunRecord | BenchRun", folders: tuple[Path, Path]
-) -> Comparison:
+def write_baseline(run: str, out: Path) -> Baseline:
+    baseline = baseline_of(read_run(find_run(run)))
+    if holds_something(out) and not (out.is_file() and b'"baseline"' in out.read_bytes()[:200]):
+        raise EvalkitError(f"{out} exists, and is no baseline. Pass another --out.")
+    write_json(out, baseline)
+    return baseline
+
+
+class Compared(NamedTuple):
+    record: "RunRecord | BenchRun | Baseline"
+    folder: Path
+
+    @classmethod
+    def named(cls, name: str) -> "Compared":
+        """By a run's folder or id, or a baseline's file."""
+        path = Path(name)
+        if path.is_file() and path != RunFolder(path.parent).record:
+            return cls(read_baseline(path), path)
+        folder = find_run(name)
+        return cls(read_stored_run(folder), folder)
+
+    def beside(self, other: "Compared") -> "RunRecord | BenchRun":
+        if not isinstance(self.record, Baseline):
+            return self.record
+        return as_run(self.record, other.record if isinstance(other.record, RunRecord) else None)
+
+
+def compare_runs(one: Compared, other: Compared) -> Comparison:
+    a, b = one.beside(other), other.beside(one)
     if isinstance(a, RunRecord) and isinstance(b, RunRecord):
-        first, second = (None if at.is_relative_to(home.history()) else str(at) for at in folders)
+        first, second = (
+            str(at) if at.is_dir() and not at.is_relative_to(home.history()) else None
+            for at in (one.folder, other.folder)
+        )
         return compare(a, b, (first, second), persona_versions_on(b))
     both = not (isinstance(a, RunRecord) or isinstance(b, RunRecord))
     differing = changed(a.settings, b.settings) if both and a.settings and b.settings else None

@@ -9,7 +9,7 @@ from evalkit.cli.rendering import Format, Out, show
 
 
 def command(
-    a: Annotated[str, Argument(help="The baseline: a run folder, or an id from `evalkit history`.")],
+    a: Annotated[str, Argument(help="A run folder, an id from `evalkit history`, or a baseline's file.")],
     b: Annotated[str, Argument(help="The run to hold against it.")],
     fail_if_worse: Annotated[
         bool, Option("--fail-if-worse", help="Exit 3 if B is worse, or not credible.")
@@ -29,14 +29,13 @@ def command(
     Example:
       evalkit compare eval-run-old eval-run --fail-if-worse
     """
-    from evalkit.flows.stored import Gate, compare_runs, read_stored_run
+    from evalkit.flows.stored import Compared, Gate, compare_runs
     from evalkit.report.pages import comparison_page
     from evalkit.report.persona.comparison import print_comparison
     from evalkit.report.persona.markdown import comparison_markdown
-    from evalkit.runs.history import find_run
 
-    gate, folders = Gate(fail_if_worse, tolerance), (find_run(a), find_run(b))
-    comparison = gate.applied(compare_runs(read_stored_run(folders[0]), read_stored_run(folders[1]), folders))
+    gate = Gate(fail_if_worse, tolerance)
+    comparison = gate.applied(compare_runs(Compared.named(a), Compared.named(b)))
     show(comparison, as_json, form, out, (print_comparison, comparison_markdown, comparison_page))
     if error := gate.shortfall(comparison):
         raise error

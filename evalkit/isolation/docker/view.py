@@ -61,7 +61,7 @@ def confinement(settings: SandboxSettings, engine: Mapping[str, Any]) -> dict[st
         "pids_limit": PROCESSES,
         "mem_limit": memory,
         "memswap_limit": memory,
-        "tmpfs": {WORK: scratch, "/tmp": scratch} | ({"/root": "size=1m,mode=755"} if in_root else {}),
+        "tmpfs": {WORK: scratch, "/tmp": scratch} | ({"/root": scratch} if in_root else {}),
         "log_config": {"type": "none"},
         **(gpu_access(gpu_devices()) if settings.gpu else {}),
     }

@@ -117,6 +117,7 @@ def compare(
         warnings=(
             *_rule_warnings(a, b, folders),
             *_warnings(a, b, unscored),
+            *_triage_warnings(a, b),
             *([tuned] if versions > 2 else []),
         ),
         notes=(*_notes(a, b, len(set(prs)), difference), *([tuned] if versions == 2 else [])),
@@ -182,6 +183,18 @@ def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> list[str]:
     if models[0] != models[1]:
         found.append("The model or its sandbox differs too, so a difference need not be the persona's.")
     return found
+
+
+def _triage_warnings(a: RunRecord, b: RunRecord) -> list[str]:
+    """Only a baseline's triage may differ from the other run's."""
+    first = {comment_key(score): score.substantive for score in a.scores if score.parsed}
+    odd = [one for one in b.scores if one.parsed and first.get(comment_key(one)) is (not one.substantive)]
+    if odd and a.summary.judge.fingerprint == b.summary.judge.fingerprint:
+        return [
+            f"Comments left out, as they are substantive in only one of the two: {len(odd)}. "
+            "A dataset with its triage frozen prevents that."
+        ]
+    return []
 
 
 def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Past persona evals: which of them can be set side by side, and how often their PRs were the test."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -9,9 +9,10 @@ from evalkit.logs import log
 from evalkit.persona.analysis.pairing import comment_key
 from evalkit.persona.formats.results import RunRecord
 from evalkit.persona.spec import Task
+from evalkit.persona.stored_settings import known_settings
 from evalkit.runs.folder import RunFolder
 from evalkit.runs.history import read_entries, remember
-from evalkit.runs.settings import settings_digest
+from evalkit.runs.settings import Settings, changed, settings_digest
 from evalkit.stats.proportions import Interval
 from evalkit.store import home
 from evalkit.store.digests import digest
@@ -42,6 +43,8 @@ class Entry(Record):
     precision: float | None = None
     pulls: tuple[str, ...] = ()  # `repo#pr`, where there are several repositories
     series: str | None = None  # the same for runs that `compare` can pair
+    settings: dict[str, str] | None = None  # a short digest of each
+    changed: tuple[str, ...] = ()  # the settings that differ from those of the run before, in its series
 
     @cached_property
     def tested(self) -> frozenset[str]:
@@ -125,6 +128,7 @@ def _entry(run: RunRecord) -> Entry:
         precision=summary.precision,
         pulls=tuple(sorted(f"{pull.repo}#{pull.pr}" for pull in summary.per_pr)) if several else (),
         series=_series(run),
+        settings={name: settings_digest({name: one})[:8] for name, one in known_settings(run).items()},
     )
 
 
@@ -140,17 +144,26 @@ def _series(run: RunRecord) -> str:
 
 
 def entries() -> list[Entry]:
-    return sorted(map(_in_series, read_entries(Entry)), key=lambda entry: (entry.created, entry.run))
+    return sorted(map(_completed, read_entries(Entry)), key=lambda entry: (entry.created, entry.run))
 
 
-def _in_series(entry: Entry) -> Entry:
-    """The first release's entries name no series. Their records show it."""
-    if entry.series:
+def _completed(entry: Entry) -> Entry:
+    """The first release's entries name no series or settings. Their records show them."""
+    if entry.series and entry.settings:
         return entry
     try:
-        return entry.model_copy(update={"series": _series(read_run(home.history() / entry.run))})
+        whole = _entry(read_run(home.history() / entry.run))
     except (EvalkitError, OSError):
-        return entry.model_copy(update={"series": entry.run})
+        return entry.model_copy(update={"series": entry.series or entry.run})
+    return entry.model_copy(update={"series": whole.series, "settings": whole.settings})
+
+
+def _with_changes(runs: Iterable[Entry]) -> Iterator[Entry]:
+    before: dict[object, Settings] = {}
+    for run in runs:
+        key, settings = (use_key(run), run.series), run.settings or {}
+        yield run.model_copy(update={"changed": tuple(changed(before.get(key, {}), settings))})
+        before[key] = settings
 
 
 def _on_pulls(among: Iterable[Entry], run: Entry) -> list[Entry]:
@@ -184,7 +197,7 @@ def read_history(repo: str | None = None, reviewer: str | None = None, persona: 
         )
         and (persona is None or Path(persona).name in (entry.persona, Path(entry.persona or "").stem))
     ]
-    return History(runs=tuple(runs), uses=_uses(runs, everything))
+    return History(runs=tuple(_with_changes(runs)), uses=_uses(runs, everything))
 
 
 def _uses(runs: Sequence[Entry], everything: Sequence[Entry]) -> tuple[PullUse, ...]:

@@ -137,7 +137,8 @@ def _labelled(pull: Pull, verdicts: Iterator[Triage]) -> Pull:
         if not (Whose().opened(comment, pull.author) and place(pull, comment).usable):
             return comment
         verdict = next(verdicts)
-        return comment.model_copy(update={"substantive": verdict.substantive, "catchable": verdict.catchable})
+        labels = {name: getattr(verdict, name) for name in ("substantive", "catchable", "kind")}
+        return comment.model_copy(update=labels)
 
     return pull.model_copy(update={"comments": tuple(map(labelled, pull.comments))})
 

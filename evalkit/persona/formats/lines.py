@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field, StrictInt
 
 from evalkit import limits
+from evalkit.persona.formats.concerns import Kind
 from evalkit.persona.formats.silence import says_nothing
 from evalkit.store.records import Record, Version1, is_none
 
@@ -103,6 +104,7 @@ class Truth(Record):
     # From a dataset, in place of triage.
     substantive: bool | None = Field(None, exclude_if=is_none)
     catchable: bool | None = Field(None, exclude_if=is_none)
+    kind: Kind | None = Field(None, exclude_if=is_none)
     place: Place | None = Field(None, exclude_if=is_none)
     tree: str | None = Field(None, exclude_if=is_none)  # that prep searched for this comment
 

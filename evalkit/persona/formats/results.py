@@ -6,6 +6,7 @@ from typing import Literal, TypeVar
 from pydantic import Field, computed_field
 
 from evalkit.models.model import Identity, Isolation
+from evalkit.persona.formats.concerns import Kind
 from evalkit.persona.formats.exchanges import GatewayFacts, ShownExchange
 from evalkit.persona.formats.findings import Finding
 from evalkit.persona.formats.lines import FilePatch, Place, Span
@@ -33,6 +34,7 @@ class Score(Record):
     version: Version1 = 1
     status: Status  # an uncatchable comment that was matched anyway is "matched"
     catchable: bool
+    kind: Kind | None = Field(None, exclude_if=is_none)  # of concern
     triaged: bool
     judged: bool  # whether the judge compared the two; a (clean) review needs no judge
     reason: str  # the judge's, or why there is no verdict

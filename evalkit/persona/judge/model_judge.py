@@ -15,7 +15,15 @@ from evalkit.models.runner import Failure, Runner
 from evalkit.persona.formats.jobs import JudgeChoice
 from evalkit.persona.judge.prompts import read_prompts
 from evalkit.persona.judge.protocol import Pair, Remark
-from evalkit.persona.judge.verdicts import MATCH_SCHEMA, TRIAGE_SCHEMA, Match, Triage, read_match, read_triage
+from evalkit.persona.judge.verdicts import (
+    MATCH_SCHEMA,
+    SORTING_SCHEMA,
+    TRIAGE_SCHEMA,
+    Match,
+    Triage,
+    read_match,
+    read_triage,
+)
 from evalkit.runs.usage import Spent, Usage
 from evalkit.store import home
 from evalkit.store.answer_files import CACHE_SUFFIX
@@ -58,7 +66,8 @@ class ModelJudge:
 
     def triage(self, comments: Sequence[Remark]) -> list[Triage | Failure]:
         prompts = map(self._prompts.triage, comments)
-        return self._ask(self._shared, prompts, len(comments), "Triage", TRIAGE_SCHEMA, read_triage)
+        shape = SORTING_SCHEMA if '"kind"' in self._prompts.triage_template.template else TRIAGE_SCHEMA
+        return self._ask(self._shared, prompts, len(comments), "Triage", shape, read_triage)
 
     def match(self, pairs: Sequence[Pair], label: str, *, shared: bool = False) -> list[Match | Failure]:
         prompts = (self._prompts.match(*pair) for pair in pairs)

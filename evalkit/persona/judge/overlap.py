@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from evalkit.persona.formats.concerns import Kind
 from evalkit.persona.judge.protocol import Pair, Remark
 from evalkit.persona.judge.shared_words import SHARE, best_point, content
 from evalkit.persona.judge.verdicts import Match, Triage
@@ -16,6 +17,22 @@ _COURTESY = (
 _ELSEWHERE = re.compile(
     r"\b(?:as discussed|we (?:agreed|decided|discussed)|roadmap|last (?:week|month|year))\b", re.IGNORECASE
 )
+_CUES: dict[Kind, str] = {
+    "security": "secure insecure security injection secret password credential attack attacker vulnerable",
+    "tests": "test coverage mock fixture",
+    "naming": "name rename",
+    "docs": "doc docs docstring document documentation comment readme changelog wording",
+    "performance": "slow fast faster performance allocate quadratic expensive efficient",
+    "correctness": "bug error exception fail null none nil crash wrong leak race overflow close handle check",
+    "design": "refactor duplicate extract move simplify simpler reuse interface constant unnecessary unused",
+    "style": "style format indent whitespace newline blank consistent consistency idiomatic",
+}
+
+
+def _kind_of(body: str) -> Kind:
+    """That of which it has most words."""
+    counts = {kind: len(content(body) & content(cues)) for kind, cues in _CUES.items()}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else "other"
 
 
 class Overlap:
@@ -37,8 +54,8 @@ class Overlap:
         if len(content(body) - content(_COURTESY)) < 2:
             return Triage(False, True, "It has fewer than two words besides filler and courtesies.")
         if elsewhere := _ELSEWHERE.search(body):
-            return Triage(True, False, f'It points outside the diff ("{elsewhere[0]}").')
-        return Triage(True, True, "It says something, and points nowhere outside the diff.")
+            return Triage(True, False, f'It points outside the diff ("{elsewhere[0]}").', _kind_of(body))
+        return Triage(True, True, "It says something, and points nowhere outside the diff.", _kind_of(body))
 
     def match(self, pairs: Sequence[Pair], label: str, *, shared: bool = False) -> list[Match]:
         return [self._match(comment, review[: self._review_chars]) for comment, review in pairs]

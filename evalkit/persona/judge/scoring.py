@@ -24,9 +24,9 @@ def triage(judge: Judge, items: Sequence[T]) -> dict[T, Triage | Failure]:
 
     def settled(item: Target, given: Triage | Failure | None) -> Triage | Failure:
         verdict = given or Triage(bool(item.truth.substantive), True, "The dataset says so.")
-        if isinstance(verdict, Failure) or item.truth.catchable is None:
+        if isinstance(verdict, Failure):
             return verdict
-        return replace(verdict, catchable=item.truth.catchable)
+        return replace(verdict, **item.truth.model_dump(include={"catchable", "kind"}, exclude_none=True))
 
     return {item: settled(item, said.get(item)) for item in items}
 
@@ -55,6 +55,7 @@ def scored(
         parsed=status != "unscored",
         status=status,
         catchable=catchable,
+        kind=triage.kind if isinstance(triage, Triage) and triage.substantive else None,
         triaged=isinstance(triage, Triage),
         judged=isinstance(verdict, Match) and asked,
         reason=reason,

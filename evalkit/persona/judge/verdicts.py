@@ -1,13 +1,21 @@
 """The two verdicts of the persona eval's judge."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from evalkit.models.fence import Fence
-from evalkit.models.model import Reply
+from evalkit.models.model import CallFailed, Reply
 from evalkit.models.verdict import BOOLEANS, Said, schema
+from evalkit.persona.formats.concerns import KINDS, Kind
 
 TRIAGE_SCHEMA = schema(substantive={"type": "boolean"}, catchable={"type": "boolean"})
+SORTING_SCHEMA = schema(
+    substantive={"type": "boolean"}, catchable={"type": "boolean"}, kind={"type": "string", "enum": [*KINDS]}
+)
 MATCH_SCHEMA = schema(match={"type": "boolean"})
+
+_KIND_WORDS: dict[str, Kind] = {kind: kind for kind in KINDS}
+_KIND_WORDS |= {"documentation": "docs", "testing": "tests", "test": "tests", "bug": "correctness"}
 
 fence = Fence("substantive", "catchable", "match")
 
@@ -17,6 +25,7 @@ class Triage:
     substantive: bool
     catchable: bool
     reason: str
+    kind: Kind | None = None
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,10 @@ class Match:
 
 def read_triage(reply: Reply) -> Triage:
     said = Said.of(reply, "substantive")
-    return Triage(said.one("substantive", BOOLEANS), said.one("catchable", BOOLEANS, True), said.reason)
+    kind = None
+    with suppress(CallFailed):  # no figure rests on it
+        kind = said.one("kind", _KIND_WORDS)
+    return Triage(said.one("substantive", BOOLEANS), said.one("catchable", BOOLEANS, True), said.reason, kind)
 
 
 def read_match(reply: Reply) -> Match:

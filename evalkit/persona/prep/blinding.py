@@ -202,6 +202,7 @@ def truths_of(
             url=comment.url,
             substantive=comment.substantive,
             catchable=comment.catchable,
+            kind=comment.kind,
             prior_runs=tuple(sorted(prior[hunk.id])),
         )
         for comment, hunk in zip(real, hunks, strict=True)

@@ -17,6 +17,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticUseDefault
 
+from evalkit.persona.formats.concerns import Kind
 from evalkit.persona.formats.diffs import Side, span_of, without_preamble
 from evalkit.persona.formats.targets import PullId, repo_path
 from evalkit.store.records import Record, Version1, is_none
@@ -81,6 +82,7 @@ class Comment(_Given):
     body: str
     substantive: Annotated[bool | None, _OPTIONAL] = Field(None, exclude_if=is_none)
     catchable: Annotated[bool | None, _OPTIONAL] = Field(None, exclude_if=is_none)
+    kind: Annotated[Kind | None, _EXTRA] = Field(None, exclude_if=is_none)
     url: Annotated[str | None, _EXTRA] = None
     commit: Annotated[str | None, _OPTIONAL] = None  # of the revision that the comment was written on
     path: Annotated[str, _OPTIONAL] = ""

@@ -8,7 +8,7 @@ from rich.console import Console
 from evalkit.persona.analysis.compare import Change, Comparison
 from evalkit.persona.analysis.history import History
 from evalkit.report.persona import differences, findings, past
-from evalkit.report.render import figures
+from evalkit.report.render import charts, figures
 from evalkit.report.render.sentences import print_caveats, say
 from evalkit.report.render.tables import print_table
 from evalkit.terminal import console
@@ -72,16 +72,23 @@ def print_history(history: History) -> None:
             (
                 run.run,
                 run.created[:16].replace("T", " "),
-                f"{version} {run.persona}" if run.persona else "none",
+                f"{measure.name} {run.persona}" if run.persona else "none",
                 run.model,
                 figures.recall(run.matched, run.substantive, run.unscored)
                 + past.precision(run)
                 + findings.doubt(run),
                 figures.interval(run.recall_ci),
             )
-            for run, version in ((point.run, point.measure.name) for point in series.points)
+            for run, measure in series.points
         ]
         print_table(
             out, ("Run", "When (UTC)", "Persona", "Model", "Recall", "95% interval"), rows, left=range(4)
         )
+        if len(series.points) > 1:
+            plot = [
+                (run.run, charts.in_text(measure.value, measure.interval), past.changes(run))
+                for run, measure in series.points
+            ]
+            say(out)
+            print_table(out, ("Run", "Recall, 0 to 100%", "Changed"), plot, left=range(3))
         say(out, "\n" + past.reuse(use))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evalkit.persona.analysis.compare import Change, Comparison
 from evalkit.persona.analysis.history import History
 from evalkit.persona.formats.results import PullTally, RunRecord, Score
-from evalkit.report.persona import differences, findings, past
+from evalkit.report.persona import differences, findings, outcomes, past
 from evalkit.report.render import figures
 from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.report.render.markdown import code, document, notes, prose, table, warnings
@@ -58,6 +58,7 @@ def run_markdown(record: RunRecord) -> str:
         f"Calls: {prose(spending(summary.calls, summary.cost))}." if summary.calls else "",
         f"**Isolation: {summary.isolation}.** {' '.join(PROMISES[summary.isolation])}",
         notes(summary.notes),
+        _kinds(record.scores),
         "### By PR",
         table(
             ("PR", "Matched", "Unscored", "Recall", *(("Findings", "Precision") if whole else ())),
@@ -123,6 +124,7 @@ def history_markdown(history: History) -> str:
                 code(run.isolation),
                 measure.text + past.precision(run) + findings.doubt(run),
                 figures.interval(measure.interval),
+                code(past.changes(run)),
             )
             for run, measure in series.points[-_ROWS:]
         ]
@@ -131,11 +133,18 @@ def history_markdown(history: History) -> str:
             f"{figures.counted(len(use.prs), 'PR')}, judged by {code(series.judge)}{series.task}. "
             f"{past.reuse(use)}",
             table(
-                ("Run", "Date", "Persona", "Model", "Isolation", "Recall", "95% interval"), rows, "lllllrr"
+                ("Run", "Date", "Persona", "Model", "Isolation", "Recall", "95% interval", "Changed"),
+                rows,
+                "lllllrrl",
             ),
             _more(len(series.points), "earlier run"),
         ]
     return document("## Recall over persona versions", *blocks)
+
+
+def _kinds(scores: Sequence[Score]) -> str:
+    rows = [(one.measure.name, one.measure.about, one.measure.text) for one in outcomes.by_kind(scores)]
+    return f"### Misses by kind\n\n{table(('Kind', 'Comments', 'Recall'), rows, 'lrr')}" if rows else ""
 
 
 def _pull(item: Score | PullTally | Change, repo: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalkit.persona.formats.results import Score, Status
+from evalkit.report.persona.findings import Measure, recall_measure
 
 # The order of the page: first what a persona can still win.
 STATUSES: tuple[Status, ...] = ("missed", "unscored", "matched", "uncatchable", "not substantive")
@@ -64,3 +65,25 @@ def status_counts(scores: Sequence[Score]) -> list[tuple[Status, int]]:
 
 def in_reading_order(scores: Sequence[Score]) -> list[Score]:
     return sorted(scores, key=lambda score: STATUSES.index(score.status))
+
+
+@dataclass(frozen=True)
+class Blindness:
+    kind: str
+    measure: Measure  # its recall
+    misses: list[Score]
+
+
+def by_kind(scores: Sequence[Score]) -> list[Blindness]:
+    """The most missed first. Empty where triage named no kind."""
+    groups: dict[str, list[Score]] = {}
+    for score in scores if any(score.kind for score in scores) else ():
+        if score.substantive:
+            groups.setdefault(score.kind or "unsorted", []).append(score)
+    found = []
+    for kind, group in groups.items():
+        counts = Counter(score.match for score in group)
+        about = f"missed {counts[False]:,} of {len(group):,}"
+        measure = recall_measure(kind.capitalize(), about, counts[True], len(group), counts[None])
+        found.append(Blindness(kind, measure, [score for score in group if score.match is False]))
+    return sorted(found, key=lambda one: (-len(one.misses), one.kind))

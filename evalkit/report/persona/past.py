@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalkit.persona.analysis.history import Entry, History, PullUse, use_key
+from evalkit.persona.assignments import REVIEWERS
 from evalkit.report.persona.findings import Measure, doubt, matches, recall_measure
 from evalkit.report.render import figures
 
@@ -67,3 +68,8 @@ def reuse(use: PullUse) -> str:
 
 def precision(run: Entry) -> str:
     return "" if run.precision is None else f", precision {figures.percent(run.precision)}"
+
+
+def changes(run: Entry) -> str:
+    """Since the run before it. The flags that each name the reviewer count as one."""
+    return ", ".join(dict.fromkeys("model" if name in REVIEWERS else name for name in run.changed))

@@ -52,3 +52,13 @@ def difference_axis(values: Iterable[float]) -> Axis:
     """Even about zero, so that neither direction looks the likelier."""
     reach = max([0.05, *map(abs, values)])
     return axis_around(0, (), reach, lambda value: figures.signed(value * 100))
+
+
+def in_text(value: float | None, bounds: tuple[float, float] | None, steps: int = 20) -> str:
+    """A share and its interval, on a line from none to all."""
+    if value is None:
+        return ""
+    low, high = (round(steps * bound) for bound in bounds or (value, value))
+    return "".join(
+        "●" if at == round(steps * value) else "─" if low <= at <= high else "·" for at in range(steps + 1)
+    )

@@ -175,5 +175,5 @@ def test_a_mount_in_root_s_home_folder_can_be_read(tmp_path, monkeypatch):
     (tmp_path / "notes").write_text("Read me.")
     monkeypatch.setattr(container_view, "own_mounts", lambda _: [Mount(tmp_path, "/root/model")])
     with open_sandbox(needs("docker"), Contents()) as sandbox:
-        outcome = sandbox.call(["sh", "-c", "cat /root/model/notes; touch /root/new"], b"", {}, 60)
+        outcome = sandbox.call(["sh", "-c", "cd /root/model; cat notes; touch new"], b"", {}, 60)
     assert (outcome.stdout, outcome.exit_code) == (b"Read me.", 1)

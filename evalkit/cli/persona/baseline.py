@@ -1,0 +1,32 @@
+"""`evalkit baseline`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evalkit.cli import options
+from evalkit.terminal import visible
+
+
+def command(
+    run: options.Run,
+    out: Annotated[Path, Option("--out", help="The file. An earlier baseline is replaced.")] = Path(
+        "baseline.json"
+    ),
+    verbose: options.Verbose = False,
+) -> None:
+    """Write a small file to commit, which `compare` takes in place of the run.
+
+    It holds no comment, review, persona or code.
+
+    \b
+    Example:
+      evalkit baseline eval-run --out baseline.json
+    """
+    from evalkit.flows.stored import write_baseline
+
+    written = write_baseline(run, out)
+    print(
+        visible(f"Wrote {out}, from run {written.run}. In CI: evalkit compare {out} eval-run --fail-if-worse")
+    )
