@@ -2,17 +2,15 @@
 
 import tomllib
 from collections import Counter
-from collections.abc import Collection
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, ConfigDict
 
-from evalkit.bench.ratings.cautions import listed
 from evalkit.bench.ratings.indices import trait_key
 from evalkit.errors import EvalkitError
+from evalkit.names import MAX_NAME_CHARS, is_name, nearest
 from evalkit.store.files import read_text
 from evalkit.store.records import Record, iter_jsonl
 
@@ -21,7 +19,6 @@ BUNDLED = DATA / "questions.jsonl"
 
 MAX_PER_TRAIT = 1000
 MAX_QUESTION_CHARS = 100_000
-MAX_NAME_CHARS = 200
 
 
 def _folded(kind: object) -> object:
@@ -42,23 +39,10 @@ def definitions() -> dict[str, str]:
     return tomllib.loads(read_text(DATA / "traits.toml"))
 
 
-def nearest(word: str, valid: Collection[str]) -> str:
-    """The remedy for a word that is none of `valid`."""
-    by_lower = {choice.lower(): choice for choice in valid}
-    if near := get_close_matches(word.lower()[:MAX_NAME_CHARS], by_lower, n=1):
-        return f'Did you mean "{by_lower[near[0]]}"?'
-    return f"Choose from: {listed(list(valid), 30)}."
-
-
 def known_trait(name: str, place: str) -> str:
     if (key := trait_key(name)) not in definitions():
         raise EvalkitError(f'{place}: "{name[:80]}" is not a trait. {nearest(key, definitions())}')
     return key
-
-
-def is_name(text: str) -> bool:
-    """Whether `text` can stand for a model, a judge or a question in a table."""
-    return 0 < len(text) <= MAX_NAME_CHARS and text.isprintable()
 
 
 def read_questions(path: Path) -> list[Question]:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from evalkit.errors import EvalkitError, GateError, IncompleteError
 from evalkit.models.model import fresh_mark
 from evalkit.persona.assignments import GATES
-from evalkit.persona.evaluation import Evaluation, evaluate, prepare
+from evalkit.persona.evaluation import evaluate, prepare
 from evalkit.persona.formats.layout import PersonaFolder
 from evalkit.persona.formats.results import Controls, RunRecord, Summary
+from evalkit.persona.plan import Evaluation
 from evalkit.persona.spec import PersonaSpec
 from evalkit.runs.lock import folder_lock
 from evalkit.spec import flag

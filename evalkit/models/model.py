@@ -31,6 +31,8 @@ class ModelSettings(Record):
     fresh: str | None = None  # the mark of a --fresh run, which reuses only the calls that bear it
     max_cost: float | None = None
     paid: float = 0  # by this invocation, before these calls
+    most_calls: int | None = None  # that one runner may make; the rest fail
+    repeat: int | None = None  # from the second on, of a study
     trees: Path | None = None  # the store of those that requests name
 
     @classmethod
@@ -103,6 +105,7 @@ class Request:
     # The command reports as a linter does: it may print nothing, print much, or exit 1 for what it found.
     as_linter: Literal[True] | None = None
     tree: str | None = None  # its name in the store; a command finds it in its folder
+    repeat: int | None = None  # it makes the same request another sample
     # These two change no whole answer, and so are in no cache key.
     firm: bool = False  # the user set `max_tokens`, so it bounds the thinking too
     shared: int = 0  # characters at the prompt's start that other calls have too
@@ -119,6 +122,7 @@ class Reply(Record):
     tokens_stored: int | None = Field(None, exclude_if=is_none)
     tokens_thinking: int | None = Field(None, exclude_if=is_none)
     worker: str | None = None
+    seconds: float | None = Field(None, exclude_if=is_none)  # that the call took
     # A linter exited 1. This is why the call failed, unless its text holds a finding.
     complaint: str | None = Field(None, exclude_if=is_none)
     exchange: Exchange | None = Field(None, exclude_if=is_none)  # an agent's, whose sums the tokens are

@@ -1,6 +1,7 @@
 """The one loop that calls models: cached, concurrent, and never silent about a failure."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -49,12 +50,18 @@ class Meter:
     made: int = 0  # tries that failed too
     reused: int = 0
     tokens: Counter[Tokens] = field(default_factory=Counter)  # of answers, and of failures that were paid for
+    seconds: list[float] = field(default_factory=list)  # of each answer
+    whole: "Meter | None" = None  # of all the runs that this one is among
     _seen: set[str] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def count_try(self) -> None:
+    def count_try(self, most: int | None = None) -> None:
         with self._lock:
+            if self.made == most:
+                raise CallFailed("the budget of calls is spent")
             self.made += 1
+        if self.whole:
+            self.whole.count_try()
 
     def count_answer(self, key: str, reply: Reply, *, reused: bool) -> None:
         with self._lock:
@@ -62,10 +69,15 @@ class Meter:
                 self._seen.add(key[:16])
                 self.reused += reused
                 self.tokens.update(calls_in(reply))
+                self.seconds += [] if reply.seconds is None else [reply.seconds]
+        if self.whole:
+            self.whole.count_answer(key, reply, reused=reused)
 
     def count_waste(self, reply: Reply) -> None:
         with self._lock:
             self.tokens.update(calls_in(reply))
+        if self.whole:
+            self.whole.count_waste(reply)
 
 
 @dataclass(frozen=True)
@@ -78,11 +90,14 @@ class Runner:
     earlier_limits: tuple[int, ...] = ()  # as in Memory
     meter: Meter = field(default_factory=Meter)
     breaker: Breaker = field(default_factory=Breaker)
+    most_calls: int | None = None  # these two as in ModelSettings
+    repeat: int | None = None
 
     @classmethod
     def of(cls, model: Model, cache: Cache, settings: ModelSettings, purse: Purse | None = None) -> "Runner":
         """Runners of one process share their `purse`."""
-        return cls(model, cache, settings.jobs, settings.fresh, purse or Purse(settings))
+        own = settings.model_dump(include={"jobs", "fresh", "most_calls", "repeat"})
+        return cls(model, cache, purse=purse or Purse(settings), **own)
 
     def run(
         self,
@@ -167,6 +182,8 @@ class Runner:
             request = replace(request, max_tokens=identity.options.max_tokens, firm=True)
         if identity.options.temperature is not None:
             request = replace(request, temperature=identity.options.temperature)
+        if self.repeat:
+            request = replace(request, repeat=self.repeat)
         return Memory(self.cache, identity, request, checked, self.fresh, self.earlier_limits)
 
     def _answer(self, memory: Memory[T], attempts: int, stop: threading.Event) -> T | Failure:
@@ -194,10 +211,12 @@ class Runner:
 
     def _call(self, memory: Memory[T], key: str) -> T:
         with self.purse.paying(memory.model) as pay:
-            self.meter.count_try()
-            reply = None
+            self.meter.count_try(self.most_calls)
+            reply, began = None, time.monotonic()
             try:
-                reply = self.model(memory.request).model_copy(update={"fresh": self.fresh})
+                reply = self.model(memory.request)
+                seconds = round(time.monotonic() - began, 4)
+                reply = reply.model_copy(update={"fresh": self.fresh, "seconds": seconds})
                 self.breaker.note(None)
                 new = Recalled(reply, memory.read(reply))
             except CallFailed as cause:

@@ -41,13 +41,13 @@ def for_prep() -> dict[str, str]:
     return _matching(f"{_EVERY_ZONE} {_GITHUB}")
 
 
-def for_review(reviewer: ModelSpec, judge: ModelSpec) -> dict[str, str]:
+def for_review(reviewer: ModelSpec, *judges: ModelSpec) -> dict[str, str]:
     if reviewer.kind != "broker":
         return _for_model(reviewer)
-    return _without(
-        _for_host_command(), [name for name in key_variables(judge) if name not in reviewer.target]
-    )
+    theirs = [name for judge in judges for name in key_variables(judge) if name not in reviewer.target]
+    return _without(_for_host_command(), theirs)
 
 
-def for_judge(judge: ModelSpec) -> dict[str, str]:
-    return _for_host_command() if judge.kind == "command" else _for_model(judge)
+def for_judge(*judges: ModelSpec) -> dict[str, str]:
+    each = (_for_host_command() if judge.kind == "command" else _for_model(judge) for judge in judges)
+    return {name: value for variables in each for name, value in variables.items()}

@@ -28,6 +28,7 @@ def review_settings(spec: PersonaSpec, job: ReviewJob | PostingJob, reviewed: Re
         "max_tokens": job.max_tokens,
         "context_chars": job.context_chars,
         "tree": job.tree,
+        **({"repeat": job.settings.repeat} if job.settings.repeat else {}),
         "gateway": (gateway := reviewed.model.gateway) and identified(gateway.name, gateway.fingerprint),
         "gateway_calls": reviewed.model.gateway_calls,
         "gateway_option": job.model.gateway and job.model.gateway.options.stored,
@@ -38,11 +39,11 @@ def review_settings(spec: PersonaSpec, job: ReviewJob | PostingJob, reviewed: Re
 def judge_settings(spec: PersonaSpec, job: JudgeJob, judged: Judged) -> Settings:
     judge = judged.summary.judge
     named, folder = identified(judge.name, judge.fingerprint), job.judge.prompts
-    is_command = job.judge.model.is_command
+    is_command = job.judge.model.is_command and not job.panel
     resolved = {
         "judge_cmd": named if is_command else None,
         "judge_model": None if is_command else named,
-        "judge_option": job.judge.model.options.stored,
+        "judge_option": None if job.panel else job.judge.model.options.stored,
         "judge_prompts": folder and identified(folder.name, judge.fingerprint),
         "check_judge": job.checks_judge,
         "calibration": job.calibration and identified(job.calibration.name, judged.calibration_sha256 or ""),

@@ -7,8 +7,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
 from importlib import import_module
 from queue import SimpleQueue
 from typing import NoReturn, cast, get_type_hints
@@ -37,15 +37,20 @@ def _listen(parent: int, requests: SimpleQueue[bytes]) -> None:
         time.sleep(0.2)
 
 
-def _answer(function: Callable[[object], object], job: bytes) -> bytes:
+def _answers(function: Callable[[object], object], job: bytes) -> Generator[bytes]:
+    """A generator's results end with an empty one."""
     from pydantic import TypeAdapter
     from pydantic_core import to_json
 
     try:
-        return b"0 %s\n" % to_json(function(TypeAdapter(get_type_hints(function)["job"]).validate_json(job)))
+        result = function(TypeAdapter(get_type_hints(function)["job"]).validate_json(job))
+        if isinstance(result, Generator):
+            with closing(result):
+                yield from (b"0 %s\n" % to_json(one) for one in result)
+        yield b"0 \n" if isinstance(result, Generator) else b"0 %s\n" % to_json(result)
     except (EvalkitError, OSError) as cause:
         error = from_os_error(cause) if isinstance(cause, OSError) else cause
-        return f"{error.exit_code} {json.dumps(str(error))}\n".encode()
+        yield f"{error.exit_code} {json.dumps(str(error))}\n".encode()
 
 
 def _serve(module_name: str) -> NoReturn:
@@ -66,9 +71,10 @@ def _serve(module_name: str) -> NoReturn:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
     while request := requests.get():
         function, _, job = request.partition(b" ")
-        answer = _answer(getattr(module, function.decode()), job)
-        with suppress(BrokenPipeError), os.fdopen(back, "wb", closefd=False) as stream:
-            stream.write(answer)
+        with closing(_answers(getattr(module, function.decode()), job)) as answers:
+            for answer in answers:
+                with suppress(BrokenPipeError), os.fdopen(back, "wb", closefd=False) as stream:
+                    stream.write(answer)
     _stop()
 
 

@@ -17,7 +17,7 @@ from evalkit.store.records import Record, Version1, read_json
 
 BENCH_ANSWER_CACHE = f"answers{CACHE_SUFFIX}"
 
-_COMMANDS = {"persona": "persona-eval", "bench": "bench run"}
+_COMMANDS = {"persona": "persona-eval", "bench": "bench run", "study": "study"}
 _OPENING = re.compile(rb'\{\s*"version": ?1,\s*"kind": ?"(\w+)",(?:\s*"id": ?"(\w+)")?')
 
 
@@ -83,11 +83,18 @@ class RunFolder:
         """
         self.require_ours()
         with folder_lock(self.root, whole_run=True):
-            self._unfinished.touch()
+            self.begin()
             if fresh:
                 write_text(self._fresh, fresh_mark())
             yield self.unfinished_fresh()
-            self._unfinished.unlink(missing_ok=True)
+            self.finish()
+
+    def begin(self) -> None:
+        """Until `finish`, no record here is a result."""
+        self._unfinished.touch()
+
+    def finish(self) -> None:
+        self._unfinished.unlink(missing_ok=True)
 
     def unfinished_fresh(self) -> str | None:
         """The mark of a --fresh run with calls left to make."""

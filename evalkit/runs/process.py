@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -38,13 +39,21 @@ class Process:
             self._child.stdin.flush()
 
     def receive(self, result: type[R]) -> R:
+        return result.model_validate_json(self._answer())
+
+    def each(self, function: str, job: object, result: type[R]) -> Iterator[R]:
+        """Of a generator, which works on while the caller takes a result."""
+        self.send(function, job)
+        return map(result.model_validate_json, iter(self._answer, b"\n"))
+
+    def _answer(self) -> bytes:
         assert self._child.stdout
         code, _, answer = self._child.stdout.readline().partition(b" ")
         if not answer.endswith(b"\n"):
             raise self._ending()
         if int(code):
             raise BY_EXIT_CODE[int(code)](json.loads(answer))
-        return result.model_validate_json(answer)
+        return answer
 
     def stop(self) -> None:
         """The block that started it waits for its end."""
@@ -68,7 +77,7 @@ class Process:
 
 
 @contextmanager
-def started(name: str, module: str, env: Mapping[str, str]) -> Iterator[Process]:
+def started(name: str, module: str, env: Mapping[str, str], cwd: Path | None = None) -> Iterator[Process]:
     """It imports the module at once, so that processes that are started together load side by side."""
     argv = [sys.executable, "-P", "-X", "utf8", "-m", child.__name__, module, log.level]
     with ExitStack() as stack:
@@ -77,7 +86,7 @@ def started(name: str, module: str, env: Mapping[str, str]) -> Iterator[Process]
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, child.ENDINGS)
         try:
             running = subprocess.Popen(
-                argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, env=env
+                argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, env=env, cwd=cwd
             )
             process = Process(name, running, stderr)
             stack.callback(running.wait)

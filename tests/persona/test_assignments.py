@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from evalkit.persona.evaluation import Evaluation
+from evalkit.persona.plan import Evaluation
 from evalkit.persona.spec import PersonaSpec
 from tests.support.cli import evalkit_json
 from tests.support.machine import CHECKOUT

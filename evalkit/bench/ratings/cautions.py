@@ -2,10 +2,11 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from evalkit.bench.ratings.indices import Rating
+from evalkit.names import listed
 from evalkit.stats.bootstrap import DRAWS_PER_RESAMPLE
 
 _FEW_VERDICTS = 10
@@ -23,11 +24,6 @@ class TraitEvidence:
     one_sided: list[str]  # models that only won or only lost
     questions: int | None  # where questions were resampled
     redraws: int
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(name[:400] for name in names[:most]) + more
 
 
 def cautions(traits: Mapping[str, TraitEvidence], anchor: str, resamples: int) -> list[str]:

@@ -11,11 +11,12 @@ from threading import Event
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from evalkit.bench.ratings.cautions import TraitEvidence, cautions, listed
+from evalkit.bench.ratings.cautions import TraitEvidence, cautions
 from evalkit.bench.ratings.indices import INDICES, IndexScore, Rating, index_scores
 from evalkit.bench.ratings.verdicts import VerdictTable, rows_by_code
 from evalkit.bench.spec import MAX_RESAMPLES, BenchSpec, Resample
 from evalkit.errors import EvalkitError
+from evalkit.names import listed
 from evalkit.progress import progress
 from evalkit.stats import bootstrap, bradley_terry
 from evalkit.stats.bradley_terry import Floats

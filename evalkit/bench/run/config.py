@@ -1,27 +1,32 @@
 """BENCH.toml, and the files that it names, checked whole before any model is called."""
 
-import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalkit import limits
-from evalkit.bench.questions import (
-    BUNDLED,
-    MAX_NAME_CHARS,
-    Question,
-    is_name,
-    known_trait,
-    nearest,
-    read_questions,
-)
+from evalkit.bench.questions import BUNDLED, Question, known_trait, read_questions
 from evalkit.bench.run.saved import SavedAnswers, read_saved
-from evalkit.errors import EvalkitError, UsageError
-from evalkit.models.options import ModelOptions
-from evalkit.models.spec import ModelSpec, parse_command, parse_model
-from evalkit.store.files import read_text
+from evalkit.errors import EvalkitError
+from evalkit.models.spec import ModelSpec
+from evalkit.names import nearest
+from evalkit.runs.toml_file import (
+    OPTIONS,
+    Fields,
+    file_at,
+    file_beside,
+    model_entry,
+    number_at,
+    options_of,
+    read_toml,
+    require_count,
+    require_known,
+    require_name,
+    source_of,
+    spec_of,
+    table_at,
+    text_at,
+)
 from evalkit.store.front_matter import read_markdown
-from evalkit.store.records import newer_format
 
 DEFAULT_COMPARISONS = 60
 MAX_COMPARISONS = 10_000
@@ -31,7 +36,6 @@ MAX_JUDGES = 20
 _KEYS = ("anchor", "anchor_factor", "comparisons", "traits", "questions", "models", "judges", "version")
 _JUDGE_SOURCES = ("model", "cmd")
 _SUBJECT_SOURCES = ("model", "cmd", "broker_cmd", "responses")
-_OPTIONS = tuple(ModelOptions.model_fields)
 
 
 @dataclass(frozen=True)
@@ -84,8 +88,10 @@ class Bench:
 
 
 def read_bench(path: Path) -> Bench:
-    fields = _fields(path)
-    question_file = _file(path, fields, "questions", str(path))
+    fields = read_toml(path, "an anchor, [models] and [judges]")
+    require_known(fields, _KEYS, str(path))
+    number_at(fields, "version", str(path), 1, 1)
+    question_file = file_at(path, fields, "questions", str(path))
     questions = _questions(path, fields.get("traits"), question_file)
     ids = [question.id for asked in questions.values() for question in asked]
     models = {
@@ -96,7 +102,7 @@ def read_bench(path: Path) -> Bench:
         name: _judge(path, name, entry)
         for name, entry in _entries(path, fields, "judges", range(1, MAX_JUDGES + 1)).items()
     }
-    anchor = _text(fields, "anchor", str(path))
+    anchor = text_at(fields, "anchor", str(path))
     if anchor is None:
         raise EvalkitError(
             f'{path} names no anchor, the model that stands at 1000. Add anchor = "{next(iter(models))}" '
@@ -106,65 +112,9 @@ def read_bench(path: Path) -> Bench:
         raise EvalkitError(
             f'{path}: the anchor "{anchor[:80]}" is not in [models]. {nearest(anchor, models)}'
         )
-    comparisons = _number(path, fields, "comparisons", DEFAULT_COMPARISONS, MAX_COMPARISONS)
-    factor = _number(path, fields, "anchor_factor", 2, MAX_MODELS)
+    comparisons = number_at(fields, "comparisons", str(path), DEFAULT_COMPARISONS, MAX_COMPARISONS)
+    factor = number_at(fields, "anchor_factor", str(path), 2, MAX_MODELS)
     return Bench(path, anchor, comparisons, factor, question_file, questions, models, judges)
-
-
-def _fields(path: Path) -> dict[str, object]:
-    try:
-        fields = tomllib.loads(read_text(path, limit=limits.SMALL_FILE_BYTES))
-    except ValueError as cause:
-        raise EvalkitError(
-            f"{path} is not valid TOML: {cause}. Put text in straight quotes (single ones around a "
-            "backslash), and give each name once."
-        ) from cause
-    except RecursionError:
-        raise EvalkitError(f"{path} is nested too deeply. Flatten it.") from None
-    if not fields:
-        raise EvalkitError(f"{path} is empty. It needs an anchor, [models] and [judges].")
-    if isinstance(version := fields.get("version"), int) and version > 1:
-        raise newer_format(path, version)
-    _only(fields, _KEYS, str(path))
-    _number(path, fields, "version", 1, 1)
-    return fields
-
-
-def _only(fields: Mapping[str, object], keys: Collection[str], place: str) -> None:
-    for key in fields:
-        if key not in keys:
-            raise EvalkitError(f'{place}: "{key[:80]}" is not a key here. {nearest(key, keys)}')
-
-
-def _text(fields: Mapping[str, object], key: str, place: str) -> str | None:
-    value = fields.get(key)
-    if value is not None and not (isinstance(value, str) and value.strip() and "\0" not in value):
-        raise EvalkitError(f'{place}: {key} must be text that is not empty. Write {key} = "...".')
-    return value.strip() if isinstance(value, str) else None
-
-
-def _number(path: Path, fields: Mapping[str, object], key: str, default: int, most: int) -> int:
-    value = fields.get(key, default)
-    if type(value) is not int or not 1 <= value <= most:
-        raise EvalkitError(
-            f"{path}: {key} must be a whole number from 1 to {most:,}, like {key} = {default}."
-        )
-    return value
-
-
-def _file(path: Path, fields: Mapping[str, object], key: str, place: str) -> Path | None:
-    if (name := _text(fields, key, place)) is None:
-        return None
-    return _beside(path, name, place)
-
-
-def _beside(path: Path, name: str, place: str) -> Path:
-    file = path.parent / (Path.home() / name[2:] if name.startswith("~/") else name)
-    if not file.is_file():
-        others = [found.name for found in file.parent.glob("*") if found.suffix == file.suffix]
-        hint = f" {nearest(file.name, sorted(others))}" if others else ""
-        raise EvalkitError(f"{place}: there is no file {file}. Paths start from {path.name}'s folder.{hint}")
-    return file
 
 
 def _questions(path: Path, traits: object, file: Path | None) -> dict[str, list[Question]]:
@@ -182,83 +132,40 @@ def _questions(path: Path, traits: object, file: Path | None) -> dict[str, list[
     return {trait: by_trait[trait] for trait in wanted}
 
 
-def _entries(
-    path: Path, fields: Mapping[str, object], table: str, allowed: range
-) -> dict[str, Mapping[str, object]]:
-    listed = fields.get(table, {})
-    if not isinstance(listed, dict):
-        raise EvalkitError(f'{path}: {table} must be a table. Write [{table}], then name = "..." lines.')
-    entries: dict[str, Mapping[str, object]] = {}
-    for name, entry in listed.items():
-        place = f"{path}, {table}.{name[:80]}"
-        if name in _KEYS:
-            raise EvalkitError(f"{place}: {name} is a setting. Move it above the first [table].")
-        if not is_name(name) or name != name.strip():
-            raise EvalkitError(
-                f"{place}: name it with 1 to {MAX_NAME_CHARS} printable characters and no outer spaces."
-            )
-        if not isinstance(entry, str | dict):
-            raise EvalkitError(f'{place}: write a model in quotes, or a table like {{ cmd = "..." }}.')
-        # TOML reads gpt-4.1 = "..." as a table gpt-4 with the key 1.
-        if isinstance(entry, dict) and (key := next(iter(entry), ""))[:1].isdigit():
-            raise EvalkitError(f'{place}.{key[:80]}: a name with a dot needs quotes, like "gpt-4.1" = ...')
-        entries[name] = {"model": entry} if isinstance(entry, str) else entry
-    if len(entries) not in allowed:
-        raise EvalkitError(
-            f"{path}: [{table}] has {len(entries):,}. List from {allowed[0]} to {allowed[-1]} {table} there, "
-            'each like name = "openai:NAME" or name = { cmd = "..." }.'
-        )
+def _entries(path: Path, fields: Fields, table: str, allowed: range) -> dict[str, Fields]:
+    entries = {}
+    for name, entry in table_at(path, fields, table).items():
+        require_name(name, entry, _KEYS, place := f"{path}, {table}.{name[:80]}")
+        entries[name] = model_entry(entry, place)
+    require_count(path, table, len(entries), allowed)
     return entries
 
 
-def _source(entry: Mapping[str, object], sources: Collection[str], place: str) -> tuple[str, str]:
-    given = [(key, text) for key in sources if (text := _text(entry, key, place))]
-    if len(given) != 1:
-        raise EvalkitError(f"{place}: give exactly one of {', '.join(sources)}.")
-    return given[0]
-
-
 def _spec(path: Path, key: str, text: str, place: str) -> ModelSpec:
-    if key == "broker_cmd":
-        return ModelSpec(kind="broker", target=text)
-    try:
-        spec = parse_model(text) if key == "model" else parse_command(text)
-    except UsageError as cause:
-        wording = str(cause).replace("has a flag of its own", 'is written { cmd = "..." }')
-        raise EvalkitError(f"{place}: {wording}") from cause
-    if spec.kind == "overlap":
+    if (spec := spec_of(path, key, text, place)).kind == "overlap":
         raise EvalkitError(f"{place}: overlap only judges the persona eval. Name a model or a command.")
-    if spec.is_file:
-        return ModelSpec(kind="llama", target=str(_beside(path, spec.target, place).absolute()))
     return spec
 
 
-def _options(path: Path, entry: Mapping[str, object], place: str) -> ModelOptions:
-    try:
-        return ModelOptions.of({key: entry[key] for key in entry if key in _OPTIONS}, place, path.parent)
-    except UsageError as cause:
-        raise EvalkitError(str(cause)) from cause
-
-
-def _judge(path: Path, name: str, entry: Mapping[str, object]) -> ModelSpec:
+def _judge(path: Path, name: str, entry: Fields) -> ModelSpec:
     place = f"{path}, judges.{name}"
-    _only(entry, (*_JUDGE_SOURCES, *_OPTIONS), place)
-    return _spec(path, *_source(entry, _JUDGE_SOURCES, place), place).with_options(
-        _options(path, entry, place)
+    require_known(entry, (*_JUDGE_SOURCES, *OPTIONS), place)
+    return _spec(path, *source_of(entry, _JUDGE_SOURCES, place), place).with_options(
+        options_of(path, entry, place)
     )
 
 
-def _subject(path: Path, name: str, entry: Mapping[str, object], ids: Collection[str]) -> Subject:
+def _subject(path: Path, name: str, entry: Fields, ids: Collection[str]) -> Subject:
     place = f"{path}, models.{name}"
-    _only(entry, (*_SUBJECT_SOURCES, "persona", *_OPTIONS), place)
-    key, text = _source(entry, _SUBJECT_SOURCES, place)
-    persona = _file(path, entry, "persona", place)
+    require_known(entry, (*_SUBJECT_SOURCES, "persona", *OPTIONS), place)
+    key, text = source_of(entry, _SUBJECT_SOURCES, place)
+    persona = file_at(path, entry, "persona", place)
     if key != "responses":
-        spec = _spec(path, key, text, place).with_options(_options(path, entry, place))
+        spec = _spec(path, key, text, place).with_options(options_of(path, entry, place))
         return Subject(spec, _persona(persona) if persona else None)
-    if idle := ["a persona"] if persona else [key for key in entry if key in _OPTIONS]:
+    if idle := ["a persona"] if persona else [key for key in entry if key in OPTIONS]:
         raise EvalkitError(f"{place}: {idle[0]} cannot change saved answers. Remove it, or name a model.")
-    return Subject(read_saved(_beside(path, text, place), name, ids), None)
+    return Subject(read_saved(file_beside(path, text, place), name, ids), None)
 
 
 def _persona(path: Path) -> Persona:

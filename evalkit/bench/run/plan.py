@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from evalkit.bench.ratings.cautions import listed
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.saved import SavedAnswers
 from evalkit.bench.run.schedule import Field, Pairing, schedule
 from evalkit.errors import EvalkitError
 from evalkit.models.hosted.endpoint import address_of
 from evalkit.models.spec import ModelSpec, same_model
+from evalkit.names import listed
 from evalkit.store.digests import digest
 from evalkit.store.files import write_text
 from evalkit.store.records import Record, Version1, read_json

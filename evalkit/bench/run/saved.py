@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import ConfigDict
 
 from evalkit.bench.features.counts import ANSWER_CHARS
-from evalkit.bench.questions import nearest
 from evalkit.errors import EvalkitError
+from evalkit.names import nearest
 from evalkit.runs.receipt import receipt_of
 from evalkit.store.records import Record, Version1, iter_jsonl
 

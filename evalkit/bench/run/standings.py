@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from evalkit.bench.ratings.cautions import listed
 from evalkit.bench.ratings.elo import ANCHOR_ELO, Ratings, rate
 from evalkit.bench.ratings.verdicts import Verdict, verdict_table
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.results import PersonaShifts, Shift
 from evalkit.bench.spec import Resample
+from evalkit.names import listed
 from evalkit.stats.bradley_terry import groups
 
 _SHIFT_QUESTIONS = 6  # on fewer, a persona wins or loses them all by luck more often than 1 time in 20

@@ -1,5 +1,6 @@
 """What each zone is asked to do. A job crosses to the zone's process as JSON."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import Field
@@ -73,6 +74,16 @@ class Prepared(Record):
     notes: tuple[str, ...] = ()
 
 
+class HandOverJob(Record):
+    """Check instructions against PRs that are prepared already, and scrub the persona."""
+
+    outdir: Path
+    pulls: tuple[PreparedPull, ...]
+    persona: Path | None = None
+    copy_to: Path | None = None
+    system: str | None = None
+
+
 class ReviewFiles(Record):
     """One PR's blind hunks or diffs, and the file for their reviews."""
 
@@ -94,6 +105,13 @@ class ReviewJob(Record):
     clean: tuple[str, ...] = ()
     budget: Budget | None = None  # only the whole-PR task has one
     tree: bool = False
+    cache: Path | None = None  # that several runs share; else beside the reviews
+
+
+class ReviewJobs(Record):
+    """Of one model, which is opened once."""
+
+    jobs: tuple[ReviewJob, ...]
 
 
 class PostingJob(Record):
@@ -120,6 +138,7 @@ class Reviewed(Record):
     calls_reused: int
     cost: float | None
     paid: float = 0  # counted only under --max-cost
+    seconds: float | None = None  # that a call took, the median
     settings: Settings = Field(default_factory=dict)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -127,6 +146,14 @@ class Reviewed(Record):
     @property
     def spent(self) -> Spent:
         return Spent(calls=Calls(made=self.calls_made, reused=self.calls_reused), cost=self.cost)
+
+
+class Attempted(Record):
+    """One of a model's jobs. After one that was `stopped`, no other follows."""
+
+    reviewed: Reviewed | None = None
+    stopped: str | None = None
+    paid: float  # for all of them so far
 
 
 class JudgeChoice(Record):
@@ -163,11 +190,27 @@ class JudgeJob(Record):
     calibration: Path | None
     clean: tuple[str, ...] = ()
     checked: Checked | None = None  # where that was done before the reviews
+    panel: dict[str, JudgeChoice] = Field(default_factory=dict)  # by name, where several vote; `judge` is one
+    cache: Path | None = None  # that several runs share; else beside the scores
+
+    @property
+    def choices(self) -> list[JudgeChoice]:
+        return [*self.panel.values()] or [self.judge]
+
+    def checks(self, choice: JudgeChoice) -> bool:
+        by_default = choice.model.kind not in ("command", "overlap")
+        return by_default if self.check_judge is None else self.check_judge
 
     @property
     def checks_judge(self) -> bool:
-        by_default = self.judge.model.kind not in ("command", "overlap")
-        return by_default if self.check_judge is None else self.check_judge
+        return any(map(self.checks, self.choices))
+
+    def with_settings(self, change: Callable[[ModelSettings], ModelSettings]) -> "JudgeJob":
+        def changed(choice: JudgeChoice) -> JudgeChoice:
+            return choice.model_copy(update={"settings": change(choice.settings)})
+
+        panel = {name: changed(choice) for name, choice in self.panel.items()}
+        return self.model_copy(update={"judge": changed(self.judge), "panel": panel})
 
     def read_scores(self) -> tuple[Score, ...]:
         """Once the judge has written them."""
@@ -178,5 +221,11 @@ class JudgeJob(Record):
         return tuple(line for path in paths for line in iter_jsonl(path, ReviewedRevision, own=True))
 
 
+class JudgeJobs(Record):
+    """Of one judge or panel, which is opened once."""
+
+    jobs: tuple[JudgeJob, ...]
+
+
 class Ready(Record):
-    """The judge zone's word that it could start."""
+    """A zone's word that it found nothing wrong."""

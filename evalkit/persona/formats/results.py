@@ -13,7 +13,7 @@ from evalkit.persona.formats.lines import FilePatch, Place, Span
 from evalkit.persona.formats.receipt import ReviewReceipt
 from evalkit.persona.spec import ControlLevel, Task
 from evalkit.runs.settings import Settings
-from evalkit.runs.usage import Calls, Usage
+from evalkit.runs.usage import Calls, Spent, Usage
 from evalkit.stats.proportions import Interval
 from evalkit.store.records import Record, Version1, is_none
 
@@ -38,6 +38,7 @@ class Score(Record):
     triaged: bool
     judged: bool  # whether the judge compared the two; a (clean) review needs no judge
     reason: str  # the judge's, or why there is no verdict
+    votes: dict[str, bool] | None = Field(None, exclude_if=is_none)  # by judge, where there are several
     triage_reason: str
     verbatim: bool  # the review repeats the comment word for word
     no_persona_match: bool | None = None
@@ -234,6 +235,8 @@ class Judged(Record):
     decoys: tuple[DecoyReview, ...]
     calibration_sha256: str | None
     exchanges: tuple[ShownExchange, ...] = ()
+    spent: Spent = Spent()  # since the judge was opened, with a verdict that several runs use counted once
+    paid: float = 0
 
 
 class PersonaVersion(Record):

@@ -1,21 +1,26 @@
-"""The two kinds of judge: the built-in baseline, and a model or a command."""
+"""The kinds of judge: the built-in baseline, a model or a command, and a panel of those."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from evalkit.models.brakes import Purse
 from evalkit.models.roles import open_judge, preflight
 from evalkit.persona.formats.calibration import Calibration
-from evalkit.persona.formats.jobs import JudgeChoice
+from evalkit.persona.formats.jobs import JudgeChoice, JudgeJob
 from evalkit.persona.judge.model_judge import open_model_judge
 from evalkit.persona.judge.overlap import Overlap
+from evalkit.persona.judge.panel import Panel
 from evalkit.persona.judge.prompts import read_prompts
 from evalkit.persona.judge.protocol import Judge
 
 
 @contextmanager
 def open_persona_judge(
-    choice: JudgeChoice, cache: Path | None, calibration: Calibration | None = None
+    choice: JudgeChoice,
+    cache: Path | None,
+    calibration: Calibration | None = None,
+    purse: Purse | None = None,
 ) -> Iterator[Judge]:
     """Without a `cache` of the run's own, every verdict is shared.
 
@@ -24,8 +29,21 @@ def open_persona_judge(
     if choice.model.kind == "overlap":
         yield Overlap(choice.review_chars)
     else:
-        with open_model_judge(choice, cache, calibration.fingerprint if calibration else None) as judge:
+        with open_model_judge(
+            choice, cache, calibration.fingerprint if calibration else None, purse
+        ) as judge:
             yield judge
+
+
+@contextmanager
+def open_judges(job: JudgeJob, cache: Path | None, calibration: Calibration | None) -> Iterator[Judge]:
+    """The job's one judge, or its panel."""
+    with ExitStack() as stack:
+        purse = Purse(job.judge.settings)
+        opened = [
+            stack.enter_context(open_persona_judge(one, cache, calibration, purse)) for one in job.choices
+        ]
+        yield Panel(dict(zip(job.panel, opened, strict=True))) if job.panel else opened[0]
 
 
 def preflight_judge(choice: JudgeChoice) -> None:

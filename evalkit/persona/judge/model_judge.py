@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,9 +10,10 @@ from typing import TypeVar
 
 from pydantic import JsonValue
 
+from evalkit.models.brakes import Purse
 from evalkit.models.model import Reply, Request
 from evalkit.models.roles import open_judge
-from evalkit.models.runner import Failure, Runner
+from evalkit.models.runner import Failure, Meter, Runner
 from evalkit.persona.formats.jobs import JudgeChoice
 from evalkit.persona.judge.prompts import read_prompts
 from evalkit.persona.judge.protocol import Pair, Remark
@@ -46,6 +48,12 @@ class ModelJudge:
         self._prompts = first if measured_as == self.first_fingerprint else read_prompts(choice)
         self.fingerprint = self._prompts.fingerprint(identity.fingerprint)
         self.usage = Usage()
+
+    def anew(self) -> "ModelJudge":
+        judge, meter = copy(self), Meter(whole=self._own.meter)
+        judge._own, judge._shared = replace(self._own, meter=meter), replace(self._shared, meter=meter)
+        judge.usage = Usage()
+        return judge
 
     @property
     def spent(self) -> Spent:
@@ -91,7 +99,7 @@ class ModelJudge:
 
 @contextmanager
 def open_model_judge(
-    choice: JudgeChoice, cache: Path | None, measured_as: str | None
+    choice: JudgeChoice, cache: Path | None, measured_as: str | None, purse: Purse | None
 ) -> Iterator[ModelJudge]:
     settings = choice.settings
     with ExitStack() as stack:
@@ -100,5 +108,5 @@ def open_model_judge(
         )
         shared = stack.enter_context(open_shared_cache(home.shared_verdicts(), own))
         model = stack.enter_context(open_judge(choice.model, settings))
-        runner = Runner.of(model, own if cache else shared, settings)
+        runner = Runner.of(model, own if cache else shared, settings, purse)
         yield ModelJudge(choice, runner, shared, measured_as)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from evalkit.persona.formats.concerns import Kind
 from evalkit.persona.judge.protocol import Pair, Remark
@@ -46,9 +47,14 @@ class Overlap:
         self._review_chars = review_chars
         self.fingerprint = digest(self.name, _RULES, review_chars)
         self.first_fingerprint = digest(self.name, 1, review_chars)
+        # What runs share is worked out once.
+        self._triaged, self._shared = cache(self._triage), cache(self._match)
+
+    def anew(self) -> "Overlap":
+        return self
 
     def triage(self, comments: Sequence[Remark]) -> list[Triage]:
-        return [self._triage(comment.body) for comment in comments]
+        return [self._triaged(comment.body) for comment in comments]
 
     def _triage(self, body: str) -> Triage:
         if len(content(body) - content(_COURTESY)) < 2:
@@ -58,7 +64,8 @@ class Overlap:
         return Triage(True, True, "It says something, and points nowhere outside the diff.", _kind_of(body))
 
     def match(self, pairs: Sequence[Pair], label: str, *, shared: bool = False) -> list[Match]:
-        return [self._match(comment, review[: self._review_chars]) for comment, review in pairs]
+        match = self._shared if shared else self._match
+        return [match(comment, review[: self._review_chars]) for comment, review in pairs]
 
     def _match(self, comment: Remark, review: str) -> Match:
         if not (shared := best_point(comment, review)):

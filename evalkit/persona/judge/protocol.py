@@ -48,6 +48,9 @@ class Judge(Protocol):
     @property
     def warnings(self) -> Sequence[str]: ...
 
+    def anew(self) -> "Judge":
+        """The same for one more run, with counts of its own. This one's `spent` takes in all of them."""
+
     def triage(self, comments: Sequence[Remark]) -> Sequence[Triage | Failure]:
         """Verdicts are shared between runs, so that every persona has the same denominator."""
 

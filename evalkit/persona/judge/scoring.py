@@ -59,6 +59,7 @@ def scored(
         triaged=isinstance(triage, Triage),
         judged=isinstance(verdict, Match) and asked,
         reason=reason,
+        votes=verdict.votes if isinstance(verdict, Match) else None,
         triage_reason=triage.reason,
         verbatim=bool(Wording(review).found(own_phrases(item.truth))),
         repo=item.truth.repo,

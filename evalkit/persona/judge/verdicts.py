@@ -32,6 +32,7 @@ class Triage:
 class Match:
     match: bool
     reason: str
+    votes: dict[str, bool] | None = None  # by judge, of a panel
 
 
 def read_triage(reply: Reply) -> Triage:

@@ -1,20 +1,23 @@
 """Check the frozen reviews, judge them against the truth, and write the scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
 
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.persona.formats.calibration import Calibration
-from evalkit.persona.formats.jobs import Checked, JudgeJob, Ready
+from evalkit.persona.formats.jobs import Checked, JudgeJob, JudgeJobs, Ready
 from evalkit.persona.formats.layout import findings_of, judge_cache_of
 from evalkit.persona.formats.leaks import check_instructions
-from evalkit.persona.formats.results import Judged, JudgeFacts
+from evalkit.persona.formats.results import JudgeCheck, Judged, JudgeFacts
 from evalkit.persona.judge.admission import Admitted, Target, receipt_for
 from evalkit.persona.judge.agents import admit_extras, shown_exchanges
 from evalkit.persona.judge.caveats import with_caveats
 from evalkit.persona.judge.check import check_judge
 from evalkit.persona.judge.hunks.evidence import admit
 from evalkit.persona.judge.hunks.task import judge_hunks
-from evalkit.persona.judge.kinds import open_persona_judge, preflight_judge
+from evalkit.persona.judge.kinds import open_judges, preflight_judge
+from evalkit.persona.judge.panel import Panel
 from evalkit.persona.judge.protocol import Judge
 from evalkit.persona.judge.summary import Found, Terms, summarise
 from evalkit.persona.judge.whole.evidence import admit_whole
@@ -28,18 +31,27 @@ from evalkit.store.records import read_json, write_jsonl
 def ready(job: JudgeJob) -> Ready:
     """The judge's turn may be hours away, and a misspelt path should not wait for it. It makes no call."""
     _calibration(job)
-    preflight_judge(job.judge)
+    for choice in job.choices:
+        preflight_judge(choice)
     return Ready()
 
 
 def check(job: JudgeJob) -> Checked:
     """All that can refuse a judge, before a review is paid for. It reads no truth."""
     calibration = _calibration(job)
-    with open_persona_judge(job.judge, None, calibration) as judge:
+    with open_judges(job, None, calibration) as judge:
         if calibration:
             _calibration_caveats(job, calibration, judge)
-        passed = check_judge(judge) if job.checks_judge else None
-        return Checked(check=passed, usage=judge.usage, spent=judge.spent, paid=judge.paid)
+        return Checked(check=_passed(job, judge), usage=judge.usage, spent=judge.spent, paid=judge.paid)
+
+
+def _passed(job: JudgeJob, judge: Judge) -> JudgeCheck | None:
+    """Each of a panel must pass by itself. The result is the weakest's."""
+    members = judge.members.values() if isinstance(judge, Panel) else [judge]
+    checks = [
+        check_judge(one) for one, choice in zip(members, job.choices, strict=True) if job.checks(choice)
+    ]
+    return min(checks, key=lambda check: check.right, default=None)
 
 
 def admitted(job: JudgeJob) -> tuple[Sequence[Admitted[Target]], Callable[[Judge, Terms], Found]]:
@@ -55,32 +67,54 @@ def admitted(job: JudgeJob) -> tuple[Sequence[Admitted[Target]], Callable[[Judge
 
 
 def run(job: JudgeJob) -> Judged:
-    pulls, judge_task = admitted(job)
+    (judged,) = run_each(JudgeJobs(jobs=(job,)))
+    return judged
+
+
+def run_each(job: JudgeJobs) -> Iterator[Judged]:
+    """The judge is opened once the first run is admitted."""
+    with ExitStack() as stack:
+        judge = None
+        for one in job.jobs:
+            pulls, judge_task = admitted(one)
+            cache, calibration = one.cache or judge_cache_of(one.pulls[0].scores), _calibration(one)
+            _require_sound(one, pulls, cache)
+            judge = judge or stack.enter_context(open_judges(one, cache, calibration))
+            judged = _judged(one, pulls, judge_task, judge.anew(), calibration)
+            yield judged.model_copy(update={"spent": judge.spent, "paid": judge.paid})
+
+
+def _require_sound(job: JudgeJob, pulls: Sequence[Admitted[Target]], cache: Path) -> None:
     for pull in pulls:
         system, truths = pull.receipt.system if pull.receipt else None, [item.truth for item in pull.items]
         check_instructions(pull.items[0].stem, "system prompt", system, truths)
         admit_extras(pull)
     inputs = [path for pull in pulls for path in pull.sources]
-    cache = judge_cache_of(job.pulls[0].scores)
     prompts = job.judge.prompts.glob("*.md") if job.judge.prompts else ()
     written = [path for files in job.pulls for path in (files.scores, findings_of(files.scores))]
     refuse_overwrite(written, [*inputs, *prompts, cache, job.calibration])
-    calibration, baseline = _calibration(job), job.judge.model.kind == "overlap"
+
+
+def _judged(
+    job: JudgeJob,
+    pulls: Sequence[Admitted[Target]],
+    judge_task: Callable[[Judge, Terms], Found],
+    judge: Judge,
+    calibration: Calibration | None,
+) -> Judged:
+    baseline = all(choice.model.kind == "overlap" for choice in job.choices)
     checked = job.checked or Checked(check=None, usage=Usage(), spent=Spent())
-
-    with open_persona_judge(job.judge, cache, calibration) as judge:
-        warnings, notes = _calibration_caveats(job, calibration, judge) if calibration else ([], [])
-        passed = checked.check or (check_judge(judge) if job.checks_judge else None)
-        found = judge_task(judge, Terms(job.controls, baseline, job.judge.review_chars))
-        facts = JudgeFacts(
-            name=judge.name,
-            fingerprint=judge.fingerprint,
-            first_fingerprint=judge.first_fingerprint,
-            baseline=baseline,
-            check=passed,
-            usage=Usage.total([checked.usage, judge.usage]),
-        )
-
+    warnings, notes = _calibration_caveats(job, calibration, judge) if calibration else ([], [])
+    passed = checked.check or _passed(job, judge)
+    found = judge_task(judge, Terms(job.controls, baseline, job.judge.review_chars))
+    facts = JudgeFacts(
+        name=judge.name,
+        fingerprint=judge.fingerprint,
+        first_fingerprint=judge.first_fingerprint,
+        baseline=baseline,
+        check=passed,
+        usage=Usage.total([checked.usage, judge.usage]),
+    )
     scores = dict(found.scores)
     for item, outcome in found.measured.no_persona.items():
         scores[item] = scores[item].model_copy(update={"no_persona_match": outcome})

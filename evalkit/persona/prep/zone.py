@@ -4,12 +4,21 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log, warn
 from evalkit.persona.formats.blind import read_blind, read_diffs
-from evalkit.persona.formats.jobs import PostingJob, Prepared, PreparedPull, PrepJob, Reviewed
+from evalkit.persona.formats.jobs import (
+    HandOverJob,
+    PostingJob,
+    Prepared,
+    PreparedPull,
+    PrepJob,
+    Ready,
+    Reviewed,
+)
 from evalkit.persona.formats.layout import PersonaFolder
 from evalkit.persona.formats.leaks import check_blind, check_diffs, check_instructions, check_persona
 from evalkit.persona.formats.lines import Truth
@@ -72,7 +81,11 @@ def run(job: PrepJob) -> Prepared:
         raise _no_comments(job, skipped, warnings)
     warn((*warnings, *(f"{manifest.why_skipped()} It is skipped." for manifest in skipped)))
     if persona:
-        _hand_over(persona, Names.union([manifest.names for manifest in used]), folder, pulls)
+        _hand_over(persona, Names.union([one.names for one in used]), folder, pulls, folder.persona)
+        if persona.source_prs is None:
+            log.warning(
+                "overlap unchecked: the persona has no source_prs, so it may be built from these PRs."
+            )
     several = len({manifest.repo.lower() for manifest in manifests}) > 1
     return Prepared(
         repo=repos_named(pull.repo for pull in pulls),
@@ -92,6 +105,19 @@ def _open_planter(job: PrepJob, folder: PersonaFolder) -> "AbstractContextManage
     from evalkit.persona.prep.trees.planting import open_planter  # most runs can do without its imports
 
     return open_planter(job, folder)
+
+
+def hand_over(job: HandOverJob) -> Ready:
+    folder, persona = PersonaFolder(job.outdir), read_persona(job.persona) if job.persona else None
+    for pull in job.pulls:
+        truths = read_jsonl(folder.truth(pull.stem), Truth)
+        check_instructions(pull.stem, "system prompt", job.system, truths)
+        if persona:
+            check_persona(pull.stem, pull.pr, persona, truths)
+    if persona and job.copy_to:
+        names = Names.union([read_json(folder.manifest(pull.stem), Manifest).names for pull in job.pulls])
+        _hand_over(persona, names, folder, job.pulls, job.copy_to)
+    return Ready()
 
 
 def post(job: PostingJob) -> Reviewed:
@@ -164,14 +190,14 @@ def _remembered(job: PrepJob, folder: PersonaFolder, github: GitHubSource) -> Se
     return listed
 
 
-def _hand_over(persona: Persona, names: Names, folder: PersonaFolder, pulls: Sequence[PreparedPull]) -> None:
+def _hand_over(
+    persona: Persona, names: Names, folder: PersonaFolder, pulls: Sequence[PreparedPull], target: Path
+) -> None:
     copy = persona_copy.scrubbed(persona, names, [PullId(pull.repo, pull.pr) for pull in pulls])
     # The judge will check the scrubbed text, so it has to pass as well.
     for pull in pulls:
         check_persona(pull.stem, pull.pr, copy, read_jsonl(folder.truth(pull.stem), Truth))
-    if copy.source_prs is None:
-        log.warning("overlap unchecked: the persona has no source_prs, so it may be built from these PRs.")
-    persona_copy.write_copy(folder.persona, copy)
+    persona_copy.write_copy(target, copy)
 
 
 def _no_comments(job: PrepJob, skipped: Sequence[Manifest], warnings: Sequence[str]) -> EvalkitError:

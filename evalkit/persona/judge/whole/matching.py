@@ -56,7 +56,13 @@ class Tried:
     def verdict(self) -> Match | Failure:
         if self.failures and not self.credited:
             return self.failures[0]
-        return self.verdicts[self.telling] if self.telling else Match(False, "No finding lies near it.")
+        if not self.telling:
+            return Match(False, "No finding lies near it.")
+        if isinstance(told := self.verdicts[self.telling], Match) and told.votes:
+            # A judge's vote on the comment is whether it took any of the findings.
+            votes = [one.votes for one in self.verdicts.values() if isinstance(one, Match) and one.votes]
+            return replace(told, votes={name: any(one[name] for one in votes) for name in told.votes})
+        return told
 
 
 def try_findings(
