@@ -96,20 +96,28 @@ CASES = {
 }
 
 
+def measured(arguments: list[str], folder: Path) -> tuple[float, float]:
+    """The seconds and peak megabytes of evalkit, run in `folder` with a new cache."""
+    argv, env = (
+        [sys.executable, "-m", "evalkit", *arguments],
+        os.environ | {"EVALKIT_CACHE": f"{folder}/cache"},
+    )
+    start, peak = time.perf_counter(), 0.0
+    with subprocess.Popen(argv, stdout=subprocess.DEVNULL, env=env, cwd=folder) as run:
+        while run.poll() is None:
+            peak = max(peak, sum(map(resident_mb, family(run.pid))))
+            time.sleep(0.02)
+    if run.returncode:
+        sys.exit(f"the run exited {run.returncode}")
+    return time.perf_counter() - start, peak
+
+
 def measure(size: int, case: str) -> tuple[float, float]:
     _, unit, made, reviewer = CASES[case]
     with TemporaryDirectory() as scratch, made(size, Path(scratch)) as source:
-        models = *reviewer, "--judge-model", "overlap"
-        argv = [sys.executable, "-m", "evalkit", "persona-eval", *source, *models, f"--outdir={scratch}/run"]
-        env = os.environ | {"EVALKIT_CACHE": f"{scratch}/cache"}
-        start, peak = time.perf_counter(), 0.0
-        with subprocess.Popen(argv, stdout=subprocess.DEVNULL, env=env) as run:
-            while run.poll() is None:
-                peak = max(peak, sum(map(resident_mb, family(run.pid))))
-                time.sleep(0.02)
-        if run.returncode:
-            sys.exit(f"the run exited {run.returncode}")
-        seconds = time.perf_counter() - start
+        seconds, peak = measured(
+            ["persona-eval", *source, *reviewer, "--judge-model", "overlap"], Path(scratch)
+        )
     print(f"{size:,} {unit}: {seconds:.1f} s, peak {peak:.0f} MB")
     return seconds, peak
 

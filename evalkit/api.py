@@ -28,11 +28,14 @@ from evalkit.bench.spec import BenchSpec, Resample
 from evalkit.errors import EvalkitError, UsageError, from_os_error
 from evalkit.flows import persona as _persona
 from evalkit.flows import stored as _stored
-from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, StrPath, spec_from
-from evalkit.flows.results import BenchResult, ComparisonResult, PersonaResult
+from evalkit.flows import study as _study
+from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, StrPath, StudyKeywords, spec_from
+from evalkit.flows.results import BenchResult, ComparisonResult, PersonaResult, StudyResult
 from evalkit.logs import log
 from evalkit.persona.estimate import Estimate as PersonaEstimate
 from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.study.results import StudyRecord
+from evalkit.persona.study.spec import StudySpec
 from evalkit.runs.history import find_run
 from evalkit.runs.process import started
 
@@ -44,12 +47,14 @@ __all__ = [
     "PersonaResult",
     "Rating",
     "Ratings",
+    "StudyResult",
     "bench_run",
     "compare",
     "load_run",
     "mean_features",
     "persona_eval",
     "rate",
+    "study",
     "text_features",
 ]
 
@@ -106,19 +111,50 @@ def bench_run(
         return BenchResult.of(process.ask("run", spec, BenchRun), spec.outdir)
 
 
-def load_run(folder_or_id: StrPath) -> PersonaResult | BenchResult:
-    """A stored run of either evaluation, by its folder or its id in the history."""
+@overload
+def study(
+    path: StrPath | None = None,
+    *,
+    dry_run: Literal[False] = False,
+    verbose: bool = False,
+    **flags: Unpack[StudyKeywords],
+) -> StudyResult: ...
+@overload
+def study(
+    path: StrPath | None = None,
+    *,
+    dry_run: Literal[True],
+    verbose: bool = False,
+    **flags: Unpack[StudyKeywords],
+) -> PersonaEstimate: ...
+def study(
+    path: StrPath | None = None,
+    *,
+    dry_run: bool = False,
+    verbose: bool = False,
+    **flags: Unpack[StudyKeywords],
+) -> StudyResult | PersonaEstimate:
+    """Run `evalkit study` on a STUDY.toml, or with `example=True`. Keywords are its flags."""
+    spec = spec_from(StudySpec, {**flags, "file": path, "dry_run": dry_run})
+    with _as_a_call(verbose):
+        return _study.dry_run(spec) if spec.dry_run else StudyResult.of(_study.run(spec), spec.outdir)
+
+
+def load_run(folder_or_id: StrPath) -> PersonaResult | StudyResult | BenchResult:
+    """A stored run or study, by its folder or its id in the history."""
     with _as_a_call():
         folder = find_run(_name(folder_or_id))
         record = _stored.read_stored_run(folder)
     if isinstance(record, BenchRun):
         return BenchResult.of(record, folder)
+    if isinstance(record, StudyRecord):
+        return StudyResult.of(record, folder)
     return PersonaResult.of(record, folder, _persona.shortfall(record.summary, PersonaSpec()))
 
 
 def compare(
-    a: StrPath | PersonaResult | BenchResult,
-    b: StrPath | PersonaResult | BenchResult,
+    a: StrPath | PersonaResult | BenchResult | StudyResult,
+    b: StrPath | PersonaResult | BenchResult | StudyResult,
     *,
     fail_if_worse: bool = False,
     tolerance: float | None = None,
@@ -129,7 +165,7 @@ def compare(
         first, second = (
             _stored.Compared(run._record, run.report.parent)
             if isinstance(run, PersonaResult | BenchResult)
-            else _stored.Compared.named(_name(run))
+            else _stored.Compared.named(_name(run.report.parent if isinstance(run, StudyResult) else run))
             for run in (a, b)
         )
         comparison = gate.applied(_stored.compare_runs(first, second))

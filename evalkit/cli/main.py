@@ -25,6 +25,7 @@ from evalkit.cli.persona import (
     prep,
     review,
     reviewers,
+    study,
 )
 from evalkit.cli.specs import Command
 from evalkit.errors import INTERRUPTED, EvalkitError, UsageError, from_os_error
@@ -57,7 +58,21 @@ app.add_typer(bench, name="bench")
 for group, modules in (
     (
         app,
-        (evaluate, prep, review, judge, compare, baseline, history, report, pairs, calibrate, audit, doctor),
+        (
+            evaluate,
+            study,
+            prep,
+            review,
+            judge,
+            compare,
+            baseline,
+            history,
+            report,
+            pairs,
+            calibrate,
+            audit,
+            doctor,
+        ),
     ),
     (dataset, (build, show)),
     (persona, (reviewers, extract)),

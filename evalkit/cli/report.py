@@ -20,7 +20,7 @@ def command(
 ) -> None:
     """Write a run's report.html again, or print it as Markdown.
 
-    It takes a persona eval or a bench run. A persona eval's report holds the real comments and code.
+    It takes a persona eval, a study or a bench run. A persona eval's report holds the real comments and code.
 
     \b
     Example:

@@ -83,6 +83,11 @@ class PersonaKeywords(_Keywords, total=False):
     min_precision: float | None
 
 
+class StudyKeywords(_Keywords, total=False):
+    refresh: bool
+    check_judge: bool | None
+
+
 class BenchKeywords(_Keywords, total=False):
     max_tokens: int
     judge_prompt: StrPath | None

@@ -25,13 +25,22 @@ def run_persona_eval(spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunReco
     folder = _checked_folder(evaluation)
     with folder.running(fresh=spec.fresh) as fresh:
         record = evaluate(evaluation, fresh, meanwhile=_load_page)
-
-        from evalkit.report.pages import write_report
-
-        write_report(folder.root, record)
+        write_page(folder, record)
         if not record.summary.failed_calls:
             folder.mark_complete()
     return record
+
+
+def write_page(folder: PersonaFolder, record: RunRecord) -> None:
+    from evalkit.report.pages import write_report
+
+    write_report(folder.root, record)
+
+
+def finish_member(folder: PersonaFolder, record: RunRecord) -> None:
+    """Of a batch."""
+    write_page(folder, record)
+    folder.finish()
 
 
 def _load_page() -> None:
@@ -42,15 +51,14 @@ def _load_page() -> None:
 
 def estimate_persona_eval(spec: PersonaSpec, warnings: Sequence[str] = ()) -> "Estimate":
     """It prepares the PRs, and leaves an earlier result as it is."""
-    from evalkit.persona.estimate import estimate
+    from evalkit.persona.estimate import Rehearsal, estimate
 
     evaluation = Evaluation.of(spec, warnings)
     with folder_lock(_checked_folder(evaluation).root, whole_run=True):
         prepared = prepare(evaluation)
         ready = evaluation.on(prepared, fresh_mark() if spec.fresh else evaluation.folder.unfinished_fresh())
-        return estimate(prepared, ready.folder, ready.review, ready.judge).model_copy(
-            update={"warnings": evaluation.warnings}
-        )
+        job = Rehearsal(prepared=prepared, outdir=ready.folder.root, runs=((ready.review, ready.judge),))
+        return estimate(job).model_copy(update={"warnings": evaluation.warnings})
 
 
 def _checked_folder(evaluation: Evaluation) -> PersonaFolder:

@@ -10,6 +10,7 @@ from evalkit.bench.run.results import BenchRun, JudgeRun, PersonaShifts, Subject
 from evalkit.errors import EvalkitError, IncompleteError
 from evalkit.persona.analysis.compare import Comparison
 from evalkit.persona.formats.results import RunRecord, Score, Summary
+from evalkit.persona.study.results import StudyRecord
 from evalkit.report.bench.summary import run_json
 from evalkit.runs.folder import RunFolder
 from evalkit.runs.settings import Settings
@@ -31,6 +32,18 @@ class PersonaResult(Summary):
         result = cls(**dict(record.summary), exit_code=code, report=report, scores=record.scores)
         result._record = record
         return result
+
+
+class StudyResult(StudyRecord):
+    """`exit_code` is 0, or 75 where calls failed in some cell."""
+
+    exit_code: int = Field(exclude=True)
+    report: Path = Field(exclude=True)
+
+    @classmethod
+    def of(cls, record: StudyRecord, folder: Path) -> Self:
+        code = IncompleteError.exit_code if any(cell.error for cell in record.cells) else 0
+        return cls(**dict(record), exit_code=code, report=RunFolder(folder.absolute()).report)
 
 
 class ComparisonResult(Comparison):

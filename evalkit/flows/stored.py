@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
 from evalkit.persona.analysis.baseline import Baseline, as_run, baseline_of, read_baseline
@@ -11,6 +11,7 @@ from evalkit.persona.analysis.compare import Comparison, compare
 from evalkit.persona.analysis.history import persona_versions_on, read_run
 from evalkit.persona.analysis.precision import PrecisionChange
 from evalkit.persona.formats.results import RunRecord
+from evalkit.persona.study.results import StudyRecord
 from evalkit.report.persona.markdown import run_markdown
 from evalkit.runs.folder import RunFolder, holds_something
 from evalkit.runs.history import find_run
@@ -22,10 +23,15 @@ if TYPE_CHECKING:
     from evalkit.bench.run.results import BenchRun
 
 
-def read_stored_run(folder: Path) -> "RunRecord | BenchRun":
+Stored: TypeAlias = "RunRecord | StudyRecord | BenchRun"
+
+
+def read_stored_run(folder: Path) -> Stored:
     path, kind = RunFolder(folder).record, RunFolder(folder).header().kind
     if kind == "persona":
         return read_run(folder)
+    if kind == "study":
+        return read_json(path, StudyRecord, own=True)
     if kind == "bench":
         from evalkit.bench.run.results import BenchRun  # it brings numpy
 
@@ -38,9 +44,13 @@ def read_stored_run(folder: Path) -> "RunRecord | BenchRun":
     raise EvalkitError(f'{path} is a run of the unknown kind "{kind[:40]}". Upgrade evalkit to open it.')
 
 
-def stored_markdown(record: "RunRecord | BenchRun") -> str:
+def stored_markdown(record: Stored) -> str:
     if isinstance(record, RunRecord):
         return run_markdown(record)
+    if isinstance(record, StudyRecord):
+        from evalkit.report.study.tables import study_markdown
+
+        return study_markdown(record)
     from evalkit.report.bench.markdown import bench_markdown  # it brings numpy
 
     return bench_markdown(record)
@@ -55,7 +65,7 @@ def write_baseline(run: str, out: Path) -> Baseline:
 
 
 class Compared(NamedTuple):
-    record: "RunRecord | BenchRun | Baseline"
+    record: "Stored | Baseline"
     folder: Path
 
     @classmethod
@@ -67,7 +77,7 @@ class Compared(NamedTuple):
         folder = find_run(name)
         return cls(read_stored_run(folder), folder)
 
-    def beside(self, other: "Compared") -> "RunRecord | BenchRun":
+    def beside(self, other: "Compared") -> Stored:
         if not isinstance(self.record, Baseline):
             return self.record
         return as_run(self.record, other.record if isinstance(other.record, RunRecord) else None)
@@ -81,6 +91,8 @@ def compare_runs(one: Compared, other: Compared) -> Comparison:
             for at in (one.folder, other.folder)
         )
         return compare(a, b, (first, second), persona_versions_on(b))
+    if isinstance(a, StudyRecord) or isinstance(b, StudyRecord):
+        raise EvalkitError("a study has many runs. Name two of the folders under its runs/, or their ids.")
     both = not (isinstance(a, RunRecord) or isinstance(b, RunRecord))
     differing = changed(a.settings, b.settings) if both and a.settings and b.settings else None
     raise EvalkitError(

@@ -1,19 +1,21 @@
 """What is left of a run, found by rehearsing it: finished calls answer, and understudies count the rest."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from evalkit.errors import EvalkitError
 from evalkit.models.model import Request
-from evalkit.models.rehearsal import open_draft, understudy
+from evalkit.models.rehearsal import Understudy, open_draft, understudy
 from evalkit.models.roles import open_judge, open_subject
 from evalkit.models.runner import Runner
 from evalkit.persona.formats.calibration import Calibration
 from evalkit.persona.formats.freezing import freeze
-from evalkit.persona.formats.jobs import JudgeJob, PostingJob, Prepared, ReviewJob
+from evalkit.persona.formats.jobs import JudgeChoice, JudgeJob, PostingJob, Prepared, ReviewJob
 from evalkit.persona.formats.layout import PersonaFolder, stem_of
 from evalkit.persona.formats.persona_file import read_persona
 from evalkit.persona.judge.check import check_judge
@@ -25,7 +27,8 @@ from evalkit.persona.review.framing import Framing
 from evalkit.persona.review.zone import open_task
 from evalkit.runs.estimate import Expected, total_cost
 from evalkit.store import home
-from evalkit.store.digests import text_digest
+from evalkit.store.cache import Cache
+from evalkit.store.digests import digest
 from evalkit.store.records import Record, read_json
 from evalkit.store.shared_cache import SharedCache
 
@@ -47,44 +50,71 @@ class Estimate(Record):
     warnings: tuple[str, ...] = ()
 
 
-def estimate(
-    prepared: Prepared, folder: PersonaFolder, review: ReviewJob | PostingJob, judge: JudgeJob
-) -> Estimate:
-    with TemporaryDirectory() as name:
-        scratch = PersonaFolder(Path(name))
-        if isinstance(review, ReviewJob):
-            reviewing, decoys = _review(review, folder, scratch)
-        else:
-            reviewing, decoys = Expected(), 0
-            freeze_posted(review, scratch)
-        judging = Expected() if judge.judge.model.kind == "overlap" else _judge(judge, folder, scratch)
+class Rehearsal(Record):
+    """The runs have one judge, and keep their finished calls in `outdir`."""
+
+    prepared: Prepared
+    outdir: Path
+    runs: tuple[tuple[ReviewJob | PostingJob, JudgeJob], ...]
+
+
+def estimate(job: Rehearsal) -> Estimate:
+    prepared, folder, runs = job.prepared, PersonaFolder(job.outdir), job.runs
+    reviewing, decoys = list[Expected](), 0
+    with ExitStack() as stack:
+        reviews, own, shared = (
+            stack.enter_context(open_draft(path))
+            for path in (folder.review_cache, folder.judge_cache, home.shared_verdicts())
+        )
+        paid = [choice for choice in runs[0][1].choices if choice.model.kind != "overlap"]
+        judges = [_Judging(runs[0][1], choice, folder, own, shared) for choice in paid]
+        reviewer = None
+        for review, judge in runs:
+            with TemporaryDirectory() as name:
+                scratch = PersonaFolder(Path(name))
+                if isinstance(review, ReviewJob):
+                    if not (reviewer and reviewer[0] == review.opening):
+                        has_history = folder.review_cache.exists()
+                        found = understudy(
+                            review.model, open_subject, review.settings, has_history=has_history
+                        )
+                        reviewer = review.opening, found
+                    expected, decoys = _review(
+                        review, replace(reviewer[1], prompts=Counter()), reviews, scratch
+                    )
+                    reviewing.append(expected)
+                else:
+                    freeze_posted(review, scratch)
+                for one in judges:
+                    one.rehearse(judge, scratch)
+    review_total, judge_total = Expected.total(reviewing), Expected.total([one.expected for one in judges])
     return Estimate(
         prs=len(prepared.pulls),
         comments=sum(pull.comments for pull in prepared.pulls),
         decoys=decoys,
-        review=reviewing,
-        judge=judging,
-        cost=total_cost([reviewing, judging]),
+        review=review_total,
+        judge=judge_total,
+        cost=total_cost([review_total, judge_total]),
     )
 
 
-def _review(job: ReviewJob, folder: PersonaFolder, scratch: PersonaFolder) -> tuple[Expected, int]:
+def _review(job: ReviewJob, model: Understudy, cache: Cache, scratch: PersonaFolder) -> tuple[Expected, int]:
     """With the number of decoys. It leaves reviews in `scratch`, made up where a call remains."""
     moved = (one.model_copy(update={"reviews": scratch.reviews(stem_of(one.hunks))}) for one in job.pulls)
     task = open_task(job.model_copy(update={"pulls": tuple(moved)}))
     findings = job.budget.max_findings if job.budget else 0
 
     def made_up(request: Request) -> str:
-        mark = text_digest(request.prompt)[:12]  # so that no two are judged as one
+        mark = digest(request.prompt, request.repeat, model.identity.fingerprint)[
+            :12
+        ]  # no two are judged as one
         bodies = [{"body": f"{mark} {turn} ".ljust(_FINDING, "x")} for turn in range(findings)]
         return json.dumps(bodies) if findings else f"{mark} ".ljust(_REVIEW, "x")
 
-    model = understudy(job.model, open_subject, job.settings, has_history=folder.review_cache.exists())
     model.answer = made_up
     persona = read_persona(job.persona).text if job.persona else None
-    with open_draft(folder.review_cache) as cache:
-        runner = Runner(model, cache, fresh=job.settings.fresh)
-        pulls = task.reviewed(Framing(job, persona, model.context_tokens), runner)
+    runner = Runner(model, cache, fresh=job.settings.fresh, repeat=job.settings.repeat)
+    pulls = task.reviewed(Framing(job, persona, model.context_tokens), runner)
     for pull in pulls:
         freeze(pull, model.identity, budget=job.budget)
     expected = Expected.of(model, _FINDING * min(findings, 10) or _REVIEW, _written(runner))
@@ -93,21 +123,29 @@ def _review(job: ReviewJob, folder: PersonaFolder, scratch: PersonaFolder) -> tu
     return expected, sum(len(pull.reviews.get("decoys", ())) for pull in pulls)
 
 
-def _judge(job: JudgeJob, folder: PersonaFolder, scratch: PersonaFolder) -> Expected:
-    choice = job.judge
-    moved = (one.model_copy(update={"reviews": scratch.reviews(stem_of(one.truth))}) for one in job.pulls)
-    _, judge_task = admitted(job.model_copy(update={"pulls": tuple(moved)}))
-    model = understudy(choice.model, open_judge, choice.settings, has_history=folder.judge_cache.exists())
-    model.answer = lambda _: _COSTLIEST_VERDICT
-    measured_as = read_json(job.calibration, Calibration).fingerprint if job.calibration else None
-    with open_draft(folder.judge_cache) as own, open_draft(home.shared_verdicts()) as shared:
-        runner = Runner(model, own, fresh=choice.settings.fresh)
-        judge = ModelJudge(choice, runner, SharedCache(shared, own, None), measured_as)
-        if job.checks_judge:
+class _Judging:
+    def __init__(
+        self, job: JudgeJob, choice: JudgeChoice, folder: PersonaFolder, own: Cache, shared: Cache
+    ) -> None:
+        self._model = understudy(
+            choice.model, open_judge, choice.settings, has_history=folder.judge_cache.exists()
+        )
+        self._model.answer = lambda _: _COSTLIEST_VERDICT
+        measured_as = read_json(job.calibration, Calibration).fingerprint if job.calibration else None
+        self._runner = Runner(self._model, own, fresh=choice.settings.fresh)
+        self._judge = ModelJudge(choice, self._runner, SharedCache(shared, own, None), measured_as)
+        if job.checks(choice):
             with suppress(EvalkitError):  # the understudy fails it
-                check_judge(judge)
-        judge_task(judge, Terms(job.controls, False, choice.review_chars))
-    return Expected.of(model, _VERDICT, _written(runner))
+                check_judge(self._judge)
+
+    def rehearse(self, job: JudgeJob, scratch: PersonaFolder) -> None:
+        moved = (one.model_copy(update={"reviews": scratch.reviews(stem_of(one.truth))}) for one in job.pulls)
+        _, judge_task = admitted(job.model_copy(update={"pulls": tuple(moved)}))
+        judge_task(self._judge, Terms(job.controls, False, job.judge.review_chars))
+
+    @property
+    def expected(self) -> Expected:
+        return Expected.of(self._model, _VERDICT, _written(self._runner))
 
 
 def _written(runner: Runner) -> Iterator[int | None]:

@@ -16,10 +16,11 @@ from evalkit.persona.formats.results import Judged, RunRecord
 from evalkit.persona.plan import Evaluation
 from evalkit.persona.recording import drop_results, persona_version, record_of
 from evalkit.runs.process import Process, started
+from evalkit.store import home
 
 
 def open_zone(name: str, env: dict[str, str], cwd: Path | None = None) -> AbstractContextManager[Process]:
-    return started(name, f"evalkit.persona.{name}.zone", env, cwd)
+    return started(name, f"evalkit.persona.{name}.zone", home.with_cache(env) if cwd else env, cwd)
 
 
 def prepare(evaluation: Evaluation) -> Prepared:

@@ -16,7 +16,7 @@ REVIEWER = "example-reviewer"
 
 JOBS = 4  # --jobs starts at 1 because a model may fill the memory, and this reviewer will not
 
-_REVIEWER = ROOT / "sandbox" / "example_reviewer.py"
+SCRIPT = ROOT / "sandbox" / "example_reviewer.py"
 _PULL_REVIEWER = ROOT / "sandbox" / "example_pull_reviewer.py"
 
 
@@ -27,7 +27,7 @@ def persona(name: str) -> Path:
 def reviewer(task: Task, *, own_image: bool) -> ModelSpec:
     # The system's Python starts several times faster than a version manager's shim, and our image has it too.
     python = "/usr/bin/python3" if Path("/usr/bin/python3").exists() and not own_image else "python3"
-    scripts = (_PULL_REVIEWER, _REVIEWER) if task == "pr" else (_REVIEWER,)
+    scripts = (_PULL_REVIEWER, SCRIPT) if task == "pr" else (SCRIPT,)
     return ModelSpec(
         kind="command", target=shlex.join([python, "-IS", *(str(_short(one)) for one in scripts)])
     )

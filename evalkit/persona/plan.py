@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from evalkit.logs import warn
 from evalkit.models.model import ModelSettings
@@ -59,9 +60,10 @@ class Evaluation:
     def folder(self) -> PersonaFolder:
         return PersonaFolder(self.prep.outdir)
 
-    def on(self, prepared: Prepared, fresh: str | None) -> "Evaluation":
+    def on(self, prepared: Prepared, fresh: str | None, around: Sequence[Path] = ()) -> "Evaluation":
+        """`around` is what no sandbox may see of the batch that it is in."""
         folder, stems = self.folder, [pull.stem for pull in prepared.pulls]
-        private = (*folder.private, *prepared.histories, *filter(None, [self.spec.dataset]))
+        private = (*(around or folder.private), *prepared.histories, *filter(None, [self.spec.dataset]))
 
         def held(settings: ModelSettings) -> ModelSettings:
             return settings.guarding(private).model_copy(update={"fresh": fresh})

@@ -27,6 +27,7 @@ from evalkit.terminal import visible
 
 if TYPE_CHECKING:  # it brings numpy, and every persona eval writes a report
     from evalkit.bench.run.results import BenchRun
+    from evalkit.persona.study.results import StudyRecord
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface changes
@@ -43,11 +44,13 @@ def load_persona_page() -> None:
         _environment().get_template(name)
 
 
-def write_report(folder: Path, record: "RunRecord | BenchRun") -> Path:
+def write_report(folder: Path, record: "RunRecord | StudyRecord | BenchRun") -> Path:
     RunFolder(folder).require_replaceable_report()
     path = RunFolder(folder).report
     if isinstance(record, RunRecord):
         page = _render("persona.html", run=record)
+    elif record.kind == "study":
+        page = iter([study_page(record)])
     else:
         from evalkit.report.bench import view as bench_view
 
@@ -59,6 +62,12 @@ def write_report(folder: Path, record: "RunRecord | BenchRun") -> Path:
 
 def comparison_page(comparison: Comparison) -> str:
     return "".join(_render("comparison.html", comparison=comparison))
+
+
+def study_page(study: "StudyRecord") -> str:
+    from evalkit.report.study import scatter, wording
+
+    return "".join(_render("study.html", study=study, wording=wording, plot=scatter.scatter(study)))
 
 
 def history_page(history: History) -> str:

@@ -1,7 +1,7 @@
 """Calls, tokens and dollars to expect, for --dry-run."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from statistics import fmean
 
 from evalkit.models.model import Identity
@@ -49,6 +49,13 @@ class Expected(Record):
             tokens_out=round(scale * sum((tokens.written or 0) * count for tokens, count in used.items())),
             cost=cost and cost * scale,
         )
+
+    @classmethod
+    def total(cls, parts: Collection["Expected"]) -> "Expected":
+        sums = {
+            name: sum(getattr(one, name) for one in parts) for name in ("calls", "tokens_in", "tokens_out")
+        }
+        return cls(**sums, cost=total_cost(parts))
 
 
 def total_cost(parts: Iterable[Expected]) -> float | None:

@@ -1,7 +1,8 @@
 """The difference between two shares measured on the same items, which come in clusters."""
 
 from collections.abc import Hashable, Sequence
-from math import sqrt
+from math import hypot, sqrt
+from statistics import NormalDist, fmean
 
 from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance
 from evalkit.stats.student import t_quantile
@@ -25,36 +26,72 @@ def paired_difference(
     return difference, (min(worst[0], best[0]), max(worst[1], best[1])) if worst and best else None
 
 
-def _interval(changes: Sequence[int], clusters: Sequence[Hashable]) -> Interval | None:
+def mean_difference(
+    before: Sequence[float], after: Sequence[float], clusters: Sequence[Hashable], level: float = 0.975
+) -> tuple[float, Interval | None]:
+    """The same for outcomes from 0 to 1, such as the share of an item's samples that succeeded."""
+    changes = [b - a for a, b in zip(before, after, strict=True)]
+    return round(fmean(changes), 12), _interval(changes, clusters, level)
+
+
+def _interval(
+    changes: Sequence[float], clusters: Sequence[Hashable], level: float = 0.975
+) -> Interval | None:
     count = len(set(clusters))
     if count < 2:
         return None
-    mean, half = sum(changes) / len(changes), t_quantile(count) * _standard_error(changes, clusters)
+    mean, half = sum(changes) / len(changes), t_quantile(count, level) * _standard_error(changes, clusters)
     return max(-1.0, mean - half), min(1.0, mean + half)
 
 
-def _standard_error(changes: Sequence[int], clusters: Sequence[Hashable]) -> float:
+def _standard_error(changes: Sequence[float], clusters: Sequence[Hashable]) -> float:
     # The floor is Agresti and Min's (2005) variance for independent pairs, with half an item added to each
     # cell. A few clusters that happen to agree would otherwise give an interval of no width.
     count = len(changes) + 2
-    floor = ((sum(map(abs, changes)) + 1) / count - (sum(changes) / count) ** 2) / count
+    floor = ((sum(one * one for one in changes) + 1) / count - (sum(changes) / count) ** 2) / count
     return sqrt(max(floor, clustered_variance(*cluster_sums(changes, clusters))))
 
 
 def clusters_to_settle(
-    before: Sequence[bool | None], after: Sequence[bool | None], clusters: Sequence[Hashable]
+    before: Sequence[float | None],
+    after: Sequence[float | None],
+    clusters: Sequence[Hashable],
+    level: float = 0.975,
 ) -> int | None:
     """How many more such clusters would move the interval off zero, if the difference stayed as it is."""
     changes = [b - a for a, b in zip(before, after, strict=True) if a is not None and b is not None]
     count = len(set(clusters))
-    if len(changes) < len(before) or not sum(changes) or count < 2:
+    if len(changes) < len(before) or not round(sum(changes), 9) or count < 2:
         return None
     difference = sum(changes) / len(changes)
     deviation = _standard_error(changes, clusters) * sqrt(count)
-    needed = max(count + 1, int((1.96 * deviation / difference) ** 2))
-    while t_quantile(needed) * deviation / sqrt(needed) >= abs(difference):
+    needed = max(count + 1, int((NormalDist().inv_cdf(level) * deviation / difference) ** 2))
+    while t_quantile(needed, level) * deviation / sqrt(needed) >= abs(difference):
         needed += 1
     return needed - count
+
+
+def contrast(
+    ours: Sequence[tuple[float, Hashable]], theirs: Sequence[tuple[float, Hashable]]
+) -> tuple[float, Interval | None]:
+    """Our mean less theirs, for two sets of changes whose clusters may overlap, with a 95% interval.
+
+    It takes the larger of two errors: the jackknife's over all clusters, and that of two unrelated means.
+    """
+    sides = [([value for value, _ in side], [cluster for _, cluster in side]) for side in (ours, theirs)]
+    means, fewest = [fmean(values) for values, _ in sides], min(len(set(clusters)) for _, clusters in sides)
+    difference = means[0] - means[1]
+    if fewest < 2:
+        return difference, None
+    shifts: dict[Hashable, float] = {}
+    for (values, clusters), mean, sign in zip(sides, means, (1, -1), strict=True):
+        for cluster, total, size in zip(
+            dict.fromkeys(clusters), *cluster_sums(values, clusters), strict=True
+        ):
+            shifts[cluster] = shifts.get(cluster, 0) + sign * (mean * size - total) / (len(values) - size)
+    together = sqrt(sum(shift**2 for shift in shifts.values()) * (len(shifts) - 1) / len(shifts))
+    half = t_quantile(fewest) * max(together, hypot(*(_standard_error(*side) for side in sides)))
+    return difference, (difference - half, difference + half)
 
 
 def smallest_gain(sizes: Sequence[int], lost_share: float = 0) -> float | None:

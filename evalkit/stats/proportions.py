@@ -41,7 +41,7 @@ def clustered_variance(totals: Sequence[float], sizes: Sequence[int]) -> float:
     return sum(shift**2 for shift in shifts) * (len(sizes) - 1) / len(sizes)
 
 
-def share_interval(outcomes: Sequence[bool], clusters: Sequence[Hashable]) -> Interval | None:
+def share_interval(outcomes: Sequence[float], clusters: Sequence[Hashable]) -> Interval | None:
     """Wilson's (1927) interval, at the sample size that is left after the design effect (at least 1).
 
     The quantile is Student's t on clusters - 1, so a single cluster has no interval.
@@ -49,7 +49,7 @@ def share_interval(outcomes: Sequence[bool], clusters: Sequence[Hashable]) -> In
     return _limits(outcomes, clusters, 0.975) if len(set(clusters)) > 1 else None
 
 
-def _limits(outcomes: Sequence[bool], clusters: Sequence[Hashable], level: float) -> Interval:
+def _limits(outcomes: Sequence[float], clusters: Sequence[Hashable], level: float) -> Interval:
     """For a single cluster they speak of that cluster alone."""
     totals, sizes = cluster_sums(outcomes, clusters)
     mean, several = sum(outcomes) / len(outcomes), len(sizes) > 1

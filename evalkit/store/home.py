@@ -1,6 +1,7 @@
 """The folder that outlives a run: downloads, shared verdicts and the history."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 
@@ -8,6 +9,11 @@ def cache_home() -> Path:
     if chosen := os.environ.get("EVALKIT_CACHE"):
         return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "evalkit"
+
+
+def with_cache(env: Mapping[str, str]) -> dict[str, str]:
+    """For a process in another folder, since EVALKIT_CACHE may be a relative path."""
+    return {**env, "EVALKIT_CACHE": str(cache_home())}
 
 
 def downloads() -> Path:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import TextIO
 
 from evalkit.store.files import replacing
 
@@ -25,8 +26,12 @@ def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _CONVERTED.match(cell) else cell
 
 
+def print_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
+    writer = csv.writer(file)
+    writer.writerow(header)
+    writer.writerows([guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
     with replacing(path) as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows([guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        print_csv(file, header, rows)

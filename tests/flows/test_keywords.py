@@ -7,8 +7,9 @@ from typer.main import get_command
 from evalkit import api
 from evalkit.bench.spec import BenchSpec
 from evalkit.cli.main import app
-from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, spec_from
+from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, StudyKeywords, spec_from
 from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.study.spec import StudySpec
 
 COMMANDS = get_command(app).commands
 
@@ -17,6 +18,7 @@ COMMANDS = get_command(app).commands
     ("spec", "keywords", "command"),
     [
         (PersonaSpec, PersonaKeywords, COMMANDS["persona-eval"]),
+        (StudySpec, StudyKeywords, COMMANDS["study"]),
         (BenchSpec, BenchKeywords, COMMANDS["bench"].commands["run"]),
     ],
 )
@@ -25,7 +27,7 @@ def test_every_setting_is_a_flag_and_a_keyword_of_the_same_name(spec, keywords, 
     flags = {
         one.opts[0].removeprefix("--").replace("-", "_") for one in command.params if one.opts[0][0] == "-"
     }
-    assert flags - {"json", "_v"} == settings == {*keywords.__annotations__, "dry_run"}
+    assert flags - {"json", "format", "_v"} == settings == {*keywords.__annotations__, "dry_run"}
 
 
 def test_python_s_own_forms_stand_for_a_flag_s_text():

@@ -107,6 +107,11 @@ class ReviewJob(Record):
     tree: bool = False
     cache: Path | None = None  # that several runs share; else beside the reviews
 
+    @property
+    def opening(self) -> object:
+        """The same for jobs that one open model can serve."""
+        return self.model, self.settings.sandbox, self.tree
+
 
 class ReviewJobs(Record):
     """Of one model, which is opened once."""

@@ -67,6 +67,23 @@ class PersonaFolder(RunFolder):
         )
 
 
+class BatchFolder(PersonaFolder):
+    """It has the prepared files and the finished calls of the runs under it."""
+
+    @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
+    @property
+    def personas(self) -> Path:
+        """Scrubbed copies."""
+        return self.persona.with_name("personas")
+
+    @property
+    def private(self) -> tuple[Path, ...]:
+        return (*super().private, self.runs)
+
+
 def stem_of(path: Path) -> str:
     return (
         path.name.removesuffix(".jsonl").removesuffix(".hunks").removesuffix(".pull").removesuffix(".review")

@@ -1,0 +1,1 @@
+"""Personas by models by repeats, on one dataset."""

@@ -1,0 +1,109 @@
+"""From samples to the table: each cell's figures, and which cells can be told from the best."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+from evalkit.persona.study.results import Cell, Repeat
+from evalkit.persona.study.samples import Pairing, Samples
+from evalkit.stats.paired import mean_difference
+from evalkit.stats.proportions import Interval, share, share_interval
+from evalkit.stats.ranking import Entrant, rank
+
+
+def ranked_cells(samples: Samples) -> list[Cell]:
+    """Best first. Of equal recalls, the less noisy and then the cheaper comes first."""
+    cells = {pairing: _cell(samples, pairing) for pairing in samples.cells}
+    scored = sorted(
+        (pairing for pairing, cell in cells.items() if cell.recall is not None),
+        key=lambda one: (
+            -(cells[one].precision or 0),
+            cells[one].false_alarm_rate or 0,
+            cells[one].cost or 0,
+        ),
+    )
+    entrants = [
+        Entrant(
+            samples.shares([one]),
+            samples.shares([one], lucky=True),
+            credible=bool(cells[one].credible),
+            whole=samples.is_whole(one),
+        )
+        for one in scored
+    ]
+    placed = [
+        cells[scored[place.entrant]].model_copy(
+            update={
+                "tied_with_best": place.tied,
+                "behind": place.behind,
+                "behind_ci": place.interval,
+                "more_prs": place.more_clusters,
+            }
+        )
+        for place in rank(entrants, samples.pulls)
+    ]
+    return [*placed, *(cell for cell in cells.values() if cell.recall is None)]
+
+
+def _cell(samples: Samples, pairing: Pairing) -> Cell:
+    own = samples.cells[pairing]
+    summaries, costs = [one.summary for one in own], [one.reviewed.cost for one in own]
+    cost = round(sum(cost or 0 for cost in costs), 10) if own and None not in costs else None
+    cell = Cell(
+        persona=pairing.persona,
+        model=pairing.model,
+        run=own[0].run if own else None,
+        repeats=tuple(
+            Repeat(
+                run=one.run, folder=one.folder, recall=None if one.summary.unscored else one.summary.recall
+            )
+            for one in own
+        ),
+        cost=cost,
+        isolation=summaries[0].isolation if own else None,
+        failed_calls=sum(one.failed_calls for one in summaries),
+        error=samples.stopped.get(pairing)
+        or next(filter(None, (one.first_error for one in summaries)), None),
+        warnings=max((one.warnings for one in summaries), key=len, default=()),
+    )
+    if all(one.matched[at] is None for one in own for at in samples.comments):
+        return cell
+    low, high = samples.shares([pairing]), samples.shares([pairing], lucky=True)
+    findings = sum(one.findings or 0 for one in summaries)
+    figures = {
+        "recall": fmean(low),
+        "recall_upper": fmean(high),
+        "recall_ci": _widest(share_interval(shares, samples.pulls) for shares in (low, high)),
+        "credible": all(one.credible for one in summaries),
+        "precision": share(sum(one.findings_matched or 0 for one in summaries), findings),
+        "precision_ci": _widest(one.precision_ci for one in summaries),
+        "false_alarm_rate": _mean(one.controls.false_alarm_rate for one in summaries),
+        "cost_per_review": cost and cost / sum(one.reviewed.calls for one in own),
+        "seconds_per_review": _mean(one.reviewed.seconds for one in own),
+        "by_reviewer": by_reviewer(samples, low),
+    }
+    if samples.is_whole(pairing) and len(own) > 1:
+        recalls = [one.recall or 0 for one in summaries]
+        figures |= {"spread": max(recalls) - min(recalls), "unsteady": fmean(0 < one < 1 for one in low)}
+    alone = pairing._replace(persona=None)
+    if pairing.persona and samples.is_whole(pairing) and samples.is_whole(alone):
+        figures["lift"], figures["lift_ci"] = mean_difference(samples.shares([alone]), low, samples.pulls)
+    return cell.model_copy(update=figures)
+
+
+def by_reviewer(samples: Samples, shares: Sequence[float]) -> dict[str, float]:
+    found = defaultdict(list)
+    for asked, value in zip(samples.comments.values(), shares, strict=True):
+        if asked.reviewer:
+            found[asked.reviewer].append(value)
+    return {name: fmean(found[name]) for name in sorted(found, key=lambda name: (-len(found[name]), name))}
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _widest(intervals: Iterable[Interval | None]) -> Interval | None:
+    known = list(filter(None, intervals))
+    return (min(low for low, _ in known), max(high for _, high in known)) if known else None

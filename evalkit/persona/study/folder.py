@@ -1,0 +1,41 @@
+"""Where each file of a study lies."""
+
+import re
+from pathlib import Path
+
+from evalkit.persona.formats.layout import BatchFolder
+from evalkit.persona.study.samples import Pairing
+from evalkit.runs.folder import holds_something, not_ours
+from evalkit.store.digests import digest
+
+
+class StudyFolder(BatchFolder):
+    kind = "study"
+
+    @property
+    def tables(self) -> tuple[Path, Path]:
+        return self.root / "cells.csv", self.root / "cells.md"
+
+    def cell(self, pairing: Pairing, repeat: int) -> Path:
+        name = "+".join(map(_slug, filter(None, (pairing.model, pairing.persona))))
+        return self.runs / (name if repeat == 1 else f"{name}.{repeat}")
+
+    def scrubbed(self, persona: str) -> Path:
+        return self.personas / f"{_slug(persona)}.md"
+
+    def require_ours(self) -> None:
+        super().require_ours()
+        for path in () if self.review_cache.exists() else self.tables:
+            if holds_something(path):
+                raise not_ours(path)
+
+    def drop_results(self) -> None:
+        """An earlier table must not pass for that of a study that stops."""
+        for path in (self.record, self.report, *self.tables):
+            path.unlink(missing_ok=True)
+
+
+def _slug(name: str) -> str:
+    """Two names never share one, even on a disk that ignores case."""
+    plain = re.sub("[^a-z0-9_-]+", "-", name.lower())[:60]
+    return plain if plain == name else f"{plain}~{digest(name)[:6]}"

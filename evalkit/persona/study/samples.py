@@ -1,0 +1,69 @@
+"""The little of each run that a study keeps in memory, lined up comment by comment."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from evalkit.persona.batch import Finished
+from evalkit.persona.formats.jobs import Reviewed
+from evalkit.persona.formats.results import Summary
+
+
+class Pairing(NamedTuple):
+    persona: str | None
+    model: str
+
+
+class Asked(NamedTuple):
+    pull: Hashable
+    reviewer: str | None
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One repeat of a cell."""
+
+    run: str
+    folder: str
+    summary: Summary
+    reviewed: Reviewed
+    matched: Mapping[int, bool | None]  # by the place of each substantive comment
+    votes: Mapping[int, tuple[bool, ...]]
+
+
+@dataclass
+class Samples:
+    """Every run has the same comments, in one order."""
+
+    cells: dict[Pairing, list[Sample]]
+    stopped: dict[Pairing, str] = field(default_factory=dict)
+    comments: dict[int, Asked] = field(default_factory=dict)  # those that are substantive in every run
+
+    def add(self, cell: Pairing, folder: str, finished: Finished) -> None:
+        record = finished.record
+        scores = {at: score for at, score in enumerate(record.scores) if score.substantive}
+        if not any(self.cells.values()):
+            self.comments = {at: Asked((one.repo, one.pr), one.reviewer) for at, one in scores.items()}
+        self.comments = {at: asked for at, asked in self.comments.items() if at in scores}
+        sample = Sample(
+            record.id,
+            folder,
+            record.summary.model_copy(update={"per_pr": (), "settings": None}),
+            finished.reviewed,
+            {at: score.match for at, score in scores.items()},
+            {at: tuple(score.votes.values()) for at, score in scores.items() if score.votes},
+        )
+        self.cells[cell].append(sample)
+
+    @property
+    def pulls(self) -> list[Hashable]:
+        return [asked.pull for asked in self.comments.values()]
+
+    def is_whole(self, cell: Pairing) -> bool:
+        return cell not in self.stopped and not any(one.summary.failed_calls for one in self.cells[cell])
+
+    def shares(self, cells: Iterable[Pairing], *, lucky: bool = False) -> list[float]:
+        """For each comment, the share of their runs that matched it. If `lucky`, the unscored did too."""
+        samples: Sequence[Sample] = [one for cell in cells for one in self.cells[cell]]
+        hits = (True, None) if lucky else (True,)
+        return [sum(one.matched[at] in hits for one in samples) / len(samples) for at in self.comments]

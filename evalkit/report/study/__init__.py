@@ -1,0 +1,1 @@
+"""A study for a terminal, a page, Markdown and a spreadsheet."""

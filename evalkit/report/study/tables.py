@@ -1,0 +1,66 @@
+"""A study for a terminal, as Markdown, and as CSV."""
+
+import io
+from pathlib import Path
+
+from evalkit.persona.study.results import Cell, StudyRecord
+from evalkit.report.render import markdown
+from evalkit.report.render.sentences import print_caveats, say
+from evalkit.report.render.settings import spending
+from evalkit.report.render.tables import print_table
+from evalkit.report.study import wording
+from evalkit.store.spreadsheet import print_csv
+from evalkit.terminal import console
+
+_IN_CSV = """
+    persona model recall recall_low recall_high credible tied_with_best more_prs lift precision
+    false_alarm_rate cost cost_per_review seconds_per_review spread failed_calls run error
+"""
+
+
+def _further(study: StudyRecord) -> list[tuple[wording.Table, str]]:
+    found = (wording.likeness(study), wording.LIKENESS_KEY), (wording.judges(study), wording.agreement(study))
+    return [(table, key) for table, key in found if table.rows]
+
+
+def print_study(study: StudyRecord, report: Path) -> None:
+    out = console()
+    say(out, f"{wording.verdict(study)}.", "bold")
+    if advice := wording.advice(study):
+        say(out, advice)
+    for at, (table, key) in enumerate([(wording.cells(study), wording.key(study)), *_further(study)]):
+        say(out)
+        print_table(out, table.head, table.rows, left=range(table.names + (not at)))
+        say(out, key, "dim")
+    print_caveats(out, study.warnings, study.notes)
+    say(out, f"\nCalls: {spending(study.calls, study.cost)}. Report: {report}")
+
+
+def study_markdown(study: StudyRecord) -> str:
+    def drawn(table: wording.Table) -> str:
+        rows = [[*map(markdown.code, row[: table.names]), *row[table.names :]] for row in table.rows]
+        align = "l" * table.names + "r" * (len(table.head) - table.names)
+        return markdown.table(list(map(markdown.prose, table.head)), rows, align)
+
+    return markdown.document(
+        f"## {markdown.prose(wording.verdict(study))}",
+        markdown.prose(wording.advice(study)),
+        markdown.warnings(study.warnings),
+        drawn(wording.cells(study)),
+        wording.key(study),
+        *(block for table, key in _further(study) for block in (drawn(table), key)),
+        markdown.notes(study.notes),
+        f"Dataset {markdown.code(study.dataset)}. "
+        f"Calls: {markdown.prose(spending(study.calls, study.cost))}.",
+    )
+
+
+def study_csv(study: StudyRecord) -> str:
+    def row(cell: Cell) -> list[str | float | None]:
+        values = dict(cell) | dict(
+            zip(("recall_low", "recall_high"), cell.recall_ci or (None, None), strict=True)
+        )
+        return [values[name] for name in _IN_CSV.split()]
+
+    print_csv(text := io.StringIO(), _IN_CSV.split(), map(row, study.cells))
+    return text.getvalue()

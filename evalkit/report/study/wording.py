@@ -1,0 +1,194 @@
+"""A study in words and tables, the same wherever it is shown."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from evalkit.persona.study.caveats import cell_name
+from evalkit.persona.study.results import Cell, Likeness, StudyRecord, Voter
+from evalkit.report.render import figures
+
+MOST_REVIEWERS = 8  # columns
+NO_PERSONA = "(none)"
+
+
+class Table(NamedTuple):
+    head: list[str]
+    rows: list[list[str]]
+    names: int  # the first columns, which hold users' words
+
+
+def verdict(study: StudyRecord) -> str:
+    best, tied = study.cells[0], sum(cell.tied_with_best for cell in study.cells) - 1
+    if all(cell.error for cell in study.cells):
+        return "No cell leads: calls failed in every one"
+    if not study.substantive:
+        return "No cell leads: no comment is substantive"
+    if study.verdict == "none":
+        why = "that is credible matched a comment" if best.tied_with_best else "that finished is credible"
+        return f"No cell leads: none {why}"
+    if study.verdict == "winner":
+        unfinished = " of those that finished" if any(cell.error for cell in study.cells) else ""
+        return f"{cell_name(best)} is best{unfinished}"
+    return f"{cell_name(best)} leads, but {figures.counted(tied, 'other cell')} cannot be told from it"
+
+
+def advice(study: StudyRecord) -> str:
+    """The figure, and what would decide."""
+    if study.verdict == "none":
+        return ""
+    best, tied = study.cells[0], [cell for cell in study.cells if cell.tied_with_best and not cell.error]
+    spread = f" (95% interval {figures.interval(best.recall_ci)})" if best.recall_ci else ""
+    said = [
+        f"Its recall is {figures.percent(best.recall)}{spread}, on "
+        f"{figures.counted(study.substantive, 'substantive comment')} in {figures.counted(study.prs, 'PR')}."
+    ]
+    if study.more_prs:
+        said.append(f"About {figures.counted(study.more_prs, 'more PR')} would decide, if the gaps are real.")
+    if any(cell.behind == 0 for cell in tied):
+        said.append("Where recalls are equal, no number of PRs can be estimated.")
+    measures: dict[str, Callable[[Cell], float | None]] = {
+        "is the cheapest": lambda cell: cell.cost_per_review,
+        "has the highest precision": lambda cell: cell.precision and -cell.precision,
+        "has the fewest false alarms": lambda cell: cell.false_alarm_rate,
+    }
+    for merit, measure in measures.items():
+        known = [(value, at) for at, cell in enumerate(tied) if (value := measure(cell)) is not None]
+        if len(known) == len(tied) and (at := min(known)[1]):
+            said.append(f"Of the tied, {cell_name(tied[at])} {merit}.")
+    return " ".join(said)
+
+
+def recall(cell: Cell) -> str:
+    if cell.recall is None:
+        return "not scored"
+    if cell.recall_upper != cell.recall:
+        return f"{figures.percent(cell.recall).rstrip('%')}–{figures.percent(cell.recall_upper)}"
+    return figures.percent(cell.recall)
+
+
+def standing(study: StudyRecord, cell: Cell) -> str:
+    if cell.error:
+        return "calls failed"
+    if cell.credible is False:
+        return "not credible, tied" if cell.tied_with_best else "not credible"
+    if study.verdict == "none":
+        return figures.NO_FIGURE
+    if not cell.tied_with_best:
+        return "worse"
+    if cell is study.cells[0]:
+        return "best" if study.verdict == "winner" else "leads"
+    return f"tied (+{figures.counted(cell.more_prs, 'PR')})" if cell.more_prs else "tied"
+
+
+def dollars(cost: float | None) -> str:
+    """A review may cost a fraction of a cent."""
+    if not cost:
+        return "unknown" if cost is None else "free"
+    return f"${cost:,.2f}" if cost >= 0.1 else f"${cost:.4f}" if cost >= 0.0001 else "<$0.0001"
+
+
+def seconds(taken: float | None) -> str:
+    return figures.NO_FIGURE if taken is None else f"{taken:,.{2 if taken < 1 else 1}f} s"
+
+
+def between_repeats(cell: Cell) -> str:
+    recalls = [one.recall or 0 for one in cell.repeats]
+    return figures.NO_FIGURE if cell.spread is None else figures.interval((min(recalls), max(recalls)))
+
+
+def columns(study: StudyRecord) -> dict[str, Callable[[Cell], str]]:
+    """After the recall and its interval."""
+    found: dict[str, Callable[[Cell], str]] = {"Repeats": between_repeats} if study.repeats > 1 else {}
+    if study.task == "pr":
+        found["Precision"] = lambda cell: figures.percent(cell.precision)
+    else:
+        found["False alarms"] = lambda cell: figures.percent(cell.false_alarm_rate)
+    found["Cost"] = lambda cell: figures.NO_FIGURE if cell.recall is None else dollars(cell.cost_per_review)
+    return found | {"Time": lambda cell: seconds(cell.seconds_per_review)}
+
+
+def cells(study: StudyRecord) -> Table:
+    more = columns(study)
+    rows = [
+        [
+            cell.persona or NO_PERSONA,
+            cell.model,
+            standing(study, cell),
+            recall(cell),
+            figures.interval(cell.recall_ci),
+            *(column(cell) for column in more.values()),
+        ]
+        for cell in study.cells
+    ]
+    return Table(["Persona", "Model", "Standing", "Recall", "95% interval", *more], rows, 2)
+
+
+def key(study: StudyRecord) -> str:
+    repeats = f" Repeats gives the lowest and highest recall of {study.repeats}." if study.repeats > 1 else ""
+    return (
+        "Tied means that a paired test, corrected for the number of cells, cannot tell it from the first. "
+        f"Cost and time are the reviewer's, for one {'revision' if study.task == 'pr' else 'hunk'}.{repeats}"
+    )
+
+
+def reviewers(study: StudyRecord) -> list[str]:
+    """Those with the most comments, and any that a persona is meant to be."""
+    meant = {login for row in study.likeness for login in (row.reviewer or "").split(", ")}
+    return [name for at, name in enumerate(study.reviewers) if at < MOST_REVIEWERS or name in meant]
+
+
+def resemblance(row: Likeness) -> str:
+    if row.verdict is None:
+        return "names none of them" if row.persona else ""
+    spread = (
+        f" ({figures.points_interval(row.advantage_ci).removesuffix(' points')})" if row.advantage_ci else ""
+    )
+    return f"{row.reviewer}: {row.verdict}, {figures.signed_points(row.advantage)}{spread}"
+
+
+def likeness(study: StudyRecord) -> Table:
+    shown = reviewers(study)
+    rows = [
+        [
+            row.persona or NO_PERSONA,
+            resemblance(row),
+            *(figures.percent(row.by_reviewer[name]) for name in shown),
+        ]
+        for row in study.likeness
+    ]
+    return Table(
+        ["Persona", "Is it that person?", *(f"{name} ({study.reviewers[name]:,})" for name in shown)], rows, 2
+    )
+
+
+LIKENESS_KEY = (
+    "Recall on each reviewer's comments, whose number is in brackets. A persona is that person if it gains "
+    "more over the model alone on their comments than on the others'. It names them by its key, or in its "
+    "front matter."
+)
+
+
+def _favour(judge: Voter) -> str:
+    if judge.favour is None:
+        return figures.NO_FIGURE
+    spread = (
+        f" ({figures.points_interval(judge.favour_ci).removesuffix(' points')})" if judge.favour_ci else ""
+    )
+    return figures.signed_points(judge.favour) + spread
+
+
+def judges(study: StudyRecord) -> Table:
+    rows = [
+        [one.judge, figures.percent(one.yes_share), figures.percent(one.agreement), _favour(one)]
+        for one in study.judges
+        if study.votes
+    ]
+    return Table(["Judge", "Sees a match", "Agrees with the others", "Favours its own model"], rows, 1)
+
+
+def agreement(study: StudyRecord) -> str:
+    kappa = "" if study.kappa is None else f" (kappa {study.kappa:.2f})"
+    return (
+        f"Two judges agree on {figures.percent(study.agreement)} of {figures.counted(study.votes, 'verdict')}"
+        f"{kappa}. A match takes more than half of the votes."
+    )

@@ -1,0 +1,92 @@
+import pytest
+
+from evalkit.errors import EvalkitError
+from evalkit.persona.study.config import read_study
+from tests.support.studies import write_study
+
+WRONG = """
+dataset = "tema.jsonl"
+task = "whole"
+repeat = 2
+last = 0
+tree = "yes"
+[personas]
+lost = "persona7.md"
+odd = 3
+newer = "newer.md"
+[models]
+a = "opnai:x"
+b = { cmd = "cat", model = "openai:x" }
+c = { model = "openai:x", temperature = 9, max_tokens = 0, efort = "low", price_in = 1 }
+gpt-4.1 = "openai:x"
+d = { model = "openai:x", gateway = "openai:y" }
+e = "llama:none.gguf"
+f = "overlap"
+g = { cmd = "cat", mount = ["nowhere"] }
+[judges]
+one = { broker_cmd = "cat" }
+repeats = 2
+"""
+NAMED = """
+dataset: there is no file|task cannot be "whole"|"repeat" is not a key here. Did you mean "repeats"?
+last must be|tree must be true or false|personas.lost: there is no file|personas.odd: name its file
+personas.newer: |models.a: 'opnai:x' is not a model|models.b: give exactly one|models.c: temperature
+models.c: max_tokens|models.c: "efort"|models.c: a price has two parts|models.gpt-4.1: a name with a dot
+models.d: gateway serves a command|models.e: there is no file|models.f: overlap only judges
+models.g, mount: there is no|judges.one: "broker_cmd" is not a key|judges.one: give exactly one
+judges.repeats: repeats is a setting
+"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    return write_study(tmp_path / "in", {"mine": "Be brief."}, {"m": {"cmd": "cat"}}, {"j": "overlap"})
+
+
+def test_every_mistake_is_reported_at_once_by_its_key(path):
+    path.with_name("newer.md").write_text("---\nevalkit_version: 2\n---\nHello")
+    path.write_text(WRONG)
+    with pytest.raises(EvalkitError) as raised:
+        read_study(path)
+    head, *lines = str(raised.value).split("\n")
+    named = NAMED.strip().replace("\n", "|").split("|")
+    assert [part for part in named if not any(part in line for line in lines)] == []
+    assert head.endswith(f"has {len(named)} mistakes.")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "is empty"),
+        ("dataset = team.jsonl", "not valid TOML"),
+        ("version = 2", "newer evalkit"),
+        ('task = "pr"', r"(?s)dataset is missing.*\[models\] has 0.*\[judges\] has 0"),
+        ('dataset = "team.jsonl"\nmodels = ["openai:x"]', "models must be a table"),
+    ],
+)
+def test_a_file_that_is_no_study_says_why(path, text, said):
+    path.write_text(text)
+    with pytest.raises(EvalkitError, match=said):
+        read_study(path)
+
+
+def test_entries_become_the_flags_of_ordinary_runs(tmp_path):
+    (tmp_path / "system.md").write_text("Be terse.")
+    models = {
+        "reviewer": {"model": "openai:x", "effort": "low", "system": "system.md", "extra": {"top_p": 0.5}},
+        "agent": {"cmd": "./agent", "gateway": "anthropic:y", "max_tokens": 9, "tree": True},
+    }
+    study = read_study(
+        write_study(tmp_path, {"clean": "Tidy up."}, models, {"j": "overlap"}, prs=[1, "acme/widgets#2"])
+    )
+    assert study.flags == {"dataset": tmp_path / "team.jsonl", "prs": "1,acme/widgets#2"}
+    assert study.models["reviewer"].flags == {
+        "review_model": "openai:x",
+        "review_option": ("effort=low", f"system={tmp_path}/system.md", 'extra={"top_p": 0.5}'),
+    }
+    assert study.models["agent"].flags == {
+        "review_cmd": "./agent",
+        "gateway": "anthropic:y",
+        "gateway_option": ("max_tokens=9",),
+        "tree": True,
+    }
