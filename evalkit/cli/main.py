@@ -20,6 +20,7 @@ from evalkit.cli.persona import (
     evaluate,
     extract,
     history,
+    improve,
     judge,
     pairs,
     prep,
@@ -48,7 +49,9 @@ app = _group(
     "Measure how a model behaves, with a number that was earned, or a run that says it was not.",
     "evalkit persona-eval --example",
 )
-persona = _group("Find reviewers and write their personas.", "evalkit persona reviewers --repo acme/api")
+persona = _group(
+    "Find reviewers, and write and improve their personas.", "evalkit persona reviewers --repo acme/api"
+)
 bench = _group("Rate models on personality traits.", "evalkit bench run --example")
 dataset = _group("Freeze pull requests in a file, and describe one.", "evalkit dataset show team.jsonl")
 app.add_typer(dataset, name="dataset")
@@ -75,7 +78,7 @@ for group, modules in (
         ),
     ),
     (dataset, (build, show)),
-    (persona, (reviewers, extract)),
+    (persona, (reviewers, extract, improve)),
     (bench, (run, rate, features, questions)),
 ):
     for module in modules:

@@ -26,6 +26,8 @@ from evalkit.models.prices import Tokens, calls_in
 from evalkit.progress import progress
 from evalkit.store.cache import Cache
 
+NO_CALLS_LEFT = "the budget of calls is spent"
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -58,7 +60,7 @@ class Meter:
     def count_try(self, most: int | None = None) -> None:
         with self._lock:
             if self.made == most:
-                raise CallFailed("the budget of calls is spent")
+                raise CallFailed(NO_CALLS_LEFT)
             self.made += 1
         if self.whole:
             self.whole.count_try()

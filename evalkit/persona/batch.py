@@ -67,19 +67,28 @@ class Batch:
     spent: list[Spent] = field(default_factory=list)
     checked: Checked | None = None
 
-    def hand_over(self, persona: Path | None, copy: Path | None, system: str | None = None) -> None:
+    def hand_over(
+        self,
+        persona: Path | None,
+        copy: Path | None,
+        system: str | None = None,
+        pulls: Sequence[PreparedPull] = (),
+    ) -> None:
         """A leak is an IntegrityError."""
-        pulls = self.prepared.pulls
+        pulls = tuple(pulls) or self.prepared.pulls
         job = HandOverJob(outdir=self.folder.root, pulls=pulls, persona=persona, copy_to=copy, system=system)
         self.prep.ask("hand_over", job, Ready)
+
+    def note(self, spent: Spent, paid: float) -> None:
+        self.spent.append(spent)
+        self.paid += paid
 
     def check_judge(self) -> None:
         job = self.judging.with_settings(lambda own: own.model_copy(update={"fresh": self.fresh}))
         self.judge.ask("ready", job, Ready)
         if job.checks_judge:
             checked = self.judge.ask("check", job, Checked)
-            self.paid += checked.paid
-            self.spent.append(checked.spent)
+            self.note(checked.spent, checked.paid)
             calls = Calls(reused=checked.spent.calls.made + checked.spent.calls.reused)
             self.checked = checked.model_copy(update={"spent": Spent(calls=calls, cost=checked.spent.cost)})
 
@@ -129,8 +138,7 @@ class Batch:
                 Finished(record_of(evaluation, member.prepared, persona, reviewed, judged), reviewed),
             )
         if judged:
-            self.spent.append(judged.spent)
-            self.paid += judged.paid
+            self.note(judged.spent, judged.paid)
 
     def _review(self, members: Sequence[Member]) -> list[tuple[Member, Reviewed | str]]:
         found: list[Reviewed] = []

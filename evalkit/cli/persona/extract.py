@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from evalkit.cli import flags, options
+from evalkit.cli.persona import writing
 from evalkit.cli.specs import takes
 from evalkit.errors import UsageError
 from evalkit.logs import warn
@@ -29,14 +30,11 @@ def command(
             help="Use only comments from before this. By default the latest 10 PRs are held back.",
         ),
     ] = None,
-    model: Annotated[str | None, Option("--model", help="The model that writes the persona.")] = None,
-    cmd: Annotated[str | None, Option("--cmd", help="Or a shell command, run on this machine.")] = None,
-    model_option: Annotated[
-        list[str] | None,
-        Option("--model-option", metavar="KEY=VALUE", help=f"A setting of the model: {flags.OPTIONS}"),
-    ] = None,
+    model: writing.Model = None,
+    cmd: writing.Cmd = None,
+    model_option: writing.Options = None,
     out: Annotated[Path | None, Option("--out", help="The persona's file. By default REVIEWER.md.")] = None,
-    force: Annotated[bool, Option("--force", help="Replace that file if it exists.")] = False,
+    force: writing.Force = False,
     comments: Annotated[int, Option("--comments", min=1, help="Use at most this many, latest first.")] = 500,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
@@ -48,8 +46,6 @@ def command(
       evalkit persona extract --repo acme/api --reviewer alice --model ollama:qwen2.5-coder --out alice.md
     """
     from evalkit.models.model import ModelSettings
-    from evalkit.models.options import ModelOptions
-    from evalkit.models.spec import parse_command, parse_model
     from evalkit.persona import assignments, cautions
     from evalkit.persona.authoring.extraction import ExtractJob, extract
     from evalkit.persona.authoring.material import parse_before
@@ -58,12 +54,9 @@ def command(
 
     selection = assignments.selection(spec)
     reviewer = selection.reviewer or parse_login(None)
-    if (model is None) == (cmd is None):
-        raise UsageError("one model must write the persona. Pass either --model or --cmd.")
+    writer = writing.writer_of(model, cmd, model_option)
     if spec.context_tokens < _LEAST_CONTEXT:
         raise UsageError(f"--context-tokens leaves no room for a batch. Give {_LEAST_CONTEXT} or more.")
-    writer = parse_command(cmd or "") if model is None else parse_model(model)
-    writer = writer.with_options(ModelOptions.parse(model_option or (), "--model-option"))
     warn([*cautions.idle_source_flags(spec), *writer.idle_options("--model-option")])
     job = ExtractJob(
         selection=selection,

@@ -13,9 +13,9 @@ from evalkit.models.spec import ModelSpec
 from evalkit.persona.authoring.drafting import write_persona
 from evalkit.persona.authoring.material import Material, from_dataset, from_github
 from evalkit.persona.formats.jobs import Selection
-from evalkit.persona.formats.persona_file import format_persona
+from evalkit.persona.formats.persona_file import as_source, format_persona
 from evalkit.persona.formats.quoting import Wording
-from evalkit.persona.formats.targets import PullId, parse_pull, repos_named, split_list
+from evalkit.persona.formats.targets import PullId, repos_named
 from evalkit.persona.sources.whose import EVERYONE
 from evalkit.runs.lock import file_lock
 from evalkit.runs.usage import Calls, Spent
@@ -77,7 +77,7 @@ def extract(job: ExtractJob) -> Extracted:
                 (one.created_at.date() for _, one in material.comments if one.created_at), default=None
             ),
             before=material.cut.time,
-            source_prs=tuple(_source(pull) if job.selection.dataset else pull.number for pull in pulls),
+            source_prs=tuple(as_source(pull) if job.selection.dataset else pull.number for pull in pulls),
             later=material.later,
             edited=material.edited,
             last=material.cut.testable,
@@ -93,11 +93,6 @@ def _material(job: ExtractJob) -> Material:
         return from_dataset(job.selection.dataset, job.selection, job.before, job.most)
     before = job.before.number if isinstance(job.before, PullId) else job.before
     return from_github(job.selection, before, job.most)
-
-
-def _source(pull: PullId) -> int | str:
-    """A bare number stands for every repository's, so it is the safe form of a name that cannot be listed."""
-    return str(pull) if list(map(parse_pull, split_list(str(pull)))) == [pull.key] else pull.number
 
 
 def _front_matter(extracted: Extracted, repos: list[str]) -> dict[str, object]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from evalkit.errors import EvalkitError
-from evalkit.persona.formats.targets import parse_pull, split_list
+from evalkit.persona.formats.targets import PullId, parse_pull, split_list
 from evalkit.store.front_matter import read_markdown
 from evalkit.store.records import Record, newer_format
 
@@ -41,6 +41,15 @@ def read_persona(path: Path) -> Persona:
         reviewer=reviewer if isinstance(reviewer, str) and reviewer else None,
         source_prs=_source_prs(path, fields["source_prs"]) if "source_prs" in fields else None,
     )
+
+
+def as_source(pull: PullId) -> int | str:
+    """A bare number stands for every repository's, so it is the safe form of a name that cannot be listed."""
+    return str(pull) if list(map(parse_pull, split_list(str(pull)))) == [pull.key] else pull.number
+
+
+def front_matter_of(path: Path) -> dict[str, object]:
+    return _front_matter(path, read_markdown(path)[0])
 
 
 def format_persona(text: str, front_matter: Mapping[str, object]) -> str:

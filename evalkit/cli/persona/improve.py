@@ -1,0 +1,75 @@
+"""`evalkit persona improve`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evalkit.cli import flags, options
+from evalkit.cli.persona import writing
+from evalkit.cli.specs import takes
+from evalkit.errors import IncompleteError
+from evalkit.persona.spec import PersonaSpec
+
+
+@takes(
+    PersonaSpec,
+    "dataset repo reviewer prs last context",
+    flags.TASK,
+    flags.REVIEWER,
+    flags.AGENT,
+    "clone clean",
+    flags.JUDGE,
+    "check_judge",
+    flags.CALLS,
+    flags.UNDER_TEST,
+)
+def command(
+    spec: PersonaSpec,
+    warnings: list[str],
+    out: Annotated[Path, Option("--out", help="The new persona's file.")],
+    budget: Annotated[
+        int,
+        Option(
+            "--budget",
+            min=0,
+            metavar="CALLS",
+            help="The most calls to reviewer and writer. The test is extra.",
+        ),
+    ],
+    model: writing.Model = None,
+    cmd: writing.Cmd = None,
+    model_option: writing.Options = None,
+    max_chars: Annotated[
+        int | None,
+        Option(
+            "--max-chars", min=100, help="The longest persona. Default: 4,000, or a quarter over the first."
+        ),
+    ] = None,
+    outdir: Annotated[
+        Path | None, Option("--outdir", help="Where the search is kept. Default: OUT-search, beside --out.")
+    ] = None,
+    force: writing.Force = False,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Rewrite a persona from its misses, and test the result on later PRs that it never met.
+
+    The same command again resumes.
+
+    \b
+    Example:
+      evalkit persona improve --dataset team.jsonl --persona alice.md --out alice2.md --budget 600 \\
+        --review-model ollama:qwen2.5-coder --judge-model openai:JUDGE --model openai:WRITER
+    """
+    from evalkit.flows import improve
+    from evalkit.report.persona.improvement import print_improved
+
+    writer = writing.writer_of(model, cmd, model_option)
+    idle = [*warnings, *writer.idle_options("--model-option")]
+    improved = improve.run(
+        spec, writer, out, outdir=outdir, budget=budget, max_chars=max_chars, force=force, warnings=idle
+    )
+    (options.print_json if as_json else print_improved)(improved)
+    if improved.failed_calls:
+        raise IncompleteError.of(improved.failed_calls, improved.first_error, fresh=spec.fresh)

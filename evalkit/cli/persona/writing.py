@@ -1,0 +1,29 @@
+"""The flags that name the model which writes a persona."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from evalkit.cli import flags
+from evalkit.errors import UsageError
+
+if TYPE_CHECKING:
+    from evalkit.models.spec import ModelSpec
+
+Model = Annotated[str | None, Option("--model", help="The model that writes the persona.")]
+Cmd = Annotated[str | None, Option("--cmd", help="Or a shell command, run on this machine.")]
+Options = Annotated[
+    list[str] | None,
+    Option("--model-option", metavar="KEY=VALUE", help=f"A setting of that model: {flags.OPTIONS}"),
+]
+Force = Annotated[bool, Option("--force", help="Replace the --out file if it exists.")]
+
+
+def writer_of(model: Model, cmd: Cmd, options: Options) -> "ModelSpec":
+    from evalkit.models.options import ModelOptions
+    from evalkit.models.spec import parse_command, parse_model
+
+    if (model is None) == (cmd is None):
+        raise UsageError("one model must write the persona. Pass either --model or --cmd.")
+    writer = parse_command(cmd or "") if model is None else parse_model(model)
+    return writer.with_options(ModelOptions.parse(options or (), "--model-option"))

@@ -1,0 +1,66 @@
+"""What the search raises. Neither silence nor listing everything scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evalkit.persona.formats.results import Score
+from evalkit.persona.judge.caveats import FALSE_ALARM_LIMIT
+from evalkit.stats.proportions import share
+
+_NOISIER = 0.25  # a rise in false alarms that a few PRs do not show by chance
+
+
+@dataclass(frozen=True)
+class Needless:
+    """A review of a decoy, or a finding that matched nothing."""
+
+    path: str | None
+    code: str | None
+    review: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one persona on one PR."""
+
+    comments: tuple[Score, ...]  # the substantive ones
+    needless: tuple[Needless, ...]
+    chances: int  # to be needless: decoys, or findings
+
+    @property
+    def matched(self) -> int:
+        return sum(score.match is True for score in self.comments)
+
+
+def recall(outcomes: Sequence[Outcome]) -> float | None:
+    return share(sum(one.matched for one in outcomes), sum(len(one.comments) for one in outcomes))
+
+
+def noise(outcomes: Sequence[Outcome]) -> float | None:
+    """The false-alarm rate, or the share of findings that are unmatched."""
+    return share(sum(len(one.needless) for one in outcomes), sum(one.chances for one in outcomes))
+
+
+@dataclass(frozen=True)
+class Objective:
+    whole: bool  # the whole-PR task
+    usual_noise: float | None  # the first persona's, on dev
+
+    def scores(self, outcomes: Sequence[Outcome]) -> list[float]:
+        """One for each PR, weighted by its comments."""
+        if self._is_flooding(noise(outcomes)):
+            return [0.0] * len(outcomes)
+        return [len(one.comments) * self._merit(one) if one.comments else 0.0 for one in outcomes]
+
+    def _merit(self, one: Outcome) -> float:
+        if self.whole:
+            return 2 * one.matched / (len(one.comments) + one.matched + len(one.needless))  # F1
+        rise = len(one.needless) / one.chances - (self.usual_noise or 0) if one.chances else 0
+        return one.matched / len(one.comments) * (1 - rise)
+
+    def _is_flooding(self, found: float | None) -> bool:
+        if found is None:
+            return False
+        if self.whole:
+            return self.usual_noise is not None and 1 - found < (1 - self.usual_noise) / 2
+        return found >= FALSE_ALARM_LIMIT and found > (self.usual_noise or 0) + _NOISIER

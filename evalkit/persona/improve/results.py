@@ -1,0 +1,55 @@
+"""What `persona improve --json` prints."""
+
+from pathlib import Path
+from typing import Literal
+
+from evalkit.persona.analysis.precision import PrecisionChange, Verdict
+from evalkit.persona.spec import Task
+from evalkit.runs.usage import Calls
+from evalkit.stats.proportions import Interval
+from evalkit.store.records import Record
+
+
+class Named(Record):
+    repo: str
+    pr: int
+
+
+class Tested(Record):
+    """One of the two personas."""
+
+    run: str
+    folder: Path
+    credible: bool | None
+    false_alarm_rate: float | None
+    precision: float | None
+    dev_recall: float | None
+    characters: int
+
+
+class Improved(Record):
+    out: Path
+    task: Task
+    splits: dict[str, tuple[Named, ...]]  # train, dev and test
+    changed: bool
+    diff: str
+    # From here to `precision` they are of the test split, as `compare` gives them.
+    before: float | None
+    after: float | None
+    difference: float | None
+    difference_ci: Interval | None
+    verdict: Verdict
+    more_prs: int | None
+    precision: PrecisionChange | None
+    old: Tested
+    new: Tested
+    budget: int
+    budget_used: int
+    ended_by: Literal["budget", "patience"]
+    proposed: dict[str, int]  # by what became of them
+    on_dev: int  # those that gained on train, and so were tried there
+    failed_calls: int  # in the test
+    first_error: str | None
+    calls: Calls
+    cost: float | None
+    warnings: tuple[str, ...]

@@ -1,0 +1,33 @@
+"""Train, dev and test, by time."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from evalkit.errors import EvalkitError
+from evalkit.persona.formats.jobs import PreparedPull
+from evalkit.persona.formats.persona_file import Persona
+from evalkit.persona.sources.dataset import Row
+
+FEWEST = 15
+
+
+class Splits(NamedTuple):
+    train: list[PreparedPull]
+    dev: list[PreparedPull]
+    test: list[PreparedPull]
+
+
+def split(pulls: Sequence[PreparedPull], rows: Mapping[tuple[str, int], Row], persona: Persona) -> Splits:
+    """The latest third is the test, and the quarter before it dev. PRs that shaped `persona` are in none."""
+    free = [pull for pull in pulls if not persona.built_from(pull.repo, pull.pr)]
+    if len(free) < FEWEST:
+        used = (
+            f", besides the {len(pulls) - len(free)} in the persona's source_prs" if free != [*pulls] else ""
+        )
+        raise EvalkitError(
+            f"too few pull requests: train, dev and test take {FEWEST} with comments, and there are "
+            f"{len(free)}{used}. Add some with: evalkit dataset build --append"
+        )
+    free.sort(key=lambda pull: rows[pull.repo.lower(), pull.pr].age)
+    test, dev = round(len(free) / 3), round(len(free) / 4)
+    return Splits(free[: -test - dev], free[-test - dev : -test], free[-test:])

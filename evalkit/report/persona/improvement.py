@@ -1,0 +1,78 @@
+"""What `persona improve` did, for a terminal."""
+
+import shlex
+
+from evalkit.persona.improve.results import Improved
+from evalkit.report.render import figures
+from evalkit.report.render.sentences import print_caveats, say
+from evalkit.report.render.settings import spending
+from evalkit.report.render.tables import print_table
+from evalkit.terminal import console
+
+_VERDICTS = {
+    "better": "The new persona is better on the test PRs.",
+    "worse": "The new persona is worse on the test PRs. Keep the old one.",
+    "cannot tell": "Cannot tell whether the new persona is better.",
+}
+
+
+def print_improved(found: Improved) -> None:
+    out, whole = console(), found.task == "pr"
+    say(out, _VERDICTS[found.verdict] if found.changed else "No candidate beat the persona on dev.", "bold")
+    say(
+        out,
+        _difference(found) if found.changed else "Its text is unchanged, so there is no difference to tell.",
+    )
+    rows = [
+        (
+            name,
+            f"{'at least ' if found.failed_calls else ''}{figures.percent(recall)}"
+            + (", not credible" if one.credible is False else ""),
+            figures.percent(one.precision if whole else one.false_alarm_rate),
+            figures.percent(one.dev_recall),
+            f"{one.characters:,}",
+        )
+        for name, recall, one in (("Before", found.before, found.old), ("After", found.after, found.new))
+    ]
+    say(out)
+    print_table(
+        out, ("", "Test recall", "Precision" if whole else "False alarms", "Dev recall", "Characters"), rows
+    )
+    say(out)
+    for line in found.diff.splitlines():
+        say(out, line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1]))
+    say(out, "\n" * found.changed + _search(found))
+    print_caveats(out, found.warnings, ())
+    say(out, f"\nWrote {found.out}. Its source_prs has train and dev, so a test on those is refused.")
+    if found.changed:
+        runs = shlex.join(str(one.folder) for one in (found.old, found.new))
+        say(out, f"To see what it gained and lost: evalkit compare {runs}")
+
+
+def _difference(found: Improved) -> str:
+    said = (
+        f"Recall moved by {figures.signed_points(found.difference)} (95% interval "
+        f"{figures.points_interval(found.difference_ci)}) on the latest {len(found.splits['test'])} PRs."
+    )
+    if found.precision and found.precision.difference is not None:
+        moved = figures.signed_points(found.precision.difference)
+        said += f" Precision moved by {moved}: {found.precision.verdict}."
+    if found.more_prs:
+        said += (
+            f" About {figures.counted(found.more_prs, 'more PR')} in the test would settle it, if it is real."
+        )
+    return said
+
+
+def _search(found: Improved) -> str:
+    dropped = ", ".join(f"{count:,} {why}" for why, count in found.proposed.items() if why != "reviewed")
+    ending = (
+        "the rest would not try another" if found.ended_by == "budget" else "the search had stopped gaining"
+    )
+    return (
+        f"Rewrites: {sum(found.proposed.values()):,}, from {len(found.splits['train'])} PRs of train"
+        f"{f' (thrown away: {dropped})' if dropped else ''}. "
+        f"{found.on_dev:,} gained there, and went on to the {len(found.splits['dev'])} of dev.\n"
+        f"Budget: {found.budget_used:,} of {found.budget:,} calls; {ending}.\n"
+        f"Calls, with the judge and the test: {spending(found.calls, found.cost)}."
+    )
