@@ -145,7 +145,10 @@ class Batch:
         before, stopped = self.paid, ""
         for member in members:
             member.evaluation.folder.begin()
-        log.info(f"Reviewing: {', '.join(one.name for one in members[:4])}{', …' if members[4:] else ''}.")
+        log.info(
+            f"Reviewing {members[0].name}"
+            + (f", and {len(members) - 1:,} more with its model." if members[1:] else ".")
+        )
         with self.reviewing(members[0].review) as zone:
             try:
                 for one in zone.each(

@@ -146,7 +146,10 @@ def _record(plan: Plan, batch: Batch, samples: Samples) -> StudyRecord:
         else "tied"
         if rivals
         else "winner",
-        more_prs=max(filter(None, (cell.more_prs for cell in rivals)), default=None),
+        more_prs=max(
+            filter(None, (cell.more_prs for cell in [one for one in rivals if one.credible] or rivals)),
+            default=None,
+        ),
         cells=tuple(cells),
         reviewers=dict(
             Counter(filter(None, (one.reviewer for one in samples.comments.values()))).most_common()

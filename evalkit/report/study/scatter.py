@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from evalkit.persona.study.results import Cell, StudyRecord
 from evalkit.report.render.charts import Axis, axis_around
+from evalkit.report.render.figures import percent
 
 _NUMBERED = 20  # points; more numbers would hide each other
 
@@ -16,6 +17,7 @@ class Point(NamedTuple):
 
 class Scatter(NamedTuple):
     axis: Axis
+    up: Axis
     in_dollars: bool
     points: list[Point]
     left_out: int
@@ -35,11 +37,21 @@ def scatter(study: StudyRecord) -> Scatter | None:
         number = f"{cost:.10f}".rstrip("0").rstrip(".")
         return f"${number}" if in_dollars else f"{number} s"
 
-    axis, near = axis_around(0, costs.values(), 0, label), dict[object, list[int]]()
-    for at in list(costs)[:_NUMBERED]:
-        near.setdefault((round(axis.share(costs[at]) * 12), round((whole[at].recall or 0) * 25)), []).append(
-            at
-        )
-    labels = {max(places, key=costs.__getitem__): ", ".join(map(str, places)) for places in near.values()}
+    highest = ((cell.recall_ci or (0, cell.recall or 0))[1] for cell in whole.values())
+    axis, up = axis_around(0, costs.values(), 0, label), axis_around(0, [0.1, *highest], 0, percent)
+    labels = _labels(
+        {at: (axis.share(costs[at]), up.share(whole[at].recall or 0)) for at in list(costs)[:_NUMBERED]}
+    )
     points = [Point(whole[at], cost, labels.get(at, "")) for at, cost in costs.items()]
-    return Scatter(axis, in_dollars, points[::-1], len(study.cells) - len(points))
+    return Scatter(axis, up, in_dollars, points[::-1], len(study.cells) - len(points))
+
+
+def _labels(spots: dict[int, tuple[float, float]]) -> dict[int, str]:
+    """Points that lie close together share one, so that no number hides another."""
+    found: dict[int, str] = {}
+    for at, (x, y) in spots.items():
+        first = next(
+            (one for one in found if abs(spots[one][0] - x) < 0.08 and abs(spots[one][1] - y) < 0.05), at
+        )
+        found[first] = f"{found[first]}, {at}" if first in found else str(at)
+    return found

@@ -18,9 +18,13 @@ _IN_CSV = """
 """
 
 
-def _further(study: StudyRecord) -> list[tuple[wording.Table, str]]:
-    found = (wording.likeness(study), wording.LIKENESS_KEY), (wording.judges(study), wording.agreement(study))
-    return [(table, key) for table, key in found if table.rows]
+def _further(study: StudyRecord) -> list[tuple[wording.Table, list[str]]]:
+    """Each table with what is said under it."""
+    found = (
+        (wording.likeness(study), [*wording.resemblances(study), wording.LIKENESS_KEY]),
+        (wording.judges(study), [wording.agreement(study)]),
+    )
+    return [(table, lines) for table, lines in found if table.rows]
 
 
 def print_study(study: StudyRecord, report: Path) -> None:
@@ -28,9 +32,13 @@ def print_study(study: StudyRecord, report: Path) -> None:
     say(out, f"{wording.verdict(study)}.", "bold")
     if advice := wording.advice(study):
         say(out, advice)
-    for at, (table, key) in enumerate([(wording.cells(study), wording.key(study)), *_further(study)]):
+    for at, (table, (*lines, key)) in enumerate(
+        [(wording.cells(study), [wording.key(study)]), *_further(study)]
+    ):
         say(out)
         print_table(out, table.head, table.rows, left=range(table.names + (not at)))
+        for line in lines:
+            say(out, line)
         say(out, key, "dim")
     print_caveats(out, study.warnings, study.notes)
     say(out, f"\nCalls: {spending(study.calls, study.cost)}. Report: {report}")
@@ -48,7 +56,7 @@ def study_markdown(study: StudyRecord) -> str:
         markdown.warnings(study.warnings),
         drawn(wording.cells(study)),
         wording.key(study),
-        *(block for table, key in _further(study) for block in (drawn(table), key)),
+        *(block for table, lines in _further(study) for block in (drawn(table), *map(markdown.prose, lines))),
         markdown.notes(study.notes),
         f"Dataset {markdown.code(study.dataset)}. "
         f"Calls: {markdown.prose(spending(study.calls, study.cost))}.",

@@ -1,13 +1,14 @@
 """A study in words and tables, the same wherever it is shown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from evalkit.persona.study.caveats import cell_name
-from evalkit.persona.study.results import Cell, Likeness, StudyRecord, Voter
+from evalkit.persona.study.results import Cell, StudyRecord
 from evalkit.report.render import figures
+from evalkit.stats.proportions import Interval
 
-MOST_REVIEWERS = 8  # columns
+MOST_REVIEWERS = 5  # columns
 NO_PERSONA = "(none)"
 
 
@@ -51,10 +52,12 @@ def advice(study: StudyRecord) -> str:
         "has the highest precision": lambda cell: cell.precision and -cell.precision,
         "has the fewest false alarms": lambda cell: cell.false_alarm_rate,
     }
+    usable, merits = [cell for cell in tied if cell.credible and cell.recall], dict[str, list[str]]()
     for merit, measure in measures.items():
-        known = [(value, at) for at, cell in enumerate(tied) if (value := measure(cell)) is not None]
-        if len(known) == len(tied) and (at := min(known)[1]):
-            said.append(f"Of the tied, {cell_name(tied[at])} {merit}.")
+        known = [(value, at) for at, cell in enumerate(usable) if (value := measure(cell)) is not None]
+        if len(known) == len(usable) and (at := min(known)[1]):
+            merits.setdefault(cell_name(usable[at]), []).append(merit)
+    said += [f"Of the tied, {name} {' and '.join(own)}." for name, own in merits.items()]
     return " ".join(said)
 
 
@@ -88,7 +91,9 @@ def dollars(cost: float | None) -> str:
 
 
 def seconds(taken: float | None) -> str:
-    return figures.NO_FIGURE if taken is None else f"{taken:,.{2 if taken < 1 else 1}f} s"
+    if taken is None:
+        return figures.NO_FIGURE
+    return f"{taken:,.1f} s" if taken >= 1 else f"{taken:.2f} s" if taken >= 0.01 else "<0.01 s"
 
 
 def between_repeats(cell: Cell) -> str:
@@ -137,28 +142,22 @@ def reviewers(study: StudyRecord) -> list[str]:
     return [name for at, name in enumerate(study.reviewers) if at < MOST_REVIEWERS or name in meant]
 
 
-def resemblance(row: Likeness) -> str:
-    if row.verdict is None:
-        return "names none of them" if row.persona else ""
-    spread = (
-        f" ({figures.points_interval(row.advantage_ci).removesuffix(' points')})" if row.advantage_ci else ""
-    )
-    return f"{row.reviewer}: {row.verdict}, {figures.signed_points(row.advantage)}{spread}"
+def resemblances(study: StudyRecord) -> Iterator[str]:
+    for row in study.likeness:
+        if row.verdict:
+            yield (
+                f"Is the persona {row.persona} like {row.reviewer}? {row.verdict.capitalize()}: its gain on "
+                f"their comments, less that on the others', is {_points(row.advantage, row.advantage_ci)}."
+            )
 
 
 def likeness(study: StudyRecord) -> Table:
     shown = reviewers(study)
     rows = [
-        [
-            row.persona or NO_PERSONA,
-            resemblance(row),
-            *(figures.percent(row.by_reviewer[name]) for name in shown),
-        ]
+        [row.persona or NO_PERSONA, *(figures.percent(row.by_reviewer[name]) for name in shown)]
         for row in study.likeness
     ]
-    return Table(
-        ["Persona", "Is it that person?", *(f"{name} ({study.reviewers[name]:,})" for name in shown)], rows, 2
-    )
+    return Table(["Persona", *(f"{name} ({study.reviewers[name]:,})" for name in shown)], rows, 1)
 
 
 LIKENESS_KEY = (
@@ -168,18 +167,19 @@ LIKENESS_KEY = (
 )
 
 
-def _favour(judge: Voter) -> str:
-    if judge.favour is None:
-        return figures.NO_FIGURE
-    spread = (
-        f" ({figures.points_interval(judge.favour_ci).removesuffix(' points')})" if judge.favour_ci else ""
-    )
-    return figures.signed_points(judge.favour) + spread
+def _points(value: float | None, interval: Interval | None) -> str:
+    spread = f" ({figures.points_interval(interval).removesuffix(' points')})" if interval else ""
+    return figures.signed_points(value) + spread
 
 
 def judges(study: StudyRecord) -> Table:
     rows = [
-        [one.judge, figures.percent(one.yes_share), figures.percent(one.agreement), _favour(one)]
+        [
+            one.judge,
+            figures.percent(one.yes_share),
+            figures.percent(one.agreement),
+            _points(one.favour, one.favour_ci),
+        ]
         for one in study.judges
         if study.votes
     ]
