@@ -21,6 +21,11 @@ class JudgeDiagnostics(Record):
     longer: FiniteFloat | None  # of those, where both lengths are known and differ
     tie: FiniteFloat
     also_subject: bool
+    # Of its picks, the share for the model that the other judges' verdicts rate higher, where they tell.
+    agreement: FiniteFloat | None = None
+    against_rest: bool = False  # that share is clearly below half
+    # Its own model's share of the points under it, less what the other judges' ratings expect.
+    own_favour: FiniteFloat | None = None
 
 
 def diagnose(

@@ -12,6 +12,7 @@ from evalkit.bench.ratings.verdicts import verdict_table, write_verdicts
 from evalkit.bench.run.answers import Answers, freeze, generate
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.entries import check_entries, guarded
+from evalkit.bench.run.evidence import AskedLine, ReasonLine
 from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.judging import Judged, judge, read_prompt
 from evalkit.bench.run.plan import Plan, judges_that_are_subjects, make_plan
@@ -28,7 +29,7 @@ from evalkit.runs.history import remember
 from evalkit.runs.settings import Settings, identified, settings_digest, settings_of
 from evalkit.runs.usage import Spent
 from evalkit.store.digests import digest, text_digest
-from evalkit.store.records import write_json
+from evalkit.store.records import write_json, write_jsonl
 
 
 def inputs(bench: Bench, spec: BenchSpec) -> list[Path]:
@@ -64,6 +65,10 @@ def run_bench(
     plan.save(folder.schedule)
     judged, judges, judging = judge(bench, plan, answers, template, folder.verdict_cache, settings, purse)
     write_verdicts(folder.verdicts, (pair.verdict for pair in judged))
+    write_jsonl(folder.asked, (AskedLine(id=one.id, question=one.question) for one in bench.asked))
+    write_jsonl(
+        folder.reasons, (ReasonLine(**one.verdict._asdict(), reason=one.said.reason) for one in judged)
+    )
     record = _record(bench, spec, plan, answers, judged, judges)
     added = {
         **dict(Spent.total([judging, *(given.spent for given in answers.values())])),

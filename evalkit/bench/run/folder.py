@@ -18,6 +18,8 @@ class BenchFolder(RunFolder):
         self.receipt = receipt_of(self.responses)
         self.schedule = root / "schedule.json"
         self.verdicts = root / "verdicts.csv"
+        self.asked = root / "asked.jsonl"
+        self.reasons = root / "reasons.jsonl"
         self.ratings = root / "ratings.csv"
         self.features = root / "features.csv"
         self.answer_cache = root / BENCH_ANSWER_CACHE
@@ -30,7 +32,7 @@ class BenchFolder(RunFolder):
 
     def drop_results(self) -> None:
         """An earlier run's must not pass for those of a run that stops. Its calls stay in the caches."""
-        for path in (self.report, self.record, self.ratings, self.features, self.verdicts):
+        for path in (self.report, self.record, self.ratings, self.features, self.verdicts, self.reasons):
             path.unlink(missing_ok=True)
 
     def refuse_inputs(self, inputs: Iterable[Path]) -> None:
@@ -42,7 +44,15 @@ class BenchFolder(RunFolder):
 
     def require_ours(self) -> None:
         super().require_ours()
+        for path in (self.asked, self.reasons):
+            if holds_something(path) and not (path.is_file() and _starts_as_ours(path)):
+                raise not_ours(path)
         if not any(path.exists() for path in (self.record, self.answer_cache, self.receipt)):
             for path in (self.responses, self.verdicts, self.ratings, self.features):
                 if holds_something(path):
                     raise not_ours(path)
+
+
+def _starts_as_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(13) == b'{"version":1,'

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import FiniteFloat
 
+from evalkit.bench.ratings.controlled import StyleControl
 from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
 from evalkit.bench.ratings.elo import Ratings
 from evalkit.models.model import Identity
@@ -18,6 +19,7 @@ class SubjectRun(Record):
     persona: str | None  # the file's name
     calls: Attempts
     cut_off: int  # answers that reached the token limit, and were kept
+    refused: int = 0  # questions that the provider will not answer. They are final, and no failure
     probes: int  # answers for which the probe ran first, and held
     workers: tuple[str, ...]  # Ray nodes
 
@@ -85,6 +87,9 @@ class BenchRun(Record):
     settings: Settings | None = None
     calls: Calls | None = None
     cost: float | None = None  # US dollars; null too where a price is unknown
+    style: StyleControl | None = None  # under --style-control
+    private: bool = False  # its page leaves out questions, answers, reasons and addresses
+    bundled_set: int | None = None  # which of the bundled question sets; null where it was not stored
 
     def gaps(self) -> Iterator[str]:
         """What one part names and another lacks. A run leaves none."""
