@@ -9,6 +9,9 @@ from typing import Any
 
 import pyromark
 
+from evalkit.bench.features.formulas import with_plain_formulas
+from evalkit.bench.features.lists import Piece, count_lists, with_markdown_bullets
+
 # Stands where inline code or a URL was, so that its neighbours still split into sentences and quotations.
 HIDDEN = "\ufffc"
 
@@ -27,7 +30,7 @@ _TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>")
 @dataclass(frozen=True)
 class Prose:
     blocks: list[str]  # paragraphs, headings, items and cells, each on one line; a code block is HIDDEN
-    counts: Counter[str]  # by the parser's tag; of lists the outermost, of emphasis the unbroken runs
+    counts: Counter[str]  # by the parser's tag; of lists those a reader sees, of emphasis the unbroken runs
 
 
 def read_prose(markdown: str) -> Prose:
@@ -37,13 +40,17 @@ def read_prose(markdown: str) -> Prose:
     depth: dict[str, int] = dict.fromkeys(("List", "Strong", "Emphasis", "Image", "CodeBlock"), 0)
     ended_at: dict[str, int] = {}  # where in this block the last run of each emphasis ended
     in_code = False
+    pieces: list[Piece] = []
+    section = 0
+    list_ended_at = -1  # how many blocks there were when the last list ended
 
     event: Any
-    for event in _MARKDOWN.events(_composed(markdown)):
+    for event in _MARKDOWN.events(with_plain_formulas(with_markdown_bullets(_composed(markdown)))):
         if isinstance(event, str):
             if event != "Rule":
                 parts.append(" ")
                 continue
+            section, list_ended_at = section + (not depth["List"]), -1
             event = {"End": event}
         ((kind, value),) = event.items()
         if kind in ("Text", "Html"):
@@ -69,6 +76,15 @@ def read_prose(markdown: str) -> Prose:
                     depth[tag] -= 1
                     if tag in _INLINE:
                         ended_at[tag] = len(parts)
+                    elif tag == "List":
+                        list_ended_at = len(blocks)
+            elif tag == "Item":
+                pieces[-1].items += depth["List"] == 1
+            elif tag == "List":
+                if not depth[tag]:
+                    after_colon = bool(blocks) and blocks[-1].endswith((":", "："))
+                    pieces.append(Piece(value[tag], section, list_ended_at == len(blocks), after_colon))
+                depth[tag] += 1
             elif tag in depth:
                 if not depth[tag] and ended_at.get(tag) != len(parts):
                     counts[tag] += 1
@@ -77,11 +93,15 @@ def read_prose(markdown: str) -> Prose:
                     blocks.append(HIDDEN)
             elif tag in ("Heading", "Table"):
                 counts[tag] += 1
+                section += tag == "Heading" and not depth["List"]
+    counts["List"] = count_lists(pieces)
     return Prose(blocks, counts)
 
 
 def _composed(text: str) -> str:
-    """In NFC, and without the half surrogate pairs that the parser refuses."""
+    """In NFC, with one kind of line end, and without the half surrogate pairs that the parser refuses."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     if not unicodedata.is_normalized("NFC", text):
         # In pieces: normalising takes quadratic time on a long run of accents.
         text = re.sub(r"\S{1,200}", lambda piece: unicodedata.normalize("NFC", piece[0]), text)

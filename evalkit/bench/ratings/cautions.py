@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from evalkit.bench.ratings.indices import Rating
@@ -34,14 +34,19 @@ def cautions(traits: Mapping[str, TraitEvidence], anchor: str, resamples: int) -
     found = [wording.format(listed(where, 3)) for wording, where in places.items()]
     if 0 < resamples < _FEW_RESAMPLES:
         found.append(f"the bounds are rough: resamples is only {resamples}. Use 1,000 or more.")
+    return found + alike_names((model for trait in traits.values() for model in trait.ratings), "rated")
+
+
+def alike_names(models: Iterable[str], treated: str) -> list[str]:
+    """The warning, if one is due, that some names differ only in case, spacing or Unicode form."""
     spellings = defaultdict(list)
-    for model in sorted({model for trait in traits.values() for model in trait.ratings}):
+    for model in sorted(set(models)):
         spellings["".join(unicodedata.normalize("NFKC", model).casefold().split()).rstrip(".")].append(
             f'"{model}"'
         )
     if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
-        found.append(f"rated as different models: {listed(alike)}. If they are one, spell it one way.")
-    return found
+        return [f"{treated} as different models: {listed(alike)}. If they are one, spell it one way."]
+    return []
 
 
 def _about_trait(trait: TraitEvidence, anchor: str, resamples: int) -> Iterator[tuple[str, list[str]]]:

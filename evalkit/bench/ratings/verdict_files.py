@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
@@ -21,6 +21,14 @@ _VERSION = "evalkit_format"
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 50
 _NEEDED = f"A verdict table is CSV or JSONL with {', '.join(COLUMNS[:5])} and, if you like, judge."
+_OTHER_NAMES = {  # as labels
+    "trait": "criterion criteria dimension aspect attribute",
+    "question": "prompt promptid qid query instruction",
+    "model_a": "a left modelleft leftmodel first firstmodel model1 systema system1 generator1",
+    "model_b": "b right modelright rightmodel second secondmodel model2 systemb system2 generator2",
+    "winner": "verdict vote preference preferred choice outcome result",
+}
+_MISSPELT = 0.8  # at difflib's usual 0.6, "right" is near "trait"
 
 Rows = Iterator[tuple[int, Sequence[str]]]
 
@@ -90,10 +98,30 @@ def _find_header(top: list[str], path: Path) -> tuple[int, str]:
                 missing, best, place = absent, cells, above + 1
     if not best:
         raise EvalkitError(f"{path} has no header in its first {_HEADER_LINES} lines. {_NEEDED}")
-    spare = [cell.lower()[:80] for cell in best if label(cell) not in map(label, COLUMNS)]
-    near = get_close_matches(missing[0], spare, n=1)
-    remedy = f'If "{near[0]}" is {missing[0]}, rename it.' if near else _NEEDED
-    raise EvalkitError(f"{path}, line {place}: the header has no column {' or '.join(missing)}. {remedy}")
+    raise EvalkitError(
+        f"{path}, line {place}: the header has no column {' or '.join(missing)}. {_remedy(missing, best)}"
+    )
+
+
+def _remedy(missing: list[str], header: list[str]) -> str:
+    meant = {_column_meant(cell[:80]): cell[:80].strip() for cell in reversed(header)}
+    guesses = [f'"{meant[column]}" is {column}' for column in missing if column in meant]
+    if not guesses:
+        return _NEEDED
+    hint = f"If {' and '.join(guesses)}, rename {'them' if len(guesses) > 1 else 'it'}."
+    return hint if len(guesses) == len(missing) else f"{hint} {_NEEDED}"
+
+
+def _column_meant(heading: str) -> str | None:
+    """The column that a heading is another name for, or is nearer to in spelling than to any other."""
+    word = label(heading)
+    for column, names in _OTHER_NAMES.items():
+        if word in names.split():
+            return column
+    *_, (second, _), (best, column) = sorted(
+        (SequenceMatcher(None, word, label(column)).ratio(), column) for column in COLUMNS
+    )
+    return column if best >= _MISSPELT and best > second else None
 
 
 def _csv_rows(lines: Iterator[str], above: int, delimiter: str, path: Path) -> Rows:

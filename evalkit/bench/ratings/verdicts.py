@@ -20,10 +20,14 @@ Column = NDArray[np.int32]
 
 A_WON, TIE, B_WON = 2, 1, 0
 _UNREAD = -1
+_TIES = (
+    "tie, tied, draw, equal, A=B, both, neither, tie (bothbad), tie (bothgood), both_bad, both_good, "
+    "both are bad, both are good, equally bad, equally good, no preference, tievote, bothbad_vote"
+)
 _POINTS = (
     dict.fromkeys(("a", "modela"), A_WON)
     | dict.fromkeys(("b", "modelb"), B_WON)
-    | dict.fromkeys(("tie", "draw", "tiebothbad"), TIE)
+    | dict.fromkeys(map(label, _TIES.split(",")), TIE)
 )
 
 

@@ -23,14 +23,18 @@ def command(
     from pydantic import RootModel
 
     from evalkit.bench.features.counts import mean_features, read_responses
+    from evalkit.bench.ratings.cautions import alike_names
+    from evalkit.logs import warn
     from evalkit.report.bench.features import print_features, write_features_csv
     from evalkit.store.paths import refuse_overwrite
 
     refuse_overwrite([csv] if csv else [], responses)
     means = mean_features(read_responses(responses))
+    warnings = alike_names(means, "counted")
     if csv:
         write_features_csv(csv, means)
     if as_json:
-        options.print_json(RootModel({"features": means}))
+        options.print_json(RootModel({"features": means, "warnings": warnings}))
     else:
         print_features(means)
+    warn(warnings)

@@ -13,6 +13,7 @@ from evalkit.errors import EvalkitError
 from tests.support.machine import shared_data
 
 TABLE = "| a | b |\n|---|---|\n| c | d |\n"
+ONE_LIST_TO_A_READER = ("10) foo\n   - bar\n", "1. foo\n2. bar\n3) baz\n")  # two in CommonMark
 COUNTS = {
     "characters": [
         ("**Hi** [there](https://x.org/a)", 8),
@@ -120,6 +121,7 @@ def test_lists_headings_and_tables_agree_with_the_specifications_html(name, at_l
             lists += not depth
             depth += -1 if closing else 1
         found = text_features(example["markdown"])
+        lists -= example["markdown"] in ONE_LIST_TO_A_READER
         expected = lists, len(re.findall(r"<h\d>", html)), html.count("<table>")
         assert (found["lists"], found["headings"], found["tables"]) == expected, example["example"]
 
@@ -138,6 +140,10 @@ LONG_RUNS = """
 from evalkit.bench.features.counts import text_features
 for run in ["*", "[", "> ", "“““““", "'a ", "<!--", "www.(", "A.", "*a ", "`a", "\u0301\u0316"]:
     text_features(run * 100_000 + ". The end.")
+for run in ["$a ", "$ ", "$$a$", r"\\(", r"\\[a_", r"\\begin{", "}_{", "•", "\\t• a\\n", "1. a\\n- b\\n"]:
+    text_features(run * 50_000)
+for run in ["_", " ", "\\n ", " *"]:
+    text_features("• $$a $b" + run * 100_000)
 print(text_features("🇩🇪" * 100_000)["emojis"], text_features("(" * 100_000 + ")" * 100_000)["parentheses"])
 """
 
@@ -158,6 +164,8 @@ PIECES = [
     "\n\n",
     "```",
     "1. ",
+    "2. ",
+    *"•$\\{}^",
     "word",
     "It's",
     "NASA",

@@ -106,6 +106,35 @@ def test_a_faulty_file_is_refused_with_its_place_and_cause(read, cause):
         read(REFUSED[cause])
 
 
+@pytest.mark.parametrize(
+    "word",
+    ["both_bad", "Both Bad", "both-good", "tie (both bad)", "bothbad_vote", "tievote", "A=B", "neither"],
+)
+def test_another_arenas_word_for_a_tie_is_a_tie(read, word):
+    assert read(CLEAN.replace("tie", word)) == ROWS
+    assert read(JSONL.replace("tie", word)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("header", "remedy"),
+    [
+        ("trait,question,model_a,right,winner", 'If "right" is model_b, rename it.$'),
+        ("question,model_a,model_b,winner,right", "no column trait. A verdict table is"),
+        (
+            "prompt,left,right,winner",
+            '"left" is model_a and "right" is model_b, rename them. A verdict table',
+        ),
+        ("trait,question,Model 2,Model 1,winner", 'If "Model 1" is model_a and "Model 2" is model_b'),
+        ("trait,question,model,model_b,winner", "no column model_a. A verdict table is"),
+        ("trait,question,modle_b,winner", 'model_a or model_b. If "modle_b" is model_b, rename it. A'),
+        ("triat,question_id,model_a,model_b,winner", 'If "triat" is trait and "question_id" is question'),
+    ],
+)
+def test_a_hint_names_only_the_column_that_a_heading_stands_for(read, header, remedy):
+    with pytest.raises(EvalkitError, match=remedy):
+        read(f"{header}\n{BODY}")
+
+
 def test_an_endless_line_is_refused(read):
     with pytest.raises(EvalkitError, match="over the limit of 16 MiB a line"):
         read(HEADER + "x" * (limits.LINE_CHARS + 1))
