@@ -11,7 +11,7 @@ from evalkit.stats.bradley_terry import Fit, Floats, reached, refit
 from evalkit.stats.student import t_quantile
 
 Codes = NDArray[np.intp]
-Draw = Callable[[np.random.Generator, int], Floats]  # that many resampled tables of wins
+Draw = Callable[[np.random.Generator, int], Floats]  # that many resamples: tables of wins, or counts of rows
 
 DRAWS_PER_RESAMPLE = 50
 # These keep the working arrays in the processor's cache.
@@ -72,6 +72,25 @@ def by_cluster(outcomes: Outcomes, cluster: Codes) -> Draw:
         return _wins(outcomes.models, drawn)
 
     return draw
+
+
+def rows_by_verdict(counts: Codes) -> Draw:
+    """Like `by_verdict`, for rows that each stand for `counts` verdicts. A resample is their new counts."""
+    rows = np.repeat(np.arange(len(counts)), counts)
+
+    def draw(random: np.random.Generator, resamples: int) -> Floats:
+        drawn = np.empty((resamples, len(counts)))
+        for resample, picks in zip(drawn, _below(len(rows), resamples, random), strict=True):
+            resample[:] = np.bincount(rows.take(picks), minlength=len(counts))
+        return drawn
+
+    return draw
+
+
+def rows_by_cluster(counts: Codes, cluster: Codes) -> Draw:
+    """Like `by_cluster`, for rows that each stand for `counts` verdicts. A resample is their new counts."""
+    clusters = rows_by_verdict(np.ones(cluster.max() + 1, dtype=np.intp))
+    return lambda random, resamples: clusters(random, resamples).take(cluster, axis=1) * counts
 
 
 def _below(total: int, rows: int, random: np.random.Generator) -> Iterator[NDArray[np.int64]]:

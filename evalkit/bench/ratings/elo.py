@@ -2,11 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from difflib import get_close_matches
 from threading import Event
+from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -25,8 +26,11 @@ from evalkit.store.records import Record
 ANCHOR_ELO = 1000
 MAX_MODELS = 1000
 MAX_TRAITS = 1000
-_ELO_PER_LOG_ODDS = 400 / np.log(10)
+ELO_PER_LOG_ODDS = 400 / np.log(10)
 _BENCH_ORDER = {trait: place for place, trait in enumerate(t for ts in INDICES.values() for t in ts)}
+
+_Given = TypeVar("_Given")
+_Found = TypeVar("_Found")
 
 
 class Ratings(Record):
@@ -63,25 +67,15 @@ def rate(
     A trait's result depends on its own verdicts and the seed: not on their order, other traits or the cores.
     """
     _check(table, anchor, resamples, seed, resample)
-    traits = [
-        _trait(table, *entry, anchor) for entry in zip(table.traits, rows_by_code(table.trait), strict=True)
-    ]
-    traits.sort(key=lambda trait: _BENCH_ORDER.get(trait.name, len(_BENCH_ORDER)))
-    stop = Event()
-    # One BLAS thread: the matrices are small, and more threads would change the last digits.
-    with (
-        progress("Rating traits", len(traits)) as advance,
-        threadpool_limits(1, user_api="blas"),
-        ThreadPoolExecutor(_cores()) as pool,
-    ):
-        rated = {}
-        try:
-            results = pool.map(lambda t: _rate_trait(t, anchor, resamples, seed, resample, stop), traits)
-            for trait, result in zip(traits, results, strict=True):
-                rated[trait.name] = result
-                advance()
-        finally:
-            stop.set()
+    traits = {
+        name: _trait(table, name, rows, anchor)
+        for name, rows in zip(table.traits, rows_by_code(table.trait), strict=True)
+    }
+    rated = for_each_trait(
+        "Rating traits",
+        traits,
+        lambda trait, stop: _rate_trait(trait, anchor, resamples, seed, resample, stop),
+    )
     ratings = {name: evidence.ratings for name, evidence in rated.items()}
     return Ratings(
         traits=ratings,
@@ -94,6 +88,54 @@ def rate(
         resamples=resamples,
         seed=seed,
     )
+
+
+def for_each_trait(
+    label: str, traits: Mapping[str, _Given], work: Callable[[_Given, Event], _Found]
+) -> dict[str, _Found]:
+    """Work on all cores, with results in the bench's order. The event tells `work` to give up."""
+    names = sorted(traits, key=lambda name: _BENCH_ORDER.get(name, len(_BENCH_ORDER)))
+    stop, found = Event(), {}
+    # One BLAS thread: the matrices are small, and more threads would change the last digits.
+    with (
+        progress(label, len(names)) as advance,
+        threadpool_limits(1, user_api="blas"),
+        ThreadPoolExecutor(_cores()) as pool,
+    ):
+        try:
+            for name, result in zip(names, pool.map(lambda n: work(traits[n], stop), names), strict=True):
+                found[name] = result
+                advance()
+        finally:
+            stop.set()
+    return found
+
+
+def trait_random(trait: str, seed: int) -> np.random.Generator:
+    return np.random.Generator(
+        np.random.SFC64([seed, *hashlib.sha256(trait.encode(errors="replace")).digest()])
+    )
+
+
+def ranked(
+    models: Sequence[str], anchor: str, strengths: Floats, resampled: Floats | None, questions: int | None
+) -> dict[str, Rating]:
+    """Ratings from log odds, the highest first. `questions` is their number, where they were resampled."""
+
+    def on_elo_scale(strengths: Floats) -> Floats:
+        elos: Floats = ELO_PER_LOG_ODDS * (strengths - strengths[..., [models.index(anchor)]])
+        return elos + ANCHOR_ELO
+
+    elos = on_elo_scale(strengths)
+    lows: Sequence[float | None] = [None] * len(elos)
+    highs = lows
+    if resampled is not None:
+        lows, highs = np.round(bootstrap.interval(on_elo_scale(resampled), elos, questions), 4).tolist()
+    ratings = {
+        model: Rating(elo=elo, low=low, high=high)
+        for model, elo, low, high in zip(models, elos.round(4).tolist(), lows, highs, strict=True)
+    }
+    return dict(sorted(ratings.items(), key=lambda entry: -entry[1].elo))
 
 
 def _cores() -> int:
@@ -144,10 +186,6 @@ def _trait(table: VerdictTable, name: str, rows: bootstrap.Codes, anchor: str) -
 def _rate_trait(
     trait: _Trait, anchor: str, resamples: int, seed: int, resample: Resample, stop: Event
 ) -> TraitEvidence:
-    def on_elo_scale(strengths: Floats) -> Floats:
-        elos: Floats = _ELO_PER_LOG_ODDS * (strengths - strengths[..., [trait.models.index(anchor)]])
-        return elos + ANCHOR_ELO
-
     wins = trait.outcomes.wins()
     questions = int(trait.question.max()) + 1 if resample == "questions" else None
     draw = (
@@ -155,9 +193,7 @@ def _rate_trait(
         if questions
         else bootstrap.by_verdict(trait.outcomes)
     )
-    random = np.random.Generator(
-        np.random.SFC64([seed, *hashlib.sha256(trait.name.encode(errors="replace")).digest()])
-    )
+    random = trait_random(trait.name, seed)
     batches, redraws = [], 0
     try:
         full = bradley_terry.fit(wins)
@@ -171,19 +207,10 @@ def _rate_trait(
             f"the fit of the trait {trait.name} did not converge. Add verdicts between close models."
         ) from cause
 
-    elos = on_elo_scale(full.strengths)
-    lows: Sequence[float | None] = [None] * len(elos)
-    highs = lows
-    if 0 < resamples == sum(map(len, batches)):
-        bounds = bootstrap.interval(on_elo_scale(np.concatenate(batches)), elos, questions)
-        lows, highs = np.round(bounds, 4).tolist()
-    ratings = {
-        model: Rating(elo=elo, low=low, high=high)
-        for model, elo, low, high in zip(trait.models, elos.round(4).tolist(), lows, highs, strict=True)
-    }
+    resampled = np.concatenate(batches) if 0 < resamples == sum(map(len, batches)) else None
     won, lost = wins.sum(axis=1), wins.sum(axis=0)
     return TraitEvidence(
-        ratings=dict(sorted(ratings.items(), key=lambda entry: -entry[1].elo)),
+        ratings=ranked(trait.models, anchor, full.strengths, resampled, questions),
         verdicts=dict(zip(trait.models, (won + lost).astype(int).tolist(), strict=True)),
         one_sided=[trait.models[model] for model in np.flatnonzero(won * lost == 0)],
         questions=questions,

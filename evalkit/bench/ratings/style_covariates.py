@@ -1,0 +1,71 @@
+"""Length and Markdown as covariates of a verdict, and which of them a trait's verdicts can measure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalkit.bench.features.counts import ANSWER_CHARS, text_features
+from evalkit.models.thinking import without_thinking
+from evalkit.stats.bootstrap import Codes
+from evalkit.stats.bradley_terry import Floats
+
+COVARIATES = ("length", "headings", "lists", "bold")
+
+# Shares of a covariate's sum of squares.
+_NOTHING_LEFT = 0.001
+_LITTLE_LEFT = 0.05
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Places in COVARIATES. One that is in neither list does not vary, or repeats the kept ones."""
+
+    kept: list[int]
+    confounded: list[int]  # as good as fixed for each model
+    weak: bool  # the model explains nearly all of a kept one
+
+
+def style_of(answer: str) -> list[float]:
+    """An answer's counts, in the order of COVARIATES. Length takes in code, which a judge sees too."""
+    features = text_features(answer[:ANSWER_CHARS])
+    return [len(without_thinking(answer).strip()), *(features[name] for name in COVARIATES[1:])]
+
+
+def contrasts(first: Floats, second: Floats) -> Floats:
+    """Arena-Hard's difference over the sum. Unlike theirs it is never centred: equal style must give 0."""
+    found: Floats = (first - second) / (first + second + 1)
+    return found
+
+
+def usual_contrasts(models: Codes, styles: Floats) -> Floats:
+    """The contrasts if every answer had its model's mean style. `styles[covariate, side, row]`."""
+    answers = np.bincount(models.ravel())
+    means = np.array([np.bincount(models.ravel(), style.ravel()) / answers for style in styles])
+    return contrasts(means[:, models[0]], means[:, models[1]])
+
+
+def choose(products: Floats, beyond_models: Floats, unusual: Floats) -> Choice:
+    """Take the covariates in order, each if it adds to the models and to those already taken.
+
+    `products` are the contrasts' sums of squares and products, and `beyond_models` what the models leave of
+    them. `unusual` is each one's sum of squares about `usual_contrasts`. It is needed because a contrast is
+    not linear: styles that are fixed for each model still leave a remainder beyond the models.
+    """
+    kept: list[int] = []
+    confounded, weak = [], False
+    for at, total in enumerate(products.diagonal()):
+        if _left(products, at, kept) <= _NOTHING_LEFT * total:
+            continue
+        own = min(_left(beyond_models, at, kept), unusual[at]) / total
+        if own <= _NOTHING_LEFT:
+            confounded.append(at)
+        else:
+            kept.append(at)
+            weak |= bool(own < _LITTLE_LEFT)
+    return Choice(kept, confounded, weak)
+
+
+def _left(products: Floats, at: int, others: list[int]) -> float:
+    """The sum of squares of one covariate that the others do not explain."""
+    shared = products[others, at]
+    return float(products[at, at] - shared @ np.linalg.solve(products[np.ix_(others, others)], shared))
