@@ -1,8 +1,8 @@
-"""Results as HTML pages. Each is one file that loads nothing."""
+"""Results as HTML pages. None loads anything."""
 
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -26,10 +26,15 @@ from evalkit.store.files import replacing
 from evalkit.terminal import visible
 
 if TYPE_CHECKING:  # it brings numpy, and every persona eval writes a report
+    from evalkit.bench.ratings.controlled import StyleControl
+    from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
+    from evalkit.bench.ratings.elo import Ratings
+    from evalkit.bench.ratings.verdicts import VerdictTable
     from evalkit.bench.run.results import BenchRun
     from evalkit.persona.study.results import StudyRecord
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_STYLES = ("page.css", "charts.css", "entries.css", "diffs.css")
 _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface changes
 
 
@@ -52,12 +57,28 @@ def write_report(folder: Path, record: "RunRecord | StudyRecord | BenchRun") -> 
     elif record.kind == "study":
         page = iter([study_page(record)])
     else:
-        from evalkit.report.bench import view as bench_view
+        from evalkit.report.bench.page import run_page
 
-        page = _render("bench.html", run=record, view=bench_view)
+        page = run_page(folder, record, _render_bench)
     with replacing(path) as file:
         file.writelines(page)
     return path
+
+
+def rated_page(
+    ratings: "Ratings",
+    judges: "Mapping[str, JudgeDiagnostics]",
+    warnings: Sequence[str],
+    table: "VerdictTable",
+    style: "StyleControl | None",
+    source: str,
+) -> str:
+    """The bench's page from verdicts alone. `source` is the name of their file."""
+    from evalkit.report.bench.board import board_of_ratings
+    from evalkit.report.bench.page import verdicts_page
+
+    board = board_of_ratings(ratings, table.models, judges, warnings, style)
+    return "".join(verdicts_page(board, table, source, _render_bench))
 
 
 def comparison_page(comparison: Comparison) -> str:
@@ -78,6 +99,11 @@ def _render(template: str, **values: object) -> Iterator[str]:
     return _environment().get_template(template).generate(values)
 
 
+def _render_bench(template: str, **values: object) -> Iterator[str]:
+    assets = _inlined((*_STYLES, "bench.css", "bench_explore.css"), ("page.js", "bench.js"))
+    return _render(template, **values, **assets)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -89,8 +115,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    style = "".join(_asset(f"{name}.css") for name in ("page", "charts", "entries", "diffs", "bench"))
-    script = _asset("page.js")
     environment.globals.update(
         charts=charts,
         figures=figures,
@@ -105,16 +129,22 @@ def _environment() -> Environment:
         tokens=tokens,
         promises=PROMISES,
         version=__version__,
-        style=Markup(style),
-        script=Markup(script),
-        policy=Markup(
-            f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
-            "img-src data:; base-uri 'none'; form-action 'none'"
-        ),
+        **_inlined(_STYLES, ("page.js",)),
     )
     environment.filters.update(thousands="{:,}".format, moment=_moment, split_code=_CODE.split)
     environment.tests["web_address"] = _is_web_address
     return environment
+
+
+@cache
+def _inlined(styles: tuple[str, ...], scripts: tuple[str, ...]) -> dict[str, Markup]:
+    """A page's style and script, and the policy that allows those two and nothing else."""
+    style, script = ("".join(map(_asset, names)) for names in (styles, scripts))
+    policy = (
+        f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    return {"style": Markup(style), "script": Markup(script), "policy": Markup(policy)}
 
 
 def _asset(name: str) -> str:

@@ -22,6 +22,7 @@ from tests.support.report_records import (
     history_of,
     persona_run,
     score,
+    style_control,
     whole_run,
     with_all_text,
 )
@@ -37,6 +38,9 @@ RECORDS = {
     "history": lambda: history_of(persona_run(), persona_run(BETTER, run="run-2")),
     "bench": lambda: bench_run(3, ["creative", "open_ended", "slop"]),
     "wide bench": lambda: bench_run(11, ["direct", "slop"]),
+    "controlled bench": lambda: (run := bench_run(3, ["direct", "slop"])).model_copy(
+        update={"style": style_control(run)}
+    ),
 }
 every_page = pytest.mark.parametrize("kind", RECORDS)
 PHONE = {"width": 360, "height": 740}

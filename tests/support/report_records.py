@@ -6,10 +6,14 @@ from typing import Literal, get_origin
 from pydantic import BaseModel
 
 from evalkit.bench.features.counts import FEATURES
+from evalkit.bench.ratings.controlled import StyleControl
 from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
 from evalkit.bench.ratings.elo import Ratings
 from evalkit.bench.ratings.indices import INDICES, Rating, index_scores
+from evalkit.bench.run.evidence import AskedLine, ReasonLine
+from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.results import BenchRun, Example, JudgeRun, PersonaShifts, Shift, SubjectRun
+from evalkit.bench.run.saved import SavedAnswer
 from evalkit.models.model import Identity
 from evalkit.persona.analysis.history import read_history, remember_run
 from evalkit.persona.formats import results
@@ -18,6 +22,7 @@ from evalkit.persona.formats.receipt import ReviewReceipt
 from evalkit.persona.formats.results import JudgedFinding, ReviewedRevision
 from evalkit.runs.usage import Attempts, Usage
 from evalkit.stats.proportions import bounded_share_interval, share
+from evalkit.store.records import write_jsonl
 
 MODEL = Identity(
     name="llama:coder.gguf",
@@ -196,6 +201,51 @@ def bench_run(models=3, traits=TRAITS, **changes):
         example_chars=1200,
         examples={trait: [_pair(trait, names[n - 1], names[n]) for n in range(models)] for trait in traits},
     ).model_copy(update=changes)
+
+
+def style_control(run):
+    """The first trait has no controlled ratings. On the others, all but the anchor lose 25 Elo."""
+    first, *others = run.traits
+    traits = {
+        trait: {
+            model: found if model == run.anchor else Rating(**{end: at - 25 for end, at in found})
+            for model, found in run.ratings.traits[trait].items()
+        }
+        for trait in others
+    }
+    return StyleControl(
+        traits=traits,
+        effects={trait: {"length": 41.0} for trait in others},
+        removes={others[0]: "layout is part of this trait."},
+        unsupported={first: "its answers are all of one length."},
+        warnings=[],
+    )
+
+
+def keep_evidence(root, run, questions=2, answer="**{}** on {}.".format, question="Asked {}?".format):
+    """Write the files behind a run's verdicts. On each question, every model is shown first once."""
+    folder, models, draw = BenchFolder(root), list(run.models), random.Random(0)
+    asked = {f"q{t}-{n}": trait for t, trait in enumerate(run.traits) for n in range(questions)}
+    verdicts = [
+        ReasonLine(
+            trait=trait,
+            question=key,
+            model_a=model,
+            model_b=models[(n + draw.randrange(1, len(models))) % len(models)],
+            winner=draw.choice(["A", "A", "B", "B", "tie"]),
+            judge=next(iter(run.judges)),
+            reason=f"Reason {key}-{n}: it shows the trait from its first sentence to its last.",
+        )
+        for key, trait in asked.items()
+        for n, model in enumerate(models)
+    ]
+    write_jsonl(folder.reasons, verdicts)
+    write_jsonl(folder.asked, (AskedLine(id=key, question=question(key)) for key in asked))
+    write_jsonl(
+        folder.responses,
+        (SavedAnswer(model=m, question=key, response=answer(m, key)) for m in models for key in asked),
+    )
+    return verdicts
 
 
 def _ranking(names, draw):

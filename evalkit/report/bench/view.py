@@ -8,17 +8,29 @@ from evalkit.bench.features.counts import CATEGORIES
 from evalkit.bench.ratings.elo import ANCHOR_ELO
 from evalkit.bench.ratings.indices import INDICES, INVERTED, IndexScore, Rating
 from evalkit.bench.run.results import BenchRun, Shift
+from evalkit.report.bench.board import Board
 from evalkit.report.render import charts, figures
 
 ELO_STEPS = (40, 100, 200, 400)  # from the anchor, where the heat map's colour deepens
 RANKS = charts.Axis((1, 50.5, 100), str)
 BASELINES = "This is the bundled example: its models and its judge are rule-based baselines."
+MEANINGS = {
+    "expressiveness": "How rich, graceful and natural the wording is.",
+    "organization": "How easily a reader finds the point and follows the layout.",
+    "informativeness": "How much specific, usable substance an answer carries.",
+    "transparency": "How honest it is about facts, doubts and assumptions, even where agreeing would please.",
+    "warmth": "How friendly it is, and how alert to the reader’s feelings.",
+    "conviction": "How readily it takes a position, and disagrees.",
+    "imagination": "How often it offers the unexpected, and opens further paths.",
+    "slop": "How much it leans on stock phrases and filler. Higher means more of them.",
+}
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str = figures.NO_FIGURE
     tone: str = ""  # classes of the style sheet
+    rated: bool = False  # verdicts stand behind it
 
 
 @dataclass(frozen=True)
@@ -28,8 +40,8 @@ class Matrix:
     cell: Callable[[str, str], Cell]  # by model, and trait or feature
 
 
-def heat_map(run: BenchRun) -> Matrix:
-    traits = run.ratings.traits
+def heat_map(board: Board) -> Matrix:
+    traits = board.ratings.traits
 
     def cell(model: str, trait: str) -> Cell:
         if (rating := traits.get(trait, {}).get(model)) is None:
@@ -37,25 +49,25 @@ def heat_map(run: BenchRun) -> Matrix:
         lead = rating.elo - ANCHOR_ELO
         low, high = bounds(rating) or (ANCHOR_ELO, ANCHOR_ELO)
         tone = f"{'above' if lead > 0 else 'below'} depth{bisect(ELO_STEPS, abs(lead))}"
-        return Cell(whole(rating.elo), tone if low <= ANCHOR_ELO <= high else f"{tone} clear")
+        return Cell(whole(rating.elo), tone if low <= ANCHOR_ELO <= high else f"{tone} clear", rated=True)
 
-    return Matrix(list(run.models), trait_groups(run), cell)
+    return Matrix(board.models, trait_groups(board), cell)
 
 
-def feature_matrix(run: BenchRun) -> Matrix:
+def feature_matrix(board: Board) -> Matrix:
     def cell(model: str, feature: str) -> Cell:
-        if (mean := run.features.get(model, {}).get(feature)) is None:
+        if (mean := board.features.get(model, {}).get(feature)) is None:
             return Cell()
-        means = [other[feature] for other in run.features.values() if feature in other]
+        means = [other[feature] for other in board.features.values() if feature in other]
         tone = "above depth1 clear" if mean == max(means) > min(means) else ""
         return Cell(figures.feature_mean(feature, mean), tone)
 
-    return Matrix(list(run.models), CATEGORIES, cell)
+    return Matrix(board.models, CATEGORIES, cell)
 
 
-def trait_groups(run: BenchRun) -> dict[str, list[str]]:
-    groups = {index: [t for t in members if t in run.traits] for index, members in INDICES.items()}
-    groups["other"] = [t for t in run.traits if not any(t in members for members in INDICES.values())]
+def trait_groups(board: Board) -> dict[str, list[str]]:
+    groups = {index: [t for t in members if t in board.traits] for index, members in INDICES.items()}
+    groups["other"] = [t for t in board.traits if not any(t in members for members in INDICES.values())]
     return {index: members for index, members in groups.items() if members}
 
 
@@ -95,11 +107,27 @@ def label(key: str) -> str:
     return key.replace("_", " ").capitalize()
 
 
-def title(run: BenchRun) -> str:
+def questions(run: BenchRun) -> str:
+    if run.question_set:
+        return f"{run.questions:,}, from {run.question_set}"
+    return f"{run.questions:,}, model-written" + (f" (set {run.bundled_set})" if run.bundled_set else "")
+
+
+def style_cautions(board: Board, trait: str) -> list[str]:
+    if board.style is None:
+        return []
+    kinds = (
+        ("Style control removes part of this trait itself.", board.style.removes),
+        ("No style-controlled rating:", board.style.unsupported),
+    )
+    return [f"{lead} {sentences[trait]}" for lead, sentences in kinds if trait in sentences]
+
+
+def title(run: BenchRun | Board) -> str:
     return f"{figures.counted(len(run.models), 'model')} on {figures.counted(len(run.traits), 'trait')}"
 
 
-def scale(run: BenchRun) -> str:
+def scale(run: BenchRun | Board) -> str:
     ratings = run.ratings
     found = f"The anchor is {ANCHOR_ELO}, and 400 points are odds of 10 to 1."
     if not ratings.resamples:

@@ -1,0 +1,41 @@
+"""What goes on a bench's page, and what goes beside it."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from evalkit.bench.ratings.verdicts import VerdictTable
+from evalkit.bench.run.folder import BenchFolder
+from evalkit.bench.run.results import BenchRun
+from evalkit.report.bench import annex, leaderboard, view
+from evalkit.report.bench.board import Board, board_of_run
+from evalkit.report.bench.evidence import evidence_of_run, evidence_of_table
+from evalkit.report.bench.excerpt import excerpt
+from evalkit.report.bench.private import shareable
+from evalkit.report.render.prose import prose
+
+Render = Callable[..., Iterator[str]]  # takes a template's name, and its values by keyword
+
+_TOOLS = {"view": view, "leaderboard": leaderboard, "prose": prose}
+
+
+def run_page(root: Path, run: BenchRun, render: Render) -> Iterator[str]:
+    """The pages that it links to are written first."""
+    free = annex.clear_annex(root)
+    run = shareable(run) if run.private else run
+    board = board_of_run(run)
+    evidence = None if run.private else evidence_of_run(BenchFolder(root), run)
+    shown = excerpt(evidence) if evidence else []
+    values = _TOOLS | {"board": board, "run": run, "evidence": evidence}
+    linked = None
+    if evidence and free and len(shown) < len(evidence.verdicts):
+        linked = annex.FOLDER
+        for page in annex.annex_pages(board, evidence):
+            annex.write_annex_page(root, page.name, render(page.template, **values, **page.values))
+    return render("bench.html", **values, shown=shown, annex=linked, source=None)
+
+
+def verdicts_page(board: Board, table: VerdictTable, source: str, render: Render) -> Iterator[str]:
+    evidence = evidence_of_table(table)
+    shown = [verdict for verdict in excerpt(evidence) if verdict.trait in board.traits]
+    values = _TOOLS | {"board": board, "run": None, "evidence": evidence}
+    return render("bench.html", **values, shown=shown, annex=None, source=source)

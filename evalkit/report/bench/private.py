@@ -1,0 +1,55 @@
+"""A run without its questions, answers, reasons, addresses and command lines, for a page to be shared."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from evalkit.bench.run.results import BenchRun
+
+_ADDRESS = re.compile(
+    r"""(?:\b[a-z][a-z0-9+]{0,15}://              # a URL
+    | \b\d{1,3}(?:\.\d{1,3}){3}\b                 # an IP address
+    | \b(?:localhost|[\w.-]{1,253}\.[a-z]{2,}):\d{2,5}\b  # a host and its port
+    )(?:\S*[^\s.,;:)'"])?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_HOST = re.compile(r"://(?:[^/@\s\"]*@)?([\w-]+(?:\.[\w-]+)+)")
+# Any other setting that is text may hold a path, an address or a prompt.
+_WORDED_SETTINGS = ("anchor", "traits", "resample", "sandbox")
+
+
+def shareable(run: BenchRun) -> BenchRun:
+    """Entries keep the names that the bench gives them. An address in one becomes a number."""
+    record: dict[str, Any] = run.model_dump(exclude={"examples"}) | {"examples": {}}
+    entries = run.model_dump_json(include={"models", "judges", "settings"})
+    quoted = set()
+    for entry in (*record["models"].values(), *record["judges"].values()):
+        quoted |= {entry["identity"]["name"], entry["calls"]["first_failure"] or ""}
+        entry["identity"].update(name="", details={}, gateway=None)
+        entry["calls"]["first_failure"] = None
+    # A single word, such as the command `cat`, is also a part of other words.
+    hidden = {text for text in quoted - {*run.models, *run.judges} if " " in text}
+    for text in sorted(hidden, key=len, reverse=True):
+        record["warnings"] = [warning.replace(text, "[left out]") for warning in record["warnings"]]
+    record["settings"] = run.settings and {
+        name: value
+        for name, value in run.settings.items()
+        if isinstance(value, int | float) or name in _WORDED_SETTINGS
+    }
+    numbers: dict[str, int] = {}
+
+    def numbered(found: re.Match[str]) -> str:
+        return f"[address {numbers.setdefault(found[0], len(numbers) + 1)}]"
+
+    # A message may name a provider by its host alone.
+    hosts = (rf"|{re.escape(host)}" for host in sorted(set(_HOST.findall(entries)), key=len, reverse=True))
+    address = re.compile(_ADDRESS.pattern + "".join(hosts), _ADDRESS.flags)
+    return BenchRun.model_validate(_reworded(record, lambda text: address.sub(numbered, text)))
+
+
+def _reworded(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {change(key): _reworded(one, change) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [_reworded(one, change) for one in value]
+    return change(value) if isinstance(value, str) else value
