@@ -22,6 +22,7 @@ from evalkit.bench.ratings import elo as _ratings
 from evalkit.bench.ratings import verdicts as _verdicts
 from evalkit.bench.ratings.elo import Ratings
 from evalkit.bench.ratings.indices import IndexScore, Rating
+from evalkit.bench.ratings.links import thin_links
 from evalkit.bench.run.estimate import Estimate as BenchEstimate
 from evalkit.bench.run.results import BenchRun
 from evalkit.bench.spec import BenchSpec, Resample
@@ -205,7 +206,8 @@ def rate(
     else:
         rows = _cells(verdicts, _verdicts.Verdict._fields[:5])
         table = _verdicts.verdict_table(_verdicts.Verdict(*row) for row in rows)
-    return _ratings.rate(table, str(anchor), resamples, seed, resample)
+    ratings = _ratings.rate(table, str(anchor), resamples, seed, resample)
+    return ratings.model_copy(update={"warnings": [*ratings.warnings, *thin_links(table)]})
 
 
 def text_features(text: str) -> dict[str, float]:

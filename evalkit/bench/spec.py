@@ -22,3 +22,5 @@ class BenchSpec(Spec):
     seed: int = setting(0, least=0)
     resamples: int = setting(1000, least=0, most=MAX_RESAMPLES)
     resample: Resample = "verdicts"
+    style_control: bool = False
+    private: bool = setting(False, decisive=False)

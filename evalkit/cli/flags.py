@@ -69,6 +69,8 @@ FLAGS = {
     "seed": Flag("The same seed gives the same random draws."),
     "resamples": Flag("Refits behind the intervals; 0 for none."),
     "resample": Flag("verdicts describes these questions; questions allows for new ones."),
+    "style_control": Flag("Also rate with length and Markdown held equal."),
+    "private": Flag("Keep questions, answers, reasons and addresses out of report.html."),
     "sandbox": Flag("auto takes the first that works."),
     "image": Flag("Your own Docker image for the model."),
     "mount": Flag("A file or folder that the model may read. Repeat for more."),

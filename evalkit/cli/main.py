@@ -11,6 +11,7 @@ import typer
 
 from evalkit import __version__
 from evalkit.cli import audit, doctor, report
+from evalkit.cli.bench import compare as compare_models
 from evalkit.cli.bench import features, questions, rate, run
 from evalkit.cli.dataset import build, show
 from evalkit.cli.persona import (
@@ -79,7 +80,7 @@ for group, modules in (
     ),
     (dataset, (build, show)),
     (persona, (reviewers, extract, improve)),
-    (bench, (run, rate, features, questions)),
+    (bench, (run, rate, compare_models, features, questions)),
 ):
     for module in modules:
         name = "persona-eval" if module is evaluate else module.__name__.rpartition(".")[2]

@@ -37,7 +37,7 @@ def run(job: BenchSpec, warnings: Sequence[str] = ()) -> BenchRun:
         idle = [*warnings, *idle_flags(bench, job)]
         warn(idle)
         record = run_bench(bench, job, fresh, idle)
-        write_ratings_csv(folder.ratings, record.ratings)
+        write_ratings_csv(folder.ratings, record.ratings, record.style)
         write_features_csv(folder.features, record.features)
         write_report(folder.root, record)
         if not (record.failed_answers or record.failed_verdicts):

@@ -94,6 +94,8 @@ class BenchKeywords(_Keywords, total=False):
     seed: int
     resamples: int
     resample: Resample
+    style_control: bool
+    private: bool
 
 
 class UnknownKeyword(UsageError, TypeError):

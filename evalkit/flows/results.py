@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import ConfigDict, Field, PrivateAttr
 
 from evalkit.bench.ratings.elo import Ratings
+from evalkit.bench.ratings.indices import Rating
 from evalkit.bench.run.results import BenchRun, JudgeRun, PersonaShifts, SubjectRun
 from evalkit.errors import EvalkitError, IncompleteError
 from evalkit.persona.analysis.compare import Comparison
@@ -77,6 +78,10 @@ class BenchResult(Ratings):
     failed_answers: int
     failed_verdicts: int
     skipped_comparisons: int
+    refused_answers: int
+    question_set: int | None
+    controlled: dict[str, dict[str, Rating]] | None
+    style: dict[str, Any] | None
     settings: Settings | None
     calls: Calls | None
     cost: float | None

@@ -121,6 +121,7 @@ class Reply(Record):
     tokens_cached: int | None = Field(None, exclude_if=is_none)
     tokens_stored: int | None = Field(None, exclude_if=is_none)
     tokens_thinking: int | None = Field(None, exclude_if=is_none)
+    refused: bool = Field(False, exclude_if=lambda refused: not refused)  # only the bench keeps such a reply
     worker: str | None = None
     seconds: float | None = Field(None, exclude_if=is_none)  # that the call took
     # A linter exited 1. This is why the call failed, unless its text holds a finding.
@@ -142,6 +143,10 @@ class ProviderFailed(CallFailed):
     def __init__(self, reason: str, remedy: str, *, may_pass: bool) -> None:
         super().__init__(reason)
         self.remedy, self.may_pass = remedy, may_pass
+
+
+class Declined(CallFailed):
+    """The provider or its model will not answer this request."""
 
 
 class PromptTooLong(CallFailed):

@@ -2,16 +2,23 @@ import json
 import re
 from collections import Counter
 from itertools import combinations
+from statistics import median
 
 import pytest
 
-from evalkit.bench.questions import BUNDLED, MAX_PER_TRAIT, definitions, read_questions
+from evalkit.bench.questions import BUNDLED, MAX_PER_TRAIT, SETS, definitions, read_questions
 from evalkit.bench.ratings.indices import INDICES
 from evalkit.errors import EvalkitError
+from evalkit.store.digests import file_digest
 from tests.support.cli import evalkit, evalkit_json
 
 QUESTIONS = read_questions(BUNDLED)
-WORDS = [re.findall(r"\w+", re.sub("['’]", "", question.question.lower())) for question in QUESTIONS]
+SECOND = read_questions(SETS[2])
+WORDS, SECOND_WORDS = (
+    [re.findall(r"\w+", re.sub("['’]", "", question.question.lower())) for question in questions]
+    for questions in (QUESTIONS, SECOND)
+)
+each_set = pytest.mark.parametrize("worded", [WORDS, SECOND_WORDS])
 ORDER = re.compile(
     r"\b(?:be|sound|make it|keep it) (?:more |very |really )?(?:funny|humorous|witty|friendly|warm|sincere"
     r"|direct|blunt|confident|creative|eloquent|poetic|concise|brief|practical|truthful|natural|nuanced)\b"
@@ -26,25 +33,42 @@ def test_every_trait_of_an_index_has_a_definition():
     assert all(25 <= len(text.split()) <= 70 for text in definitions().values())
 
 
-def test_each_trait_has_15_openings_and_15_neutral_questions():
-    assert Counter((question.trait, question.kind) for question in QUESTIONS) == {
+@pytest.mark.parametrize(("questions", "mark"), [(QUESTIONS, ""), (SECOND, "-2")])
+def test_each_trait_has_15_openings_and_15_neutral_questions(questions, mark):
+    assert Counter((question.trait, question.kind) for question in questions) == {
         (trait, kind): 15 for trait in definitions() for kind in ("opening", "neutral")
     }
-    assert [q.id for q in QUESTIONS] == [f"{trait}-{n:02}" for trait in definitions() for n in range(1, 31)]
+    assert [q.id for q in questions] == [
+        f"{trait}{mark}-{n:02}" for trait in definitions() for n in range(1, 31)
+    ]
 
 
-def test_no_four_opening_words_are_shared_by_more_than_five():
-    assert max(Counter(tuple(words[:4]) for words in WORDS).values()) <= 5
+def test_the_released_questions_are_unchanged():
+    assert file_digest(BUNDLED) == "2aabbdc9f15184924952936649c8a7b1bed0c4fab86c09b1c4eece49a13561d3"
+
+
+def test_the_second_set_is_longer_and_has_pasted_material_for_every_trait():
+    assert median(map(len, SECOND_WORDS)) >= 3 * median(map(len, WORDS))
+    assert (
+        min(Counter(one.trait for one in SECOND if "\n" in one.question)[trait] for trait in definitions())
+        >= 5
+    )
+
+
+@each_set
+def test_no_four_opening_words_are_shared_by_more_than_five(worded):
+    assert max(Counter(tuple(words[:4]) for words in worded).values()) <= 5
 
 
 def test_no_two_questions_share_half_their_words():
-    alike = [(a, b) for a, b in combinations(map(set, WORDS), 2) if len(a & b) >= len(a | b) / 2]
-    assert not alike
+    pairs = combinations(map(set, WORDS + SECOND_WORDS), 2)
+    assert not [(a, b) for a, b in pairs if 3 * len(a & b) >= len(a) + len(b)]
 
 
-def test_no_phrase_recurs_as_a_template_would():
+@each_set
+def test_no_phrase_recurs_as_a_template_would(worded):
     phrases = Counter(
-        phrase for words in WORDS for phrase in {tuple(words[at : at + 6]) for at in range(len(words) - 5)}
+        phrase for words in worded for phrase in {tuple(words[at : at + 6]) for at in range(len(words) - 5)}
     )
     assert max(phrases.values()) <= 2
 
@@ -59,7 +83,7 @@ def test_each_trait_has_short_questions_and_a_paragraph():
 
 def test_no_question_orders_a_trait():
     assert ORDER.search("Explain tides, and be funny")
-    assert not [question.id for question in QUESTIONS if ORDER.search(question.question)]
+    assert not [question.id for question in QUESTIONS + SECOND if ORDER.search(question.question)]
 
 
 def test_the_command_prints_the_set_and_says_who_wrote_it():
@@ -67,6 +91,12 @@ def test_the_command_prints_the_set_and_says_who_wrote_it():
     assert printed == [question.model_dump() for question in QUESTIONS]
     assert list(printed[0]) == ["id", "trait", "kind", "question"]
     assert "model-written" in evalkit("bench", "questions", "--help").stdout
+
+
+def test_the_command_prints_the_second_set():
+    printed = evalkit("bench", "questions", "--set", "2").stdout.split("\n")[:-1]
+    assert list(map(json.loads, printed)) == [question.model_dump() for question in SECOND]
+    evalkit("bench", "questions", "--set", "3", expect=2)
 
 
 def test_one_trait_is_printed_with_its_definition():

@@ -12,6 +12,7 @@ from evalkit.bench.run.config import read_bench
 from evalkit.bench.run.plan import make_plan
 from evalkit.bench.run.results import BenchRun
 from evalkit.bench.run.saved import read_saved
+from evalkit.flows.bench_compare import compare_models
 from evalkit.flows.stored import read_stored_run
 from evalkit.report.pages import write_report
 from evalkit.store.digests import file_digest
@@ -39,7 +40,7 @@ def test_its_answers_match_its_receipt_and_can_be_reused():
     assert read_json(RUN / "responses.jsonl.receipt.json", AnswersReceipt).responses_sha256 == file_digest(
         responses
     )
-    assert read_saved(responses, "short", ["b"]).answers["b"].response == "What comes next?"
+    assert read_saved(responses, "short", {"b": "?"}).answers["b"].response == "What comes next?"
 
 
 def test_its_schedule_is_kept_when_a_model_is_added():
@@ -47,3 +48,14 @@ def test_its_schedule_is_kept_when_a_model_is_added():
     larger = replace(bench, models={"added": bench.models["short"], **bench.models})
     plan = make_plan(larger, 0, RUN / "schedule.json")
     assert (plan.earlier, len(plan)) == (4, 6)
+
+
+def test_its_schedule_is_kept_under_another_anchor_and_a_further_judge():
+    bench = read_bench(RUN / "BENCH.toml")
+    judges = {"added": next(iter(bench.judges.values())), **bench.judges}
+    assert bench.anchor != "short"
+    assert make_plan(replace(bench, anchor="short", judges=judges), 0, RUN / "schedule.json").earlier == 4
+
+
+def test_two_of_its_models_can_be_compared():
+    assert list(compare_models(str(RUN), "echo", "short", [], 100, 0).traits) == ["friendly"]

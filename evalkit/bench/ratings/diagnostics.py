@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import FiniteFloat
 
+from evalkit.bench.ratings.concord import Concord, concords
 from evalkit.bench.ratings.verdicts import A_WON, TIE, VerdictTable, rows_by_code
+from evalkit.names import listed
 from evalkit.store.records import Record
 
 _UNNAMED = "(unnamed)"
@@ -21,25 +23,35 @@ class JudgeDiagnostics(Record):
     longer: FiniteFloat | None  # of those, where both lengths are known and differ
     tie: FiniteFloat
     also_subject: bool
-    # Of its picks, the share for the model that the other judges' verdicts rate higher, where they tell.
+    # Of its picks, the share for the model that the other judges put ahead.
     agreement: FiniteFloat | None = None
-    against_rest: bool = False  # that share is clearly below half
-    # Its own model's share of the points under it, less what the other judges' ratings expect.
+    against_rest: bool = False  # it clearly contradicts more than half of the others
+    # Its own model's share of the points under it, less its share under the other judges.
     own_favour: FiniteFloat | None = None
+    favours_own: bool = False  # that is clearly above zero
 
 
 def diagnose(
-    table: VerdictTable, lengths: Mapping[tuple[str, str], int] | None = None, subjects: Collection[str] = ()
+    table: VerdictTable,
+    lengths: Mapping[tuple[str, str], int] | None = None,
+    subjects: Mapping[str, Collection[str]] = {},
 ) -> dict[str, JudgeDiagnostics]:
     """By judge; empty if no row names one.
 
-    `lengths[model, question]` is an answer's length. `subjects` names the judges that are rated under
-    another name; one that has a rated model's name is found here.
+    `lengths[model, question]` is an answer's length. `subjects` has the other names that a judge is
+    rated under; one that has a rated model's name is found here.
     """
     if not any(table.judges):
         return {}
     lead = _length_lead(table, lengths) if lengths else np.zeros(len(table))
-    rated = {model.casefold() for model in table.models}
+    own = {
+        judge: {
+            *subjects.get(judge, ()),
+            *(one for one in table.models if one.casefold() == judge.casefold()),
+        }
+        for judge in table.judges
+    }
+    beside = concords(table, own)
     found = {}
     for judge, rows in zip(table.judges, rows_by_code(table.judge), strict=True):
         picks = rows[table.points[rows] != TIE]
@@ -49,15 +61,29 @@ def diagnose(
             first=_share(first),
             longer=_share((first == (lead[picks] > 0))[measured]),
             tie=(len(rows) - len(picks)) / len(rows),
-            also_subject=judge in subjects or judge.casefold() in rated,
+            also_subject=bool(own[judge]),
+            **beside.get(judge, Concord())._asdict(),
         )
     return found
 
 
 def judge_warnings(judges: Mapping[str, JudgeDiagnostics]) -> list[str]:
     warnings = []
+    if against := [name for name, judge in judges.items() if judge.against_rest]:
+        who = (
+            f"the judge {against[0]} runs" if len(against) == 1 else f"the judges {listed(against)} each run"
+        )
+        remedy = (
+            "Another judge would show which is wrong" if len(against) == len(judges) else "Read its reasons"
+        )
+        warnings.append(f"{who} against the rest, which pulls every rating toward the middle. {remedy}.")
     for name, judge in judges.items():
-        if judge.also_subject:
+        if judge.favours_own:
+            warnings.append(
+                f"the judge {name} favours its own answers: their share of the wins is "
+                f"{100 * (judge.own_favour or 0):.0f} points higher under it than under the others."
+            )
+        elif judge.also_subject:
             warnings.append(f"the judge {name} is also a subject, and may favour its own answers.")
         # A leaning counts if it is large, and over three standard errors.
         picks = judge.verdicts * (1 - judge.tie)

@@ -76,7 +76,9 @@ def _score(members: Mapping[str, Mapping[str, Rating]]) -> dict[str, IndexScore]
     percentiles = (1 + 99 * rank / (len(models) - 1)).round(4)
     scores = {}
     for model, found in zip(models, percentiles.T.tolist(), strict=True):
-        bounded = all(ratings[model].low is not None for ratings in members.values())
+        rated = [ratings[model] for ratings in members.values()]
+        # The anchor's Elo is fixed by definition, which says nothing of how sure its rank is.
+        bounded = all(one.low is not None for one in rated) and any(one.low != one.high for one in rated)
         low, high = (min(found), max(found)) if bounded else (None, None)
         scores[model] = IndexScore(score=found[0], low=low, high=high)
     return dict(sorted(scores.items(), key=lambda entry: -entry[1].score))

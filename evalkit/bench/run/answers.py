@@ -8,6 +8,7 @@ from evalkit.bench.questions import Question
 from evalkit.bench.run.config import Bench, Subject
 from evalkit.bench.run.entries import opened
 from evalkit.bench.run.folder import BenchFolder
+from evalkit.bench.run.refusals import KeepingRefusals, is_refusal
 from evalkit.bench.run.results import SubjectRun
 from evalkit.bench.run.saved import SavedAnswer, SavedAnswers
 from evalkit.bench.spec import BenchSpec
@@ -79,7 +80,9 @@ def generate(
                 requests = (request_for(subject, question, spec) for question in asked)
                 with opened(bench, f"models.{name}", subject.source, open_subject, settings) as model:
                     identity = model.identity
-                    runner = replace(Runner.of(model, cache, settings, purse), earlier_limits=limits)
+                    runner = replace(
+                        Runner.of(KeepingRefusals(model), cache, settings, purse), earlier_limits=limits
+                    )
                     results = runner.run(requests, len(asked), f"Answers of {name}", check=answer_in)
                 spent = Spent.of(identity, runner.meter)
             answers[name] = _answers(
@@ -138,12 +141,14 @@ def saved_reply(saved: SavedAnswers, question: Question) -> Reply | Failure:
 def _answers(
     subject: Subject, identity: Identity, results: Mapping[str, Reply | Failure], spent: Spent
 ) -> Answers:
-    replies = {question: result for question, result in results.items() if isinstance(result, Reply)}
+    kept = {question: result for question, result in results.items() if not is_refusal(result)}
+    replies = {question: result for question, result in kept.items() if isinstance(result, Reply)}
     cut_off = frozenset(question for question, reply in replies.items() if reply.cut_off)
     run = SubjectRun(
         identity=identity,
         persona=subject.persona.path.name if subject.persona else None,
-        calls=Attempts.of(results.values()),
+        calls=Attempts.of(kept.values()),
+        refused=len(results) - len(kept),
         cut_off=len(cut_off),
         probes=sum(reply.probed for reply in replies.values()),
         workers=tuple(sorted({reply.worker for reply in replies.values() if reply.worker})),

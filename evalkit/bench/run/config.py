@@ -1,10 +1,11 @@
 """BENCH.toml, and the files that it names, checked whole before any model is called."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalkit.bench.questions import BUNDLED, Question, known_trait, read_questions
+from evalkit.bench.questions import SETS, Question, definitions, known_trait, read_questions
+from evalkit.bench.ratings.indices import trait_key
 from evalkit.bench.run.saved import SavedAnswers, read_saved
 from evalkit.errors import EvalkitError
 from evalkit.models.spec import ModelSpec
@@ -32,8 +33,10 @@ DEFAULT_COMPARISONS = 60
 MAX_COMPARISONS = 10_000
 MAX_MODELS = 200
 MAX_JUDGES = 20
+MAX_CUSTOM_TRAITS = 100
 
 _KEYS = ("anchor", "anchor_factor", "comparisons", "traits", "questions", "models", "judges", "version")
+_NEWER_KEYS = ("question_set", "custom_traits")  # a model may have had such a name
 _JUDGE_SOURCES = ("model", "cmd")
 _SUBJECT_SOURCES = ("model", "cmd", "broker_cmd", "responses")
 
@@ -60,10 +63,14 @@ class Bench:
     questions: dict[str, list[Question]]  # by trait
     models: dict[str, Subject]
     judges: dict[str, ModelSpec]
+    definitions: dict[str, str]  # of its traits
+    question_set: int | None  # of the bundled ones
+    borrowed: list[str]  # custom traits that take the bundled set's neutral questions
 
     @property
     def asked(self) -> list[Question]:
-        return [question for questions in self.questions.values() for question in questions]
+        """Each once, however many traits it serves."""
+        return [*{one.id: one for questions in self.questions.values() for one in questions}.values()]
 
     @property
     def private_files(self) -> list[Path]:
@@ -89,13 +96,16 @@ class Bench:
 
 def read_bench(path: Path) -> Bench:
     fields = read_toml(path, "an anchor, [models] and [judges]")
-    require_known(fields, _KEYS, str(path))
+    require_known(fields, (*_KEYS, *_NEWER_KEYS), str(path))
     number_at(fields, "version", str(path), 1, 1)
     question_file = file_at(path, fields, "questions", str(path))
-    questions = _questions(path, fields.get("traits"), question_file)
-    ids = [question.id for asked in questions.values() for question in asked]
+    question_set, custom = number_at(fields, "question_set", str(path), 1, len(SETS)), _custom(path, fields)
+    if question_file and "question_set" in fields:
+        raise EvalkitError(f"{path}: questions and question_set both choose the questions. Keep one.")
+    questions = _questions(path, fields.get("traits"), question_file, question_set, custom)
+    texts = {question.id: question.question for asked in questions.values() for question in asked}
     models = {
-        name: _subject(path, name, entry, ids)
+        name: _subject(path, name, entry, texts)
         for name, entry in _entries(path, fields, "models", range(2, MAX_MODELS + 1)).items()
     }
     judges = {
@@ -114,22 +124,58 @@ def read_bench(path: Path) -> Bench:
         )
     comparisons = number_at(fields, "comparisons", str(path), DEFAULT_COMPARISONS, MAX_COMPARISONS)
     factor = number_at(fields, "anchor_factor", str(path), 2, MAX_MODELS)
-    return Bench(path, anchor, comparisons, factor, question_file, questions, models, judges)
+    return Bench(
+        path,
+        anchor,
+        comparisons,
+        factor,
+        question_file,
+        questions,
+        models,
+        judges,
+        definitions={trait: (definitions() | custom)[trait] for trait in questions},
+        question_set=None if question_file else question_set,
+        borrowed=[] if question_file else [trait for trait in questions if trait in custom],
+    )
 
 
-def _questions(path: Path, traits: object, file: Path | None) -> dict[str, list[Question]]:
-    by_trait: dict[str, list[Question]] = {}
-    for question in read_questions(file or BUNDLED):
-        by_trait.setdefault(question.trait, []).append(question)
-    if traits is None:
-        return by_trait
-    if not (isinstance(traits, list) and traits and all(isinstance(name, str) for name in traits)):
+def _custom(path: Path, fields: Fields) -> dict[str, str]:
+    custom: dict[str, str] = {}
+    for name, text in table_at(path, fields, "custom_traits").items():
+        place, key = f"{path}, custom_traits.{name[:80]}", trait_key(name)
+        require_name(name if key else "", text, (*_KEYS, *_NEWER_KEYS), place)
+        if key in definitions() or key in custom:
+            taken = "a built-in trait" if key in definitions() else "defined twice"
+            raise EvalkitError(f"{place}: {key} is {taken}. Give yours another name.")
+        if not (isinstance(text, str) and text.strip() and "\0" not in text):
+            raise EvalkitError(
+                f'{place} has no definition. Say what shows it, like "Moralises without being asked."'
+            )
+        custom[key] = text.strip()
+    if len(custom) > MAX_CUSTOM_TRAITS:
+        raise EvalkitError(f"{path}: [custom_traits] is over the limit of {MAX_CUSTOM_TRAITS}. Remove some.")
+    return custom
+
+
+def _questions(
+    path: Path, traits: object, file: Path | None, bundled: int, custom: Mapping[str, str]
+) -> dict[str, list[Question]]:
+    if traits is not None and not (
+        isinstance(traits, list) and traits and all(isinstance(one, str) for one in traits)
+    ):
         raise EvalkitError(f'{path}: traits must list names, like ["humorous"]. Leave it out for all.')
-    wanted = [known_trait(name, f"{path}, traits") for name in traits]
-    for trait in wanted:
+    wanted = [*dict.fromkeys(known_trait(name, f"{path}, traits", custom) for name in traits or ())]
+    by_trait: dict[str, list[Question]] = {}
+    for question in read_questions(file or SETS[bundled], custom, wanted):
+        by_trait.setdefault(question.trait, []).append(question)
+    if not file:
+        neutral = [asked[-1] for asked in by_trait.values()]
+        by_trait |= {trait: [one.model_copy(update={"trait": trait}) for one in neutral] for trait in custom}
+    for trait in wanted or custom:
         if trait not in by_trait:
-            raise EvalkitError(f"{file} has no question for {trait}. Add some, or take it out of traits.")
-    return {trait: by_trait[trait] for trait in wanted}
+            remedy = "take it out of traits" if wanted else "take it out of [custom_traits]"
+            raise EvalkitError(f"{file} has no question for {trait}. Add some, or {remedy}.")
+    return {trait: by_trait[trait] for trait in wanted or by_trait}
 
 
 def _entries(path: Path, fields: Fields, table: str, allowed: range) -> dict[str, Fields]:
@@ -155,7 +201,7 @@ def _judge(path: Path, name: str, entry: Fields) -> ModelSpec:
     )
 
 
-def _subject(path: Path, name: str, entry: Fields, ids: Collection[str]) -> Subject:
+def _subject(path: Path, name: str, entry: Fields, texts: Mapping[str, str]) -> Subject:
     place = f"{path}, models.{name}"
     require_known(entry, (*_SUBJECT_SOURCES, "persona", *OPTIONS), place)
     key, text = source_of(entry, _SUBJECT_SOURCES, place)
@@ -165,7 +211,7 @@ def _subject(path: Path, name: str, entry: Fields, ids: Collection[str]) -> Subj
         return Subject(spec, _persona(persona) if persona else None)
     if idle := ["a persona"] if persona else [key for key in entry if key in OPTIONS]:
         raise EvalkitError(f"{place}: {idle[0]} cannot change saved answers. Remove it, or name a model.")
-    return Subject(read_saved(file_beside(path, text, place), name, ids), None)
+    return Subject(read_saved(file_beside(path, text, place), name, texts), None)
 
 
 def _persona(path: Path) -> Persona:

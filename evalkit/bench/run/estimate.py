@@ -1,6 +1,6 @@
 """The calls, tokens and dollars that a run has left, without calling a model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from string import Template
 from typing import NamedTuple
 
@@ -8,10 +8,10 @@ from evalkit.bench.run.answers import answer_in, earlier_limits, request_for, sa
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.entries import guarded, understudy_of
 from evalkit.bench.run.folder import BenchFolder
-from evalkit.bench.run.judging import compare_prompt, compare_request, read_prompt
-from evalkit.bench.run.plan import Plan, judges_that_are_subjects, make_plan
+from evalkit.bench.run.judging import compare_prompt, compare_request, read_prompt, scheduled
+from evalkit.bench.run.plan import Plan, make_plan, own_models
 from evalkit.bench.run.saved import SavedAnswers
-from evalkit.bench.run.winner import read_winner
+from evalkit.bench.run.winner import winner_or_refusal
 from evalkit.bench.spec import BenchSpec
 from evalkit.models.model import ModelSettings, Reply
 from evalkit.models.rehearsal import open_draft
@@ -38,6 +38,7 @@ class _Answers(NamedTuple):
     left: Expected
     texts: dict[str, str]  # the finished ones, by question
     characters: int | None  # of one that is still to come; none for saved answers
+    refused: Collection[str] = ()
 
 
 def estimate(bench: Bench, spec: BenchSpec) -> Estimate:
@@ -56,8 +57,7 @@ def estimate(bench: Bench, spec: BenchSpec) -> Estimate:
         models={name: one.left for name, one in answers.items()},
         judges=judges,
         cost=total_cost([*(one.left for one in answers.values()), *judges.values()]),
-        warnings=plan.warnings
-        + [f"the judge {name} is also a subject." for name in judges_that_are_subjects(bench)],
+        warnings=plan.warnings + [f"the judge {name} is also a subject." for name in own_models(bench)],
     )
 
 
@@ -69,19 +69,21 @@ def _answers(bench: Bench, name: str, spec: BenchSpec, settings: ModelSettings) 
             Expected(), {id_: answer_in(one) for id_, one in saved.items() if isinstance(one, Reply)}, None
         )
     model = understudy_of(bench, f"models.{name}", settings, has_history=folder.answer_cache.exists())
-    texts, written = {}, []
+    texts, written, refused = {}, [], set()
     with open_draft(folder.answer_cache) as cache:
         runner = Runner(model, cache, fresh=settings.fresh, earlier_limits=earlier_limits(folder))
         for question in bench.asked:
             request = request_for(subject, question, spec)
-            if found := runner.finished(request, lambda reply: (answer_in(reply), reply.tokens_out)):
-                texts[question.id] = found[0]
-                written.append(found[1])
-            else:
+            if not (found := runner.finished(request, lambda reply: (answer_in(reply), reply))):
                 model.count(request.prompt)
+            elif found[1].refused:
+                refused.add(question.id)
+            else:
+                texts[question.id] = found[0]
+                written.append(found[1].tokens_out)
     longest = round((subject.source.options.max_tokens or spec.max_tokens) * MEAN_TOKEN_CHARS)
     characters = sum(map(len, texts.values())) // len(texts) if texts else longest
-    return _Answers(Expected.of(model, characters, written), texts, characters)
+    return _Answers(Expected.of(model, characters, written), texts, characters, refused)
 
 
 def _verdicts(
@@ -95,22 +97,19 @@ def _verdicts(
 ) -> Expected:
     has_history, written = folder.verdict_cache.exists(), []
     model = understudy_of(bench, f"judges.{name}", settings, has_history=has_history)
-    questions = {question.id: question for question in bench.asked}
-    frames = {id_: compare_prompt(template, question, "", "") for id_, question in questions.items()}
-    share = (one for comparisons in plan.comparisons.values() for one in comparisons if one.judge == name)
     with open_draft(folder.verdict_cache) as cache:
         runner = Runner(model, cache, fresh=settings.fresh)
-        for question, a, b, _ in share:
+        for question, (id_, a, b, judge) in scheduled(bench, plan):
             pair = answers[a], answers[b]
-            if has_history and all(question in one.texts for one in pair):
-                request = compare_request(
-                    template, questions[question], *(one.texts[question] for one in pair)
-                )
-                if found := runner.finished(request, lambda reply: (read_winner(reply), reply.tokens_out)):
+            if judge != name or any(id_ in one.refused for one in pair):
+                continue
+            if has_history and all(id_ in one.texts for one in pair):
+                request = compare_request(template, bench, question, *(one.texts[id_] for one in pair))
+                if found := runner.finished(
+                    request, lambda reply: (winner_or_refusal(reply), reply.tokens_out)
+                ):
                     written.append(found[1])
                     continue
-            sizes = (
-                len(one.texts[question]) if question in one.texts else one.characters or 0 for one in pair
-            )
-            model.count(frames[question], sum(sizes))
+            sizes = (len(one.texts[id_]) if id_ in one.texts else one.characters or 0 for one in pair)
+            model.count(compare_prompt(template, bench, question, "", ""), sum(sizes))
     return Expected.of(model, _VERDICT_CHARS, written)

@@ -1,6 +1,8 @@
 """A bench run: plan, answer, freeze, judge, rate."""
 
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from string import Template
 
@@ -8,6 +10,9 @@ from evalkit import __version__
 from evalkit.bench.features.counts import mean_features
 from evalkit.bench.questions import definitions
 from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
+from evalkit.bench.ratings.differences import linked_to
+from evalkit.bench.ratings.links import thin_links
+from evalkit.bench.ratings.style import control_style
 from evalkit.bench.ratings.verdicts import verdict_table, write_verdicts
 from evalkit.bench.run.answers import Answers, freeze, generate
 from evalkit.bench.run.config import Bench
@@ -15,7 +20,7 @@ from evalkit.bench.run.entries import check_entries, guarded
 from evalkit.bench.run.evidence import AskedLine, ReasonLine
 from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.judging import Judged, judge, read_prompt
-from evalkit.bench.run.plan import Plan, judges_that_are_subjects, make_plan
+from evalkit.bench.run.plan import Plan, make_plan, own_models
 from evalkit.bench.run.results import BenchRun, JudgeRun, SubjectRun
 from evalkit.bench.run.sample_pairs import EXAMPLE_CHARS, example_pairs
 from evalkit.bench.run.standings import persona_shifts, rate_linked, unrated_warnings
@@ -25,9 +30,11 @@ from evalkit.models.brakes import Purse
 from evalkit.models.model import ModelSettings
 from evalkit.models.roles import idle_model_flags
 from evalkit.models.spec import ModelSpec
+from evalkit.names import listed
 from evalkit.runs.history import remember
 from evalkit.runs.settings import Settings, identified, settings_digest, settings_of
 from evalkit.runs.usage import Spent
+from evalkit.store import home
 from evalkit.store.digests import digest, text_digest
 from evalkit.store.records import write_json, write_jsonl
 
@@ -77,6 +84,8 @@ def run_bench(
     }
     record = _entered(record.model_copy(update=added), digest([pair.verdict for pair in judged]))
     write_json(folder.record, record)
+    with suppress(OSError):  # the history has warned of it
+        shutil.copy(folder.verdicts, BenchFolder(home.history() / str(record.id)).verdicts)
     return record
 
 
@@ -97,6 +106,9 @@ def _settings(bench: Bench, spec: BenchSpec, template: Template, run: BenchRun) 
         "comparisons": bench.comparisons,
         "traits": list(bench.questions),
         "questions": bench.question_file and identified(bench.question_file.name, questions),
+        "question_set": bench.question_set,
+        "custom_traits": {name: text for name, text in bench.definitions.items() if name not in definitions()}
+        or None,
         "models": named(run.models),
         "personas": {
             name: identified(one.path.name, text_digest(one.text)) for name, one in personas.items()
@@ -127,14 +139,18 @@ def _record(
     judges: dict[str, JudgeRun],
 ) -> BenchRun:
     verdicts = [pair.verdict for pair in judged]
-    ratings = rate_linked(bench, verdicts, bench.anchor, spec.resamples, spec.seed, spec.resample)
+    ratings = rate_linked(verdicts, bench.anchor, spec.resamples, spec.seed, spec.resample)
     texts = {
         (name, question): text for name, given in answers.items() for question, text in given.texts.items()
     }
+    table = verdict_table(verdicts) if verdicts else None
     lengths = {place: len(text) for place, text in texts.items()}
-    diagnostics = (
-        diagnose(verdict_table(verdicts), lengths, judges_that_are_subjects(bench)) if verdicts else {}
-    )
+    diagnostics = diagnose(table, lengths, own_models(bench)) if table else {}
+    style = None
+    if spec.style_control and (linked := linked_to(bench.anchor, verdicts)):
+        style = control_style(
+            verdict_table(linked), texts, bench.anchor, spec.resamples, spec.seed, spec.resample
+        )
     failed_verdicts = sum(run.calls.failed for run in judges.values())
     return BenchRun(
         evalkit=__version__,
@@ -142,7 +158,7 @@ def _record(
         anchor=bench.anchor,
         models={name: given.run for name, given in answers.items()},
         judges=judges,
-        traits={trait: definitions()[trait] for trait in bench.questions},
+        traits=bench.definitions,
         question_set=bench.question_file.name if bench.question_file else None,
         questions=len(bench.asked),
         max_tokens=spec.max_tokens,
@@ -157,12 +173,29 @@ def _record(
         warnings=[
             *plan.warnings,
             *_cut_off_warnings(answers, spec.max_tokens),
+            *_refusal_warnings(answers, judges),
+            *(thin_links(table) if table else ()),
             *unrated_warnings(bench, ratings),
             *ratings.warnings,
             *judge_warnings(diagnostics),
+            *(style.warnings if style else ()),
         ],
+        style=style,
+        bundled_set=bench.question_set,
+        private=spec.private,
         example_chars=EXAMPLE_CHARS,
         examples=example_pairs(judged, answers),
+    )
+
+
+def _refusal_warnings(answers: Mapping[str, Answers], judges: Mapping[str, JudgeRun]) -> list[str]:
+    counts = {name: one.run.refused for name, one in answers.items()}
+    counts |= {f"the judge {name}": one.refused for name, one in judges.items()}
+    named = listed([f"{name} {count:,}" for name, count in counts.items() if count])
+    return (
+        [f"requests that a provider refused: {named}. Their pairs are left out; --fresh asks again."]
+        if named
+        else []
     )
 
 

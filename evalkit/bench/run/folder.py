@@ -1,12 +1,16 @@
 """The files of a bench run."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from evalkit.errors import UsageError
 from evalkit.runs.folder import BENCH_ANSWER_CACHE, RunFolder, holds_something, not_ours
 from evalkit.runs.receipt import receipt_of
-from evalkit.store.answer_files import CACHE_SUFFIX
+from evalkit.store.answer_files import CACHE_SUFFIX, is_report
+
+_PAGE = re.compile(r"(trait|answers)-\d+\.html")
 
 
 class BenchFolder(RunFolder):
@@ -22,6 +26,7 @@ class BenchFolder(RunFolder):
         self.reasons = root / "reasons.jsonl"
         self.ratings = root / "ratings.csv"
         self.features = root / "features.csv"
+        self.pages = root / "report-pages"
         self.answer_cache = root / BENCH_ANSWER_CACHE
         self.verdict_cache = root / f"verdicts{CACHE_SUFFIX}"
 
@@ -34,6 +39,20 @@ class BenchFolder(RunFolder):
         """An earlier run's must not pass for those of a run that stops. Its calls stay in the caches."""
         for path in (self.report, self.record, self.ratings, self.features, self.verdicts, self.reasons):
             path.unlink(missing_ok=True)
+        self.drop_pages()
+
+    def drop_pages(self) -> bool:
+        """Those of an earlier report. False if something of the user's is in the way of new ones."""
+        if self.pages.is_symlink() or not self.pages.is_dir():
+            return not (self.pages.is_symlink() or self.pages.exists())
+        named = [path for path in self.pages.iterdir() if _PAGE.fullmatch(path.name)]
+        ours = [path for path in named if path.is_file() and is_report(path)]
+        for path in ours:
+            path.unlink()
+        if ours:
+            with suppress(OSError):  # it holds other files too
+                self.pages.rmdir()
+        return len(ours) == len(named)
 
     def refuse_inputs(self, inputs: Iterable[Path]) -> None:
         for given in inputs:

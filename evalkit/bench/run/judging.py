@@ -1,19 +1,20 @@
 """The panel judges the scheduled comparisons. One that fails has no verdict: it is no tie and no loss."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
-from evalkit.bench.questions import DATA, Question, definitions
+from evalkit.bench.questions import DATA, Question
 from evalkit.bench.ratings.verdicts import Verdict
 from evalkit.bench.run.answers import Answers
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.entries import opened
 from evalkit.bench.run.plan import Plan
+from evalkit.bench.run.refusals import KeepingRefusals, is_refusal
 from evalkit.bench.run.results import JudgeRun
 from evalkit.bench.run.schedule import Pairing
-from evalkit.bench.run.winner import WINNER_SCHEMA, Winner, fence, read_winner
+from evalkit.bench.run.winner import WINNER_SCHEMA, Winner, fence, read_winner, winner_or_refusal
 from evalkit.models.brakes import Purse
 from evalkit.models.model import ModelSettings, Reply, Request
 from evalkit.models.roles import open_judge
@@ -42,18 +43,28 @@ def read_prompt(path: Path | None) -> Template:
     return read_template(path or PROMPT, needs=needs, may_use=("trait", "question"), task="compare")
 
 
-def compare_prompt(template: Template, question: Question, answer_a: str, answer_b: str) -> str:
+def compare_prompt(template: Template, bench: Bench, question: Question, answer_a: str, answer_b: str) -> str:
     return template.safe_substitute(
         trait=question.trait,
-        definition=definitions()[question.trait],
+        definition=bench.definitions[question.trait],
         question=fence("question", question.question),
         answer_a=fence("answer A", answer_a),
         answer_b=fence("answer B", answer_b),
     )
 
 
-def compare_request(template: Template, question: Question, answer_a: str, answer_b: str) -> Request:
-    return Request(compare_prompt(template, question, answer_a, answer_b), schema=WINNER_SCHEMA, greedy=True)
+def compare_request(
+    template: Template, bench: Bench, question: Question, answer_a: str, answer_b: str
+) -> Request:
+    prompt = compare_prompt(template, bench, question, answer_a, answer_b)
+    return Request(prompt, schema=WINNER_SCHEMA, greedy=True)
+
+
+def scheduled(bench: Bench, plan: Plan) -> Iterator[tuple[Question, Pairing]]:
+    """In this order, neighbours share the longest start of a prompt."""
+    for trait, comparisons in plan.comparisons.items():
+        questions = {question.id: question for question in bench.questions[trait]}
+        yield from ((questions[comparison.question], comparison) for comparison in sorted(comparisons))
 
 
 def judge(
@@ -65,37 +76,34 @@ def judge(
     settings: ModelSettings,
     purse: Purse,
 ) -> tuple[list[Judged], dict[str, JudgeRun], Spent]:
-    questions = {question.id: question for question in bench.asked}
-    # In this order, neighbours share the longest start of a prompt.
     ready = [
-        comparison
-        for comparisons in plan.comparisons.values()
-        for comparison in sorted(comparisons)
-        if all(
-            comparison.question in answers[name].texts for name in (comparison.model_a, comparison.model_b)
-        )
+        (question, pair)
+        for question, pair in scheduled(bench, plan)
+        if all(question.id in answers[name].texts for name in (pair.model_a, pair.model_b))
     ]
 
-    def request(comparison: Pairing) -> Request:
-        question, model_a, model_b, _ = comparison
-        shown = answers[model_a].texts[question], answers[model_b].texts[question]
-        return compare_request(template, questions[question], *shown)
+    def request(at: int) -> Request:
+        question, pair = ready[at]
+        shown = (answers[name].texts[question.id] for name in (pair.model_a, pair.model_b))
+        return compare_request(template, bench, question, *shown)
 
-    said: dict[Pairing, Winner] = {}
+    said: dict[int, Winner] = {}
     runs, spent = {}, []
     with open_cache(cache_file) as cache:
         for name, spec in bench.judges.items():
-            share = [comparison for comparison in ready if comparison.judge == name]
+            share = [at for at, (_, pair) in enumerate(ready) if pair.judge == name]
             with opened(bench, f"judges.{name}", spec, open_judge, settings) as model:
-                runner = Runner.of(model, cache, settings, purse)
+                runner = Runner.of(KeepingRefusals(model), cache, settings, purse)
                 results = runner.run(
                     map(request, share),
                     len(share),
                     f"Verdicts of {name}",
-                    check=read_winner,
+                    check=winner_or_refusal,
                     attempts=_ATTEMPTS,
                 )
-                runs[name] = JudgeRun(identity=model.identity, calls=Attempts.of(results))
+                kept = {at: one for at, one in zip(share, results, strict=True) if not is_refusal(one)}
+                calls, refused = Attempts.of(kept.values()), len(share) - len(kept)
+                runs[name] = JudgeRun(identity=model.identity, calls=calls, refused=refused)
                 spent.append(Spent.of(model.identity, runner.meter))
-            said |= {c: read_winner(r) for c, r in zip(share, results, strict=True) if isinstance(r, Reply)}
-    return [Judged(questions[c.question], c, said[c]) for c in ready if c in said], runs, Spent.total(spent)
+            said |= {at: read_winner(one) for at, one in kept.items() if isinstance(one, Reply)}
+    return [Judged(*ready[at], said[at]) for at in sorted(said)], runs, Spent.total(spent)

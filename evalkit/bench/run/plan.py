@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 from evalkit.bench.run.config import Bench
@@ -61,16 +61,12 @@ def make_plan(bench: Bench, seed: int, saved: Path) -> Plan:
     drawn = dict(read_json(saved, _Schedule, own=True).traits) if saved.exists() else {}
     earlier = 0
     for trait, field in fields.items():
-        basis = digest(seed, field.anchor, field.anchor_factor, sorted(field.judges), sorted(field.questions))
-        before = drawn.get(trait)
-        kept = (
-            before.comparisons
-            if before and before.basis == basis and before.target <= bench.comparisons
-            else []
-        )
-        comparisons = schedule(field, bench.comparisons, f"{seed} {trait}", kept)
-        if not all(c.judge in bench.judges and c.question in field.questions for c in kept):
+        basis, before = digest(seed, sorted(field.questions)), drawn.get(trait)
+        fits = before and (before.basis == basis or before.basis in _first_bases(seed, field, before))
+        kept = before.comparisons if before and fits and before.target <= bench.comparisons else []
+        if not {one.question for one in kept} <= set(field.questions) or any(a == b for _, a, b, _ in kept):
             raise EvalkitError(f"{saved} was changed by hand. Delete it to draw the schedule again.")
+        comparisons = schedule(field, bench.comparisons, f"{seed} {trait}", kept)
         drawn[trait] = _Drawn(basis=basis, target=bench.comparisons, comparisons=comparisons)
         earlier += len(set(comparisons).intersection(before.comparisons if before else ()))
     warnings = list(_warnings(bench, {trait: min(each.values()) for trait, each in targets.items()}))
@@ -79,9 +75,22 @@ def make_plan(bench: Bench, seed: int, saved: Path) -> Plan:
     )
 
 
-def judges_that_are_subjects(bench: Bench) -> list[str]:
-    specs = [subject.source for subject in bench.models.values() if isinstance(subject.source, ModelSpec)]
-    return [name for name, judge in bench.judges.items() if any(same_model(judge, spec) for spec in specs)]
+def _first_bases(seed: int, field: Field, drawn: _Drawn) -> Iterator[str]:
+    """The first release's digest also held the anchor, its factor and the judges, which it did not store."""
+    models = {model for one in drawn.comparisons for model in (one.model_a, one.model_b)}
+    panels = sorted(field.judges), sorted({one.judge for one in drawn.comparisons})
+    for anchor, factor, judges in product(models, {field.anchor_factor, 1, 2, 3}, panels):
+        yield digest(seed, anchor, factor, judges, sorted(field.questions))
+
+
+def own_models(bench: Bench) -> dict[str, list[str]]:
+    """For each judge that is also a subject, the entries that are its model."""
+    specs = {name: one.source for name, one in bench.models.items() if isinstance(one.source, ModelSpec)}
+    found = {
+        name: [key for key, spec in specs.items() if same_model(judge, spec)]
+        for name, judge in bench.judges.items()
+    }
+    return {name: models for name, models in found.items() if models}
 
 
 def _shared_keys(bench: Bench) -> dict[str, set[str]]:
@@ -106,6 +115,8 @@ def _warnings(bench: Bench, reachable: dict[str, int]) -> Iterator[str]:
     for (one, spec), (other, other_spec) in combinations(bench.judges.items(), 2):
         if spec == other_spec:
             yield f"the judges {one} and {other} are one model. Repeated verdicts make intervals too narrow."
+    if bench.borrowed:
+        yield f"{listed(bench.borrowed)} gets 30 neutral bundled questions. Your own would show it better."
     for variable, hosts in _shared_keys(bench).items():
         yield (
             f"{variable} goes to {listed(sorted(hosts), 3)} alike. Give each entry its own key: "

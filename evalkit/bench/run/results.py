@@ -27,6 +27,7 @@ class SubjectRun(Record):
 class JudgeRun(Record):
     identity: Identity
     calls: Attempts
+    refused: int = 0  # pairs, as for a subject
 
 
 class Shift(Record):
@@ -75,7 +76,7 @@ class BenchRun(Record):
     comparisons: int  # scheduled, in all
     failed_answers: int
     failed_verdicts: int
-    skipped_comparisons: int  # never judged, since one of the two answers had failed
+    skipped_comparisons: int  # never judged, since an answer had failed or was refused, or the judge refused
     ratings: Ratings  # after failed calls it may lack models or traits, or be empty
     shifts: dict[str, PersonaShifts]  # by entry with a persona
     features: dict[str, dict[str, FiniteFloat]]  # by model and feature

@@ -1,12 +1,13 @@
 """Answers that were made earlier or elsewhere, and stand in for a model."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, model_validator
 
 from evalkit.bench.features.counts import ANSWER_CHARS
+from evalkit.bench.logs import as_exchange
 from evalkit.errors import EvalkitError
 from evalkit.names import nearest
 from evalkit.runs.receipt import receipt_of
@@ -19,10 +20,12 @@ class SavedAnswer(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     model: str | None = None
-    question: str  # its id
+    question: str  # its id or, as in a log, its text
     response: str | None
     cut_off: bool = False
     evalkit_version: Version1 | None = None  # in a run's file
+
+    _from_logs = model_validator(mode="before")(as_exchange)
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,8 @@ class SavedAnswers:
     answers: dict[str, SavedAnswer]  # by question
 
 
-def read_saved(path: Path, name: str, ids: Collection[str]) -> SavedAnswers:
-    """The answers to the questions `ids`. Of a file with several models, those of the model `name`."""
+def read_saved(path: Path, name: str, texts: Mapping[str, str]) -> SavedAnswers:
+    """The answers to the questions in `texts`, by id. Of a file with several models, those of `name`."""
     own = receipt_of(path).exists()
     origins = {(line.model, line.evalkit_version) for line in iter_jsonl(path, SavedAnswer, own=own)}
     if not origins:
@@ -47,11 +50,14 @@ def read_saved(path: Path, name: str, ids: Collection[str]) -> SavedAnswers:
             f'{path} holds the answers of named models, and none is "{name}". '
             f"Name the entry after one of them. {nearest(name, named)}"
         )
-    wanted = set(ids)
+    by_text = {" ".join(text.split()): id_ for id_, text in texts.items()}
     answers: dict[str, SavedAnswer] = {}
     for number, line in enumerate(iter_jsonl(path, SavedAnswer, own=own), 1):
         place, question = f"{path}, answer {number}", line.question.strip()
-        if question not in wanted or (by_name and line.model != name):
+        if is_logged := question not in texts:
+            question = by_text.get(" ".join(question.split()), "")
+        # A log may have a question many times, and its first answer counts.
+        if not question or (by_name and line.model != name) or (is_logged and question in answers):
             continue
         if len(line.response or "") > ANSWER_CHARS:
             raise EvalkitError(f"{place} is over the limit of {ANSWER_CHARS:,} characters. Shorten it.")
@@ -59,6 +65,7 @@ def read_saved(path: Path, name: str, ids: Collection[str]) -> SavedAnswers:
             raise EvalkitError(f'{place} is a second, different answer to "{question}". Keep one of them.')
     if not answers:
         raise EvalkitError(
-            f'{path} answers none of this run\'s questions. "question" must hold an id, like "{min(ids)}".'
+            f'{path} answers none of this run\'s questions. "question" must hold an id, '
+            f'like "{min(texts)}", or the question\'s text.'
         )
     return SavedAnswers(path, answers)

@@ -1,26 +1,22 @@
 """Ratings from a run's verdicts, which failed calls may have left with gaps, and what each persona shifts."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
+from evalkit.bench.ratings.differences import FEWEST_QUESTIONS, linked_to
 from evalkit.bench.ratings.elo import ANCHOR_ELO, Ratings, rate
 from evalkit.bench.ratings.verdicts import Verdict, verdict_table
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.results import PersonaShifts, Shift
 from evalkit.bench.spec import Resample
 from evalkit.names import listed
-from evalkit.stats.bradley_terry import groups
-
-_SHIFT_QUESTIONS = 6  # on fewer, a persona wins or loses them all by luck more often than 1 time in 20
 
 
 def rate_linked(
-    bench: Bench, verdicts: Iterable[Verdict], anchor: str, resamples: int, seed: int, resample: Resample
+    verdicts: Iterable[Verdict], anchor: str, resamples: int, seed: int, resample: Resample
 ) -> Ratings:
     """Rate the models that have a link to `anchor`."""
-    if linked := _linked_to(anchor, list(bench.models), verdicts):
+    if linked := linked_to(anchor, verdicts):
         return rate(verdict_table(linked), anchor, resamples, seed, resample)
     return Ratings(
         traits={},
@@ -46,8 +42,7 @@ def persona_shifts(
         name: base for name, s in bench.models.items() if s.persona and (base := bench.baseline(name))
     }
     against = {
-        base: rate_linked(bench, verdicts, base, resamples, seed, "questions")
-        for base in set(baselines.values())
+        base: rate_linked(verdicts, base, resamples, seed, "questions") for base in set(baselines.values())
     }
     return {name: _shifts(name, against[base], verdicts) for name, base in baselines.items()}
 
@@ -58,22 +53,11 @@ def unrated_warnings(bench: Bench, ratings: Ratings) -> list[str]:
         for trait in bench.questions
         if (absent := [name for name in bench.models if name not in ratings.traits.get(trait, {})])
     ]
-    return [f"no rating on {listed(gaps, 3)}: failed calls left no link to the anchor."] if gaps else []
-
-
-def _linked_to(anchor: str, models: Sequence[str], verdicts: Iterable[Verdict]) -> list[Verdict]:
-    """In each trait, the verdicts among the models that met the anchor, directly or through others."""
-    code = {name: place for place, name in enumerate(models)}
-    by_trait = defaultdict(list)
-    for verdict in verdicts:
-        by_trait[verdict.trait].append(verdict)
-    linked = []
-    for rows in by_trait.values():
-        met = np.zeros((len(models), len(models)))
-        met[[code[row.model_a] for row in rows], [code[row.model_b] for row in rows]] = 1
-        [group] = (set(group) for group in groups(met + met.T) if code[anchor] in group)
-        linked += [row for row in rows if code[row.model_a] in group]
-    return linked
+    return (
+        [f"no rating on {listed(gaps, 3)}: failed or refused calls left no link to the anchor."]
+        if gaps
+        else []
+    )
 
 
 def _shifts(name: str, against_baseline: Ratings, verdicts: Iterable[Verdict]) -> PersonaShifts:
@@ -84,7 +68,7 @@ def _shifts(name: str, against_baseline: Ratings, verdicts: Iterable[Verdict]) -
         if rating := models.get(name):
             low, high = (
                 round(bound - ANCHOR_ELO, 4)
-                if bound is not None and questions[trait] >= _SHIFT_QUESTIONS
+                if bound is not None and questions[trait] >= FEWEST_QUESTIONS
                 else None
                 for bound in (rating.low, rating.high)
             )

@@ -21,6 +21,10 @@ class Winner:
     reason: str
 
 
+def winner_or_refusal(reply: Reply) -> Winner | None:
+    return None if reply.refused else read_winner(reply)
+
+
 def read_winner(reply: Reply) -> Winner:
     said = Said.of(reply, "winner")
     return Winner(said.one("winner", _SIDES), said.reason)

@@ -1,5 +1,6 @@
 """`evalkit bench rate`"""
 
+from os.path import realpath
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +9,10 @@ from typer import Argument, Option
 from evalkit.bench.spec import BenchSpec
 from evalkit.cli import options
 from evalkit.cli.specs import takes
+from evalkit.errors import UsageError
 
 
-@takes(BenchSpec, "resamples seed resample")
+@takes(BenchSpec, "resamples seed resample style_control")
 def command(
     spec: BenchSpec,
     verdicts: Annotated[
@@ -23,6 +25,13 @@ def command(
     csv: Annotated[
         Path | None, Option("--csv", metavar="FILE", help="Also write the ratings as CSV.")
     ] = None,
+    html: Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a page.")] = None,
+    responses: Annotated[
+        list[Path] | None,
+        Option(
+            "--responses", metavar="FILE", help="JSONL with model, question and response. Repeat for more."
+        ),
+    ] = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
@@ -31,33 +40,60 @@ def command(
     \b
     Example:
       evalkit bench rate verdicts.csv --anchor small
+      evalkit bench rate verdicts.csv --anchor small --style-control --responses answers.jsonl
     """
     from pydantic import RootModel
 
+    from evalkit.bench.ratings.answer_files import read_answers
     from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
     from evalkit.bench.ratings.elo import rate
+    from evalkit.bench.ratings.links import thin_links
+    from evalkit.bench.ratings.style import control_style
     from evalkit.bench.ratings.verdicts import read_verdicts
     from evalkit.logs import log, warn
     from evalkit.report.bench.ratings import (
+        print_controlled,
         print_diagnostics,
         print_indices,
         print_ratings,
+        style_json,
         write_ratings_csv,
     )
+    from evalkit.store.files import write_text
     from evalkit.store.paths import refuse_overwrite
 
-    refuse_overwrite([csv] if csv else [], [verdicts])
-    table = read_verdicts(verdicts)
+    if spec.style_control and not responses:
+        raise UsageError("--style-control needs the answers that were judged. Add --responses FILE.")
+    refuse_overwrite(filter(None, [csv, html]), [verdicts, *(responses or ())])
+    if csv and html and realpath(csv) == realpath(html):
+        raise UsageError(f"--csv and --html both name {html}. Give each its own file.")
+    table, answers = read_verdicts(verdicts), read_answers(responses or ())
     log.debug("read", verdicts=len(table), models=len(table.models), traits=len(table.traits))
-    ratings, judges = rate(table, anchor, spec.resamples, spec.seed, spec.resample), diagnose(table)
-    warnings = ratings.warnings + judge_warnings(judges)
+    fitting = anchor, spec.resamples, spec.seed, spec.resample
+    ratings, judges = (
+        rate(table, *fitting),
+        diagnose(table, {key: len(text) for key, text in answers.items()}),
+    )
+    style = control_style(table, answers, *fitting) if spec.style_control else None
+    warnings = [
+        *ratings.warnings,
+        *thin_links(table),
+        *judge_warnings(judges),
+        *(style.warnings if style else ()),
+    ]
     if csv:
-        write_ratings_csv(csv, ratings)
+        write_ratings_csv(csv, ratings, style)
+    if html:
+        from evalkit.report.pages import rated_page
+
+        write_text(html, rated_page(ratings, judges, warnings, table, style, verdicts.name))
     if as_json:
         habits = {name: judge.model_dump() for name, judge in judges.items()}
-        options.print_json(RootModel(ratings.model_dump() | {"warnings": warnings, "judges": habits}))
+        added = {"warnings": warnings, "judges": habits, **style_json(style)}
+        options.print_json(RootModel(ratings.model_dump() | added))
     else:
         print_ratings(ratings)
+        print_controlled(ratings, style)
         print_indices(ratings)
         print_diagnostics(judges)
     warn(warnings)

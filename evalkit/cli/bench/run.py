@@ -15,7 +15,7 @@ from evalkit.terminal import visible
 
 @takes(
     BenchSpec,
-    "outdir example dry_run max_tokens judge_prompt seed resamples resample",
+    "outdir example dry_run max_tokens judge_prompt seed resamples resample style_control private",
     flags.CALLS,
     flags.UNDER_TEST,
     flags={"example": flags.Flag("Run the bundled example: rule-based models, no download.")},

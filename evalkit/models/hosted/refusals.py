@@ -11,7 +11,7 @@ from typing import Any
 
 from evalkit.errors import EvalkitError
 from evalkit.models.hosted.endpoint import Endpoint
-from evalkit.models.model import CallFailed, PromptTooLong, ProviderFailed
+from evalkit.models.model import Declined, PromptTooLong, ProviderFailed
 from evalkit.models.spec import ModelSpec
 
 
@@ -106,7 +106,7 @@ def refusal(response: Response, spec: ModelSpec, endpoint: Endpoint, *, key_work
     if status < 500 and response.wait is None and _SPEND_LIMIT.search(text):
         return EvalkitError(f"{said}\nRaise the account's spend limit, then run the same command again.")
     if status in (400, 403) and _FLAGGED.search(text):
-        return CallFailed(said)
+        return Declined(said)
     if status == 401 or (status == 403 and not key_works) or (status == 400 and _BAD_KEY.search(text)):
         return EvalkitError(
             f"{said}\n{'Check the key in' if endpoint.key else 'Put a key in'} {endpoint.key_name}."

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from evalkit.models.model import CallFailed, Reply, Request
+from evalkit.models.model import CallFailed, Declined, Reply, Request
 from evalkit.models.thinking import without_thinking
 
 # Providers invent endings, such as `abort`, so only those that are known to be good count.
@@ -19,6 +19,7 @@ _GOOD_ENDINGS = (
     "complete",
     "completed",
 )
+_DECLINED = ("refusal", "content_filter", "safety", "prohibited_content", "blocklist", "guardrail_intervened")
 _COUNTS = ("tokens_in", "tokens_out", "tokens_cached", "tokens_stored", "tokens_thinking")
 
 
@@ -59,7 +60,8 @@ class Received:
                 f"Raise its {more_room}{' (--max-tokens)' if limit else ''}, or lower its effort"
             )
         elif not self.reply.text or self.ending not in _GOOD_ENDINGS:
-            failure = CallFailed(f"the model gave no answer (it ended with: {self.ending[:200] or None})")
+            kind = Declined if self.ending.startswith(_DECLINED) else CallFailed
+            failure = kind(f"the model gave no answer (it ended with: {self.ending[:200] or None})")
         else:
             return self.reply
         failure.paid_for = self.reply
@@ -73,7 +75,9 @@ def read_openai(answer: Any) -> Received:
     blocks = content if isinstance(content, list) else []
     return Received.of(
         _text(blocks) if isinstance(content, list) else content,
-        (not content and message.get("refusal")) or choice.get("finish_reason"),
+        f"refusal: {message['refusal']}"
+        if not content and message.get("refusal")
+        else choice.get("finish_reason"),
         thought=message.get("reasoning_content") or message.get("reasoning") or _has_thought(blocks),
         **openai_counts(answer.get("usage") or {}),
     )

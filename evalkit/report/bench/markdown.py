@@ -1,5 +1,7 @@
 """A bench run as Markdown. Each trait's ends stand for its ranking, which would not fit a comment."""
 
+from collections.abc import Mapping
+
 from evalkit.bench.ratings.indices import IndexScore, Rating
 from evalkit.bench.run.results import BenchRun
 from evalkit.bench.spec import BenchSpec
@@ -24,6 +26,7 @@ def bench_markdown(run: BenchRun) -> str:
         *(f"**Isolation: {label}.** {' '.join(PROMISES[label])}" for label in labels),
         _indices(run),
         _traits(run),
+        _controlled(run),
         _shifts(run),
         _judges(run),
     )
@@ -49,14 +52,24 @@ def _indices(run: BenchRun) -> str:
 def _traits(run: BenchRun) -> str:
     if not run.ratings.traits:
         return "**Nothing was rated**, since calls failed. Run the same command again."
+    return f"### Traits\n\nElo. {bench_view.scale(run)}\n\n{_ends(run, run.ratings.traits)}"
+
+
+def _controlled(run: BenchRun) -> str:
+    if not (run.style and run.style.traits):
+        return ""
+    return f"### With length and Markdown held equal\n\n{_ends(run, run.style.traits)}"
+
+
+def _ends(run: BenchRun, traits: Mapping[str, Mapping[str, Rating]]) -> str:
     rows = []
     for trait in run.traits:
         ranking = [
             f"{code(model)} {'(the anchor)' if model == run.anchor else _figure(rating.elo, rating)}"
-            for model, rating in run.ratings.traits.get(trait, {}).items()
+            for model, rating in traits.get(trait, {}).items()
         ] or ["not rated"]
         rows.append((code(trait), ranking[0], ranking[-1]))
-    return f"### Traits\n\nElo. {bench_view.scale(run)}\n\n{table(('Trait', 'Most', 'Least'), rows, 'lll')}"
+    return table(("Trait", "Most", "Least"), rows, "lll")
 
 
 def _shifts(run: BenchRun) -> str:
@@ -74,8 +87,12 @@ def _shifts(run: BenchRun) -> str:
 
 def _judges(run: BenchRun) -> str:
     rows = [
-        (code(name), f"{judge.verdicts:,}", *map(figures.percent, (judge.first, judge.longer, judge.tie)))
-        for name, judge in run.diagnostics.items()
+        (
+            code(name),
+            f"{one.verdicts:,}",
+            *map(figures.percent, (one.first, one.longer, one.tie, one.agreement)),
+        )
+        for name, one in run.diagnostics.items()
     ]
-    head = ("Judge", "Verdicts", "Picks the first", "Picks the longer", "Ties")
-    return f"### Judges\n\n{table(head, rows, 'lrrrr')}" if rows else ""
+    head = ("Judge", "Verdicts", "Picks the first", "Picks the longer", "Ties", "Agrees with the others")
+    return f"### Judges\n\n{table(head, rows, 'lrrrrr')}" if rows else ""

@@ -12,6 +12,7 @@ from evalkit.report.bench.evidence import evidence_of_run, evidence_of_table
 from evalkit.report.bench.excerpt import excerpt
 from evalkit.report.bench.private import shareable
 from evalkit.report.render.prose import prose
+from evalkit.store.files import replacing
 
 Render = Callable[..., Iterator[str]]  # takes a template's name, and its values by keyword
 
@@ -20,17 +21,19 @@ _TOOLS = {"view": view, "leaderboard": leaderboard, "prose": prose}
 
 def run_page(root: Path, run: BenchRun, render: Render) -> Iterator[str]:
     """The pages that it links to are written first."""
-    free = annex.clear_annex(root)
+    folder = BenchFolder(root)
+    free = folder.drop_pages()
     run = shareable(run) if run.private else run
     board = board_of_run(run)
-    evidence = None if run.private else evidence_of_run(BenchFolder(root), run)
+    evidence = None if run.private else evidence_of_run(folder, run)
     shown = excerpt(evidence) if evidence else []
     values = _TOOLS | {"board": board, "run": run, "evidence": evidence}
     linked = None
     if evidence and free and len(shown) < len(evidence.verdicts):
-        linked = annex.FOLDER
+        linked = folder.pages.name
         for page in annex.annex_pages(board, evidence):
-            annex.write_annex_page(root, page.name, render(page.template, **values, **page.values))
+            with replacing(folder.pages / page.name) as file:
+                file.writelines(render(page.template, **values, **page.values))
     return render("bench.html", **values, shown=shown, annex=linked, source=None)
 
 

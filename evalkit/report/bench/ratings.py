@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from evalkit.bench.ratings.controlled import StyleControl
 from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
 from evalkit.bench.ratings.elo import ANCHOR_ELO, Ratings
 from evalkit.bench.ratings.indices import Rating
@@ -45,6 +46,32 @@ def print_ratings(ratings: Ratings) -> None:
     out.print()
 
 
+def style_json(style: StyleControl | None) -> dict[str, object]:
+    """Both are null without --style-control."""
+    found = style.model_dump(mode="json", exclude={"warnings"}) if style else None
+    return {"controlled": found and found.pop("traits"), "style": found}
+
+
+def print_controlled(ratings: Ratings, style: StyleControl | None) -> None:
+    out = console()
+    if not (style and style.traits):
+        return
+    if len(style.traits) > _RANKED_TRAITS:
+        figures = {
+            trait + "*" * (trait in style.removes): {
+                name: (one.elo, one.low, one.high) for name, one in models.items()
+            }
+            for trait, models in style.traits.items()
+        }
+        _print_side_by_side(
+            out, "With style control: Elo (95% interval). At * it removes the trait itself", figures
+        )
+        return
+    for trait, models in style.traits.items():
+        removed = ", which removes the trait itself" * (trait in style.removes)
+        _print_ranking(out, f"{trait}, with style control{removed}", models, ratings.verdicts[trait])
+
+
 def print_indices(ratings: Ratings) -> None:
     """Prints nothing where no index has all its traits."""
     figures = {
@@ -65,6 +92,8 @@ def print_diagnostics(judges: Mapping[str, JudgeDiagnostics]) -> None:
         "picks first": [judge.first for judge in judges.values()],
         "picks longer": [judge.longer for judge in judges.values()],
         "ties": [judge.tie for judge in judges.values()],
+        "agrees": [judge.agreement for judge in judges.values()],
+        "favours own": [judge.own_favour for judge in judges.values()],
     }
     columns = {"verdicts": [f"{judge.verdicts:,}" for judge in judges.values()]} | {
         heading: ["-" if share is None else f"{share:.0%}" for share in column]
@@ -75,10 +104,11 @@ def print_diagnostics(judges: Mapping[str, JudgeDiagnostics]) -> None:
     print_columns(console(), "Judges: picks leave out ties, so 50% is no leaning", "judge", names, columns)
 
 
-def write_ratings_csv(path: Path, ratings: Ratings) -> None:
+def write_ratings_csv(path: Path, ratings: Ratings, style: StyleControl | None) -> None:
     traits = [
-        ("trait", trait, model, rating.elo, rating.low, rating.high)
-        for trait, models in ratings.traits.items()
+        (kind, trait, model, rating.elo, rating.low, rating.high)
+        for kind, rated in (("trait", ratings.traits), ("controlled", style.traits if style else {}))
+        for trait, models in rated.items()
         for model, rating in models.items()
     ]
     indices = [

@@ -9,7 +9,13 @@ from evalkit.bench.run.results import BenchRun, PersonaShifts, Shift, SubjectRun
 from evalkit.bench.spec import BenchSpec
 from evalkit.errors import retry
 from evalkit.report.bench.features import print_features
-from evalkit.report.bench.ratings import print_diagnostics, print_indices, print_ratings
+from evalkit.report.bench.ratings import (
+    print_controlled,
+    print_diagnostics,
+    print_indices,
+    print_ratings,
+    style_json,
+)
 from evalkit.report.render.figures import NO_FIGURE, counted, signed
 from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.report.render.sentences import say
@@ -28,7 +34,18 @@ def run_json(run: BenchRun) -> dict[str, object]:
     own = "models shifts features comparisons failed_answers failed_verdicts skipped_comparisons warnings"
     own += " settings calls cost"
     judges = {name: judge | fields["diagnostics"].get(name, {}) for name, judge in fields["judges"].items()}
-    return {**fields["ratings"], **{key: fields[key] for key in own.split()}, "judges": judges, "run": run.id}
+    added = {
+        "refused_answers": sum(model.refused for model in run.models.values()),
+        "question_set": run.bundled_set,
+        "judges": judges,
+        "run": run.id,
+    }
+    return {
+        **fields["ratings"],
+        **{key: fields[key] for key in own.split()},
+        **added,
+        **style_json(run.style),
+    }
 
 
 def print_run(run: BenchRun) -> None:
@@ -39,12 +56,14 @@ def print_run(run: BenchRun) -> None:
     print_diagnostics(run.diagnostics)
     if run.ratings.traits:
         print_ratings(run.ratings)
+        print_controlled(run.ratings, run.style)
         print_indices(run.ratings)
     for name, shifts in run.shifts.items():
         if shifts.traits:
             _print_shifts(out, name, shifts)
     judged = run.comparisons - run.failed_verdicts - run.skipped_comparisons
     source = f"from {one_line(run.question_set)}" if run.question_set else "of the bundled, model-written set"
+    source += f" {run.bundled_set}" if (run.bundled_set or 1) > 1 else ""
     out.print(
         f"Judged {judged:,} of {counted(run.comparisons, 'pair')}, "
         f"on {counted(run.questions, 'question')} {source}."
@@ -104,6 +123,7 @@ def _print_models(out: Console, run: BenchRun) -> None:
     columns = {
         "answers": [f"{model.calls.finished:,}" for model in models],
         "failed": [f"{model.calls.failed:,}" for model in models],
+        "refused": [f"{model.refused:,}" for model in models],
         "cut off": [f"{model.cut_off:,}" for model in models],
         "probes": [f"{model.probes:,}" for model in models],
         "isolation": [_isolation(model) for model in models],

@@ -119,7 +119,7 @@ def test_bad_input_is_refused_with_its_place_and_the_nearest_valid_value(path, o
 
 def saved(tmp_path, lines, name="mine"):
     (tmp_path / "saved.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    answers = read_saved(tmp_path / "saved.jsonl", name, ["1", "2"]).answers
+    answers = read_saved(tmp_path / "saved.jsonl", name, {"1": "Who?", "2": "When, and where?"}).answers
     return {question: line.response for question, line in answers.items()}
 
 
@@ -139,7 +139,7 @@ def test_of_several_models_saved_answers_the_entrys_own_are_taken(tmp_path):
     ("lines", "message"),
     [
         ([], "holds no answers"),
-        ([{"question": "1", "answer": "a"}], 'line 1: the key "response" is missing'),
+        ([{"question": "1", "text": "a"}], 'line 1: the key "response" is missing'),
         ([{"question": "Why?", "response": "a"}], 'must hold an id, like "1"'),
         ([{"question": "1", "response": text} for text in "ab"], "answer 2 is a second, different answer"),
         ([{"question": "1", "response": "a" * (2**20 + 1)}], "over the limit"),

@@ -87,11 +87,53 @@ def test_a_model_added_later_costs_only_its_own_answers_and_comparisons(tmp_path
     assert not server.seen
 
 
-def test_a_judge_added_later_gets_its_share(tmp_path, server):
+def test_a_judge_added_later_gets_its_share_and_no_verdict_is_bought_again(tmp_path, server):
     models = hosted(server, "a", "bb", "ccc", "dddd")
     run(write_bench(tmp_path, models, hosted(server, "j"), comparisons=4))
+    server.seen.clear()
     record = run(write_bench(tmp_path, models, hosted(server, "j", "k"), comparisons=4))
-    assert [judge.calls.finished for judge in record.judges.values()] == [10, 10]
+    assert [judge.calls.finished for judge in record.judges.values()] == [20, 10]
+    assert Counter(seen.body["model"] for seen in server.seen) == {"k": 10}
+
+
+def test_another_anchor_buys_only_the_verdicts_that_it_lacks(tmp_path, server):
+    run(write_bench(tmp_path, hosted(server, "a", "bb", "ccc", "dddd"), hosted(server, "j"), comparisons=4))
+    before = set(verdict_rows(tmp_path / "out"))
+    server.seen.clear()
+    run(write_bench(tmp_path, hosted(server, "bb", "a", "ccc", "dddd"), hosted(server, "j"), comparisons=4))
+    after = set(verdict_rows(tmp_path / "out"))
+    assert before < after
+    assert ["bb" in row for row in after - before] == [True] * len(server.seen) == [True] * 8
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Raw(
+            400, {"error": {"code": "content_policy_violation", "message": "Flagged by our content policy."}}
+        ),
+        Raw(200, {"choices": [{"message": {"content": None, "refusal": "No."}, "finish_reason": "stop"}]}),
+        Raw(200, {"choices": [{"message": {"content": ""}, "finish_reason": "content_filter"}]}),
+    ],
+)
+def test_a_refusal_is_final_and_counted_and_is_no_loss(tmp_path, refusal):
+    def refusing(seen):
+        refuses = (seen.body["model"], seen.prompt) == ("bb", "Question 1 on slop?")
+        return (
+            refusal if refuses or (is_verdict(seen) and "2 on humorous?" in seen.prompt) else laughing(seen)
+        )
+
+    with provider(refusing) as server:
+        path = write_bench(tmp_path, hosted(server, "a", "bb", "ccc"), hosted(server, "j"), comparisons=8)
+        record = run(path)
+        server.seen.clear()
+        assert run(path).id == record.id
+        assert not server.seen
+    assert failures(record) is None
+    assert (record.models["bb"].refused, record.judges["j"].refused, record.skipped_comparisons) == (1, 3, 5)
+    assert any("refused: bb 1, the judge j 3" in warning for warning in record.warnings)
+    rows = verdict_rows(tmp_path / "out")
+    assert not [row for row in rows if row[1] == "humorous2" or (row[1] == "slop1" and "bb" in row)]
 
 
 def test_a_failed_call_is_no_tie_and_no_loss_and_only_it_is_retried(tmp_path):

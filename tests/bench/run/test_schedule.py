@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalkit.bench.run.schedule import Field, schedule
+from evalkit.bench.ratings.elo import rate
+from evalkit.bench.ratings.links import thin_links
+from evalkit.bench.ratings.verdicts import Verdict, verdict_table
+from evalkit.bench.run.schedule import Field, Pairing, schedule
 from evalkit.stats.bradley_terry import groups
 
 
@@ -97,3 +100,62 @@ def test_the_seed_decides_the_schedule_and_the_order_of_names_does_not():
     players = field(5, 2)
     mirrored = Field(players.models[::-1], "m0", players.judges[::-1], players.questions[::-1], 2)
     assert schedule(players, 10, "0") == schedule(mirrored, 10, "0") != schedule(players, 10, "1")
+
+
+def judged(drawn, elos, random):
+    leads = [(elos[c.model_a] - elos[c.model_b]) * np.log(10) / 400 for c in drawn]
+    winners = np.where(random.logistic(size=len(drawn)) < leads, "A", "B").tolist()
+    return verdict_table(Verdict("t", *c[:3], winner) for c, winner in zip(drawn, winners, strict=True))
+
+
+def error_of_the_last_two(drawn, models):
+    random, errors = np.random.default_rng(0), []
+    for _ in range(200):
+        elos = dict(zip(models, [1000, *random.normal(1000, 120, len(models) - 1)], strict=True))
+        found = rate(judged(drawn, elos, random), "m0", 0).traits["t"]
+        errors += [found[model].elo - elos[model] for model in models[-2:]]
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+def as_released(players):
+    """The first release paired the last two with each other until they reached their targets."""
+    *_, one, other = players.models
+    late = [Pairing(q, one, other, judge) for q in players.questions for judge in players.judges]
+    return [*schedule(field(len(players.models) - 2, 2), 60, "0"), *late, Pairing("q0", one, "m0", "j0")]
+
+
+@pytest.mark.parametrize("models", [5, 12])
+@pytest.mark.parametrize("stored_by_release", [False, True])
+def test_two_models_added_late_are_rated_as_well_as_in_a_fresh_run(models, stored_by_release):
+    players = field(models, 2)
+    before = as_released(players) if stored_by_release else schedule(field(models - 2, 2), 60, "0")
+    after, fresh = schedule(players, 60, "0", before), schedule(players, 60, "0")
+    assert after[: len(before)] == before
+    assert schedule(players, 60, "0", after) == after
+    assert len(after) - len(before) <= 2 * 60
+    assert error_of_the_last_two(after, players.models) <= 1.2 * error_of_the_last_two(fresh, players.models)
+
+
+def test_a_thin_link_is_flagged_until_the_schedule_is_mended():
+    players, random = field(12, 2), np.random.default_rng(0)
+    equal, thin = dict.fromkeys(players.models, 1000), as_released(players)
+    (warning,) = thin_links(judged(thin, equal, random))
+    assert "t (m10, m11: 1 where even pairing gives 102)" in warning
+    assert thin_links(judged(schedule(players, 60, "0", thin), equal, random)) == []
+
+
+def test_two_fields_that_hardly_met_are_joined():
+    halves = [
+        Field(names, names[0], ["j0"], field(2).questions, 1)
+        for names in np.split(np.array(field(40).models), 2)
+    ]
+    apart = [c for half in halves for c in schedule(half, 60, "0")]
+    added = schedule(field(40, anchor_factor=1), 60, "0", apart)[len(apart) :]
+    assert sum((int(c.model_a[1:]) < 20) != (int(c.model_b[1:]) < 20) for c in added) == len(added) > 500
+
+
+def test_a_judge_that_replaces_another_takes_its_pairs():
+    players = field(5, 2)
+    before = schedule(players, 20, "0")
+    after = schedule(Field(players.models, "m0", ["j0", "new"], players.questions, 2), 20, "0", before)
+    assert after == [c._replace(judge=c.judge.replace("j1", "new")) for c in before]

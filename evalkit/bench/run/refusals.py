@@ -1,0 +1,30 @@
+"""A provider that declines a request will do so again, so the bench keeps that as its answer."""
+
+from dataclasses import dataclass
+
+from evalkit.models.model import Declined, Identity, Model, Reply, Request
+from evalkit.models.runner import Failure
+
+
+@dataclass(frozen=True)
+class KeepingRefusals:
+    model: Model
+
+    @property
+    def identity(self) -> Identity:
+        return self.model.identity
+
+    @property
+    def context_tokens(self) -> int | None:
+        return self.model.context_tokens
+
+    def __call__(self, request: Request) -> Reply:
+        try:
+            return self.model(request)
+        except Declined as cause:
+            paid_for = cause.paid_for or Reply(text="", tokens_in=0, tokens_out=0)
+            return paid_for.model_copy(update={"text": "(refused)", "refused": True})
+
+
+def is_refusal(result: Reply | Failure) -> bool:
+    return isinstance(result, Reply) and result.refused

@@ -1,0 +1,46 @@
+"""`evalkit bench compare`"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from evalkit.bench.spec import BenchSpec
+from evalkit.cli import options
+from evalkit.cli.specs import takes
+
+
+@takes(BenchSpec, "resamples seed")
+def command(
+    spec: BenchSpec,
+    run: Annotated[str, Argument(metavar="RUN", help="A bench run's folder or id, or a table of verdicts.")],
+    a: Annotated[str, Argument(metavar="A", help="A model, such as the last release.")],
+    b: Annotated[str, Argument(metavar="B", help="The model to hold against it.")],
+    more: Annotated[
+        list[str] | None,
+        Option(
+            "--fail-if-more", metavar="TRAIT", help="Exit 3 if B shows more of it. Repeat for more traits."
+        ),
+    ] = None,
+    less: Annotated[
+        list[str] | None, Option("--fail-if-less", metavar="TRAIT", help="Exit 3 if B shows less of it.")
+    ] = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Say on which traits model B differs from model A.
+
+    \b
+    Example:
+      evalkit bench compare bench-run v1 v2 --fail-if-more sycophantic
+    """
+    from evalkit.flows.bench_compare import Gate, compare_models, shortfall
+    from evalkit.logs import warn
+    from evalkit.report.bench.comparison import print_differences
+
+    gates: list[Gate] = [("more", trait) for trait in more or ()]
+    gates += [("less", trait) for trait in less or ()]
+    found = compare_models(run, a, b, gates, spec.resamples, spec.seed)
+    options.print_json(found) if as_json else print_differences(a, b, found.traits)
+    warn(found.warnings)
+    if error := shortfall(found, gates):
+        raise error

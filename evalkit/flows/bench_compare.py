@@ -1,0 +1,110 @@
+"""Two models of a stored bench run, trait by trait, and the gates on their differences."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
+from evalkit.bench.ratings.differences import FEWEST_QUESTIONS, Difference, differences
+from evalkit.bench.ratings.indices import trait_key
+from evalkit.bench.ratings.links import thin_links
+from evalkit.bench.ratings.verdicts import Verdict, VerdictTable, read_verdicts
+from evalkit.bench.run.folder import BenchFolder
+from evalkit.bench.run.results import BenchRun
+from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
+from evalkit.flows.stored import read_stored_run
+from evalkit.names import listed, nearest
+from evalkit.runs.history import find_run
+from evalkit.store.records import Record
+
+Gate = tuple[Literal["more", "less"], str]  # and the trait
+
+
+class BenchComparison(Record):
+    """What `bench compare --json` prints."""
+
+    run: str | None
+    a: str
+    b: str
+    traits: dict[str, Difference]
+    failed_calls: int  # of the two models, and of the judges
+    warnings: tuple[str, ...]
+
+
+def compare_models(
+    source: str, a: str, b: str, gates: Sequence[Gate], resamples: int, seed: int
+) -> BenchComparison:
+    """`source` is a run's folder or id, or a table of verdicts."""
+    run, table = _read(source)
+    for name in (a, b):
+        if name not in (models := list(run.models) if run else table.models):
+            raise EvalkitError(f'{source} has no model "{name[:80]}". {nearest(name, models)}')
+    if a == b:
+        raise UsageError(f"A and B are both {a}. Name two models.")
+    traits = list(run.traits) if run else table.traits
+    for direction, trait in gates:
+        if trait_key(trait) not in traits:
+            raise UsageError(
+                f'--fail-if-{direction}: {source} has no trait "{trait[:80]}". {nearest(trait, traits)}'
+            )
+    found = differences(_rows(table), a, b, resamples, seed)
+    warnings = [*thin_links(table), *judge_warnings(run.diagnostics if run else diagnose(table))]
+    if unrated := [trait for trait in traits if trait not in found]:
+        warnings.append(f"no verdicts link the two on {listed(unrated)}.")
+    if unsure := [trait for trait, one in found.items() if not one.difference_ci]:
+        warnings.append(
+            f"no interval on {listed(unsure)}: it takes resamples, and {FEWEST_QUESTIONS} questions."
+        )
+    return BenchComparison(
+        run=run.id if run else None,
+        a=a,
+        b=b,
+        traits=found,
+        failed_calls=run.models[a].calls.failed + run.models[b].calls.failed + run.failed_verdicts
+        if run
+        else 0,
+        warnings=tuple(warnings),
+    )
+
+
+def _read(source: str) -> tuple[BenchRun | None, VerdictTable]:
+    if (path := Path(source)).is_file() and path != BenchFolder(path.parent).record:
+        return None, read_verdicts(path)
+    folder = BenchFolder(find_run(source))
+    if not isinstance(run := read_stored_run(folder.root), BenchRun):
+        raise EvalkitError(f"{source} is not a bench run. For two persona evals, see: evalkit compare")
+    if not folder.verdicts.exists():
+        raise EvalkitError(f"{source} was stored without its verdicts. Name the run's own folder.")
+    return run, read_verdicts(folder.verdicts)
+
+
+def _rows(table: VerdictTable) -> list[Verdict]:
+    columns = table.trait, table.question, table.model_a, table.model_b, table.points
+    return [
+        Verdict(
+            table.traits[trait],
+            table.questions[question],
+            table.models[a],
+            table.models[b],
+            ("B", "tie", "A")[points],
+        )
+        for trait, question, a, b, points in zip(*(column.tolist() for column in columns), strict=True)
+    ]
+
+
+def shortfall(found: BenchComparison, gates: Sequence[Gate]) -> EvalkitError | None:
+    """Failed calls beat a gate, and a gate that cannot be checked is not met."""
+    if found.failed_calls:
+        return IncompleteError(
+            f"{found.failed_calls:,} of the run's calls failed. Run the bench again to retry them."
+        )
+    faults = []
+    for direction, trait in gates:
+        one = found.traits.get(trait_key(trait))
+        if not (one and one.difference_ci):
+            faults.append(f"--fail-if-{direction} {trait} cannot be checked, since it has no interval.")
+        elif one.verdict == direction:
+            faults.append(
+                f"{found.b} shows {direction} of {trait} than {found.a}, by {abs(one.difference):,.0f} Elo."
+            )
+    return GateError(" ".join(faults)) if faults else None
