@@ -13,6 +13,7 @@ from evalkit.stats.bradley_terry import groups
 from evalkit.store.records import Record
 
 FEWEST_QUESTIONS = 6  # on fewer, one model wins or loses them all by luck more often than 1 time in 20
+_MARGIN = 1.08  # without it, benchmarks/bench_gate.py finds designs with over 5% of false alarms
 
 
 class Difference(Record):
@@ -56,7 +57,10 @@ def differences(
     for trait in (trait for trait, models in by_question.traits.items() if b in models):
         both = by_question.traits[trait][b], by_verdict.traits[trait][b]
         bounds = [
-            round(bound - ANCHOR_ELO, 4) for one in both for bound in (one.low, one.high) if bound is not None
+            round(one.elo - ANCHOR_ELO + _MARGIN * (bound - one.elo), 4)
+            for one in both
+            for bound in (one.low, one.high)
+            if bound is not None
         ]
         is_known = len(bounds) == 4 and min(questions[trait, a], questions[trait, b]) >= FEWEST_QUESTIONS
         low, high = (min(bounds), max(bounds)) if is_known else (0, 0)
