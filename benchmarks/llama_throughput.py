@@ -1,6 +1,8 @@
 """Real hunks through the whole review zone, beside llama.cpp alone with the same prompts and flags.
 
-Every side pays for its own start. The sides take turns, since a machine's speed drifts.
+Every side pays for its own start. The sides take turns, since a machine's speed drifts. Every answer has
+64 tokens. evalkit computes about 1.5% more prompt tokens, since it reuses only whole batches. It also hashes
+the model, and probes before each request. The hunks are other people's data, from ../shared/data.
 
     python benchmarks/llama_throughput.py [--hunks 24] [--row server|context] [--model demo] [--rounds 3]
 """

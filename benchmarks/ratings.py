@@ -2,7 +2,10 @@
 
     python benchmarks/ratings.py [peers] [growth]
 
-Needs the `benchmarks` extra. Neither peer has Firth's penalty. All sides of a comparison run on one thread.
+Needs the `benchmarks` extra. Neither peer has Firth's penalty. All sides of a comparison run on one thread,
+and their CPU time counts. evalica, and choix at 200 models, are timed on 200 resamples and scaled. Of
+evalkit's time at 40 models, about 40% is drawing the resamples. Growth is `bench rate` on 50 models and
+30 traits.
 """
 
 import os

@@ -3,7 +3,9 @@
     python benchmarks/sandbox_call.py [bwrap] [docker]
 
 Our side is the whole review zone with one job: reading the blind file, choosing and opening the sandbox,
-the probe, the cache, the reviews and the receipt, divided by the number of calls.
+the probe, the cache, the reviews and the receipt, divided by the number of calls. It starts the next sandbox
+while the current call runs, which takes a second core. Docker's bare start is
+`docker run --rm -i --network none`.
 """
 
 import os

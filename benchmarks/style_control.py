@@ -2,7 +2,8 @@
 
     python benchmarks/style_control.py
 
-Needs the `benchmarks` extra. Both sides run on one thread.
+Needs the `benchmarks` extra. Both sides run on one thread, and their CPU time counts. firthmodels is timed
+on 40 resamples and scaled.
 """
 
 import time

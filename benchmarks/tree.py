@@ -2,6 +2,9 @@
 
 evalkit's side is all of prep, with scrubbing and the leak checks of 5 comments, and writing the tree out.
 Without FOLDER the files are made up: 60 lines each, with a copyright line and the repository's name.
+Each further commit is scrubbed and searched whole; one that is stored takes 0.02 s. The disk figure leaves
+out the tree that a review is using, which stands in the temporary folder. The manual's real files are from
+Python packages.
 
     PYTHONPATH=. python benchmarks/tree.py [FOLDER]    # takes FOLDER's first 20,000 Python and C files
 """
