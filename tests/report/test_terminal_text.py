@@ -15,7 +15,7 @@ TEXT = "[bold]<script>\x1b[2J"
 
 def comparison():
     before, after = (persona_run([score(0, status, body=TEXT)]) for status in ("missed", "matched"))
-    print_comparison(compare(before, after))
+    print_comparison(compare(before, after), ("before", "after"))
 
 
 def audit():

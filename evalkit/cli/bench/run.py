@@ -10,7 +10,6 @@ from evalkit.bench.spec import BenchSpec
 from evalkit.cli import flags, options
 from evalkit.cli.specs import takes
 from evalkit.errors import IncompleteError
-from evalkit.terminal import visible
 
 
 @takes(
@@ -52,7 +51,6 @@ def command(
     if as_json:
         options.print_json(RootModel(run_json(run) | {"report": str(report)}))
     else:
-        print_run(run)
-        print(f"Run {run.id}. Report: {visible(str(report))}")
+        print_run(run, spec.outdir, fresh=spec.fresh)
     if failed := failures(run, fresh=spec.fresh):
         raise IncompleteError(failed)

@@ -36,7 +36,7 @@ def command(
     judge = assignments.judge_choice(spec)
     warn(cautions.idle_call_flags(spec, None, judge.model))
     calibration = calibrate(labels, judge)
-    (options.print_json if as_json else print_calibration)(calibration)
+    options.print_json(calibration) if as_json else print_calibration(calibration, out, fresh=spec.fresh)
     if calibration.unscored:
         raise IncompleteError.of(calibration.unscored, calibration.first_error, fresh=spec.fresh)
     if out:

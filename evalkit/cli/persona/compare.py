@@ -1,5 +1,6 @@
 """`evalkit compare`"""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
@@ -36,6 +37,7 @@ def command(
 
     gate = Gate(fail_if_worse, tolerance)
     comparison = gate.applied(compare_runs(Compared.named(a), Compared.named(b)))
-    show(comparison, as_json, form, out, (print_comparison, comparison_markdown, comparison_page))
+    views = partial(print_comparison, runs=(a, b)), comparison_markdown, comparison_page
+    show(comparison, as_json, form, out, views)
     if error := gate.shortfall(comparison):
         raise error

@@ -46,13 +46,13 @@ def command(
 
     from evalkit.runs.folder import RunFolder
 
-    record, report = run_persona_eval(spec, warnings), RunFolder(spec.outdir).report
+    record = run_persona_eval(spec, warnings)
     if as_json:
         options.print_json(record.summary)
-        log.info(f"Report: {report}")
+        log.info(f"Report: {RunFolder(spec.outdir).report}")
     else:
         from evalkit.report.persona.summary import print_run
 
-        print_run(record, report)
+        print_run(record, spec.outdir, fresh=spec.fresh)
     if error := shortfall(record.summary, spec):
         raise error

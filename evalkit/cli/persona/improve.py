@@ -70,6 +70,6 @@ def command(
     improved = improve.run(
         spec, writer, out, outdir=outdir, budget=budget, max_chars=max_chars, force=force, warnings=idle
     )
-    (options.print_json if as_json else print_improved)(improved)
+    options.print_json(improved) if as_json else print_improved(improved, fresh=spec.fresh)
     if improved.failed_calls:
         raise IncompleteError.of(improved.failed_calls, improved.first_error, fresh=spec.fresh)

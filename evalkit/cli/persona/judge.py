@@ -46,12 +46,12 @@ def command(
     idle = warn([*warnings, *cautions.idle_call_flags(spec, None, assignments.judge_choice(spec).model)])
     if truth and out:
         summary = _judge_one(reviews, truth, out, spec, idle)
-        (options.print_json if as_json else print_summary)(summary)
+        options.print_json(summary) if as_json else print_summary(summary, fresh=spec.fresh)
     else:
         from evalkit.flows.rescoring import rescore
 
         summary = (record := rescore(reviews, spec, idle)).summary
-        options.print_json(summary) if as_json else print_run(record, RunFolder(reviews).report)
+        options.print_json(summary) if as_json else print_run(record, reviews, fresh=spec.fresh)
     if summary.failed_calls:
         raise IncompleteError.of(summary.failed_calls, summary.first_error, fresh=spec.fresh)
 

@@ -58,7 +58,7 @@ def command(
     elif form in ("markdown", "csv"):
         print((study_csv if form == "csv" else study_markdown)(record), end="")
     else:
-        print_study(record, report)
+        print_study(record, spec.outdir, example=spec.example, fresh=spec.fresh)
     if as_json or form in ("markdown", "csv"):
         log.info(f"Report: {report}")
     if error := study.shortfall(record, spec):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evalkit.persona.analysis.pairing import comment_key, has_earlier_rules, paired, rescoring
 from evalkit.persona.analysis.precision import PrecisionChange, Verdict, precision_change, verdict_of
-from evalkit.persona.formats.results import RunRecord, Score
+from evalkit.persona.formats.results import OVERLAP_JUDGED, RunRecord, Score
 from evalkit.persona.spec import Task
 from evalkit.persona.stored_settings import known_settings
 from evalkit.runs.settings import Settings, changed
@@ -204,7 +204,7 @@ def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> tu
         "The runs matched equally many comments, so no number of PRs can be estimated.": difference == 0,
         "Only comments and findings on a diff that both runs have are compared.": len(a.scores)
         != len(b.scores),
-        "The judge is overlap, a rough baseline that counts shared words.": b.summary.judge.baseline,
+        OVERLAP_JUDGED: b.summary.judge.baseline,
         "A run was stored without its settings, so more may differ than is listed.": not all(
             "context" in (run.settings or {}) for run in (a, b)
         ),

@@ -21,6 +21,7 @@ Status = Literal["matched", "missed", "uncatchable", "unscored", "not substantiv
 FindingStatus = Literal["matched", "unmatched", "unscored"]
 
 NOT_CREDIBLE = "Not credible:"  # opens the first warning of such a run
+OVERLAP_JUDGED = "The judge is overlap, a rough baseline that counts shared words. A model judges better."
 SELF_JUDGED = "The reviewer is also the judge, and models favour their own text. Use another model to judge."
 
 

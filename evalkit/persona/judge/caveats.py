@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from evalkit.persona.formats.lines import Review
 from evalkit.persona.formats.receipt import ReviewReceipt
-from evalkit.persona.formats.results import NOT_CREDIBLE, SELF_JUDGED, Summary
+from evalkit.persona.formats.results import NOT_CREDIBLE, OVERLAP_JUDGED, SELF_JUDGED, Summary
 from evalkit.persona.judge.agents import agent_warnings
 from evalkit.persona.judge.summary import Found
 
@@ -137,7 +137,7 @@ def _missing_figures(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Ite
 def _how_it_was_made(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Iterator[str]:
     shape = summary.reviews
     if summary.judge.baseline:
-        yield "The judge is overlap, a rough baseline that counts shared words. A model judges better."
+        yield OVERLAP_JUDGED
     elif summary.judge.check is None:
         yield "The judge is unchecked: it was not tried on pairs with known answers. --check-judge does that."
     model = summary.model and (summary.model.gateway or summary.model)

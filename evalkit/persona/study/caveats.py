@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from evalkit.errors import EvalkitError
 from evalkit.names import listed
 from evalkit.persona.formats.jobs import JudgeJob
+from evalkit.persona.formats.results import OVERLAP_JUDGED
 from evalkit.persona.study.config import Study
 from evalkit.persona.study.results import Cell, StudyRecord
 
@@ -75,7 +76,7 @@ def warnings(record: StudyRecord) -> Iterator[str]:
 
 def notes(record: StudyRecord, study: Study, judging: JudgeJob) -> Iterator[str]:
     if all(choice.model.kind == "overlap" for choice in judging.choices):
-        yield "The judge is overlap, a rough baseline that counts shared words. A model judges better."
+        yield OVERLAP_JUDGED
     if len(record.judges) % 2 == 0:
         yield "The judges are an even number, and a tied vote is no match."
     if unchecked := [name for name, (_, persona) in study.personas.items() if persona.source_prs is None]:

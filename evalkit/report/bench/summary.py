@@ -1,14 +1,16 @@
 """A bench run, or its estimate, for the terminal and as JSON."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from rich.console import Console
 
+from evalkit.bench.ratings.elo import ANCHOR_ELO
+from evalkit.bench.ratings.indices import Rating
 from evalkit.bench.run.estimate import Estimate
 from evalkit.bench.run.results import BenchRun, PersonaShifts, Shift, SubjectRun
 from evalkit.bench.spec import BenchSpec
 from evalkit.errors import retry
-from evalkit.report.bench.features import print_features
 from evalkit.report.bench.ratings import (
     print_controlled,
     print_diagnostics,
@@ -18,9 +20,10 @@ from evalkit.report.bench.ratings import (
 )
 from evalkit.report.render.figures import NO_FIGURE, counted, signed
 from evalkit.report.render.isolation_labels import PROMISES
-from evalkit.report.render.sentences import say
+from evalkit.report.render.sentences import command, print_lead, retrying, say
 from evalkit.report.render.settings import chosen_flags, estimated, price, spending
 from evalkit.report.render.tables import one_line, print_columns
+from evalkit.runs.folder import RunFolder
 from evalkit.terminal import console
 
 _BASELINES = (
@@ -48,12 +51,9 @@ def run_json(run: BenchRun) -> dict[str, object]:
     }
 
 
-def print_run(run: BenchRun) -> None:
+def print_run(run: BenchRun, folder: Path, *, fresh: bool = False) -> None:
     out = console()
-    if run.features:
-        print_features(run.features)
-    _print_models(out, run)
-    print_diagnostics(run.diagnostics)
+    print_lead(out, *_lead(run, folder, fresh=fresh))
     if run.ratings.traits:
         print_ratings(run.ratings)
         print_controlled(run.ratings, run.style)
@@ -61,6 +61,8 @@ def print_run(run: BenchRun) -> None:
     for name, shifts in run.shifts.items():
         if shifts.traits:
             _print_shifts(out, name, shifts)
+    _print_models(out, run)
+    print_diagnostics(run.diagnostics)
     judged = run.comparisons - run.failed_verdicts - run.skipped_comparisons
     source = f"from {one_line(run.question_set)}" if run.question_set else "of the bundled, model-written set"
     source += f" {run.bundled_set}" if (run.bundled_set or 1) > 1 else ""
@@ -73,7 +75,45 @@ def print_run(run: BenchRun) -> None:
     if run.calls:
         say(out, f"Calls: {spending(run.calls, run.cost)}")
     if run.example:
-        out.print(_BASELINES)
+        say(out, _BASELINES)
+    say(out, f"Run {run.id}. Report: {RunFolder(folder).report}")
+
+
+def _lead(run: BenchRun, folder: Path, *, fresh: bool) -> tuple[str, list[str], str]:
+    """The verdict, its figure, and the next step."""
+    if run.failed_answers or run.failed_verdicts:
+        state = "Incomplete" if run.ratings.traits else "No result"
+        return f"{state}: {next(_failures(run))}", [], retrying(fresh)
+    rated = [
+        (trait, model, rating)
+        for trait, models in run.ratings.traits.items()
+        for model, rating in models.items()
+        if model != run.anchor
+    ]
+    page = command("report", folder, "--open")
+    if not rated:
+        return "No result: no trait could be rated.", [], f"see what was refused or left out: {page}"
+    clear = [one for one in rated if _is_apart(one[2])]
+    trait, model, widest = max(clear or rated, key=lambda one: abs(one[2].elo - ANCHOR_ELO))
+    bounded = widest.low is not None and widest.high is not None
+    spread = f" (95% interval {widest.low:.0f} to {widest.high:.0f})" if bounded else ""
+    figure = f"On {trait}, {model} has an Elo of {widest.elo:.0f}{spread} against the anchor's {ANCHOR_ELO}."
+    if clear:
+        way = "more" if widest.elo > ANCHOR_ELO else "less"
+        verdict = f"The widest clear gap: {model} shows {way} of {trait} than the anchor, {run.anchor}."
+        step = f"test the two on every trait: {command('bench', 'compare', folder, run.anchor, model)}"
+    else:
+        verdict = f"Cannot tell any model from the anchor, {run.anchor}, on any trait."
+        step = (
+            f"add questions, or read the answers: {page}" if bounded else "run again with --resamples 1000."
+        )
+    if run.example:
+        step = f"this was the example. Read the answers behind each rating: {page}"
+    return verdict, [figure], step
+
+
+def _is_apart(rating: Rating) -> bool:
+    return rating.low is not None and rating.high is not None and not rating.low <= ANCHOR_ELO <= rating.high
 
 
 def failures(run: BenchRun, *, fresh: bool = False) -> str | None:
@@ -130,7 +170,7 @@ def _print_models(out: Console, run: BenchRun) -> None:
     }
     print_columns(out, "Answers", "model", list(run.models), columns)
     for label in dict.fromkeys(model.identity.isolation for model in models):
-        out.print(f"{label}: {' '.join(PROMISES[label])}")
+        say(out, f"{label}: {' '.join(PROMISES[label])}")
     out.print()
 
 

@@ -7,27 +7,31 @@ from rich.console import Console
 
 from evalkit.persona.analysis.compare import Change, Comparison
 from evalkit.persona.analysis.history import History
-from evalkit.report.persona import differences, findings, past
+from evalkit.report.persona import differences, findings, next_steps, past
+from evalkit.report.persona.naming import names_of
+from evalkit.report.persona.places import place_name
 from evalkit.report.render import charts, figures
-from evalkit.report.render.sentences import print_caveats, say
+from evalkit.report.render.sentences import print_caveats, print_lead, say
 from evalkit.report.render.tables import print_table
 from evalkit.terminal import console
 
-_LISTED = 20
+_LISTED = 10
 
 
-def print_comparison(comparison: Comparison) -> None:
-    out = console()
-    say(out, f"{differences.verdict(comparison)}.", "bold")
-    say(
+def print_comparison(comparison: Comparison, runs: tuple[str, str]) -> None:
+    """`runs` are as the user named them."""
+    out, (before, after) = console(), names_of(comparison)
+    moved = differences.difference(comparison.model_copy(update={"more_prs": None}))  # the step has those
+    print_lead(
         out,
-        f"{differences.difference(comparison)} {differences.precision_difference(comparison)}".strip() + "\n",
+        f"{differences.verdict(comparison)}.",
+        (moved, differences.precision_difference(comparison)),
+        next_steps.after_comparison(comparison, runs),
     )
     rows = [
         (
             name,
             side.run,
-            differences.label(side, "none"),
             side.matched,
             figures.recall(side.matched, side.substantive, side.unscored) + findings.doubt(side),
             figures.interval(side.recall_ci),
@@ -37,23 +41,23 @@ def print_comparison(comparison: Comparison) -> None:
                 else ()
             ),
         )
-        for name, side in (("A", comparison.a), ("B", comparison.b))
+        for name, side in ((before, comparison.a), (after, comparison.b))
     ]
-    headings = "", "Run", "Persona", "Matched", "Recall", "95% interval", "Precision", "95% interval"
-    print_table(out, headings[: len(rows[0])], rows, left=(0, 1, 2))
+    headings = "", "Run", "Matched", "Recall", "95% interval", "Precision", "95% interval"
+    print_table(out, headings[: len(rows[0])], rows, left=(0, 1))
     say(out, "" if comparison.changed else "\nNo setting differs.")
     if comparison.changed:
-        print_table(out, ("Changed", "A", "B"), differences.changes(comparison), left=range(3))
-    _print_changes(out, "Gained by B", comparison.gained, comparison.repo)
-    _print_changes(out, "Lost by B", comparison.lost, comparison.repo)
-    print_caveats(out, comparison.warnings, comparison.notes)
+        print_table(out, ("Changed", "From", "To"), differences.changes(comparison), left=range(3))
+    _print_changes(out, f"Gained by {after}", comparison.gained, comparison.repo)
+    _print_changes(out, f"Lost by {after}", comparison.lost, comparison.repo)
+    print_caveats(out, differences.named_warnings(comparison), comparison.notes)
 
 
 def _print_changes(out: Console, title: str, changes: Sequence[Change], repo: str) -> None:
     say(out, f"\n{title}: {len(changes)}", "bold")
     for change in changes[:_LISTED]:
         body = " ".join(change.body.split())
-        place = f"PR {findings.pull_name(change, repo)} {change.path or ''}".strip()
+        place = f"PR {findings.pull_name(change, repo)} {place_name(change)}"
         say(out, f"  {place}: {body[:70]}{'…' if len(body) > 70 else ''}")
     if len(changes) > _LISTED:
         say(out, f"  and {len(changes) - _LISTED} more: --out compare.html shows them all")

@@ -1,40 +1,39 @@
 """What `persona improve` did, for a terminal."""
 
-import shlex
-
 from evalkit.persona.improve.results import Improved
 from evalkit.report.render import figures
-from evalkit.report.render.sentences import print_caveats, say
+from evalkit.report.render.sentences import command, print_caveats, print_lead, retrying, say
 from evalkit.report.render.settings import spending
 from evalkit.report.render.tables import print_table
 from evalkit.terminal import console
 
 _VERDICTS = {
     "better": "The new persona is better on the test PRs.",
-    "worse": "The new persona is worse on the test PRs. Keep the old one.",
+    "worse": "The new persona is worse on the test PRs.",
     "cannot tell": "Cannot tell whether the new persona is better.",
 }
 
 
-def print_improved(found: Improved) -> None:
+def print_improved(found: Improved, *, fresh: bool = False) -> None:
     out, whole = console(), found.task == "pr"
-    say(out, _VERDICTS[found.verdict] if found.changed else "No candidate beat the persona on dev.", "bold")
-    say(
-        out,
-        _difference(found) if found.changed else "Its text is unchanged, so there is no difference to tell.",
-    )
+    if found.failed_calls:
+        failed = figures.counted(found.failed_calls, "call")
+        print_lead(out, f"Incomplete: {failed} failed in the test.", (), retrying(fresh))
+    elif found.changed:
+        print_lead(out, _VERDICTS[found.verdict], [_difference(found)], _next_step(found))
+    else:
+        step = "a larger --budget" if found.ended_by == "budget" else "another writer, or more PRs"
+        print_lead(out, "No candidate beat the persona on dev.", (), f"keep it as it is, or try {step}.")
     rows = [
         (
             name,
-            f"{'at least ' if found.failed_calls else ''}{figures.percent(recall)}"
-            + (", not credible" if one.credible is False else ""),
+            _recall(found, recall) + (", not credible" if one.credible is False else ""),
             figures.percent(one.precision if whole else one.false_alarm_rate),
             figures.percent(one.dev_recall),
             f"{one.characters:,}",
         )
         for name, recall, one in (("Before", found.before, found.old), ("After", found.after, found.new))
     ]
-    say(out)
     print_table(
         out, ("", "Test recall", "Precision" if whole else "False alarms", "Dev recall", "Characters"), rows
     )
@@ -44,9 +43,22 @@ def print_improved(found: Improved) -> None:
     say(out, "\n" * found.changed + _search(found))
     print_caveats(out, found.warnings, ())
     say(out, f"\nWrote {found.out}. Its source_prs has train and dev, so a test on those is refused.")
-    if found.changed:
-        runs = shlex.join(str(one.folder) for one in (found.old, found.new))
-        say(out, f"To see what it gained and lost: evalkit compare {runs}")
+
+
+def _recall(found: Improved, recall: float | None) -> str:
+    if not found.failed_calls:
+        return figures.percent(recall)
+    return f"at least {figures.percent(recall)}" if recall else "unknown"
+
+
+def _next_step(found: Improved) -> str:
+    comparing = command("compare", found.old.folder, found.new.folder)
+    verdicts = {found.verdict, found.precision and found.precision.verdict}
+    if "worse" in verdicts or found.new.credible is False:
+        return f"keep the old persona. See what the new one gained and lost: {comparing}"
+    if found.verdict == "better":
+        return f"read the diff below, then use {found.out}. See what it gained: {comparing}"
+    return f"keep the old persona, unless the diff below or its gains persuade you: {comparing}"
 
 
 def _difference(found: Improved) -> str:

@@ -10,14 +10,17 @@ from evalkit.persona.formats.jobs import Reviewed
 from evalkit.persona.formats.results import PullTally, RunRecord, Summary
 from evalkit.persona.formats.targets import repos_named
 from evalkit.persona.spec import Task
-from evalkit.report.persona import findings
+from evalkit.report.persona import findings, next_steps
+from evalkit.report.persona.naming import short_name
 from evalkit.report.render import figures
 from evalkit.report.render.isolation_labels import PROMISES
-from evalkit.report.render.sentences import print_caveats, say
+from evalkit.report.render.sentences import print_caveats, print_lead, say
 from evalkit.report.render.settings import estimated, price, spending, tokens
 from evalkit.report.render.tables import print_table
+from evalkit.runs.folder import RunFolder
 from evalkit.runs.receipt import receipt_of
 from evalkit.runs.usage import Usage
+from evalkit.stats.proportions import Interval
 from evalkit.terminal import console
 
 if TYPE_CHECKING:
@@ -26,57 +29,91 @@ if TYPE_CHECKING:
 _ROWS = 50
 
 
-def print_run(record: RunRecord, report: Path) -> None:
-    out = console()
+def print_run(record: RunRecord, folder: Path, *, fresh: bool = False) -> None:
+    out, summary = console(), record.summary
     persona = f"persona {record.persona.name}" if record.persona else "no persona"
-    if (model := record.summary.model) and record.summary.is_posted:
-        persona = f"{model.name} (not isolated)"
-    say(out, f"{findings.whose(record.reviewer)} on {record.repo}, {persona}\n", "bold")
-    print_summary(record.summary, out)
-    say(out, f"\nRun {record.id}. Report: {report}")
+    if summary.model and summary.is_posted:
+        persona = f"{summary.model.name} (not isolated)"
+    print_lead(out, _verdict(summary), _figures(summary), next_steps.after_run(summary, folder, fresh=fresh))
+    say(out, f"{findings.whose(record.reviewer)} on {record.repo}, {persona}", "bold")
+    _print_rest(out, summary)
+    say(out, f"\nRun {record.id}. Report: {RunFolder(folder).report}")
 
 
-def print_summary(summary: Summary, out: Console | None = None) -> None:
-    out = out or console()
-    warnings = summary.warnings
+def print_summary(summary: Summary, *, fresh: bool = False) -> None:
+    out = console()
+    print_lead(out, _verdict(summary), _figures(summary), next_steps.after_run(summary, None, fresh=fresh))
+    _print_rest(out, summary)
+
+
+def _verdict(summary: Summary) -> str:
+    if summary.failed_calls or summary.unscored:
+        state = "No result" if summary.unscored == summary.substantive else "Incomplete"
+        return f"{state}: {figures.counted(summary.failed_calls or summary.unscored, 'call')} failed."
+    if not summary.substantive:
+        return "No result: no comment is substantive."
     if summary.credible is False:
-        say(out, f"{warnings[0]}\n", "bold red")
-        warnings = warnings[1:]
-    whole = summary.task == "pr"
+        return summary.warnings[0]
+    if not summary.matched:
+        return "The reviewer raised none of the comments."
+    if summary.credible is None:
+        return "Cannot tell whether this recall is credible: the run has no floor."
+    return "Credible: the recall is clearly above the floor and chance."
+
+
+def _figures(summary: Summary) -> Iterator[str]:
+    comments = figures.counted(summary.substantive, "substantive comment")
+    if summary.unscored < summary.substantive:
+        least = "at least " if summary.unscored else ""
+        yield (
+            f"Recall {_recall(summary)}{_spread(summary.recall_ci)}: the reviewer raised {least}"
+            f"{summary.matched:,} of {comments} in {figures.counted(next_steps.prs_counted(summary), 'PR')}."
+        )
+    elif summary.substantive:
+        yield f"Recall is not scored, on any of {comments}."
+    figure = f"Precision {findings.precision_text(summary)}{_spread(summary.precision_ci)}: "
+    yield figure * bool(summary.findings) + findings.precision_headline(summary)
+
+
+def _spread(interval: Interval | None) -> str:
+    return f" (95% interval {figures.interval(interval)})" if interval else ""
+
+
+def _print_rest(out: Console, summary: Summary) -> None:
+    _print_pulls(out, summary)
+    say(out)
+    print_table(out, ("", ""), _details(summary), left=(0, 1))
+    verdict = _verdict(summary)
+    print_caveats(out, [warning for warning in summary.warnings if warning != verdict], summary.notes)
+
+
+def _print_pulls(out: Console, summary: Summary) -> None:
     repo = repos_named(pull.repo or "" for pull in summary.per_pr)
-    tallies: list[tuple[object, PullTally | Summary]] = [
+    tallies: list[tuple[str, PullTally | Summary]] = [
         (findings.pull_name(pull, repo) or figures.NO_FIGURE, pull) for pull in summary.per_pr[:_ROWS]
     ]
+    if len(tallies) != 1:
+        tallies.append(("All", summary))
+    whole, unscored = summary.task == "pr", ("Unscored",) if summary.unscored else ()
+    headings = "PR", "Comments", "Substantive", "Matched", *unscored, "Recall"
     rows = [
         (
             name,
             one.comments,
             one.substantive,
             one.matched,
-            one.unscored,
+            *((one.unscored,) if unscored else ()),
             _recall(one),
             *(_precision(one) if whole else ()),
         )
-        for name, one in (*tallies, ("All", summary))
+        for name, one in tallies
     ]
-    headings = "PR", "Comments", "Substantive", "Matched", "Unscored", "Recall", "Findings", "Precision"
-    print_table(out, headings[: len(rows[0])], rows)
+    print_table(out, (*headings, "Findings", "Precision") if whole else headings, rows)
     if len(summary.per_pr) > _ROWS:
         say(
             out,
             f"These are the first {_ROWS} of {len(summary.per_pr):,} PRs. The report and --json have all.",
         )
-    say(out)
-    if summary.unscored < summary.substantive:
-        say(out, f"Recall {_recall(summary)}{findings.doubt(summary)}. {findings.certainty(summary)}", "bold")
-    say(out, f"{findings.headline(summary)} {findings.credibility(summary)}".strip() + "\n")
-    if summary.findings:
-        spread = f" 95% interval {figures.interval(summary.precision_ci)}." if summary.precision_ci else ""
-        say(out, f"Precision {findings.precision_text(summary)}.{spread}", "bold")
-    if whole:
-        say(out, f"{findings.precision_headline(summary)}\n")
-    print_table(out, ("", ""), _details(summary), left=(0, 1))
-    print_caveats(out, warnings, summary.notes)
 
 
 def _recall(tally: Summary | PullTally) -> str:
@@ -91,8 +128,7 @@ def _precision(tally: Summary | PullTally) -> tuple[object, str]:
 def _details(summary: Summary) -> Iterator[tuple[str, str]]:
     controls, shape, judge = summary.controls, summary.reviews, summary.judge
     if summary.f1 is not None:
-        spread = f" (95% interval {figures.interval(summary.f1_ci)})" if summary.f1_ci else ""
-        yield "F1", figures.percent(summary.f1) + spread
+        yield "F1", figures.percent(summary.f1) + _spread(summary.f1_ci)
     if summary.findings:
         yield "Findings", findings.volume(summary)
     if summary.unscored < summary.substantive:
@@ -110,11 +146,11 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
                 f"{least}{beyond.matched} of the {beyond.substantive} that take more than the diff",
             )
     if fixed := summary.corrected:
-        spread = f" (95% interval {figures.interval(fixed.recall_ci)})" if fixed.recall_ci else ""
-        yield "Corrected", f"{figures.percent(fixed.recall)}{spread}, allowing for the judge's errors"
+        figure = figures.percent(fixed.recall) + _spread(fixed.recall_ci)
+        yield "Corrected", f"{figure}, allowing for the judge's errors"
     if controls.false_alarm_rate is not None:
-        decoys = figures.counted(controls.decoys, "uncommented hunk")
-        yield "False alarms", f"{figures.percent(controls.false_alarm_rate)} of {decoys} drew a comment"
+        decoys = figures.counted(controls.decoys, "decoy")
+        yield "False alarms", f"{figures.percent(controls.false_alarm_rate)} of {decoys} (uncommented hunks)"
     if controls.selectivity is not None:
         yield "Selectivity", findings.selectivity(summary)
     if controls.floor_recall is not None:
@@ -140,7 +176,8 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.replies_left_out:
         yield "Left out", f"the reviewer's replies in threads: {summary.replies_left_out}"
     if summary.model:
-        yield "Reviewer", summary.model.name + ("" if summary.gateway else _tokens(summary.model_usage))
+        name = short_name(summary.model.name) if next_steps.is_example(summary) else summary.model.name
+        yield "Reviewer", name + ("" if summary.gateway else _tokens(summary.model_usage))
     yield from findings.extras(summary)
     check = f", {judge.check.right} of {judge.check.pairs} known pairs right" if judge.check else ""
     yield "Judge", judge.name + check + _tokens(judge.usage)

@@ -3,12 +3,15 @@
 import io
 from pathlib import Path
 
+from evalkit.persona.formats.results import OVERLAP_JUDGED
+from evalkit.persona.study.caveats import cell_name
 from evalkit.persona.study.results import Cell, StudyRecord
 from evalkit.report.render import markdown
-from evalkit.report.render.sentences import print_caveats, say
+from evalkit.report.render.sentences import command, print_caveats, print_lead, retrying, say
 from evalkit.report.render.settings import spending
 from evalkit.report.render.tables import print_table
 from evalkit.report.study import wording
+from evalkit.runs.folder import RunFolder
 from evalkit.store.spreadsheet import print_csv
 from evalkit.terminal import console
 
@@ -27,21 +30,37 @@ def _further(study: StudyRecord) -> list[tuple[wording.Table, list[str]]]:
     return [(table, lines) for table, lines in found if table.rows]
 
 
-def print_study(study: StudyRecord, report: Path) -> None:
-    out = console()
-    say(out, f"{wording.verdict(study)}.", "bold")
-    if advice := wording.advice(study):
-        say(out, advice)
+def _next_step(study: StudyRecord, folder: Path, *, example: bool, fresh: bool) -> str:
+    page = command("report", folder, "--open")
+    if any(cell.error for cell in study.cells):
+        return retrying(fresh)
+    if example:
+        return "this was the example. Freeze your own PRs for a study: evalkit dataset build --help"
+    if not study.substantive:
+        return "add PRs with substantive comments to the dataset, and run again."
+    if OVERLAP_JUDGED in study.notes:
+        return "overlap is only a stand-in. Name a model under [judges], and run again: the reviews are kept."
+    if study.verdict == "none":
+        return f"use none of these. Read what each said: {page}"
+    if study.verdict == "tied":
+        return f"add PRs and run again, or choose among the tied by cost: {page}"
+    return f"use {cell_name(study.cells[0])}, and read what it still misses: {page}"
+
+
+def print_study(study: StudyRecord, folder: Path, *, example: bool = False, fresh: bool = False) -> None:
+    out, step = console(), _next_step(study, folder, example=example, fresh=fresh)
+    print_lead(out, f"{wording.verdict(study)}.", [wording.advice(study)], step)
     for at, (table, (*lines, key)) in enumerate(
         [(wording.cells(study), [wording.key(study)]), *_further(study)]
     ):
-        say(out)
+        if at:
+            say(out)
         print_table(out, table.head, table.rows, left=range(table.names + (not at)))
         for line in lines:
             say(out, line)
         say(out, key, "dim")
     print_caveats(out, study.warnings, study.notes)
-    say(out, f"\nCalls: {spending(study.calls, study.cost)}. Report: {report}")
+    say(out, f"\nCalls: {spending(study.calls, study.cost)}. Report: {RunFolder(folder).report}")
 
 
 def study_markdown(study: StudyRecord) -> str:

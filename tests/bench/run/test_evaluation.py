@@ -167,7 +167,7 @@ def test_a_model_or_judge_that_always_fails_leaves_no_rating_in_its_place(tmp_pa
     assert set(record.ratings.traits.get("slop", ())) == rated
     assert any("no link to the anchor" in warning for warning in record.warnings)
     assert f".{silent}, " in failures(record)
-    print_run(record)
+    print_run(record, tmp_path)
     assert ("Elo" in capsys.readouterr().out) == bool(rated)
 
 

@@ -1,0 +1,69 @@
+"""The one thing to do after a run or a comparison, by its outcome."""
+
+from pathlib import Path
+
+from evalkit.persona.analysis.compare import Comparison
+from evalkit.persona.example import BASELINE_NOTE
+from evalkit.persona.formats.results import OVERLAP_JUDGED, Summary
+from evalkit.report.persona.naming import names_of
+from evalkit.report.render.figures import counted
+from evalkit.report.render.sentences import command, retrying
+
+_FEW_PRS = 10
+
+
+def is_example(summary: Summary) -> bool:
+    return BASELINE_NOTE in summary.notes
+
+
+def prs_counted(summary: Summary) -> int:
+    return sum(pull.substantive > 0 for pull in summary.per_pr)
+
+
+def after_run(summary: Summary, folder: Path | None, *, fresh: bool = False) -> str:
+    """`folder` is None where one PR was judged by itself."""
+    if summary.failed_calls or summary.unscored:
+        return retrying(fresh)
+    if not summary.substantive:
+        return "add PRs, or pick a reviewer who comments more: evalkit persona reviewers --repo OWNER/NAME"
+    if folder is None:
+        return "score several PRs in one run, for an interval and a report: evalkit persona-eval --help"
+    model = summary.model and (summary.model.gateway or summary.model)
+    if is_example(summary) and summary.credible is not False:
+        return "this was the example. Start on your own PRs: evalkit persona reviewers --repo OWNER/NAME"
+    if model and model.name == "llama:demo":
+        return "llama:demo only shows that the pipeline works. Run again with a model of 7B or more."
+    if (summary.judge.baseline or summary.judge.name == "llama:demo") and not is_example(summary):
+        rescoring = command("judge", folder, "--judge-model", "MODEL")
+        return f"{summary.judge.name} is only a stand-in, so rescore with a real judge: {rescoring}"
+    if summary.credible is False:
+        return f"do not use this figure. Read what the reviewer said: {command('report', folder, '--open')}"
+    if summary.credible is None:
+        return "run again with --controls basic, to learn whether this recall was earned."
+    if prs_counted(summary) < _FEW_PRS:
+        return f"fewer than {_FEW_PRS} PRs say little. Run again on more, such as with --last 30."
+    return f"read what it missed, and why: {command('report', folder, '--open')}"
+
+
+def after_comparison(comparison: Comparison, runs: tuple[str, str]) -> str:
+    """`runs` are as the user named them."""
+    before, after = names_of(comparison)
+    precision, page = comparison.precision, command("compare", *runs, "--out", "compare.html")
+    verdicts = {comparison.verdict, precision.verdict if precision else "cannot tell"}
+    if comparison.unscored or (precision and precision.unscored):
+        return "run each evaluation again, which retries only its failed calls. Then compare again."
+    if comparison.b.credible is False:
+        return f"do not adopt {after}, which is not credible. See what it said: {page}"
+    if verdicts >= {"better", "worse"}:
+        return f"weigh the comments raised against the noise: {page}"
+    if "worse" in verdicts:
+        return f"keep {before}. See what {after} lost: {page}"
+    if "better" in verdicts and OVERLAP_JUDGED in comparison.notes:
+        rescoring = command("judge", runs[1], "--judge-model", "MODEL")
+        return f"adopt {after} if a real judge agrees. Rescore both runs, each like this: {rescoring}"
+    if "better" in verdicts:
+        return f"adopt {after}, and hold later changes to it: {command('baseline', comparison.b.run)}"
+    more = f"about {counted(comparison.more_prs, 'more PR')}" if comparison.more_prs else "more PRs"
+    if comparison.substantive and not (comparison.gained or comparison.lost):
+        return f"both matched the same comments, so keep {before}, or run both on {more}."
+    return f"run both on {more}. If there is a real difference, that should show it."
