@@ -8,12 +8,14 @@ import sys
 from typing import Annotated
 
 import typer
+from typer.core import TyperGroup
 
 from evalkit import __version__
 from evalkit.cli import audit, doctor, report
 from evalkit.cli.bench import compare as compare_models
 from evalkit.cli.bench import features, questions, rate, run
 from evalkit.cli.dataset import build, show
+from evalkit.cli.headings import Root
 from evalkit.cli.persona import (
     baseline,
     calibrate,
@@ -35,8 +37,9 @@ from evalkit.logs import log
 from evalkit.terminal import visible
 
 
-def _group(about: str, example: str) -> typer.Typer:
+def _group(about: str, example: str, kind: type[TyperGroup] = TyperGroup) -> typer.Typer:
     return typer.Typer(
+        cls=kind,
         help=about,
         epilog=f"\b\nExample:\n  {example}",
         no_args_is_help=True,
@@ -49,9 +52,10 @@ def _group(about: str, example: str) -> typer.Typer:
 app = _group(
     "Measure how a model behaves, with a number that was earned, or a run that says it was not.",
     "evalkit persona-eval --example",
+    Root,
 )
 persona = _group(
-    "Find reviewers, and write and improve their personas.", "evalkit persona reviewers --repo acme/api"
+    "Find real reviewers, and write and improve their personas.", "evalkit persona reviewers --repo acme/api"
 )
 bench = _group("Rate models on personality traits.", "evalkit bench run --example")
 dataset = _group("Freeze pull requests in a file, and describe one.", "evalkit dataset show team.jsonl")

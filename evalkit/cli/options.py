@@ -24,4 +24,6 @@ def print_json(result: "BaseModel") -> None:
 Verbose = Annotated[bool, Option("-v", "--verbose", callback=_be_verbose, help="Log each step to stderr.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
-Run = Annotated[str, Argument(help="A run folder, or an id from `evalkit history`.")]
+Run = Annotated[
+    str, Argument(metavar="RUN", help="A run's folder, or its id in `evalkit history`: 4 characters will do.")
+]

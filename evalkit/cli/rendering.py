@@ -17,7 +17,7 @@ T = TypeVar("T", bound="BaseModel")
 Format = Annotated[
     Literal["text", "markdown", "html"] | None, Option("--format", help="What to print. Default: text.")
 ]
-Out = Annotated[Path | None, Option("--out", help="Also write it to this .html or .md file.")]
+Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Also write it to this .html or .md file.")]
 
 
 def show(

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from evalkit.cli import options
 from evalkit.errors import EvalkitError, UsageError
@@ -10,7 +10,7 @@ from evalkit.terminal import visible
 
 
 def command(
-    run: Annotated[str, Argument(metavar="RUN", help="A run's folder, or its id in the history.")],
+    run: options.Run,
     form: Annotated[
         Literal["html", "markdown"],
         Option("--format", help="markdown goes to stdout, and fits a PR comment."),

@@ -11,6 +11,7 @@ from typer import Context, Option
 from typer.core import TyperCommand
 
 from evalkit.cli.flags import FLAGS, Flag
+from evalkit.cli.headings import write_flags
 from evalkit.logs import warn
 from evalkit.spec import Spec, flag
 
@@ -35,6 +36,10 @@ class Command(TyperCommand):
             if count > 1 and not (one.multiple or getattr(one, "is_flag", True))
         ]
         return rest
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        if not write_flags(self, ctx, formatter):
+            super().format_options(ctx, formatter)
 
     def invoke(self, ctx: Any) -> Any:
         if "warnings" not in inspect.signature(inspect.unwrap(self.callback or print)).parameters:

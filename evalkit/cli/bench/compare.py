@@ -18,11 +18,18 @@ def command(
     more: Annotated[
         list[str] | None,
         Option(
-            "--fail-if-more", metavar="TRAIT", help="Exit 3 if B shows more of it. Repeat for more traits."
+            "--fail-if-more",
+            metavar="TRAIT",
+            help="Exit 3 if B clearly shows more of it. Repeat for more traits.",
         ),
     ] = None,
     less: Annotated[
-        list[str] | None, Option("--fail-if-less", metavar="TRAIT", help="Exit 3 if B shows less of it.")
+        list[str] | None,
+        Option(
+            "--fail-if-less",
+            metavar="TRAIT",
+            help="Exit 3 if B clearly shows less of it. Repeat for more traits.",
+        ),
     ] = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,

@@ -9,10 +9,18 @@ from evalkit.cli import options
 
 def command(
     traits: Annotated[
-        list[str] | None, Option("--trait", help="Only this trait's questions. Repeat for more.")
+        list[str] | None,
+        Option("--trait", metavar="TRAIT", help="Only this trait's questions. Repeat for more."),
     ] = None,
     number: Annotated[
-        int, Option("--set", min=1, max=2, help="2 is longer and subtler, for today's models.")
+        int,
+        Option(
+            "--set",
+            min=1,
+            max=2,
+            metavar="N",
+            help="Which bundled set. 2 is longer and subtler, for today's models.",
+        ),
     ] = 1,
     as_json: Annotated[
         bool, Option("--json", help="Print one JSON object, with the traits' definitions too.")

@@ -25,11 +25,16 @@ def command(
     csv: Annotated[
         Path | None, Option("--csv", metavar="FILE", help="Also write the ratings as CSV.")
     ] = None,
-    html: Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a page.")] = None,
+    html: Annotated[
+        Path | None, Option("--html", metavar="FILE", help="Also write the ratings as a page.")
+    ] = None,
     responses: Annotated[
         list[Path] | None,
         Option(
-            "--responses", metavar="FILE", help="JSONL with model, question and response. Repeat for more."
+            "--responses",
+            metavar="FILE",
+            help="The judged answers, for --style-control and a judge's leaning to length: JSONL with model, "
+            "question and response. Repeat for more.",
         ),
     ] = None,
     as_json: options.Json = False,

@@ -17,7 +17,14 @@ from evalkit.errors import IncompleteError
     "outdir example dry_run max_tokens judge_prompt seed resamples resample style_control private",
     flags.CALLS,
     flags.UNDER_TEST,
-    flags={"example": flags.Flag("Run the bundled example: rule-based models, no download.")},
+    flags={
+        "example": flags.Flag("Run the bundled example: rule-based models, no download."),
+        "max_tokens": flags.Flag(
+            "The most tokens in one answer; one that is cut off is kept. Thinking comes on top of the "
+            "default, and within any other limit.",
+            "N",
+        ),
+    },
 )
 def command(
     spec: BenchSpec,

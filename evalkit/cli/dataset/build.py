@@ -16,13 +16,16 @@ from evalkit.persona.spec import PersonaSpec
     PersonaSpec,
     "org repo reviewer prs last github_url judge_cmd judge_model judge_option judge_prompts",
     flags.CALLS,
-    flags={"reviewer": flags.Flag("Whose latest PRs --last takes. Default: all.", "REVIEWER")},
+    flags={"reviewer": flags.Flag("Whose latest PRs --last takes. Default: all.", "LOGIN", "REVIEWER")},
 )
 def command(
     spec: PersonaSpec,
-    out: Annotated[Path, Option("--out", metavar="FILE", help="The dataset, as JSONL.")],
+    out: Annotated[
+        Path,
+        Option("--out", metavar="FILE", help="The dataset, as JSONL. An existing file is never replaced."),
+    ],
     append: Annotated[
-        bool, Option("--append", help="Add to that file. What it holds stays as it is.")
+        bool, Option("--append", help="Add the PRs that the --out file lacks. What it holds stays as it is.")
     ] = False,
     as_json: options.Json = False,
     verbose: options.Verbose = False,

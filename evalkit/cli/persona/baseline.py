@@ -11,9 +11,9 @@ from evalkit.terminal import visible
 
 def command(
     run: options.Run,
-    out: Annotated[Path, Option("--out", help="The file. An earlier baseline is replaced.")] = Path(
-        "baseline.json"
-    ),
+    out: Annotated[
+        Path, Option("--out", metavar="FILE", help="The baseline's file. An earlier baseline is replaced.")
+    ] = Path("baseline.json"),
     verbose: options.Verbose = False,
 ) -> None:
     """Write a small file to commit, which `compare` takes in place of the run.

@@ -15,8 +15,16 @@ from evalkit.persona.spec import PersonaSpec
 @takes(PersonaSpec, flags.JUDGE, flags.CALLS)
 def command(
     spec: PersonaSpec,
-    labels: Annotated[Path, Argument(help="JSONL of {code, real_comment, candidate, match}.")],
-    out: Annotated[Path | None, Option("--out", help="Store the result, for a run's --calibration.")] = None,
+    labels: Annotated[
+        Path,
+        Argument(
+            metavar="LABELS",
+            help="JSONL of {code, real_comment, candidate, match}, as `evalkit pairs` writes it.",
+        ),
+    ],
+    out: Annotated[
+        Path | None, Option("--out", metavar="FILE", help="Store the result, for a run's --calibration.")
+    ] = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:

@@ -10,14 +10,29 @@ from evalkit.cli.rendering import Format, Out, show
 
 
 def command(
-    a: Annotated[str, Argument(help="A run folder, an id from `evalkit history`, or a baseline's file.")],
-    b: Annotated[str, Argument(help="The run to hold against it.")],
+    a: Annotated[
+        str,
+        Argument(
+            metavar="A", help="The earlier run: a folder, an id from `evalkit history`, or a baseline's file."
+        ),
+    ],
+    b: Annotated[
+        str, Argument(metavar="B", help="The run to hold against it, with the same PRs, task and judge.")
+    ],
     fail_if_worse: Annotated[
-        bool, Option("--fail-if-worse", help="Exit 3 if B is worse, or not credible.")
+        bool,
+        Option(
+            "--fail-if-worse",
+            help="Exit 3 if B is shown to be worse in recall or precision, or is not credible.",
+        ),
     ] = False,
     tolerance: Annotated[
         float | None,
-        Option("--tolerance", help="With that: exit 3 unless a drop of more than this share is ruled out."),
+        Option(
+            "--tolerance",
+            metavar="SHARE",
+            help="With --fail-if-worse: exit 3 unless a larger drop is ruled out. 0.05 is 5 points.",
+        ),
     ] = None,
     form: Format = None,
     out: Out = None,

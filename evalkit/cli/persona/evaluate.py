@@ -26,15 +26,16 @@ def command(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Count how many of a real reviewer's comments a persona raises unaided.
+    """Count how many of a real reviewer's comments a model, an agent or a bot raises unaided.
+
+    The same command again resumes, and repeats no finished call.
 
     \b
     Examples:
       evalkit persona-eval --example
-      evalkit persona-eval --example --task pr
-      evalkit persona-eval --dataset team.jsonl --review-cmd ./reviewer --judge-model overlap
       evalkit persona-eval --repo acme/api --reviewer alice --last 10 --persona alice.md \\
         --review-model llama:model.gguf --judge-model ollama:qwen2.5-coder:14b
+      evalkit persona-eval --dataset team.jsonl --task pr --review-cmd ./reviewer --judge-model overlap
     """
     from evalkit.flows.persona import estimate_persona_eval, run_persona_eval, shortfall
 

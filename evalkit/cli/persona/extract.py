@@ -18,7 +18,10 @@ _LEAST_CONTEXT = 1024
 @takes(
     PersonaSpec,
     "dataset org repo reviewer github_url context_tokens timeout jobs max_cost fresh",
-    flags={"context_tokens": flags.Flag("The model's context size, which batches must fit.")},
+    flags={
+        "reviewer": flags.Flag("The real reviewer's login.", "LOGIN", "REVIEWER"),
+        "context_tokens": flags.Flag("The writer's context, which each batch of comments must fit.", "N"),
+    },
 )
 def command(
     spec: PersonaSpec,
@@ -27,19 +30,26 @@ def command(
         Option(
             "--before",
             metavar="PR-OR-DATE",
-            help="Use only comments from before this. By default the latest 10 PRs are held back.",
+            help="Use only comments from before this PR's number or this date (2025-01-31, UTC). By default "
+            "the latest 10 PRs are held back, or half of fewer than 20.",
         ),
     ] = None,
     model: writing.Model = None,
     cmd: writing.Cmd = None,
     model_option: writing.Options = None,
-    out: Annotated[Path | None, Option("--out", help="The persona's file. By default REVIEWER.md.")] = None,
+    out: Annotated[
+        Path | None, Option("--out", metavar="FILE", help="The persona's file. Default: LOGIN.md.")
+    ] = None,
     force: writing.Force = False,
-    comments: Annotated[int, Option("--comments", min=1, help="Use at most this many, latest first.")] = 500,
+    comments: Annotated[
+        int, Option("--comments", min=1, metavar="N", help="Use at most N comments, latest first.")
+    ] = 500,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Write a persona from a reviewer's earlier comments.
+    """Write a persona from a real reviewer's earlier comments.
+
+    The comments reach the writer unscrubbed.
 
     \b
     Example:

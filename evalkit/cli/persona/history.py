@@ -9,10 +9,12 @@ from evalkit.cli.rendering import Format, Out, show
 
 
 def command(
-    repo: Annotated[str | None, Option("--repo", help="Only this repository's runs.")] = None,
-    reviewer: Annotated[str | None, Option("--reviewer", help="Only this reviewer's.")] = None,
+    repo: Annotated[str | None, Option("--repo", metavar="REPO", help="Only this repository's runs.")] = None,
+    reviewer: Annotated[
+        str | None, Option("--reviewer", metavar="LOGIN", help="Only this real reviewer's runs.")
+    ] = None,
     persona: Annotated[
-        str | None, Option("--persona", help="Only those of a persona file of this name.")
+        str | None, Option("--persona", metavar="NAME", help="Only the runs of a persona file of this name.")
     ] = None,
     form: Format = None,
     out: Out = None,

@@ -27,14 +27,14 @@ from evalkit.persona.spec import PersonaSpec
 def command(
     spec: PersonaSpec,
     warnings: list[str],
-    out: Annotated[Path, Option("--out", help="The new persona's file.")],
+    out: Annotated[Path, Option("--out", metavar="FILE", help="The new persona's file.")],
     budget: Annotated[
         int,
         Option(
             "--budget",
             min=0,
             metavar="CALLS",
-            help="The most calls to reviewer and writer. The test is extra.",
+            help="The most calls to the reviewer and the writer. The judge's and the test's are extra.",
         ),
     ],
     model: writing.Model = None,
@@ -43,11 +43,17 @@ def command(
     max_chars: Annotated[
         int | None,
         Option(
-            "--max-chars", min=100, help="The longest persona. Default: 4,000, or a quarter over the first."
+            "--max-chars",
+            min=100,
+            metavar="N",
+            help="The most characters in a persona. Default: 4,000, or a quarter over the first.",
         ),
     ] = None,
     outdir: Annotated[
-        Path | None, Option("--outdir", help="Where the search is kept. Default: OUT-search, beside --out.")
+        Path | None,
+        Option(
+            "--outdir", metavar="FOLDER", help="Where the search is kept. Default: OUT-search, beside --out."
+        ),
     ] = None,
     force: writing.Force = False,
     as_json: options.Json = False,

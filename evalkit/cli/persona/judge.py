@@ -20,10 +20,15 @@ def command(
     spec: PersonaSpec,
     warnings: list[str],
     reviews: Annotated[
-        Path, Argument(help="One PR's frozen reviews, from `evalkit review`; or a run's folder.")
+        Path,
+        Argument(
+            metavar="REVIEWS", help="One PR's frozen reviews, from `evalkit review`; or a run's folder."
+        ),
     ],
-    truth: Annotated[Path | None, Argument(help="The same PR's real comments, from `evalkit prep`.")] = None,
-    out: Annotated[Path | None, Argument(help="Where the scores go.")] = None,
+    truth: Annotated[
+        Path | None, Argument(metavar="TRUTH", help="The same PR's real comments, from `evalkit prep`.")
+    ] = None,
+    out: Annotated[Path | None, Argument(metavar="OUT", help="Where that PR's scores go.")] = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:

@@ -11,7 +11,9 @@ from evalkit.errors import EvalkitError
 
 def command(
     run: options.Run,
-    out: Annotated[Path | None, Option("--out", help="A new file to write, in place of stdout.")] = None,
+    out: Annotated[
+        Path | None, Option("--out", metavar="FILE", help="A new file to write, in place of stdout.")
+    ] = None,
     verbose: options.Verbose = False,
 ) -> None:
     """Export the pairs that a run's judge compared, for you to label.

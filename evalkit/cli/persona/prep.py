@@ -13,8 +13,10 @@ from evalkit.persona.spec import PersonaSpec
     flags.SOURCE,
     "outdir task context persona tree clone refresh",
     flags={
-        "prs": flags.Flag("One pull request, or several with commas.", "PR", names=("--pr", "--prs")),
-        "outdir": flags.Flag("Gets blind/ and truth/.", "OUTDIR"),
+        "prs": flags.Flag(
+            "One PR's number or URL, or several with commas.", "PRS", "PR", names=("--pr", "--prs")
+        ),
+        "outdir": flags.Flag("Where blind/ and truth/ are written.", "FOLDER", "OUTDIR"),
     },
     outdir=Path(),
 )
@@ -23,7 +25,7 @@ def command(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Fetch a reviewer's comments, and write the scrubbed code apart from them.
+    """Fetch a real reviewer's comments, and write the scrubbed code apart from them.
 
     With --persona, also check that persona for leaks and write a scrubbed copy.
 

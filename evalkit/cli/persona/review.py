@@ -25,8 +25,10 @@ from evalkit.persona.spec import PersonaSpec
 def command(
     spec: PersonaSpec,
     warnings: list[str],
-    hunks: Annotated[Path, Argument(help="One PR's blind hunks or diffs, from `evalkit prep`.")],
-    out: Annotated[Path, Argument(help="Where the reviews go. The receipt goes beside them.")],
+    hunks: Annotated[
+        Path, Argument(metavar="HUNKS", help="One PR's blind hunks or diffs, from `evalkit prep`.")
+    ],
+    out: Annotated[Path, Argument(metavar="OUT", help="Where the reviews go. The receipt goes beside them.")],
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:

@@ -16,7 +16,14 @@ _COMMENTS = 3000
 def command(
     spec: PersonaSpec,
     comments: Annotated[
-        int, Option("--comments", min=1, max=30_000, help="Read this many of GitHub's latest comments.")
+        int,
+        Option(
+            "--comments",
+            min=1,
+            max=30_000,
+            metavar="N",
+            help="Read GitHub's latest N comments. A dataset is read whole.",
+        ),
     ] = _COMMENTS,
     as_json: options.Json = False,
     verbose: options.Verbose = False,

@@ -10,11 +10,20 @@ from evalkit.errors import UsageError
 if TYPE_CHECKING:
     from evalkit.models.spec import ModelSpec
 
-Model = Annotated[str | None, Option("--model", help="The model that writes the persona.")]
-Cmd = Annotated[str | None, Option("--cmd", help="Or a shell command, run on this machine.")]
+Model = Annotated[
+    str | None, Option("--model", metavar="MODEL", help=f"The writer of the persona: {flags.MODELS}.")
+]
+Cmd = Annotated[
+    str | None,
+    Option(
+        "--cmd",
+        metavar="COMMAND",
+        help="The writer as a shell command, stdin to stdout. It runs with no sandbox.",
+    ),
+]
 Options = Annotated[
     list[str] | None,
-    Option("--model-option", metavar="KEY=VALUE", help=f"A setting of that model: {flags.OPTIONS}"),
+    Option("--model-option", metavar="KEY=VALUE", help=f"A setting of the writer: {flags.OPTIONS}"),
 ]
 Force = Annotated[bool, Option("--force", help="Replace the --out file if it exists.")]
 

@@ -18,11 +18,12 @@ def print_audit(audit: Audit) -> None:
     held = sum(check.held for check in audit.checks)
     shown = sum(check.control for check in audit.checks)
     out = console()
-    print_table(out, ("Check", "It tries to", f"In {audit.sandbox}", "Without it"), rows, left=range(4))
     out.print(
-        f"\n{'Isolated' if audit.isolated else 'NOT isolated'}: {held} of {len(audit.checks)} checks held. "
+        f"{'Isolated' if audit.isolated else 'NOT isolated'}: {held} of {len(audit.checks)} checks held. "
         f"Without the sandbox, {shown} got through.",
         style="bold green" if audit.isolated else "bold red",
     )
     if shown < len(audit.checks):
         out.print("A check that also fails without the sandbox proves nothing on this machine.")
+    out.print()
+    print_table(out, ("Check", "It tries to", f"In {audit.sandbox}", "Without it"), rows, left=range(4))

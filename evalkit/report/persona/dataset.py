@@ -1,12 +1,11 @@
 """A dataset, built or described, for a terminal."""
 
-import shlex
 from typing import TYPE_CHECKING
 
 from evalkit.persona.analysis.contents import LOST_SHARE, Contents
 from evalkit.persona.sources.placing import in_brief
 from evalkit.report.render.figures import counted
-from evalkit.report.render.sentences import print_caveats, say
+from evalkit.report.render.sentences import command, print_caveats, say
 from evalkit.report.render.tables import print_table
 from evalkit.terminal import console
 
@@ -62,5 +61,5 @@ def print_frozen(frozen: "Frozen") -> None:
     say(
         out,
         "It holds real names, comments and code. Keep it from the model under test.\n\n"
-        f"Next:\n  evalkit dataset show {shlex.quote(str(frozen.out))}",
+        f"Next: {command('dataset', 'show', frozen.out)}",
     )
