@@ -7,7 +7,6 @@ from os.path import realpath
 from pathlib import Path
 
 import regex
-import sentencex
 from pydantic import ConfigDict
 
 from evalkit import limits
@@ -16,6 +15,11 @@ from evalkit.errors import EvalkitError
 from evalkit.models.thinking import without_thinking
 from evalkit.runs.receipt import receipt_of
 from evalkit.store.records import Record, iter_jsonl
+
+try:
+    import sentencex
+except ModuleNotFoundError:  # see its marker in pyproject.toml
+    sentencex = None
 
 CATEGORIES: dict[str, tuple[str, ...]] = {
     "Length": ("characters", "words", "sentences", "paragraphs", "avg_sentence_length"),
@@ -35,6 +39,11 @@ CATEGORIES: dict[str, tuple[str, ...]] = {
 FEATURES = tuple(feature for features in CATEGORIES.values() for feature in features)
 ANSWER_CHARS = limits.OUTPUT_BYTES
 
+_NEED_SPLITTER = ("sentences", "avg_sentence_length")
+_NO_SPLITTER = (
+    "counting sentences needs sentencex, which has no wheel for Python 3.15 on macOS. "
+    "Install evalkit on Python 3.11 to 3.14, or install Rust and then sentencex."
+)
 _QUESTION_MARKS = "?？؟"
 _SPLIT_CHARS = 2000  # the splitter takes quadratic time on unclosed quotation marks
 
@@ -71,8 +80,15 @@ class Response(Record):
     response: str
 
 
-def text_features(markdown: str) -> dict[str, float]:
-    """The features of one answer, in the order of FEATURES."""
+def feature_warnings() -> list[str]:
+    """For a caller that goes on with `partial` features."""
+    return [] if sentencex else [f"two text features are left out: {_NO_SPLITTER}"]
+
+
+def text_features(markdown: str, *, partial: bool = False) -> dict[str, float]:
+    """The features of one answer, in the order of FEATURES. `partial` skips those that cannot be counted."""
+    if not (sentencex or partial):
+        raise EvalkitError(_NO_SPLITTER)
     if len(markdown) > ANSWER_CHARS:
         raise EvalkitError(
             f"an answer of {len(markdown):,} characters is over the limit of {ANSWER_CHARS:,}. Shorten it."
@@ -80,8 +96,8 @@ def text_features(markdown: str) -> dict[str, float]:
     prose = read_prose(without_thinking(markdown))
     text = "\n".join(prose.blocks)
     words = len(_WORD.findall(text if text.isascii() else _CJK.sub(" x ", text)))
-    sentences = sum(map(_sentences, prose.blocks))
-    return {
+    sentences = sum(map(_sentences, prose.blocks)) if sentencex else 0
+    found = {
         "characters": sum(map(_characters, prose.blocks)),
         "words": words,
         "sentences": sentences,
@@ -104,15 +120,18 @@ def text_features(markdown: str) -> dict[str, float]:
         "acronyms": len(_ACRONYM.findall(text)),
         "ends_with_question": int(text.endswith(tuple(_QUESTION_MARKS))),
     }
+    return found if sentencex else {name: found[name] for name in found if name not in _NEED_SPLITTER}
 
 
-def mean_features(answers: Iterable[tuple[str, str]]) -> dict[str, dict[str, float]]:
+def mean_features(
+    answers: Iterable[tuple[str, str]], *, partial: bool = False
+) -> dict[str, dict[str, float]]:
     """`{model: {feature: mean}}` from pairs of a model and one of its answers."""
-    totals: dict[str, dict[str, float]] = defaultdict(lambda: dict.fromkeys(FEATURES, 0.0))
+    totals: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     counts: Counter[str] = Counter()
     for model, answer in answers:
         counts[model] += 1
-        for feature, value in text_features(answer).items():
+        for feature, value in text_features(answer, partial=partial).items():
             totals[model][feature] += value
     return {
         model: {feature: round(total / counts[model], 10) for feature, total in totals[model].items()}

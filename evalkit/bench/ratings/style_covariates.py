@@ -27,7 +27,7 @@ class Choice:
 
 def style_of(answer: str) -> list[float]:
     """An answer's counts, in the order of COVARIATES. Length takes in code, which a judge sees too."""
-    features = text_features(answer[:ANSWER_CHARS])
+    features = text_features(answer[:ANSWER_CHARS], partial=True)
     return [len(without_thinking(answer).strip()), *(features[name] for name in COVARIATES[1:])]
 
 

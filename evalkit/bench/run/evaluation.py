@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from evalkit import __version__
-from evalkit.bench.features.counts import mean_features
+from evalkit.bench.features.counts import feature_warnings, mean_features
 from evalkit.bench.questions import definitions
 from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
 from evalkit.bench.ratings.differences import linked_to
@@ -168,7 +168,7 @@ def _record(
         skipped_comparisons=len(plan) - len(judged) - failed_verdicts,
         ratings=ratings,
         shifts=persona_shifts(bench, verdicts, spec.resamples, spec.seed),
-        features=mean_features((name, text) for (name, _), text in texts.items()),
+        features=mean_features(((name, text) for (name, _), text in texts.items()), partial=True),
         diagnostics=diagnostics,
         warnings=[
             *plan.warnings,
@@ -179,6 +179,7 @@ def _record(
             *ratings.warnings,
             *judge_warnings(diagnostics),
             *(style.warnings if style else ()),
+            *feature_warnings(),
         ],
         style=style,
         bundled_set=bench.question_set,

@@ -14,16 +14,17 @@ _MODELS_ACROSS = 4  # more than these get a row each
 
 
 def print_features(means: Mapping[str, Mapping[str, float]]) -> None:
+    counted = [feature for feature in FEATURES if all(feature in found for found in means.values())]
     if len(means) <= _MODELS_ACROSS:
         columns = {
-            model: [feature_mean(feature, found[feature]) for feature in FEATURES]
+            model: [feature_mean(feature, found[feature]) for feature in counted]
             for model, found in means.items()
         }
-        print_columns(console(), _TITLE, "feature", FEATURES, columns)
+        print_columns(console(), _TITLE, "feature", counted, columns)
     else:
         columns = {
             feature: [feature_mean(feature, found[feature]) for found in means.values()]
-            for feature in FEATURES
+            for feature in counted
         }
         print_columns(console(), _TITLE, "model", list(means), columns)
 
