@@ -28,7 +28,10 @@ try:
     from ray.exceptions import RayActorError, RayError
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 except ImportError as missing:
-    raise EvalkitError("--ray needs Ray. Install evalkit with its extra: blind-evalkit[ray].") from missing
+    raise EvalkitError(
+        "--ray needs Ray, which has no wheel for Python 3.15 or Intel Macs. Elsewhere, install evalkit with "
+        "its extra: blind-evalkit[ray]."
+    ) from missing
 
 
 @contextmanager
