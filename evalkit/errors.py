@@ -1,5 +1,10 @@
 """One exception type for each exit code. A message names the cause, then the remedy."""
 
+import errno
+from contextlib import suppress
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+
 
 class EvalkitError(Exception):
     """It could not be done."""
@@ -49,6 +54,12 @@ BY_EXIT_CODE = {
 def from_os_error(error: OSError) -> EvalkitError:
     """What the system refused (a full disk, a missing folder), as a message."""
     place = f"{error.filename}: " if error.filename else ""
+    remedy = "Fix that"
+    if error.errno in NO_ROOM and not place:
+        from tempfile import gettempdir  # slow to import
+
+        with suppress(FileNotFoundError):  # raised where no folder has room for a byte
+            remedy = f"Make room in the temporary folder {gettempdir()} (TMPDIR moves it) or for the output,"
     return EvalkitError(
-        f"{place}{error.strerror or error}. Fix that and run the same command again; finished calls are kept."
+        f"{place}{error.strerror or error}. {remedy} and run the same command again; finished calls are kept."
     )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import cache
+from pathlib import Path
 
 from evalkit.errors import IntegrityError, UsageError
 from evalkit.isolation.bwrap.launcher import open_bwrap, working_bwrap
@@ -48,6 +49,16 @@ def choose_backend(settings: SandboxSettings) -> Backend:
 def _announced(backend: Backend, reason: str) -> Backend:
     log.info(f"Sandbox: {backend} ({reason}).")
     return backend
+
+
+def staging_for(settings: SandboxSettings) -> Path | None:
+    """The folder in which to make what this sandbox is to mount. None stands for the temporary folder."""
+    if choose_backend(settings) != "docker":
+        return None
+    from evalkit.isolation.docker.engine import open_engine, staging_folder
+
+    with open_engine() as client:
+        return staging_folder(client)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from pathlib import Path
 from evalkit.isolation.probe import SCRIPTS, script
 from evalkit.isolation.sandbox import ENVIRONMENT, SYSTEM_PATH, TREE, Backend, Contents
 from evalkit.isolation.streams import Pipes, Streams
+from evalkit.store.scratch import filling
 
 KILLED = 128 + signal.SIGKILL
 
@@ -43,9 +44,9 @@ class HostProcess:
     ) -> None:
         pipe = subprocess.PIPE
         with ExitStack() as stack:
-            self._folder = stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="evalkit-", ignore_cleanup_errors=True)
-            )
+            with filling():
+                made = tempfile.TemporaryDirectory(prefix="evalkit-", ignore_cleanup_errors=True)
+            self._folder = stack.enter_context(made)
             self._place(files)
             if tree:
                 Path(self._folder, TREE).symlink_to(tree)
@@ -71,7 +72,8 @@ class HostProcess:
 
     def _place(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
-            Path(self._folder, name).write_bytes(content)
+            with filling():
+                Path(self._folder, name).write_bytes(content)
 
     def wait(self, timeout: float) -> int | None:
         return exit_code(self._child, timeout)

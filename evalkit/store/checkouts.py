@@ -4,16 +4,16 @@ Each is written anew. Were files shared between two, their link counts and times
 a later revision changes.
 """
 
-import fcntl
 import os
 import shutil
 import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from evalkit.store.scratch import filling, held_folder
 from evalkit.store.trees import File, open_trees
 
 _PREFIX = "evalkit-trees-"  # a sandbox can read the path, so it names no run or repository
@@ -34,8 +34,8 @@ class Checkouts:
             if tree not in self._folders:
                 for idle in [one for one in self._folders if not self._users[one]]:
                     shutil.rmtree(self._folders.pop(idle), ignore_errors=True)
-                folder = Path(tempfile.mkdtemp(dir=self._private))
-                with open_trees(self._store) as store:
+                with open_trees(self._store) as store, filling(self._private):
+                    folder = Path(tempfile.mkdtemp(dir=self._private))
                     _write(store.files(tree), folder)
                 self._folders[tree] = folder
             self._users[tree] += 1
@@ -74,21 +74,6 @@ def _write(files: Iterable[File], folder: Path) -> None:
 
 
 @contextmanager
-def open_checkouts(store: Path) -> Iterator[Checkouts]:
-    _sweep()
-    with ExitStack() as stack:
-        private = stack.enter_context(tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True))
-        lock = stack.enter_context(Path(private, "new").open("w"))
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        Path(private, "new").rename(Path(private, "lock"))
-        yield Checkouts(store, Path(private))
-
-
-def _sweep() -> None:
-    """What a killed run of this user's left."""
-    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/lock"):
-        with suppress(OSError):
-            if lock.parent.lstat().st_uid == os.getuid():
-                with lock.open() as held:
-                    fcntl.flock(held, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                    shutil.rmtree(lock.parent)
+def open_checkouts(store: Path, parent: Path | None = None) -> Iterator[Checkouts]:
+    with held_folder(_PREFIX, parent) as private:
+        yield Checkouts(store, private)

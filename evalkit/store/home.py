@@ -34,5 +34,10 @@ def written_files() -> Path:
     return cache_home() / "written"
 
 
+def staging() -> Path:
+    """A run's temporary files, for a Docker engine that cannot see the temporary folder."""
+    return cache_home() / "staging"
+
+
 def templates() -> Path:
     return cache_home() / "templates"

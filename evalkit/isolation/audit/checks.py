@@ -4,14 +4,13 @@ import json
 import secrets
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from evalkit.errors import IntegrityError
 from evalkit.isolation.audit.targets import Attempt, host_targets, open_secret
-from evalkit.isolation.backends import choose_backend, open_sandbox
+from evalkit.isolation.backends import choose_backend, open_sandbox, staging_for
 from evalkit.isolation.bwrap.installs import with_python
 from evalkit.isolation.gate import GatedSandbox
 from evalkit.isolation.host import AssertedLauncher
@@ -19,6 +18,7 @@ from evalkit.isolation.probe import SCRIPTS, START_SECONDS, ProbeFailed, open_pr
 from evalkit.isolation.sandbox import COPIES, Backend, Contents, Sandbox, SandboxSettings
 from evalkit.isolation.streams import last_words
 from evalkit.store.records import Record
+from evalkit.store.scratch import held_folder
 
 CHECKS = SCRIPTS / "probe_audit.py"
 # The real probe would stop a leaky sandbox before any check ran, and the audit is to say what leaks.
@@ -51,7 +51,7 @@ def audit(settings: SandboxSettings) -> Audit:
     backend = choose_backend(settings)
     token = secrets.token_hex(12)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-")))
+        folder = stack.enter_context(held_folder("evalkit-audit-", staging_for(settings)))
         truth, mount, outside = _lay_out(folder)
         settings = settings.model_copy(update={"backend": backend, "mounts": (mount,), "protected": (truth,)})
         checks = [_check_probe(settings)]

@@ -21,6 +21,7 @@ from evalkit.isolation.host import KILLED, exit_code
 from evalkit.isolation.probe import START_SECONDS, copied_files, listener_argv, script
 from evalkit.isolation.sandbox import NOBODY, TREE, WORK, Backend, Contents, SandboxSettings
 from evalkit.isolation.streams import PipePair, Pipes, Streams, last_words
+from evalkit.store.scratch import filling
 
 PACKAGE = "bubblewrap ==0.11.1"
 
@@ -170,7 +171,7 @@ class BwrapLauncher:
 
 
 def _nameless(content: bytes) -> int:
-    with tempfile.TemporaryFile() as file:
+    with filling(), tempfile.TemporaryFile() as file:
         file.write(content)
         file.seek(0)
         return os.dup(file.fileno())

@@ -5,12 +5,16 @@ import os
 import re
 import ssl
 import tarfile
+import warnings
 from collections import deque
 from pathlib import Path
+from typing import Any
 from urllib.request import getproxies
 
 import docker
-from docker.errors import NotFound
+from docker.auth import INDEX_NAME, AuthConfig, resolve_repository_name
+from docker.credentials import StoreError
+from docker.errors import DockerException, NotFound
 
 from evalkit.bundled import ROOT
 from evalkit.errors import IntegrityError
@@ -81,6 +85,7 @@ def _build(client: docker.APIClient, kind: str, base: str, tag: str) -> None:
     context.seek(0)
     proxies = {f"{kind}_proxy": url for kind, url in getproxies().items() if kind in ("http", "https", "no")}
     latest: deque[str] = deque(maxlen=6)
+    _keep_one_login(client, base)
     with explained(f"build {tag}"):
         for event in client.build(
             fileobj=context,
@@ -101,6 +106,23 @@ def _build(client: docker.APIClient, kind: str, base: str, tag: str) -> None:
                 raise IntegrityError(
                     "\n".join([f"Docker could not build {tag}:", *latest, _remedy(client, base)])
                 )
+
+
+def _keep_one_login(client: docker.APIClient, base: str) -> None:
+    """The SDK would run every credential helper in Docker's settings, and one that is gone ends a build.
+
+    Only the base's registry matters, only if the base must be pulled, and a public base needs no login.
+    """
+    sdk: Any = client  # it offers no public way to its logins
+    logins: dict[str, Any] = {INDEX_NAME: {}}  # with no entry at all, it would read the settings again
+    if not find_image(client, base):
+        try:
+            registry = resolve_repository_name(base)[0]
+            with warnings.catch_warnings(action="ignore"):  # it warns of what it then raises
+                logins = {registry: sdk._auth_configs.resolve_authconfig(registry) or {}}
+        except (DockerException, StoreError, OSError, ValueError, KeyError) as cause:
+            log.warning(f"Pulling {base} without a login, since Docker's could not be read: {cause}")
+    sdk._auth_configs = AuthConfig({"auths": logins})
 
 
 def _remedy(client: docker.APIClient, base: str) -> str:

@@ -17,6 +17,7 @@ from evalkit.isolation.guard import real, walk
 from evalkit.isolation.probe import copied_files
 from evalkit.isolation.sandbox import COPIES, NOBODY, WORK, Contents, Mount, SandboxSettings
 from evalkit.logs import log
+from evalkit.store.scratch import filling
 
 PROCESSES = 1024  # threads count too
 _MEMORY_SHARE = 0.9  # of the engine's, where the user sets no limit
@@ -32,13 +33,15 @@ def bind(mount: Mount) -> DockerMount:
 
 
 def write_readable(path: Path, content: bytes) -> None:
-    path.write_bytes(content)
+    with filling(path.parent):
+        path.write_bytes(content)
     path.chmod(0o555)
 
 
 def readable_folder(parent: Path) -> Path:
     """Only `parent` keeps the machine's other users out."""
-    folder = Path(tempfile.mkdtemp(dir=parent))
+    with filling(parent):
+        folder = Path(tempfile.mkdtemp(dir=parent))
     folder.chmod(0o755)
     return folder
 
@@ -109,11 +112,16 @@ def _readable(source: Path, reader: int | None, private: Path) -> Path:
     log.info(f"Copying {source} for this run, since only its owner may read it.")
     copy = readable_folder(private) / "copy"
     if source.is_dir():
-        shutil.copytree(source, copy, symlinks=True)
+        shutil.copytree(source, copy, symlinks=True, copy_function=_copy)
     else:
-        shutil.copy(source, copy)
+        _copy(source, copy)
     _open_up(copy)
     return copy
+
+
+def _copy(source: Path | str, target: Path | str) -> None:
+    with filling(target):  # here, since copytree would go on, and list every file that failed
+        shutil.copy2(source, target)
 
 
 def _open_up(root: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from evalkit import limits
 from evalkit.errors import EvalkitError, UsageError
-from evalkit.isolation.backends import choose_backend, open_sandbox
+from evalkit.isolation.backends import choose_backend, open_sandbox, staging_for
 from evalkit.isolation.gate import OUT_OF_MEMORY
 from evalkit.isolation.host import HostProcess
 from evalkit.isolation.processes import InFlight, run_to_end
@@ -132,10 +132,10 @@ def _check(command: str) -> None:
 
 @contextmanager
 def _open_trees(
-    settings: ModelSettings,
+    settings: ModelSettings, parent: Path | None = None
 ) -> Iterator[Callable[[Request], AbstractContextManager[Path | None]]]:
     """It yields a function that holds a request's tree, as a folder."""
-    with open_checkouts(settings.trees) if settings.trees else nullcontext() as checkouts:
+    with open_checkouts(settings.trees, parent) if settings.trees else nullcontext() as checkouts:
         yield lambda request: checkouts.of(request.tree) if checkouts and request.tree else nullcontext()
 
 
@@ -168,7 +168,8 @@ def open_sandboxed_command(
     argv = shell_argv(placed.command, has_bash=backend != "docker")  # the probe needs it too
     contents = replace(placed.contents, env={**placed.contents.env, **gateway}, listens=bool(gateway))
     _require_no_key(key, command, contents)
-    with _open_trees(settings) as tree_of, open_sandbox(chosen, contents) as sandbox:
+    staging = staging_for(chosen) if settings.trees else None
+    with _open_trees(settings, staging) as tree_of, open_sandbox(chosen, contents) as sandbox:
 
         def run(request: Request, service: Service | None) -> Outcome:
             given = _encoded(request.prompt), _files(request), settings.timeout, _limit(request)
