@@ -13,6 +13,7 @@ from evalkit.persona.analysis.precision import PrecisionChange
 from evalkit.persona.formats.results import RunRecord
 from evalkit.persona.study.results import StudyRecord
 from evalkit.report.persona.markdown import run_markdown
+from evalkit.report.persona.naming import names_of
 from evalkit.runs.folder import RunFolder, holds_something
 from evalkit.runs.history import find_run
 from evalkit.runs.settings import changed
@@ -142,7 +143,7 @@ class Gate:
             return None
         if comparison.b.credible is False:
             return GateError(
-                f"B ({comparison.b.run}) is not credible, so it passes no gate. Its warnings say why."
+                f"{names_of(comparison)[1]} is not credible, so it passes no gate. Its warnings say why."
             )
         on_recall = self._drop(comparison, comparison, "", "the comments that it lost")
         precision = comparison.precision
@@ -153,7 +154,7 @@ class Gate:
     def _drop(
         self, runs: Comparison, change: Comparison | PrecisionChange, measure: str, evidence: str
     ) -> GateError | None:
-        a, b, interval = f"A ({runs.a.run})", f"B ({runs.b.run})", change.difference_ci
+        (a, b), interval = names_of(runs), change.difference_ci
         if self.tolerance is None:
             worse = change.verdict == "worse"
             return GateError(f"{b} is worse than {a}{measure}. See {evidence}.") if worse else None

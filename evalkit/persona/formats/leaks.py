@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from evalkit.errors import IntegrityError
 from evalkit.persona.formats.blind import Blind
+from evalkit.persona.formats.diffs import numbered_lines
 from evalkit.persona.formats.lines import BlindDiff, Truth
 from evalkit.persona.formats.persona_file import Persona
 from evalkit.persona.formats.quoting import Wording, prose_phrases
@@ -29,7 +30,7 @@ def check_blind(stem: str, blind: Blind, truths: Sequence[Truth]) -> None:
     def refuse_quote(what: str, wording: Wording, id_: int) -> None:
         quoted = wording.found(phrases.get(id_, ()))
         if quoted and (id_ not in unmarked or _is_pasted(unmarked[id_], quoted)):
-            raise _quotes(stem, what, id_, quoted)
+            raise _quotes(stem, what, next(truth for truth in truths if truth.id == id_), quoted)
 
     for hunk in blind.hunks:
         refuse_quote("hunk", Wording(f"{hunk.path}\n{hunk.diff_hunk}"), hunk.id)
@@ -47,13 +48,13 @@ def check_diffs(stem: str, diffs: Sequence[BlindDiff], truths: Sequence[Truth]) 
             on_diff[truth.place.revision].append(truth)
         elif not truth.place or truth.place.in_diff:
             raise IntegrityError(
-                f"{stem}: comment {truth.id} has no blind diff. Prepare again, with --refresh."
+                f"{stem}: {comment_name(truth)} has no blind diff. Prepare again, with --refresh."
             )
     for diff in diffs:
         wording = Wording(diff.text)
         for truth in on_diff[diff.id]:
             if quoted := wording.found(own_phrases(truth)):
-                raise _quotes(stem, "diff", truth.id, quoted)
+                raise _quotes(stem, "diff", truth, quoted)
 
 
 def check_tree(stem: str, commit: str, truth: Truth, found: set[str]) -> None:
@@ -61,14 +62,25 @@ def check_tree(stem: str, commit: str, truth: Truth, found: set[str]) -> None:
     whole = prose_phrases(truth.body) - set(truth.prior_runs)
     if whole and whole <= found and not _ONE_QUOTATION.fullmatch(truth.body):
         raise IntegrityError(
-            f'{stem}: the tree at {commit[:7]} holds comment {truth.id} ("{min(whole)}"), and that commit is '
-            "later than the comment. Give the comment the commit that it was written on, or leave it out."
+            f'{stem}: the tree at {commit[:7]} holds {comment_name(truth)} ("{min(whole)}"), and that '
+            "commit is later than the comment. Give the comment the commit that it was written on, or leave "
+            "it out."
         )
 
 
-def _quotes(stem: str, what: str, id_: int, quoted: set[str]) -> IntegrityError:
+def comment_name(truth: Truth) -> str:
+    """The old scripts' truth has no file, and so only an id to go by."""
+    if not truth.path:
+        return f"the comment with id {truth.id}"
+    hunk = truth.diff_hunk or ""
+    removed = hunk.removesuffix("\n").rpartition("\n")[2].startswith("-")
+    lines = [number for _, number in numbered_lines(hunk, "LEFT" if removed else "RIGHT")]
+    return f"the comment on {truth.path}" + (f":{lines[-1]}" if lines else "")
+
+
+def _quotes(stem: str, what: str, truth: Truth, quoted: set[str]) -> IntegrityError:
     return IntegrityError(
-        f'{stem}: the {what} of comment {id_} quotes that comment ("{min(quoted)}"). '
+        f'{stem}: the {what} of {comment_name(truth)} quotes that comment ("{min(quoted)}"). '
         "Prepare again, with --refresh."
     )
 
@@ -94,6 +106,6 @@ def check_instructions(stem: str, what: str, text: str | None, truths: Sequence[
     for truth in truths if text else ():
         if quoted := wording.found(own_phrases(truth)):
             raise IntegrityError(
-                f'the {what} quotes comment {truth.id} of {stem} ("{min(quoted)}"), which is under test. '
+                f'the {what} quotes {comment_name(truth)} of {stem} ("{min(quoted)}"), which is under test. '
                 "Take the quotation out, or test on other PRs."
             )

@@ -6,6 +6,7 @@ from evalkit.errors import IntegrityError
 from evalkit.persona.formats.blind import Trees
 from evalkit.persona.formats.exchanges import FrozenExchange, GatewayFacts, ShownExchange
 from evalkit.persona.formats.layout import exchanges_of
+from evalkit.persona.formats.leaks import comment_name
 from evalkit.persona.formats.results import Summary, TreeFacts
 from evalkit.persona.judge.admission import Admitted, Target, require_frozen
 from evalkit.persona.judge.steps import steps_of, within
@@ -28,8 +29,8 @@ def admit_extras(pull: Admitted[Target]) -> None:
     for item, _, tree in _trees(pull):
         if tree and tree != item.truth.tree:
             raise IntegrityError(
-                f"{item.stem}: comment {item.truth.id} was reviewed with a tree that prep has not checked "
-                "against it, so leaks cannot be ruled out. Prepare and review again, with --tree."
+                f"{item.stem}: {comment_name(item.truth)} was reviewed with a tree that prep has not "
+                "checked against it, so leaks cannot be ruled out. Prepare and review again, with --tree."
             )
     if pull.receipt and pull.receipt.exchanges_sha256:
         require_frozen(exchanges_of(pull.files.reviews), pull.receipt.exchanges_sha256)

@@ -40,6 +40,11 @@ def _why_not_credible(summary: Summary, uncleared: Sequence[str]) -> str:
             f"{NOT_CREDIBLE} the floor could not be measured, because calls failed. Run the same "
             "command again."
         )
+    if summary.unscored:
+        return (
+            f"{NOT_CREDIBLE} calls failed, and the rest do not show a recall above the floor and chance. "
+            "Run the same command again."
+        )
     rivals = {
         "floor": f"the floor ({controls.floor_recall:.0%}, for a built-in reviewer that only "
         f"{controls.floor_reviewer or 'guesses'})",

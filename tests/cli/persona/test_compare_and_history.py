@@ -54,7 +54,7 @@ def test_only_a_worse_run_fails_the_gate():
     assert evalkit_json("compare", "silent", "careful", "--fail-if-worse")["verdict"] == "better"
     assert evalkit_json("compare", "careful", "careful", "--fail-if-worse")["verdict"] == "cannot tell"
     assert evalkit_json("compare", "careful", "silent")["verdict"] == "worse"
-    assert "B is worse" in evalkit("compare", "careful", "silent", "--fail-if-worse", expect=3).stdout
+    assert " is worse than " in evalkit("compare", "careful", "silent", "--fail-if-worse", expect=3).stdout
 
 
 def test_failed_calls_are_neither_a_loss_nor_a_pass():

@@ -157,7 +157,7 @@ def said(when):
 @pytest.mark.parametrize("task", ["hunk", "pr"])
 def test_a_later_commit_that_holds_the_comment_is_a_leak(team, tmp_path, task):
     repo = usual_repo(tmp_path, NOTES=f"# {SENTENCE.replace(' is ', ' is' + chr(10) + '# ')}\n")
-    with pytest.raises(api.EvalkitError, match="holds comment") as raised:
+    with pytest.raises(api.EvalkitError, match="holds the comment on ") as raised:
         seen_by(team, "true", repo.pull(comments=said("2023-01-01T00:00:00Z")), clone=[repo.path], task=task)
     assert raised.value.exit_code == 70
 

@@ -2,7 +2,7 @@ import pytest
 
 from evalkit.errors import IntegrityError
 from evalkit.persona.formats.blind import Blind
-from evalkit.persona.formats.leaks import check_blind, check_persona
+from evalkit.persona.formats.leaks import check_blind, check_persona, comment_name
 from evalkit.persona.formats.lines import BlindHunk, BlindRevision, FilePatch, Truth
 from evalkit.persona.formats.persona_file import Persona
 
@@ -18,9 +18,15 @@ def blind(first="+a", second="+nit", context_of=None):
 
 @pytest.mark.parametrize("leaky", [blind(first=f"+# {REMARK}"), blind(context_of=[0])])
 def test_code_that_quotes_its_own_comment_is_refused_unless_it_came_first(leaky):
-    with pytest.raises(IntegrityError, match="comment 0 quotes that comment"):
+    with pytest.raises(IntegrityError, match="the comment with id 0 quotes that comment"):
         check_blind("api-12", leaky, TRUTHS)
     check_blind("api-12", leaky, [TRUTHS[0].model_copy(update={"prior_runs": (REMARK,)}), TRUTHS[1]])
+
+
+@pytest.mark.parametrize(("last", "name"), [("+new", "a.py:21"), ("-old", "a.py:11")])
+def test_a_comment_is_named_by_its_file_and_line(last, name):
+    truth = Truth(id=0, body="nit", path="a.py", diff_hunk=f"@@ -10,2 +20,2 @@\n same\n{last}")
+    assert comment_name(truth) == f"the comment on {name}"
 
 
 def test_a_later_hunk_may_hold_the_words_of_an_earlier_comment():
@@ -36,7 +42,7 @@ def test_ids_that_differ_are_refused(truths):
 def test_a_persona_may_quote_neither_the_scrubbed_nor_the_original_comment():
     truth = Truth(id=0, body=f"{REMARK} finaki"[5:], original_body=f"{REMARK} acme"[5:])
     for name in ("finaki", "acme"):
-        with pytest.raises(IntegrityError, match="quotes comment 0"):
+        with pytest.raises(IntegrityError, match="quotes the comment "):
             check_persona("api-12", 12, Persona(text=f"{REMARK} {name}"), [truth])
 
 

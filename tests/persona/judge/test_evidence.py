@@ -75,7 +75,7 @@ def test_ids_that_differ_from_the_truth_s_are_refused(run):
 def test_a_comment_pasted_into_its_hunk_is_refused(run):
     edit(run.hunks, "code_7_0()", f"code_7_0() # {SENTENCE}")
     run.review("echo fine")
-    refused(run, "hunk of comment 0 quotes")
+    refused(run, r"hunk of the comment on \S+ quotes")
 
 
 def test_a_one_word_comment_in_its_hunk_is_no_leak(run):
@@ -88,7 +88,7 @@ def test_a_comment_pasted_into_the_context_is_refused_even_if_it_is_then_removed
     files = [{"path": "notes", "patch": f"+{SENTENCE}"}]
     write_lines(context_of(run.hunks), [{"ids": [0], "decoy_ids": [], "files": files}])
     run.review("echo fine")
-    refused(run, "context of comment 0 quotes")
+    refused(run, r"context of the comment on \S+ quotes")
     context_of(run.hunks).unlink()
     refused(run, "changed or gone")
 

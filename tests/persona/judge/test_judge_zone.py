@@ -213,6 +213,13 @@ def test_a_run_with_nothing_scored_never_prints_zero_percent(run):
     assert not any(word.startswith("0%") for word in done.stdout.split())
 
 
+def test_a_reviewer_that_always_fails_is_not_said_to_have_a_recall_of_zero(run):
+    run.review("exit 1")
+    write_lines(run.truth, [line | {"substantive": True} for line in read_lines(run.truth)])
+    first = run.judge(scripted_judge(when="Please add a test"), controls="basic").warnings[0]
+    assert first.startswith("Not credible: calls failed")
+
+
 def test_failed_calls_are_not_blamed_on_the_persona(run, tmp_path):
     (persona := tmp_path / "p.md").write_text("Sharp eyes.")
     crashes = "case $(cat) in *code_7_0*) echo hm;; *Sharp*) exit 1;; *) echo '(clean)';; esac"
