@@ -15,11 +15,13 @@ from evalkit import __version__
 from evalkit.persona.analysis.compare import Comparison
 from evalkit.persona.analysis.history import History
 from evalkit.persona.formats.results import RunRecord
-from evalkit.report.persona import differences, findings, margin, outcomes, past
+from evalkit.report.persona import differences, findings, margin, outcomes, past, places
 from evalkit.report.persona.hunk_view import hunk_view
+from evalkit.report.persona.naming import names_of, short_name
 from evalkit.report.render import charts, figures
 from evalkit.report.render.compiled import CompiledTemplates
 from evalkit.report.render.isolation_labels import PROMISES
+from evalkit.report.render.prose import prose
 from evalkit.report.render.settings import spending, tokens, worded
 from evalkit.runs.folder import RunFolder
 from evalkit.store.files import replacing
@@ -34,7 +36,7 @@ if TYPE_CHECKING:  # it brings numpy, and every persona eval writes a report
     from evalkit.persona.study.results import StudyRecord
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_STYLES = ("page.css", "charts.css", "entries.css", "diffs.css")
+_STYLES = ("page.css", "charts.css", "entries.css", "diffs.css", "prose.css")
 _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface changes
 
 
@@ -82,7 +84,7 @@ def rated_page(
 
 
 def comparison_page(comparison: Comparison) -> str:
-    return "".join(_render("comparison.html", comparison=comparison))
+    return "".join(_render("comparison.html", comparison=comparison, names=names_of(comparison)))
 
 
 def study_page(study: "StudyRecord") -> str:
@@ -123,6 +125,9 @@ def _environment() -> Environment:
         past=past,
         margin=margin,
         outcomes=outcomes,
+        places=places,
+        prose=prose,
+        short_name=short_name,
         hunk_view=hunk_view,
         worded=worded,
         spending=spending,

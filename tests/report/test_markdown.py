@@ -91,10 +91,14 @@ def test_a_failure_never_looks_like_a_score():
 
 
 def test_a_comparison_leads_with_its_verdict_and_lists_what_was_lost():
-    text = comparison_markdown(compare(persona_run(["matched"] * 16), persona_run(["missed"] * 16)))
-    assert text.startswith("## B is worse than A\n\nRecall moved by −100.0 points (95% interval")
-    assert "### Lost by B (16)" in text
-    assert "| 100 | `src/file_0.py` | `body-0.` | `review-0.` |" in text
+    text = comparison_markdown(
+        compare(persona_run(["matched"] * 16), persona_run(["missed"] * 16, persona="terse.md"))
+    )
+    assert text.startswith(
+        "## `terse.md` is worse than `alice.md`\n\nRecall moved by −100.0 points (95% interval"
+    )
+    assert "### Lost by `terse.md` (16)" in text
+    assert "| 100 | `src/file_0.py:13` | `body-0.` | `review-0.` |" in text
 
 
 def test_a_bench_gives_each_traits_ends_and_the_judges_habits():

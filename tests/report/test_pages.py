@@ -1,21 +1,16 @@
 """The pages, in a real browser."""
 
 import re
-from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
 
 from evalkit.bench.ratings.indices import Rating
-from evalkit.flows.stored import read_stored_run
 from evalkit.persona.analysis.compare import compare
-from evalkit.persona.analysis.history import History
 from evalkit.persona.formats.results import Controls, Corrected
-from evalkit.report.pages import comparison_page, history_page, write_report
 from evalkit.report.render.isolation_labels import PROMISES
-from evalkit.store.records import write_json
-from tests.support.browser import chromium, find_chromium, visiting
-from tests.support.machine import marked, missing
+from tests.support.browser import visiting
+from tests.support.pages import write_page
 from tests.support.report_records import (
     MIXED,
     bench_run,
@@ -51,40 +46,6 @@ BREAK_OUTS = (
     f"</script></style></title></option></select></text></svg></pre>--><img data-planted src=x onerror={RAN}>"
     f"<svg data-planted onload={RAN}>`<b data-planted>`"
 )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    marked("browser")
-    if not find_chromium():
-        missing("Chromium is not installed")
-    with chromium() as started:
-        yield started
-
-
-def write_page(record, folder):
-    if hasattr(record, "kind"):
-        write_json(folder / "run.json", record)
-        return write_report(folder, read_stored_run(folder))
-    path = folder / "page.html"
-    path.write_text(
-        (history_page if isinstance(record, History) else comparison_page)(record), encoding="utf-8"
-    )
-    return path
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a record's page. Whatever the test does there, nothing may be requested or logged."""
-    visits = []
-    with ExitStack() as stack:
-
-        def opened(record, **options):
-            visits.append(stack.enter_context(visiting(browser, write_page(record, tmp_path), **options)))
-            return visits[-1].page
-
-        yield opened
-    assert [(visit.requests, visit.console) for visit in visits] == [([], [])] * len(visits)
 
 
 def in_view(page):
@@ -208,14 +169,18 @@ def test_the_commented_line_is_in_view_beside_comment_review_and_reason(show):
 def test_a_long_review_is_folded_whole_and_says_where_the_judge_stopped(show):
     review = "".join(f"word{n} " for n in range(900))
     page = show(persona_run([score(0, "missed", review=review)]))
-    assert "".join(page.locator(".voices > :nth-child(2) .text").all_text_contents()) == review
-    assert "word899" not in page.locator(".entry").inner_text()
+    text = page.locator(".voices > :nth-child(2) .text")
+    expect(text).to_have_text(review)
+    hidden = "text => text.scrollHeight - text.clientHeight"
+    assert text.evaluate(hidden) > 500
+    page.get_by_text("All 7,090 characters").click()
+    assert text.evaluate(hidden) == 0
     assert "The judge read only the first 2,000 characters" in page.locator(".entry").inner_text()
 
 
 def test_characters_that_hide_or_reorder_text_are_spelt_out(show):
     page = show(persona_run([score(0, "missed", body="one\r\ntwo\x1b[31m\u202e")]))
-    assert page.locator(".voices .text").first.text_content() == "one\ntwo\\x1b[31m\\u202e"
+    assert page.locator(".voices .text").first.inner_text() == "one\ntwo\\x1b[31m\\u202e"
 
 
 def test_only_web_addresses_become_links(show):
@@ -409,3 +374,75 @@ def test_a_diff_shows_every_note_folds_the_rest_and_can_be_filtered(show):
     expect(page.get_by_role("status")).to_have_text("1 of 2 revisions")
     page.get_by_role("link", name="#101", exact=True).click()
     assert "#101" in page.locator(".entry:visible h3").inner_text()
+
+
+WRITTEN = "**Use** List<T>  \nnot `x`\n<!-- why -->\n- a\n  b\n  - c\n```suggestion\n  keep(fd)\n```"
+
+
+def written_everywhere():
+    run = persona_run([score(0, "missed", body=WRITTEN, review=WRITTEN)], decoys=True)
+    decoys = (run.decoys[1].model_copy(update={"review": WRITTEN}),)
+    return run.model_copy(update={"decoys": decoys})
+
+
+@pytest.mark.parametrize(
+    ("make", "texts"),
+    [
+        (written_everywhere, 3),
+        (lambda: compare(persona_run([score(0, "matched", body=WRITTEN)]), written_everywhere()), 2),
+        (lambda: with_all_text(whole_run(), lambda text: WRITTEN if text in ("far", "body-0.") else text), 3),
+    ],
+)
+def test_comments_reviews_and_findings_are_markdown_that_can_be_searched(show, make, texts):
+    page = show(make())
+    page.locator("#comments").get_by_role("searchbox").fill("list<t> KEEP(fd)")
+    found = page.locator(".entry:visible .prose", has=page.locator("strong"))
+    assert found.count() == texts
+    assert found.first.locator("p").inner_text() == "Use List<T>\nnot x\n<!-- why -->"
+    assert found.first.locator("li").first.inner_text() == "a\nb\nc"
+    label = found.first.locator("pre").evaluate("pre => getComputedStyle(pre, '::before').content")
+    assert label == '"Suggested change"'
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        ("persona", "src/file_1.py:13"),
+        ("persona", "src/quiet.py:13"),
+        ("comparison", "src/file_0.py:13"),
+        ("whole PRs", "a.py:10"),
+    ],
+)
+def test_a_comment_is_named_by_its_file_and_line(show, kind, name):
+    page = show(RECORDS[kind]())
+    assert name in page.locator(".entry :is(h3, h5) .path").all_inner_texts()
+    assert not re.search(r"(comment|decoy) \d", " ".join(page.locator(".entry header").all_inner_texts()))
+
+
+@every_page
+def test_each_mark_of_a_plot_is_explained_beside_it(show, kind):
+    page = show(RECORDS[kind]())
+    marks = {
+        "td:not(.control) > svg > circle, .timeline circle, g.plain circle": "dot",
+        ":is(.control, .controlled, .second) circle": "ring",
+        ".interval": "interval",
+        ".reference": "dashed",
+        ".open": "hollow bar",
+        ".trend": "thin line",
+        ".stack": "colours",
+        ".above": "blue",
+    }
+    plotted = page.locator("section", has=page.locator("svg")).all()
+    assert plotted
+    for section in plotted:
+        said = " ".join(section.locator(".key, .lead").all_text_contents()).lower()
+        drawn = [word for mark, word in marks.items() if section.locator(mark).count()]
+        assert [word for word in drawn if not re.search(rf"\b{word}", said)] == [], said
+
+
+def test_a_comparison_names_its_two_runs_and_never_a_or_b(show):
+    page = show(compare(persona_run(), persona_run(BETTER, run="run-2", persona="terse.md")))
+    expect(page.locator("h1")).to_have_text("Cannot tell whether terse.md is better than alice.md")
+    expect(page.locator(".warnings")).to_contain_text("alice.md: Some comments are unscored.")
+    expect(page.locator(".entry h4")).to_contain_text(["Matched by alice.md", "Missed by terse.md"])
+    assert not re.search(r"\bB\b|\bA\b(?! [a-z])", page.locator("main").inner_text())

@@ -11,12 +11,11 @@ from evalkit.report.bench.board import Board, board_of_run
 from evalkit.report.bench.evidence import evidence_of_run, evidence_of_table
 from evalkit.report.bench.excerpt import excerpt
 from evalkit.report.bench.private import shareable
-from evalkit.report.render.prose import prose
 from evalkit.store.files import replacing
 
 Render = Callable[..., Iterator[str]]  # takes a template's name, and its values by keyword
 
-_TOOLS = {"view": view, "leaderboard": leaderboard, "prose": prose}
+_TOOLS = {"view": view, "leaderboard": leaderboard}
 
 
 def run_page(root: Path, run: BenchRun, render: Render) -> Iterator[str]:

@@ -12,7 +12,7 @@ from evalkit.report.bench.board import Board
 from evalkit.report.render import charts, figures
 
 ELO_STEPS = (40, 100, 200, 400)  # from the anchor, where the heat map's colour deepens
-RANKS = charts.Axis((1, 50.5, 100), str)
+RANKS = charts.Axis((1, 50, 100), str)
 BASELINES = "This is the bundled example: its models and its judge are rule-based baselines."
 MEANINGS = {
     "expressiveness": "How rich, graceful and natural the wording is.",

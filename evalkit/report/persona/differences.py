@@ -1,32 +1,43 @@
 """A comparison in words, shared by the terminal, the page and the Markdown."""
 
+import re
+from collections.abc import Callable, Iterator
+
 from evalkit.persona.analysis.compare import Comparison, Side
-from evalkit.report.persona.findings import Measure, doubt, precision_measure, recall_measure
+from evalkit.report.persona.findings import Measure, doubt, matches, precision_measure, recall_measure
+from evalkit.report.persona.naming import names_of
 from evalkit.report.render import figures
 from evalkit.report.render.settings import worded
 
 
 def changes(comparison: Comparison) -> list[tuple[str, str, str]]:
-    """Each setting that differs, with its value in A and in B."""
+    """Each setting that differs, with its value in each run."""
     return [
         (name, worded(comparison.a.settings.get(name)), worded(comparison.b.settings.get(name)))
         for name in comparison.changed
     ]
 
 
-def verdict(comparison: Comparison) -> str:
+def verdict(comparison: Comparison, written: Callable[[str], str] = str) -> str:
+    """`written` sets a name, which is other people's text."""
+    before, after = map(written, names_of(comparison))
     if comparison.precision and comparison.b.credible is not False:
         on = {"recall": comparison.verdict, "precision": comparison.precision.verdict}
         if told := [f"{said} on {name}" for name, said in on.items() if said != "cannot tell"]:
             unknown = "".join(
                 f"; cannot tell on {name}" for name, said in on.items() if said == "cannot tell"
             )
-            return f"B is {' and '.join(told)}{unknown}"
-    if comparison.verdict == "cannot tell" and comparison.b.credible is False:
-        return "Cannot tell whether B is better than A: B is not credible"
-    if comparison.verdict == "cannot tell":
-        return "Cannot tell whether B is better than A"
-    return f"B is {comparison.verdict} than A"
+            return f"{after} is {' and '.join(told)} than {before}{unknown}"
+    if comparison.verdict != "cannot tell":
+        return f"{after} is {comparison.verdict} than {before}"
+    doubted = f": {after} is not credible" if comparison.b.credible is False else ""
+    return f"Cannot tell whether {after} is better than {before}{doubted}"
+
+
+def named_warnings(comparison: Comparison) -> list[str]:
+    """Those on one run open with its key in the JSON, A or B."""
+    names = dict(zip("AB", names_of(comparison), strict=True))
+    return [re.sub("^[AB](?=: | was )", lambda key: names[key[0]], text) for text in comparison.warnings]
 
 
 def sides(comparison: Comparison) -> list[tuple[Side, Measure]]:
@@ -35,15 +46,19 @@ def sides(comparison: Comparison) -> list[tuple[Side, Measure]]:
             side,
             recall_measure(
                 name,
-                label(side) + doubt(side),
+                matches(side) + doubt(side),
                 side.matched,
                 side.substantive,
                 side.unscored,
                 side.recall_ci,
             ),
         )
-        for name, side in (("A", comparison.a), ("B", comparison.b))
+        for name, side in _named(comparison)
     ]
+
+
+def _named(comparison: Comparison) -> Iterator[tuple[str, Side]]:
+    return zip(names_of(comparison), (comparison.a, comparison.b), strict=True)
 
 
 def difference(comparison: Comparison) -> str:
@@ -70,14 +85,8 @@ def difference(comparison: Comparison) -> str:
     return found
 
 
-def label(side: Side, nameless: str = "no persona") -> str:
-    """Findings that existed already have no persona to go by."""
-    return side.persona or (side.model if side.isolation == "unverified" else None) or nameless
-
-
 def precisions(comparison: Comparison) -> list[Measure]:
-    sides = (("A", comparison.a), ("B", comparison.b)) if comparison.precision else ()
-    return [precision_measure(name, side) for name, side in sides]
+    return [precision_measure(name, side) for name, side in _named(comparison) if comparison.precision]
 
 
 def precision_difference(comparison: Comparison) -> str:

@@ -270,7 +270,7 @@ def pull_measure(pull: PullTally) -> Measure:
     return recall_measure("", matches(pull) + found, pull.matched, pull.substantive, pull.unscored)
 
 
-def matches(tally: PullTally | Entry) -> str:
+def matches(tally: PullTally | Entry | Side) -> str:
     if not tally.substantive:
         return "no substantive comment"
     if tally.unscored == tally.substantive:

@@ -1,17 +1,20 @@
 """Results as Markdown, for a pull-request comment or a job summary. What matters most comes first."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from evalkit.persona.analysis.compare import Change, Comparison
 from evalkit.persona.analysis.history import History
 from evalkit.persona.formats.results import PullTally, RunRecord, Score
-from evalkit.report.persona import differences, findings, outcomes, past
+from evalkit.report.persona import differences, findings, outcomes, past, places
+from evalkit.report.persona.naming import names_of
 from evalkit.report.render import figures
 from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.report.render.markdown import code, document, notes, prose, table, warnings
 from evalkit.report.render.settings import spending
 
 _ROWS = 20  # of a table that grows with the run
+_NAME = 240  # characters; what tells two names apart may stand at their end
 
 
 def run_markdown(record: RunRecord) -> str:
@@ -71,9 +74,10 @@ def run_markdown(record: RunRecord) -> str:
 
 
 def comparison_markdown(comparison: Comparison) -> str:
+    before, after = (code(name, _NAME) for name in names_of(comparison))
     sides = [
         (
-            measure.name,
+            code(measure.name, _NAME),
             code(side.persona) if side.persona else "none",
             code(side.model),
             code(side.isolation),
@@ -83,30 +87,24 @@ def comparison_markdown(comparison: Comparison) -> str:
         for side, measure in differences.sides(comparison)
     ]
     precisions = [
-        (one.name, one.about, one.text, figures.interval(one.interval))
+        (code(one.name, _NAME), one.about, one.text, figures.interval(one.interval))
         for one in differences.precisions(comparison)
     ]
     changes = [[code(text) for text in row] for row in differences.changes(comparison)]
     return document(
-        f"## {differences.verdict(comparison)}",
+        f"## {differences.verdict(comparison, partial(code, limit=_NAME))}",
         differences.difference(comparison),
         differences.precision_difference(comparison),
-        warnings(comparison.warnings),
+        warnings(differences.named_warnings(comparison)),
         table(("Run", "Persona", "Model", "Isolation", "Recall", "95% interval"), sides, "llllrr"),
         table(("Run", "Matched", "Precision", "95% interval"), precisions, "llrr") if precisions else "",
         f"Reviewer {code(comparison.reviewer)} on {code(comparison.repo)}. "
-        f"A is run {code(comparison.a.run)}, B is run {code(comparison.b.run)}.",
-        table(("Changed", "A", "B"), changes, "lll") if changes else "No setting differs.",
+        f"The runs are {code(comparison.a.run)} and {code(comparison.b.run)}.",
+        table(("Changed", before, after), changes, "lll") if changes else "No setting differs.",
         notes(comparison.notes),
-        _comments(
-            "Lost by B", comparison.repo, comparison.lost, [c.review_b for c in comparison.lost], "B's review"
-        ),
-        _comments(
-            "Gained by B",
-            comparison.repo,
-            comparison.gained,
-            [c.review_b for c in comparison.gained],
-            "B's review",
+        *(
+            _comments(f"{title} by {after}", comparison.repo, some, [c.review_b for c in some], "Its review")
+            for title, some in (("Lost", comparison.lost), ("Gained", comparison.gained))
         ),
     )
 
@@ -158,10 +156,15 @@ def _comments(
     if not comments:
         return ""
     rows = [
-        (_pull(comment, repo), code(comment.path), code(comment.body, 240), code(review, 240))
+        (
+            _pull(comment, repo),
+            code(places.place_name(comment), _NAME),
+            code(comment.body, 240),
+            code(review, 240),
+        )
         for comment, review in zip(comments[:_ROWS], reviews, strict=False)
     ]
-    listing = table(("PR", "File", "Real comment", whose), rows, "llll")
+    listing = table(("PR", "File and line", "Real comment", whose), rows, "llll")
     return f"### {title} ({len(comments):,})\n\n{listing}\n\n{_more(len(comments), 'more comment')}".strip()
 
 

@@ -24,7 +24,7 @@ def test_more_recall_at_the_cost_of_precision_fails_the_gate_and_is_said_everywh
     assert api.compare(quiet, loud, fail_if_worse=True, tolerance=0.15).exit_code == 3
     for form in ("text", "markdown", "html"):
         shown = evalkit("compare", team.folder / "a", team.folder / "b", "--format", form).stdout
-        assert "B is better on recall and worse on precision" in shown
+        assert "is better on recall and worse on precision than" in shown
         assert "Precision moved by −71.4 points" in shown
         assert "precision 29%" in evalkit("history", "--format", form).stdout
 

@@ -1,7 +1,5 @@
 """Exploring the bench's page in a real browser."""
 
-from contextlib import ExitStack
-
 import pytest
 from playwright.sync_api import expect
 
@@ -10,8 +8,6 @@ from evalkit.bench.ratings.elo import rate
 from evalkit.bench.ratings.verdicts import Verdict, verdict_table
 from evalkit.report.bench import excerpt
 from evalkit.report.pages import rated_page, write_report
-from tests.support.browser import chromium, find_chromium, visiting
-from tests.support.machine import marked, missing
 from tests.support.report_records import bench_run, keep_evidence, style_control, with_all_text
 
 pytestmark = pytest.mark.browser
@@ -19,32 +15,6 @@ pytestmark = pytest.mark.browser
 TRAITS = ["creative", "open_ended", "slop", "preachy"]
 PHONE = {"width": 360, "height": 740}
 PLANTED = '"></option></h3><img data-planted src=x onerror=window.ran=1><script>window.ran=1</script>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    marked("browser")
-    if not find_chromium():
-        missing("Chromium is not installed")
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a run's page, or a file. Nothing may be logged, and only the folder's pages requested."""
-    visits = []
-    with ExitStack() as stack:
-
-        def opened(run, **options):
-            path = write_report(tmp_path, run) if hasattr(run, "kind") else run
-            visits.append(stack.enter_context(visiting(browser, path, **options)))
-            return visits[-1].page
-
-        yield opened
-    for visit in visits:
-        assert visit.console == []
-        assert all(url.startswith(tmp_path.as_uri()) and ".html" in url for url in visit.requests)
 
 
 def leaders(page):
