@@ -16,9 +16,20 @@ _PULL = re.compile(
 )
 _URL = re.compile(
     r"(?:(?P<scheme>[\w+]+)://(?:[^/]*@)?|(?=[\w-]+\.[\w.-]+/[^/]+/.))(?P<host>[\w.-]+)(?P<port>:\d+)?"
-    r"(?:(?<=api\.github\.com)/repos)?(?P<repo>(?:/[^/?#]*){0,2})",
+    r"(?:(?:(?<=api\.github\.com)|/api/v3)/repos)?(?P<repo>(?:/[^/?#]*){0,2})(?P<rest>[^?#]*)",
     re.ASCII,
 )
+_GITHUB = re.compile(r"(?:.+\.)?(?:github|ghe)\.com", re.IGNORECASE)
+_OTHER_FORGE = re.compile(
+    r"(?:.+\.)?(?:(?:gitlab|dev\.azure|visualstudio|googlesource)\.com|(?:bitbucket|codeberg)\.org)",
+    re.IGNORECASE,
+)
+# What may follow owner/name on an Enterprise host. Elsewhere a third part is a subgroup's repository.
+_GITHUB_PAGE = re.compile(
+    r"/(?:pulls?|issues|tree|blob|blame|commits?|compare|branches|tags|releases|actions|discussions|wiki"
+    r"|projects|security|settings|pulse|graphs)(?:/|$)"
+)
+USE_A_DATASET = "export its pull requests as JSONL and pass --dataset FILE (see docs/datasets.md)"
 
 
 class PullId(NamedTuple):
@@ -52,7 +63,9 @@ def parse_repository(org: str | None, repo: str | None) -> Repository:
     text, host = repo.strip(), None
     if ssh := re.fullmatch(r"\w+@([\w.-]+):(.+)", text):
         host, text = ssh.groups()
+        _require_github(host, "".join(text.strip("/").split("/")[2:]))
     elif url := _URL.match(text):
+        _require_github(url["host"], url["rest"].rstrip("/"))
         host, text = url["host"], url["repo"]
         if url["scheme"] in ("http", "https"):  # ssh's port is not the API's
             host += url["port"] or ""
@@ -62,9 +75,20 @@ def parse_repository(org: str | None, repo: str | None) -> Repository:
             raise UsageError(f"{repo} has no owner. Pass --repo owner/{repo}, or --org.")
         text = f"{org.strip()}/{text}"
     if not re.fullmatch(f"{_NAME}/{_NAME}", text):
-        raise UsageError(f"{text!r} is not a repository. Write it as owner/name, or as its URL.")
+        deeper = f" If it is not on GitHub, {USE_A_DATASET}." if text.count("/") > 1 else ""
+        raise UsageError(f"{text!r} is not a repository. Write it as owner/name, or as its URL.{deeper}")
     owner, name = text.split("/")
     return Repository(owner=owner, name=name, host=host)
+
+
+def _require_github(host: str, after_name: str) -> None:
+    if _OTHER_FORGE.fullmatch(host):
+        raise UsageError(f"{host} is not GitHub. To use a repository there, {USE_A_DATASET}.")
+    if after_name and not (_GITHUB.fullmatch(host) or _GITHUB_PAGE.match(after_name)):
+        raise UsageError(
+            f"this repository on {host} is not on GitHub, where a path is only owner/name. "
+            f"To use it, {USE_A_DATASET}."
+        )
 
 
 def parse_pull(text: str) -> tuple[str | None, int] | None:

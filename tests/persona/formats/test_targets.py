@@ -14,6 +14,10 @@ from evalkit.persona.formats.targets import parse_login, parse_pulls, parse_repo
         (None, "https://github.com/acme/api.js#readme", "github.com"),
         (None, "https://api.github.com/repos/acme/api.js", "api.github.com"),
         (None, "https://me:secret@git.acme.test:8443/acme/api.js.git", "git.acme.test:8443"),
+        (None, "https://git.acme.test/acme/api.js/pull/12/files", "git.acme.test"),
+        (None, "https://git.acme.test/acme/api.js/", "git.acme.test"),
+        (None, "https://git.acme.test/api/v3/repos/acme/api.js", "git.acme.test"),
+        (None, "github.com/acme/api.js/v2", "github.com"),
         (None, "git@github.com:acme/api.js.git", "github.com"),
         (None, "ssh://git@git.acme.test:2222/acme/api.js.git", "git.acme.test"),
     ],
@@ -29,6 +33,26 @@ def test_a_repository_is_read_in_each_form(org, repo, host):
 def test_what_is_no_repository_is_a_usage_error(repo):
     with pytest.raises(UsageError, match="owner"):
         parse_repository(None, repo)
+
+
+@pytest.mark.parametrize(
+    "repo",
+    [
+        "https://me:secret@git.acme.test/group/sub/api",
+        "git.acme.test/group/sub/api.git",
+        "git@git.acme.test:group/sub/api.git",
+        "ssh://git@git.acme.test:2222/group/sub/api.git",
+        "https://git.acme.test/group/api/-/merge_requests/12",
+        "https://gitlab.com/group/api",
+        "git@bitbucket.org:group/api.git",
+        "https://dev.azure.com/acme/shop/_git/api",
+        "group/sub/api",
+    ],
+)
+def test_another_forge_s_repository_is_sent_to_datasets(repo):
+    with pytest.raises(UsageError, match=r"not (on )?GitHub.*--dataset") as refusal:
+        parse_repository(None, repo)
+    assert "secret" not in str(refusal.value)
 
 
 def test_a_pr_is_counted_once_however_it_is_written():

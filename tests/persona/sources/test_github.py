@@ -4,10 +4,14 @@ import pytest
 import stamina
 
 from evalkit.errors import EvalkitError, UsageError
+from evalkit.persona.authoring.freezing import freeze_dataset
+from evalkit.persona.formats.jobs import Purpose, Selection
 from evalkit.persona.formats.targets import parse_repository
 from evalkit.persona.sources.github.access import find_access
+from evalkit.persona.sources.github.client import open_github
 from tests.support.cli import evalkit
-from tests.support.github import GitHubStandIn, comment
+from tests.support.github import COMMIT, HUNK, GitHubStandIn, comment
+from tests.support.runs import read_lines
 
 TOKEN = "made-up-for-this-test"
 
@@ -66,13 +70,68 @@ def test_a_passing_fault_is_retried_and_the_log_has_no_token(github, tmp_path):
     assert TOKEN not in done.stderr + done.stdout
 
 
-def test_a_failing_compare_is_an_error_not_a_lost_commit(prepare, github):
-    github.fail("compare", 500, times=9)
-    with pytest.raises(EvalkitError, match="the diff of acme/api"):
-        prepare(12)
-    github.faults.clear()
-    github.fail("compare", 406)
+@pytest.mark.parametrize("status", [406, 422, 500, 503])
+def test_a_diff_that_github_cannot_make_leaves_the_hunks_without_context(prepare, github, capsys, status):
+    github.fail("compare", status, times=9)
     assert prepare(12).pulls[0].without_context == 150
+    assert ("pass --refresh" in capsys.readouterr().err) == (status >= 500)
+
+
+def test_a_slow_diff_costs_the_whole_pr_task_and_a_dataset_only_that_revision(prepare, github, tmp_path):
+    comments = [comment("alice", "One."), comment("alice", "Two.", commit="d" * 40)]
+    github.add_pull("acme/api", 13, comments, diffs={COMMIT: {"src/load.py": HUNK}})
+    github.fail("compare/.*ddd", 500, times=99)
+    prepared = prepare(13, purpose=Purpose(task="pr"))
+    assert (prepared.pulls[0].comments, prepared.pulls[0].without_context) == (1, 1)
+    assert "no diff" in prepared.warnings[0]
+
+    chosen = Selection(
+        repository=parse_repository(None, "acme/api"), prs=(13,), github_url=github.url, reviewer="all"
+    )
+    freeze_dataset(chosen, tmp_path / "team.jsonl", None, append=False)
+    (line,) = read_lines(tmp_path / "team.jsonl")
+    assert (len(line["comments"]), [one["commit"] for one in line["revisions"]]) == (2, [COMMIT])
+
+
+def test_an_outage_is_not_kept_as_a_pr_without_a_diff(prepare, github, tmp_path):
+    answer = github.answer
+
+    def going_down(seen):
+        if "compare" in seen.path:
+            github.fail("", 503, times=99)
+        return answer(seen)
+
+    github.answer = going_down
+    with pytest.raises(EvalkitError, match=r"503.*Try again"):
+        prepare(12)
+    assert not list(tmp_path.glob("truth/*"))
+
+
+@pytest.mark.parametrize(("largest", "after"), [(50, 0), (10, 0), (50, 100), (10, 100)])
+def test_pages_that_are_too_slow_are_read_in_smaller_ones(prepare, github, largest, after):
+    answer = github.answer
+
+    def slow(seen):
+        size, page = int(seen.query.get("per_page", 0)), int(seen.query.get("page", 1))
+        return (502, {}, b"Bad Gateway") if size > largest and size * page > after else answer(seen)
+
+    github.answer = slow
+    assert prepare(12).pulls[0].comments == 150
+    with open_github(parse_repository(None, "acme/api"), github.url) as client:
+        assert [one.id for one in client.latest_comments()] == list(range(150, 0, -1))
+
+
+def test_pages_that_fail_at_every_size_are_an_error(prepare, github):
+    github.fail("comments", 502, times=99)
+    with pytest.raises(EvalkitError, match=r"502.*Try again"):
+        prepare(12)
+
+
+@pytest.mark.parametrize(("status", "body"), [(404, None), (403, None), (200, b"<html>")])
+def test_a_pasted_host_that_does_not_answer_as_github_points_to_datasets(prepare, github, status, body):
+    github.fail("pulls", status, body=body)
+    with pytest.raises(EvalkitError, match=r"If git\.acme\.test is not GitHub.*--dataset"):
+        prepare(12, repo="https://git.acme.test/acme/api")
 
 
 def test_a_short_rate_limit_is_waited_out(prepare, github, waits):

@@ -14,13 +14,14 @@ from evalkit.errors import EvalkitError
 from evalkit.limits import MIB
 from evalkit.logs import log
 from evalkit.models.hosted.endpoint import bad_proxy
-from evalkit.persona.formats.targets import Repository
+from evalkit.persona.formats.targets import USE_A_DATASET, Repository
 from evalkit.persona.sources.github.access import Access, find_access
 from evalkit.persona.sources.github.wire import Diff, ListedComment, WireComment, WirePull
 
 LONGEST_WAIT = 90  # seconds, for a rate limit
 MOST_LISTED = 30_000  # of a repository's comments: 300 requests
 
+_PAGE_SIZES = (100, 50, 10)  # a page that GitHub cannot make in time is a server error, every time
 _GONE = (404, 410, 422)
 _NO_DIFF = (*_GONE, 406)  # or it is too large to make
 
@@ -46,13 +47,13 @@ class GitHub:
 
     def comments(self, number: int) -> list[WireComment]:
         """Oldest first."""
-        url, what = f"{self._root}/pulls/{number}/comments?per_page=100", f"{self.repository}#{number}"
+        url, what = f"{self._root}/pulls/{number}/comments", f"{self.repository}#{number}"
         by_id = {comment.id: comment for comment in self._pages(url, TypeAdapter(list[WireComment]), what)}
         return sorted(by_id.values(), key=lambda comment: (comment.created_at, comment.id))
 
     def latest_comments(self) -> Iterator[ListedComment]:
         """Of the whole repository, newest first."""
-        url = f"{self._root}/pulls/comments?sort=created&direction=desc&per_page=100"
+        url = f"{self._root}/pulls/comments?sort=created&direction=desc"
         seen: set[int] = set()  # a comment written meanwhile moves every page along
         for comment in self._pages(url, TypeAdapter(list[ListedComment]), str(self.repository)):
             if len(seen) == MOST_LISTED:
@@ -62,9 +63,11 @@ class GitHub:
                 seen.add(comment.id)
                 yield comment
 
-    def compare(self, base: str, commit: str) -> Diff:
-        """Without files where GitHub has no diff to give."""
+    def compare(self, base: str, commit: str) -> Diff | None:
+        """Without files where GitHub has no diff to give. None where it kept failing, as for a slow one."""
         response = self._get(f"{self._root}/compare/{base}...{commit}")
+        if response.is_server_error:
+            return None
         if response.status_code in _NO_DIFF:
             return Diff()
         return self._read(response, TypeAdapter(Diff), f"the diff of {self.repository} at {commit[:7]}")
@@ -90,12 +93,20 @@ class GitHub:
             raise self._refusal(response, what)
         return response.is_success
 
-    def _pages(self, url: str, kind: TypeAdapter[list[T]], what: str) -> Iterator[T]:
-        visited = set()
+    def _pages(self, listing: str, kind: TypeAdapter[list[T]], what: str) -> Iterator[T]:
+        """Where the pages get smaller, some items may come twice."""
+        sizes, read, visited = iter(_PAGE_SIZES), 0, set()
+        url = _page_of(listing, next(sizes), read)
         while True:
             visited.add(url)
             response = self._get(url)
-            yield from self._read(response, kind, what)
+            if response.is_server_error and (size := next(sizes, None)):
+                log.info(f"GitHub answered {response.status_code} for {what}. Asking for pages of {size}.")
+                url, read = _page_of(listing, size, read), read - read % size
+                continue
+            items = self._read(response, kind, what)
+            read += len(items)
+            yield from items
             if "next" not in response.links:
                 return
             url = response.links["next"]["url"]
@@ -154,7 +165,7 @@ class GitHub:
             fault = " ".join((*map(str, first["loc"]), first["msg"]))
             raise EvalkitError(
                 f"the answer of {self._access.url} for {what} is not that of GitHub's API ({fault}). "
-                "Check --github-url: on an Enterprise host it ends in /api/v3."
+                f"Check --github-url: on an Enterprise host it ends in /api/v3.{self._if_elsewhere}"
             ) from None
 
     def _refusal(self, response: httpx.Response, what: str) -> EvalkitError:
@@ -168,10 +179,18 @@ class GitHub:
         if status == 404:
             return EvalkitError(
                 f"GitHub found no {what} at {self._access.url} (404). Check the spelling. "
-                f"If the repository is private, {access}."
+                f"If the repository is private, {access}.{self._if_elsewhere}"
             )
         remedy = f"To read the repository, {access}" if status in (401, 403) else "Try again later"
-        return EvalkitError(f"GitHub did not give {what} ({status} {said}). {remedy}.")
+        elsewhere = "" if response.is_server_error else self._if_elsewhere
+        return EvalkitError(f"GitHub did not give {what} ({status} {said}). {remedy}.{elsewhere}")
+
+    @property
+    def _if_elsewhere(self) -> str:
+        """A pasted URL may be of any forge."""
+        host = self.repository.host
+        is_known = not host or self._access.url == "https://api.github.com"
+        return "" if is_known else f" If {host} is not GitHub, {USE_A_DATASET}."
 
     def _hidden(self, text: str) -> str:
         return text.replace(self._access.token, "***") if self._access.token else text
@@ -190,6 +209,12 @@ def open_github(repository: Repository, github_url: str | None) -> Iterator[GitH
         raise bad_proxy() from None
     with client:
         yield GitHub(repository, access, client)
+
+
+def _page_of(listing: str, size: int, item: int) -> str:
+    """The page that holds this item, counted from 0."""
+    page = f"&page={item // size + 1}" if item >= size else ""
+    return f"{listing}{'&' if '?' in listing else '?'}per_page={size}{page}"
 
 
 def _message(response: httpx.Response) -> str:

@@ -9,7 +9,7 @@ from evalkit.logs import log
 from evalkit.persona.formats.jobs import Selection
 from evalkit.persona.formats.targets import PullId, parse_repository
 from evalkit.persona.sources.placing import warn_of_part
-from evalkit.persona.sources.pulls import Listed, Pull, Revision
+from evalkit.persona.sources.pulls import ChangedFile, Listed, Pull, Revision
 from evalkit.persona.sources.whose import Whose
 
 if TYPE_CHECKING:
@@ -49,11 +49,24 @@ class GitHubSource:
         )
         revisions = []
         for commit in dict.fromkeys(filter(None, (comment.commit for comment in comments))):
-            files = self._github.compare(given.base, commit).files
-            if len(files) >= _MOST_FILES:
-                warn_of_part(pull, commit, len(files))
+            files = self._files(pull, given.base, commit)
             revisions += [Revision(commit=commit, files=files)] if files else []
         return found.model_copy(update={"revisions": tuple(revisions)})
+
+    def _files(self, pull: PullId, base: str, commit: str) -> tuple[ChangedFile, ...]:
+        if (diff := self._github.compare(base, commit)) is None:
+            # This raises if GitHub is down altogether, which must not be kept as a PR without a diff.
+            self._github.pull(pull.number)
+            again = "delete its line and pass --append" if self._whole else "pass --refresh"
+            log.warning(
+                f"GitHub kept failing to make the diff of {pull} at {commit[:7]}, as it does for a slow one. "
+                f"The comments there have no context or decoys, and --task pr leaves them out. "
+                f"To ask again, {again}."
+            )
+            return ()
+        if len(diff.files) >= _MOST_FILES:
+            warn_of_part(pull, commit, len(diff.files))
+        return diff.files
 
     def _latest(self) -> list[int]:
         from evalkit.persona.sources.github.latest import latest_pulls, none_found
