@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from evalkit.errors import EvalkitError
 from evalkit.persona.formats.targets import PullId, parse_pull, split_list
@@ -13,6 +14,8 @@ from evalkit.store.records import Record, newer_format
 _LOST_PULL = re.compile(r"\s#\d")
 _QUOTED = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
 _SOURCE_PRS = re.compile(r"^source.prs *:.*(?:\n(?!\w).*)*", re.MULTILINE | re.IGNORECASE)
+_MENTION = re.compile(r"source.prs\W{0,3}[:=]|source_prs", re.IGNORECASE)
+_BEFORE_KEY = re.compile(r"^(?=[A-Za-z_][\w -]{0,80}:(?:[ \t]|$))", re.MULTILINE)
 
 
 class Persona(Record):
@@ -33,6 +36,11 @@ def read_persona(path: Path) -> Persona:
     fields = _front_matter(path, source)
     if not text.strip():
         raise EvalkitError(f"{path} has no persona text. Describe how the reviewer reviews, in Markdown.")
+    if "source_prs" not in fields and _SOURCE_PRS.search(text) and "\n---" in text:
+        raise EvalkitError(
+            f"{path}: source_prs stands in the persona's text, where it is not enforced. "
+            "Start the file with one line of ---, then the front matter, then another."
+        )
     version, reviewer = fields.get("evalkit_version"), fields.get("reviewer")
     if isinstance(version, str) and re.fullmatch("[0-9]{1,9}", version) and int(version) > 1:
         raise newer_format(path, int(version))
@@ -62,23 +70,58 @@ def format_persona(text: str, front_matter: Mapping[str, object]) -> str:
 
 
 def _front_matter(path: Path, source: str) -> dict[str, object]:
-    import yaml  # slow to import, and the judge reads no persona file
-
-    try:
-        fields = yaml.load(source, Loader=yaml.BaseLoader)  # every value stays a string: 007 is not 7
-    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as cause:
-        raise EvalkitError(
-            f"{path}: the front matter is not valid YAML ({' '.join(str(cause).split())}). "
-            "Put quotes around values that hold #, @ or a colon."
-        ) from cause
+    source = source.replace("\xa0", " ")  # YAML would take a no-break space for part of a key
     lists = _SOURCE_PRS.findall(source)
+    try:
+        fields = _yaml(source)
+        if lists and isinstance(fields, dict) and "source_prs" not in map(_ours, fields):
+            raise ValueError("source_prs lies inside another value")
+    except ValueError as cause:
+        if (fields := _key_by_key(source)) is None:
+            raise EvalkitError(
+                f"{path}: the front matter is not valid YAML ({cause}). "
+                "Put quotes around values that hold #, @ or a colon, and source_prs at the start of a line."
+            ) from cause
     if len(lists) > 1:
         raise EvalkitError(f"{path} has source_prs twice, and YAML keeps only the last. Make one list.")
     if lists and _LOST_PULL.search(_QUOTED.sub("''", lists[0])):
         raise EvalkitError(f"{path}: YAML reads a bare # in source_prs as a comment. Write [1180, 1184].")
     if fields and not isinstance(fields, dict):
         raise EvalkitError(f"{path}: the front matter must be `key: value` lines. Fix it, or remove the ---.")
-    return {re.sub("[ -]", "_", key.lower()): value for key, value in (fields or {}).items()}
+    return {_ours(key) or key: value for key, value in (fields or {}).items()}
+
+
+def _yaml(source: str) -> Any:
+    import yaml  # slow to import, and the judge reads no persona file
+
+    try:
+        return yaml.load(source, Loader=yaml.BaseLoader)  # every value stays a string: 007 is not 7
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as cause:
+        raise ValueError(" ".join(str(cause).split())) from cause
+
+
+def _key_by_key(source: str) -> dict[str, object] | None:
+    """Agents' files often hold free text where YAML wants quotes. None if that may hide a key of ours."""
+    opening, *entries = _BEFORE_KEY.split(source)
+    if any(line.strip()[:1] not in ("", "#") for line in opening.strip().splitlines()[1:]):
+        return None
+    fields: dict[str, object] = {}
+    for entry in entries:
+        key, _, text = entry.partition(":")
+        try:
+            (value,) = _yaml(entry).values()
+        except ValueError:
+            if _ours(key):
+                return None
+            value = text.strip()
+        fields[_ours(key) or key.strip()] = value
+    return fields if len(_MENTION.findall(source)) == ("source_prs" in fields) else None
+
+
+def _ours(key: str) -> str | None:
+    """The key that evalkit reads, if this is a spelling of one."""
+    name = re.sub("[ -]", "_", key.strip().lower())
+    return name if name in ("source_prs", "reviewer", "evalkit_version") else None
 
 
 def _source_prs(path: Path, value: object) -> tuple[str, ...]:
