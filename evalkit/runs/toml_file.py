@@ -1,5 +1,6 @@
 """What BENCH.toml and STUDY.toml have in common. `place` opens a message, and says where the fault is."""
 
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -18,13 +19,11 @@ Fields = Mapping[str, object]
 
 
 def read_toml(path: Path, needs: str) -> dict[str, object]:
+    text = read_text(path, limit=limits.SMALL_FILE_BYTES)
     try:
-        fields = tomllib.loads(read_text(path, limit=limits.SMALL_FILE_BYTES))
+        fields = tomllib.loads(text)
     except ValueError as cause:
-        raise EvalkitError(
-            f"{path} is not valid TOML: {cause}. Put text in straight quotes (single ones around a "
-            "backslash), and give each name once."
-        ) from cause
+        raise EvalkitError(f"{path} is not valid TOML: {cause}. {_remedy(text, str(cause))}") from cause
     except RecursionError:
         raise EvalkitError(f"{path} is nested too deeply. Flatten it.") from None
     if not fields:
@@ -32,6 +31,17 @@ def read_toml(path: Path, needs: str) -> dict[str, object]:
     if isinstance(version := fields.get("version"), int) and version > 1:
         raise newer_format(path, version)
     return fields
+
+
+def _remedy(text: str, fault: str) -> str:
+    """What pasting from a page or a chat leaves behind is hard to see."""
+    if at := re.search(r"at line (\d+), column (\d+)", fault):  # an attribute only from Python 3.14
+        rest = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :]
+        if rest.startswith("```"):
+            return "Remove the lines of ``` around it."
+        if rest and not rest[0].isprintable() and rest[0] != "\t":
+            return f"An invisible character stands there (U+{ord(rest[0]):04X}). Type that line again."
+    return "Put text in straight quotes (single ones around a backslash), and give each name once."
 
 
 def require_known(given: Collection[str], keys: Collection[str], place: str) -> None:

@@ -117,7 +117,15 @@ def write_jsonl(path: Path, records: Iterable[BaseModel]) -> None:
 
 def read_json(path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError, *, own: bool = False) -> R:
     text = read_text(path, limit=limits.OWN_BYTES if own else limits.FILE_BYTES, error=error)
-    return parse(text, kind, str(path), error)
+    return parse(text, kind, str(path), error, hint=_not_json(text))
+
+
+def _not_json(text: str) -> str:
+    if not (start := text[:1000].lstrip()):
+        return " The file is empty."
+    if start.startswith("<<<<<<< ") or "\n<<<<<<< " in text:
+        return " It holds a merge conflict: keep one side whole."
+    return "" if start.startswith("{") else " Remove any title, comment or ``` around the object."
 
 
 def write_json(path: Path, record: BaseModel) -> None:

@@ -35,9 +35,7 @@ def test_a_run_that_is_not_credible_says_so_first_passes_no_gate_and_is_never_be
     run("silent", review_cmd="echo LGTM", judge_cmd=JUDGE)
     flags = "--dataset", "team.jsonl", "--review-cmd", "echo Please add a test", "--judge-cmd", JUDGE
     done = evalkit("persona-eval", *flags, "--outdir", "spam", "--min-recall", 0.1, expect=3)
-    assert done.stdout.split("\n")[2].startswith(
-        "Not credible: a recall of 100% is not clearly above the floor"
-    )
+    assert done.stdout.startswith("Not credible: a recall of 100% is not clearly above the floor")
     assert "Not credible" in Path("spam/report.html").read_text().partition('class="result"')[0]
 
     found = api.compare("silent", "spam", fail_if_worse=True, tolerance=1)
@@ -55,7 +53,7 @@ def test_a_noisy_reviewer_stays_credible_and_its_false_alarms_can_be_read_gated_
     flags = {"review_cmd": f"{FINDS} || echo 'Hm, <b>mode</b>.'", "judge_cmd": SOUND, "max_false_alarms": 0.5}
     noisy = run("run", **flags, min_recall=0.9)
     assert (noisy.credible, noisy.controls.false_alarm_rate, noisy.exit_code) == (True, 1, 3)
-    assert noisy.report.read_text().count('class="text">Hm, &lt;b&gt;mode') == 8
+    assert noisy.report.read_text().count("<p>Hm, &lt;b&gt;mode") == 8
     quiet = run("run", **flags, clean="Hm, <b>mode</b>.")
     assert (quiet.controls.selectivity, quiet.calls.made, quiet.exit_code) == (1, 0, 0)
     assert api.compare(noisy, quiet).changed == ("clean",)

@@ -34,18 +34,18 @@ def cautions(traits: Mapping[str, TraitEvidence], anchor: str, resamples: int) -
     found = [wording.format(listed(where, 3)) for wording, where in places.items()]
     if 0 < resamples < _FEW_RESAMPLES:
         found.append(f"the bounds are rough: resamples is only {resamples}. Use 1,000 or more.")
-    return found + alike_names((model for trait in traits.values() for model in trait.ratings), "rated")
+    rated = (model for trait in traits.values() for model in trait.ratings)
+    return found + alike_names(rated, "rated") + alike_names(traits, "rated", "traits")
 
 
-def alike_names(models: Iterable[str], treated: str) -> list[str]:
+def alike_names(given: Iterable[str], treated: str, what: str = "models") -> list[str]:
     """The warning, if one is due, that some names differ only in case, spacing or Unicode form."""
     spellings = defaultdict(list)
-    for model in sorted(set(models)):
-        spellings["".join(unicodedata.normalize("NFKC", model).casefold().split()).rstrip(".")].append(
-            f'"{model}"'
-        )
+    for name in sorted(set(given)):
+        plain = "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        spellings[plain].append(f'"{name}"')
     if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
-        return [f"{treated} as different models: {listed(alike)}. If they are one, spell it one way."]
+        return [f"{treated} as different {what}: {listed(alike)}. If they are one, spell it one way."]
     return []
 
 

@@ -141,6 +141,8 @@ def _csv_rows(lines: Iterator[str], above: int, delimiter: str, path: Path) -> R
         number = above + reader.line_num + 1
         for row in reader:
             if len(row) != width:
+                if row == ["```"]:  # a table copied from a chat; the opening fence passed for a title
+                    row = []
                 if "".join(row[width:]).strip():
                     raise EvalkitError(
                         f"{path}, line {number} has {len(row)} cells and the header has {width}. "

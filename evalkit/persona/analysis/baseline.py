@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
+from math import isclose
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -111,10 +112,12 @@ def _mark(score: Score) -> str:
 def read_baseline(path: Path) -> Baseline:
     baseline = read_json(path, Baseline)
     counts = Counter(one.split()[0] for pull in baseline.pulls for one in pull.comments.values())
-    if (baseline.summary.matched, baseline.summary.substantive) != (
-        counts["matched"],
-        counts["matched"] + counts["missed"],
-    ):
+    summary, matched, substantive = baseline.summary, counts["matched"], counts["matched"] + counts["missed"]
+    # A formatter of JSON may drop the last digits.
+    is_their_share = not substantive or (
+        summary.recall is not None and isclose(summary.recall, matched / substantive, abs_tol=1e-6)
+    )
+    if (summary.matched, summary.substantive) != (matched, substantive) or not is_their_share:
         raise EvalkitError(
             f"{path} was changed by hand or by a merge: its comments do not add up to its summary. "
             "Write it again with: evalkit baseline RUN"

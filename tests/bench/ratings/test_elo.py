@@ -6,7 +6,7 @@ import pytest
 
 from evalkit.bench.ratings import elo as ratings
 from evalkit.bench.ratings.elo import rate
-from evalkit.bench.ratings.verdicts import read_verdicts, verdict_table
+from evalkit.bench.ratings.verdicts import Verdict, read_verdicts, verdict_table
 from evalkit.errors import EvalkitError
 from evalkit.stats import bradley_terry
 from tests.support.machine import shared_data
@@ -142,3 +142,9 @@ def test_too_many_models_or_traits_are_refused():
         rated(played(*(("base", f"m{at}", "A", 1) for at in range(1000))))
     with pytest.raises(EvalkitError, match="1,001 traits, over the limit of 1,000"):
         rated([row for at in range(1001) for row in played(("base", "m", "A", 1), trait=f"t{at}")])
+
+
+@pytest.mark.parametrize("traits", [("warm", "warm."), ("blase\u0301", "blas\u00e9")])
+def test_traits_that_look_alike_stay_apart_with_a_warning(traits):
+    table = verdict_table(Verdict(trait, "q", "a", "b", winner) for trait in traits for winner in "AB")
+    assert f'rated as different traits: "{traits[0]}" and "{traits[1]}"' in rate(table, "a", 0).warnings[-1]

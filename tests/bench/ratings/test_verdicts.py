@@ -39,6 +39,7 @@ def read(tmp_path):
 
 SAVED = {
     "clean": CLEAN,
+    "a code fence": f"```csv\n{CLEAN}```\n",
     "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "empty lines": "\n" + CLEAN.replace("\n", "\n\n,,,,\n  \n"),

@@ -68,7 +68,11 @@ def test_a_comment_that_another_machine_triages_differently_is_left_out_with_a_w
     [
         (lambda text: text.replace('"matched ', '"missed ', 1), "changed by hand"),
         (lambda text: text.replace('"version": 1', '"version": 2', 1), "newer evalkit"),
-        (lambda text: f"<<<<<<< HEAD\n{text}", "Invalid JSON"),
+        (lambda text: f"<<<<<<< HEAD\n{text}", "Invalid JSON.*merge conflict"),
+        (lambda text: text.replace('"recall": ', '"recall": 0.123, "was": ', 1), "changed by hand"),
+        (lambda text: text.replace('"recall": ', '"recall": NaN, "was": ', 1), "changed by hand"),
+        (lambda text: f"```json\n{text}```", "Remove any title, comment or ```"),
+        (lambda text: "", "The file is empty"),
         (lambda text: json.dumps({"recall": 1}), "is missing"),
     ],
 )

@@ -16,7 +16,7 @@ _LINE = re.compile(
     r"""^[ \t]*+(?P<bullet>[-*•]\ ++|\d{1,3}[.)]\ ++)?+(?:[*]*+\[\w{1,12}\][*]*+\ ++)?+[*`]*+
     (?P<path>(?:file:|[A-Za-z]:(?=[\\/]))?+[^:"{}\n`*]{1,500}+)[*`]*+
     :(?P<line>\d{1,9}+)(?:-(?P<end>\d{1,9}+))?+(?::\d{1,9}+(?:[-:]\d{1,9}+)*+(?=[:*` ]|$))?+
-    [*`]*+[: ](?:\*\*(?=\ )|`(?=\ ))?+[ \t]*+(?:[-–—]\ ++)?+(?P<body>\S.*)""",
+    [*`]*+[: \xa0](?:\*\*(?=\ )|`(?=\ ))?+[ \t\xa0]*+(?:[-–—]\ ++)?+(?P<body>\S.*)""",
     re.MULTILINE | re.VERBOSE,
 )
 # As rustc, clippy and ruff print by default.
@@ -65,7 +65,7 @@ def _read(text: str, changes: Changes, clean: Collection[str], cut_off: bool) ->
     with suppress(ValueError, RecursionError):
         if (whole := findings_in(_DECODER.decode(text))) is not None:
             return whole
-    if is_blank(text := without_thinking(text).strip().replace("\r\n", "\n")):
+    if is_blank(text := without_thinking(text).strip().replace("\r\n", "\n").replace("\r", "\n")):
         raise Unreadable("the model only thought; raise --max-tokens")
     if says_nothing(text, clean):
         return []

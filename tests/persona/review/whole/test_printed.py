@@ -195,3 +195,15 @@ _VALUES = st.recursive(
 def test_any_output_is_findings_or_a_failed_call(value, noise):
     with suppress(CallFailed):
         assert all(body.strip() for *_, body in read(noise + json.dumps(value)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "src/a.py:3: It leaks.\rMakefile:7: Wrong flag.\r",
+        "Checking 1/2\rsrc/a.py:3: It leaks.\nMakefile:7: Wrong flag.",
+        "src/a.py:3:\xa0 It leaks.\nMakefile:7\xa0Wrong flag.",
+    ],
+)
+def test_a_lone_carriage_return_or_a_no_break_space_loses_no_finding(text):
+    assert read(text) == BOTH
