@@ -6,7 +6,7 @@ from math import hypot
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkit.stats.proportions import Interval, cluster_sums
+from evalkit.stats.proportions import Interval, cluster_sums, share_interval
 
 _RESAMPLES = 2000
 
@@ -24,6 +24,10 @@ def kappa(
         return None, None
     if len(table) < 2:
         return float(estimate[0]), None
+    if estimate[0] == 1 and (agreement := share_interval([True] * len(labels), clusters)):
+        # No resample holds a disagreement, so the bound is that of the share that agrees.
+        lowest = table.sum(axis=0, keepdims=True) * (1, agreement[0], 1, 1)
+        return 1.0, (max(-1.0, float(_kappas(lowest)[0])), 1.0)
     random = np.random.default_rng(0)
     draws = [table[random.integers(len(table), size=len(table))].sum(axis=0) for _ in range(_RESAMPLES)]
     low, high = np.quantile(_kappas(np.array(draws)), [0.025, 0.975])

@@ -91,6 +91,14 @@ def test_kappa_is_undefined_where_both_sides_always_say_yes():
     assert kappa([True] * 4, [True] * 4, range(4)) == (None, None)
 
 
+@pytest.mark.parametrize(("pairs", "least", "most"), [(4, -1, 0), (40, 0.75, 0.85), (400, 0.97, 0.99)])
+def test_full_agreement_leaves_kappa_as_uncertain_as_its_pairs_are_few(pairs, least, most):
+    labels = [True, False] * (pairs // 2)
+    value, (low, high) = kappa(labels, labels, range(pairs))
+    assert value == high == 1
+    assert least <= low < most
+
+
 @given(st.floats(0, 1), st.floats(0.6, 1), st.floats(0.6, 1))
 def test_the_correction_undoes_a_judge_s_known_errors(true, sensitive, specific):
     seen = sensitive * true + (1 - specific) * (1 - true)
