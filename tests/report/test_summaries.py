@@ -7,6 +7,7 @@ import pytest
 from evalkit.persona.analysis.compare import compare
 from evalkit.persona.example import BASELINE_NOTE
 from evalkit.persona.formats.calibration import Calibration
+from evalkit.persona.formats.results import Controls
 from evalkit.report.bench import summary as bench
 from evalkit.report.persona.calibration import print_calibration
 from evalkit.report.persona.comparison import print_comparison
@@ -28,6 +29,7 @@ def lead(capsys):
     ("statuses", "changes", "verdict", "step"),
     [
         (HALF, {}, "Credible", "read what it missed, and why: evalkit report 'my run' --open"),
+        (["matched"] * 48, {}, "Credible", "read what the judge matched"),
         (HALF[:8], {}, "Credible", "--last 30"),
         (HALF, {"judge": OVERLAP}, "Credible", "evalkit judge 'my run' --judge-model MODEL"),
         (HALF, {"model": DEMO}, "Credible", "7B or more"),
@@ -68,6 +70,15 @@ def test_a_comparison_names_its_personas_and_says_which_to_keep(after, verdict, 
     first, *_, last = lead(capsys)
     assert first.startswith(verdict)
     assert step in last
+
+
+@pytest.mark.parametrize(("after", "said"), [(0.4, True), (0.1, False), (None, False)])
+def test_a_comparison_says_what_a_gain_cost_in_false_alarms(after, said, capsys):
+    before, now = (Controls(level="basic", false_alarm_rate=rate) for rate in (0.1, after))
+    runs = persona_run(HALF, controls=before), persona_run(["matched"] * 48, run="2", controls=now)
+    print_comparison(compare(*runs), ("a", "b"))
+    out = capsys.readouterr().out
+    assert ("False alarms went" in out) == ("from 10% to 40% of decoys" in out) == said
 
 
 def test_a_lost_comment_is_named_by_its_file_and_line(capsys):

@@ -120,7 +120,11 @@ def compare(
             *_triage_warnings(a, b),
             *([tuned] if versions > 2 else []),
         ),
-        notes=(*_notes(a, b, len(set(prs)), difference), *([tuned] if versions == 2 else [])),
+        notes=(
+            *_false_alarms(a, b),
+            *_notes(a, b, len(set(prs)), difference),
+            *([tuned] if versions == 2 else []),
+        ),
     )
 
 
@@ -195,6 +199,13 @@ def _triage_warnings(a: RunRecord, b: RunRecord) -> list[str]:
             "A dataset with its triage frozen prevents that."
         ]
     return []
+
+
+def _false_alarms(a: RunRecord, b: RunRecord) -> list[str]:
+    before, after = (run.summary.controls.false_alarm_rate for run in (a, b))
+    if before is None or after is None or f"{before:.0%}" == f"{after:.0%}":
+        return []
+    return [f"False alarms went from {before:.0%} to {after:.0%} of decoys. The verdict is on recall alone."]
 
 
 def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> tuple[str, ...]:

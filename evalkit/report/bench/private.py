@@ -8,7 +8,9 @@ from evalkit.bench.run.results import BenchRun
 
 _ADDRESS = re.compile(
     r"""(?:\b[a-z][a-z0-9+]{0,15}://              # a URL
-    | \b\d{1,3}(?:\.\d{1,3}){3}\b                 # an IP address
+    | \b\d{1,3}(?:\.\d{1,3}){3}\b                 # an IPv4 address
+    | (?<![\w:])\[?(?:(?:[0-9a-f]{1,4}:){7}[0-9a-f]{1,4}  # an IPv6 one, whole or shortened
+        | (?:[0-9a-f]{1,4}:){1,6}:[0-9a-f]{1,4} | ::[0-9a-f]{1,4})\b
     | \b(?:localhost|[\w.-]{1,253}\.[a-z]{2,}):\d{2,5}\b  # a host and its port
     )(?:\S*[^\s.,;:)'"])?""",
     re.VERBOSE | re.IGNORECASE,

@@ -42,7 +42,8 @@ def after_run(summary: Summary, folder: Path | None, *, fresh: bool = False) -> 
         return "run again with --controls basic, to learn whether this recall was earned."
     if prs_counted(summary) < _FEW_PRS:
         return f"fewer than {_FEW_PRS} PRs say little. Run again on more, such as with --last 30."
-    return f"read what it missed, and why: {command('report', folder, '--open')}"
+    what = "what it missed" if summary.matched < summary.substantive else "what the judge matched"
+    return f"read {what}, and why: {command('report', folder, '--open')}"
 
 
 def after_comparison(comparison: Comparison, runs: tuple[str, str]) -> str:

@@ -113,6 +113,7 @@ def test_a_private_page_holds_no_text_or_address_and_links_to_no_file(tmp_path):
             "warnings": [
                 "ask --token secret failed. It said: a secret answer",
                 "slow: one.secret.test, 192.0.2.7, db.secret.test:8000 and localhost:8123.",
+                "slow: [2001:db8::7]:9000, 2001:db8:0:0:0:0:0:8 and [::1]:8123, at 12:30:59 in std::vector.",
             ],
         }
     )
@@ -124,6 +125,8 @@ def test_a_private_page_holds_no_text_or_address_and_links_to_no_file(tmp_path):
         "secret",
         "192.0.2",
         "8123",
+        "db8",
+        "9000",
         "Asked q",
         "Reason q",
         "A question for",
@@ -132,7 +135,9 @@ def test_a_private_page_holds_no_text_or_address_and_links_to_no_file(tmp_path):
     ):
         assert text not in page
     assert re.findall(r'href="([^#][^"]*)"', page.partition("<body>")[2]) == []
-    assert all(text in page for text in ("m@[address 1]", "m@[address 2]", "<dd>77</dd>"))
+    assert all(
+        text in page for text in ("m@[address 1]", "m@[address 2]", "<dd>77</dd>", "12:30:59 in std::v")
+    )
     assert linked(tmp_path) == []
 
 
