@@ -22,7 +22,7 @@ def shown(name):
 
 
 def flags_in(text):
-    return re.findall(r"^  (?:-\w, )?(--[\w-]+)\s", text, re.MULTILINE)
+    return re.findall(r"^  (?:-\w, )?(--[\w-]+)[\s,]", text, re.MULTILINE)
 
 
 def test_persona_eval_leads_with_the_five_flags_that_a_run_needs():
@@ -40,12 +40,8 @@ def test_persona_eval_leads_with_the_five_flags_that_a_run_needs():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_flag_is_listed_once_and_a_long_help_has_a_heading_for_each(name):
     text, command = shown(name), COMMANDS[name]
-    own = [
-        flag
-        for one in command.params
-        for flag in one.opts[: 1 + (one.opts[0] == "-v")]
-        if flag.startswith("--")
-    ]
+    spellings = ([flag for flag in one.opts if flag.startswith("--")] for one in command.params)
+    own = [flags[0] for flags in spellings if flags]
     assert sorted(flags_in(text)) == sorted([*own, "--help"])
     assert "\nOther:" not in text
     assert len(own) <= 12 or FIRST in text

@@ -10,7 +10,15 @@ import stamina
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.models.hosted.link import ATTEMPTS
-from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, ProviderFailed, Reply, Request
+from evalkit.models.model import (
+    CallFailed,
+    Declined,
+    ModelSettings,
+    PromptTooLong,
+    ProviderFailed,
+    Reply,
+    Request,
+)
 from evalkit.models.roles import open_subject
 from evalkit.models.spec import parse_model
 from evalkit.persona.judge.verdicts import MATCH_SCHEMA
@@ -125,7 +133,7 @@ def test_retry_after_is_honoured_unless_it_is_too_far_off(monkeypatch):
         ),
         (error(400, "You have reached your specified API usage limits."), EvalkitError, "spend limit"),
         (Raw(429, {"error": {"code": "enforced_spend_limit_reached"}}), EvalkitError, "spend limit"),
-        (error(403, "Your input was flagged by moderation."), CallFailed, "flagged"),
+        (error(403, "Your input was flagged by moderation."), Declined, "flagged"),
         (Raw(200, {"error": {"code": 402, "message": "Pay."}}), EvalkitError, "Add credit"),
         (error(401, "who?"), EvalkitError, "Put a key in OLLAMA_API_KEY"),
         (error(403, "not you"), EvalkitError, "OLLAMA_API_KEY"),
