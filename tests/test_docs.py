@@ -12,7 +12,8 @@ from evalkit.cli.main import app
 from evalkit.persona.formats.results import Summary
 from tests.support.machine import CHECKOUT
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
+FLAGS = CHECKOUT / "docs" / "flags.md"
 OFFLINE = re.compile(r"^<!-- offline -->\n```sh\n(.*?)^```", re.MULTILINE | re.DOTALL)
 ROOT = get_command(app)
 
@@ -81,12 +82,20 @@ def test_every_help_has_an_example_of_its_own_command(path):
     assert all(given <= flags(COMMANDS[shown]) for shown, given in examples)
 
 
-def test_the_reference_names_every_command_flag_and_summary_key():
+def test_the_page_of_flags_is_what_the_script_prints_today():
+    printed = subprocess.check_output([sys.executable, CHECKOUT / "scripts" / "flags-page"], encoding="utf-8")
+    assert FLAGS.read_text(encoding="utf-8") == printed, "Run scripts/flags-page again."
+    assert {flag for one in COMMANDS.values() for flag in flags(one)} <= set(re.findall(r"-[a-z-]+", printed))
+
+
+def test_the_manual_is_under_18_000_words_and_the_readme_leads_to_every_page():
+    texts = {page: page.read_text(encoding="utf-8") for page in PAGES}
+    assert sum(len(text.split()) for page, text in texts.items() if page != FLAGS) < 18_000
+    assert [page for page in PAGES[1:] if f"({page.relative_to(CHECKOUT)})" not in texts[PAGES[0]]] == []
+
+
+def test_the_reference_names_every_summary_key():
     reference = (CHECKOUT / "docs" / "reference.md").read_text()
-    assert {flag for command in COMMANDS.values() for flag in flags(command)} <= set(
-        re.findall(r"-[a-z-]+", reference)
-    )
-    assert [path for path in COMMANDS if f"`{' '.join(path)}" not in reference] == []
     assert [key for key in Summary.model_fields if f"`{key}`" not in reference] == []
 
 

@@ -15,7 +15,7 @@ from tests.support.answers import Answer
 from tests.support.machine import CHECKOUT, marked, missing
 
 KEY = "sk-the-real-key-0123456789"
-MANUAL = CHECKOUT / "docs" / "agents.md"
+MANUAL = CHECKOUT / "docs" / "guides" / "an-agent.md"
 PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
 

@@ -1,21 +1,20 @@
 """Programs that other people wrote, unchanged, in the sandbox."""
 
-import json
 import os
 import subprocess
 
 import pytest
 
 from evalkit import api
-from evalkit.persona.judge.check import known_pairs
 from tests.support.agents import KEY, PATH, mini_swe_agent, reads_the_helper, recipe, sdk_agent
 from tests.support.answers import Answer
 from tests.support.datasets import write_dataset
 from tests.support.llama import demo_gguf
+from tests.support.manual import sound_judge
 from tests.support.providers import provider
 from tests.support.repos import Repo
 from tests.support.sandboxes import needs
-from tests.support.whole import comment, fenced, same_bug
+from tests.support.whole import comment
 
 
 @pytest.mark.slow
@@ -60,11 +59,6 @@ def test_a_local_model_serves_an_sdk_with_nothing_leaving_the_machine(team, repo
     assert (result.failed_calls, result.isolation, result.cost) == (0, "brokered", 0)
     assert (result.gateway.calls, result.gateway.refused) == (1, 0)
     assert 0 < result.gateway.tokens_out <= 12
-
-
-def sound_judge(seen):
-    known = [pair.match for pair in known_pairs() if pair.candidate == fenced(seen.prompt, "REVIEW")]
-    return json.dumps({"match": known[0]}) if known else same_bug(seen)
 
 
 def as_mini_expects(seen):

@@ -1,0 +1,137 @@
+"""Follows a page of the manual as a reader would, with GitHub and the providers on loopback.
+
+A `sh` block is run, and a `text` block after it shows lines of what it printed, with … for what is left out.
+A block that the text says to save is saved. A comment above a block gives its exit code, or names what the
+reader does by hand first.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from evalkit.persona.judge.check import known_pairs
+from tests.support.bench import is_verdict, laughing
+from tests.support.github import COMMIT, GitHubStandIn, comment
+from tests.support.machine import CHECKOUT
+from tests.support.providers import provider
+from tests.support.whole import fenced, same_bug
+
+DOCS = CHECKOUT / "docs"
+_BLOCK = re.compile(r"(?ms)(?:this as `([^`\n]+)`[^\n]*\n\n)?(?:^<!-- ([^\n]*) -->\n)?^```(\w+)\n(.*?)^```")
+
+
+class Block(NamedTuple):
+    file: str
+    mark: str
+    language: str
+    text: str
+
+
+def blocks(page):
+    return [Block(*found) for found in _BLOCK.findall(page.read_text(encoding="utf-8"))]
+
+
+def absent_lines(shown, printed):
+    """Those that are not in `printed`, in order. Spacing and line breaks may differ."""
+    rest, absent = " ".join(printed.split()), []
+    for part in filter(None, (" ".join(part.split()) for part in re.split("[\n…]", shown))):
+        _, found, after = rest.partition(part)
+        rest = after if found else rest
+        absent += [] if found else [part]
+    return absent
+
+
+def sound_judge(seen):
+    known = [pair.match for pair in known_pairs() if pair.candidate == fenced(seen.prompt, "REVIEW")]
+    return json.dumps({"match": known[0]}) if known else same_bug(seen)
+
+
+def _any_role(seen):
+    if seen.prompt.startswith(("TASK: triage", "TASK: match")):
+        return sound_judge(seen)
+    if seen.prompt.startswith(("TASK: improve", "Below are")):
+        return "You look for flaws, and name each one."
+    if not is_verdict(seen) and (flaw := re.search(r"flaw_(\d+)", seen.prompt)):
+        return f"This is bug{flaw[1]}."
+    return "(clean)" if "fine_" in seen.prompt else laughing(seen)
+
+
+def _acme():
+    github = GitHubStandIn()
+    for number in range(1, 31):
+        flawed, fine = (f"@@ -0,0 +1,2 @@\n+start = 0\n+{name}_{number}()" for name in ("flaw", "fine"))
+        place = {"path": "src/a.py", "diff_hunk": flawed, "original_line": 2}
+        comments = [
+            comment("coderabbitai[bot]", f"This is bug{number}.", **place),
+            comment(
+                "alice",
+                f"Please mend bug{number} first.",
+                **place,
+                created_at=f"2024-01-01T00:00:{number:02}.5Z",
+            ),
+        ]
+        github.add_pull("acme/api", number, comments, diffs={COMMIT: {"src/a.py": flawed, "src/b.py": fine}})
+    return github
+
+
+def _label(folder):
+    """The stand-in judge has to be better than a coin, so its own check's pairs are added."""
+    path = folder / "labels.jsonl"
+    exported = [json.loads(line) | {"match": False} for line in path.read_text(encoding="utf-8").splitlines()]
+    lines = [*map(json.dumps, exported), *(pair.model_dump_json() for pair in known_pairs())]
+    path.write_text("\n".join(lines), encoding="utf-8")
+
+
+class Reader(NamedTuple):
+    folder: Path
+    env: dict
+
+    def run(self, commands, expect=0):
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+        done = subprocess.run(
+            ["bash", "-eo", "pipefail", "-c", commands], cwd=self.folder, env=self.env, **streams
+        )
+        assert done.returncode == expect, f"{commands}\n{done.stdout}"
+        return done.stdout
+
+    def follow(self, steps):
+        printed = ""
+        for file, mark, language, text in steps:
+            if mark == "labelled":
+                _label(self.folder)
+            if file:
+                (self.folder / file).write_text(text, encoding="utf-8")
+            elif language == "sh":
+                printed = self.run(text, int(mark.split()[1]) if mark.startswith("exit") else 0)
+            elif language == "text":
+                assert not (absent := absent_lines(text, printed)), f"{absent} is not in:\n{printed}"
+
+
+@contextmanager
+def reader(folder):
+    """In what stands for a clone that is installed."""
+    for name in ("scripts", "evalkit", "pyproject.toml", "requirements.lock"):
+        (folder / name).symlink_to(CHECKOUT / name)
+    (folder / ".venv").mkdir()
+    (folder / ".venv" / "bin").symlink_to(Path(sys.executable).parent)
+    stamp = "cat pyproject.toml requirements.lock | cksum >.venv/.installed-core"  # so setup installs nothing
+    subprocess.run(["sh", "-c", stamp], cwd=folder, check=True)
+    shutil.copytree(CHECKOUT / "personas", folder / "personas")
+    with _acme() as github, provider(_any_role) as models:
+        yield Reader(
+            folder,
+            os.environ
+            | {
+                "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+                "GITHUB_API_URL": github.url,
+                "ANTHROPIC_BASE_URL": models.url,
+                "OPENAI_BASE_URL": f"{models.url}/v1",
+            }
+            | dict.fromkeys(("GH_TOKEN", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"), "a-key-for-the-stand-ins"),
+        )
