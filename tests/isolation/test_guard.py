@@ -60,6 +60,7 @@ def test_a_link_to_the_truth_is_the_truth(guard, secret, tmp_path, link):
         ("old/blind/api-1.hunks.jsonl", "{}"),
         ("old/judge.calls.db-wal", ""),
         ("old/run.json", '{\n "version": 1,\n "kind": "persona"}'),
+        ("old/run.json", '{"version": 1, "kind": "study"}'),
         ("old/renamed.html", '<head><meta name="generator" content="evalkit">'),
     ],
 )
