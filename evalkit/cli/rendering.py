@@ -8,6 +8,7 @@ from typer import Option
 
 from evalkit.cli.options import print_json
 from evalkit.errors import UsageError
+from evalkit.logs import log
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -20,6 +21,11 @@ Format = Annotated[
 Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Also write it to this .html or .md file.")]
 
 
+def require_one_form(as_json: bool, form: str | None) -> None:
+    if as_json and form:
+        raise UsageError("--json and --format both say what to print. Keep one.")
+
+
 def show(
     result: T,
     as_json: bool,
@@ -27,12 +33,10 @@ def show(
     out: Out,
     views: tuple[Callable[[T], None], Callable[[T], str], Callable[[T], str]],
 ) -> None:
-    from evalkit.logs import log
     from evalkit.store.files import write_text
 
     print_text, markdown, page = views
-    if as_json and form:
-        raise UsageError("--json and --format both say what to print. Keep one.")
+    require_one_form(as_json, form)
     if out:
         view = {".md": markdown, ".html": page}.get(out.suffix.lower())
         if view is None:

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from evalkit.cli import flags, options
+from evalkit.cli.rendering import require_one_form
 from evalkit.cli.specs import takes
-from evalkit.errors import UsageError
 from evalkit.logs import log
 from evalkit.persona.study.spec import StudySpec
 
@@ -46,8 +46,7 @@ def command(
     from evalkit.report.study.tables import print_study, study_csv, study_markdown
     from evalkit.runs.folder import RunFolder
 
-    if as_json and form:
-        raise UsageError("--json and --format both say what to print. Keep one.")
+    require_one_form(as_json, form)
     spec = replace(spec, file=file)
     if spec.dry_run:
         (options.print_json if as_json else print_estimate)(study.dry_run(spec, warnings))
