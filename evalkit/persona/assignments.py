@@ -91,6 +91,7 @@ def prep_job(spec: PersonaSpec) -> PrepJob:
         context="pr" if whole else spec.context,
         persona=None if spec.is_posted else persona,
         system=None if spec.is_posted else system and system.text,
+        review_prompt=None if spec.is_posted else spec.review_prompt,
         refresh=spec.refresh,
         tree=tree,
         clones=spec.clone if tree else (),

@@ -113,9 +113,8 @@ def from_dataset(
     """The same, with the PRs in the order of --last."""
     with closing(Dataset(path, selection)) as dataset:
         rows = sorted(dataset.selected(), key=lambda row: row.age)
-        held = _held_back(dataset, rows, before)
+        held, time = _held_back(dataset, rows, before)
         earlier = {row.id: age for age, row in enumerate(rows[: len(rows) - len(held)])}
-        time = before if isinstance(before, datetime) else held[0].created_at if held else None
         material = Material(Cut(time, None, min(len(held), HELD_BACK)))
         for pull in dataset.pulls(rows):
             for comment in placed_comments(pull, dataset.whose)[0]:
@@ -133,23 +132,27 @@ def from_dataset(
     return material
 
 
-def _held_back(dataset: Dataset, rows: list[Row], before: int | PullId | datetime | None) -> list[Row]:
+def _held_back(
+    dataset: Dataset, rows: list[Row], before: int | PullId | datetime | None
+) -> tuple[list[Row], datetime | None]:
+    """With the time of the cut."""
     if before is None:
         held = rows[-min(HELD_BACK, max(1, len(rows) // 2)) :]
         log.info(
             f"Holding back the latest {len(held)} pull requests, to test on: this is --before {held[0].id}."
         )
-        return held
+        return held, held[0].created_at
     if isinstance(before, datetime):
         if undated := next((row for row in rows if not row.created_at), None):
             raise EvalkitError(
                 f"{undated.id} has no created_at in {dataset.path}. Give --before a pull request."
             )
-        return [row for row in rows if row.age[0] >= before]
+        return [row for row in rows if row.age[0] >= before], before
     wanted = before if isinstance(before, int) else before.key
     found = [row for row in dataset.in_repos() if wanted in (row.id.number, row.id.key)]
     if len(found) != 1:
         raise EvalkitError(
             f"{dataset.path} has {len(found) or 'no'} pull requests {before}. Give one, as REPO#NUMBER."
         )
-    return [row for row in rows if row.age >= found[0].age]
+    held = [row for row in rows if row.age >= found[0].age]
+    return held, found[0].created_at or (held[0].created_at if held else None)

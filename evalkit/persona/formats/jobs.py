@@ -44,6 +44,7 @@ class PrepJob(Selection):
     context: ContextKind = PersonaSpec.context
     persona: Path | None = None
     system: str | None = None  # the reviewer's system prompt, which must quote no comment either
+    review_prompt: Path | None = None  # nor must this
     refresh: bool = False
     tree: bool = False
     clones: tuple[Path, ...] = ()

@@ -1,5 +1,7 @@
 """What prep remembers, so that prepared files serve again with no network."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
@@ -83,6 +85,12 @@ class Latest(Record):
 
     version: Version1 = 1
     prs: tuple[int, ...]
+
+
+def other_reviewers(manifests: Iterable[Manifest]) -> str:
+    """The busiest, each with their number of comments."""
+    others = sum((Counter(manifest.others) for manifest in manifests), Counter[str]())
+    return ", ".join(f"{login} ({count})" for login, count in others.most_common(8))
 
 
 def forget(folder: PersonaFolder, stem: str) -> None:

@@ -23,7 +23,7 @@ from evalkit.persona.formats.layout import PersonaFolder, review_outputs
 from evalkit.persona.formats.lines import BlindDiff, Place, Truth
 from evalkit.persona.formats.targets import PullId
 from evalkit.persona.prep.boilerplate import without_boilerplate
-from evalkit.persona.prep.manifest import Manifest
+from evalkit.persona.prep.manifest import Manifest, other_reviewers
 from evalkit.persona.prep.scrub.scrubber import Scrubber
 from evalkit.persona.sources.placing import same_commit
 from evalkit.persona.sources.pulls import FiledFinding, Posted
@@ -88,8 +88,7 @@ class _Given(NamedTuple):
 
 def _from_bot(login: str, manifests: dict[str, Manifest]) -> _Given:
     if not any(manifest.posted for manifest in manifests.values()):
-        others = sum((Counter(manifest.others) for manifest in manifests.values()), Counter[str]())
-        who = ", ".join(f"{name} ({count})" for name, count in others.most_common(8))
+        who = other_reviewers(manifests.values())
         raise EvalkitError(
             f"{login} posted no inline comment on these pull requests. "
             + (f"Others who did: {who}. " if who else "")

@@ -1,13 +1,13 @@
 """The prep zone: read or reuse each PR, check it for leaks, then scrub the persona."""
 
-from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalkit.errors import EvalkitError, UsageError
+from evalkit import limits
+from evalkit.errors import EvalkitError
 from evalkit.logs import log, warn
 from evalkit.persona.formats.blind import read_blind, read_diffs
 from evalkit.persona.formats.jobs import (
@@ -25,7 +25,7 @@ from evalkit.persona.formats.lines import Truth
 from evalkit.persona.formats.persona_file import Persona, read_persona
 from evalkit.persona.formats.targets import PullId, repos_named
 from evalkit.persona.prep import persona_copy, reuse
-from evalkit.persona.prep.manifest import FORMAT, Latest, Manifest
+from evalkit.persona.prep.manifest import FORMAT, Latest, Manifest, other_reviewers
 from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.sources.dataset import Dataset
 from evalkit.persona.sources.github.source import GitHubSource
@@ -34,6 +34,7 @@ from evalkit.persona.sources.pulls import Listed, Source
 from evalkit.persona.sources.whose import Whose
 from evalkit.progress import progress
 from evalkit.store.digests import digest
+from evalkit.store.files import read_text
 from evalkit.store.paths import refuse_overwrite
 from evalkit.store.records import read_json, read_jsonl, write_json
 
@@ -43,12 +44,11 @@ if TYPE_CHECKING:
 
 def run(job: PrepJob) -> Prepared:
     """The caller holds the lock on `job.outdir`."""
-    if job.prs and job.last:
-        raise UsageError("both a list of pull requests and --last are given. Pass one of them.")
     folder = PersonaFolder(job.outdir)
     persona = read_persona(job.persona) if job.persona else None
     if job.persona:
         persona_copy.require_replaceable(folder.persona, job.persona)
+    prompt = read_text(job.review_prompt, limit=limits.SMALL_FILE_BYTES) if job.review_prompt else None
 
     pulls: list[PreparedPull] = []
     manifests: list[Manifest] = []
@@ -65,6 +65,7 @@ def run(job: PrepJob) -> Prepared:
                 else:
                     check_blind(stem, read_blind(folder.hunks(stem)), truths)
                 check_instructions(stem, "system prompt", job.system, truths)
+                check_instructions(stem, "review prompt", prompt, truths)
                 if persona:
                     check_persona(stem, manifest.pr, persona, truths)
                 bare = sum(not truth.tree for truth in truths) if planter else None
@@ -201,8 +202,7 @@ def _hand_over(
 
 
 def _no_comments(job: PrepJob, skipped: Sequence[Manifest], warnings: Sequence[str]) -> EvalkitError:
-    others = sum((Counter(manifest.others) for manifest in skipped), Counter[str]())
-    who = ", ".join(f"{login} ({count})" for login, count in others.most_common(8))
+    who = other_reviewers(skipped)
     hint = f"Reviewers who did: {who}. " if who else ""
     reasons = "\n".join([*(manifest.why_skipped() for manifest in skipped[:20]), *warnings])
     listing = f"dataset show {job.dataset}" if job.dataset else f"persona reviewers --repo {skipped[0].repo}"

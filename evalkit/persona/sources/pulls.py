@@ -117,7 +117,7 @@ Diffs = dict[str, list[ChangedFile]]  # by commit, oldest first
 
 
 class Pull(_Given):
-    evalkit_version: Version1 = 1
+    evalkit_version: Annotated[Version1, _OPTIONAL] = 1
     repo: Annotated[str, AfterValidator(_repo)]
     number: Annotated[_Number, Field(ge=1)]
     author: Annotated[_Login | None, _OPTIONAL] = None
@@ -162,6 +162,6 @@ class Posted(_Given):
 
 
 class FiledFinding(Posted):
-    evalkit_version: Version1 = 1
+    evalkit_version: Annotated[Version1, _OPTIONAL] = 1
     repo: Annotated[str, AfterValidator(_repo)]
     number: Annotated[_Number, Field(ge=1)]

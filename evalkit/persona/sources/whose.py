@@ -30,7 +30,9 @@ class Whose:
             if len(words) > 1:
                 raise UsageError(f"--reviewer {EVERYONE} stands alone. For that login, write @{EVERYONE}.")
             return cls()
-        logins = (parse_login(word) if on_github or not word else word.removeprefix("@") for word in words)
+        logins = (
+            parse_login(word) if on_github or word in ("", "@") else word.removeprefix("@") for word in words
+        )
         return cls(tuple(login for _, login in sorted({login.lower(): login for login in logins}.items())))
 
     def __str__(self) -> str:

@@ -8,11 +8,12 @@ from evalkit.errors import EvalkitError, IncompleteError, UsageError
 from evalkit.models.model import ModelSettings
 from evalkit.models.spec import parse_command
 from evalkit.persona.authoring.extraction import ExtractJob, extract
-from evalkit.persona.authoring.material import parse_before
+from evalkit.persona.authoring.material import from_dataset, parse_before
 from evalkit.persona.formats.jobs import Selection
 from evalkit.persona.formats.persona_file import read_persona
 from evalkit.persona.formats.targets import parse_repository
 from tests.support.cli import evalkit, evalkit_json
+from tests.support.datasets import pull, remark, write_dataset
 from tests.support.github import REAL_REPO, REAL_REVIEWER, GitHubStandIn, comment
 
 ACME = parse_repository(None, "acme/api")
@@ -66,6 +67,19 @@ def test_before_takes_a_date_and_the_cap_keeps_the_latest(run):
         parse_before("01/02/2024", ACME)
     with pytest.raises(EvalkitError, match="later --before"):
         run(before=1, force=True)
+
+
+def test_in_a_dataset_the_cut_is_where_the_pr_was_opened_whoever_reviewed_it(tmp_path):
+    comments = [remark("Early.", created_at="2024-01-02"), remark("Late.", created_at="2024-02-02")]
+    dataset = write_dataset(
+        tmp_path,
+        pull(1, comments, created_at="2024-01-01"),
+        pull(2, [remark(reviewer="bob")], created_at="2024-02-01"),
+        pull(3, created_at="2024-03-01"),
+    )
+    material = from_dataset(dataset, Selection(reviewer="alice"), 2, 100)
+    assert [one.body for _, one in material.comments] == ["Early."]
+    assert (material.cut.time, material.later) == (datetime(2024, 2, 1, tzinfo=UTC), 1)
 
 
 def test_a_stock_phrase_that_recurs_under_test_is_kept_out_of_the_persona(run, github):

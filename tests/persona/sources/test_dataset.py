@@ -4,13 +4,13 @@ import re
 import pytest
 
 from evalkit import limits
-from evalkit.errors import EvalkitError, UsageError
+from evalkit.errors import EvalkitError, IntegrityError, UsageError
 from evalkit.persona.assignments import prep_job
 from evalkit.persona.prep import zone
 from evalkit.persona.spec import PersonaSpec
 from tests.support.datasets import PATCH, pull, remark, write_dataset
 from tests.support.machine import shared_data
-from tests.support.runs import read_lines
+from tests.support.runs import SENTENCE, read_lines
 
 
 @pytest.fixture
@@ -40,7 +40,10 @@ def test_a_repository_a_number_and_a_hunk_are_enough(prepare):
 
 
 def test_a_file_as_people_save_it_gives_the_clean_file_s_result(prepare, tmp_path):
-    pulls = pull(12, [remark("Größe\u2028zählt: close it.")]), pull(13, title=None, created_at="")
+    pulls = (
+        pull(12, [remark("Größe\u2028zählt: close it.")]),
+        pull(13, title=None, created_at="", evalkit_version=None),
+    )
     clean = prepare(*pulls)
     text = "\r\n\r\n".join(json.dumps(one, ensure_ascii=False) + "  " for one in pulls)
     (saved := tmp_path / "saved.jsonl").write_bytes(text.encode("utf-8-sig"))
@@ -101,6 +104,20 @@ def test_a_comment_without_a_commit_is_never_shown_a_revision_that_may_hold_its_
     ]
     prepared = prepare(pull(12, [remark(), remark(commit=None)], revisions=revisions))
     assert "differs between the revisions" in prepared.warnings[0]
+
+
+@pytest.mark.parametrize("task", ["hunk", "pr"])
+def test_a_review_prompt_may_not_quote_a_comment_under_test(prepare, tmp_path, task):
+    (prompt := tmp_path / "prompt.md").write_text("$persona $context $hunk $diff\nBe terse.")
+    assert prepare(task=task, review_prompt=prompt).pulls[0].comments == 1
+    prompt.write_text(f"$persona $context $hunk $diff\nFor example: {SENTENCE}")
+    with pytest.raises(IntegrityError, match=r"the review prompt quotes the comment on src/load\.py:2"):
+        prepare(task=task, review_prompt=prompt)
+
+
+def test_an_at_sign_without_a_login_is_not_everyone(prepare):
+    with pytest.raises(UsageError, match="'@' is not"):
+        prepare(reviewer="@")
 
 
 TEAM = (
