@@ -105,9 +105,8 @@ def _review(job: ReviewJob, model: Understudy, cache: Cache, scratch: PersonaFol
     findings = job.budget.max_findings if job.budget else 0
 
     def made_up(request: Request) -> str:
-        mark = digest(request.prompt, request.repeat, model.identity.fingerprint)[
-            :12
-        ]  # no two are judged as one
+        # So that no two are judged as one.
+        mark = digest(request.prompt, request.repeat, model.identity.fingerprint)[:12]
         bodies = [{"body": f"{mark} {turn} ".ljust(_FINDING, "x")} for turn in range(findings)]
         return json.dumps(bodies) if findings else f"{mark} ".ljust(_REVIEW, "x")
 

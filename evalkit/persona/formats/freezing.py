@@ -48,7 +48,10 @@ def freeze(
         else:
             path.unlink(missing_ok=True)
     exchanges = exchanges_of(files.reviews)
-    write_jsonl(exchanges, pull.exchanges) if pull.exchanges else exchanges.unlink(missing_ok=True)
+    if pull.exchanges:
+        write_jsonl(exchanges, pull.exchanges)
+    else:
+        exchanges.unlink(missing_ok=True)
     receipt = ReviewReceipt(
         stem=stem_of(files.hunks),
         isolation=model.isolation,

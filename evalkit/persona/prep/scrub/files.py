@@ -9,9 +9,13 @@ from evalkit.persona.prep.scrub.names import CREDIT_CUES, Names, is_prose, lists
 from evalkit.persona.prep.scrub.scrubber import ADDRESS_CUES, Scrubber
 from evalkit.persona.prep.scrub.spellings import Spellings, squeezed, squeezed_ascii
 
-_BINARY_WITHIN = 8000  # bytes in which git looks for a NUL
 _SHORTEST_IN_BINARY = 4  # letters of a name; fewer turn up by chance
 _CUES = tuple(cue.encode() for cue in dict.fromkeys((*ADDRESS_CUES, *CREDIT_CUES)))
+
+
+def is_binary(content: bytes) -> bool:
+    """By git's rule."""
+    return b"\0" in content[:8000]
 
 
 class FileScrubber:
@@ -31,7 +35,7 @@ class FileScrubber:
 
     def content(self, path: bytes, content: bytes) -> bytes | None:
         """None for a binary file with a name in it, which no stand-in would leave whole."""
-        if b"\0" in content[:_BINARY_WITHIN]:
+        if is_binary(content):
             return None if any(map(squeezed_ascii(content).__contains__, self._in_binary)) else content
         name = _decoded(path)
         suspects = _lines_with(content.lower(), _CUES) | _lines_with(squeezed(content), self._signs)

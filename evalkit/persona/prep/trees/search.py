@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from evalkit.persona.formats.quoting import Wording
+from evalkit.persona.prep.scrub.files import is_binary
 
 _LETTERS = (string.ascii_letters + string.digits).encode()
 _APART = bytes(byte if byte in _LETTERS else 32 for byte in range(256)).lower()
@@ -22,7 +23,7 @@ class Search:
         self._fewest = min((len(set(words)) for words in self._wanted.values()), default=0)
 
     def read(self, path: bytes, content: bytes) -> None:
-        if not self._wanted or b"\0" in content[:8000]:
+        if not self._wanted or is_binary(content):
             return
         self._read(content)
         if path.endswith((b".json", b".jsonl")) and b"\\" in content:  # such as an export of the comments

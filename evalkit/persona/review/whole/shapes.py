@@ -7,7 +7,7 @@ from typing import Any
 from evalkit.persona.formats.findings import BODY_CHARS, Finding
 
 _LISTS = "findings", "comments", "diagnostics", "results", "issues", "messages"
-_PATHS: tuple[str, ...] = (
+_PATHS = (
     "path",
     "file",
     "filename",
@@ -15,9 +15,9 @@ _PATHS: tuple[str, ...] = (
     "filePath",
     "location.path",
     "location.file",
+    "code_location.absolute_file_path",
 )
-_PATHS += ("code_location.absolute_file_path",)
-_STARTS: tuple[str, ...] = (
+_STARTS = (
     "start_line",
     "startLine",
     "line_start",
@@ -25,9 +25,13 @@ _STARTS: tuple[str, ...] = (
     "line_number",
     "lineNumber",
     "location.line",
+    "location.range.start.line",
+    "location.row",
+    "start.line",
+    "code_location.line_range.start",
+    "location.lines.begin",
+    "location.positions.begin.line",
 )
-_STARTS += "location.range.start.line", "location.row", "start.line", "code_location.line_range.start"
-_STARTS += "location.lines.begin", "location.positions.begin.line"
 _ENDS = "end_line", "endLine", "line_end", "location.range.end.line", "end_location.row", "end.line", "line"
 _BODIES = "body", "message", "comment", "text", "description", "extra.message"
 _FAILED = re.compile(r"[45]\d\d|error|failed|failure")

@@ -4,10 +4,9 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from evalkit.errors import UsageError
 from evalkit.logs import log
 from evalkit.persona.formats.jobs import Selection
-from evalkit.persona.formats.targets import PullId, parse_repository
+from evalkit.persona.formats.targets import PullId
 from evalkit.persona.sources.placing import warn_of_part
 from evalkit.persona.sources.pulls import ChangedFile, Listed, Pull, Revision
 from evalkit.persona.sources.whose import Whose
@@ -22,8 +21,9 @@ class GitHubSource:
     """Each revision is a request, so only those that the reviewers commented on are read, unless `whole`."""
 
     def __init__(self, selection: Selection, *, whole: bool = False) -> None:
+        assert selection.repository
         self._selection, self._whole = selection, whole
-        self.repository = selection.repository or parse_repository(None, None)
+        self.repository = selection.repository
         self.whose = Whose.parse(selection.reviewer, on_github=True)
         self._stack = ExitStack()
 
@@ -71,8 +71,8 @@ class GitHubSource:
     def _latest(self) -> list[int]:
         from evalkit.persona.sources.github.latest import latest_pulls, none_found
 
-        if not (last := self._selection.last):
-            raise UsageError("no pull request is named. List some, or pass --last 10 for the latest ten.")
+        last = self._selection.last
+        assert last
         numbers = sorted(pull.number for pull in latest_pulls(self._github, self.whose, last))
         if not numbers:
             raise none_found(self._github, self.whose)
