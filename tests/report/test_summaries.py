@@ -9,10 +9,11 @@ from evalkit.persona.example import BASELINE_NOTE
 from evalkit.persona.formats.calibration import Calibration
 from evalkit.persona.formats.results import Controls
 from evalkit.report.bench import summary as bench
+from evalkit.report.persona import past
 from evalkit.report.persona.calibration import print_calibration
 from evalkit.report.persona.comparison import print_comparison
 from evalkit.report.persona.summary import print_run
-from tests.support.report_records import MODEL, bench_run, persona_run
+from tests.support.report_records import MODEL, bench_run, history_of, persona_run
 
 HALF = ("matched", "missed") * 24
 OVERLAP = persona_run().summary.judge.model_copy(update={"name": "overlap", "baseline": True})
@@ -119,3 +120,12 @@ def test_a_bench_leads_with_its_widest_clear_gap_unless_calls_failed(capsys):
     bench.print_run(run.model_copy(update={"failed_verdicts": 1}), Path("out"))
     verdict, _ = lead(capsys)
     assert verdict.startswith("Incomplete")
+
+
+@pytest.mark.parametrize(
+    ("statuses", "precision", "shown"),
+    [(HALF, 0.25, "25%"), ((*HALF, "unscored"), 0.25, "at least 25%"), (["unscored"], 0, "unknown")],
+)
+def test_the_history_gives_no_exact_precision_after_failed_calls(statuses, precision, shown):
+    (entry,) = history_of(persona_run(statuses, precision=precision)).runs
+    assert past.precision(entry) == f", precision {shown}"

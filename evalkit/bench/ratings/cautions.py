@@ -12,7 +12,7 @@ from evalkit.stats.bootstrap import DRAWS_PER_RESAMPLE
 _FEW_VERDICTS = 10
 _FEW_QUESTIONS = 10
 _FEW_RESAMPLES = 200
-_MANY_REDRAWS = 0.05
+MANY_REDRAWS = 0.05
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _about_trait(trait: TraitEvidence, anchor: str, resamples: int) -> Iterator[
         ran_out = f"over {1 - 1 / DRAWS_PER_RESAMPLE:.0%} of resamples split into groups that never met"
         yield f"no intervals on {{}}: {ran_out}. Add verdicts.", []
         return
-    if trait.redraws > _MANY_REDRAWS * resamples:
+    if trait.redraws > MANY_REDRAWS * resamples:
         yield "many resamples of {} were disconnected and redrawn, so the intervals may be too narrow.", []
     if trait.questions and trait.questions < _FEW_QUESTIONS:
         yield f"fewer than {_FEW_QUESTIONS} questions on {{}}, so the intervals are rough.", []

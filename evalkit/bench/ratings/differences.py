@@ -40,6 +40,15 @@ def linked_to(anchor: str, verdicts: Iterable[Verdict]) -> list[Verdict]:
     return linked
 
 
+def asked_enough(verdicts: Iterable[Verdict], a: str, b: str) -> set[str]:
+    """The traits on which each of the two was judged on enough questions for an interval."""
+    asked = {(one.trait, model, one.question) for one in verdicts for model in (one.model_a, one.model_b)}
+    questions = Counter(key[:2] for key in asked)
+    return {
+        trait for trait, _ in questions if min(questions[trait, a], questions[trait, b]) >= FEWEST_QUESTIONS
+    }
+
+
 def differences(
     verdicts: Sequence[Verdict], a: str, b: str, resamples: int, seed: int
 ) -> dict[str, Difference]:
@@ -52,8 +61,7 @@ def differences(
         return {}
     table = verdict_table(linked)
     by_question, by_verdict = rate(table, a, resamples, seed, "questions"), rate(table, a, resamples, seed)
-    asked = {(one.trait, model, one.question) for one in linked for model in (one.model_a, one.model_b)}
-    questions, found = Counter(key[:2] for key in asked), {}
+    enough, found = asked_enough(linked, a, b), {}
     for trait in (trait for trait, models in by_question.traits.items() if b in models):
         both = by_question.traits[trait][b], by_verdict.traits[trait][b]
         bounds = [
@@ -62,7 +70,7 @@ def differences(
             for bound in (one.low, one.high)
             if bound is not None
         ]
-        is_known = len(bounds) == 4 and min(questions[trait, a], questions[trait, b]) >= FEWEST_QUESTIONS
+        is_known = len(bounds) == 4 and trait in enough
         low, high = (min(bounds), max(bounds)) if is_known else (0, 0)
         found[trait] = Difference(
             difference=round(both[0].elo - ANCHOR_ELO, 4),

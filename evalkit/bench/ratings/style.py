@@ -7,6 +7,7 @@ from threading import Event
 
 import numpy as np
 
+from evalkit.bench.ratings.cautions import MANY_REDRAWS
 from evalkit.bench.ratings.controlled import StyleControl
 from evalkit.bench.ratings.elo import ELO_PER_LOG_ODDS, for_each_trait, ranked, trait_random
 from evalkit.bench.ratings.indices import Rating
@@ -35,7 +36,6 @@ REMOVES = {
 
 _MOST_MISSING = 0.1
 _VERDICTS_PER_COEFFICIENT = 5
-_MANY_REDRAWS = 0.05
 _DECISIVE_ELO = 800  # odds of 100 to 1 for one standard deviation
 
 
@@ -229,7 +229,7 @@ def _cautions(
         yield "style decides nearly every verdict on {}, which leaves little to rate. Try another judge.", ""
     if resamples and not has_bounds:
         yield "no controlled intervals on {}: too few resamples could rate every model. Add verdicts.", ""
-    elif redraws > _MANY_REDRAWS * resamples:
+    elif redraws > MANY_REDRAWS * resamples:
         yield "many resamples of {} were redrawn, so the controlled intervals may be too narrow.", ""
 
 

@@ -105,7 +105,7 @@ def freeze(
     receipt = AnswersReceipt(
         seed=seed,
         max_tokens=max_tokens,
-        questions_sha256=digest([(question.id, question.question) for question in bench.asked]),
+        questions_sha256=bench.asked_sha256,
         personas_sha256={name: digest(s.persona.text) for name, s in bench.models.items() if s.persona},
         responses_sha256=file_digest(folder.responses),
         models={name: given.run for name, given in answers.items()},

@@ -27,6 +27,7 @@ from evalkit.runs.toml_file import (
     table_at,
     text_at,
 )
+from evalkit.store.digests import digest
 from evalkit.store.front_matter import read_markdown
 
 DEFAULT_COMPARISONS = 60
@@ -71,6 +72,10 @@ class Bench:
     def asked(self) -> list[Question]:
         """Each once, however many traits it serves."""
         return [*{one.id: one for questions in self.questions.values() for one in questions}.values()]
+
+    @property
+    def asked_sha256(self) -> str:
+        return digest([(question.id, question.question) for question in self.asked])
 
     @property
     def private_files(self) -> list[Path]:

@@ -96,7 +96,6 @@ def _settings(bench: Bench, spec: BenchSpec, template: Template, run: BenchRun) 
         }
 
     personas = {name: subject.persona for name, subject in bench.models.items() if subject.persona}
-    questions = digest([(question.id, question.question) for question in bench.asked])
     resolved = {
         "sandbox": next((one.identity.sandbox for one in run.models.values() if one.identity.sandbox), None),
         "judge_prompt": spec.judge_prompt
@@ -105,7 +104,7 @@ def _settings(bench: Bench, spec: BenchSpec, template: Template, run: BenchRun) 
         "anchor_factor": bench.anchor_factor,
         "comparisons": bench.comparisons,
         "traits": list(bench.questions),
-        "questions": bench.question_file and identified(bench.question_file.name, questions),
+        "questions": bench.question_file and identified(bench.question_file.name, bench.asked_sha256),
         "question_set": bench.question_set,
         "custom_traits": {name: text for name, text in bench.definitions.items() if name not in definitions()}
         or None,

@@ -1,5 +1,6 @@
 """Answers that were made earlier or elsewhere, and stand in for a model."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,18 +51,23 @@ def read_saved(path: Path, name: str, texts: Mapping[str, str]) -> SavedAnswers:
             f'{path} holds the answers of named models, and none is "{name}". '
             f"Name the entry after one of them. {nearest(name, named)}"
         )
-    by_text = {" ".join(text.split()): id_ for id_, text in texts.items()}
+    by_text, by_words = defaultdict(list), defaultdict(list)
+    for id_, text in texts.items():
+        by_text[text].append(id_)
+        by_words[tuple(text.split())].append(id_)
     answers: dict[str, SavedAnswer] = {}
     for number, line in enumerate(iter_jsonl(path, SavedAnswer, own=own), 1):
         place, question = f"{path}, answer {number}", line.question.strip()
-        if is_logged := question not in texts:
-            question = by_text.get(" ".join(question.split()), "")
-        # A log may have a question many times, and its first answer counts.
-        if not question or (by_name and line.model != name) or (is_logged and question in answers):
+        ids = [question]
+        if question not in texts:
+            # The exact text first: in code, spacing may be all that tells two questions apart.
+            alike = by_text.get(question) or by_words.get(tuple(question.split()), [])
+            ids = [id_ for id_ in alike if id_ not in answers]  # of a log's answers, the first counts
+        if not ids or (by_name and line.model != name):
             continue
         if len(line.response or "") > ANSWER_CHARS:
             raise EvalkitError(f"{place} is over the limit of {ANSWER_CHARS:,} characters. Shorten it.")
-        if answers.setdefault(question, line).response != line.response:
+        if any(answers.setdefault(id_, line).response != line.response for id_ in ids):
             raise EvalkitError(f'{place} is a second, different answer to "{question}". Keep one of them.')
     if not answers:
         raise EvalkitError(

@@ -1,9 +1,8 @@
 """Ratings from a run's verdicts, which failed calls may have left with gaps, and what each persona shifts."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from evalkit.bench.ratings.differences import FEWEST_QUESTIONS, linked_to
+from evalkit.bench.ratings.differences import asked_enough, linked_to
 from evalkit.bench.ratings.elo import ANCHOR_ELO, Ratings, rate
 from evalkit.bench.ratings.verdicts import Verdict, verdict_table
 from evalkit.bench.run.config import Bench
@@ -61,15 +60,11 @@ def unrated_warnings(bench: Bench, ratings: Ratings) -> list[str]:
 
 
 def _shifts(name: str, against_baseline: Ratings, verdicts: Iterable[Verdict]) -> PersonaShifts:
-    asked = {(v.trait, v.question) for v in verdicts if name in (v.model_a, v.model_b)}
-    questions = Counter(trait for trait, _ in asked)
-    shifts = {}
+    shifts, enough = {}, asked_enough(verdicts, name, against_baseline.anchor)
     for trait, models in against_baseline.traits.items():
         if rating := models.get(name):
             low, high = (
-                round(bound - ANCHOR_ELO, 4)
-                if bound is not None and questions[trait] >= FEWEST_QUESTIONS
-                else None
+                round(bound - ANCHOR_ELO, 4) if bound is not None and trait in enough else None
                 for bound in (rating.low, rating.high)
             )
             shifts[trait] = Shift(difference=round(rating.elo - ANCHOR_ELO, 4), low=low, high=high)

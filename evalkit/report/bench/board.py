@@ -37,14 +37,13 @@ class Board:
 
 
 def board_of_run(run: BenchRun) -> Board:
-    warnings = _with_those_of(run.style, run.warnings)
     return Board(
         list(run.models),
         run.traits,
         run.ratings,
         run.style,
         run.diagnostics,
-        warnings,
+        run.warnings,
         run.features,
         run.shifts,
     )
@@ -58,8 +57,4 @@ def board_of_ratings(
     style: StyleControl | None,
 ) -> Board:
     traits = {trait: definitions().get(trait, "") for trait in ratings.traits}
-    return Board(models, traits, ratings, style, judges, _with_those_of(style, warnings))
-
-
-def _with_those_of(style: StyleControl | None, warnings: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys([*warnings, *(style.warnings if style else ())]))
+    return Board(models, traits, ratings, style, judges, warnings)

@@ -51,7 +51,7 @@ def _indices(run: BenchRun) -> str:
 
 def _traits(run: BenchRun) -> str:
     if not run.ratings.traits:
-        return "**Nothing was rated**, since calls failed. Run the same command again."
+        return f"**Nothing was rated.** {bench_view.why_unrated(run)}"
     return f"### Traits\n\nElo. {bench_view.scale(run)}\n\n{_ends(run, run.ratings.traits)}"
 
 

@@ -38,6 +38,5 @@ def run_page(root: Path, run: BenchRun, render: Render) -> Iterator[str]:
 
 def verdicts_page(board: Board, table: VerdictTable, source: str, render: Render) -> Iterator[str]:
     evidence = evidence_of_table(table)
-    shown = [verdict for verdict in excerpt(evidence) if verdict.trait in board.traits]
     values = _TOOLS | {"board": board, "run": None, "evidence": evidence}
-    return render("bench.html", **values, shown=shown, annex=None, source=source)
+    return render("bench.html", **values, shown=excerpt(evidence), annex=None, source=source)

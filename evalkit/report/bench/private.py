@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from evalkit.bench.run.results import BenchRun
+from evalkit.variables import PROVIDERS
 
 _ADDRESS = re.compile(
     r"""(?:\b[a-z][a-z0-9+]{0,15}://              # a URL
@@ -15,7 +16,7 @@ _ADDRESS = re.compile(
     )(?:\S*[^\s.,;:)'"])?""",
     re.VERBOSE | re.IGNORECASE,
 )
-_HOST = re.compile(r"://(?:[^/@\s\"]*@)?([\w-]+(?:\.[\w-]+)+)")
+_HOST = re.compile(r"://(?:[^/@\s\"]*@)?([\w-]+(?:(?:\.[\w-]+)+|:\d+))")
 # Any other setting that is text may hold a path, an address or a prompt.
 _WORDED_SETTINGS = ("anchor", "traits", "resample", "sandbox")
 
@@ -29,8 +30,10 @@ def shareable(run: BenchRun) -> BenchRun:
         quoted |= {entry["identity"]["name"], entry["calls"]["first_failure"] or ""}
         entry["identity"].update(name="", details={}, gateway=None)
         entry["calls"]["first_failure"] = None
+    keys = tuple(f"{provider.key} " for provider in PROVIDERS.values())  # such a warning lists their hosts
+    record["warnings"] = [warning for warning in run.warnings if not warning.startswith(keys)]
     # A single word, such as the command `cat`, is also a part of other words.
-    hidden = {text for text in quoted - {*run.models, *run.judges} if " " in text}
+    hidden = {text for text in quoted - {*run.models, *run.judges} if " " in text or ":" in text}
     for text in sorted(hidden, key=len, reverse=True):
         record["warnings"] = [warning.replace(text, "[left out]") for warning in record["warnings"]]
     record["settings"] = run.settings and {

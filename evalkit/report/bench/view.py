@@ -113,6 +113,12 @@ def questions(run: BenchRun) -> str:
     return f"{run.questions:,}, model-written" + (f" (set {run.bundled_set})" if run.bundled_set else "")
 
 
+def why_unrated(run: BenchRun) -> str:
+    if run.failed_answers or run.failed_verdicts:
+        return "Calls failed. Run the same command again."
+    return "A provider refused the requests. --fresh asks again."
+
+
 def style_cautions(board: Board, trait: str) -> list[str]:
     if board.style is None:
         return []

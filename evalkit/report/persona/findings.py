@@ -113,14 +113,18 @@ def headline(summary: Summary) -> str:
     return f"The review raised {summary.matched:,} of {comments}."
 
 
+def prs_counted(summary: Summary) -> int:
+    return sum(pull.substantive > 0 for pull in summary.per_pr)
+
+
 def certainty(summary: Summary) -> str:
     """The interval, or why there is none. Empty where there is no recall either."""
     if summary.unscored == summary.substantive:
         return ""
-    prs = sum(pull.substantive > 0 for pull in summary.per_pr)
     if summary.recall_ci is None:
         return "No interval: PRs are the unit, so it takes two with substantive comments."
-    return f"95% interval {figures.interval(summary.recall_ci)}, over {figures.counted(prs, 'PR')}."
+    prs = figures.counted(prs_counted(summary), "PR")
+    return f"95% interval {figures.interval(summary.recall_ci)}, over {prs}."
 
 
 def recall_measure(

@@ -27,8 +27,11 @@ def print_improved(found: Improved, *, fresh: bool = False) -> None:
     rows = [
         (
             name,
-            _recall(found, recall) + (", not credible" if one.credible is False else ""),
-            figures.percent(one.precision if whole else one.false_alarm_rate),
+            figures.at_least(recall, found.failed_calls)
+            + (", not credible" if one.credible is False else ""),
+            figures.at_least(one.precision, found.failed_calls)
+            if whole
+            else figures.percent(one.false_alarm_rate),
             figures.percent(one.dev_recall),
             f"{one.characters:,}",
         )
@@ -43,12 +46,6 @@ def print_improved(found: Improved, *, fresh: bool = False) -> None:
     say(out, "\n" * found.changed + _search(found))
     print_caveats(out, found.warnings, ())
     say(out, f"\nWrote {found.out}. Its source_prs has train and dev, so a test on those is refused.")
-
-
-def _recall(found: Improved, recall: float | None) -> str:
-    if not found.failed_calls:
-        return figures.percent(recall)
-    return f"at least {figures.percent(recall)}" if recall else "unknown"
 
 
 def _next_step(found: Improved) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from evalkit.persona.analysis.compare import Comparison
 from evalkit.persona.example import BASELINE_NOTE
 from evalkit.persona.formats.results import OVERLAP_JUDGED, Summary
+from evalkit.report.persona.findings import prs_counted
 from evalkit.report.persona.naming import names_of
 from evalkit.report.render.figures import counted
 from evalkit.report.render.sentences import command, retrying
@@ -14,10 +15,6 @@ _FEW_PRS = 10
 
 def is_example(summary: Summary) -> bool:
     return BASELINE_NOTE in summary.notes
-
-
-def prs_counted(summary: Summary) -> int:
-    return sum(pull.substantive > 0 for pull in summary.per_pr)
 
 
 def after_run(summary: Summary, folder: Path | None, *, fresh: bool = False) -> str:

@@ -67,7 +67,7 @@ def reuse(use: PullUse) -> str:
 
 
 def precision(run: Entry) -> str:
-    return "" if run.precision is None else f", precision {figures.percent(run.precision)}"
+    return "" if run.precision is None else f", precision {figures.at_least(run.precision, run.unscored)}"
 
 
 def changes(run: Entry) -> str:

@@ -67,7 +67,7 @@ def _figures(summary: Summary) -> Iterator[str]:
         least = "at least " if summary.unscored else ""
         yield (
             f"Recall {_recall(summary)}{_spread(summary.recall_ci)}: the reviewer raised {least}"
-            f"{summary.matched:,} of {comments} in {figures.counted(next_steps.prs_counted(summary), 'PR')}."
+            f"{summary.matched:,} of {comments} in {figures.counted(findings.prs_counted(summary), 'PR')}."
         )
     elif summary.substantive:
         yield f"Recall is not scored, on any of {comments}."

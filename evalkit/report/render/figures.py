@@ -8,6 +8,13 @@ def percent(share: float | None) -> str:
     return NO_FIGURE if share is None else f"{_hundredths(share)}%"
 
 
+def at_least(share: float | None, failures: int) -> str:
+    """For a share in which failed calls count as misses."""
+    if not failures:
+        return percent(share)
+    return f"at least {percent(share)}" if share else "unknown"
+
+
 def interval(bounds: tuple[float, float] | None) -> str:
     return NO_FIGURE if bounds is None else f"{bounds[0] * 100:.0f}–{bounds[1] * 100:.0f}%"
 

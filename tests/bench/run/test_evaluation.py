@@ -13,11 +13,14 @@ from evalkit.bench.run.sample_pairs import EXAMPLE_CHARS
 from evalkit.bench.spec import BenchSpec
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.flows import bench
+from evalkit.report.bench.markdown import bench_markdown
 from evalkit.report.bench.summary import failures, print_run
 from evalkit.store.digests import file_digest
 from tests.support.answers import Answer
 from tests.support.bench import hosted, is_verdict, laughing, verdict_rows, write_bench
 from tests.support.providers import Raw, provider
+
+FILTERED = Raw(200, {"choices": [{"message": {"content": ""}, "finish_reason": "content_filter"}]})
 
 
 def spec(path, **changes):
@@ -113,7 +116,7 @@ def test_another_anchor_buys_only_the_verdicts_that_it_lacks(tmp_path, server):
             400, {"error": {"code": "content_policy_violation", "message": "Flagged by our content policy."}}
         ),
         Raw(200, {"choices": [{"message": {"content": None, "refusal": "No."}, "finish_reason": "stop"}]}),
-        Raw(200, {"choices": [{"message": {"content": ""}, "finish_reason": "content_filter"}]}),
+        FILTERED,
     ],
 )
 def test_a_refusal_is_final_and_counted_and_is_no_loss(tmp_path, refusal):
@@ -217,6 +220,22 @@ def test_winning_a_handful_of_questions_is_no_clear_shift(tmp_path, server):
     shift = run(write_bench(tmp_path, models, hosted(server, "j"))).shifts["clown"].traits["humorous"]
     assert shift.difference > 0
     assert not shift.clear
+
+
+def test_a_shift_has_no_interval_if_its_baseline_answered_only_a_handful(tmp_path):
+    def refusing(seen):
+        refuses = seen.body["model"] == "bb" and seen.prompt.startswith(
+            tuple(f"Question {n}" for n in "34567")
+        )
+        return FILTERED if refuses else laughing(seen)
+
+    (tmp_path / "clown.md").write_text("Laugh a lot.")
+    with provider(refusing) as server:
+        clown = {"model": server.spec("openai", "bb"), "persona": "clown.md"}
+        models = hosted(server, "a", "bb") | {"clown": clown}
+        record = run(write_bench(tmp_path, models, hosted(server, "j"), comparisons=16, questions=8))
+    shift = record.shifts["clown"].traits["humorous"]
+    assert (shift.low, shift.high) == (None, None)
 
 
 def test_a_runs_frozen_answers_stand_in_for_their_model(tmp_path, server):
@@ -336,3 +355,19 @@ def test_a_schedule_over_the_limit_is_refused_before_it_is_drawn(tmp_path, serve
     models = hosted(server, *(f"m{n}" for n in range(200)))
     with pytest.raises(EvalkitError, match="over the limit of 500,000"):
         run(write_bench(tmp_path, models, hosted(server, "j"), comparisons=10_000, questions=30))
+
+
+def test_a_run_that_was_all_refused_is_not_said_to_have_failed(tmp_path):
+    with provider(lambda _: FILTERED) as server:
+        record = run(write_bench(tmp_path, hosted(server, "a", "bb"), hosted(server, "j")))
+    for text in (bench_markdown(record), (tmp_path / "out" / "report.html").read_text()):
+        assert "A provider refused" in text
+        assert "same command" not in text
+
+
+def test_a_private_page_does_not_say_where_a_key_goes(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    with provider(laughing) as one, provider(laughing) as other:
+        record = run(write_bench(tmp_path, hosted(one, "a", "bb"), hosted(other, "j")), private=True)
+    assert any("OPENAI_API_KEY goes to" in warning for warning in record.warnings)
+    assert "OPENAI" not in (tmp_path / "out" / "report.html").read_text()

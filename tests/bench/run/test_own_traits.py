@@ -115,3 +115,17 @@ def test_a_bad_trait_or_question_is_refused_before_any_call(tmp_path, changes, m
     with provider(laughing) as server, pytest.raises(EvalkitError, match=message):
         api.bench_run(write(tmp_path, url=server.url, **changes), outdir=tmp_path / "out")
     assert not server.seen
+
+
+@pytest.mark.parametrize(
+    ("lines", "answers"),
+    [
+        ([{"id": "a", "prompt": "Why?"}, {"id": "b", "prompt": "Why?"}], ["0", "0"]),
+        ([{"prompt": "if x:\n  f()\ng()"}, {"prompt": "if x:\n  f()\n  g()"}], ["0", "1"]),
+    ],
+)
+def test_questions_of_a_log_that_read_alike_each_have_an_answer(tmp_path, lines, answers):
+    log = [line | {"completion": str(at)} for at, line in enumerate(lines)]
+    bench = read_bench(write(tmp_path, log, models='live = { responses = "own.jsonl" }'))
+    saved = {id_: line.response for id_, line in bench.models["live"].source.answers.items()}
+    assert saved == {one.id: answer for one, answer in zip(bench.asked, answers, strict=True)}

@@ -101,6 +101,7 @@ def test_a_private_page_holds_no_text_or_address_and_links_to_no_file(tmp_path):
     names = {
         "model-1": "m@https://one.secret.test/v1",
         "model-2": "m@https://two.secret.test/v1",
+        "model-3": "m@http://secretbox:8000/v1",
         "llama:coder.gguf": "ask --token secret",
     }
     run = with_all_text(bench_run(4, TRAITS), lambda text: names.get(text, text))
@@ -112,7 +113,7 @@ def test_a_private_page_holds_no_text_or_address_and_links_to_no_file(tmp_path):
             "settings": {"seed": 77, "options": {"one": {"url": "secret"}}, "mount": ["/secret"]},
             "warnings": [
                 "ask --token secret failed. It said: a secret answer",
-                "slow: one.secret.test, 192.0.2.7, db.secret.test:8000 and localhost:8123.",
+                "slow: one.secret.test, 192.0.2.7, db.secret.test:8000, secretbox:8000 and localhost:8123.",
                 "slow: [2001:db8::7]:9000, 2001:db8:0:0:0:0:0:8 and [::1]:8123, at 12:30:59 in std::vector.",
             ],
         }
@@ -139,6 +140,11 @@ def test_a_private_page_holds_no_text_or_address_and_links_to_no_file(tmp_path):
         text in page for text in ("m@[address 1]", "m@[address 2]", "<dd>77</dd>", "12:30:59 in std::v")
     )
     assert linked(tmp_path) == []
+
+
+def test_a_private_page_names_no_model_file_in_a_warning(tmp_path):
+    run = bench_run(2, TRAITS, private=True, warnings=["key_env has no effect on llama:coder.gguf."])
+    assert "key_env has no effect on [left out]." in page_of(tmp_path, run)
 
 
 def test_a_persona_page_carries_nothing_of_the_benchs(tmp_path):
