@@ -11,7 +11,7 @@ TREES_SUFFIX = ".trees.db"
 
 _ANSWER_FOLDERS = ("truth", "scores")
 _REPORT = re.compile(rb'<meta name="generator" content="evalkit')
-_RUN_RECORD = re.compile(rb'"kind"\s*:\s*"(persona|bench)"')
+_RUN_RECORD = re.compile(rb'"kind"\s*:\s*"(persona|bench|study)"')
 _DATASET = [
     re.compile(key) for key in (rb'"repo"\s*:', rb'"number"\s*:', rb'"(comments|revisions)"\s*:\s*\[')
 ]
