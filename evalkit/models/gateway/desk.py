@@ -34,6 +34,7 @@ class Desk:
         self._calls = self._others = self._in_flight = self._answered = 0
         self._ending: Exception | None = None  # why the gateway ended the review
         self._last_failure: CallFailed | None = None
+        self._is_waiting = self._gave_up = False  # the agent, for an answer to begin
 
     def begin(self, end_call: Callable[[], None]) -> None:
         self._clock, self._end_call = Clock(time.monotonic() + self._timeout), end_call
@@ -45,14 +46,19 @@ class Desk:
         """It waits for the calls in flight, which are paid for, until the review's time is up."""
         with self._changed:
             self._clock.ended.set()
+            self._gave_up = self._is_waiting
             self._changed.wait_for(lambda: not self._in_flight, self._clock.deadline - time.monotonic())
         return self._minutes.exchange()
 
     @property
     def failure(self) -> Exception | None:
         """Whatever the agent then printed is no review: it may have taken an error for a clean bill."""
-        if self._ending or not (last := self._last_failure):
+        if self._ending:
             return self._ending
+        if self._gave_up:
+            return CallFailed("the agent ended before its last call to the model was answered.")
+        if not (last := self._last_failure):
+            return None
         reason = f"the agent's last call to the model failed: {last}"
         if isinstance(last, ProviderFailed):
             return ProviderFailed(reason, last.remedy, may_pass=last.may_pass)
@@ -113,14 +119,16 @@ class Desk:
                 raise Refused(None, f"the review has used up {spent}")
             self._calls += 1
             self._in_flight += 1
+            self._is_waiting = True
             turn = self._minutes.asked(route, body)
         try:
             with (
                 self._purse.paying(self._upstream.identity) as pay,
                 self._upstream.post(route, body, wire.asked.headers, self._clock) as answer,
             ):
-                whole, failure = passed_on(wire, route, answer, self._minutes, wants_usage)
-                usage = None if failure else route.usage(whole)
+                self._is_waiting = False
+                whole, broken = passed_on(wire, route, answer, self._minutes, wants_usage)
+                usage, failure = (None, broken) if broken else (route.usage(whole), route.fault(whole))
                 error = failure and str(failure)
                 self._minutes.answered(turn, whole, status=answer.status, usage=usage, error=error)
                 self._last_failure, self._answered = failure, self._answered + (not failure)
@@ -137,7 +145,7 @@ class Desk:
         # Only now, so that the agent's next request finds this one written down.
         if not answer.events:
             wire.send_whole(answer.status, answer.content)
-        elif not failure:
+        elif not broken:
             wire.send_piece(b"")
 
     def _refuse(self, wire: Wire, cause: Refused) -> None:

@@ -75,9 +75,8 @@ class Provider:
             return Answer(200, content)
         error = refusal(response, self._spec, self.endpoint, key_works=self._key_works)
         if route in (RESPONSES, COUNTING) and response.status in (404, 405):
-            error = CallFailed(
-                f"{self.endpoint.shown} does not serve {route.path}"
-            )  # the agent may try another
+            # The agent may try another route.
+            error = CallFailed(f"{self.endpoint.shown} does not serve {route.path}")
         if isinstance(error, ProviderFailed) and route is CHAT:
             for word, field in _OPTIONAL.items():
                 if field in sent and re.search(rf"\b{word}\b", response.text):

@@ -7,13 +7,20 @@ from typing import Any, Literal
 from evalkit.models.exchange import Counts
 from evalkit.models.gateway import allowed, events
 from evalkit.models.gateway.rules import RECALLS, Refused, Rule
-from evalkit.models.hosted.replies import anthropic_counts, openai_counts
+from evalkit.models.hosted.replies import (
+    Received,
+    anthropic_counts,
+    openai_counts,
+    read_anthropic,
+    read_openai,
+)
+from evalkit.models.model import CallFailed
 from evalkit.models.options import OFF, ModelOptions, merged
 
 Body = dict[str, Any]
 Maker = Literal["openai", "anthropic"]
 
-_ANTHROPIC_ERRORS = {404: "not_found_error", 413: "request_too_large", 502: "api_error"}
+_ANTHROPIC_ERRORS = {404: "not_found_error", 413: "request_too_large"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,7 @@ class Route:
     limits: tuple[str, ...]  # the fields that bound an answer's tokens
     chosen: Callable[[Body, str | None, str | None], Body]  # what the user's effort and system prompt change
     joined: Callable[[Iterable[Any]], Any]  # a stream's events as the answer that they add up to
+    read: Callable[[Any], Received]
     counts: Callable[[Any], dict[str, int | None]] | None  # none: the model is not run
 
     def request(self, given: Any, model: str, options: ModelOptions, own_ids: Container[str]) -> Body:
@@ -42,11 +50,11 @@ class Route:
         if options.temperature is not None:
             ours["temperature"] = options.temperature
         if options.max_tokens:
-            ours |= self.bounded(body, options.max_tokens)
+            ours |= self._bounded(body, options.max_tokens)
         ours |= self.chosen(body, options.effort, options.system.text if options.system else None)
         return merged(merged(body, ours), options.extra)
 
-    def bounded(self, body: Body, most: int) -> Body:
+    def _bounded(self, body: Body, most: int) -> Body:
         asked = {name: body[name] for name in self.limits if name in body} or {self.limits[0]: most}
         return {name: n if isinstance(n, int) and 0 < n < most else most for name, n in asked.items()}
 
@@ -55,6 +63,13 @@ class Route:
             return Counts(**self.counts(answer["usage"])) if self.counts else Counts()
         except (LookupError, TypeError, AttributeError, ValueError):
             return Counts()
+
+    def fault(self, answer: Body) -> CallFailed | None:
+        """A call can succeed, and be paid for, though the model refused or never came to answer."""
+        try:
+            return self.read(answer | {"usage": None}).fault_in_turn()
+        except (LookupError, TypeError, AttributeError, ValueError):
+            return None  # what it is worth is the agent's to tell
 
 
 def _without_memory(body: Body, own_ids: Container[str]) -> None:
@@ -93,6 +108,18 @@ def _messages_choices(body: Body, effort: str | None, system: str | None) -> Bod
     return found
 
 
+def _read_responses(answer: Any) -> Received:
+    parts = [part for item in answer["output"] if item["type"] == "message" for part in item["content"]]
+    ending = (answer.get("incomplete_details") or {}).get("reason") or answer.get("status")
+    if not (text := "".join(part.get("text") or "" for part in parts)) and any(
+        part["type"] == "refusal" for part in parts
+    ):
+        ending = "refusal"
+    return Received.of(
+        text, "length" if ending in ("max_output_tokens", "incomplete") else ending, thought=False
+    )
+
+
 def _responses_counts(usage: Any) -> dict[str, int | None]:
     renamed = {
         name.replace("input", "prompt").replace("output", "completion"): value
@@ -109,6 +136,7 @@ CHAT = Route(
     ("max_tokens", "max_completion_tokens"),
     _chat_choices,
     events.chat_answer,
+    read_openai,
     openai_counts,
 )
 RESPONSES = Route(
@@ -119,6 +147,7 @@ RESPONSES = Route(
     ("max_output_tokens",),
     _responses_choices,
     events.responses_answer,
+    _read_responses,
     _responses_counts,
 )
 MESSAGES = Route(
@@ -129,15 +158,15 @@ MESSAGES = Route(
     ("max_tokens",),
     _messages_choices,
     events.messages_answer,
+    read_anthropic,
     anthropic_counts,
 )
 COUNTING = replace(MESSAGES, path="/messages/count_tokens", counts=None)
 ROUTES = {route.path: route for route in (CHAT, RESPONSES, MESSAGES, COUNTING)}
 
 
-def error_body(maker: Maker, status: int, message: str, field: str | None = None) -> Body:
+def error_body(maker: Maker, status: int, message: str, field: str | None) -> Body:
     if maker == "anthropic":
         kind = _ANTHROPIC_ERRORS.get(status, "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
-    kind = "server_error" if status >= 500 else "invalid_request_error"
-    return {"error": {"message": message, "type": kind, "param": field, "code": None}}
+    return {"error": {"message": message, "type": "invalid_request_error", "param": field, "code": None}}

@@ -23,7 +23,7 @@ class Wire:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._http = connection, h11.Connection(h11.SERVER)
         self.asked = Asked()  # as far as it has been read
-        self.has_answered = False
+        self._has_answered = False
 
     def read(self) -> bool:
         """False where the client hung up before it asked anything."""
@@ -64,11 +64,11 @@ class Wire:
     def send_piece(self, piece: bytes) -> None:
         """Of a stream. An empty one ends it; without that, the client sees that it broke off."""
         fields = {"content-type": "text/event-stream", "transfer-encoding": "chunked"}
-        head = b"" if self.has_answered else self._head(200, fields)
+        head = b"" if self._has_answered else self._head(200, fields)
         self._connection.send(b"%b%x\r\n%b\r\n" % (head, len(piece), piece))
 
     def _head(self, status: int, fields: Mapping[str, object]) -> bytes:
-        self.has_answered = True
+        self._has_answered = True
         lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
         return f"HTTP/1.1 {status} \r\n{lines}connection: close\r\n\r\n".encode()
 

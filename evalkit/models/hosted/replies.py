@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from evalkit.models.exchange import Counts
 from evalkit.models.model import CallFailed, Declined, Reply, Request
 from evalkit.models.thinking import without_thinking
 
@@ -19,8 +20,8 @@ _GOOD_ENDINGS = (
     "complete",
     "completed",
 )
+_AGENT_ENDINGS = (*_GOOD_ENDINGS, "tool_calls", "function_call", "tool_use", "pause_turn")
 _DECLINED = ("refusal", "content_filter", "safety", "prohibited_content", "blocklist", "guardrail_intervened")
-_COUNTS = ("tokens_in", "tokens_out", "tokens_cached", "tokens_stored", "tokens_thinking")
 
 
 @dataclass(frozen=True)
@@ -47,25 +48,39 @@ class Received:
         """With the tokens of an earlier try, all of whose output went into thinking."""
         earlier = wasted.reply.model_copy(update={"tokens_thinking": wasted.reply.tokens_out})
         sums = {
-            name: (getattr(self.reply, name) or 0) + (getattr(earlier, name) or 0) or None for name in _COUNTS
+            name: (getattr(self.reply, name) or 0) + (getattr(earlier, name) or 0) or None
+            for name in Counts.model_fields
         }
         return Received(self.reply.model_copy(update=sums), self.ending, self.thought)
 
     def answer(self, request: Request, more_room: str = "max_tokens") -> Reply:
         """`more_room` names the settings that would help where it only thought."""
-        if self.reply.cut_off and not without_thinking(self.reply.text).strip():
+        if self._only_thought:
             limit = f" of {request.max_tokens:,}" if request.firm and request.max_tokens else ""
             failure = CallFailed(
                 f"the model reached its token limit{limit} before it began to answer. "
                 f"Raise its {more_room}{' (--max-tokens)' if limit else ''}, or lower its effort"
             )
         elif not self.reply.text or self.ending not in _GOOD_ENDINGS:
-            kind = Declined if self.ending.startswith(_DECLINED) else CallFailed
-            failure = kind(f"the model gave no answer (it ended with: {self.ending[:200] or None})")
+            failure = self._no_answer()
         else:
             return self.reply
         failure.paid_for = self.reply
         raise failure
+
+    def fault_in_turn(self) -> CallFailed | None:
+        """An agent's model may also call a tool, or have nothing to add."""
+        if self._only_thought:
+            return CallFailed("the model reached its token limit before it began to answer")
+        return None if self.ending in _AGENT_ENDINGS else self._no_answer()
+
+    @property
+    def _only_thought(self) -> bool:
+        return self.reply.cut_off and not without_thinking(self.reply.text).strip()
+
+    def _no_answer(self) -> CallFailed:
+        kind = Declined if self.ending.startswith(_DECLINED) else CallFailed
+        return kind(f"the model gave no answer (it ended with: {self.ending[:200] or None})")
 
 
 def read_openai(answer: Any) -> Received:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -14,12 +15,13 @@ from evalkit.models.options import ModelOptions
 from evalkit.models.roles import open_subject
 from evalkit.models.spec import ModelSpec, parse_model
 from tests.support.agents import KEY, scripted_agent
-from tests.support.answers import Answer, streamed
+from tests.support.answers import Answer, streamed, whole
 from tests.support.providers import EVENTS, Raw, in_turn, provider
 from tests.support.sandboxes import DOCKER, eventually, is_sleeping, needs, sleep_mark
 
 HELLO = {"model": "theirs", "max_tokens": 9, "messages": [{"role": "user", "content": "Hello"}]}
 CHAT, MESSAGES = ({"path": f"/v1/{path}", "body": HELLO} for path in ("chat/completions", "messages"))
+RESPONSES = {"path": "/v1/responses", "body": {"model": "theirs", "input": "Hello"}}
 STREAM = CHAT | {"body": HELLO | {"stream": True}}
 both_backends = pytest.mark.parametrize("backend", ["bwrap", DOCKER])
 
@@ -148,6 +150,65 @@ def test_what_an_agent_prints_after_its_model_failed_is_no_review(last, request_
     with agent(in_turn("fine", last)) as (review, _), pytest.raises(CallFailed, match="last call") as raised:
         review(CHAT, request_)
     assert raised.value.paid_for.tokens_in == 11
+
+
+def kind_of(request):
+    return "anthropic" if request is MESSAGES else "openai"
+
+
+def ended(kind, **fields):
+    answer = whole(kind, Answer(""))
+    (answer["choices"][0] if kind == "openai" else answer).update(fields)
+    return Raw(200, answer)
+
+
+def incomplete(reason):
+    return ended("responses", status="incomplete", incomplete_details={"reason": reason})
+
+
+@pytest.mark.parametrize(
+    ("last", "request_", "said"),
+    [
+        (ended("openai", finish_reason="content_filter"), CHAT, "content_filter"),
+        (ended("openai", finish_reason="error"), CHAT, "ended with: error"),
+        (ended("openai", message={"content": None, "refusal": "No."}), CHAT, "refusal"),
+        (ended("anthropic", stop_reason="refusal"), MESSAGES, "refusal"),
+        (incomplete("content_filter"), RESPONSES, "content_filter"),
+        (
+            ended("responses", output=[{"type": "message", "content": [{"type": "refusal"}]}]),
+            RESPONSES,
+            "refusal",
+        ),
+        (incomplete("max_output_tokens"), RESPONSES, "token limit"),
+        (Answer("<think>Let me", cut_off=True), STREAM, "token limit"),
+        (Answer(None, cut_off=True), MESSAGES, "token limit"),
+    ],
+)
+def test_a_last_call_that_succeeds_without_an_answer_fails_the_review_and_is_paid_for(last, request_, said):
+    with (
+        agent(in_turn("fine", last), kind_of(request_)) as (review, _),
+        pytest.raises(CallFailed, match=said) as raised,
+    ):
+        review(request_, request_)
+    assert raised.value.paid_for.tokens_in == 22
+
+
+@pytest.mark.parametrize("request_", [CHAT, STREAM, MESSAGES, RESPONSES])
+def test_an_agent_may_end_on_an_empty_turn_a_tool_call_or_half_an_answer(request_):
+    for last in (Answer(""), Answer(None, tool="submit", arguments={}), Answer("It lea", cut_off=True)):
+        with agent(in_turn(Answer("", cut_off=True), last), kind_of(request_)) as (review, _):
+            reply = review(request_, request_)
+        assert (reply.tokens_in, "broke off" in reply.text) == (22, False)
+
+
+@pytest.mark.parametrize("late", ["fine", Raw(429, {"error": {"message": "Wait"}}, {"Retry-After": "0"})])
+def test_an_agent_that_gives_up_waiting_for_its_model_gave_no_review(late):
+    impatient = f"timeout 2 {scripted_agent()}; echo No findings."
+    with (
+        agent(lambda seen: time.sleep(3) or late, command=impatient) as (review, _),
+        pytest.raises(CallFailed, match="before its last call"),
+    ):
+        review(CHAT)
 
 
 def test_a_wrong_key_stops_the_run():
