@@ -1,6 +1,6 @@
 """Which finished call can answer a request."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, TypeVar
 
@@ -53,7 +53,7 @@ class Memory(Generic[T]):
     def keep(self, new: Recalled[T]) -> Recalled[T]:
         """Of two racing calls, both get the first."""
         value, limit = new.reply.model_dump_json(), self.request.max_tokens
-        if limit and not new.reply.cut_off:
+        if limit and self._fits(new.reply):
             if (first := self.cache.keep(self.key(None), value)) == value.encode():
                 return new
             if (found := self._usable(first)) and self._fits(found.reply):
@@ -61,16 +61,14 @@ class Memory(Generic[T]):
         first = self.cache.keep(self.key(limit), value)
         return new if first == value.encode() else self._usable(first) or new
 
-    def _limits(self) -> Iterator[int | None]:
+    def _limits(self) -> list[int | None]:
         own = self.request.max_tokens
-        return iter(
-            dict.fromkeys([own, *((None, *(one for one in self.earlier_limits if one < own)) if own else ())])
-        )
+        return [own, None, *(one for one in self.earlier_limits if one < own)] if own else [own]
 
     def _fits(self, reply: Reply) -> bool:
         """Under a limit that the user did not set, a model that thinks may have had more room."""
-        answer = (reply.tokens_out or 0) - (reply.tokens_thinking or 0)
-        return not reply.cut_off and (not self.request.firm or answer <= (self.request.max_tokens or answer))
+        most = self.request.max_tokens if self.request.firm else None
+        return not reply.cut_off and (most is None or (reply.tokens_out or 0) <= most)
 
     def _usable(self, stored: bytes) -> Recalled[T] | None:
         """None for a value that is damaged, would fail as a new answer, or is older than --fresh allows."""

@@ -86,3 +86,15 @@ def test_an_error_stops_the_run_and_keeps_what_was_finished(ask):
     with pytest.raises(IntegrityError, match="probe"):
         ask(answer, "abc")
     assert ask(str.upper, "abc") == (["a", "B", "C"], ["b", "c"])
+
+
+@pytest.mark.parametrize(("limit", "firm", "calls"), [(200, False, 1), (5100, True, 1), (200, True, 2)])
+def test_an_answer_is_reused_under_a_firm_limit_only_if_its_thinking_fits_too(tmp_path, limit, firm, calls):
+    def model(_):
+        return Reply(text="It leaks.", tokens_out=5100, tokens_thinking=5000)
+
+    model.identity = Identity(name="m", fingerprint="one", isolation="brokered")
+    with open_cache(tmp_path / "a.calls.db") as cache:
+        runner = Runner(model, cache)
+        runner.run([Request("a"), *[Request("a", max_tokens=limit, firm=firm)] * 2], 3, "")
+    assert runner.meter.made == calls
