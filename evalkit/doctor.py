@@ -69,6 +69,11 @@ def _system() -> Finding:
     return Finding(name="system", ok=True, detail=detail, remedy=remedy)
 
 
+def _try(backend: Literal["bwrap", "unshare", "docker"]) -> None:
+    with open_sandbox(SandboxSettings(backend=backend), Contents()) as sandbox:
+        sandbox.call(["true"], b"", {}, START_SECONDS)
+
+
 def _namespaces(backend: Literal["bwrap", "unshare"]) -> Finding:
     if sys.platform != "linux":
         return Finding(name=backend, ok=False, detail="needs Linux; Docker takes its place here")
@@ -76,8 +81,7 @@ def _namespaces(backend: Literal["bwrap", "unshare"]) -> Finding:
         remedy = "evalkit installs it from conda-forge on first use. Or: sudo apt install bubblewrap"
         return Finding(name=backend, ok=False, detail="bubblewrap is not installed", remedy=remedy)
     try:
-        with open_sandbox(SandboxSettings(backend=backend), Contents()) as sandbox:
-            sandbox.call(["true"], b"", {}, START_SECONDS)
+        _try(backend)
     except EvalkitError as cause:
         return Finding(name=backend, ok=False, detail="does not work", remedy=str(cause))
     return Finding(name=backend, ok=True, detail=f"works, and the probe passes ({program})")
@@ -90,8 +94,7 @@ def _docker() -> Finding:
             base = base_image(client)
             is_built = find_image(client, image_tag("reviewer", base))
         if is_built:
-            with open_sandbox(SandboxSettings(backend="docker"), Contents()) as sandbox:
-                sandbox.call(["true"], b"", {}, START_SECONDS)
+            _try("docker")
     except EvalkitError as cause:
         return Finding(name="docker", ok=False, detail="does not work", remedy=str(cause))
     state = (
@@ -99,8 +102,7 @@ def _docker() -> Finding:
         if is_built
         else f"answers; its image is built on first use, from {base}"
     )
-    detail = f"engine {version} {state}"
-    return Finding(name="docker", ok=True, detail=detail)
+    return Finding(name="docker", ok=True, detail=f"engine {version} {state}")
 
 
 def _llama() -> list[Finding]:

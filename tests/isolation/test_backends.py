@@ -122,7 +122,7 @@ def test_a_failed_install_of_bwrap_is_an_integrity_error(monkeypatch):
         raise EvalkitError(f"could not install {spec}")
 
     monkeypatch.setattr(bwrap, "find_bwrap", lambda: None)
-    monkeypatch.setattr(bwrap.programs, "install", refuse)
+    monkeypatch.setattr(bwrap.conda, "install", refuse)
     with pytest.raises(IntegrityError, match="could not install bubblewrap"):
         bwrap.working_bwrap("bwrap")
 

@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.isolation import conda as programs
-from evalkit.isolation import platforms
+from evalkit.isolation import conda, platforms
 from evalkit.isolation.bwrap.installs import with_python
 from evalkit.isolation.bwrap.view import NAMESPACES, View, system_arguments
 from evalkit.isolation.host import KILLED, exit_code
@@ -44,7 +43,7 @@ class Bwrap:
 def find_bwrap() -> Path | None:
     if found := shutil.which("bwrap"):
         return Path(found).absolute()
-    prefix = programs.installed(PACKAGE)
+    prefix = conda.installed(PACKAGE)
     return prefix / "bin" / "bwrap" if prefix else None
 
 
@@ -53,7 +52,7 @@ def working_bwrap(backend: Backend) -> Bwrap:
     if sys.platform != "linux":
         raise IntegrityError("bwrap needs Linux. Start Docker, and use --sandbox docker.")
     try:
-        program = find_bwrap() or programs.install(PACKAGE) / "bin" / "bwrap"
+        program = find_bwrap() or conda.install(PACKAGE) / "bin" / "bwrap"
     except EvalkitError as cause:
         raise IntegrityError(f"bwrap is not installed, and evalkit {cause}") from cause
     argv = ["./bwrap"]

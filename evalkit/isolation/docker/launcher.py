@@ -15,7 +15,7 @@ from docker.errors import DockerException
 from requests import RequestException
 
 from evalkit.errors import IntegrityError
-from evalkit.isolation.docker import view as view
+from evalkit.isolation.docker import view
 from evalkit.isolation.docker.engine import Ownership, explained, open_engine, owning
 from evalkit.isolation.docker.images import own_image, shipped_image
 from evalkit.isolation.host import KILLED

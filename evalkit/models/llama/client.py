@@ -15,7 +15,7 @@ from evalkit.isolation.sandbox import Backend, Contents, Mount, SandboxSettings
 from evalkit.logs import log
 from evalkit.models.hosted.dialects import chat
 from evalkit.models.hosted.replies import read_openai
-from evalkit.models.llama import install as llama_install
+from evalkit.models.llama import install
 from evalkit.models.llama.batches import BATCH_TOKENS, Batch, batches, preparations
 from evalkit.models.llama.files import model_files
 from evalkit.models.llama.header import Header, read_header
@@ -84,15 +84,15 @@ def open_llama(spec: ModelSpec, settings: ModelSettings) -> "Iterator[Llama]":
     with open_sandbox(settings.sandbox, contents) as sandbox:
         if sandbox.image_id:
             details["image"] = sandbox.image_id
-        is_slow = llama_install.is_plain(Path(program)) if engine else not settings.sandbox.image
-        threads = str(llama_install.usable_cores())
+        is_slow = install.is_plain(Path(program)) if engine else not settings.sandbox.image
+        threads = str(install.usable_cores())
         identity = Identity(
             name=spec.name,
             fingerprint=digest("llama", backend, details),
             isolation="asserted" if sandbox.backend == "asserted" else "sandboxed",
             sandbox=sandbox.backend,
             gpu=settings.sandbox.gpu,
-            details=details | {"threads": threads} | ({"slow": llama_install.SLOW} if is_slow else {}),
+            details=details | {"threads": threads} | ({"slow": install.SLOW} if is_slow else {}),
             options=options,
         )
         argv = [program, "-m", mounts[0].target, "-t", threads, *flags]
@@ -103,10 +103,10 @@ def open_llama(spec: ModelSpec, settings: ModelSettings) -> "Iterator[Llama]":
 def _engine(backend: Backend, settings: SandboxSettings) -> tuple[str, list[Mount], dict[str, str]]:
     """The program, what a sandbox must hold for it, and its hashes. An image may bring its own."""
     if backend != "docker":
-        server = llama_install.find_or_install_server()
+        server = install.find_or_install_server()
         program = str(server)
-        mounts = [Mount(path, str(path)) for path in llama_install.install_paths(server)]
-    elif not settings.image and (fast := llama_install.fast_server()):
+        mounts = [Mount(path, str(path)) for path in install.install_paths(server)]
+    elif not settings.image and (fast := install.fast_server()):
         server, program, mounts = fast, "/engine/bin/llama-server", [Mount(fast.parent.parent, "/engine")]
     else:
         return "llama-server", [], {}
@@ -114,7 +114,7 @@ def _engine(backend: Backend, settings: SandboxSettings) -> tuple[str, list[Moun
         log.warning(
             "--gpu has no effect on evalkit's llama.cpp. Put a build for your GPU on PATH, or in --image."
         )
-    libraries = digest(*map(file_digest, llama_install.libraries(server)))
+    libraries = digest(*map(file_digest, install.libraries(server)))
     return program, mounts, {"server_sha256": file_digest(server), "libraries_digest": libraries}
 
 

@@ -77,7 +77,7 @@ def _from_hub(repo: str, wanted: str, revision: str | None) -> Path:
 def _fetch(repo: str, wanted: str, revision: str | None, folder: Path) -> None:
     import huggingface_hub as hub
 
-    from evalkit.models.llama import convert as llama_convert
+    from evalkit.models.llama import convert
 
     try:
         found = hub.model_info(repo, revision=revision)
@@ -90,12 +90,12 @@ def _fetch(repo: str, wanted: str, revision: str | None, folder: Path) -> None:
         if chosen := choose_gguf(names, wanted):
             download(_parts(chosen), folder)
             return
-        if not wanted and {*llama_convert.DESCRIPTIONS, llama_convert.WEIGHTS} <= set(names):
+        if not wanted and {*convert.DESCRIPTIONS, convert.WEIGHTS} <= set(names):
             source = folder / "source"
-            download(llama_convert.DESCRIPTIONS, source)
-            if llama_convert.can_convert(source):
-                download([llama_convert.WEIGHTS], source)
-                llama_convert.convert(source, folder / "model-Q8_0.gguf")
+            download(convert.DESCRIPTIONS, source)
+            if convert.can_convert(source):
+                download([convert.WEIGHTS], source)
+                convert.convert(source, folder / "model-Q8_0.gguf")
                 shutil.rmtree(source)
                 return
     except Exception as cause:  # the hub's errors, its HTTP client's and a damaged file's share no base
