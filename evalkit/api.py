@@ -222,7 +222,8 @@ def mean_features(
 ) -> dict[str, dict[str, float]]:
     """`{model: {feature: mean}}`, from a JSONL file or from dicts with model and response."""
     if isinstance(responses, str | os.PathLike):
-        return _features.mean_features(_features.read_responses([Path(responses)]))
+        with _as_a_call():
+            return _features.mean_features(_features.read_responses([Path(responses)]))
     return _features.mean_features((model, text) for model, text in _cells(responses, ("model", "response")))
 
 

@@ -60,6 +60,7 @@ def test_features_of_one_text_of_dicts_and_of_a_file_agree(tmp_path):
         (lambda: api.text_features(b"x"), "Give a string"),
         (lambda: api.text_features("x" * 2**21), "over the limit"),
         (lambda: api.mean_features([{"model": "m"}]), "row 1 has no text for response"),
+        (lambda: api.mean_features("x" * 400), "File name too long"),
     ],
 )
 def test_all_bad_input_raises_the_one_exception(call, cause):

@@ -5,13 +5,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from evalkit import __version__
-from evalkit.errors import EvalkitError
+from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.persona import assignments
 from evalkit.persona.analysis.history import enter, read_run, remember_run
 from evalkit.persona.formats.jobs import JudgeFiles
 from evalkit.persona.formats.layout import PersonaFolder
+from evalkit.persona.formats.receipt import ReviewReceipt
 from evalkit.persona.formats.results import RunRecord
 from evalkit.persona.judge import zone
+from evalkit.persona.judge.admission import receipt_for
 from evalkit.persona.spec import PersonaSpec
 from evalkit.persona.stored_settings import judge_settings, known_settings
 from evalkit.report.pages import write_report
@@ -19,6 +21,7 @@ from evalkit.runs.lock import folder_lock
 from evalkit.store.records import write_json
 
 _OF_THE_REVIEWS = ("sandbox", "gpu", "memory", "timeout", "context_tokens")
+_HOW_MADE = {"isolation", "model", "blind_sha256", "reviews_sha256", "prompt_sha256", "persona_sha256"}
 
 
 def rescore(root: Path, spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunRecord:
@@ -33,6 +36,8 @@ def rescore(root: Path, spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunR
             raise EvalkitError(
                 f"{root} no longer holds this run's reviews. Run its persona-eval command again."
             )
+        for files, receipt in zip(pulls, before.receipts, strict=True):
+            _require_same_reviews(files, receipt)
         job = assignments.judge_job(spec).model_copy(update={"pulls": pulls})
         remember_run(before)
         judged = zone.run(job)
@@ -63,3 +68,13 @@ def rescore(root: Path, spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunR
         write_json(folder.record, record)
         write_report(root, record)
     return record
+
+
+def _require_same_reviews(files: JudgeFiles, stored: ReviewReceipt) -> None:
+    """Reviews written since then, with a sound receipt, would pass under the run's model and isolation."""
+    found = receipt_for(files)
+    if not found or found.model_dump(include=_HOW_MADE) != stored.model_dump(include=_HOW_MADE):
+        raise IntegrityError(
+            f"{files.reviews} is not this run's own: its receipt was replaced or removed. "
+            "Run the persona-eval command again; finished calls are kept."
+        )

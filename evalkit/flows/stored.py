@@ -141,6 +141,10 @@ class Gate:
             )
         if not self.fail_if_worse:
             return None
+        if not comparison.substantive:
+            return GateError(
+                "there is nothing to hold to --fail-if-worse: no comment is substantive in both."
+            )
         if comparison.b.credible is False:
             return GateError(
                 f"{names_of(comparison)[1]} is not credible, so it passes no gate. Its warnings say why."

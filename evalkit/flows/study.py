@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from evalkit.errors import EvalkitError, IncompleteError, UsageError
+from evalkit.errors import EvalkitError, IncompleteError, UsageError, retry
 from evalkit.flows.persona import finish_member
 from evalkit.logs import warn
 from evalkit.models.model import fresh_mark
@@ -65,9 +65,8 @@ def dry_run(spec: StudySpec, warnings: Sequence[str] = ()) -> Estimate:
 def shortfall(record: StudyRecord, spec: StudySpec) -> EvalkitError | None:
     if not (failed := [cell for cell in record.cells if cell.error]):
         return None
-    again = "The same command, without --fresh," if spec.fresh else "The same command again"
     return IncompleteError(
-        f"calls failed in {len(failed)} of {len(record.cells)} cells. {again} makes only those left.\n"
+        f"calls failed in {len(failed)} of {len(record.cells)} cells. {retry(spec.fresh)}\n"
         f"The first, of {failed[0].model}: {failed[0].error}"
     )
 

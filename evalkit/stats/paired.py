@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from math import hypot, sqrt
 from statistics import NormalDist, fmean
 
-from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance
+from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance, widest
 from evalkit.stats.student import t_quantile
 
 Count = tuple[int, int]  # successes, of so many
@@ -23,7 +23,7 @@ def paired_difference(
     difference = sum(b - a for a, b in pairs if a is not None and b is not None) / len(pairs)
     worst = _interval([(b is True) - (a is not False) for a, b in pairs], clusters)
     best = _interval([(b is not False) - (a is True) for a, b in pairs], clusters)
-    return difference, (min(worst[0], best[0]), max(worst[1], best[1])) if worst and best else None
+    return difference, widest([worst, best])
 
 
 def mean_difference(

@@ -19,6 +19,11 @@ def share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
+def widest(intervals: Iterable[Interval | None]) -> Interval | None:
+    known = list(filter(None, intervals))
+    return (min(low for low, _ in known), max(high for _, high in known)) if known else None
+
+
 def cluster_sums(values: Sequence[float], clusters: Sequence[Hashable]) -> tuple[list[float], list[int]]:
     """Each cluster's total and size."""
     sizes = Counter(clusters)
@@ -96,10 +101,10 @@ def clears(sample: Sample, control: Sample) -> bool:
 
 
 def bounded_share_interval(outcomes: Sequence[bool | None], clusters: Sequence[Hashable]) -> Interval | None:
-    """The same, wide enough for every unknown (None) outcome to have gone either way."""
+    """`share_interval`, wide enough for every unknown (None) outcome to have gone either way."""
     worst = share_interval([outcome is True for outcome in outcomes], clusters)
     best = share_interval([outcome is not False for outcome in outcomes], clusters)
-    return (min(worst[0], best[0]), max(worst[1], best[1])) if worst and best else None
+    return widest([worst, best])
 
 
 def f1(precision: float, recall: float) -> float:

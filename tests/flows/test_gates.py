@@ -109,3 +109,18 @@ def test_the_reviewer_the_judge_and_the_decoy_all_get_a_comment_s_span(run, tmp_
     assert (json.loads(shown)["span"], result.scores[0].span, result.matched) == (2, 2, 1)
     assert prompt == ["The 2 lines under review:", "+    file = open(path)", "+    rows = parse(file)"]
     assert [decoy["span"] for decoy in read_lines(Path("run/blind/widgets-1.decoys.jsonl"))] == [2]
+
+
+@pytest.mark.parametrize("unrelated", ["[1-8]", "[1-7]"])
+def test_a_judge_that_fails_on_the_chance_control_does_not_make_a_run_credible(run, unrelated):
+    failing = SOUND.replace("|| echo", f"|| {{ [[ ${{BASH_REMATCH[1]}} != {unrelated} ]] && echo") + "; }"
+    failed = run("failed", review_cmd=FINDS, judge_cmd=failing)
+    assert (failed.recall, failed.controls.floor_recall, failed.credible) == (1, 0, False)
+    assert failed.warnings[0].startswith("Not credible: calls failed")
+    assert api.compare(failed, failed, fail_if_worse=True).exit_code == 3
+
+
+def test_a_comparison_of_no_comments_passes_no_gate(run, tmp_path):
+    praise = write_dataset(tmp_path, pull(1, [remark("Nice.", substantive=False)]))
+    empty = run("empty", dataset=praise, review_cmd="echo LGTM", judge_model="overlap")
+    assert [api.compare(empty, empty, fail_if_worse=gated).exit_code for gated in (False, True)] == [0, 3]

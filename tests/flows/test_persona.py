@@ -164,3 +164,12 @@ def test_one_number_in_two_repositories_is_two_pull_requests(run, tmp_path):
     ]
     assert result.recall_ci is not None
     assert api.compare(result, "eval-run").prs == 2
+
+
+def test_reviews_that_replaced_a_run_s_own_are_not_rescored_under_its_isolation(run):
+    run(outdir="out")
+    rescore = "judge", "out", "--judge-model", "overlap"
+    evalkit(*rescore)
+    files = max(Path("out/blind").glob("*.hunks.jsonl")), max(Path("out/reviews").glob("*.review.jsonl"))
+    evalkit("review", *files, "--broker-cmd", "echo The rows are parsed twice.")
+    assert "is not this run's own" in evalkit(*rescore, expect=70).stderr

@@ -5,7 +5,7 @@ from typing import Literal
 
 from evalkit.persona.formats.results import ReviewedRevision, RunRecord
 from evalkit.stats.paired import Count, ratio_difference
-from evalkit.stats.proportions import Interval
+from evalkit.stats.proportions import Interval, widest
 from evalkit.store.records import Record
 
 Verdict = Literal["better", "worse", "cannot tell"]
@@ -38,7 +38,7 @@ def precision_change(a: RunRecord, b: RunRecord) -> PrecisionChange:
     difference, _ = ratio_difference(counts(first, lucky=False), counts(second, lucky=False))
     _, worst = ratio_difference(counts(first, lucky=True), counts(second, lucky=False))
     _, best = ratio_difference(counts(first, lucky=False), counts(second, lucky=True))
-    interval = (min(worst[0], best[0]), max(worst[1], best[1])) if worst and best else None
+    interval = widest([worst, best])
     failed = any(one.error for run in (a, b) for one in run.revisions)
     return PrecisionChange(
         verdict="cannot tell" if failed else verdict_of(interval, a, b)[0],

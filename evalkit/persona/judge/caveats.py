@@ -8,6 +8,7 @@ from evalkit.persona.formats.lines import Review
 from evalkit.persona.formats.receipt import ReviewReceipt
 from evalkit.persona.formats.results import NOT_CREDIBLE, OVERLAP_JUDGED, SELF_JUDGED, Summary
 from evalkit.persona.judge.agents import agent_warnings
+from evalkit.persona.judge.controls import Measured
 from evalkit.persona.judge.summary import Found
 
 FALSE_ALARM_LIMIT = 0.75  # some decoys do deserve a comment, so only a high rate is telling
@@ -21,9 +22,8 @@ _TROUBLE = re.compile(
 def with_caveats(
     summary: Summary, receipts: Sequence[ReviewReceipt], found: Found, *, calibrated: bool
 ) -> Summary:
-    uncleared = found.measured.uncleared
     warnings = (
-        *([_why_not_credible(summary, uncleared)] if uncleared else []),
+        *([_why_not_credible(summary, found.measured)] if found.measured.uncleared else []),
         *_control_warnings(summary),
         *found.warnings,
         *_other_warnings(summary, calibrated),
@@ -33,14 +33,14 @@ def with_caveats(
     return summary.model_copy(update={"warnings": warnings, "notes": notes})
 
 
-def _why_not_credible(summary: Summary, uncleared: Sequence[str]) -> str:
+def _why_not_credible(summary: Summary, measured: Measured) -> str:
     controls = summary.controls
     if controls.floor_recall is None:
         return (
             f"{NOT_CREDIBLE} the floor could not be measured, because calls failed. Run the same "
             "command again."
         )
-    if summary.unscored:
+    if summary.unscored or measured.failures:
         return (
             f"{NOT_CREDIBLE} calls failed, and the rest do not show a recall above the floor and chance. "
             "Run the same command again."
@@ -55,7 +55,7 @@ def _why_not_credible(summary: Summary, uncleared: Sequence[str]) -> str:
     is_above = (summary.recall or 0) > 1.5 * max(controls.floor_recall, controls.chance_recall or 0)
     return (
         f"{NOT_CREDIBLE} a recall of {summary.recall or 0:.0%} is not clearly above "
-        f"{' or '.join(rivals[name] for name in uncleared)}. "
+        f"{' or '.join(rivals[name] for name in measured.uncleared or ())}. "
         + (
             "More PRs may show that it is."
             if is_above

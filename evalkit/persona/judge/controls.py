@@ -72,7 +72,8 @@ def measure(
         floor_comments=len(floors[best].outcomes) if best else 0,
     ).model_copy(update=_lift(scores, counted, plain.matched) if plain.matched else {})
     recall = _sample((item, scores[item].match is True) for item in counted)
-    short = uncleared(recall, floors[best] if best else None, chance) if recall else None
+    highest = max(filter(None, map(_at_most, mindless.values())), key=lambda one: one.mean) if best else None
+    short = uncleared(recall, highest, _at_most(unrelated)) if recall else None
     failures = [reason for one in (unrelated, *mindless.values(), plain) for reason in one.failures]
     return Measured(controls, plain.matched, failures, short)
 
@@ -83,6 +84,12 @@ def name_of(item: Target) -> object:
 
 def _sample(outcomes: Iterable[tuple[Target, bool | None]]) -> Sample | None:
     return Sample.of((outcome, item.stem) for item, outcome in outcomes)
+
+
+def _at_most(control: Outcomes) -> Sample | None:
+    """Where the judge failed, an unknown outcome counts as a match, so that no failure lowers the bar."""
+    unknown = True if control.failures else None
+    return _sample((item, unknown if said is None else said) for item, said in control.matched.items())
 
 
 def _floors(judge: Judge, items: Sequence[Target]) -> dict[str, Outcomes]:

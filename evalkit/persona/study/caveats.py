@@ -1,9 +1,7 @@
 """Why a study's table may not be what it seems (warnings), and how to read it (notes)."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
-from evalkit.errors import EvalkitError
 from evalkit.names import listed
 from evalkit.persona.formats.jobs import JudgeJob
 from evalkit.persona.formats.results import OVERLAP_JUDGED
@@ -15,14 +13,6 @@ _LEAST_KAPPA = 0.4
 
 def cell_name(cell: Cell) -> str:
     return f"{cell.persona} on {cell.model}" if cell.persona else f"{cell.model} alone"
-
-
-@contextmanager
-def naming(place: str) -> Iterator[None]:
-    try:
-        yield
-    except EvalkitError as cause:
-        raise type(cause)(f"{place}: {cause}") from cause
 
 
 def of_the_file(study: Study) -> Iterator[str]:

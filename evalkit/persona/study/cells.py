@@ -7,7 +7,7 @@ from statistics import fmean
 from evalkit.persona.study.results import Cell, Repeat
 from evalkit.persona.study.samples import Pairing, Samples
 from evalkit.stats.paired import mean_difference
-from evalkit.stats.proportions import Interval, share, share_interval
+from evalkit.stats.proportions import share, share_interval, widest
 from evalkit.stats.ranking import Entrant, rank
 
 
@@ -73,10 +73,10 @@ def _cell(samples: Samples, pairing: Pairing) -> Cell:
     figures = {
         "recall": fmean(low),
         "recall_upper": fmean(high),
-        "recall_ci": _widest(share_interval(shares, samples.pulls) for shares in (low, high)),
+        "recall_ci": widest(share_interval(shares, samples.pulls) for shares in (low, high)),
         "credible": all(one.credible for one in summaries),
         "precision": share(sum(one.findings_matched or 0 for one in summaries), findings),
-        "precision_ci": _widest(one.precision_ci for one in summaries),
+        "precision_ci": widest(one.precision_ci for one in summaries),
         "false_alarm_rate": _mean(one.controls.false_alarm_rate for one in summaries),
         "cost_per_review": cost and cost / sum(one.reviewed.calls for one in own),
         "seconds_per_review": _mean(one.reviewed.seconds for one in own),
@@ -102,8 +102,3 @@ def by_reviewer(samples: Samples, shares: Sequence[float]) -> dict[str, float]:
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
-
-
-def _widest(intervals: Iterable[Interval | None]) -> Interval | None:
-    known = list(filter(None, intervals))
-    return (min(low for low, _ in known), max(high for _, high in known)) if known else None

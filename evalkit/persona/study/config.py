@@ -122,7 +122,7 @@ class _Reader:
                     f"{place}, {key}: there is no {absent}. Paths start from {self.path.name}'s folder."
                 )
             return paths
-        with _at(f"{place}, {key}"):
+        with naming(f"{place}, {key}"):
             if key == "prs":
                 parse_pull_list(",".join(texts))
             if key == "reviewer":
@@ -148,7 +148,7 @@ class _Reader:
         if not (isinstance(entry, str) and entry.strip() and "\0" not in entry):
             raise EvalkitError(f'{place}: name its file in quotes, like "careful.md".')
         file = toml_file.file_beside(self.path, entry.strip(), place)
-        with _at(place):
+        with naming(place):
             return file.absolute(), read_persona(file)
 
     def reviewer(self, given: object, place: str) -> Entry | None:
@@ -192,11 +192,11 @@ class _Reader:
 
 
 @contextmanager
-def _at(place: str) -> Iterator[None]:
+def naming(place: str) -> Iterator[None]:
     try:
         yield
     except EvalkitError as cause:
-        raise EvalkitError(f"{place}: {cause}") from cause
+        raise type(cause)(f"{place}: {cause}") from cause
 
 
 def _as_pairs(options: ModelOptions) -> tuple[str, ...]:

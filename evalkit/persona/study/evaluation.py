@@ -18,7 +18,7 @@ from evalkit.persona.plan import Evaluation
 from evalkit.persona.spec import PersonaSpec
 from evalkit.persona.study import caveats, votes
 from evalkit.persona.study.cells import ranked_cells
-from evalkit.persona.study.config import Study
+from evalkit.persona.study.config import Study, naming
 from evalkit.persona.study.folder import StudyFolder
 from evalkit.persona.study.likeness import likenesses
 from evalkit.persona.study.results import StudyRecord
@@ -77,11 +77,11 @@ class Plan:
         study = self.study
         with open_batch(self.folder, self.prep, self.judge, fresh, study.path.absolute().parent) as batch:
             for name, (path, _) in study.personas.items():
-                with caveats.naming(f"{study.path}, personas.{name}"):
+                with naming(f"{study.path}, personas.{name}"):
                     batch.hand_over(path, self.folder.scrubbed(name))
             for name, one in study.models.items():
                 if system := one.model.options.system:
-                    with caveats.naming(f"{study.path}, models.{name}"):
+                    with naming(f"{study.path}, models.{name}"):
                         batch.hand_over(None, None, system.text)
             batch.prep.stop()
             pairings = [
