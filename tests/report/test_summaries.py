@@ -123,9 +123,14 @@ def test_a_bench_leads_with_its_widest_clear_gap_unless_calls_failed(capsys):
 
 
 @pytest.mark.parametrize(
-    ("statuses", "precision", "shown"),
-    [(HALF, 0.25, "25%"), ((*HALF, "unscored"), 0.25, "at least 25%"), (["unscored"], 0, "unknown")],
+    ("statuses", "unjudged", "precision", "shown"),
+    [
+        (HALF, 0, 0.25, "25%"),
+        (HALF, 1, 0.25, "at least 25%"),
+        ((*HALF, "unscored"), 0, 0.25, "at least 25%"),
+        (["unscored"], 0, 0, "unknown"),
+    ],
 )
-def test_the_history_gives_no_exact_precision_after_failed_calls(statuses, precision, shown):
-    (entry,) = history_of(persona_run(statuses, precision=precision)).runs
+def test_the_history_gives_no_exact_precision_after_failed_calls(statuses, unjudged, precision, shown):
+    (entry,) = history_of(persona_run(statuses, precision=precision, findings_unscored=unjudged)).runs
     assert past.precision(entry) == f", precision {shown}"

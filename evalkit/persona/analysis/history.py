@@ -41,6 +41,7 @@ class Entry(Record):
     credible: bool | None = None
     task: Task = "hunk"
     precision: float | None = None
+    findings_unscored: int | None = None
     pulls: tuple[str, ...] = ()  # `repo#pr`, where there are several repositories
     series: str | None = None  # the same for runs that `compare` can pair
     settings: dict[str, str] | None = None  # a short digest of each
@@ -126,6 +127,7 @@ def _entry(run: RunRecord) -> Entry:
         credible=summary.credible,
         task=summary.task,
         precision=summary.precision,
+        findings_unscored=summary.findings_unscored,
         pulls=tuple(sorted(f"{pull.repo}#{pull.pr}" for pull in summary.per_pr)) if several else (),
         series=_series(run),
         settings={name: settings_digest({name: one})[:8] for name, one in known_settings(run).items()},

@@ -39,6 +39,7 @@ def freeze(
     persona: Persona | None = None,
     prompt_sha256: str = "",
     budget: Budget | None = None,
+    own_prompt: str | None = None,
 ) -> None:
     files, digests = pull.files, {}
     for role, path in review_files(files.reviews).items():
@@ -67,6 +68,7 @@ def freeze(
         persona_sha256=text_digest(persona.text) if persona else None,
         persona=persona,
         system=model.options.system.text if model.options.system else None,
+        own_prompt=own_prompt,
         budget=budget,
         trees=pull.trees.lines if pull.trees else None,
         gateway=GatewayUse.of([line.exchange for line in pull.exchanges]) if model.gateway else None,

@@ -27,6 +27,7 @@ class ReviewReceipt(Receipt):
     persona_sha256: str | None
     persona: Persona | None
     system: str | None = Field(None, exclude_if=is_none)  # the system prompt
+    own_prompt: str | None = Field(None, exclude_if=is_none)  # what --review-prompt gave
     budget: Budget | None = Field(None, exclude_if=is_none)  # only the whole-PR task has one
     trees: tuple[BlindTree, ...] | None = Field(None, exclude_if=is_none)  # under --tree
     gateway: GatewayUse | None = Field(None, exclude_if=is_none)

@@ -86,8 +86,10 @@ def run_each(job: JudgeJobs) -> Iterator[Judged]:
 
 def _require_sound(job: JudgeJob, pulls: Sequence[Admitted[Target]], cache: Path) -> None:
     for pull in pulls:
-        system, truths = pull.receipt.system if pull.receipt else None, [item.truth for item in pull.items]
-        check_instructions(pull.items[0].stem, "system prompt", system, truths)
+        if pull.receipt:
+            stem, truths = pull.items[0].stem, [item.truth for item in pull.items]
+            check_instructions(stem, "system prompt", pull.receipt.system, truths)
+            check_instructions(stem, "review prompt", pull.receipt.own_prompt, truths)
         admit_extras(pull)
     inputs = [path for pull in pulls for path in pull.sources]
     prompts = job.judge.prompts.glob("*.md") if job.judge.prompts else ()
@@ -140,9 +142,10 @@ def _judged(
         "warnings": (*summary.warnings, *warnings, *judge.warnings),
         "notes": (*summary.notes, *notes),
     }
+    no_instructions = dict.fromkeys(("persona", "system", "own_prompt"))
     return Judged(
         summary=summary.model_copy(update=added),
-        receipts=tuple(receipt.model_copy(update={"persona": None, "system": None}) for receipt in receipts),
+        receipts=tuple(receipt.model_copy(update=no_instructions) for receipt in receipts),
         decoys=found.decoys,
         exchanges=tuple(shown_exchanges(pulls, summary.gateway)),
         calibration_sha256=text_digest(calibration.model_dump_json()) if calibration else None,

@@ -84,9 +84,10 @@ def _review(job: ReviewJob, task: HunkTask | WholeTask, runner: Runner) -> Revie
         Framing(job, persona.text if persona else None, runner.model.context_tokens), runner
     )
     identity = runner.model.identity
-    prompt_sha256 = text_digest(task.template.template)
+    prompt = task.template.template
+    prompt_sha256 = text_digest(prompt)
     for pull in pulls:
-        freeze(pull, identity, persona, prompt_sha256, job.budget)
+        freeze(pull, identity, persona, prompt_sha256, job.budget, prompt if job.prompt else None)
     errors = [error for pull in pulls for error in pull.errors]
     spent = Spent.of(identity, runner.meter)
     return Reviewed(

@@ -67,7 +67,8 @@ def reuse(use: PullUse) -> str:
 
 
 def precision(run: Entry) -> str:
-    return "" if run.precision is None else f", precision {figures.at_least(run.precision, run.unscored)}"
+    failures = run.unscored + (run.findings_unscored or 0)
+    return "" if run.precision is None else f", precision {figures.at_least(run.precision, failures)}"
 
 
 def changes(run: Entry) -> str:

@@ -207,6 +207,22 @@ def test_the_three_commands_give_the_whole_run_s_result(tmp_path):
     assert "same --task" in evalkit(*judging, cwd=tmp_path, expect=70).stderr
 
 
+@pytest.mark.parametrize(("task", "blind"), [("hunk", "hunks"), ("pr", "pull")])
+def test_the_judge_refuses_a_prompt_that_quotes_a_comment_and_that_prep_never_saw(tmp_path, task, blind):
+    dataset = write_dataset(tmp_path, pull(1, [comment(1, body=SENTENCE)]))
+    evalkit("prep", "--dataset", dataset, "--task", task, cwd=tmp_path)
+
+    def judged(advice, expect):
+        (tmp_path / "prompt.md").write_text(f"$persona $context $hunk $diff\n{advice}")
+        flags = "--review-cmd", "echo src/a.py:20: Hm.", "--review-prompt", "prompt.md"
+        evalkit("review", f"blind/widgets-1.{blind}.jsonl", "out.jsonl", *flags, cwd=tmp_path)
+        files = "out.jsonl", "truth/widgets-1.jsonl", "scores.jsonl"
+        return evalkit("judge", *files, "--judge-model", "overlap", cwd=tmp_path, expect=expect)
+
+    judged("Be terse.", 0)
+    assert "the review prompt quotes the comment" in judged(f"For example: {SENTENCE}", 70).stderr
+
+
 @pytest.mark.parametrize(
     "flags",
     [
