@@ -110,8 +110,8 @@ def _key_by_key(source: str) -> dict[str, object] | None:
         key, _, text = entry.partition(":")
         try:
             (value,) = _yaml(entry).values()
-        except ValueError:
-            if _ours(key):
+        except ValueError as error:
+            if _ours(key) or isinstance(error.__cause__, RecursionError):  # endless nesting is no free text
                 return None
             value = text.strip()
         fields[_ours(key) or key.strip()] = value
