@@ -64,7 +64,6 @@ class Carrier:
             self.tell(END, number)
 
     def run(self, listener: socket.socket) -> None:
-        self.tell(READY, 0)
         threading.Thread(target=self.accept, args=(listener,), daemon=True).start()
         while len(header := self.inward.read(HEADER.size)) == HEADER.size:
             _, number, size = HEADER.unpack(header)
@@ -74,6 +73,7 @@ class Carrier:
 
 def main(port: str, inward: str = "0", outward: str = "1", *program: str) -> None:
     listener = socket.create_server(("127.0.0.1", int(port)), backlog=1024)
+    os.write(int(outward), HEADER.pack(READY, 0, 0))  # before PROGRAM, whose end takes the sandbox with it
     if program:
         if child := os.fork():
             os.waitpid(child, 0)
