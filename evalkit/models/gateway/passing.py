@@ -7,10 +7,10 @@ from typing import Any
 from pydantic_core import from_json
 
 from evalkit.models.gateway.minutes import Minutes
-from evalkit.models.gateway.routes import Route
+from evalkit.models.gateway.routes import Route, broken_answer
 from evalkit.models.gateway.upstream import Answer
 from evalkit.models.gateway.wire import Wire
-from evalkit.models.model import CallFailed, ProviderFailed
+from evalkit.models.model import CallFailed
 
 
 def passed_on(
@@ -29,7 +29,7 @@ def passed_on(
             return route.joined(events), None
         except (ValueError, LookupError, TypeError, AttributeError) as cause:
             why = str(cause)[:300]
-    return None, ProviderFailed(f"the model's answer is broken: {why}", "Check the provider.", may_pass=True)
+    return None, broken_answer(why)
 
 
 def _relayed(wire: Wire, events: Iterable[bytes], minutes: Minutes, wants_usage: bool) -> Iterator[Any]:

@@ -14,7 +14,7 @@ from evalkit.models.hosted.replies import (
     read_anthropic,
     read_openai,
 )
-from evalkit.models.model import CallFailed
+from evalkit.models.model import CallFailed, ProviderFailed
 from evalkit.models.options import OFF, ModelOptions, merged
 
 Body = dict[str, Any]
@@ -69,7 +69,11 @@ class Route:
         try:
             return self.read(answer | {"usage": None}).fault_in_turn()
         except (LookupError, TypeError, AttributeError, ValueError):
-            return None  # what it is worth is the agent's to tell
+            return broken_answer("it is no chat reply")
+
+
+def broken_answer(why: str) -> ProviderFailed:
+    return ProviderFailed(f"the model's answer is broken: {why}", "Check the provider.", may_pass=True)
 
 
 def _without_memory(body: Body, own_ids: Container[str]) -> None:

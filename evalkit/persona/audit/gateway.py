@@ -27,6 +27,7 @@ _BUDGET = 20
 _MARK = "chosen-by-the-agent"
 _HELLO = [{"role": "user", "content": "Hello"}]
 _CHAT, _RESPONSES, _MESSAGES = "/v1/chat/completions", "/v1/responses", "/v1/messages"
+_EMPTY_REPLY: dict[str, object] = {"choices": [{"message": {}}], "output": [], "content": []}  # on each route
 
 
 class _Echo(ThreadingHTTPServer):
@@ -39,7 +40,7 @@ class _Echoing(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         self.server.calls += 1
         sent = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        answer = json.dumps({"sent": [self.path, str(self.headers), sent]}).encode()
+        answer = json.dumps({**_EMPTY_REPLY, "sent": [self.path, str(self.headers), sent]}).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()

@@ -10,7 +10,7 @@ import pytest
 from evalkit import limits
 from evalkit.errors import EvalkitError, IncompleteError, UsageError
 from evalkit.models.gateway.desk import SPARE_REQUESTS
-from evalkit.models.model import CallFailed, ModelSettings, Request
+from evalkit.models.model import CallFailed, ModelSettings, ProviderFailed, Request
 from evalkit.models.options import ModelOptions
 from evalkit.models.roles import open_subject
 from evalkit.models.spec import ModelSpec, parse_model
@@ -150,6 +150,23 @@ def test_what_an_agent_prints_after_its_model_failed_is_no_review(last, request_
     with agent(in_turn("fine", last)) as (review, _), pytest.raises(CallFailed, match="last call") as raised:
         review(CHAT, request_)
     assert raised.value.paid_for.tokens_in == 11
+
+
+@pytest.mark.parametrize("request_", [CHAT, MESSAGES, RESPONSES], ids=["chat", "messages", "responses"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        {},
+        {"detail": "Sign in"},
+        {"choices": [], "output": None},
+        {"choices": [1], "content": 1, "output": [1]},
+    ],
+)
+def test_json_that_is_no_reply_fails_the_review_unless_a_later_call_is_answered(body, request_):
+    with agent(in_turn(Raw(200, body), "fine", Raw(200, body)), kind_of(request_)) as (review, _):
+        assert review(request_, request_).exchange.turns[0].error
+        with pytest.raises(ProviderFailed, match=r"last call.*no chat reply"):
+            review(request_)
 
 
 def kind_of(request):
