@@ -222,6 +222,18 @@ def test_the_whole_pr_task_shows_precision_and_commands_start_from_the_file_s_fo
     assert run({}, {"lint": {"cmd": "sh lint.sh"}}, task="pr", flags={"dry_run": True}).review.calls == 0
 
 
+def test_a_model_that_crashes_on_the_prs_where_it_is_noisy_claims_no_least_precision(run, tmp_path):
+    right, noisy = (whole.prints(*(whole.finding(n, 2, "src/a0.py") for n in ns)) for ns in ([0], [0, 8, 9]))
+    models = {
+        name: {"cmd": f"if grep -q '= 6' pull.json; then {hard}; else {right}; fi"}
+        for name, hard in (("finishes", noisy), ("crashes", "exit 2"))
+    }
+    assert run({}, models, task="pr").exit_code == 75
+    rows = (tmp_path / "out/cells.md").read_text().splitlines()
+    for name, shown in (("finishes", "| 75% |"), ("crashes", "| 100% so far |")):
+        assert any(name in row and shown in row for row in rows)
+
+
 def test_users_names_stay_text_and_get_folders_of_their_own(run, tmp_path):
     names = "=1+1", "<b>@octocat</b>", "../up", "A", "a"
     result = run(dict.fromkeys(names, "Look for bug0."), pulls=[flawed_pull(1, [0])])

@@ -126,8 +126,8 @@ def test_a_bench_leads_with_its_widest_clear_gap_unless_calls_failed(capsys):
     ("statuses", "unjudged", "precision", "shown"),
     [
         (HALF, 0, 0.25, "25%"),
-        (HALF, 1, 0.25, "at least 25%"),
-        ((*HALF, "unscored"), 0, 0.25, "at least 25%"),
+        (HALF, 1, 0.25, "25% so far"),
+        ((*HALF, "unscored"), 0, 0.25, "25% so far"),  # the missing review's findings could lower it
         (["unscored"], 0, 0, "unknown"),
     ],
 )

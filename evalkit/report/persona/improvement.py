@@ -29,7 +29,7 @@ def print_improved(found: Improved, *, fresh: bool = False) -> None:
             name,
             figures.at_least(recall, found.failed_calls)
             + (", not credible" if one.credible is False else ""),
-            figures.at_least(one.precision, found.failed_calls)
+            figures.so_far(one.precision, found.failed_calls)
             if whole
             else figures.percent(one.false_alarm_rate),
             figures.percent(one.dev_recall),

@@ -68,7 +68,7 @@ def reuse(use: PullUse) -> str:
 
 def precision(run: Entry) -> str:
     failures = run.unscored + (run.findings_unscored or 0)
-    return "" if run.precision is None else f", precision {figures.at_least(run.precision, failures)}"
+    return "" if run.precision is None else f", precision {figures.so_far(run.precision, failures)}"
 
 
 def changes(run: Entry) -> str:

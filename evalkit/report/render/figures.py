@@ -15,6 +15,13 @@ def at_least(share: float | None, failures: int) -> str:
     return f"at least {percent(share)}" if share else "unknown"
 
 
+def so_far(precision: float | None, failures: int) -> str:
+    """No bound holds: a missing verdict could raise it, and a missing review's findings could lower it."""
+    if not failures:
+        return percent(precision)
+    return f"{percent(precision)} so far" if precision else "unknown"
+
+
 def interval(bounds: tuple[float, float] | None) -> str:
     return NO_FIGURE if bounds is None else f"{bounds[0] * 100:.0f}–{bounds[1] * 100:.0f}%"
 

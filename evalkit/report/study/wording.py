@@ -105,7 +105,7 @@ def columns(study: StudyRecord) -> dict[str, Callable[[Cell], str]]:
     """After the recall and its interval."""
     found: dict[str, Callable[[Cell], str]] = {"Repeats": between_repeats} if study.repeats > 1 else {}
     if study.task == "pr":
-        found["Precision"] = lambda cell: figures.at_least(cell.precision, cell.failed_calls)
+        found["Precision"] = lambda cell: figures.so_far(cell.precision, cell.failed_calls)
     else:
         found["False alarms"] = lambda cell: figures.percent(cell.false_alarm_rate)
     found["Cost"] = lambda cell: figures.NO_FIGURE if cell.recall is None else dollars(cell.cost_per_review)
