@@ -7,52 +7,43 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from evalkit.bundled import PACKAGE
+from evalkit import api
 from evalkit.cli.main import app
+from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, StudyKeywords
 from evalkit.persona.assignments import review_job
 from evalkit.persona.spec import PersonaSpec
 from evalkit.store import home
 from tests.support.cli import evalkit_json
 from tests.support.github import GitHubStandIn, comment
-from tests.support.machine import CHECKOUT
+from tests.support.released import FROZEN, changed, leaves
 from tests.support.runs import write_lines
 
-FROZEN = CHECKOUT / "tests" / "frozen"
 FLAGS, KEYS = (json.loads((FROZEN / "surface" / name).read_text()) for name in ("flags.json", "keys.json"))
+SECOND_FLAGS, SECOND_API = (
+    json.loads((FROZEN / "994453c" / name).read_text()) for name in ("flags.json", "api.json")
+)
+KEYWORDS = {"persona_eval": PersonaKeywords, "study": StudyKeywords, "bench_run": BenchKeywords}
 CLOSED = "@http://127.0.0.1:9/v1"  # so every answer has to come from a cache
-
-
-def leaves(value, path=()):
-    if isinstance(value, dict | list):
-        for key, one in value.items() if isinstance(value, dict) else enumerate(value):
-            yield (*path, key), None if isinstance(one, dict | list) else one
-            yield from leaves(one, (*path, key))
-
-
-def changed(released, now, *, apart_from):
-    """Wording may change, and so may the ids."""
-    found = dict(leaves(now))
-    return [
-        path
-        for path, value in leaves(released)
-        if path[0] not in apart_from and found.get(path, "absent") != pytest.approx(value)
-    ]
 
 
 @pytest.fixture
 def frozen(tmp_path, monkeypatch):
-    shutil.copytree(FROZEN, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(FROZEN, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("994453c"))
     monkeypatch.chdir(tmp_path / "persona")
     shutil.copy("run/blind/persona.md", "kept.md")
     return tmp_path
 
 
-@pytest.mark.parametrize("name", FLAGS)
-def test_its_flags_keep_their_variables_and_defaults(name):
+def flags_of(name):
     command = get_command(app)
     for word in name.split():
         command = command.commands[word]
-    now = {flag: one for one in command.params for flag in (*one.opts, *one.secondary_opts)}
+    return {flag: option for option in command.params for flag in (*option.opts, *option.secondary_opts)}
+
+
+@pytest.mark.parametrize("name", FLAGS)
+def test_its_flags_keep_their_variables_and_defaults(name):
+    now = flags_of(name)
     for flag, released in FLAGS[name].items():
         default = now[flag].default
         if flag == "--context-chars":  # its default depends on the task
@@ -60,6 +51,20 @@ def test_its_flags_keep_their_variables_and_defaults(name):
         assert (str(default) if isinstance(default, Path) else default) == released["default"]
         # GitHub's address is read where it is used, which the next test relies on.
         assert flag == "--github-url" or now[flag].envvar == released["variable"]
+
+
+@pytest.mark.parametrize("name", SECOND_FLAGS)
+def test_the_second_release_s_flags_keep_their_variables_and_defaults(name):
+    now = flags_of(name)
+    for flag, released in SECOND_FLAGS[name].items():
+        default = json.loads(json.dumps(now[flag].default, default=str))
+        assert {"variable": now[flag].envvar, "default": default} == released, flag
+
+
+def test_the_second_release_s_api_keeps_its_names_and_keywords():
+    assert set(SECOND_API["names"]) <= set(api.__all__)
+    for function, keywords in KEYWORDS.items():
+        assert set(SECOND_API[function]) <= set(keywords.__annotations__)
 
 
 @pytest.mark.parametrize("command", KEYS, ids=lambda command: " ".join(command.split()[:2]))
@@ -85,7 +90,7 @@ def test_its_persona_eval_resumes_from_its_caches_to_the_same_figures(frozen):
         *("persona-eval", "--repo", "example-org/shelfmark", "--reviewer", "example-reviewer"),
         *("--prs", "101,104", "--outdir", "run", "--persona", "kept.md", "--no-check-judge"),
         # The floor is new, and would take calls. So would today's prompts.
-        *("--controls", "none", "--judge-prompts", PACKAGE / "persona" / "judge" / "templates" / "v1"),
+        *("--controls", "none", "--judge-prompts", frozen / "calls" / "prompts"),
         *("--review-model", f"openai:reviewer{CLOSED}", "--judge-model", f"openai:judge{CLOSED}"),
     )
     released = json.loads((frozen / "calls" / "persona-eval.json").read_text())

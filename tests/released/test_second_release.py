@@ -1,0 +1,79 @@
+"""What 994453c stored opens whole, and its runs resume without a call to any model."""
+
+import json
+import shlex
+import shutil
+
+import pytest
+
+from evalkit import api
+from evalkit.store import home
+from tests.support.cli import evalkit, evalkit_json
+from tests.support.released import FROZEN, changed
+
+RELEASE = FROZEN / "994453c"
+PRINTED = json.loads((RELEASE / "printed.json").read_text())
+RESUMABLE = "hunks", "whole", "posted", "github-hunks", "github-whole", "hunks-study", "whole-study"
+WORDING = "warnings", "notes"
+
+
+@pytest.fixture(autouse=True)
+def frozen(tmp_path, monkeypatch):
+    shutil.copytree(RELEASE, tmp_path, symlinks=True, dirs_exist_ok=True)
+    shutil.copytree(RELEASE / "cache", home.cache_home(), dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+def run_again(name):
+    return evalkit_json(*shlex.split(PRINTED[name]["command"]), expect=PRINTED[name]["exit_code"])
+
+
+@pytest.mark.parametrize("name", [*RESUMABLE, "agent"])
+def test_a_stored_run_opens_with_all_that_it_printed(name):
+    loaded = api.load_run(name)
+    assert changed(PRINTED[name]["json"], loaded.model_dump(mode="json"), apart_from=()) == []
+
+
+@pytest.mark.parametrize("name", [*RESUMABLE, "agent"])
+@pytest.mark.slow
+def test_a_stored_run_gives_a_page(name, tmp_path):
+    evalkit("report", name)
+    assert "acme/widgets" in (tmp_path / name / "report.html").read_text()
+
+
+@pytest.mark.parametrize("name", RESUMABLE)
+@pytest.mark.slow
+def test_a_run_resumes_to_the_same_figures_without_a_call(name):
+    now = run_again(name)
+    assert now["calls"]["made"] == 0
+    assert changed(PRINTED[name]["json"], now, apart_from=("calls", *WORDING)) == []
+
+
+@pytest.mark.parametrize("name", ["calibrate", "built-shown", "compare-hunks", "compare-whole", "history"])
+@pytest.mark.slow
+def test_a_command_that_reads_stored_files_prints_the_same(name):
+    assert changed(PRINTED[name]["json"], run_again(name), apart_from=WORDING) == []
+
+
+@pytest.mark.parametrize("name", ["hunks", "whole"])
+@pytest.mark.slow
+def test_a_baseline_is_compared_with_a_run_of_today(name):
+    run_again(name)
+    comparison = evalkit_json("compare", f"{name}.baseline.json", name)
+    assert (comparison["difference"], comparison["substantive"], comparison["changed"]) == (0, 8, [])
+
+
+@pytest.mark.slow
+def test_an_agent_s_run_is_judged_again_with_its_tree_and_exchanges(tmp_path):
+    judge = "--judge-model", "openai:judge@http://127.0.0.1:9/v1"
+    prices = "--judge-option", "price_in=1", "--judge-option", "price_out=2"
+    now, released = evalkit_json("judge", "agent", *judge, *prices), PRINTED["agent"]["json"]
+    for key in ("recall", "precision", "tree", "gateway", "isolation"):
+        assert now[key] == released[key]
+    assert "What is wrong with the helper?" in (tmp_path / "agent" / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_built_dataset_keeps_its_triage():
+    shown = evalkit_json("dataset", "show", "built.jsonl")
+    assert (shown["comments"], shown["triaged"], shown["substantive"]) == (7, 7, 6)
