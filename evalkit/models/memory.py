@@ -13,6 +13,28 @@ from evalkit.store.digests import digest
 T = TypeVar("T")
 
 
+def call_key(model: Identity, request: Request) -> str:
+    """Return the key under which this model's answer to this request is cached.
+
+    The names below are part of every stored key, so they stay as they are when a field is renamed.
+    A new field must be None by default, which leaves it out and keeps the older keys valid.
+    """
+    asked = {
+        "prompt": request.prompt,
+        "files": request.files,
+        "max_tokens": request.max_tokens,
+        "schema": request.schema,
+        "greedy": request.greedy,
+        "temperature": request.temperature,
+        "seed": request.seed,
+        "as_linter": request.as_linter,
+        "tree": request.tree,
+        "repeat": request.repeat,
+    }
+    given = {name: value for name, value in asked.items() if value is not None}
+    return digest(model.fingerprint, given, *model.call_rules)
+
+
 class Recalled(NamedTuple, Generic[T]):
     reply: Reply
     result: T
@@ -30,13 +52,7 @@ class Memory(Generic[T]):
     earlier_limits: tuple[int, ...]  # that the first release, which kept the limit in every key, may have had
 
     def key(self, max_tokens: int | None) -> str:
-        fields = vars(replace(self.request, max_tokens=max_tokens))
-        asked = {
-            name: value
-            for name, value in fields.items()
-            if value is not None and name not in ("firm", "shared")
-        }
-        return digest(self.model.fingerprint, asked, *self.model.call_rules)
+        return call_key(self.model, replace(self.request, max_tokens=max_tokens))
 
     def recall(self) -> Recalled[T] | None:
         for limit in self._limits():
