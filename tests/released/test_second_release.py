@@ -46,7 +46,7 @@ def test_a_stored_run_gives_a_page(name, tmp_path):
 def test_a_run_resumes_to_the_same_figures_without_a_call(name):
     now = run_again(name)
     assert now["calls"]["made"] == 0
-    assert changed(PRINTED[name]["json"], now, apart_from=("calls", *WORDING)) == []
+    assert changed(PRINTED[name]["json"], now, apart_from=("calls", "created", *WORDING)) == []
 
 
 @pytest.mark.parametrize("name", ["calibrate", "built-shown", "compare-hunks", "compare-whole", "history"])
