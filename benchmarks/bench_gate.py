@@ -10,7 +10,7 @@ import numpy as np
 from evalkit.bench.ratings.differences import differences
 from evalkit.bench.ratings.elo import ELO_PER_LOG_ODDS
 from evalkit.bench.ratings.verdicts import Verdict
-from evalkit.bench.run.schedule import Field, schedule
+from evalkit.bench.run.schedule import Contestants, schedule
 
 TRIALS = 1000
 DESIGNS = (  # models, judges, questions, comparisons, and the deviation between questions in Elo
@@ -29,7 +29,7 @@ DESIGNS = (  # models, judges, questions, comparisons, and the deviation between
 def false_alarms(models: int, judges: int, questions: int, comparisons: int, deviation: float) -> float:
     counts = {"m": models, "j": judges, "q": questions}
     names, panel, asked = ([f"{kind}{n}" for n in range(count)] for kind, count in counts.items())
-    drawn = schedule(Field(names, names[0], panel, asked, 2), comparisons, "0")
+    drawn = schedule(Contestants(names, names[0], panel, asked, 2), comparisons, "0")
     question, a, b = np.array([[int(name[1:]) for name in one[:3]] for one in drawn]).T
     random, rows = np.random.default_rng(1), []
     for trial in range(TRIALS):

@@ -11,9 +11,9 @@ import sys
 import numpy as np
 
 from benchmarks.coverage import CORRELATIONS, chances, pulls
-from evalkit.persona.judge import floor
+from evalkit.persona.judge import controls
 from evalkit.stats.credibility import uncleared
-from evalkit.stats.proportions import Sample
+from evalkit.stats.proportions import ClusteredSample
 
 FLOORS = 0.02, 0.05, 0.1, 0.2, 0.3, 0.5
 
@@ -24,10 +24,10 @@ def trial(random: np.random.Generator, count: int, level: float, recall: float, 
     ours, floors = (
         random.random(len(pr)) < chances(random, count, rate, correlation)[pr] for rate in (recall, level)
     )
-    taken = random.permutation(len(pr))[: floor.SAMPLE]
-    control = Sample(floors[taken].tolist(), pr[taken].tolist())
-    chance = Sample([False] * len(taken), control.clusters)
-    if uncleared(Sample(ours.tolist(), pr.tolist()), control, chance):
+    taken = random.permutation(len(pr))[: controls.SAMPLE]
+    control = ClusteredSample(floors[taken].tolist(), pr[taken].tolist())
+    chance = ClusteredSample([False] * len(taken), control.clusters)
+    if uncleared(ClusteredSample(ours.tolist(), pr.tolist()), control, chance):
         return ""
     return "test" if control.mean else "zero"
 

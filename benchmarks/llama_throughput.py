@@ -25,13 +25,13 @@ from evalkit.models.llama.install import find_or_install_server, usable_cores
 from evalkit.models.model import ModelSettings
 from evalkit.models.options import ModelOptions
 from evalkit.models.spec import parse_model
-from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
-from evalkit.persona.formats.layout import context_of
-from evalkit.persona.formats.lines import BlindHunk, BlindRevision, FilePatch, Review
+from evalkit.persona.records.jobs import ReviewFiles, ReviewJob
+from evalkit.persona.records.layout import context_of
+from evalkit.persona.records.lines import BlindHunk, BlindRevision, FilePatch, Review
 from evalkit.persona.review import zone
 from evalkit.persona.review.framing import Framing
-from evalkit.persona.review.hunks.plan import plan
-from evalkit.persona.review.hunks.prompt import Prompter, read_prompt
+from evalkit.persona.review.hunks.prompt import HunkPrompter, read_prompt
+from evalkit.persona.review.hunks.task import plan
 from evalkit.store.records import read_jsonl, write_jsonl
 
 PULLS = Path(__file__).resolve().parents[2] / "shared/data/reviews/github/bitcoin-core/secp256k1/pulls"
@@ -110,7 +110,10 @@ def through_evalkit(
         if (reviewed := zone.run(job)).failed:
             raise SystemExit(f"a call failed: {reviewed.first_error}")
         seconds = time.perf_counter() - began
-        planned, prompter = plan(job), Prompter(job, read_prompt(None), Framing(job, None, CONTEXT_TOKENS))
+        planned, prompter = (
+            plan(job),
+            HunkPrompter(job, read_prompt(None), Framing(job, None, CONTEXT_TOKENS)),
+        )
         prompts = [
             prompter.show(call.hunk, around, with_persona=False, most=None).request.prompt
             for call, around in planned.with_context(planned.calls)

@@ -11,12 +11,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from evalkit.stats.ranking import Entrant, Place, rank
+from evalkit.stats.ranking import Entrant, Standing, rank
 
 CELLS = 12
 
 
-def simulated(random: np.random.Generator, recalls: list[float], prs: int, repeats: int) -> list[Place]:
+def simulated(random: np.random.Generator, recalls: list[float], prs: int, repeats: int) -> list[Standing]:
     pulls = np.repeat(np.arange(prs), np.minimum(random.geometric(1 / 3, prs), 8))
     shared = random.normal(0, 0.2**0.5, prs)[pulls] + random.normal(0, 0.3**0.5, len(pulls))
     entrants = []

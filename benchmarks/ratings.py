@@ -52,7 +52,7 @@ def sides(models: int, verdicts: int) -> dict[str, Side]:
 
     table = verdict_table(simulate(models, verdicts))
     first, second = table.model_a.astype(np.intp), table.model_b.astype(np.intp)
-    outcomes = bootstrap.Outcomes.of(models, first, second, table.points)
+    outcomes = bootstrap.VerdictCells.of(models, first, second, table.points)
     draw, random, index = bootstrap.by_verdict(outcomes), np.random.default_rng(0), pandas.RangeIndex(models)
 
     def tables(resamples: int) -> Iterator[np.ndarray]:

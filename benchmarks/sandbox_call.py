@@ -24,11 +24,11 @@ from evalkit.isolation.docker.images import shipped_image
 from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.model import ModelSettings
 from evalkit.models.spec import ModelSpec
-from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
-from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.lines import BlindHunk
+from evalkit.persona.records.jobs import ReviewFiles, ReviewJob
+from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.records.lines import BlindHunk
 from evalkit.persona.review import zone
-from evalkit.runs.receipt import receipt_of
+from evalkit.store.receipt import receipt_of
 from evalkit.store.records import write_jsonl
 
 ROUNDS = 5

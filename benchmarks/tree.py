@@ -18,11 +18,11 @@ from statistics import median
 from tempfile import TemporaryDirectory, mkdtemp
 
 from benchmarks.persona_growth import words
-from evalkit.persona.formats.blind import read_trees
-from evalkit.persona.formats.jobs import PrepJob
-from evalkit.persona.formats.layout import PersonaFolder
 from evalkit.persona.prep import zone
-from evalkit.store.checkouts import open_checkouts
+from evalkit.persona.records.blind import read_trees
+from evalkit.persona.records.jobs import PrepJob
+from evalkit.persona.records.layout import PersonaFolder
+from evalkit.store.trees import open_checkouts
 from tests.support.datasets import write_dataset
 from tests.support.repos import Repo
 from tests.support.whole import comment

@@ -22,10 +22,10 @@ from evalkit.bench.ratings import elo as _ratings
 from evalkit.bench.ratings import verdicts as _verdicts
 from evalkit.bench.ratings.elo import Ratings
 from evalkit.bench.ratings.indices import IndexScore, Rating
-from evalkit.bench.ratings.links import thin_links
-from evalkit.bench.run.estimate import Estimate as BenchEstimate
+from evalkit.bench.ratings.result_warnings import thin_links
+from evalkit.bench.run.estimate import BenchEstimate
 from evalkit.bench.run.results import BenchRun
-from evalkit.bench.spec import BenchSpec, Resample
+from evalkit.bench.settings import BenchSettings, Resample
 from evalkit.errors import EvalkitError, UsageError, from_os_error
 from evalkit.flows import persona as _persona
 from evalkit.flows import stored as _stored
@@ -33,12 +33,12 @@ from evalkit.flows import study as _study
 from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, StrPath, StudyKeywords, spec_from
 from evalkit.flows.results import BenchResult, ComparisonResult, PersonaResult, StudyResult
 from evalkit.logs import log
-from evalkit.persona.estimate import Estimate as PersonaEstimate
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.pipeline.estimate import Estimate as PersonaEstimate
+from evalkit.persona.settings import PersonaSettings
 from evalkit.persona.study.results import StudyRecord
-from evalkit.persona.study.spec import StudySpec
-from evalkit.runs.history import find_run
-from evalkit.runs.process import started
+from evalkit.persona.study.settings import StudySettings
+from evalkit.processes.parent import started
+from evalkit.store.history import find_run
 
 __all__ = [
     "BenchResult",
@@ -72,7 +72,7 @@ def persona_eval(
     *, dry_run: bool = False, verbose: bool = False, **flags: Unpack[PersonaKeywords]
 ) -> PersonaResult | PersonaEstimate:
     """Run `evalkit persona-eval`. Keywords are its flags, with underscores."""
-    spec = spec_from(PersonaSpec, {**flags, "dry_run": dry_run})
+    spec = spec_from(PersonaSettings, {**flags, "dry_run": dry_run})
     with _as_a_call(verbose):
         if spec.dry_run:
             return _persona.estimate_persona_eval(spec)
@@ -104,7 +104,7 @@ def bench_run(
     **flags: Unpack[BenchKeywords],
 ) -> BenchResult | BenchEstimate:
     """Run `evalkit bench run` on a BENCH.toml, or with `example=True`. Keywords are its flags."""
-    spec = spec_from(BenchSpec, {**flags, "file": path, "dry_run": dry_run})
+    spec = spec_from(BenchSettings, {**flags, "file": path, "dry_run": dry_run})
     # A bench changes the working folder, and its libraries change logging and signals. Not the caller's.
     with _as_a_call(verbose), started("bench", "evalkit.flows.bench", os.environ) as process:
         if spec.dry_run:
@@ -136,7 +136,7 @@ def study(
     **flags: Unpack[StudyKeywords],
 ) -> StudyResult | PersonaEstimate:
     """Run `evalkit study` on a STUDY.toml, or with `example=True`. Keywords are its flags."""
-    spec = spec_from(StudySpec, {**flags, "file": path, "dry_run": dry_run})
+    spec = spec_from(StudySettings, {**flags, "file": path, "dry_run": dry_run})
     with _as_a_call(verbose):
         return _study.dry_run(spec) if spec.dry_run else StudyResult.of(_study.run(spec), spec.outdir)
 
@@ -150,7 +150,7 @@ def load_run(folder_or_id: StrPath) -> PersonaResult | StudyResult | BenchResult
         return BenchResult.of(record, folder)
     if isinstance(record, StudyRecord):
         return StudyResult.of(record, folder)
-    return PersonaResult.of(record, folder, _persona.shortfall(record.summary, PersonaSpec()))
+    return PersonaResult.of(record, folder, _persona.shortfall(record.summary, PersonaSettings()))
 
 
 def compare(
@@ -161,7 +161,7 @@ def compare(
     tolerance: float | None = None,
 ) -> ComparisonResult:
     """B against A, as `evalkit compare` gives it. Each is a persona eval's result, folder, id or baseline."""
-    gate = _stored.Gate(fail_if_worse, tolerance)
+    gate = _stored.ComparisonGate(fail_if_worse, tolerance)
     with _as_a_call():
         first, second = (
             _stored.Compared(run._record, run.report.parent)
@@ -192,9 +192,9 @@ def rate(
     verdicts: str | os.PathLike[str] | Iterable[Mapping[str, object]],
     *,
     anchor: str,
-    resamples: int = BenchSpec.resamples,
-    seed: int = BenchSpec.seed,
-    resample: Resample = BenchSpec.resample,
+    resamples: int = BenchSettings.resamples,
+    seed: int = BenchSettings.seed,
+    resample: Resample = BenchSettings.resample,
 ) -> Ratings:
     """Elo ratings and indices with 95% intervals, as `evalkit bench rate` gives them.
 

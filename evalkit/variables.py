@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 
-class Provider(NamedTuple):
+class ProviderVariables(NamedTuple):
     key: str
     address: str
 
 
 PROVIDERS = {
-    "openai": Provider("OPENAI_API_KEY", "OPENAI_BASE_URL"),
-    "anthropic": Provider("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
-    "ollama": Provider("OLLAMA_API_KEY", "OLLAMA_HOST"),
+    "openai": ProviderVariables("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "anthropic": ProviderVariables("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+    "ollama": ProviderVariables("OLLAMA_API_KEY", "OLLAMA_HOST"),
 }
 HUB_TOKEN = "HF_TOKEN"
 PROVIDER_VARIABLES = (*(name for provider in PROVIDERS.values() for name in provider), HUB_TOKEN)

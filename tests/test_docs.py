@@ -9,7 +9,7 @@ import pytest
 from typer.main import get_command
 
 from evalkit.cli.main import app
-from evalkit.persona.formats.results import Summary
+from evalkit.persona.records.results import Summary
 from tests.support.machine import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]

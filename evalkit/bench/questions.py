@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, ConfigDict, model_validator
 
-from evalkit.bench.logs import as_exchange
+from evalkit.bench.production_logs import as_exchange
 from evalkit.bench.ratings.indices import trait_key
 from evalkit.errors import EvalkitError
 from evalkit.names import MAX_NAME_CHARS, is_name, nearest
@@ -32,7 +32,7 @@ def _folded(kind: object) -> object:
 _Kind = Annotated[Literal["opening", "neutral"] | None, BeforeValidator(_folded)]
 
 
-class Question(Record):
+class BenchQuestion(Record):
     """As it serves one trait. One that serves several has the same id in each."""
 
     id: str
@@ -65,7 +65,9 @@ def known_trait(name: str, place: str, custom: Collection[str] = ()) -> str:
     return key
 
 
-def read_questions(path: Path, custom: Collection[str] = (), wanted: Sequence[str] = ()) -> list[Question]:
+def read_questions(
+    path: Path, custom: Collection[str] = (), wanted: Sequence[str] = ()
+) -> list[BenchQuestion]:
     """One without a trait serves those `wanted`; else the file's and the `custom` ones; else all."""
     lines = _lines(path, custom)
     every = wanted or [*dict.fromkeys((*(one for _, traits in lines.values() for one in traits), *custom))]
@@ -77,7 +79,7 @@ def read_questions(path: Path, custom: Collection[str] = (), wanted: Sequence[st
                 raise EvalkitError(
                     f"{path}: {trait} is over the limit of {MAX_PER_TRAIT:,} questions. Remove some."
                 )
-            questions.append(Question(id=id_, trait=trait, kind=line.kind, question=line.question))
+            questions.append(BenchQuestion(id=id_, trait=trait, kind=line.kind, question=line.question))
     if not questions:
         raise EvalkitError(
             f"{path} holds no questions. Give one JSON object a line, with id, trait and question."

@@ -1,16 +1,16 @@
 """`evalkit audit`"""
 
-from evalkit.cli import options
+from evalkit.cli import output
 from evalkit.cli.specs import takes
 from evalkit.errors import IntegrityError
-from evalkit.spec import Spec
+from evalkit.settings import RunSettings
 
 
-@takes(Spec, "sandbox probe")
+@takes(RunSettings, "sandbox probe")
 def command(
-    spec: Spec,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    spec: RunSettings,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Try to get out of the sandbox, and show that each attempt works without it.
 
@@ -22,13 +22,12 @@ def command(
     Example:
       evalkit audit --sandbox docker
     """
-    from evalkit.flows.audit import whole_audit
+    from evalkit.checkup.audit import print_audit, whole_audit
     from evalkit.isolation.sandbox import SandboxSettings
-    from evalkit.report.machine.audit import print_audit
 
     found = whole_audit(SandboxSettings.of(spec))
     if as_json:
-        options.print_json(found)
+        output.print_json(found)
     else:
         print_audit(found)
     if not found.isolated:

@@ -1,9 +1,9 @@
 """`evalkit doctor`"""
 
-from evalkit.cli import options
+from evalkit.cli import output
 
 
-def command(as_json: options.Json = False, verbose: options.Verbose = False) -> None:
+def command(as_json: output.Json = False, verbose: output.Verbose = False) -> None:
     """Show what this machine can run, and the remedy for what it cannot.
 
     It installs nothing, builds nothing and never shows a key.
@@ -12,11 +12,10 @@ def command(as_json: options.Json = False, verbose: options.Verbose = False) -> 
     Example:
       evalkit doctor
     """
-    from evalkit.doctor import examine
-    from evalkit.report.machine.doctor import print_checkup
+    from evalkit.checkup.doctor import examine, print_checkup
 
     checkup = examine()
     if as_json:
-        options.print_json(checkup)
+        output.print_json(checkup)
     else:
         print_checkup(checkup)

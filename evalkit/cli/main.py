@@ -31,7 +31,7 @@ from evalkit.cli.persona import (
     reviewers,
     study,
 )
-from evalkit.cli.specs import Command
+from evalkit.cli.specs import SettingsCommand
 from evalkit.errors import INTERRUPTED, EvalkitError, UsageError, from_os_error
 from evalkit.logs import log
 from evalkit.terminal import visible
@@ -90,7 +90,7 @@ for group, modules in (
         name = "persona-eval" if module is evaluate else module.__name__.rpartition(".")[2]
         # Left to typer, a summary in the list of commands is cut off at the line's end.
         summary = (module.command.__doc__ or "").partition("\n")[0]
-        group.command(name, cls=Command, short_help=summary)(module.command)
+        group.command(name, cls=SettingsCommand, short_help=summary)(module.command)
 
 
 def _print_version(wanted: bool) -> None:

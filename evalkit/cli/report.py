@@ -4,19 +4,19 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from evalkit.cli import options
+from evalkit.cli import output
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.terminal import visible
 
 
 def command(
-    run: options.Run,
+    run: output.Run,
     form: Annotated[
         Literal["html", "markdown"],
         Option("--format", help="markdown goes to stdout, and fits a PR comment."),
     ] = "html",
     open_page: Annotated[bool, Option("--open", help="Open the page in your browser.")] = False,
-    verbose: options.Verbose = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Write a run's report.html again, or print it as Markdown.
 
@@ -30,7 +30,7 @@ def command(
 
     from evalkit.flows.stored import read_stored_run, stored_markdown
     from evalkit.report.pages import write_report
-    from evalkit.runs.history import find_run
+    from evalkit.store.history import find_run
 
     if form == "markdown" and open_page:
         raise UsageError("--open opens the HTML page. Leave out --open or --format markdown.")

@@ -13,7 +13,7 @@ from typer.core import TyperCommand
 from evalkit.cli.flags import FLAGS, Flag
 from evalkit.cli.headings import write_flags
 from evalkit.logs import warn
-from evalkit.spec import Spec, flag
+from evalkit.settings import RunSettings, flag
 
 _REPEATED = "evalkit.repeated"
 _RIVALS = (
@@ -24,7 +24,7 @@ _RIVALS = (
 _OF_GITHUB = {"org", "repo", "reviewer", "prs"}
 
 
-class Command(TyperCommand):
+class SettingsCommand(TyperCommand):
     """It warns of a flag that takes one value and was given several. The parser keeps the last in silence."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -48,7 +48,7 @@ class Command(TyperCommand):
 
 
 def takes(
-    kind: type[Spec], *names: str, flags: Mapping[str, Flag] = {}, **defaults: Any
+    kind: type[RunSettings], *names: str, flags: Mapping[str, Flag] = {}, **defaults: Any
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """`names` are settings, with spaces between. `flags` and `defaults` are where this command differs.
 

@@ -6,12 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from evalkit.bench.run.config import Bench, read_bench
-from evalkit.bench.run.estimate import Estimate, estimate
+from evalkit.bench.run.estimate import BenchEstimate, estimate
 from evalkit.bench.run.evaluation import idle_flags, inputs, run_bench
-from evalkit.bench.run.example import unpack_example
-from evalkit.bench.run.folder import BenchFolder
+from evalkit.bench.run.folder import BenchFolder, unpack_example
 from evalkit.bench.run.results import BenchRun
-from evalkit.bench.spec import BenchSpec
+from evalkit.bench.settings import BenchSettings
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import warn
 from evalkit.report.bench.features import write_features_csv
@@ -19,7 +18,7 @@ from evalkit.report.bench.ratings import write_ratings_csv
 from evalkit.report.pages import write_report
 
 
-def run(job: BenchSpec, warnings: Sequence[str] = ()) -> BenchRun:
+def run(job: BenchSettings, warnings: Sequence[str] = ()) -> BenchRun:
     """It leaves the run's files and its report.html in the spec's folder."""
     folder = BenchFolder(job.outdir)
     _require_one_bench(job)
@@ -46,7 +45,7 @@ def run(job: BenchSpec, warnings: Sequence[str] = ()) -> BenchRun:
     return record
 
 
-def dry_run(job: BenchSpec, warnings: Sequence[str] = ()) -> Estimate:
+def dry_run(job: BenchSettings, warnings: Sequence[str] = ()) -> BenchEstimate:
     _require_one_bench(job)
     with TemporaryDirectory() as scratch:
         bench = _checked(job.file or unpack_example(Path(scratch)), job)
@@ -56,12 +55,12 @@ def dry_run(job: BenchSpec, warnings: Sequence[str] = ()) -> Estimate:
     return expected.model_copy(update={"warnings": found})
 
 
-def _require_one_bench(spec: BenchSpec) -> None:
+def _require_one_bench(spec: BenchSettings) -> None:
     if spec.example == (spec.file is not None):
         raise UsageError("give either a BENCH.toml or --example. To start: evalkit bench run --example")
 
 
-def _checked(file: Path, spec: BenchSpec) -> Bench:
+def _checked(file: Path, spec: BenchSettings) -> Bench:
     bench = read_bench(file)
     BenchFolder(spec.outdir).refuse_inputs(inputs(bench, spec))
     return bench

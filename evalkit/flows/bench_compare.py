@@ -7,17 +7,17 @@ from typing import Literal
 from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
 from evalkit.bench.ratings.differences import FEWEST_QUESTIONS, Difference, differences
 from evalkit.bench.ratings.indices import trait_key
-from evalkit.bench.ratings.links import thin_links
+from evalkit.bench.ratings.result_warnings import thin_links
 from evalkit.bench.ratings.verdicts import Verdict, VerdictTable, read_verdicts
 from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.results import BenchRun
 from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
 from evalkit.flows.stored import read_stored_run
 from evalkit.names import listed, nearest
-from evalkit.runs.history import find_run
+from evalkit.store.history import find_run
 from evalkit.store.records import Record
 
-Gate = tuple[Literal["more", "less"], str]  # and the trait
+TraitGate = tuple[Literal["more", "less"], str]  # and the trait
 
 
 class BenchComparison(Record):
@@ -32,7 +32,7 @@ class BenchComparison(Record):
 
 
 def compare_models(
-    source: str, a: str, b: str, gates: Sequence[Gate], resamples: int, seed: int
+    source: str, a: str, b: str, gates: Sequence[TraitGate], resamples: int, seed: int
 ) -> BenchComparison:
     """`source` is a run's folder or id, or a table of verdicts."""
     run, table = _read(source)
@@ -92,7 +92,7 @@ def _rows(table: VerdictTable) -> list[Verdict]:
     ]
 
 
-def shortfall(found: BenchComparison, gates: Sequence[Gate]) -> EvalkitError | None:
+def shortfall(found: BenchComparison, gates: Sequence[TraitGate]) -> EvalkitError | None:
     """Failed calls beat a gate, and a gate that cannot be checked is not met."""
     if found.failed_calls:
         return IncompleteError(

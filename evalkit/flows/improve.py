@@ -11,13 +11,13 @@ from evalkit.models.model import ModelSettings
 from evalkit.models.roles import open_judge, require_prices
 from evalkit.models.spec import ModelSpec
 from evalkit.persona.improve.results import Improved
-from evalkit.persona.plan import Evaluation
-from evalkit.persona.spec import PersonaSpec
-from evalkit.store.paths import refuse_overwrite
+from evalkit.persona.pipeline.plan import Evaluation
+from evalkit.persona.settings import PersonaSettings
+from evalkit.store.files import refuse_overwrite
 
 
 def run(
-    spec: PersonaSpec,
+    spec: PersonaSettings,
     writer: ModelSpec,
     out: Path,
     *,

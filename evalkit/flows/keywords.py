@@ -10,15 +10,15 @@ from typing import Literal, TypedDict, TypeVar, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 
-from evalkit.bench.spec import Resample
+from evalkit.bench.settings import Resample
 from evalkit.errors import UsageError
-from evalkit.persona.spec import ContextKind, ControlLevel, Task
-from evalkit.spec import Spec
+from evalkit.persona.settings import ContextKind, ControlLevel, TaskName
+from evalkit.settings import RunSettings
 
 StrPath = str | os.PathLike[str]
-Options = str | Iterable[str] | Mapping[str, object]  # KEY=VALUE, or a dict
+OptionPairs = str | Iterable[str] | Mapping[str, object]  # KEY=VALUE, or a dict
 
-S = TypeVar("S", bound=Spec)
+S = TypeVar("S", bound=RunSettings)
 
 _LISTS = ("prs", "reviewer", "repo")  # one flag's text, which Python would rather give as a list
 
@@ -50,7 +50,7 @@ class PersonaKeywords(_Keywords, total=False):
     github_url: str | None
     refresh: bool
     context: ContextKind
-    task: Task | None
+    task: TaskName | None
     max_findings: int
     only_changed: bool
     posted_by: str | None
@@ -59,7 +59,7 @@ class PersonaKeywords(_Keywords, total=False):
     review_cmd: str | None
     review_model: str | None
     broker_cmd: str | None
-    review_option: Options
+    review_option: OptionPairs
     review_prompt: StrPath | None
     context_chars: int | None
     max_tokens: int | None
@@ -68,10 +68,10 @@ class PersonaKeywords(_Keywords, total=False):
     clone: StrPath | Iterable[StrPath]
     gateway: str | None
     gateway_calls: int
-    gateway_option: Options
+    gateway_option: OptionPairs
     judge_cmd: str | None
     judge_model: str | None
-    judge_option: Options
+    judge_option: OptionPairs
     judge_prompts: StrPath | None
     review_chars: int
     check_judge: bool | None

@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from evalkit.errors import EvalkitError, GateError, IncompleteError
-from evalkit.models.model import fresh_mark
-from evalkit.persona.assignments import GATES
-from evalkit.persona.evaluation import evaluate, prepare
-from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.results import Controls, RunRecord, Summary
-from evalkit.persona.plan import Evaluation
-from evalkit.persona.spec import PersonaSpec
-from evalkit.runs.lock import folder_lock
-from evalkit.spec import flag
-from evalkit.store.paths import refuse_overwrite
+from evalkit.persona.pipeline.evaluation import evaluate, prepare
+from evalkit.persona.pipeline.job_builder import GATES
+from evalkit.persona.pipeline.plan import Evaluation
+from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.records.results import Controls, RunRecord, Summary
+from evalkit.persona.settings import PersonaSettings
+from evalkit.settings import flag
+from evalkit.store.cache import fresh_mark
+from evalkit.store.files import refuse_overwrite
+from evalkit.store.locks import folder_lock
 
 if TYPE_CHECKING:
-    from evalkit.persona.estimate import Estimate
+    from evalkit.persona.pipeline.estimate import Estimate
 
 
-def run_persona_eval(spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunRecord:
+def run_persona_eval(spec: PersonaSettings, warnings: Sequence[str] = ()) -> RunRecord:
     """It leaves run.json and report.html in the spec's folder."""
     evaluation = Evaluation.of(spec, warnings)
     folder = _checked_folder(evaluation)
@@ -49,9 +49,9 @@ def _load_page() -> None:
     load_persona_page()
 
 
-def estimate_persona_eval(spec: PersonaSpec, warnings: Sequence[str] = ()) -> "Estimate":
+def estimate_persona_eval(spec: PersonaSettings, warnings: Sequence[str] = ()) -> "Estimate":
     """It prepares the PRs, and leaves an earlier result as it is."""
-    from evalkit.persona.estimate import Rehearsal, estimate
+    from evalkit.persona.pipeline.estimate import Rehearsal, estimate
 
     evaluation = Evaluation.of(spec, warnings)
     with folder_lock(_checked_folder(evaluation).root, whole_run=True):
@@ -68,7 +68,7 @@ def _checked_folder(evaluation: Evaluation) -> PersonaFolder:
     return folder
 
 
-def shortfall(summary: Summary, spec: PersonaSpec) -> EvalkitError | None:
+def shortfall(summary: Summary, spec: PersonaSettings) -> EvalkitError | None:
     """Why a run that has a result does not end with exit 0. Failed calls beat a gate."""
     if summary.failed_calls:
         return IncompleteError.of(summary.failed_calls, summary.first_error, fresh=spec.fresh)

@@ -6,25 +6,25 @@ from pathlib import Path
 
 from evalkit import __version__
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.persona import assignments
-from evalkit.persona.analysis.history import enter, read_run, remember_run
-from evalkit.persona.formats.jobs import JudgeFiles
-from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.receipt import ReviewReceipt
-from evalkit.persona.formats.results import RunRecord
+from evalkit.persona.compare.history import enter, read_run, remember_run
 from evalkit.persona.judge import zone
-from evalkit.persona.judge.admission import receipt_for
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.judge.verify import receipt_for
+from evalkit.persona.pipeline import job_builder
+from evalkit.persona.records.jobs import JudgeFiles
+from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.records.receipt import ReviewReceipt
+from evalkit.persona.records.results import RunRecord
+from evalkit.persona.settings import PersonaSettings
 from evalkit.persona.stored_settings import judge_settings, known_settings
 from evalkit.report.pages import write_report
-from evalkit.runs.lock import folder_lock
+from evalkit.store.locks import folder_lock
 from evalkit.store.records import write_json
 
 _OF_THE_REVIEWS = ("sandbox", "gpu", "memory", "timeout", "context_tokens")
 _HOW_MADE = {"isolation", "model", "blind_sha256", "reviews_sha256", "prompt_sha256", "persona_sha256"}
 
 
-def rescore(root: Path, spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunRecord:
+def rescore(root: Path, spec: PersonaSettings, warnings: Sequence[str] = ()) -> RunRecord:
     """The folder gets the new result, and the history keeps the one before."""
     folder = PersonaFolder(root)
     folder.require_ours()
@@ -38,7 +38,7 @@ def rescore(root: Path, spec: PersonaSpec, warnings: Sequence[str] = ()) -> RunR
             )
         for files, receipt in zip(pulls, before.receipts, strict=True):
             _require_same_reviews(files, receipt)
-        job = assignments.judge_job(spec).model_copy(update={"pulls": pulls})
+        job = job_builder.judge_job(spec).model_copy(update={"pulls": pulls})
         remember_run(before)
         judged = zone.run(job)
         settings = {

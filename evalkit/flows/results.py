@@ -9,13 +9,13 @@ from evalkit.bench.ratings.elo import Ratings
 from evalkit.bench.ratings.indices import Rating
 from evalkit.bench.run.results import BenchRun, JudgeRun, PersonaShifts, SubjectRun
 from evalkit.errors import EvalkitError, IncompleteError
-from evalkit.persona.analysis.compare import Comparison
-from evalkit.persona.formats.results import RunRecord, Score, Summary
+from evalkit.models.usage import CallCounts
+from evalkit.persona.compare.comparison import Comparison
+from evalkit.persona.records.results import RunRecord, Score, Summary
 from evalkit.persona.study.results import StudyRecord
 from evalkit.report.bench.summary import run_json
-from evalkit.runs.folder import RunFolder
-from evalkit.runs.settings import Settings
-from evalkit.runs.usage import Calls
+from evalkit.store.run_folder import RunFolder
+from evalkit.store.stored_settings import StoredSettings
 
 
 class PersonaResult(Summary):
@@ -82,8 +82,8 @@ class BenchResult(Ratings):
     question_set: int | None
     controlled: dict[str, dict[str, Rating]] | None
     style: dict[str, Any] | None
-    settings: Settings | None
-    calls: Calls | None
+    settings: StoredSettings | None
+    calls: CallCounts | None
     cost: float | None
     run: str | None
     report: Path

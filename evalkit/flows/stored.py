@@ -6,19 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
-from evalkit.persona.analysis.baseline import Baseline, as_run, baseline_of, read_baseline
-from evalkit.persona.analysis.compare import Comparison, compare
-from evalkit.persona.analysis.history import persona_versions_on, read_run
-from evalkit.persona.analysis.precision import PrecisionChange
-from evalkit.persona.formats.results import RunRecord
+from evalkit.persona.compare.baseline import Baseline, as_run, baseline_of, read_baseline
+from evalkit.persona.compare.comparison import Comparison, PrecisionChange, compare
+from evalkit.persona.compare.history import persona_versions_on, read_run
+from evalkit.persona.records.results import RunRecord
 from evalkit.persona.study.results import StudyRecord
+from evalkit.report.persona.differences import names_of
 from evalkit.report.persona.markdown import run_markdown
-from evalkit.report.persona.naming import names_of
-from evalkit.runs.folder import RunFolder, holds_something
-from evalkit.runs.history import find_run
-from evalkit.runs.settings import changed
 from evalkit.store import home
+from evalkit.store.history import find_run
 from evalkit.store.records import read_json, write_json
+from evalkit.store.run_folder import RunFolder, holds_something
+from evalkit.store.stored_settings import changed
 
 if TYPE_CHECKING:
     from evalkit.bench.run.results import BenchRun
@@ -108,7 +107,7 @@ def compare_runs(one: Compared, other: Compared) -> Comparison:
 
 
 @dataclass(frozen=True)
-class Gate:
+class ComparisonGate:
     """What `compare` is to hold B to."""
 
     fail_if_worse: bool = False

@@ -8,26 +8,24 @@ from dataclasses import replace
 from evalkit.errors import EvalkitError, IncompleteError, UsageError, retry
 from evalkit.flows.persona import finish_member
 from evalkit.logs import warn
-from evalkit.models.model import fresh_mark
 from evalkit.persona import example
-from evalkit.persona.estimate import Estimate, Rehearsal
+from evalkit.persona.pipeline.estimate import Estimate, Rehearsal
 from evalkit.persona.study.config import read_study
-from evalkit.persona.study.evaluation import Plan, run_study
-from evalkit.persona.study.example import unpack_example
-from evalkit.persona.study.folder import StudyFolder
+from evalkit.persona.study.evaluation import StudyPlan, run_study
+from evalkit.persona.study.folder import StudyFolder, unpack_example
 from evalkit.persona.study.results import StudyRecord
-from evalkit.persona.study.spec import StudySpec
+from evalkit.persona.study.settings import StudySettings
+from evalkit.processes.parent import started
 from evalkit.report.pages import write_report
 from evalkit.report.study.tables import study_csv, study_markdown
-from evalkit.runs.lock import folder_lock
-from evalkit.runs.process import started
 from evalkit.store import home
-from evalkit.store.files import write_text
-from evalkit.store.paths import refuse_overwrite
+from evalkit.store.cache import fresh_mark
+from evalkit.store.files import refuse_overwrite, write_text
+from evalkit.store.locks import folder_lock
 from evalkit.store.records import write_json
 
 
-def run(spec: StudySpec, warnings: Sequence[str] = ()) -> StudyRecord:
+def run(spec: StudySettings, warnings: Sequence[str] = ()) -> StudyRecord:
     """It leaves run.json, report.html and the two tables in the spec's folder."""
     try:
         plan = _plan(spec, warnings)
@@ -48,13 +46,15 @@ def run(spec: StudySpec, warnings: Sequence[str] = ()) -> StudyRecord:
     return record
 
 
-def dry_run(spec: StudySpec, warnings: Sequence[str] = ()) -> Estimate:
+def dry_run(spec: StudySettings, warnings: Sequence[str] = ()) -> Estimate:
     """It prepares the PRs, and leaves an earlier result as it is."""
     plan = _plan(spec, warnings)
     with (
         folder_lock(plan.folder.root, whole_run=True),
         plan.prepared(fresh_mark() if spec.fresh else plan.folder.unfinished_fresh()) as (batch, cells),
-        started("estimate", "evalkit.persona.estimate", home.with_cache(os.environ), batch.cwd) as process,
+        started(
+            "estimate", "evalkit.persona.pipeline.estimate", home.with_cache(os.environ), batch.cwd
+        ) as process,
     ):
         runs = tuple((one.review, one.evaluation.judge) for _, one in cells)
         job = Rehearsal(prepared=batch.prepared, outdir=plan.folder.root, runs=runs)
@@ -62,7 +62,7 @@ def dry_run(spec: StudySpec, warnings: Sequence[str] = ()) -> Estimate:
     return found.model_copy(update={"warnings": plan.warnings})
 
 
-def shortfall(record: StudyRecord, spec: StudySpec) -> EvalkitError | None:
+def shortfall(record: StudyRecord, spec: StudySettings) -> EvalkitError | None:
     if not (failed := [cell for cell in record.cells if cell.error]):
         return None
     return IncompleteError(
@@ -71,7 +71,7 @@ def shortfall(record: StudyRecord, spec: StudySpec) -> EvalkitError | None:
     )
 
 
-def _plan(spec: StudySpec, warnings: Sequence[str]) -> Plan:
+def _plan(spec: StudySettings, warnings: Sequence[str]) -> StudyPlan:
     if spec.example == (spec.file is not None):
         raise UsageError("give either a STUDY.toml or --example. To start: evalkit study --example")
     folder = StudyFolder(spec.outdir)
@@ -83,6 +83,6 @@ def _plan(spec: StudySpec, warnings: Sequence[str]) -> Plan:
     refuse_overwrite(
         [path for path in (folder.record, folder.report, *folder.tables) if path.is_file()], inputs
     )
-    plan = Plan.of(study, spec, warnings)
+    plan = StudyPlan.of(study, spec, warnings)
     warn(plan.warnings)
     return plan

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from evalkit.errors import IntegrityError, UsageError
 from evalkit.isolation.bwrap.launcher import open_bwrap, working_bwrap
-from evalkit.isolation.gate import GatedSandbox
+from evalkit.isolation.gated_sandbox import GatedSandbox
 from evalkit.isolation.guard import Guard
 from evalkit.isolation.host import AssertedLauncher
 from evalkit.isolation.probe import open_probe
 from evalkit.isolation.processes import Launcher
-from evalkit.isolation.sandbox import Backend, Contents, Sandbox, SandboxSettings
+from evalkit.isolation.sandbox import Backend, Sandbox, SandboxContents, SandboxSettings
 from evalkit.logs import log
 
 VOUCHERS = ("EVAL_SANDBOXED", "EVAL_FS_SANDBOXED")
@@ -62,7 +62,7 @@ def staging_for(settings: SandboxSettings) -> Path | None:
 
 
 @contextmanager
-def _open_launcher(settings: SandboxSettings, contents: Contents) -> Iterator[Launcher]:
+def _open_launcher(settings: SandboxSettings, contents: SandboxContents) -> Iterator[Launcher]:
     guard = Guard(settings.protected)
     for path in settings.mounts:
         guard.check_mount(path)
@@ -88,7 +88,7 @@ def _open_launcher(settings: SandboxSettings, contents: Contents) -> Iterator[La
 
 
 @contextmanager
-def open_sandbox(settings: SandboxSettings, contents: Contents) -> Iterator[Sandbox]:
+def open_sandbox(settings: SandboxSettings, contents: SandboxContents) -> Iterator[Sandbox]:
     """Leaving the block ends every call in flight."""
     with (
         _open_launcher(settings, contents) as launcher,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.isolation.probe import SCRIPTS, script
-from evalkit.isolation.sandbox import ENVIRONMENT, SYSTEM_PATH, TREE, Backend, Contents
+from evalkit.isolation.sandbox import ENVIRONMENT, SYSTEM_PATH, TREE, Backend, SandboxContents
 from evalkit.isolation.streams import Pipes, Streams
 from evalkit.store.scratch import filling
 
@@ -93,7 +93,7 @@ class HostProcess:
 class AssertedLauncher:
     """The outer sandbox hides the files. The network is still probed, and the environment is dropped."""
 
-    contents: Contents
+    contents: SandboxContents
     backend: Backend = "asserted"
     image_id: None = None
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from evalkit.bundled import ROOT
 from evalkit.errors import IntegrityError, UsageError
-from evalkit.isolation.sandbox import COPIES, PORT, Contents
+from evalkit.isolation.sandbox import COPIES, PORT, SandboxContents
 from evalkit.isolation.streams import Streams, last_words
 
 SCRIPTS = ROOT / "sandbox"
@@ -23,7 +23,7 @@ class ProbeFailed(IntegrityError):
     """The probe found a way out."""
 
 
-def copied_files(contents: Contents) -> dict[str, bytes]:
+def copied_files(contents: SandboxContents) -> dict[str, bytes]:
     names = "probe.bash", "relay.bash", *(["listener.py"] if contents.listens else [])
     return {f"{COPIES}/{name}": (SCRIPTS / name).read_bytes() for name in names} | dict(contents.files)
 

@@ -9,11 +9,11 @@ from typing import Protocol
 
 from evalkit import limits
 from evalkit.errors import EvalkitError
-from evalkit.isolation.sandbox import Backend, Outcome
+from evalkit.isolation.sandbox import Backend, CallResult
 from evalkit.isolation.streams import Streams
 
 
-class Process(Protocol):
+class SandboxProcess(Protocol):
     @property
     def streams(self) -> Streams: ...
 
@@ -46,31 +46,33 @@ class Launcher(Protocol):
     def relay(self) -> list[str]:
         """The argv of sandbox/relay.bash inside."""
 
-    def start(self, argv: Sequence[str], names: Sequence[str], tree: Path | None = None) -> Process:
+    def start(self, argv: Sequence[str], names: Sequence[str], tree: Path | None = None) -> SandboxProcess:
         """`names` are those of the files to come. The calling thread must outlive the process."""
 
 
-def run_to_end(process: Process, stdin: bytes, timeout: float, limit: int = limits.OUTPUT_BYTES) -> Outcome:
+def run_to_end(
+    process: SandboxProcess, stdin: bytes, timeout: float, limit: int = limits.OUTPUT_BYTES
+) -> CallResult:
     deadline = time.monotonic() + timeout
     ending = process.streams.pump(stdin, timeout, limit=limit)
     stdout, stderr = bytes(process.streams.out), bytes(process.streams.err)
     if ending == "output limit":
-        return Outcome(stdout, stderr, -1, "output limit")
+        return CallResult(stdout, stderr, -1, "output limit")
     if ending == "timeout" or (code := process.wait(max(deadline - time.monotonic(), 0))) is None:
-        return Outcome(stdout, stderr, -1, "timeout")
-    return Outcome(stdout, stderr, code, "memory" if code and process.ran_out_of_memory() else None)
+        return CallResult(stdout, stderr, -1, "timeout")
+    return CallResult(stdout, stderr, code, "memory" if code and process.ran_out_of_memory() else None)
 
 
 class InFlight:
     """The processes that other threads are waiting on, so that one thread can end them all."""
 
     def __init__(self) -> None:
-        self._processes: set[Process] = set()
+        self._processes: set[SandboxProcess] = set()
         self._changed = threading.Condition()
         self._closed = False
 
     @contextmanager
-    def holding(self, start: Callable[[], Process]) -> Iterator[Process]:
+    def holding(self, start: Callable[[], SandboxProcess]) -> Iterator[SandboxProcess]:
         """The process that `start` gives, closed when the block ends."""
         self._refuse_if_closed()
         process = start()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from evalkit import limits
-from evalkit.spec import Spec
+from evalkit.settings import RunSettings
 from evalkit.store.records import Record
 
 Backend = Literal["bwrap", "unshare", "docker", "asserted"]
@@ -35,7 +35,7 @@ class SandboxSettings(Record):
     may_assert: bool = False  # whether an outer sandbox may be vouched for
 
     @classmethod
-    def of(cls, spec: Spec) -> "SandboxSettings":
+    def of(cls, spec: RunSettings) -> "SandboxSettings":
         return cls(
             backend=spec.sandbox,
             image=spec.image,
@@ -55,7 +55,7 @@ class Mount:
 
 
 @dataclass(frozen=True)
-class Contents:
+class SandboxContents:
     """What a program needs inside, besides the system and the user's own mounts."""
 
     mounts: tuple[Mount, ...] = ()
@@ -67,7 +67,7 @@ class Contents:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CallResult:
     """How a call ended. None of it is trusted."""
 
     stdout: bytes
@@ -129,7 +129,7 @@ class Sandbox(Protocol):
         *,
         tree: Path | None = None,
         service: Service | None = None,
-    ) -> Outcome:
+    ) -> CallResult:
         """Run `argv` in a fresh, probed sandbox with `files` and `tree` in /work. Any thread may call."""
 
     def serve(self, argv: Sequence[str], port: int) -> AbstractContextManager[Server]:

@@ -1,6 +1,5 @@
 """What every model offers. `evalkit.models.roles` opens one."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,8 @@ from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.exchange import Exchange
 from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec
-from evalkit.spec import Spec
+from evalkit.settings import RunSettings
+from evalkit.store.cache import fresh_mark
 from evalkit.store.digests import digest
 from evalkit.store.records import Record, is_none
 
@@ -24,9 +24,9 @@ CHARS_PER_TOKEN = 3  # on the safe side for code
 
 class ModelSettings(Record):
     sandbox: SandboxSettings = SandboxSettings()
-    timeout: float = Spec.timeout
-    jobs: int = Spec.jobs
-    context_tokens: int = Spec.context_tokens  # for llama.cpp and Ollama, where we choose it
+    timeout: float = RunSettings.timeout
+    jobs: int = RunSettings.jobs
+    context_tokens: int = RunSettings.context_tokens  # for llama.cpp and Ollama, where we choose it
     ray: str | None = None
     fresh: str | None = None  # the mark of a --fresh run, which reuses only the calls that bear it
     max_cost: float | None = None
@@ -36,7 +36,7 @@ class ModelSettings(Record):
     trees: Path | None = None  # the store of those that requests name
 
     @classmethod
-    def of(cls, spec: Spec, fresh: str | None = None) -> "ModelSettings":
+    def of(cls, spec: RunSettings, fresh: str | None = None) -> "ModelSettings":
         """`fresh` is the mark of an unfinished run to go on with."""
         return cls(
             sandbox=SandboxSettings.of(spec),
@@ -55,10 +55,6 @@ class ModelSettings(Record):
         """The same, with these paths also kept out of the sandbox."""
         sandbox = self.sandbox.model_copy(update={"protected": (*self.sandbox.protected, *paths)})
         return self.model_copy(update={"sandbox": sandbox})
-
-
-def fresh_mark() -> str:
-    return os.urandom(8).hex()
 
 
 class Identity(Record):

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 
-from evalkit.models.command.keys import masked
+from evalkit.models.command.line import masked
 from evalkit.models.kinds import open_here
 from evalkit.models.model import Identity, Model, ModelSettings, known_context
 from evalkit.models.prices import require_price
 from evalkit.models.spec import ModelSpec
-from evalkit.spec import Spec
+from evalkit.settings import RunSettings
 from evalkit.variables import PROVIDERS
 
 Opener = Callable[[ModelSpec, ModelSettings], AbstractContextManager[Model]]
@@ -62,7 +62,9 @@ def require_prices(models: Iterable[tuple[ModelSpec, Opener]], settings: ModelSe
         require_price(unopened_identity(spec, opener, settings))
 
 
-def idle_model_flags(spec: Spec, subjects: Sequence[ModelSpec], judges: Sequence[ModelSpec]) -> Iterator[str]:
+def idle_model_flags(
+    spec: RunSettings, subjects: Sequence[ModelSpec], judges: Sequence[ModelSpec]
+) -> Iterator[str]:
     """A warning for the settings that none of these models takes."""
     if not any(model.is_sandboxed for model in subjects):
         idle, reason = "sandbox image mount gpu memory probe ray", "no model runs in a sandbox"

@@ -9,9 +9,9 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 from evalkit.logs import log
-from evalkit.models.brakes import Breaker, Purse
+from evalkit.models.call_cache import CachedAnswer, CallLookup
+from evalkit.models.call_limits import CostLimit, FailureLimit
 from evalkit.models.exchange import Exchange
-from evalkit.models.memory import Memory, Recalled
 from evalkit.models.model import (
     CallFailed,
     Model,
@@ -41,19 +41,19 @@ class Failure:
         return cls(str(cause), isinstance(cause, PromptTooLong), exchange)
 
 
-Check = Callable[[Reply], object]
+ReplyCheck = Callable[[Reply], object]
 T = TypeVar("T")
 
 
 @dataclass
-class Meter:
+class CallMeter:
     """What a runner has done. An answer that serves two requests counts once."""
 
     made: int = 0  # tries that failed too
     reused: int = 0
     tokens: Counter[Tokens] = field(default_factory=Counter)  # of answers, and of failures that were paid for
     seconds: list[float] = field(default_factory=list)  # of each answer
-    whole: "Meter | None" = None  # of all the runs that this one is among
+    whole: "CallMeter | None" = None  # of all the runs that this one is among
     _seen: set[str] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -88,18 +88,20 @@ class Runner:
     cache: Cache
     jobs: int = 1
     fresh: str | None = None  # as in ModelSettings
-    purse: Purse = field(default_factory=Purse)
+    purse: CostLimit = field(default_factory=CostLimit)
     earlier_limits: tuple[int, ...] = ()  # as in Memory
-    meter: Meter = field(default_factory=Meter)
-    breaker: Breaker = field(default_factory=Breaker)
+    meter: CallMeter = field(default_factory=CallMeter)
+    breaker: FailureLimit = field(default_factory=FailureLimit)
     most_calls: int | None = None  # these two as in ModelSettings
     repeat: int | None = None
 
     @classmethod
-    def of(cls, model: Model, cache: Cache, settings: ModelSettings, purse: Purse | None = None) -> "Runner":
+    def of(
+        cls, model: Model, cache: Cache, settings: ModelSettings, purse: CostLimit | None = None
+    ) -> "Runner":
         """Runners of one process share their `purse`."""
         own = settings.model_dump(include={"jobs", "fresh", "most_calls", "repeat"})
-        return cls(model, cache, purse=purse or Purse(settings), **own)
+        return cls(model, cache, purse=purse or CostLimit(settings), **own)
 
     def run(
         self,
@@ -107,7 +109,7 @@ class Runner:
         total: int,
         label: str,
         *,
-        check: Check | None = None,
+        check: ReplyCheck | None = None,
         attempts: int = 1,
     ) -> list[Reply | Failure]:
         """One result for each request, in order. `check` raises CallFailed for a reply of no use.
@@ -169,7 +171,7 @@ class Runner:
         found = self._memory(request, read).recall()
         return found.result if found else None
 
-    def _memory(self, request: Request, read: Callable[[Reply], T]) -> Memory[T]:
+    def _memory(self, request: Request, read: Callable[[Reply], T]) -> CallLookup[T]:
         def checked(reply: Reply) -> T:
             if not request.as_linter and is_blank(reply.text):
                 raise CallFailed("the model printed nothing")
@@ -186,9 +188,9 @@ class Runner:
             request = replace(request, temperature=identity.options.temperature)
         if self.repeat:
             request = replace(request, repeat=self.repeat)
-        return Memory(self.cache, identity, request, checked, self.fresh, self.earlier_limits)
+        return CallLookup(self.cache, identity, request, checked, self.fresh, self.earlier_limits)
 
-    def _answer(self, memory: Memory[T], attempts: int, stop: threading.Event) -> T | Failure:
+    def _answer(self, memory: CallLookup[T], attempts: int, stop: threading.Event) -> T | Failure:
         key = memory.key(None)
         if found := memory.recall():
             self.meter.count_answer(key, found.reply, reused=True)
@@ -211,7 +213,7 @@ class Runner:
                 failure = Failure.of(cause)
         return failure
 
-    def _call(self, memory: Memory[T], key: str) -> T:
+    def _call(self, memory: CallLookup[T], key: str) -> T:
         with self.purse.paying(memory.model) as pay:
             self.meter.count_try(self.most_calls)
             reply, began = None, time.monotonic()
@@ -220,7 +222,7 @@ class Runner:
                 seconds = round(time.monotonic() - began, 4)
                 reply = reply.model_copy(update={"fresh": self.fresh, "seconds": seconds})
                 self.breaker.note(None)
-                new = Recalled(reply, memory.read(reply))
+                new = CachedAnswer(reply, memory.read(reply))
             except CallFailed as cause:
                 cause.paid_for = reply or cause.paid_for
                 if (wasted := cause.paid_for) and wasted.tokens_in is not None:

@@ -15,7 +15,7 @@ from evalkit.models.options import ModelOptions
 from evalkit.store.records import Record
 from evalkit.variables import HUB_TOKEN, PROVIDER_VARIABLES, PROVIDERS
 
-Kind = Literal["command", "broker", "llama", "openai", "anthropic", "ollama", "overlap"]
+ModelKind = Literal["command", "broker", "llama", "openai", "anthropic", "ollama", "overlap"]
 
 _FORMS = {
     "llama": "llama:FILE.gguf, llama:hf:OWNER/REPO[/FILE], llama:ollama:NAME or llama:demo",
@@ -28,7 +28,7 @@ _LLAMA_MODEL_FLAGS = {"-m": "", "--model": "", "-hf": "hf:", "--hf-repo": "hf:"}
 
 
 class ModelSpec(Record):
-    kind: Kind
+    kind: ModelKind
     target: str  # a command line, a GGUF, or a provider's name for the model
     base_url: str | None = None
     options: ModelOptions = ModelOptions()

@@ -16,7 +16,7 @@ from typing import TypeVar
 from pydantic import JsonValue
 
 from evalkit.models.model import CallFailed, Reply
-from evalkit.models.thinking import TAGS, after_opening_thoughts
+from evalkit.models.output import TAGS, after_opening_thoughts
 
 T = TypeVar("T")
 
@@ -65,14 +65,14 @@ _Pairs = tuple[tuple[str, object], ...]
 
 
 @dataclass(frozen=True)
-class Said:
+class ParsedVerdict:
     """The keys and values of a reply: in its verdicts, and loose in prose or broken JSON."""
 
     pairs: list[tuple[str, object]]
     loose: list[tuple[str, str]]
 
     @classmethod
-    def of(cls, reply: Reply, key: str) -> "Said":
+    def of(cls, reply: Reply, key: str) -> "ParsedVerdict":
         if reply.cut_off:
             raise CallFailed("the judge's answer was cut off by its token limit. Raise its max_tokens")
         said = cls([], [])

@@ -12,7 +12,7 @@ UNFOLLOWED = frozenset(("__pycache__", ".git"))  # in a mounted folder
 _States = dict[str, tuple[int, int, int]]
 
 
-class Watch:
+class FileWatch:
     """Make it before the identity is taken, so that no edit falls between the two."""
 
     def __init__(self, paths: Iterable[Path]) -> None:

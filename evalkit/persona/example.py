@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalkit.bundled import ROOT
 from evalkit.models.spec import ModelSpec
-from evalkit.persona.spec import Task
+from evalkit.persona.settings import TaskName
 
 BASELINE_NOTE = (
     "The reviewer is the example's, a baseline that follows fixed rules. It is not a language model."
@@ -24,7 +24,7 @@ def persona(name: str) -> Path:
     return _short(ROOT / "personas" / f"{name}.md")
 
 
-def reviewer(task: Task, *, own_image: bool) -> ModelSpec:
+def reviewer(task: TaskName, *, own_image: bool) -> ModelSpec:
     # The system's Python starts several times faster than a version manager's shim, and our image has it too.
     python = "/usr/bin/python3" if Path("/usr/bin/python3").exists() and not own_image else "python3"
     scripts = (_PULL_REVIEWER, SCRIPT) if task == "pr" else (SCRIPT,)

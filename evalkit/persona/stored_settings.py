@@ -1,16 +1,15 @@
 """The settings of a persona eval, as a result states them."""
 
 from evalkit.models.model import Identity
-from evalkit.persona.assignments import REVIEWERS
-from evalkit.persona.formats.jobs import JudgeJob, PostingJob, Prepared, Reviewed, ReviewJob
-from evalkit.persona.formats.results import Judged, RunRecord
-from evalkit.persona.spec import PersonaSpec
-from evalkit.runs.settings import Settings, identified, settings_of
+from evalkit.persona.records.jobs import JudgeJob, PostingJob, Prepared, Reviewed, ReviewJob
+from evalkit.persona.records.results import Judged, RunRecord
+from evalkit.persona.settings import REVIEWERS, PersonaSettings
+from evalkit.store.stored_settings import StoredSettings, identified, settings_of
 
 _OF_MODELS = ("sandbox", "gpu", "memory", "timeout", "context_tokens", "review_chars", "controls", "clean")
 
 
-def review_settings(spec: PersonaSpec, job: ReviewJob | PostingJob, reviewed: Reviewed) -> Settings:
+def review_settings(spec: PersonaSettings, job: ReviewJob | PostingJob, reviewed: Reviewed) -> StoredSettings:
     resolved = {
         "task": "pr" if job.budget else "hunk",
         "posted_by": spec.posted_by,
@@ -36,7 +35,7 @@ def review_settings(spec: PersonaSpec, job: ReviewJob | PostingJob, reviewed: Re
     return settings_of(spec, resolved, among=(*_OF_MODELS, "image", "mount", "temperature"))
 
 
-def judge_settings(spec: PersonaSpec, job: JudgeJob, judged: Judged) -> Settings:
+def judge_settings(spec: PersonaSettings, job: JudgeJob, judged: Judged) -> StoredSettings:
     judge = judged.summary.judge
     named, folder = identified(judge.name, judge.fingerprint), job.judge.prompts
     is_command = job.judge.model.is_command and not job.panel
@@ -51,7 +50,7 @@ def judge_settings(spec: PersonaSpec, job: JudgeJob, judged: Judged) -> Settings
     return settings_of(spec, resolved, among=_OF_MODELS)
 
 
-def source_settings(spec: PersonaSpec, prepared: Prepared) -> Settings:
+def source_settings(spec: PersonaSettings, prepared: Prepared) -> StoredSettings:
     repos = {pull.repo.lower(): pull.repo for pull in prepared.pulls}
     resolved = {
         "dataset": spec.dataset and identified(spec.dataset.name, prepared.dataset_sha256 or ""),
@@ -62,7 +61,7 @@ def source_settings(spec: PersonaSpec, prepared: Prepared) -> Settings:
     return settings_of(spec, resolved, among=("context",))
 
 
-def known_settings(run: RunRecord) -> Settings:
+def known_settings(run: RunRecord) -> StoredSettings:
     """The first release stored none, but its records show some."""
     summary = run.summary
     return summary.settings or {
@@ -74,7 +73,7 @@ def known_settings(run: RunRecord) -> Settings:
     }
 
 
-def _model(model: Identity) -> Settings:
+def _model(model: Identity) -> StoredSettings:
     by_name = (not model.gateway and model.isolation == "brokered") or model.name.startswith("llama:")
     key = "broker_cmd" if model.isolation == "trusted" else "review_model" if by_name else "review_cmd"
     own = model.details.get("command", model.fingerprint)  # an agent's model is another setting

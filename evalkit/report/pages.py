@@ -12,25 +12,24 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from evalkit import __version__
-from evalkit.persona.analysis.compare import Comparison
-from evalkit.persona.analysis.history import History
-from evalkit.persona.formats.results import RunRecord
-from evalkit.report.persona import differences, findings, margin, outcomes, past, places
+from evalkit.persona.compare.comparison import Comparison
+from evalkit.persona.compare.history import History
+from evalkit.persona.records.results import RunRecord
+from evalkit.report.persona import diff_view, differences, history_wording, outcomes, places, run_wording
+from evalkit.report.persona.differences import names_of, short_name
 from evalkit.report.persona.hunk_view import hunk_view
-from evalkit.report.persona.naming import names_of, short_name
 from evalkit.report.render import charts, figures
 from evalkit.report.render.compiled import CompiledTemplates
-from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.report.render.prose import prose
-from evalkit.report.render.settings import spending, tokens, worded
-from evalkit.runs.folder import RunFolder
+from evalkit.report.render.settings import PROMISES, spending, tokens, worded
 from evalkit.store.files import replacing
+from evalkit.store.run_folder import RunFolder
 from evalkit.terminal import visible
 
 if TYPE_CHECKING:  # it brings numpy, and every persona eval writes a report
-    from evalkit.bench.ratings.controlled import StyleControl
     from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
     from evalkit.bench.ratings.elo import Ratings
+    from evalkit.bench.ratings.style_results import StyleControl
     from evalkit.bench.ratings.verdicts import VerdictTable
     from evalkit.bench.run.results import BenchRun
     from evalkit.persona.study.results import StudyRecord
@@ -76,10 +75,10 @@ def rated_page(
     source: str,
 ) -> str:
     """The bench's page from verdicts alone. `source` is the name of their file."""
-    from evalkit.report.bench.board import board_of_ratings
     from evalkit.report.bench.page import verdicts_page
+    from evalkit.report.bench.page_data import page_data_of_ratings
 
-    board = board_of_ratings(ratings, table.models, judges, warnings, style)
+    board = page_data_of_ratings(ratings, table.models, judges, warnings, style)
     return "".join(verdicts_page(board, table, source, _render_bench))
 
 
@@ -120,10 +119,10 @@ def _environment() -> Environment:
     environment.globals.update(
         charts=charts,
         figures=figures,
-        findings=findings,
+        run_wording=run_wording,
         differences=differences,
-        past=past,
-        margin=margin,
+        history_wording=history_wording,
+        diff_view=diff_view,
         outcomes=outcomes,
         places=places,
         prose=prose,

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkit.stats.bradley_terry import Fit, Floats, reached, refit
+from evalkit.stats.bradley_terry import Floats, TableFit, reached, refit
 from evalkit.stats.student import t_quantile
 
 Codes = NDArray[np.intp]
@@ -21,14 +21,14 @@ _BINOMIAL_COST = 16  # of one binomial draw, in index draws
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class VerdictCells:
     """Verdicts among `models` models, each as a cell of two flat tables: one of wins, then one of ties."""
 
     models: int
     cells: Codes
 
     @classmethod
-    def of(cls, models: int, first: Codes, second: Codes, points: NDArray[np.int8]) -> "Outcomes":
+    def of(cls, models: int, first: Codes, second: Codes, points: NDArray[np.int8]) -> "VerdictCells":
         """`points` is 2 where `first` won, 1 for a tie and 0 where `second` won."""
         won, lost = first * models + second, second * models + first
         return cls(models, np.choose(points, [lost, models**2 + np.minimum(won, lost), won]))
@@ -41,7 +41,7 @@ class Outcomes:
         return _wins(self.models, np.bincount(self.cells, minlength=self.size).astype(float)).squeeze(0)
 
 
-def by_verdict(outcomes: Outcomes) -> Draw:
+def by_verdict(outcomes: VerdictCells) -> Draw:
     """Draw as many verdicts as there are, with replacement. Their order has no effect."""
     cells, total = np.sort(outcomes.cells), len(outcomes.cells)
     used, counts = np.unique(cells, return_counts=True)
@@ -58,7 +58,7 @@ def by_verdict(outcomes: Outcomes) -> Draw:
     return draw
 
 
-def by_cluster(outcomes: Outcomes, cluster: Codes) -> Draw:
+def by_cluster(outcomes: VerdictCells, cluster: Codes) -> Draw:
     """Draw as many clusters as there are, each with all its verdicts. `cluster` counts from 0."""
     total = int(cluster.max()) + 1
     kinds, counts = np.unique(cluster * outcomes.size + outcomes.cells, return_counts=True)
@@ -113,7 +113,9 @@ def _wins(models: int, counts: Floats) -> Floats:
     return wins
 
 
-def refits(draw: Draw, full: Fit, wanted: int, random: np.random.Generator) -> Iterator[tuple[Floats, int]]:
+def refits(
+    draw: Draw, full: TableFit, wanted: int, random: np.random.Generator
+) -> Iterator[tuple[Floats, int]]:
     """Yield batches of strengths, each with the number of draws dropped because they were disconnected.
 
     Fewer than `wanted` come in all if the draws run out.

@@ -26,7 +26,7 @@ class NoConvergenceError(ArithmeticError):
 
 
 @dataclass(frozen=True)
-class Fit:
+class TableFit:
     """The fit of one table, with what makes refitting a similar table cheap."""
 
     strengths: Floats  # the first is 0
@@ -35,17 +35,17 @@ class Fit:
     spread: float  # the largest variance of a difference
 
 
-def fit(wins: Floats) -> Fit:
+def fit(wins: Floats) -> TableFit:
     """Fit one table whose models are all connected."""
     strengths = _climb(wins[None], np.zeros((1, len(wins))), tolerance=1e-9)
     chances = _chances(strengths)
     weights = (wins + wins.T) * chances * chances.mT
     covariance = np.linalg.inv(_information(weights))
     spreads = _spreads(covariance)
-    return Fit(strengths[0], (weights * spreads)[0], covariance[0], float(spreads.max()))
+    return TableFit(strengths[0], (weights * spreads)[0], covariance[0], float(spreads.max()))
 
 
-def refit(wins: Floats, near: Fit) -> Floats:
+def refit(wins: Floats, near: TableFit) -> Floats:
     """Strengths for a stack of connected tables that resemble the one behind `near`."""
     if near.spread > _STEADY_SPREAD or np.ptp(near.strengths) > _SINGLE_PRECISION_RANGE:
         return _climb(wins, np.tile(near.strengths, (len(wins), 1)), REFIT_TOLERANCE)
@@ -112,7 +112,7 @@ def _climb(wins: Floats, strengths: Floats, tolerance: float) -> Floats:
     raise NoConvergenceError
 
 
-def _shortcut(wins: Floats, near: Fit) -> tuple[Floats, NDArray[np.bool_]]:
+def _shortcut(wins: Floats, near: TableFit) -> tuple[Floats, NDArray[np.bool_]]:
     """Strengths in single precision and without factorising, and the tables for which that was not enough."""
     strengths = np.tile(near.strengths.astype(np.float32), (len(wins), 1))
     covariance: Floats = near.covariance.astype(np.float32)

@@ -97,7 +97,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Fit:
+class CovariateFit:
     """The fit of all the verdicts, with what makes refitting a resample cheap."""
 
     coefficients: Floats
@@ -114,7 +114,7 @@ def beyond_models(design: Design, counts: Floats) -> Floats:
     return left
 
 
-def fit(design: Design, counts: Floats) -> Fit:
+def fit(design: Design, counts: Floats) -> CovariateFit:
     """Fit the rows, each taken `counts` times. They must determine every strength."""
     coefficients, determined = _climb(design, counts[None], np.zeros((1, design.size)), tolerance=1e-7)
     if not determined.all():
@@ -122,10 +122,10 @@ def fit(design: Design, counts: Floats) -> Fit:
     weights = counts * (0.25 - _leads(design.log_odds(coefficients)) ** 2)
     covariance = np.linalg.inv(design.information(weights))
     spreads = design.spreads(covariance)
-    return Fit(coefficients[0], (weights * spreads)[0], covariance[0], float(spreads.max()))
+    return CovariateFit(coefficients[0], (weights * spreads)[0], covariance[0], float(spreads.max()))
 
 
-def refit(design: Design, counts: Floats, near: Fit) -> tuple[Floats, NDArray[np.bool_]]:
+def refit(design: Design, counts: Floats, near: CovariateFit) -> tuple[Floats, NDArray[np.bool_]]:
     """Coefficients for a stack of resampled counts, and which resamples determine every strength."""
     coefficients = np.tile(near.coefficients, (len(counts), 1))
     if near.spread < _STEADY_SPREAD:
@@ -138,7 +138,7 @@ def refit(design: Design, counts: Floats, near: Fit) -> tuple[Floats, NDArray[np
 
 
 def refits(
-    design: Design, draw: Draw, full: Fit, wanted: int, random: np.random.Generator
+    design: Design, draw: Draw, full: CovariateFit, wanted: int, random: np.random.Generator
 ) -> Iterator[tuple[Floats, int]]:
     """Yield batches of strengths, each with the number of draws dropped because they left one undetermined.
 

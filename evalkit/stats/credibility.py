@@ -1,9 +1,11 @@
 """Whether a recall shows more than its controls do."""
 
-from evalkit.stats.proportions import Sample, clears
+from evalkit.stats.proportions import ClusteredSample, clears
 
 
-def uncleared(recall: Sample, floor: Sample | None, chance: Sample | None) -> list[str]:
+def uncleared(
+    recall: ClusteredSample, floor: ClusteredSample | None, chance: ClusteredSample | None
+) -> list[str]:
     """The controls that could explain the recall. A floor that is unknown could; chance may not exist."""
     if floor is None:
         return ["floor"]

@@ -10,13 +10,13 @@ _THIN = 1 / 6  # of the games that even pairing would put across
 _FEWEST = 20  # such games, below which a thin link is no more than a small sample
 
 
-class Cut(NamedTuple):
+class ThinCut(NamedTuple):
     group: list[int]  # the smaller side
     across: int
     expected: float
 
 
-def thin_cut(games: Floats) -> Cut | None:
+def thin_cut(games: Floats) -> ThinCut | None:
     """`games` is symmetric. It tries the cuts along the normalised Laplacian's second eigenvector."""
     played = games.sum(axis=1)
     if len(games) < 4 or not played.all():
@@ -32,4 +32,4 @@ def thin_cut(games: Floats) -> Cut | None:
     group = min(
         sorted(order[: at + 1].tolist()), sorted(order[at + 1 :].tolist()), key=lambda side: (len(side), side)
     )
-    return Cut(group, round(across[at]), float(expected[at]))
+    return ThinCut(group, round(across[at]), float(expected[at]))

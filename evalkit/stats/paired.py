@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean
 from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance, widest
 from evalkit.stats.student import t_quantile
 
-Count = tuple[int, int]  # successes, of so many
+CountPair = tuple[int, int]  # successes, of so many
 
 
 def paired_difference(
@@ -112,7 +112,9 @@ def smallest_gain(sizes: Sequence[int], lost_share: float = 0) -> float | None:
     return next((net / len(turns) for net in range(1, len(turns) - 2 * lost + 1) if shows(net)), None)
 
 
-def ratio_difference(before: Sequence[Count], after: Sequence[Count]) -> tuple[float | None, Interval | None]:
+def ratio_difference(
+    before: Sequence[CountPair], after: Sequence[CountPair]
+) -> tuple[float | None, Interval | None]:
     """After less before, for two shares whose items differ and whose clusters are the same, in one order.
 
     Its 95% interval leaves out a cluster at a time (the jackknife).
@@ -138,5 +140,5 @@ def ratio_difference(before: Sequence[Count], after: Sequence[Count]) -> tuple[f
     return difference, (max(-1.0, difference - half), min(1.0, difference + half))
 
 
-def _total(counts: Sequence[Count]) -> Count:
+def _total(counts: Sequence[CountPair]) -> CountPair:
     return sum(hits for hits, _ in counts), sum(size for _, size in counts)

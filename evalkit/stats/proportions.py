@@ -70,12 +70,12 @@ def _limits(outcomes: Sequence[float], clusters: Sequence[Hashable], level: floa
     return (centre - half if mean > 0 else 0.0), (centre + half if mean < 1 else 1.0)
 
 
-class Sample(NamedTuple):
+class ClusteredSample(NamedTuple):
     outcomes: Sequence[bool]
     clusters: Sequence[Hashable]
 
     @classmethod
-    def of(cls, outcomes: Iterable[tuple[bool | None, Hashable]]) -> "Sample | None":
+    def of(cls, outcomes: Iterable[tuple[bool | None, Hashable]]) -> "ClusteredSample | None":
         """Of those that are known, each with its cluster. None where none is."""
         known = [pair for pair in outcomes if pair[0] is not None]
         return cls(*zip(*known, strict=True)) if known else None
@@ -85,7 +85,7 @@ class Sample(NamedTuple):
         return sum(self.outcomes) / len(self.outcomes)
 
 
-def difference_limits(a: Sample, b: Sample, level: float = 0.975) -> Interval:
+def difference_limits(a: ClusteredSample, b: ClusteredSample, level: float = 0.975) -> Interval:
     """Of a's share less b's, by Newcombe (1998), method 10. Shares that move together make it too wide."""
     (a_low, a_high), (b_low, b_high) = _limits(*a, level), _limits(*b, level)
     difference = a.mean - b.mean
@@ -95,7 +95,7 @@ def difference_limits(a: Sample, b: Sample, level: float = 0.975) -> Interval:
     )
 
 
-def clears(sample: Sample, control: Sample) -> bool:
+def clears(sample: ClusteredSample, control: ClusteredSample) -> bool:
     """Whether its share is above the control's: one-sided, at 95%, allowing for the error in both."""
     return difference_limits(sample, control, 0.95)[0] > 0
 

@@ -15,7 +15,7 @@ class Entrant(NamedTuple):
     whole: bool = True
 
 
-class Place(NamedTuple):
+class Standing(NamedTuple):
     entrant: int
     tied: bool
     behind: float | None = None
@@ -23,7 +23,7 @@ class Place(NamedTuple):
     more_clusters: int | None = None
 
 
-def rank(entrants: Sequence[Entrant], clusters: Sequence[Hashable]) -> list[Place]:
+def rank(entrants: Sequence[Entrant], clusters: Sequence[Hashable]) -> list[Standing]:
     """Best first, and of equals the earlier. Only one that is whole and credible may lead.
 
     Each of the others has a paired test against it, and those tests share 5% (Bonferroni). So the truly best
@@ -34,14 +34,14 @@ def rank(entrants: Sequence[Entrant], clusters: Sequence[Hashable]) -> list[Plac
         range(len(entrants)), key=lambda at: (not entrants[at].whole, not entrants[at].credible, -means[at])
     )
     if not order or not (entrants[order[0]].whole and entrants[order[0]].credible):
-        return [Place(at, False) for at in order]
+        return [Standing(at, False) for at in order]
     best, level = entrants[order[0]], 1 - 0.025 / max(1, len(order) - 1)
-    places = [Place(order[0], True)]
+    places = [Standing(order[0], True)]
     for at in order[1:]:
         other = entrants[at]
         behind, interval = mean_difference(other.high, best.low, clusters, level)
         unearned = not other.credible and means[at] >= means[order[0]]
         tied = not unearned and not (interval and interval[0] > 0)
         more = clusters_to_settle(other.low, best.low, clusters, level) if tied and other.whole else None
-        places.append(Place(at, tied, behind, interval, more) if other.whole else Place(at, tied))
+        places.append(Standing(at, tied, behind, interval, more) if other.whole else Standing(at, tied))
     return places

@@ -1,12 +1,14 @@
-"""Finished calls, keyed by content, so that no interruption loses one."""
+"""Caches of finished calls, keyed by content, so that no interruption loses a call."""
 
+import os
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from evalkit.errors import EvalkitError
 from evalkit.store.database import explained
 from evalkit.store.locks import waiting_lock
 from evalkit.store.records import newer_format
@@ -81,3 +83,49 @@ def open_cache(path: Path) -> Iterator[CallCache]:
 
 def _explained(path: Path) -> AbstractContextManager[None]:
     return explained(f"the call cache {path}", "call again")
+
+
+T = TypeVar("T")
+
+
+class SharedCache:
+    """From its first fault on, what it cannot keep goes to `spare`."""
+
+    def __init__(self, shared: Cache | None, spare: Cache, fault: str | None) -> None:
+        self._shared, self._spare, self.fault = shared, spare, fault
+
+    def get(self, key: str) -> bytes | None:
+        return self._tried(lambda cache: cache.get(key)) or self._spare.get(key)
+
+    def keep(self, key: str, value: str) -> bytes:
+        return self._tried(lambda cache: cache.keep(key, value)) or self._spare.keep(key, value)
+
+    def drop(self, key: str, value: bytes) -> None:
+        self._tried(lambda cache: cache.drop(key, value))
+        self._spare.drop(key, value)
+
+    def _tried(self, use: Callable[[Cache], T]) -> T | None:
+        try:
+            return use(shared) if (shared := self._shared) else None
+        except EvalkitError as cause:
+            self._shared, self.fault = None, _cause_of(cause)
+            return None
+
+
+@contextmanager
+def open_shared_cache(path: Path, spare: Cache) -> Iterator[SharedCache]:
+    with ExitStack() as stack:
+        try:
+            cache = SharedCache(stack.enter_context(open_cache(path)), spare, None)
+        except (EvalkitError, OSError) as cause:
+            cache = SharedCache(None, spare, _cause_of(cause))
+        yield cache
+
+
+def _cause_of(error: Exception) -> str:
+    return str(error.__cause__ or error).rstrip(".")
+
+
+def fresh_mark() -> str:
+    """Return a new mark for a --fresh run, which reuses only the cached calls that bear its mark."""
+    return os.urandom(8).hex()

@@ -1,13 +1,15 @@
-"""Reading text as people save it, and writing it so that no reader sees half a file."""
+"""Reading text as people save it, and writing it whole and never in the place of an input."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from os.path import realpath
 from pathlib import Path
 from typing import TextIO
 
 from evalkit import limits
-from evalkit.errors import EvalkitError
+from evalkit.errors import EvalkitError, UsageError
 
 
 @contextmanager
@@ -69,3 +71,44 @@ def replacing(path: Path) -> Iterator[TextIO]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text)
+
+
+_OPENING = re.compile(r"\s*---[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
+
+
+def read_markdown(path: Path) -> tuple[str, str]:
+    """The front matter, with its opening line so that YAML's line numbers are the file's, and the rest."""
+    text = read_text(path, limit=limits.SMALL_FILE_BYTES)
+    opening = _OPENING.match(text)
+    if not opening:
+        return "", text
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
+        raise EvalkitError(f"{path}: the front matter never ends. Close it with a line of ---.")
+    return text[: closing.start()], text[closing.end() :]
+
+
+def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
+    """Links of both kinds count as the same file."""
+    taken = {_identity(path): path for path in inputs if path}
+    for output in outputs:
+        if source := taken.get(_identity(output)):
+            raise UsageError(
+                f"{output} would overwrite the input {source}. Name another file for the output."
+            )
+        require_file_name(output)
+
+
+def require_file_name(output: Path) -> None:
+    """Locks and caches go beside an output, so a folder or a device is refused before any work."""
+    if is_irregular(output):
+        what = "a folder" if output.is_dir() else "not a regular file"
+        raise UsageError(f"{output} is {what}. Name a file for the output.")
+
+
+def _identity(path: Path) -> object:
+    if not path.exists():
+        return realpath(path)  # Path.resolve raises on a loop of links
+    status = path.stat()
+    return status.st_dev, status.st_ino

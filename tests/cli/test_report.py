@@ -6,7 +6,7 @@ import pytest
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.flows.stored import read_stored_run
 from evalkit.isolation.guard import Guard
-from evalkit.persona.analysis.history import remember_run
+from evalkit.persona.compare.history import remember_run
 from evalkit.report.pages import write_report
 from evalkit.store.home import history
 from evalkit.store.records import write_json

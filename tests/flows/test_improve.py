@@ -7,8 +7,8 @@ import pytest
 
 from evalkit import api
 from evalkit.models.model import Reply
-from evalkit.persona.formats.persona_file import read_persona
 from evalkit.persona.improve.writer import persona_in
+from evalkit.persona.records.persona_file import read_persona
 from tests.support import whole
 from tests.support.cli import EVALKIT, evalkit
 from tests.support.datasets import write_dataset

@@ -5,11 +5,11 @@ import pytest
 from typer.main import get_command
 
 from evalkit import api
-from evalkit.bench.spec import BenchSpec
+from evalkit.bench.settings import BenchSettings
 from evalkit.cli.main import app
 from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, StudyKeywords, spec_from
-from evalkit.persona.spec import PersonaSpec
-from evalkit.persona.study.spec import StudySpec
+from evalkit.persona.settings import PersonaSettings
+from evalkit.persona.study.settings import StudySettings
 
 COMMANDS = get_command(app).commands
 
@@ -17,9 +17,9 @@ COMMANDS = get_command(app).commands
 @pytest.mark.parametrize(
     ("spec", "keywords", "command"),
     [
-        (PersonaSpec, PersonaKeywords, COMMANDS["persona-eval"]),
-        (StudySpec, StudyKeywords, COMMANDS["study"]),
-        (BenchSpec, BenchKeywords, COMMANDS["bench"].commands["run"]),
+        (PersonaSettings, PersonaKeywords, COMMANDS["persona-eval"]),
+        (StudySettings, StudyKeywords, COMMANDS["study"]),
+        (BenchSettings, BenchKeywords, COMMANDS["bench"].commands["run"]),
     ],
 )
 def test_every_setting_is_a_flag_and_a_keyword_of_the_same_name(spec, keywords, command):
@@ -38,7 +38,7 @@ def test_python_s_own_forms_stand_for_a_flag_s_text():
         "persona": None,
         "no_check_judge": True,
     }
-    assert spec_from(PersonaSpec, given) == PersonaSpec(
+    assert spec_from(PersonaSettings, given) == PersonaSettings(
         prs="1,2", reviewer="a,b", mount=(Path.home() / "m",), check_judge=False
     )
 

@@ -10,8 +10,8 @@ import pytest
 
 from evalkit import api, limits
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.persona.analysis.history import read_history
-from evalkit.report.persona.past import series
+from evalkit.persona.compare.history import read_history
+from evalkit.report.persona.history_wording import series
 from evalkit.store import home
 from tests.support.cli import evalkit
 from tests.support.datasets import pull, remark, write_dataset

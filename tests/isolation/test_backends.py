@@ -12,7 +12,7 @@ from evalkit.isolation import platforms
 from evalkit.isolation.backends import choose_backend, open_sandbox
 from evalkit.isolation.bwrap import launcher as bwrap
 from evalkit.isolation.bwrap import view as bwrap_view
-from evalkit.isolation.sandbox import Contents, SandboxSettings
+from evalkit.isolation.sandbox import SandboxContents, SandboxSettings
 from tests.support.sandboxes import eventually, is_sleeping, needs, sleep_mark, telling_server
 
 BOTH = {"EVAL_SANDBOXED": "1", "EVAL_FS_SANDBOXED": "1"}
@@ -85,7 +85,9 @@ def test_a_vouched_for_sandbox_is_still_probed(monkeypatch, tmp_path):
 
     with (
         telling_server("") as port,
-        open_sandbox(SandboxSettings(may_assert=True, probe=(f"127.0.0.1:{port}",)), Contents()) as sandbox,
+        open_sandbox(
+            SandboxSettings(may_assert=True, probe=(f"127.0.0.1:{port}",)), SandboxContents()
+        ) as sandbox,
         pytest.raises(IntegrityError, match="Take the outer sandbox's network away"),
     ):
         sandbox.call(["touch", str(tmp_path / "called")], b"", {}, 60)
@@ -112,7 +114,7 @@ def test_without_bwrap_on_path_conda_forges_is_installed_and_works(monkeypatch):
     needs("bwrap")
     which = shutil.which
     monkeypatch.setattr(shutil, "which", lambda name: None if name == "bwrap" else which(name))
-    with open_sandbox(SandboxSettings(), Contents()) as sandbox:
+    with open_sandbox(SandboxSettings(), SandboxContents()) as sandbox:
         assert sandbox.call(["cat", "-", "file"], b"in", {"file": b"side"}, 60).stdout == b"inside"
     assert "bubblewrap-" in str(bwrap.find_bwrap())
 
@@ -161,7 +163,7 @@ def test_nothing_outlives_evalkit(kind, ending, tmp_path):
 
 def test_a_sandbox_that_root_starts_cannot_write_kernel_settings():
     settings = "/proc/sys/kernel/core_pattern /proc/sysrq-trigger /etc/passwd /usr/bin /dev /tmp"
-    with open_sandbox(needs("bwrap"), Contents()) as sandbox:
+    with open_sandbox(needs("bwrap"), SandboxContents()) as sandbox:
         script = f"for path in {settings}; do test -w $path && echo $path; done"
         assert sandbox.call(["sh", "-c", script], b"", {}, 60).stdout == b"/tmp\n"
 
@@ -171,7 +173,7 @@ def test_gpu_hands_over_the_devices_and_only_when_asked(monkeypatch, tmp_path):
     device.symlink_to("/dev/zero")
     monkeypatch.setattr(bwrap_view, "_GPU_DEVICES", (f"{tmp_path}/nvidia*",))
     for gpu, read in ((True, b"\0\0"), (False, b"")):
-        with open_sandbox(needs("bwrap", gpu=gpu), Contents()) as sandbox:
+        with open_sandbox(needs("bwrap", gpu=gpu), SandboxContents()) as sandbox:
             assert sandbox.call(shlex.split(f"head -c 2 {device}"), b"", {}, 60).stdout == read
 
 
@@ -179,6 +181,6 @@ def test_gpu_without_a_device_is_refused_not_run_on_the_cpu(monkeypatch):
     monkeypatch.setattr(bwrap_view, "_GPU_DEVICES", ())
     with (
         pytest.raises(EvalkitError, match="no graphics device"),
-        open_sandbox(needs("bwrap", gpu=True), Contents()),
+        open_sandbox(needs("bwrap", gpu=True), SandboxContents()),
     ):
         pass

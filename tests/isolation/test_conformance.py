@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.isolation.backends import open_sandbox
-from evalkit.isolation.sandbox import Contents, Mount, ServerDown
+from evalkit.isolation.sandbox import Mount, SandboxContents, ServerDown
 from evalkit.models.command.shell import open_host_command, open_sandboxed_command
 from evalkit.models.model import ModelSettings, Request
 from tests.support.sandboxes import (
@@ -53,7 +53,7 @@ def backend(request):
 
 @pytest.fixture(scope="module")
 def sandbox(backend):
-    contents = Contents(files={"/evalkit/0/server.py": SERVER.encode()})
+    contents = SandboxContents(files={"/evalkit/0/server.py": SERVER.encode()})
     with open_sandbox(needs(backend), contents) as opened:
         yield opened
 
@@ -178,7 +178,7 @@ def test_mounts_are_readable_even_if_private_and_leaving_ends_calls_in_flight(ba
         with suppress(EvalkitError):
             shell(sandbox, f"sleep {mark}")
 
-    contents = Contents(mounts=(Mount(weights, "/model/w.gguf"),))
+    contents = SandboxContents(mounts=(Mount(weights, "/model/w.gguf"),))
     with open_sandbox(needs(backend, mounts=(folder,)), contents) as sandbox:
         outcome = shell(sandbox, f"cat {folder}/notes /model/w.gguf; echo x >{folder}/notes")
         assert outcome.stdout == b"notes weights"

@@ -8,7 +8,7 @@ from evalkit.bundled import ROOT
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.isolation.backends import open_sandbox
 from evalkit.isolation.guard import Guard
-from evalkit.isolation.sandbox import Contents, Mount
+from evalkit.isolation.sandbox import Mount, SandboxContents
 from evalkit.store.home import cache_home, history
 from tests.support.sandboxes import needs
 
@@ -78,7 +78,7 @@ def test_files_that_only_resemble_a_run_get_in(tmp_path):
         write(folder / name)
     (folder / "twin").hardlink_to(folder / "run.json")
     (folder / "dangling").symlink_to("nowhere")
-    with open_sandbox(needs("bwrap", mounts=(folder,)), Contents()) as sandbox:
+    with open_sandbox(needs("bwrap", mounts=(folder,)), SandboxContents()) as sandbox:
         assert sandbox.call(["cat", f"{folder}/truth/table.py"], b"", {}, 60).stdout == b"x"
 
 
@@ -122,8 +122,8 @@ def test_a_missing_mount_is_an_ordinary_error(tmp_path):
 def test_opening_a_sandbox_applies_the_guard_to_both_kinds_of_mount(secret):
     settings = needs("bwrap", protected=(secret.parent,))
     for chosen, contents in (
-        (settings.model_copy(update={"mounts": (secret,)}), Contents()),
-        (settings, Contents(mounts=(Mount(secret, "/model/w.gguf"),))),
+        (settings.model_copy(update={"mounts": (secret,)}), SandboxContents()),
+        (settings, SandboxContents(mounts=(Mount(secret, "/model/w.gguf"),))),
     ):
         with pytest.raises(IntegrityError), open_sandbox(chosen, contents):
             pass
@@ -134,7 +134,7 @@ def test_what_an_install_holds_of_the_truth_is_covered(tmp_path):
     write(library / "python3.11/site-packages/evalkit/_bundled/truth/example/a.jsonl", "bundled")
     write(library / "python3.11/site-packages/other.py", "a library")
     protected = (write(library / "out/truth/a.jsonl", "folder").parent, write(library / "one", "file"))
-    contents = Contents(mounts=(Mount(library, "/opt/lib"),))
+    contents = SandboxContents(mounts=(Mount(library, "/opt/lib"),))
     with open_sandbox(needs("bwrap", protected=(*protected, library / "later")), contents) as sandbox:
         assert sandbox.call(["grep", "-rh", ".", "/opt/lib"], b"", {}, 60).stdout == b"a library\n"
 
@@ -142,6 +142,6 @@ def test_what_an_install_holds_of_the_truth_is_covered(tmp_path):
 def test_a_protected_path_in_a_system_folder_is_covered():
     folder = Path("/usr/share/doc")
     assert any(folder.iterdir())
-    with open_sandbox(needs("bwrap", protected=(folder,)), Contents()) as sandbox:
+    with open_sandbox(needs("bwrap", protected=(folder,)), SandboxContents()) as sandbox:
         outcome = sandbox.call(["ls", "-A", str(folder)], b"", {}, 60)
     assert (outcome.stdout, outcome.exit_code) == (b"", 0)

@@ -7,7 +7,7 @@ from evalkit.errors import IntegrityError, UsageError
 from evalkit.isolation.backends import open_sandbox
 from evalkit.isolation.bwrap import view as bwrap_view
 from evalkit.isolation.probe import SCRIPTS, Probe, ProbeFailed, parse_address
-from evalkit.isolation.sandbox import Contents, Mount
+from evalkit.isolation.sandbox import Mount, SandboxContents
 from tests.support.cli import EVALKIT
 from tests.support.sandboxes import eventually, needs
 
@@ -49,7 +49,7 @@ def test_a_sandbox_that_shares_the_hosts_network_never_runs_the_model(monkeypatc
     monkeypatch.setattr(bwrap_view, "NAMESPACES", weakened)
     seals = ["--bind", str(tmp_path), "/out"]
     monkeypatch.setattr(bwrap_view.View, "seals", lambda _: seals)
-    with open_sandbox(settings, Contents()) as sandbox:
+    with open_sandbox(settings, SandboxContents()) as sandbox:
         with pytest.raises(ProbeFailed, match="not cut off from the network"):
             sandbox.call(["touch", "/out/called"], b"", {}, 60)
         with pytest.raises(ProbeFailed), sandbox.serve(["touch", "/out/called"], 8123):
@@ -68,7 +68,7 @@ client.close()
 first.accept()
 """
     with (
-        open_sandbox(needs("bwrap", probe=("127.0.0.1:8124",)), Contents()) as sandbox,
+        open_sandbox(needs("bwrap", probe=("127.0.0.1:8124",)), SandboxContents()) as sandbox,
         sandbox.serve(["python3", "-c", opens_a_port], 8123) as server,
     ):
         assert eventually(lambda: server.exchange(b"hello", 60)) == b"hello"
@@ -84,7 +84,7 @@ def test_a_listener_that_the_host_cannot_reach_proves_nothing():
 
 
 def test_a_sandbox_that_does_not_start_is_an_integrity_error_with_bwraps_words(tmp_path):
-    contents = Contents(mounts=(Mount(tmp_path / "gone", "/model"),))
+    contents = SandboxContents(mounts=(Mount(tmp_path / "gone", "/model"),))
     with (
         open_sandbox(needs("bwrap"), contents) as sandbox,
         pytest.raises(IntegrityError, match=r"did not start: bwrap: .*gone"),

@@ -1,10 +1,10 @@
 import pytest
 from genai_prices import Usage, calc_price
 
-from evalkit.models.hosted.replies import read_openai
+from evalkit.models.hosted.dialects import read_openai
 from evalkit.models.model import Identity
 from evalkit.models.prices import Tokens, dollars
-from evalkit.runs.usage import Spent
+from evalkit.models.usage import Spending
 
 TOKENS = {Tokens(1000, 100): 3}
 
@@ -50,5 +50,5 @@ def test_cached_and_hidden_thinking_tokens_are_priced():
 
 
 def test_one_unknown_price_makes_the_sum_unknown():
-    assert Spent.total([Spent(cost=0.25), Spent(cost=0.5)]).cost == 0.75
-    assert Spent.total([Spent(cost=0.25), Spent(cost=None)]).cost is None
+    assert Spending.total([Spending(cost=0.25), Spending(cost=0.5)]).cost == 0.75
+    assert Spending.total([Spending(cost=0.25), Spending(cost=None)]).cost is None

@@ -1,7 +1,7 @@
 import pytest
 
 from evalkit.models.model import CallFailed, Reply
-from evalkit.models.thinking import without_thinking
+from evalkit.models.output import without_thinking
 from evalkit.persona.judge.verdicts import read_match
 
 FORMS = [

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalkit.bench.run.winner import fence as answer_fence
-from evalkit.bench.run.winner import read_winner
+from evalkit.bench.run.judging import fence as answer_fence
+from evalkit.bench.run.judging import read_winner
 from evalkit.models.model import CallFailed, Reply
-from evalkit.models.thinking import without_thinking
+from evalkit.models.output import without_thinking
 from evalkit.persona.judge.verdicts import Match, Triage, fence, read_match, read_triage
 
 SHARDS = [

@@ -1,8 +1,8 @@
 import pytest
 
-from evalkit.persona.formats.jobs import PrepJob
-from evalkit.persona.formats.targets import parse_repository
 from evalkit.persona.prep import zone
+from evalkit.persona.records.jobs import PrepJob
+from evalkit.persona.records.targets import parse_repository
 from tests.support.github import GitHubStandIn
 
 

@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 
 import pytest
 
-from evalkit.models.memory import call_key
+from evalkit.models.call_cache import call_key
 from evalkit.models.model import Identity, Request
 
 MODEL = Identity(name="any", fingerprint="frozen", isolation="sandboxed")

@@ -8,7 +8,7 @@ import pytest
 
 from evalkit.models.model import Identity, Reply, Request
 from evalkit.models.runner import Runner
-from evalkit.persona.formats.calibration import Calibration
+from evalkit.persona.records.calibration import Calibration
 from evalkit.store import home
 from evalkit.store.cache import open_cache
 from evalkit.store.records import read_json

@@ -10,8 +10,8 @@ from typer.main import get_command
 from evalkit import api
 from evalkit.cli.main import app
 from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, StudyKeywords
-from evalkit.persona.assignments import review_job
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.pipeline.job_builder import review_job
+from evalkit.persona.settings import PersonaSettings
 from evalkit.store import home
 from tests.support.cli import evalkit_json
 from tests.support.github import GitHubStandIn, comment
@@ -47,7 +47,7 @@ def test_its_flags_keep_their_variables_and_defaults(name):
     for flag, released in FLAGS[name].items():
         default = now[flag].default
         if flag == "--context-chars":  # its default depends on the task
-            default = review_job(PersonaSpec(example=True, context_chars=default)).context_chars
+            default = review_job(PersonaSettings(example=True, context_chars=default)).context_chars
         assert (str(default) if isinstance(default, Path) else default) == released["default"]
         # GitHub's address is read where it is used, which the next test relies on.
         assert flag == "--github-url" or now[flag].envvar == released["variable"]

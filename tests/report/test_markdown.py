@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalkit.persona.analysis.compare import compare
+from evalkit.persona.compare.comparison import compare
 from evalkit.report.bench.markdown import bench_markdown
 from evalkit.report.persona.markdown import comparison_markdown, history_markdown, run_markdown
 from evalkit.report.render.markdown import code, notes, table

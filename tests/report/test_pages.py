@@ -6,9 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from evalkit.bench.ratings.indices import Rating
-from evalkit.persona.analysis.compare import compare
-from evalkit.persona.formats.results import Controls, Corrected
-from evalkit.report.render.isolation_labels import PROMISES
+from evalkit.persona.compare.comparison import compare
+from evalkit.persona.records.results import Controls, Corrected
+from evalkit.report.render.settings import PROMISES
 from tests.support.browser import visiting
 from tests.support.pages import write_page
 from tests.support.report_records import (

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from evalkit.persona.analysis.compare import compare
+from evalkit.persona.compare.comparison import compare
 from evalkit.persona.example import BASELINE_NOTE
-from evalkit.persona.formats.calibration import Calibration
-from evalkit.persona.formats.results import Controls
+from evalkit.persona.records.calibration import Calibration
+from evalkit.persona.records.results import Controls
 from evalkit.report.bench import summary as bench
-from evalkit.report.persona import past
+from evalkit.report.persona import history_wording
 from evalkit.report.persona.calibration import print_calibration
 from evalkit.report.persona.comparison import print_comparison
 from evalkit.report.persona.summary import print_run
@@ -133,4 +133,4 @@ def test_a_bench_leads_with_its_widest_clear_gap_unless_calls_failed(capsys):
 )
 def test_the_history_gives_no_exact_precision_after_failed_calls(statuses, unjudged, precision, shown):
     (entry,) = history_of(persona_run(statuses, precision=precision, findings_unscored=unjudged)).runs
-    assert past.precision(entry) == f", precision {shown}"
+    assert history_wording.precision(entry) == f", precision {shown}"

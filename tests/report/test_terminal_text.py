@@ -2,11 +2,10 @@
 
 import pytest
 
-from evalkit.doctor import Checkup, Finding
-from evalkit.isolation.audit.checks import Audit, Check
-from evalkit.persona.analysis.compare import compare
-from evalkit.report.machine.audit import print_audit
-from evalkit.report.machine.doctor import print_checkup
+from evalkit.checkup.audit import print_audit
+from evalkit.checkup.doctor import Checkup, Diagnosis, print_checkup
+from evalkit.checkup.sandbox import Audit, AuditCheck
+from evalkit.persona.compare.comparison import compare
 from evalkit.report.persona.comparison import print_comparison
 from tests.support.report_records import persona_run, score
 
@@ -19,12 +18,12 @@ def comparison():
 
 
 def audit():
-    checks = [Check(name="a", tries=tries, held=True, control=tries == TEXT) for tries in (TEXT, "b")]
+    checks = [AuditCheck(name="a", tries=tries, held=True, control=tries == TEXT) for tries in (TEXT, "b")]
     print_audit(Audit(sandbox="bwrap", isolated=True, checks=checks))
 
 
 def checkup():
-    findings = [Finding(name="a", ok=False, detail=detail, remedy=TEXT) for detail in (TEXT, "b")]
+    findings = [Diagnosis(name="a", ok=False, detail=detail, remedy=TEXT) for detail in (TEXT, "b")]
     print_checkup(Checkup(sandbox=None, findings=findings))
 
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalkit.stats.bootstrap import DRAWS_PER_RESAMPLE, Outcomes, by_cluster, by_verdict, interval, refits
+from evalkit.stats.bootstrap import DRAWS_PER_RESAMPLE, VerdictCells, by_cluster, by_verdict, interval, refits
 from evalkit.stats.bradley_terry import fit
 
 
 def outcomes(models, rows):
     first, second, points = np.array(rows).T
-    return Outcomes.of(models, first, second, points)
+    return VerdictCells.of(models, first, second, points)
 
 
 def test_a_tie_is_half_a_win_each():

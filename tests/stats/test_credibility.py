@@ -2,11 +2,11 @@ import pytest
 
 from benchmarks.credibility import outcomes
 from evalkit.stats.credibility import uncleared
-from evalkit.stats.proportions import Sample, difference_limits
+from evalkit.stats.proportions import ClusteredSample, difference_limits
 
 
 def sample(hits, size=40, each=4):
-    return Sample([n % size < hits for n in range(0, 7 * size, 7)], [n // each for n in range(size)])
+    return ClusteredSample([n % size < hits for n in range(0, 7 * size, 7)], [n // each for n in range(size)])
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,9 @@ def test_one_pull_request_is_judged_on_its_own_comments():
 
 def test_without_clusters_the_limits_are_close_to_newcombe_s_own_example():
     """56 of 70 against 48 of 80. He gives 0.0524 to 0.3339, with the normal quantile in place of t."""
-    a, b = (Sample([n < hits for n in range(size)], range(size)) for hits, size in ((56, 70), (48, 80)))
+    a, b = (
+        ClusteredSample([n < hits for n in range(size)], range(size)) for hits, size in ((56, 70), (48, 80))
+    )
     assert difference_limits(a, b) == pytest.approx((0.0524, 0.3339), abs=0.005)
 
 

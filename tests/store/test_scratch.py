@@ -7,7 +7,7 @@ import pytest
 from evalkit.errors import EvalkitError, from_os_error
 from evalkit.isolation.backends import open_sandbox
 from evalkit.isolation.docker import view
-from evalkit.isolation.sandbox import Contents
+from evalkit.isolation.sandbox import SandboxContents
 from evalkit.store import home
 from evalkit.store.scratch import filling, held_folder, is_held
 from tests.support.sandboxes import needs
@@ -27,7 +27,7 @@ def test_a_sandbox_that_fills_the_temporary_folder_names_it(tmp_path, monkeypatc
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda: FULL.open("wb"))
     with (
         pytest.raises(EvalkitError, match=rf"temporary folder {tmp_path} is full.*set TMPDIR"),
-        open_sandbox(settings, Contents()),
+        open_sandbox(settings, SandboxContents()),
     ):
         pass
 

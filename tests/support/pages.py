@@ -1,7 +1,7 @@
 """A record's page, as a file."""
 
 from evalkit.flows.stored import read_stored_run
-from evalkit.persona.analysis.history import History
+from evalkit.persona.compare.history import History
 from evalkit.report.pages import comparison_page, history_page, write_report
 from evalkit.store.records import write_json
 

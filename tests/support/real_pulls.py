@@ -2,16 +2,16 @@
 
 from functools import cache
 
-from evalkit.persona.formats.lines import Review
-from evalkit.persona.judge.hunks.evidence import Evidence, Item, words_in_context
 from evalkit.persona.judge.hunks.task import judge_hunks
+from evalkit.persona.judge.hunks.verify import ReviewedComment, VerifiedHunks, words_in_context
 from evalkit.persona.judge.overlap import Overlap
-from evalkit.persona.judge.protocol import Remark
-from evalkit.persona.judge.summary import Terms
+from evalkit.persona.judge.protocol import JudgeInput
+from evalkit.persona.judge.scoring import Terms
 from evalkit.persona.prep.blinding import blind_pull
-from evalkit.persona.review.hunks.context import Context
+from evalkit.persona.records.lines import Review
+from evalkit.persona.review.hunks.prompt import Context
 from evalkit.persona.sources.pulls import Pull
-from evalkit.persona.sources.whose import Whose
+from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.store.records import read_jsonl
 from tests.support.machine import shared_data
 from tests.support.mindless import Shown
@@ -21,7 +21,10 @@ FILES = "secp256k1", "git-appraise", "aacr"
 
 @cache
 def blinded(name):
-    return [blind_pull(pull, Whose(), "pr") for pull in read_jsonl(shared_data(f"pulls/{name}.jsonl"), Pull)]
+    return [
+        blind_pull(pull, ReviewerFilter(), "pr")
+        for pull in read_jsonl(shared_data(f"pulls/{name}.jsonl"), Pull)
+    ]
 
 
 @cache
@@ -39,7 +42,7 @@ def _shown(name):
             [
                 (
                     truth,
-                    Remark(truth.diff_hunk, truth.body, truth.span, truth.path, copyable[truth.id]),
+                    JudgeInput(truth.diff_hunk, truth.body, truth.span, truth.path, copyable[truth.id]),
                     Shown(truth.path, truth.diff_hunk, truth.span, context, elsewhere),
                 )
                 for truth, context in zip(one.truths, around, strict=True)
@@ -67,7 +70,7 @@ def judged(reviewer, names=FILES):
     pulls = []
     for pull in (pull for name in names for pull in _shown(name)):
         items = [
-            Item(
+            ReviewedComment(
                 f"{truth.repo}#{truth.pr}",
                 truth.pr,
                 truth,
@@ -78,7 +81,7 @@ def judged(reviewer, names=FILES):
             )
             for truth, remark, shown in pull
         ]
-        pulls.append(Evidence(None, None, items, None, []))
+        pulls.append(VerifiedHunks(None, None, items, None, []))
     found = judge_hunks(_JUDGE, pulls, Terms("basic", True, 4000))
     outcomes = [one.match for one in found.scores.values() if one.substantive]
     return sum(outcomes) / len(outcomes), found.measured

@@ -6,21 +6,29 @@ from typing import Literal, get_origin
 from pydantic import BaseModel
 
 from evalkit.bench.features.counts import FEATURES
-from evalkit.bench.ratings.controlled import StyleControl
 from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
 from evalkit.bench.ratings.elo import Ratings
 from evalkit.bench.ratings.indices import INDICES, Rating, index_scores
-from evalkit.bench.run.evidence import AskedLine, ReasonLine
+from evalkit.bench.ratings.style_results import StyleControl
 from evalkit.bench.run.folder import BenchFolder
-from evalkit.bench.run.results import BenchRun, Example, JudgeRun, PersonaShifts, Shift, SubjectRun
+from evalkit.bench.run.results import (
+    AskedLine,
+    BenchRun,
+    Example,
+    JudgeRun,
+    PersonaShifts,
+    ReasonLine,
+    Shift,
+    SubjectRun,
+)
 from evalkit.bench.run.saved import SavedAnswer
 from evalkit.models.model import Identity
-from evalkit.persona.analysis.history import read_history, remember_run
-from evalkit.persona.formats import results
-from evalkit.persona.formats.lines import FilePatch, Place
-from evalkit.persona.formats.receipt import ReviewReceipt
-from evalkit.persona.formats.results import JudgedFinding, ReviewedRevision
-from evalkit.runs.usage import Attempts, Usage
+from evalkit.models.usage import CallOutcomes, Usage
+from evalkit.persona.compare.history import read_history, remember_run
+from evalkit.persona.records import results
+from evalkit.persona.records.lines import CommentPlace, FilePatch
+from evalkit.persona.records.receipt import ReviewReceipt
+from evalkit.persona.records.results import JudgedFinding, ReviewedRevision
 from evalkit.stats.proportions import bounded_share_interval, share
 from evalkit.store.records import write_jsonl
 
@@ -163,7 +171,7 @@ def bench_run(models=3, traits=TRAITS, **changes):
     draw = random.Random(0)
     names = [f"model-{n}" for n in range(models)]
     elos = {trait: _ranking(names, draw) for trait in traits}
-    calls = Attempts(finished=900, failed=0, first_failure=None, tokens_in=None, tokens_out=None)
+    calls = CallOutcomes(finished=900, failed=0, first_failure=None, tokens_in=None, tokens_out=None)
     leads = sorted(((trait, elos[trait]["model-1"].elo - 1000) for trait in traits), key=lambda x: -abs(x[1]))
     shifts = {trait: Shift(difference=lead, low=lead - 70, high=lead + 70) for trait, lead in leads}
     subject = SubjectRun(identity=MODEL, persona=None, calls=calls, cut_off=0, probes=900, workers=())
@@ -298,7 +306,7 @@ def whole_run():
         for id_, (status, line, hunk) in enumerate(
             [("matched", 10, "@@ -1 +10 @@\n+code_10"), ("missed", 1, "@@ -1 +1 @@\n-removed_line")]
         ):
-            place = Place(revision=0, commit="abc", lines=(line, line), created_at=None, in_diff=True)
+            place = CommentPlace(revision=0, commit="abc", lines=(line, line), created_at=None, in_diff=True)
             own = {"repo": run.repo, "pr": pr, "id": id_, "path": "a.py", "diff_hunk": hunk, "place": place}
             scores.append(score(id_, status).model_copy(update=own))
         findings = [found("credited", "a.py", 12, "matched", (0,))]

@@ -6,9 +6,9 @@ import shlex
 from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.model import ModelSettings
 from evalkit.models.spec import ModelSpec, parse_model
-from evalkit.persona.formats.jobs import JudgeChoice, JudgeFiles, JudgeJob, ReviewFiles, ReviewJob
-from evalkit.persona.formats.layout import PersonaFolder
 from evalkit.persona.judge import zone as judge_zone
+from evalkit.persona.records.jobs import JudgeChoice, JudgeFiles, JudgeJob, ReviewFiles, ReviewJob
+from evalkit.persona.records.layout import PersonaFolder
 from evalkit.persona.review import zone as review_zone
 
 YES = """echo '{"substantive": true, "match": true, "reason": "the same"}'"""

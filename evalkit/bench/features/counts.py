@@ -12,8 +12,8 @@ from pydantic import ConfigDict
 from evalkit import limits
 from evalkit.bench.features.prose import HIDDEN, read_prose
 from evalkit.errors import EvalkitError
-from evalkit.models.thinking import without_thinking
-from evalkit.runs.receipt import receipt_of
+from evalkit.models.output import without_thinking
+from evalkit.store.receipt import receipt_of
 from evalkit.store.records import Record, iter_jsonl
 
 try:
@@ -73,7 +73,7 @@ _EMOJI = regex.compile(
 _MAYBE_EMOJI = re.compile("[\u200d\u20e3\u231a-\u2b55\ufe0f\U0001f000-\U0001faff]")
 
 
-class Response(Record):
+class ModelResponse(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     model: str
@@ -143,7 +143,7 @@ def read_responses(paths: Iterable[Path]) -> Iterator[tuple[str, str]]:
     """Each model and answer in JSONL files. A file that is named twice is read once."""
     for path in {realpath(path): path for path in paths}.values():
         number = 0
-        for number, line in enumerate(iter_jsonl(path, Response, own=receipt_of(path).exists()), 1):
+        for number, line in enumerate(iter_jsonl(path, ModelResponse, own=receipt_of(path).exists()), 1):
             if not line.model.strip():
                 raise EvalkitError(f"{path}, answer {number}: model is empty. Name the model.")
             if len(line.response) > ANSWER_CHARS:

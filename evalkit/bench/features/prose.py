@@ -1,16 +1,121 @@
-"""What a reader sees of a Markdown answer: its blocks of prose, and the structure around them."""
+"""What a reader sees of a Markdown answer: its prose, lists and formulas, and the structure around them."""
 
 import html
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import pyromark
 
-from evalkit.bench.features.formulas import with_plain_formulas
-from evalkit.bench.features.lists import Piece, count_lists, with_markdown_bullets
+# A mark that starts a word is Markdown's, and shows that the signs around it were prices or brackets.
+_NO_EMPHASIS = r"(?!\s[*_]++[^\s{]|\|\*)"
+_NOT_FIRST = r"(?![*_]++[^{]|[\d.,]++[*_]++[\s.,:])"  # nor does a formula start with a mark, or as in *$5*
+
+
+def _between(opener: str, closer: str) -> str:
+    """Within a paragraph and outside code. It stops at the next opener, which keeps the search linear."""
+    inside = rf"(?:(?!{opener}|{closer}|\n[ \t]*+\n){_NO_EMPHASIS}[^`])"
+    return rf"{opener}{_NOT_FIRST}{inside}++{closer}"
+
+
+_IN_DOLLARS = rf"(?:{_NO_EMPHASIS}(?:[^$`\n\\]|\\.))++"
+_FORMULA = re.compile(
+    "|".join(
+        (
+            _between(r"\\\(", r"\\\)"),
+            _between(r"\\\[", r"\\\]"),
+            _between(r"\\begin\{", r"\\end\{"),
+            _between(r"\$\$", r"\$\$"),
+            # Unlike those of prices, these signs are spaced alike on the inside and touch no word outside.
+            rf"\$(?<![0-9A-Za-z\\]\$){_NOT_FIRST}"
+            rf"(?:(?=\S){_IN_DOLLARS}(?<![\s(])|(?= ){_IN_DOLLARS}(?<= ))\$(?![0-9A-Za-z])",
+        )
+    )
+)
+_MARKS = re.compile(r"\\.|(?<!\S)[*_]++(?!\S)|([*_]+)")  # only the group can be emphasis
+_BARE_SUBSCRIPT = re.compile(
+    r"_(?:(?<=[^\W_]_)(?=[{(]|\\[a-zA-Z])"
+    r"|(?<=[})\]|']_)(?=\{|\\[a-zA-Z])"
+    r"|(?<=[})\]]_)(?=[(+]|[^\W_]{1,3}\b))"
+)
+_BARE_STAR = re.compile(r"\*(?:(?<=[^\W_]\^\*)|(?<=[})\]]\^\*)|(?<=\^\{\*))")
+_ENTITIES = {ord(mark): f"&#{ord(mark)};" for mark in "*_"}
+
+
+def with_plain_formulas(markdown: str) -> str:
+    """With the `_` and `*` of formulas as entities, which the parser gives back as text."""
+    if "$" in markdown or "\\" in markdown:
+        markdown = _FORMULA.sub(lambda formula: _MARKS.sub(_plain, formula[0]), markdown)
+    return _BARE_STAR.sub(_ENTITIES[ord("*")], _BARE_SUBSCRIPT.sub(_ENTITIES[ord("_")], markdown))
+
+
+def _plain(marks: re.Match[str]) -> str:
+    return marks[0].translate(_ENTITIES) if marks[1] else marks[0]
+
+
+_BULLETS = "•◦▪▫‣⁃●○■□◆◇▸▹►・"
+_DOTS = "·∙"  # bullets only before a space
+_ANY_BULLET = re.compile(f"[{_BULLETS}{_DOTS}]")
+_ITEM = re.compile(
+    rf"([ \t>]*+)(?:[{_BULLETS}]|[{_DOTS}](?=\s))[\ufe0e\ufe0f]?+\s*+(?=[^{_BULLETS}{_DOTS}])",
+)
+_MARGIN = re.compile(r"[ \t]*+(?:(?:[-+*]|\d{1,9}[.)])[ \t])?")
+
+
+@dataclass
+class Piece:
+    """What the parser takes for one top-level list."""
+
+    start: int | None  # None for bullets
+    section: int  # how many headings and rules stand above it
+    touches: bool  # nothing stands between it and the piece before
+    after_colon: bool
+    items: int = 0
+
+
+def with_markdown_bullets(markdown: str) -> str:
+    """With `-` for each bullet character that starts a line."""
+    if markdown.isascii() or not _ANY_BULLET.search(markdown):
+        return markdown
+    lines = markdown.split("\n")
+    margin = 0  # where the text of the last other line starts
+    outermost: int | None = None  # the least indent of the bullets since that line
+    for at, line in enumerate(lines):
+        if item := _ITEM.match(line):
+            lead = item[1]
+            if ">" not in lead:
+                # Indented far beyond the line above, an item would be read as code or as more of that line.
+                indent = len(lead.expandtabs(4))
+                outermost = indent if outermost is None else min(outermost, indent)
+                lead = " " * (min(outermost, margin) + 2 * (indent > outermost))
+            lines[at] = f"{lead}- {line[item.end() :]}"
+        elif line.strip() and (found := _MARGIN.match(line)):
+            margin, outermost = len(found[0].expandtabs(4)), None
+    return "\n".join(lines)
+
+
+def count_lists(pieces: Iterable[Piece]) -> int:
+    """A numbered list is one for as long as its numbers go on, with whatever stands under its items."""
+    count = 0
+    next_number: tuple[int, int] | None = None  # with its section
+    between = 0  # bulleted lists since the last number, which are nested if the numbers go on
+    takes_more = False  # whether a list that touches this one stands under its last item
+    for piece in pieces:
+        if piece.start is not None and (piece.start, piece.section) == next_number:
+            count, between, takes_more = count - between, 0, True
+            next_number = piece.start + piece.items, piece.section
+        elif piece.touches and (takes_more or piece.after_colon):
+            takes_more = True
+        elif piece.start is None:
+            count, between, takes_more = count + 1, between + 1, False
+        else:
+            count, between, takes_more = count + 1, 0, piece.items == 1
+            next_number = piece.start + piece.items, piece.section
+    return count
+
 
 # Stands where inline code or a URL was, so that its neighbours still split into sentences and quotations.
 HIDDEN = "\ufffc"

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ConfigDict
 
 from evalkit.errors import EvalkitError
-from evalkit.runs.receipt import receipt_of
+from evalkit.store.receipt import receipt_of
 from evalkit.store.records import Record, iter_jsonl
 
 

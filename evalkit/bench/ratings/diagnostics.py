@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import FiniteFloat
 
-from evalkit.bench.ratings.concord import Concord, concords
+from evalkit.bench.ratings.judge_agreement import JudgeAgreement, judge_agreements
 from evalkit.bench.ratings.verdicts import A_WON, TIE, VerdictTable, rows_by_code
 from evalkit.names import listed
 from evalkit.store.records import Record
@@ -51,7 +51,7 @@ def diagnose(
         }
         for judge in table.judges
     }
-    beside = concords(table, own)
+    beside = judge_agreements(table, own)
     found = {}
     for judge, rows in zip(table.judges, rows_by_code(table.judge), strict=True):
         picks = rows[table.points[rows] != TIE]
@@ -62,7 +62,7 @@ def diagnose(
             longer=_share((first == (lead[picks] > 0))[measured]),
             tie=(len(rows) - len(picks)) / len(rows),
             also_subject=bool(own[judge]),
-            **beside.get(judge, Concord())._asdict(),
+            **beside.get(judge, JudgeAgreement())._asdict(),
         )
     return found
 

@@ -12,10 +12,10 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from evalkit.bench.ratings.cautions import TraitEvidence, cautions
 from evalkit.bench.ratings.indices import INDICES, IndexScore, Rating, index_scores
+from evalkit.bench.ratings.result_warnings import TraitEvidence, rating_warnings
 from evalkit.bench.ratings.verdicts import VerdictTable, rows_by_code
-from evalkit.bench.spec import MAX_RESAMPLES, BenchSpec, Resample
+from evalkit.bench.settings import MAX_RESAMPLES, BenchSettings, Resample
 from evalkit.errors import EvalkitError
 from evalkit.names import listed
 from evalkit.progress import progress
@@ -51,16 +51,16 @@ class Ratings(Record):
 class _Trait:
     name: str
     models: list[str]
-    outcomes: bootstrap.Outcomes
+    outcomes: bootstrap.VerdictCells
     question: bootstrap.Codes
 
 
 def rate(
     table: VerdictTable,
     anchor: str,
-    resamples: int = BenchSpec.resamples,
-    seed: int = BenchSpec.seed,
-    resample: Resample = BenchSpec.resample,
+    resamples: int = BenchSettings.resamples,
+    seed: int = BenchSettings.seed,
+    resample: Resample = BenchSettings.resample,
 ) -> Ratings:
     """Rate every trait. The caller shows the result's `warnings`.
 
@@ -82,7 +82,7 @@ def rate(
         indices=index_scores(ratings),
         verdicts={name: evidence.verdicts for name, evidence in rated.items()},
         redraws={name: evidence.redraws for name, evidence in rated.items()},
-        warnings=cautions(rated, anchor, resamples),
+        warnings=rating_warnings(rated, anchor, resamples),
         anchor=anchor,
         resample=resample,
         resamples=resamples,
@@ -172,7 +172,9 @@ def _trait(table: VerdictTable, name: str, rows: bootstrap.Codes, anchor: str) -
             f'the anchor "{anchor}" has no verdict on the trait {name}. '
             f"Add some, or choose a model that every trait has. This one has: {listed(models, 20)}."
         )
-    outcomes = bootstrap.Outcomes.of(len(models), sides[: len(rows)], sides[len(rows) :], table.points[rows])
+    outcomes = bootstrap.VerdictCells.of(
+        len(models), sides[: len(rows)], sides[len(rows) :], table.points[rows]
+    )
     groups = bradley_terry.groups(outcomes.wins())
     if len(groups) > 1:
         named = [f"[{listed([models[member] for member in group], 10)}]" for group in groups]

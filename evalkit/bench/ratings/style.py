@@ -7,20 +7,20 @@ from threading import Event
 
 import numpy as np
 
-from evalkit.bench.ratings.cautions import MANY_REDRAWS
-from evalkit.bench.ratings.controlled import StyleControl
 from evalkit.bench.ratings.elo import ELO_PER_LOG_ODDS, for_each_trait, ranked, trait_random
 from evalkit.bench.ratings.indices import Rating
+from evalkit.bench.ratings.result_warnings import MANY_REDRAWS
 from evalkit.bench.ratings.style_covariates import (
     COVARIATES,
-    Choice,
+    CovariateChoice,
     choose,
     contrasts,
     style_of,
     usual_contrasts,
 )
+from evalkit.bench.ratings.style_results import StyleControl
 from evalkit.bench.ratings.verdicts import A_WON, VerdictTable, rows_by_code
-from evalkit.bench.spec import Resample
+from evalkit.bench.settings import Resample
 from evalkit.names import listed
 from evalkit.stats import bootstrap, bradley_terry, covariates
 from evalkit.stats.bootstrap import Codes
@@ -131,7 +131,7 @@ def _rows(table: VerdictTable, verdicts: Codes, styles: _Styles) -> _Rows:
     absent = np.isnan(styles.counts[0, answer])
     whole = np.flatnonzero(~absent.any(axis=0))
     if left_out := len(verdicts) - len(whole):
-        met = bootstrap.Outcomes.of(len(models), sides[0, whole], sides[1, whole], points[whole]).wins()
+        met = bootstrap.VerdictCells.of(len(models), sides[0, whole], sides[1, whole], points[whole]).wins()
         if left_out > _MOST_MISSING * len(verdicts) or not bradley_terry.reached(met[None]).all():
             lacking = listed([models[model] for model in np.unique(sides[absent])])
             raise _UnsupportedError(
@@ -156,7 +156,7 @@ def _rows(table: VerdictTable, verdicts: Codes, styles: _Styles) -> _Rows:
     )
 
 
-def _covariates(rows: _Rows) -> tuple[Floats, Choice]:
+def _covariates(rows: _Rows) -> tuple[Floats, CovariateChoice]:
     """The contrasts that can be fitted, each with a standard deviation of 1."""
     values, counts = contrasts(rows.styles[:, 0], rows.styles[:, 1]), rows.counts.astype(float)
     varying = int(values.any(axis=1).sum())
@@ -209,12 +209,12 @@ def _control(
     )
 
 
-def _confounded(choice: Choice) -> str:
+def _confounded(choice: CovariateChoice) -> str:
     return ", ".join(COVARIATES[at] for at in choice.confounded)
 
 
 def _cautions(
-    rows: _Rows, choice: Choice, effects: list[float], resamples: int, redraws: int, has_bounds: bool
+    rows: _Rows, choice: CovariateChoice, effects: list[float], resamples: int, redraws: int, has_bounds: bool
 ) -> Iterator[tuple[str, str]]:
     if rows.left_out:
         yield "style control leaves out the verdicts that lack an answer on {}.", f"{rows.left_out:,}"

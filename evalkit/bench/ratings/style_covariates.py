@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalkit.bench.features.counts import ANSWER_CHARS, text_features
-from evalkit.models.thinking import without_thinking
+from evalkit.models.output import without_thinking
 from evalkit.stats.bootstrap import Codes
 from evalkit.stats.bradley_terry import Floats
 
@@ -17,7 +17,7 @@ _LITTLE_LEFT = 0.05
 
 
 @dataclass(frozen=True)
-class Choice:
+class CovariateChoice:
     """Places in COVARIATES. One that is in neither list does not vary, or repeats the kept ones."""
 
     kept: list[int]
@@ -44,7 +44,7 @@ def usual_contrasts(models: Codes, styles: Floats) -> Floats:
     return contrasts(means[:, models[0]], means[:, models[1]])
 
 
-def choose(products: Floats, beyond_models: Floats, unusual: Floats) -> Choice:
+def choose(products: Floats, beyond_models: Floats, unusual: Floats) -> CovariateChoice:
     """Take the covariates in order, each if it adds to the models and to those already taken.
 
     `products` are the contrasts' sums of squares and products, and `beyond_models` what the models leave of
@@ -62,7 +62,7 @@ def choose(products: Floats, beyond_models: Floats, unusual: Floats) -> Choice:
         else:
             kept.append(at)
             weak |= bool(own < _LITTLE_LEFT)
-    return Choice(kept, confounded, weak)
+    return CovariateChoice(kept, confounded, weak)
 
 
 def _left(products: Floats, at: int, others: list[int]) -> float:

@@ -4,24 +4,24 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from evalkit.bench.questions import Question
+from evalkit.bench.questions import BenchQuestion
 from evalkit.bench.run.config import Bench, Subject
 from evalkit.bench.run.entries import opened
 from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.refusals import KeepingRefusals, is_refusal
 from evalkit.bench.run.results import SubjectRun
 from evalkit.bench.run.saved import SavedAnswer, SavedAnswers
-from evalkit.bench.spec import BenchSpec
+from evalkit.bench.settings import BenchSettings
 from evalkit.errors import EvalkitError
-from evalkit.models.brakes import Purse
+from evalkit.models.call_limits import CostLimit
 from evalkit.models.model import CallFailed, Identity, ModelSettings, Reply, Request
+from evalkit.models.output import without_thinking
 from evalkit.models.roles import open_subject
 from evalkit.models.runner import Failure, Runner
-from evalkit.models.thinking import without_thinking
-from evalkit.runs.receipt import Receipt, write_receipt
-from evalkit.runs.usage import Attempts, Spent
+from evalkit.models.usage import CallOutcomes, Spending
 from evalkit.store.cache import open_cache
 from evalkit.store.digests import digest, file_digest
+from evalkit.store.receipt import Receipt, write_receipt
 from evalkit.store.records import read_json, write_jsonl
 
 
@@ -32,7 +32,7 @@ class Answers:
     run: SubjectRun
     texts: dict[str, str]  # by question, without those that failed
     cut_off: frozenset[str]
-    spent: Spent
+    spent: Spending
 
 
 class AnswersReceipt(Receipt):
@@ -44,12 +44,12 @@ class AnswersReceipt(Receipt):
     models: dict[str, SubjectRun]
 
 
-def prompt_for(subject: Subject, question: Question) -> str:
+def prompt_for(subject: Subject, question: BenchQuestion) -> str:
     """One user message. A persona stands first, where a prefix cache can keep it."""
     return f"{subject.persona.text}\n\n---\n\n{question.question}" if subject.persona else question.question
 
 
-def request_for(subject: Subject, question: Question, spec: BenchSpec) -> Request:
+def request_for(subject: Subject, question: BenchQuestion, spec: BenchSettings) -> Request:
     prompt = prompt_for(subject, question)
     return Request(
         prompt,
@@ -63,18 +63,18 @@ def request_for(subject: Subject, question: Question, spec: BenchSpec) -> Reques
 def earlier_limits(folder: BenchFolder) -> tuple[int, ...]:
     """The token limits that the folder's finished answers may have been made under."""
     with suppress(EvalkitError):
-        return BenchSpec.max_tokens, read_json(folder.receipt, AnswersReceipt).max_tokens
-    return (BenchSpec.max_tokens,)
+        return BenchSettings.max_tokens, read_json(folder.receipt, AnswersReceipt).max_tokens
+    return (BenchSettings.max_tokens,)
 
 
 def generate(
-    bench: Bench, folder: BenchFolder, settings: ModelSettings, spec: BenchSpec, purse: Purse
+    bench: Bench, folder: BenchFolder, settings: ModelSettings, spec: BenchSettings, purse: CostLimit
 ) -> dict[str, Answers]:
     answers, asked, limits = {}, bench.asked, earlier_limits(folder)
     with open_cache(folder.answer_cache) as cache:
         for name, subject in bench.models.items():
             if isinstance(subject.source, SavedAnswers):
-                identity, spent = _saved_identity(subject.source), Spent()
+                identity, spent = _saved_identity(subject.source), Spending()
                 results = [saved_reply(subject.source, question) for question in asked]
             else:
                 requests = (request_for(subject, question, spec) for question in asked)
@@ -84,7 +84,7 @@ def generate(
                         Runner.of(KeepingRefusals(model), cache, settings, purse), earlier_limits=limits
                     )
                     results = runner.run(requests, len(asked), f"Answers of {name}", check=answer_in)
-                spent = Spent.of(identity, runner.meter)
+                spent = Spending.of(identity, runner.meter)
             answers[name] = _answers(
                 subject, identity, {q.id: r for q, r in zip(asked, results, strict=True)}, spent
             )
@@ -131,7 +131,7 @@ def _saved_identity(saved: SavedAnswers) -> Identity:
     )
 
 
-def saved_reply(saved: SavedAnswers, question: Question) -> Reply | Failure:
+def saved_reply(saved: SavedAnswers, question: BenchQuestion) -> Reply | Failure:
     line = saved.answers.get(question.id)
     if not (line and line.response and _answer(line.response)):
         return Failure(f'{saved.path.name} has no answer to "{question.id}". Add it there.')
@@ -139,7 +139,7 @@ def saved_reply(saved: SavedAnswers, question: Question) -> Reply | Failure:
 
 
 def _answers(
-    subject: Subject, identity: Identity, results: Mapping[str, Reply | Failure], spent: Spent
+    subject: Subject, identity: Identity, results: Mapping[str, Reply | Failure], spent: Spending
 ) -> Answers:
     kept = {question: result for question, result in results.items() if not is_refusal(result)}
     replies = {question: result for question, result in kept.items() if isinstance(result, Reply)}
@@ -147,7 +147,7 @@ def _answers(
     run = SubjectRun(
         identity=identity,
         persona=subject.persona.path.name if subject.persona else None,
-        calls=Attempts.of(kept.values()),
+        calls=CallOutcomes.of(kept.values()),
         refused=len(results) - len(kept),
         cut_off=len(cut_off),
         probes=sum(reply.probed for reply in replies.values()),

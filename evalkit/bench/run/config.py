@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalkit.bench.questions import SETS, Question, definitions, known_trait, read_questions
+from evalkit.bench.questions import SETS, BenchQuestion, definitions, known_trait, read_questions
 from evalkit.bench.ratings.indices import trait_key
 from evalkit.bench.run.saved import SavedAnswers, read_saved
 from evalkit.errors import EvalkitError
 from evalkit.models.spec import ModelSpec
 from evalkit.names import nearest
-from evalkit.runs.toml_file import (
+from evalkit.store.digests import digest
+from evalkit.store.files import read_markdown
+from evalkit.toml_file import (
     OPTIONS,
     Fields,
     file_at,
@@ -27,8 +29,6 @@ from evalkit.runs.toml_file import (
     table_at,
     text_at,
 )
-from evalkit.store.digests import digest
-from evalkit.store.front_matter import read_markdown
 
 DEFAULT_COMPARISONS = 60
 MAX_COMPARISONS = 10_000
@@ -43,7 +43,7 @@ _SUBJECT_SOURCES = ("model", "cmd", "broker_cmd", "responses")
 
 
 @dataclass(frozen=True)
-class Persona:
+class BenchPersona:
     path: Path
     text: str
 
@@ -51,7 +51,7 @@ class Persona:
 @dataclass(frozen=True)
 class Subject:
     source: ModelSpec | SavedAnswers
-    persona: Persona | None
+    persona: BenchPersona | None
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Bench:
     comparisons: int
     anchor_factor: int  # the anchor gets that many times as many
     question_file: Path | None  # of a private set
-    questions: dict[str, list[Question]]  # by trait
+    questions: dict[str, list[BenchQuestion]]  # by trait
     models: dict[str, Subject]
     judges: dict[str, ModelSpec]
     definitions: dict[str, str]  # of its traits
@@ -69,7 +69,7 @@ class Bench:
     borrowed: list[str]  # custom traits that take the bundled set's neutral questions
 
     @property
-    def asked(self) -> list[Question]:
+    def asked(self) -> list[BenchQuestion]:
         """Each once, however many traits it serves."""
         return [*{one.id: one for questions in self.questions.values() for one in questions}.values()]
 
@@ -164,13 +164,13 @@ def _custom(path: Path, fields: Fields) -> dict[str, str]:
 
 def _questions(
     path: Path, traits: object, file: Path | None, bundled: int, custom: Mapping[str, str]
-) -> dict[str, list[Question]]:
+) -> dict[str, list[BenchQuestion]]:
     if traits is not None and not (
         isinstance(traits, list) and traits and all(isinstance(one, str) for one in traits)
     ):
         raise EvalkitError(f'{path}: traits must list names, like ["humorous"]. Leave it out for all.')
     wanted = [*dict.fromkeys(known_trait(name, f"{path}, traits", custom) for name in traits or ())]
-    by_trait: dict[str, list[Question]] = {}
+    by_trait: dict[str, list[BenchQuestion]] = {}
     for question in read_questions(file or SETS[bundled], custom, wanted):
         by_trait.setdefault(question.trait, []).append(question)
     if not file:
@@ -219,8 +219,8 @@ def _subject(path: Path, name: str, entry: Fields, texts: Mapping[str, str]) -> 
     return Subject(read_saved(file_beside(path, text, place), name, texts), None)
 
 
-def _persona(path: Path) -> Persona:
+def _persona(path: Path) -> BenchPersona:
     _, text = read_markdown(path)
     if not text.strip():
         raise EvalkitError(f"{path} has no persona text. Describe how the model should answer, in Markdown.")
-    return Persona(path, text.strip())
+    return BenchPersona(path, text.strip())

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from evalkit.bench.run.config import Bench
 from evalkit.errors import EvalkitError, IncompleteError, IntegrityError
+from evalkit.models.dry_run import CountingModel, counting_model
 from evalkit.models.model import Model, ModelSettings
-from evalkit.models.rehearsal import Understudy, understudy
 from evalkit.models.roles import Opener, open_judge, open_subject, preflight, require_prices
 from evalkit.models.spec import ModelSpec
 
@@ -41,10 +41,12 @@ def _opener(entry: str) -> Opener:
     return open_judge if entry.startswith("judges.") else open_subject
 
 
-def understudy_of(bench: Bench, entry: str, settings: ModelSettings, *, has_history: bool) -> Understudy:
+def counting_model_of(
+    bench: Bench, entry: str, settings: ModelSettings, *, has_history: bool
+) -> CountingModel:
     spec = bench.entries[entry]
     with _placed(f"{bench.path}, {entry}"), _working_folder(bench, spec):
-        return understudy(spec, _opener(entry), settings, has_history=has_history)
+        return counting_model(spec, _opener(entry), settings, has_history=has_history)
 
 
 def check_entries(bench: Bench, settings: ModelSettings) -> None:

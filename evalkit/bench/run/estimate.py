@@ -6,42 +6,46 @@ from typing import NamedTuple
 
 from evalkit.bench.run.answers import answer_in, earlier_limits, request_for, saved_reply
 from evalkit.bench.run.config import Bench
-from evalkit.bench.run.entries import guarded, understudy_of
+from evalkit.bench.run.entries import counting_model_of, guarded
 from evalkit.bench.run.folder import BenchFolder
-from evalkit.bench.run.judging import compare_prompt, compare_request, read_prompt, scheduled
-from evalkit.bench.run.plan import Plan, make_plan, own_models
+from evalkit.bench.run.judging import (
+    compare_prompt,
+    compare_request,
+    read_prompt,
+    scheduled,
+    winner_or_refusal,
+)
+from evalkit.bench.run.plan import BenchPlan, make_plan, own_models
 from evalkit.bench.run.saved import SavedAnswers
-from evalkit.bench.run.winner import winner_or_refusal
-from evalkit.bench.spec import BenchSpec
+from evalkit.bench.settings import BenchSettings
+from evalkit.models.dry_run import MEAN_TOKEN_CHARS, ExpectedCalls, open_read_only_cache, total_cost
 from evalkit.models.model import ModelSettings, Reply
-from evalkit.models.rehearsal import open_draft
 from evalkit.models.runner import Runner
-from evalkit.runs.estimate import MEAN_TOKEN_CHARS, Expected, total_cost
 from evalkit.store.records import Record
 
 _VERDICT_CHARS = 245  # a sentence and a winner; a judge that reasons first takes more
 
 
-class Estimate(Record):
+class BenchEstimate(Record):
     """An answer is taken to be like its model's finished ones, or else to reach the token limit."""
 
     questions: int
     comparisons: int
     scheduled_earlier: int
-    models: dict[str, Expected]
-    judges: dict[str, Expected]
+    models: dict[str, ExpectedCalls]
+    judges: dict[str, ExpectedCalls]
     cost: float | None
     warnings: list[str]
 
 
 class _Answers(NamedTuple):
-    left: Expected
+    left: ExpectedCalls
     texts: dict[str, str]  # the finished ones, by question
     characters: int | None  # of one that is still to come; none for saved answers
     refused: Collection[str] = ()
 
 
-def estimate(bench: Bench, spec: BenchSpec) -> Estimate:
+def estimate(bench: Bench, spec: BenchSettings) -> BenchEstimate:
     folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
     plan = make_plan(bench, spec.seed, folder.schedule)
     settings = ModelSettings.of(spec, None if spec.fresh else folder.unfinished_fresh())
@@ -50,7 +54,7 @@ def estimate(bench: Bench, spec: BenchSpec) -> Estimate:
     judges = {
         name: _verdicts(bench, name, plan, answers, template, folder, settings) for name in bench.judges
     }
-    return Estimate(
+    return BenchEstimate(
         questions=len(bench.asked),
         comparisons=len(plan),
         scheduled_earlier=plan.earlier,
@@ -61,16 +65,18 @@ def estimate(bench: Bench, spec: BenchSpec) -> Estimate:
     )
 
 
-def _answers(bench: Bench, name: str, spec: BenchSpec, settings: ModelSettings) -> _Answers:
+def _answers(bench: Bench, name: str, spec: BenchSettings, settings: ModelSettings) -> _Answers:
     subject, folder = bench.models[name], BenchFolder(spec.outdir)
     if isinstance(subject.source, SavedAnswers):
         saved = {question.id: saved_reply(subject.source, question) for question in bench.asked}
         return _Answers(
-            Expected(), {id_: answer_in(one) for id_, one in saved.items() if isinstance(one, Reply)}, None
+            ExpectedCalls(),
+            {id_: answer_in(one) for id_, one in saved.items() if isinstance(one, Reply)},
+            None,
         )
-    model = understudy_of(bench, f"models.{name}", settings, has_history=folder.answer_cache.exists())
+    model = counting_model_of(bench, f"models.{name}", settings, has_history=folder.answer_cache.exists())
     texts, written, refused = {}, [], set()
-    with open_draft(folder.answer_cache) as cache:
+    with open_read_only_cache(folder.answer_cache) as cache:
         runner = Runner(model, cache, fresh=settings.fresh, earlier_limits=earlier_limits(folder))
         for question in bench.asked:
             request = request_for(subject, question, spec)
@@ -83,21 +89,21 @@ def _answers(bench: Bench, name: str, spec: BenchSpec, settings: ModelSettings) 
                 written.append(found[1].tokens_out)
     longest = round((subject.source.options.max_tokens or spec.max_tokens) * MEAN_TOKEN_CHARS)
     characters = sum(map(len, texts.values())) // len(texts) if texts else longest
-    return _Answers(Expected.of(model, characters, written), texts, characters, refused)
+    return _Answers(ExpectedCalls.of(model, characters, written), texts, characters, refused)
 
 
 def _verdicts(
     bench: Bench,
     name: str,
-    plan: Plan,
+    plan: BenchPlan,
     answers: Mapping[str, _Answers],
     template: Template,
     folder: BenchFolder,
     settings: ModelSettings,
-) -> Expected:
+) -> ExpectedCalls:
     has_history, written = folder.verdict_cache.exists(), []
-    model = understudy_of(bench, f"judges.{name}", settings, has_history=has_history)
-    with open_draft(folder.verdict_cache) as cache:
+    model = counting_model_of(bench, f"judges.{name}", settings, has_history=has_history)
+    with open_read_only_cache(folder.verdict_cache) as cache:
         runner = Runner(model, cache, fresh=settings.fresh)
         for question, (id_, a, b, judge) in scheduled(bench, plan):
             pair = answers[a], answers[b]
@@ -112,4 +118,4 @@ def _verdicts(
                     continue
             sizes = (len(one.texts[id_]) if id_ in one.texts else one.characters or 0 for one in pair)
             model.count(compare_prompt(template, bench, question, "", ""), sum(sizes))
-    return Expected.of(model, _VERDICT_CHARS, written)
+    return ExpectedCalls.of(model, _VERDICT_CHARS, written)

@@ -11,41 +11,40 @@ from evalkit.bench.features.counts import feature_warnings, mean_features
 from evalkit.bench.questions import definitions
 from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
 from evalkit.bench.ratings.differences import linked_to
-from evalkit.bench.ratings.links import thin_links
+from evalkit.bench.ratings.result_warnings import thin_links
 from evalkit.bench.ratings.style import control_style
 from evalkit.bench.ratings.verdicts import verdict_table, write_verdicts
 from evalkit.bench.run.answers import Answers, freeze, generate
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.entries import check_entries, guarded
-from evalkit.bench.run.evidence import AskedLine, ReasonLine
 from evalkit.bench.run.folder import BenchFolder
-from evalkit.bench.run.judging import Judged, judge, read_prompt
-from evalkit.bench.run.plan import Plan, make_plan, own_models
-from evalkit.bench.run.results import BenchRun, JudgeRun, SubjectRun
+from evalkit.bench.run.judging import JudgedPair, judge, read_prompt
+from evalkit.bench.run.plan import BenchPlan, make_plan, own_models
+from evalkit.bench.run.results import AskedLine, BenchRun, JudgeRun, ReasonLine, SubjectRun
 from evalkit.bench.run.sample_pairs import EXAMPLE_CHARS, example_pairs
 from evalkit.bench.run.standings import persona_shifts, rate_linked, unrated_warnings
-from evalkit.bench.spec import BenchSpec
+from evalkit.bench.settings import BenchSettings
 from evalkit.logs import log
-from evalkit.models.brakes import Purse
+from evalkit.models.call_limits import CostLimit
 from evalkit.models.model import ModelSettings
 from evalkit.models.roles import idle_model_flags
 from evalkit.models.spec import ModelSpec
+from evalkit.models.usage import Spending
 from evalkit.names import listed
-from evalkit.runs.history import remember
-from evalkit.runs.settings import Settings, identified, settings_digest, settings_of
-from evalkit.runs.usage import Spent
 from evalkit.store import home
 from evalkit.store.digests import digest, text_digest
+from evalkit.store.history import remember
 from evalkit.store.records import write_json, write_jsonl
+from evalkit.store.stored_settings import StoredSettings, identified, settings_digest, settings_of
 
 
-def inputs(bench: Bench, spec: BenchSpec) -> list[Path]:
+def inputs(bench: Bench, spec: BenchSettings) -> list[Path]:
     personas = [subject.persona.path for subject in bench.models.values() if subject.persona]
     systems = [one.options.system.path for one in bench.entries.values() if one.options.system]
     return [bench.path, *bench.private_files, *personas, *systems, *filter(None, [spec.judge_prompt])]
 
 
-def idle_flags(bench: Bench, spec: BenchSpec) -> Iterator[str]:
+def idle_flags(bench: Bench, spec: BenchSettings) -> Iterator[str]:
     subjects = [one.source for one in bench.models.values() if isinstance(one.source, ModelSpec)]
     yield from idle_model_flags(spec, subjects, list(bench.judges.values()))
     for entry, model in bench.entries.items():
@@ -57,7 +56,7 @@ def idle_flags(bench: Bench, spec: BenchSpec) -> Iterator[str]:
 
 
 def run_bench(
-    bench: Bench, spec: BenchSpec, fresh: str | None = None, warnings: Sequence[str] = ()
+    bench: Bench, spec: BenchSettings, fresh: str | None = None, warnings: Sequence[str] = ()
 ) -> BenchRun:
     """The caller holds the folder."""
     folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
@@ -65,7 +64,7 @@ def run_bench(
     settings = guarded(ModelSettings.of(spec, fresh), [*folder.files, *bench.private_files])
     check_entries(bench, settings)
     log.info(f"Models: {len(bench.models)}. Questions: {len(bench.asked):,}. Pairs to judge: {len(plan):,}.")
-    purse = Purse(settings)
+    purse = CostLimit(settings)
     answers = generate(bench, folder, settings, spec, purse)
     folder.drop_results()
     freeze(bench, answers, folder, spec.seed, spec.max_tokens)
@@ -78,7 +77,7 @@ def run_bench(
     )
     record = _record(bench, spec, plan, answers, judged, judges)
     added = {
-        **dict(Spent.total([judging, *(given.spent for given in answers.values())])),
+        **dict(Spending.total([judging, *(given.spent for given in answers.values())])),
         "settings": _settings(bench, spec, template, record),
         "warnings": [*warnings, *record.warnings],
     }
@@ -89,8 +88,8 @@ def run_bench(
     return record
 
 
-def _settings(bench: Bench, spec: BenchSpec, template: Template, run: BenchRun) -> Settings:
-    def named(entries: Mapping[str, SubjectRun | JudgeRun]) -> Settings:
+def _settings(bench: Bench, spec: BenchSettings, template: Template, run: BenchRun) -> StoredSettings:
+    def named(entries: Mapping[str, SubjectRun | JudgeRun]) -> StoredSettings:
         return {
             name: identified(one.identity.name, one.identity.fingerprint) for name, one in entries.items()
         }
@@ -131,10 +130,10 @@ def _entered(run: BenchRun, verdicts: str) -> BenchRun:
 
 def _record(
     bench: Bench,
-    spec: BenchSpec,
-    plan: Plan,
+    spec: BenchSettings,
+    plan: BenchPlan,
     answers: Mapping[str, Answers],
-    judged: list[Judged],
+    judged: list[JudgedPair],
     judges: dict[str, JudgeRun],
 ) -> BenchRun:
     verdicts = [pair.verdict for pair in judged]

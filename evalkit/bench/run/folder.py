@@ -1,14 +1,17 @@
-"""The files of a bench run."""
+"""Where the files of a bench run lie, and how the bundled example is laid out there."""
 
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from evalkit.bench.questions import DATA
+from evalkit.bundled import ROOT
 from evalkit.errors import UsageError
-from evalkit.runs.folder import BENCH_ANSWER_CACHE, RunFolder, holds_something, not_ours
-from evalkit.runs.receipt import receipt_of
 from evalkit.store.answer_files import CACHE_SUFFIX, is_report
+from evalkit.store.files import read_text, write_text
+from evalkit.store.receipt import receipt_of
+from evalkit.store.run_folder import BENCH_ANSWER_CACHE, RunFolder, holds_something, not_ours
 
 _PAGE = re.compile(r"(trait|answers)-\d+\.html")
 
@@ -75,3 +78,11 @@ class BenchFolder(RunFolder):
 def _starts_as_ours(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(13) == b'{"version":1,'
+
+
+def unpack_example(folder: Path) -> Path:
+    """Return its BENCH.toml. A file that is already there may have been edited, so it stays."""
+    for source in (*(DATA / "example").glob("*.*"), ROOT / "sandbox" / "bench_model.awk"):
+        if not (folder / source.name).exists():
+            write_text(folder / source.name, read_text(source))
+    return folder / "BENCH.toml"

@@ -1,35 +1,59 @@
-"""The panel judges the scheduled comparisons. One that fails has no verdict: it is no tie and no loss."""
+"""The judges decide the scheduled comparisons. One that fails has no verdict: it is no tie and no loss."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from string import Template
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from evalkit.bench.questions import DATA, Question
+from evalkit.bench.questions import DATA, BenchQuestion
 from evalkit.bench.ratings.verdicts import Verdict
 from evalkit.bench.run.answers import Answers
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.entries import opened
-from evalkit.bench.run.plan import Plan
+from evalkit.bench.run.plan import BenchPlan
 from evalkit.bench.run.refusals import KeepingRefusals, is_refusal
 from evalkit.bench.run.results import JudgeRun
-from evalkit.bench.run.schedule import Pairing
-from evalkit.bench.run.winner import WINNER_SCHEMA, Winner, fence, read_winner, winner_or_refusal
-from evalkit.models.brakes import Purse
+from evalkit.bench.run.schedule import ScheduledPair
+from evalkit.models.call_limits import CostLimit
 from evalkit.models.model import ModelSettings, Reply, Request
+from evalkit.models.prompts import Fence, read_template
 from evalkit.models.roles import open_judge
 from evalkit.models.runner import Runner
-from evalkit.models.template import read_template
-from evalkit.runs.usage import Attempts, Spent
+from evalkit.models.usage import CallOutcomes, Spending
+from evalkit.models.verdict import ParsedVerdict, schema
 from evalkit.store.cache import open_cache
+
+WinningSide = Literal["A", "B", "tie"]
+
+WINNER_SCHEMA = schema(winner={"enum": ["A", "B", "tie"]})
+_SIDES: dict[str, WinningSide] = {"a": "A", "b": "B", "tie": "tie"}
+
+fence = Fence("winner")
+
+
+@dataclass(frozen=True)
+class Winner:
+    winner: WinningSide
+    reason: str
+
+
+def winner_or_refusal(reply: Reply) -> Winner | None:
+    return None if reply.refused else read_winner(reply)
+
+
+def read_winner(reply: Reply) -> Winner:
+    said = ParsedVerdict.of(reply, "winner")
+    return Winner(said.one("winner", _SIDES), said.reason)
+
 
 PROMPT = DATA / "compare.md"
 _ATTEMPTS = 3
 
 
-class Judged(NamedTuple):
-    question: Question
-    comparison: Pairing
+class JudgedPair(NamedTuple):
+    question: BenchQuestion
+    comparison: ScheduledPair
     said: Winner
 
     @property
@@ -43,7 +67,9 @@ def read_prompt(path: Path | None) -> Template:
     return read_template(path or PROMPT, needs=needs, may_use=("trait", "question"), task="compare")
 
 
-def compare_prompt(template: Template, bench: Bench, question: Question, answer_a: str, answer_b: str) -> str:
+def compare_prompt(
+    template: Template, bench: Bench, question: BenchQuestion, answer_a: str, answer_b: str
+) -> str:
     return template.safe_substitute(
         trait=question.trait,
         definition=bench.definitions[question.trait],
@@ -54,13 +80,13 @@ def compare_prompt(template: Template, bench: Bench, question: Question, answer_
 
 
 def compare_request(
-    template: Template, bench: Bench, question: Question, answer_a: str, answer_b: str
+    template: Template, bench: Bench, question: BenchQuestion, answer_a: str, answer_b: str
 ) -> Request:
     prompt = compare_prompt(template, bench, question, answer_a, answer_b)
     return Request(prompt, schema=WINNER_SCHEMA, greedy=True)
 
 
-def scheduled(bench: Bench, plan: Plan) -> Iterator[tuple[Question, Pairing]]:
+def scheduled(bench: Bench, plan: BenchPlan) -> Iterator[tuple[BenchQuestion, ScheduledPair]]:
     """In this order, neighbours share the longest start of a prompt."""
     for trait, comparisons in plan.comparisons.items():
         questions = {question.id: question for question in bench.questions[trait]}
@@ -69,13 +95,13 @@ def scheduled(bench: Bench, plan: Plan) -> Iterator[tuple[Question, Pairing]]:
 
 def judge(
     bench: Bench,
-    plan: Plan,
+    plan: BenchPlan,
     answers: Mapping[str, Answers],
     template: Template,
     cache_file: Path,
     settings: ModelSettings,
-    purse: Purse,
-) -> tuple[list[Judged], dict[str, JudgeRun], Spent]:
+    purse: CostLimit,
+) -> tuple[list[JudgedPair], dict[str, JudgeRun], Spending]:
     ready = [
         (question, pair)
         for question, pair in scheduled(bench, plan)
@@ -102,8 +128,8 @@ def judge(
                     attempts=_ATTEMPTS,
                 )
                 kept = {at: one for at, one in zip(share, results, strict=True) if not is_refusal(one)}
-                calls, refused = Attempts.of(kept.values()), len(share) - len(kept)
+                calls, refused = CallOutcomes.of(kept.values()), len(share) - len(kept)
                 runs[name] = JudgeRun(identity=model.identity, calls=calls, refused=refused)
-                spent.append(Spent.of(model.identity, runner.meter))
+                spent.append(Spending.of(model.identity, runner.meter))
             said |= {at: read_winner(one) for at, one in kept.items() if isinstance(one, Reply)}
-    return [Judged(*ready[at], said[at]) for at in sorted(said)], runs, Spent.total(spent)
+    return [JudgedPair(*ready[at], said[at]) for at in sorted(said)], runs, Spending.total(spent)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.saved import SavedAnswers
-from evalkit.bench.run.schedule import Field, Pairing, schedule
+from evalkit.bench.run.schedule import Contestants, ScheduledPair, schedule
 from evalkit.errors import EvalkitError
 from evalkit.models.hosted.endpoint import address_of
 from evalkit.models.spec import ModelSpec, same_model
@@ -24,7 +24,7 @@ MAX_SCHEDULED = 500_000
 class _Drawn(Record):
     basis: str  # a digest of what may not change if the comparisons are to stay
     target: int
-    comparisons: list[Pairing]
+    comparisons: list[ScheduledPair]
 
 
 class _Schedule(Record):
@@ -33,8 +33,8 @@ class _Schedule(Record):
 
 
 @dataclass(frozen=True)
-class Plan:
-    comparisons: dict[str, list[Pairing]]  # by trait
+class BenchPlan:
+    comparisons: dict[str, list[ScheduledPair]]  # by trait
     earlier: int  # those that an earlier run in the folder had scheduled too
     warnings: list[str]
     stored: _Schedule
@@ -46,10 +46,12 @@ class Plan:
         write_text(path, self.stored.model_dump_json() + "\n")
 
 
-def make_plan(bench: Bench, seed: int, saved: Path) -> Plan:
+def make_plan(bench: Bench, seed: int, saved: Path) -> BenchPlan:
     models, judges = list(bench.models), list(bench.judges)
     fields = {
-        trait: Field(models, bench.anchor, judges, [question.id for question in asked], bench.anchor_factor)
+        trait: Contestants(
+            models, bench.anchor, judges, [question.id for question in asked], bench.anchor_factor
+        )
         for trait, asked in bench.questions.items()
     }
     targets = {trait: field.targets(bench.comparisons) for trait, field in fields.items()}
@@ -70,12 +72,12 @@ def make_plan(bench: Bench, seed: int, saved: Path) -> Plan:
         drawn[trait] = _Drawn(basis=basis, target=bench.comparisons, comparisons=comparisons)
         earlier += len(set(comparisons).intersection(before.comparisons if before else ()))
     warnings = list(_warnings(bench, {trait: min(each.values()) for trait, each in targets.items()}))
-    return Plan(
+    return BenchPlan(
         {trait: drawn[trait].comparisons for trait in fields}, earlier, warnings, _Schedule(traits=drawn)
     )
 
 
-def _first_bases(seed: int, field: Field, drawn: _Drawn) -> Iterator[str]:
+def _first_bases(seed: int, field: Contestants, drawn: _Drawn) -> Iterator[str]:
     """The first release's digest also held the anchor, its factor and the judges, which it did not store."""
     models = {model for one in drawn.comparisons for model in (one.model_a, one.model_b)}
     panels = sorted(field.judges), sorted({one.judge for one in drawn.comparisons})

@@ -1,23 +1,44 @@
-"""`run.json`: all that a summary or a report shows of a bench run, and nothing that it must look up."""
+"""What a bench run stores: `run.json`, and the lines of the files that stand behind each verdict."""
 
 from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import FiniteFloat
 
-from evalkit.bench.ratings.controlled import StyleControl
 from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
 from evalkit.bench.ratings.elo import Ratings
+from evalkit.bench.ratings.style_results import StyleControl
 from evalkit.models.model import Identity
-from evalkit.runs.settings import Settings
-from evalkit.runs.usage import Attempts, Calls
+from evalkit.models.usage import CallCounts, CallOutcomes
 from evalkit.store.records import Record, Version1
+from evalkit.store.stored_settings import StoredSettings
+
+
+class AskedLine(Record):
+    """Of asked.jsonl."""
+
+    version: Version1 = 1
+    id: str
+    question: str
+
+
+class ReasonLine(Record):
+    """Of reasons.jsonl."""
+
+    version: Version1 = 1
+    trait: str
+    question: str  # its id
+    model_a: str
+    model_b: str
+    winner: Literal["A", "B", "tie"]
+    judge: str
+    reason: str
 
 
 class SubjectRun(Record):
     identity: Identity
     persona: str | None  # the file's name
-    calls: Attempts
+    calls: CallOutcomes
     cut_off: int  # answers that reached the token limit, and were kept
     refused: int = 0  # questions that the provider will not answer. They are final, and no failure
     probes: int  # answers for which the probe ran first, and held
@@ -26,7 +47,7 @@ class SubjectRun(Record):
 
 class JudgeRun(Record):
     identity: Identity
-    calls: Attempts
+    calls: CallOutcomes
     refused: int = 0  # pairs, as for a subject
 
 
@@ -85,8 +106,8 @@ class BenchRun(Record):
     example_chars: int  # where the texts of examples are cut
     examples: dict[str, list[Example]]  # by trait: a win and a loss of each model, or else a tie
     # These three are null in a run that was stored without them.
-    settings: Settings | None = None
-    calls: Calls | None = None
+    settings: StoredSettings | None = None
+    calls: CallCounts | None = None
     cost: float | None = None  # US dollars; null too where a price is unknown
     style: StyleControl | None = None  # under --style-control
     private: bool = False  # its page leaves out questions, answers, reasons and addresses

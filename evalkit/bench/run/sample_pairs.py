@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from evalkit.bench.run.answers import Answers
-from evalkit.bench.run.judging import Judged
+from evalkit.bench.run.judging import JudgedPair
 from evalkit.bench.run.results import Example
 from evalkit.store.digests import digest
 
 EXAMPLE_CHARS = 600
 
 
-def example_pairs(judged: Iterable[Judged], answers: Mapping[str, Answers]) -> dict[str, list[Example]]:
+def example_pairs(judged: Iterable[JudgedPair], answers: Mapping[str, Answers]) -> dict[str, list[Example]]:
     """By trait, a win and a loss of each model, or a tie if it has neither. Chance picks them."""
     shown: dict[str, set[tuple[str, str]]] = defaultdict(set)
     examples: dict[str, list[Example]] = defaultdict(list)

@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import ConfigDict, model_validator
 
 from evalkit.bench.features.counts import ANSWER_CHARS
-from evalkit.bench.logs import as_exchange
+from evalkit.bench.production_logs import as_exchange
 from evalkit.errors import EvalkitError
 from evalkit.names import nearest
-from evalkit.runs.receipt import receipt_of
+from evalkit.store.receipt import receipt_of
 from evalkit.store.records import Record, Version1, iter_jsonl
 
 

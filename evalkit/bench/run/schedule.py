@@ -13,7 +13,7 @@ from evalkit.stats.bradley_terry import Floats, groups
 from evalkit.stats.cuts import thin_cut
 
 
-class Pairing(NamedTuple):
+class ScheduledPair(NamedTuple):
     question: str
     model_a: str  # shown first
     model_b: str
@@ -21,7 +21,7 @@ class Pairing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Field:
+class Contestants:
     models: Sequence[str]
     anchor: str
     judges: Sequence[str]
@@ -40,7 +40,9 @@ class Field:
         return dict.fromkeys(self.models, min(comparisons, others * self.pair_room)) | {self.anchor: anchor}
 
 
-def schedule(field: Field, comparisons: int, seed: str, earlier: Iterable[Pairing] = ()) -> list[Pairing]:
+def schedule(
+    field: Contestants, comparisons: int, seed: str, earlier: Iterable[ScheduledPair] = ()
+) -> list[ScheduledPair]:
     """`earlier`, less those of models and judges that have left, and as many more as are missing."""
     targets = field.targets(comparisons)
     draw = _Draw(field, targets, random.Random(seed))
@@ -65,7 +67,7 @@ def schedule(field: Field, comparisons: int, seed: str, earlier: Iterable[Pairin
     return draw.comparisons
 
 
-def _handed_on(earlier: Sequence[Pairing], judges: Sequence[str]) -> list[Pairing]:
+def _handed_on(earlier: Sequence[ScheduledPair], judges: Sequence[str]) -> list[ScheduledPair]:
     """A new judge takes the pairs of one that left. If only its name is new, it has judged them."""
     before = {one.judge for one in earlier}
     heirs = dict(zip(sorted(before.difference(judges)), sorted(set(judges) - before), strict=False))
@@ -76,7 +78,7 @@ def _handed_on(earlier: Sequence[Pairing], judges: Sequence[str]) -> list[Pairin
 class _Draw:
     """Each choice takes what has been used least so far, and chance breaks the ties."""
 
-    def __init__(self, field: Field, targets: dict[str, int], chance: random.Random) -> None:
+    def __init__(self, field: Contestants, targets: dict[str, int], chance: random.Random) -> None:
         self._field, self._chance = field, chance
         # Sorted, so that the order of lines in a file changes nothing.
         self.models, self._judges, self._questions = map(
@@ -84,7 +86,7 @@ class _Draw:
         )
         self._targets, self.need = targets, dict(targets)
         self.veterans: set[str] = set()  # that had comparisons before
-        self.comparisons: list[Pairing] = []
+        self.comparisons: list[ScheduledPair] = []
         self.met: dict[str, Counter[str]] = defaultdict(Counter)
         self._judged: dict[str, Counter[str]] = defaultdict(Counter)
         self._asked: dict[str, Counter[str]] = defaultdict(Counter)
@@ -169,9 +171,9 @@ class _Draw:
             lambda question: asked_a[question] + asked_b[question],
         )
         first = self.least((a, b), lambda model: self._first[model][judge])
-        self.add(Pairing(question, first, b if first == a else a, judge))
+        self.add(ScheduledPair(question, first, b if first == a else a, judge))
 
-    def add(self, comparison: Pairing) -> None:
+    def add(self, comparison: ScheduledPair) -> None:
         question, a, b, judge = comparison
         self.comparisons.append(comparison)
         self._used[frozenset((a, b)), judge].add(question)

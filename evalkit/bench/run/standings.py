@@ -7,7 +7,7 @@ from evalkit.bench.ratings.elo import ANCHOR_ELO, Ratings, rate
 from evalkit.bench.ratings.verdicts import Verdict, verdict_table
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.results import PersonaShifts, Shift
-from evalkit.bench.spec import Resample
+from evalkit.bench.settings import Resample
 from evalkit.names import listed
 
 

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evalkit.bench.spec import BenchSpec
-from evalkit.cli import options
+from evalkit.bench.settings import BenchSettings
+from evalkit.cli import output
 from evalkit.cli.specs import takes
 
 
-@takes(BenchSpec, "resamples seed")
+@takes(BenchSettings, "resamples seed")
 def command(
-    spec: BenchSpec,
+    spec: BenchSettings,
     run: Annotated[str, Argument(metavar="RUN", help="A bench run's folder or id, or a table of verdicts.")],
     a: Annotated[str, Argument(metavar="A", help="A model, such as the last release.")],
     b: Annotated[str, Argument(metavar="B", help="The model to hold against it.")],
@@ -31,8 +31,8 @@ def command(
             help="Exit 3 if B clearly shows less of it. Repeat for more traits.",
         ),
     ] = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Say on which traits model B differs from model A.
 
@@ -40,14 +40,14 @@ def command(
     Example:
       evalkit bench compare bench-run v1 v2 --fail-if-more sycophantic
     """
-    from evalkit.flows.bench_compare import Gate, compare_models, shortfall
+    from evalkit.flows.bench_compare import TraitGate, compare_models, shortfall
     from evalkit.logs import warn
     from evalkit.report.bench.comparison import print_differences
 
-    gates: list[Gate] = [("more", trait) for trait in more or ()]
+    gates: list[TraitGate] = [("more", trait) for trait in more or ()]
     gates += [("less", trait) for trait in less or ()]
     found = compare_models(run, a, b, gates, spec.resamples, spec.seed)
-    options.print_json(found) if as_json else print_differences(a, b, found.traits)
+    output.print_json(found) if as_json else print_differences(a, b, found.traits)
     warn(found.warnings)
     if error := shortfall(found, gates):
         raise error

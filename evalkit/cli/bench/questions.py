@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import options
+from evalkit.cli import output
 
 
 def command(
@@ -25,7 +25,7 @@ def command(
     as_json: Annotated[
         bool, Option("--json", help="Print one JSON object, with the traits' definitions too.")
     ] = False,
-    verbose: options.Verbose = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Print the bundled questions as JSONL: id, trait, kind and question.
 
@@ -45,6 +45,6 @@ def command(
     }
     questions = [question for question in read_questions(SETS[number]) if question.trait in wanted]
     if as_json:
-        options.print_json(RootModel({"traits": wanted, "questions": [q.model_dump() for q in questions]}))
+        output.print_json(RootModel({"traits": wanted, "questions": [q.model_dump() for q in questions]}))
     else:
         print(*(question.model_dump_json() for question in questions), sep="\n")

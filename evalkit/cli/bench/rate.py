@@ -6,15 +6,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evalkit.bench.spec import BenchSpec
-from evalkit.cli import options
+from evalkit.bench.settings import BenchSettings
+from evalkit.cli import output
 from evalkit.cli.specs import takes
 from evalkit.errors import UsageError
 
 
-@takes(BenchSpec, "resamples seed resample style_control")
+@takes(BenchSettings, "resamples seed resample style_control")
 def command(
-    spec: BenchSpec,
+    spec: BenchSettings,
     verdicts: Annotated[
         Path,
         Argument(
@@ -37,8 +37,8 @@ def command(
             "question and response. Repeat for more.",
         ),
     ] = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Turn a table of pairwise verdicts into Elo ratings and indices, with 95% intervals.
 
@@ -52,7 +52,7 @@ def command(
     from evalkit.bench.ratings.answer_files import read_answers
     from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
     from evalkit.bench.ratings.elo import rate
-    from evalkit.bench.ratings.links import thin_links
+    from evalkit.bench.ratings.result_warnings import thin_links
     from evalkit.bench.ratings.style import control_style
     from evalkit.bench.ratings.verdicts import read_verdicts
     from evalkit.logs import log, warn
@@ -64,8 +64,7 @@ def command(
         style_json,
         write_ratings_csv,
     )
-    from evalkit.store.files import write_text
-    from evalkit.store.paths import refuse_overwrite
+    from evalkit.store.files import refuse_overwrite, write_text
 
     if spec.style_control and not responses:
         raise UsageError("--style-control needs the answers that were judged. Add --responses FILE.")
@@ -95,7 +94,7 @@ def command(
     if as_json:
         habits = {name: judge.model_dump() for name, judge in judges.items()}
         added = {"warnings": warnings, "judges": habits, **style_json(style)}
-        options.print_json(RootModel(ratings.model_dump() | added))
+        output.print_json(RootModel(ratings.model_dump() | added))
     else:
         print_ratings(ratings)
         print_controlled(ratings, style)

@@ -6,14 +6,14 @@ from typing import Annotated
 
 from typer import Argument
 
-from evalkit.bench.spec import BenchSpec
-from evalkit.cli import flags, options
+from evalkit.bench.settings import BenchSettings
+from evalkit.cli import flags, output
 from evalkit.cli.specs import takes
 from evalkit.errors import IncompleteError
 
 
 @takes(
-    BenchSpec,
+    BenchSettings,
     "outdir example dry_run max_tokens judge_prompt seed resamples resample style_control private",
     flags.CALLS,
     flags.UNDER_TEST,
@@ -27,13 +27,13 @@ from evalkit.errors import IncompleteError
     },
 )
 def command(
-    spec: BenchSpec,
+    spec: BenchSettings,
     warnings: list[str],
     file: Annotated[
         Path | None, Argument(metavar="BENCH.toml", help="Names the anchor, the models and the judges.")
     ] = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Have models answer the questions in isolation, judge the answers in pairs, and rate each trait.
 
@@ -48,15 +48,15 @@ def command(
 
     from evalkit.flows import bench
     from evalkit.report.bench.summary import failures, print_estimate, print_run, run_json
-    from evalkit.runs.folder import RunFolder
+    from evalkit.store.run_folder import RunFolder
 
     spec = replace(spec, file=file)
     if spec.dry_run:
-        (options.print_json if as_json else print_estimate)(bench.dry_run(spec, warnings))
+        (output.print_json if as_json else print_estimate)(bench.dry_run(spec, warnings))
         return
     run, report = bench.run(spec, warnings), RunFolder(spec.outdir).report
     if as_json:
-        options.print_json(RootModel(run_json(run) | {"report": str(report)}))
+        output.print_json(RootModel(run_json(run) | {"report": str(report)}))
     else:
         print_run(run, spec.outdir, fresh=spec.fresh)
     if failed := failures(run, fresh=spec.fresh):

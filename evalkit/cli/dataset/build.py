@@ -6,20 +6,20 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import flags, options
+from evalkit.cli import flags, output
 from evalkit.cli.specs import takes
 from evalkit.logs import warn
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.settings import PersonaSettings
 
 
 @takes(
-    PersonaSpec,
+    PersonaSettings,
     "org repo reviewer prs last github_url judge_cmd judge_model judge_option judge_prompts",
     flags.CALLS,
     flags={"reviewer": flags.Flag("Whose latest PRs --last takes. Default: all.", "LOGIN", "REVIEWER")},
 )
 def command(
-    spec: PersonaSpec,
+    spec: PersonaSettings,
     out: Annotated[
         Path,
         Option("--out", metavar="FILE", help="The dataset, as JSONL. An existing file is never replaced."),
@@ -27,8 +27,8 @@ def command(
     append: Annotated[
         bool, Option("--append", help="Add the PRs that the --out file lacks. What it holds stays as it is.")
     ] = False,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Freeze pull requests from GitHub in a file, with everyone's top-level comments.
 
@@ -38,16 +38,16 @@ def command(
     Example:
       evalkit dataset build --repo acme/api --reviewer alice --last 30 --out team.jsonl
     """
-    from evalkit.persona import assignments, cautions
-    from evalkit.persona.authoring.freezing import freeze_dataset
-    from evalkit.persona.sources.whose import EVERYONE
-    from evalkit.report.persona.dataset import print_frozen
+    from evalkit.persona.authoring.dataset_builder import build_dataset
+    from evalkit.persona.pipeline import flag_warnings, job_builder
+    from evalkit.persona.sources.reviewer_filter import EVERYONE
+    from evalkit.report.persona.authoring import print_frozen
 
-    selection = assignments.whole_selection(replace(spec, reviewer=spec.reviewer or EVERYONE))
-    judge = assignments.judge_choice(spec) if spec.chosen(*assignments.JUDGES) else None
-    warn(cautions.idle_source_flags(spec))
+    selection = job_builder.whole_selection(replace(spec, reviewer=spec.reviewer or EVERYONE))
+    judge = job_builder.judge_choice(spec) if spec.chosen(*job_builder.JUDGES) else None
+    warn(flag_warnings.idle_source_flags(spec))
     if judge:
-        warn(cautions.idle_call_flags(spec, None, judge.model))
+        warn(flag_warnings.idle_call_flags(spec, None, judge.model))
     else:
         warn(spec.without_effect("no judge is named", "judge_option", "judge_prompts", *flags.CALLS.split()))
-    (options.print_json if as_json else print_frozen)(freeze_dataset(selection, out, judge, append=append))
+    (output.print_json if as_json else print_frozen)(build_dataset(selection, out, judge, append=append))

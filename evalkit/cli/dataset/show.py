@@ -6,21 +6,21 @@ from typing import Annotated
 
 from typer import Argument
 
-from evalkit.cli import flags, options
+from evalkit.cli import flags, output
 from evalkit.cli.specs import takes
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.settings import PersonaSettings
 
 
 @takes(
-    PersonaSpec,
+    PersonaSettings,
     "repo reviewer prs last",
     flags={name: flags.FLAGS[name]._replace(variable=None) for name in ("repo", "reviewer", "prs")},
 )
 def command(
-    spec: PersonaSpec,
+    spec: PersonaSettings,
     file: Annotated[Path, Argument(metavar="FILE", help="A dataset.")],
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Check a dataset, count its PRs, reviewers and comments, and give the smallest gain that they can show.
 
@@ -28,9 +28,9 @@ def command(
     Example:
       evalkit dataset show team.jsonl --reviewer alice
     """
-    from evalkit.persona import assignments
-    from evalkit.persona.analysis.contents import describe
-    from evalkit.report.persona.dataset import print_contents
+    from evalkit.persona.authoring.contents import describe
+    from evalkit.persona.pipeline import job_builder
+    from evalkit.report.persona.authoring import print_contents
 
-    contents = describe(file, assignments.selection(replace(spec, dataset=file)))
-    (options.print_json if as_json else print_contents)(contents)
+    contents = describe(file, job_builder.selection(replace(spec, dataset=file)))
+    (output.print_json if as_json else print_contents)(contents)

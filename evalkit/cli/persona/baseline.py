@@ -5,16 +5,16 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import options
+from evalkit.cli import output
 from evalkit.terminal import visible
 
 
 def command(
-    run: options.Run,
+    run: output.Run,
     out: Annotated[
         Path, Option("--out", metavar="FILE", help="The baseline's file. An earlier baseline is replaced.")
     ] = Path("baseline.json"),
-    verbose: options.Verbose = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Write a small file to commit, which `compare` takes in place of the run.
 

@@ -5,16 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evalkit.cli import flags, options
+from evalkit.cli import flags, output
 from evalkit.cli.specs import takes
 from evalkit.errors import IncompleteError
 from evalkit.logs import warn
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.settings import PersonaSettings
 
 
-@takes(PersonaSpec, flags.JUDGE, flags.CALLS)
+@takes(PersonaSettings, flags.JUDGE, flags.CALLS)
 def command(
-    spec: PersonaSpec,
+    spec: PersonaSettings,
     labels: Annotated[
         Path,
         Argument(
@@ -25,8 +25,8 @@ def command(
     out: Annotated[
         Path | None, Option("--out", metavar="FILE", help="Store the result, for a run's --calibration.")
     ] = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Measure how well a judge agrees with your labels.
 
@@ -34,17 +34,17 @@ def command(
     Example:
       evalkit calibrate labels.jsonl --judge-model overlap --out calibration.json
     """
-    from evalkit.persona import assignments, cautions
     from evalkit.persona.judge.calibration import calibrate
+    from evalkit.persona.pipeline import flag_warnings, job_builder
     from evalkit.report.persona.calibration import print_calibration
-    from evalkit.store.paths import refuse_overwrite
+    from evalkit.store.files import refuse_overwrite
     from evalkit.store.records import write_json
 
     refuse_overwrite([out] if out else [], [labels])
-    judge = assignments.judge_choice(spec)
-    warn(cautions.idle_call_flags(spec, None, judge.model))
+    judge = job_builder.judge_choice(spec)
+    warn(flag_warnings.idle_call_flags(spec, None, judge.model))
     calibration = calibrate(labels, judge)
-    options.print_json(calibration) if as_json else print_calibration(calibration, out, fresh=spec.fresh)
+    output.print_json(calibration) if as_json else print_calibration(calibration, out, fresh=spec.fresh)
     if calibration.unscored:
         raise IncompleteError.of(calibration.unscored, calibration.first_error, fresh=spec.fresh)
     if out:

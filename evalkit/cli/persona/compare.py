@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evalkit.cli import options
-from evalkit.cli.rendering import Format, Out, show
+from evalkit.cli import output
+from evalkit.cli.output import Format, Out, show
 
 
 def command(
@@ -36,8 +36,8 @@ def command(
     ] = None,
     form: Format = None,
     out: Out = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Say whether run B is better than run A, worse, or cannot be told from it.
 
@@ -45,12 +45,12 @@ def command(
     Example:
       evalkit compare eval-run-old eval-run --fail-if-worse
     """
-    from evalkit.flows.stored import Compared, Gate, compare_runs
+    from evalkit.flows.stored import Compared, ComparisonGate, compare_runs
     from evalkit.report.pages import comparison_page
     from evalkit.report.persona.comparison import print_comparison
     from evalkit.report.persona.markdown import comparison_markdown
 
-    gate = Gate(fail_if_worse, tolerance)
+    gate = ComparisonGate(fail_if_worse, tolerance)
     comparison = gate.applied(compare_runs(Compared.named(a), Compared.named(b)))
     views = partial(print_comparison, runs=(a, b)), comparison_markdown, comparison_page
     show(comparison, as_json, form, out, views)

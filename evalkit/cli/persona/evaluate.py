@@ -1,13 +1,13 @@
 """`evalkit persona-eval`"""
 
-from evalkit.cli import flags, options
+from evalkit.cli import flags, output
 from evalkit.cli.specs import takes
 from evalkit.logs import log
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.settings import PersonaSettings
 
 
 @takes(
-    PersonaSpec,
+    PersonaSettings,
     "example",
     flags.SOURCE,
     flags.TASK,
@@ -21,10 +21,10 @@ from evalkit.persona.spec import PersonaSpec
     flags.UNDER_TEST,
 )
 def command(
-    spec: PersonaSpec,
+    spec: PersonaSettings,
     warnings: list[str],
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Count how many of a real reviewer's comments a model, an agent or a bot raises unaided.
 
@@ -42,14 +42,14 @@ def command(
     if spec.dry_run:
         from evalkit.report.persona.summary import print_estimate
 
-        (options.print_json if as_json else print_estimate)(estimate_persona_eval(spec, warnings))
+        (output.print_json if as_json else print_estimate)(estimate_persona_eval(spec, warnings))
         return
 
-    from evalkit.runs.folder import RunFolder
+    from evalkit.store.run_folder import RunFolder
 
     record = run_persona_eval(spec, warnings)
     if as_json:
-        options.print_json(record.summary)
+        output.print_json(record.summary)
         log.info(f"Report: {RunFolder(spec.outdir).report}")
     else:
         from evalkit.report.persona.summary import print_run

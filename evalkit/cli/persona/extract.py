@@ -5,18 +5,18 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import flags, options
+from evalkit.cli import flags, output
 from evalkit.cli.persona import writing
 from evalkit.cli.specs import takes
 from evalkit.errors import UsageError
 from evalkit.logs import warn
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.settings import PersonaSettings
 
 _LEAST_CONTEXT = 1024
 
 
 @takes(
-    PersonaSpec,
+    PersonaSettings,
     "dataset org repo reviewer github_url context_tokens timeout jobs max_cost fresh",
     flags={
         "reviewer": flags.Flag("The real reviewer's login.", "LOGIN", "REVIEWER"),
@@ -24,7 +24,7 @@ _LEAST_CONTEXT = 1024
     },
 )
 def command(
-    spec: PersonaSpec,
+    spec: PersonaSettings,
     before: Annotated[
         str | None,
         Option(
@@ -34,9 +34,9 @@ def command(
             "the latest 10 PRs are held back, or half of fewer than 20.",
         ),
     ] = None,
-    model: writing.Model = None,
-    cmd: writing.Cmd = None,
-    model_option: writing.Options = None,
+    model: writing.WriterModel = None,
+    cmd: writing.WriterCmd = None,
+    model_option: writing.WriterOptions = None,
     out: Annotated[
         Path | None, Option("--out", metavar="FILE", help="The persona's file. Default: LOGIN.md.")
     ] = None,
@@ -44,8 +44,8 @@ def command(
     comments: Annotated[
         int, Option("--comments", min=1, metavar="N", help="Use at most N comments, latest first.")
     ] = 500,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Write a persona from a real reviewer's earlier comments.
 
@@ -56,18 +56,18 @@ def command(
       evalkit persona extract --repo acme/api --reviewer alice --model ollama:qwen2.5-coder --out alice.md
     """
     from evalkit.models.model import ModelSettings
-    from evalkit.persona import assignments, cautions
     from evalkit.persona.authoring.extraction import ExtractJob, extract
     from evalkit.persona.authoring.material import parse_before
-    from evalkit.persona.formats.targets import parse_login
-    from evalkit.report.persona.extraction import print_extracted, source_flags
+    from evalkit.persona.pipeline import flag_warnings, job_builder
+    from evalkit.persona.records.targets import parse_login
+    from evalkit.report.persona.authoring import print_extracted, source_flags
 
-    selection = assignments.selection(spec)
+    selection = job_builder.selection(spec)
     reviewer = selection.reviewer or parse_login(None)
     writer = writing.writer_of(model, cmd, model_option)
     if spec.context_tokens < _LEAST_CONTEXT:
         raise UsageError(f"--context-tokens leaves no room for a batch. Give {_LEAST_CONTEXT} or more.")
-    warn([*cautions.idle_source_flags(spec), *writer.idle_options("--model-option")])
+    warn([*flag_warnings.idle_source_flags(spec), *writer.idle_options("--model-option")])
     job = ExtractJob(
         selection=selection,
         before=None if before is None else parse_before(before, selection.repository),
@@ -79,6 +79,6 @@ def command(
     )
     extracted = extract(job)
     if as_json:
-        options.print_json(extracted)
+        output.print_json(extracted)
     else:
         print_extracted(extracted, job.model, source_flags(selection))

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import options
-from evalkit.cli.rendering import Format, Out, show
+from evalkit.cli import output
+from evalkit.cli.output import Format, Out, show
 
 
 def command(
@@ -18,8 +18,8 @@ def command(
     ] = None,
     form: Format = None,
     out: Out = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """List past runs: recall over a persona's versions, and how often their PRs were used.
 
@@ -27,7 +27,7 @@ def command(
     Example:
       evalkit history --reviewer alice --out history.html
     """
-    from evalkit.persona.analysis.history import read_history
+    from evalkit.persona.compare.history import read_history
     from evalkit.report.pages import history_page
     from evalkit.report.persona.comparison import print_history
     from evalkit.report.persona.markdown import history_markdown

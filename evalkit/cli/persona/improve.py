@@ -5,15 +5,15 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import flags, options
+from evalkit.cli import flags, output
 from evalkit.cli.persona import writing
 from evalkit.cli.specs import takes
 from evalkit.errors import IncompleteError
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.settings import PersonaSettings
 
 
 @takes(
-    PersonaSpec,
+    PersonaSettings,
     "dataset repo reviewer prs last context",
     flags.TASK,
     flags.REVIEWER,
@@ -25,7 +25,7 @@ from evalkit.persona.spec import PersonaSpec
     flags.UNDER_TEST,
 )
 def command(
-    spec: PersonaSpec,
+    spec: PersonaSettings,
     warnings: list[str],
     out: Annotated[Path, Option("--out", metavar="FILE", help="The new persona's file.")],
     budget: Annotated[
@@ -37,9 +37,9 @@ def command(
             help="The most calls to the reviewer and the writer. The judge's and the test's are extra.",
         ),
     ],
-    model: writing.Model = None,
-    cmd: writing.Cmd = None,
-    model_option: writing.Options = None,
+    model: writing.WriterModel = None,
+    cmd: writing.WriterCmd = None,
+    model_option: writing.WriterOptions = None,
     max_chars: Annotated[
         int | None,
         Option(
@@ -56,8 +56,8 @@ def command(
         ),
     ] = None,
     force: writing.Force = False,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Rewrite a persona from its misses, and test the result on later PRs that it never met.
 
@@ -76,6 +76,6 @@ def command(
     improved = improve.run(
         spec, writer, out, outdir=outdir, budget=budget, max_chars=max_chars, force=force, warnings=idle
     )
-    options.print_json(improved) if as_json else print_improved(improved, fresh=spec.fresh)
+    output.print_json(improved) if as_json else print_improved(improved, fresh=spec.fresh)
     if improved.failed_calls:
         raise IncompleteError.of(improved.failed_calls, improved.first_error, fresh=spec.fresh)

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from evalkit.cli import flags, options
+from evalkit.cli import flags, output
 from evalkit.cli.specs import takes
 from evalkit.errors import IncompleteError, UsageError
 from evalkit.logs import warn
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.settings import PersonaSettings
 
 if TYPE_CHECKING:
-    from evalkit.persona.formats.results import Summary
+    from evalkit.persona.records.results import Summary
 
 
-@takes(PersonaSpec, flags.JUDGE, "check_judge controls clean calibration", flags.CALLS)
+@takes(PersonaSettings, flags.JUDGE, "check_judge controls clean calibration", flags.CALLS)
 def command(
-    spec: PersonaSpec,
+    spec: PersonaSettings,
     warnings: list[str],
     reviews: Annotated[
         Path,
@@ -29,8 +29,8 @@ def command(
         Path | None, Argument(metavar="TRUTH", help="The same PR's real comments, from `evalkit prep`.")
     ] = None,
     out: Annotated[Path | None, Argument(metavar="OUT", help="Where that PR's scores go.")] = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Score frozen reviews against the real comments.
 
@@ -42,34 +42,36 @@ def command(
       evalkit judge reviews/api-12.review.jsonl truth/api-12.jsonl scores/api-12.jsonl \\
         --judge-model ollama:qwen2.5-coder:14b
     """
-    from evalkit.persona import assignments, cautions
+    from evalkit.persona.pipeline import flag_warnings, job_builder
     from evalkit.report.persona.summary import print_run, print_summary
-    from evalkit.runs.folder import RunFolder
+    from evalkit.store.run_folder import RunFolder
 
     if not (out or (truth is None and RunFolder(reviews).record.is_file())):
         raise UsageError("give REVIEWS, TRUTH and OUT, or the folder of a run. See: evalkit judge --help")
-    idle = warn([*warnings, *cautions.idle_call_flags(spec, None, assignments.judge_choice(spec).model)])
+    idle = warn([*warnings, *flag_warnings.idle_call_flags(spec, None, job_builder.judge_choice(spec).model)])
     if truth and out:
         summary = _judge_one(reviews, truth, out, spec, idle)
-        options.print_json(summary) if as_json else print_summary(summary, fresh=spec.fresh)
+        output.print_json(summary) if as_json else print_summary(summary, fresh=spec.fresh)
     else:
         from evalkit.flows.rescoring import rescore
 
         summary = (record := rescore(reviews, spec, idle)).summary
-        options.print_json(summary) if as_json else print_run(record, reviews, fresh=spec.fresh)
+        output.print_json(summary) if as_json else print_run(record, reviews, fresh=spec.fresh)
     if summary.failed_calls:
         raise IncompleteError.of(summary.failed_calls, summary.first_error, fresh=spec.fresh)
 
 
-def _judge_one(reviews: Path, truth: Path, out: Path, spec: PersonaSpec, idle: tuple[str, ...]) -> "Summary":
-    from evalkit.persona import assignments
-    from evalkit.persona.formats.jobs import JudgeFiles
+def _judge_one(
+    reviews: Path, truth: Path, out: Path, spec: PersonaSettings, idle: tuple[str, ...]
+) -> "Summary":
     from evalkit.persona.judge import zone
+    from evalkit.persona.pipeline import job_builder
+    from evalkit.persona.records.jobs import JudgeFiles
     from evalkit.persona.stored_settings import judge_settings
-    from evalkit.runs.lock import file_lock
+    from evalkit.store.locks import file_lock
 
     files = JudgeFiles(reviews=reviews, truth=truth, scores=out)
-    job = assignments.judge_job(spec).model_copy(update={"pulls": (files,)})
+    job = job_builder.judge_job(spec).model_copy(update={"pulls": (files,)})
     with file_lock(out):
         judged = zone.run(job)
     added = {"settings": judge_settings(spec, job, judged), "warnings": (*judged.summary.warnings, *idle)}

@@ -5,16 +5,16 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import options
+from evalkit.cli import output
 from evalkit.errors import EvalkitError
 
 
 def command(
-    run: options.Run,
+    run: output.Run,
     out: Annotated[
         Path | None, Option("--out", metavar="FILE", help="A new file to write, in place of stdout.")
     ] = None,
-    verbose: options.Verbose = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Export the pairs that a run's judge compared, for you to label.
 
@@ -25,9 +25,9 @@ def command(
       evalkit pairs eval-run --out labels.jsonl
     """
     from evalkit.logs import log
-    from evalkit.persona.analysis.history import read_run
+    from evalkit.persona.compare.history import read_run
     from evalkit.persona.judge.calibration import pairs_to_label
-    from evalkit.runs.history import find_run
+    from evalkit.store.history import find_run
     from evalkit.store.records import write_jsonl
 
     record = read_run(find_run(run))

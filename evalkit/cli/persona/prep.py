@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from evalkit.cli import flags, options
+from evalkit.cli import flags, output
 from evalkit.cli.specs import takes
 from evalkit.logs import warn
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.settings import PersonaSettings
 
 
 @takes(
-    PersonaSpec,
+    PersonaSettings,
     flags.SOURCE,
     "outdir task context persona tree clone refresh",
     flags={
@@ -21,9 +21,9 @@ from evalkit.persona.spec import PersonaSpec
     outdir=Path(),
 )
 def command(
-    spec: PersonaSpec,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    spec: PersonaSettings,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Fetch a real reviewer's comments, and write the scrubbed code apart from them.
 
@@ -33,16 +33,16 @@ def command(
     Example:
       evalkit prep --repo acme/api --reviewer alice --pr 1201
     """
-    from evalkit.persona import assignments, cautions
+    from evalkit.persona.pipeline import flag_warnings, job_builder
     from evalkit.persona.prep import zone
     from evalkit.report.persona.prepared import print_prepared
-    from evalkit.runs.lock import folder_lock
+    from evalkit.store.locks import folder_lock
 
-    job = assignments.prep_job(spec)
-    warn(cautions.idle_source_flags(spec))
+    job = job_builder.prep_job(spec)
+    warn(flag_warnings.idle_source_flags(spec))
     with folder_lock(spec.outdir, whole_run=False):
         prepared = zone.run(job)
     if as_json:
-        options.print_json(prepared)
+        output.print_json(prepared)
     else:
         print_prepared(prepared, spec.outdir, spec.resolved_task)

@@ -6,15 +6,15 @@ from typing import Annotated
 
 from typer import Argument
 
-from evalkit.cli import flags, options
+from evalkit.cli import flags, output
 from evalkit.cli.specs import takes
 from evalkit.errors import IncompleteError, UsageError
 from evalkit.logs import warn
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.settings import PersonaSettings
 
 
 @takes(
-    PersonaSpec,
+    PersonaSettings,
     flags.TASK,
     flags.REVIEWER,
     flags.AGENT,
@@ -23,14 +23,14 @@ from evalkit.persona.spec import PersonaSpec
     flags.UNDER_TEST,
 )
 def command(
-    spec: PersonaSpec,
+    spec: PersonaSettings,
     warnings: list[str],
     hunks: Annotated[
         Path, Argument(metavar="HUNKS", help="One PR's blind hunks or diffs, from `evalkit prep`.")
     ],
     out: Annotated[Path, Argument(metavar="OUT", help="Where the reviews go. The receipt goes beside them.")],
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Have a model review blind hunks or diffs in a sandbox, and freeze its reviews.
 
@@ -39,13 +39,13 @@ def command(
       evalkit review blind/api-12.hunks.jsonl reviews/api-12.review.jsonl \\
         --persona blind/persona.md --review-model llama:model.gguf
     """
-    from evalkit.persona import assignments, cautions
-    from evalkit.persona.formats.jobs import ReviewFiles
-    from evalkit.persona.formats.layout import task_of
+    from evalkit.persona.pipeline import flag_warnings, job_builder
+    from evalkit.persona.records.jobs import ReviewFiles
+    from evalkit.persona.records.layout import task_of
     from evalkit.persona.review import zone
     from evalkit.persona.stored_settings import review_settings
     from evalkit.report.persona.summary import print_reviewed
-    from evalkit.runs.lock import file_lock
+    from evalkit.store.locks import file_lock
 
     if spec.task not in (None, task_of(hunks)):
         raise UsageError(
@@ -53,15 +53,19 @@ def command(
         )
     spec = replace(spec, task=task_of(hunks))
     files = ReviewFiles(hunks=hunks, reviews=out)
-    job = assignments.review_job(spec, may_assert=True).model_copy(update={"pulls": (files,)})
+    job = job_builder.review_job(spec, may_assert=True).model_copy(update={"pulls": (files,)})
     idle = warn(
-        [*warnings, *cautions.idle_call_flags(spec, job.model, None), *cautions.risks(spec, job.model)]
+        [
+            *warnings,
+            *flag_warnings.idle_call_flags(spec, job.model, None),
+            *flag_warnings.risks(spec, job.model),
+        ]
     )
     with file_lock(out):
         reviewed = zone.run(job)
     if as_json:
         settings = review_settings(spec, job, reviewed)
-        options.print_json(reviewed.model_copy(update={"settings": settings, "warnings": idle}))
+        output.print_json(reviewed.model_copy(update={"settings": settings, "warnings": idle}))
     else:
         print_reviewed(reviewed, out, spec.resolved_task)
     if reviewed.failed:

@@ -4,17 +4,17 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import options
+from evalkit.cli import output
 from evalkit.cli.specs import takes
 from evalkit.logs import warn
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.settings import PersonaSettings
 
 _COMMENTS = 3000
 
 
-@takes(PersonaSpec, "dataset org repo github_url")
+@takes(PersonaSettings, "dataset org repo github_url")
 def command(
-    spec: PersonaSpec,
+    spec: PersonaSettings,
     comments: Annotated[
         int,
         Option(
@@ -25,8 +25,8 @@ def command(
             help="Read GitHub's latest N comments. A dataset is read whole.",
         ),
     ] = _COMMENTS,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """List who reviews a repository, and how much.
 
@@ -36,16 +36,16 @@ def command(
     Example:
       evalkit persona reviewers --repo acme/api
     """
-    from evalkit.persona import assignments, cautions
     from evalkit.persona.authoring.reviewers import list_reviewers
-    from evalkit.report.persona.extraction import print_reviewers, source_flags
+    from evalkit.persona.pipeline import flag_warnings, job_builder
+    from evalkit.report.persona.authoring import print_reviewers, source_flags
 
-    selection = assignments.selection(spec)
-    warn(cautions.idle_source_flags(spec))
+    selection = job_builder.selection(spec)
+    warn(flag_warnings.idle_source_flags(spec))
     if spec.dataset and comments != _COMMENTS:
         warn(["--comments has no effect: a dataset is read whole."])
     found = list_reviewers(selection, comments)
     if as_json:
-        options.print_json(found)
+        output.print_json(found)
     else:
         print_reviewers(found, source_flags(selection))

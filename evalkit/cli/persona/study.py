@@ -6,22 +6,22 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from evalkit.cli import flags, options
-from evalkit.cli.rendering import require_one_form
+from evalkit.cli import flags, output
+from evalkit.cli.output import require_one_form
 from evalkit.cli.specs import takes
 from evalkit.logs import log
-from evalkit.persona.study.spec import StudySpec
+from evalkit.persona.study.settings import StudySettings
 
 
 @takes(
-    StudySpec,
+    StudySettings,
     "outdir example dry_run check_judge refresh",
     flags.CALLS,
     flags.UNDER_TEST,
     flags={"example": flags.Flag("Run the bundled example: rule-based reviewers, no download.")},
 )
 def command(
-    spec: StudySpec,
+    spec: StudySettings,
     warnings: list[str],
     file: Annotated[
         Path | None, Argument(metavar="STUDY.toml", help="Names the dataset, personas, models and judges.")
@@ -29,8 +29,8 @@ def command(
     form: Annotated[
         Literal["text", "markdown", "csv"] | None, Option("--format", help="What to print. Default: text.")
     ] = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
+    as_json: output.Json = False,
+    verbose: output.Verbose = False,
 ) -> None:
     """Try every persona on every model, and say which is best or that it cannot be told.
 
@@ -44,16 +44,16 @@ def command(
     from evalkit.flows import study
     from evalkit.report.persona.summary import print_estimate
     from evalkit.report.study.tables import print_study, study_csv, study_markdown
-    from evalkit.runs.folder import RunFolder
+    from evalkit.store.run_folder import RunFolder
 
     require_one_form(as_json, form)
     spec = replace(spec, file=file)
     if spec.dry_run:
-        (options.print_json if as_json else print_estimate)(study.dry_run(spec, warnings))
+        (output.print_json if as_json else print_estimate)(study.dry_run(spec, warnings))
         return
     record, report = study.run(spec, warnings), RunFolder(spec.outdir).report
     if as_json:
-        options.print_json(record)
+        output.print_json(record)
     elif form in ("markdown", "csv"):
         print((study_csv if form == "csv" else study_markdown)(record), end="")
     else:

@@ -10,10 +10,10 @@ from evalkit.errors import UsageError
 if TYPE_CHECKING:
     from evalkit.models.spec import ModelSpec
 
-Model = Annotated[
+WriterModel = Annotated[
     str | None, Option("--model", metavar="MODEL", help=f"The writer of the persona: {flags.MODELS}.")
 ]
-Cmd = Annotated[
+WriterCmd = Annotated[
     str | None,
     Option(
         "--cmd",
@@ -21,14 +21,14 @@ Cmd = Annotated[
         help="The writer as a shell command, stdin to stdout. It runs with no sandbox.",
     ),
 ]
-Options = Annotated[
+WriterOptions = Annotated[
     list[str] | None,
     Option("--model-option", metavar="KEY=VALUE", help=f"A setting of the writer: {flags.OPTIONS}"),
 ]
 Force = Annotated[bool, Option("--force", help="Replace the --out file if it exists.")]
 
 
-def writer_of(model: Model, cmd: Cmd, options: Options) -> "ModelSpec":
+def writer_of(model: WriterModel, cmd: WriterCmd, options: WriterOptions) -> "ModelSpec":
     from evalkit.models.options import ModelOptions
     from evalkit.models.spec import parse_command, parse_model
 

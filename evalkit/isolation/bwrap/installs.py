@@ -12,7 +12,7 @@ from pathlib import Path
 from evalkit.bundled import PACKAGE
 from evalkit.isolation.bwrap.view import in_system
 from evalkit.isolation.guard import real
-from evalkit.isolation.sandbox import SYSTEM_PATH, Contents, Mount
+from evalkit.isolation.sandbox import SYSTEM_PATH, Mount, SandboxContents
 
 _LIBRARIES = ("lib", "lib64", "libexec")
 # By what marks a prefix, the parts of it that programs use. The rest may be a project, or hold keys.
@@ -142,7 +142,7 @@ class Installs:
         return found
 
 
-def with_python(contents: Contents, python: Path | None = None) -> tuple[str, Contents]:
+def with_python(contents: SandboxContents, python: Path | None = None) -> tuple[str, SandboxContents]:
     """An interpreter, and `contents` with its install. By default the system's, or else our own."""
     usual = shutil.which("python3", path=SYSTEM_PATH)
     python = python or real(usual if usual and in_system(real(usual)) else sys.executable)

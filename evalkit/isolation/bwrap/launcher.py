@@ -18,7 +18,7 @@ from evalkit.isolation.bwrap.installs import with_python
 from evalkit.isolation.bwrap.view import NAMESPACES, View, system_arguments
 from evalkit.isolation.host import KILLED, exit_code
 from evalkit.isolation.probe import START_SECONDS, copied_files, listener_argv, script
-from evalkit.isolation.sandbox import NOBODY, TREE, WORK, Backend, Contents, SandboxSettings
+from evalkit.isolation.sandbox import NOBODY, TREE, WORK, Backend, SandboxContents, SandboxSettings
 from evalkit.isolation.streams import PipePair, Pipes, Streams, last_words
 from evalkit.store.scratch import filling
 
@@ -177,7 +177,9 @@ def _nameless(content: bytes) -> int:
 
 
 @contextmanager
-def open_bwrap(backend: Backend, settings: SandboxSettings, contents: Contents) -> Iterator[BwrapLauncher]:
+def open_bwrap(
+    backend: Backend, settings: SandboxSettings, contents: SandboxContents
+) -> Iterator[BwrapLauncher]:
     bwrap = working_bwrap(backend)
     python, contents = with_python(contents) if contents.listens else (None, contents)
     view = View(settings, contents, limit_tmpfs=bwrap.limits_tmpfs)

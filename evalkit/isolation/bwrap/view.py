@@ -8,7 +8,15 @@ from evalkit import limits
 from evalkit.bundled import PACKAGE
 from evalkit.errors import EvalkitError
 from evalkit.isolation.guard import Guard, real
-from evalkit.isolation.sandbox import ENVIRONMENT, NOBODY, SYSTEM_PATH, WORK, Contents, Mount, SandboxSettings
+from evalkit.isolation.sandbox import (
+    ENVIRONMENT,
+    NOBODY,
+    SYSTEM_PATH,
+    WORK,
+    Mount,
+    SandboxContents,
+    SandboxSettings,
+)
 
 NAMESPACES = [
     *("--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts"),
@@ -68,7 +76,7 @@ def own_mounts(settings: SandboxSettings) -> list[Mount]:
 
 
 class View:
-    def __init__(self, settings: SandboxSettings, contents: Contents, *, limit_tmpfs: bool) -> None:
+    def __init__(self, settings: SandboxSettings, contents: SandboxContents, *, limit_tmpfs: bool) -> None:
         self._mounts: list[Mount] = []
         wanted = [*own_mounts(settings), *(Mount(real(m.source), m.target) for m in contents.mounts)]
         for mount in sorted(wanted, key=lambda mount: mount.target):

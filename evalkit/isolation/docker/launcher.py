@@ -20,7 +20,15 @@ from evalkit.isolation.docker.engine import Ownership, explained, open_engine, o
 from evalkit.isolation.docker.images import own_image, shipped_image
 from evalkit.isolation.host import KILLED
 from evalkit.isolation.probe import START_SECONDS, listener_argv, script
-from evalkit.isolation.sandbox import ENVIRONMENT, TREE, WORK, Backend, Contents, Mount, SandboxSettings
+from evalkit.isolation.sandbox import (
+    ENVIRONMENT,
+    TREE,
+    WORK,
+    Backend,
+    Mount,
+    SandboxContents,
+    SandboxSettings,
+)
 from evalkit.isolation.streams import Streams
 
 _CALL = "/evalkit-call"  # where a call's files arrive, read-only
@@ -216,7 +224,7 @@ class DockerLauncher:
 
 
 @contextmanager
-def open_docker(settings: SandboxSettings, contents: Contents) -> Iterator[DockerLauncher]:
+def open_docker(settings: SandboxSettings, contents: SandboxContents) -> Iterator[DockerLauncher]:
     with open_engine() as client:
         image = own_image(client, settings.image) if settings.image else shipped_image(client, contents.image)
         with explained("describe itself"):

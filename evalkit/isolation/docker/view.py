@@ -15,7 +15,7 @@ from evalkit import limits
 from evalkit.isolation.bwrap.view import SCRATCH_BYTES, gpu_devices, own_mounts
 from evalkit.isolation.guard import real, walk
 from evalkit.isolation.probe import copied_files
-from evalkit.isolation.sandbox import COPIES, NOBODY, WORK, Contents, Mount, SandboxSettings
+from evalkit.isolation.sandbox import COPIES, NOBODY, WORK, Mount, SandboxContents, SandboxSettings
 from evalkit.logs import log
 from evalkit.store.scratch import filling
 
@@ -79,7 +79,7 @@ def gpu_access(devices: list[str]) -> dict[str, Any]:
 
 
 def stage(
-    settings: SandboxSettings, contents: Contents, engine: Mapping[str, Any], private: Path
+    settings: SandboxSettings, contents: SandboxContents, engine: Mapping[str, Any], private: Path
 ) -> list[Mount]:
     """The mounts that every container of a run shares. Copies are made in `private`."""
     copies = readable_folder(private)

@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 
 from evalkit.isolation.host import KILLED
-from evalkit.isolation.sandbox import Outcome
+from evalkit.isolation.sandbox import CallResult
 
 _MARK = b"\nevalkit-pipeline: "
 # Before each command and at the end, it notes how the last pipeline's programs ended, all but the final one.
@@ -48,7 +48,7 @@ def shows_crash(stream: bytes) -> bool:
     return bool(_CRASH.search(stream[-8000:]))
 
 
-def with_pipeline_failure(outcome: Outcome) -> Outcome:
+def with_pipeline_failure(outcome: CallResult) -> CallResult:
     """A reader that stops early is no failure. Nor is exit 1 in silence, which is how grep finds nothing."""
     stderr, marked, codes = outcome.stderr.rpartition(_MARK)
     if not marked:
@@ -61,4 +61,4 @@ def with_pipeline_failure(outcome: Outcome) -> Outcome:
     if outcome.exit_code or not failed:
         return replace(outcome, stderr=stderr)
     code = KILLED if KILLED in failed else max(failed)
-    return Outcome(outcome.stdout, stderr, code, "memory" if code == KILLED else None)
+    return CallResult(outcome.stdout, stderr, code, "memory" if code == KILLED else None)

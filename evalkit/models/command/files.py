@@ -11,9 +11,17 @@ from evalkit import limits
 from evalkit.isolation.bwrap.installs import Installs, find_program, stands_alone
 from evalkit.isolation.bwrap.view import in_system, own_mounts
 from evalkit.isolation.guard import Guard, real, walk
-from evalkit.isolation.sandbox import COPIES, SYSTEM_PATH, WORK, Backend, Contents, Mount, SandboxSettings
+from evalkit.isolation.sandbox import (
+    COPIES,
+    SYSTEM_PATH,
+    WORK,
+    Backend,
+    Mount,
+    SandboxContents,
+    SandboxSettings,
+)
 from evalkit.models.command.line import Word, rewrite, words
-from evalkit.models.watch import UNFOLLOWED, Watch
+from evalkit.models.watch import UNFOLLOWED, FileWatch
 from evalkit.store.digests import digest, file_digest
 
 SMALL_BYTES = 16 * limits.MIB
@@ -24,13 +32,13 @@ _NEVER_NAMED = ("/proc", "/sys", "/dev", "/etc")
 
 
 @dataclass(frozen=True)
-class Placed:
+class PortableCommand:
     """A command line that works from another folder."""
 
     command: str
-    contents: Contents
+    contents: SandboxContents
     stamps: list[str]  # of all that could change its answers
-    watch: Watch  # over those of them that are not copied
+    watch: FileWatch  # over those of them that are not copied
 
 
 def redirect_targets(named: list[Word]) -> set[Path]:
@@ -41,7 +49,7 @@ def program_of(word: Word) -> Path | None:
     return find_program(str(word.path) if "/" in word.text else word.text)
 
 
-def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> Placed:
+def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> PortableCommand:
     """Naming the truth is an IntegrityError."""
     guard = Guard(settings.protected)
     for path in settings.mounts:
@@ -53,9 +61,9 @@ def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> Pl
     mounted = own_mounts(settings)
     placing = _Placing(mounted, backend, redirect_targets(named), own)
     inside = rewrite(command, placing.place)
-    watch = Watch([*(mount.source for mount in mounted), *placing.uncopied()])
+    watch = FileWatch([*(mount.source for mount in mounted), *placing.uncopied()])
     stamps = [_tree_stamp(mount.source) for mount in mounted]
-    return Placed(inside, placing.contents(), stamps + placing.stamps(), watch)
+    return PortableCommand(inside, placing.contents(), stamps + placing.stamps(), watch)
 
 
 class _Placing:
@@ -133,10 +141,10 @@ class _Placing:
                 return str(mount.target / place.relative_to(mount.source))
         return None
 
-    def contents(self) -> Contents:
+    def contents(self) -> SandboxContents:
         if self._backend == "asserted":
-            return Contents()
-        return Contents(
+            return SandboxContents()
+        return SandboxContents(
             mounts=(*self._large, *(Mount(part, str(part)) for part in sorted(self._installs.parts))),
             env={} if self._backend == "docker" else self._installs.environment(),
             files=self._copies,

@@ -13,7 +13,7 @@ from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.models.command.files import is_call_file, names_a_path, program_of, redirect_targets, stamp
 from evalkit.models.command.line import Word, rewrite, words
-from evalkit.models.watch import Watch
+from evalkit.models.watch import FileWatch
 from evalkit.store import home
 from evalkit.store.digests import digest
 from evalkit.store.files import read_text, write_text
@@ -38,8 +38,8 @@ class HostInputs:
         self._code: set[Path] = set()  # the command cannot have written these
         self._doubtful: set[Path] = set()  # by their names, it may
         self.command = rewrite(command, self._anchor)  # it works from another folder
-        self._watch = Watch(self._code)
-        self._other_watch = Watch({*self._files, *self._doubtful} - self._code)
+        self._watch = FileWatch(self._code)
+        self._other_watch = FileWatch({*self._files, *self._doubtful} - self._code)
         self._noted: set[Path] = set()
         self._stamps = {path: self._stamp(path) for path in self._files}
         self.stamps = [found for path in self._files if (found := self._stamps[path])]

@@ -1,4 +1,4 @@
-"""Finding the words of a shell command line that may be paths, and replacing them in place.
+"""Reading a shell command line: the words that may be paths, and the keys that must not be shown.
 
 This is no shell parser. A word that it misreads stays as it was, so at worst a file is missing inside.
 """
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-Role = Literal["program", "argument", "variable", "output", "appended"]
+WordRole = Literal["program", "argument", "variable", "output", "appended"]
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)
@@ -26,13 +26,13 @@ _PREFIX = re.compile(r"(?:-{0,2}[A-Za-z_][\w-]*=)?@?")
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 _KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do", "exec", "command", "time"}
 _WRAPPERS = {"env", "nice", "nohup", "setsid", "stdbuf", "taskset", "timeout", "xargs"}
-_REDIRECTS: dict[str, Role] = {"<": "argument", ">": "output", ">|": "output", ">>": "appended"}
+_REDIRECTS: dict[str, WordRole] = {"<": "argument", ">": "output", ">|": "output", ">>": "appended"}
 
 
 @dataclass(frozen=True)
 class Word:
     text: str  # without quotes and any --flag=, with ~ and variables expanded
-    role: Role
+    role: WordRole
     program: str  # the name of the program that it is given to
     path: Path  # what it would name, after any `cd`, with links as they are
 
@@ -90,7 +90,7 @@ class _Reader:
         self.program = Path(text).name
         return self._replaced(raw, text, "program")
 
-    def _argument_role(self, flag: str) -> Role:
+    def _argument_role(self, flag: str) -> WordRole:
         if self.program != "tee":
             return "argument"
         return "appended" if flag in ("-a", "--append") else "output"
@@ -104,7 +104,7 @@ class _Reader:
     def _nested(self, command: str) -> str:
         return rewrite(command, self.replace, self.folder)
 
-    def _replaced(self, raw: str, text: str, role: Role) -> str:
+    def _replaced(self, raw: str, text: str, role: WordRole) -> str:
         expands = not raw.startswith("'")
         if expands and "$(" in raw:
             return _SUBSTITUTION.sub(lambda inner: self._nested(inner[0]), raw)
@@ -117,3 +117,43 @@ class _Reader:
             self.folder = word.path
         path = self.replace(word) if text else None
         return raw if path is None else prefix + shlex.quote(path + "/" * text.endswith("/"))
+
+
+MASK = "***"
+
+_SECRET_NAME = r"(?:key|token|secret|password|passwd|credentials?|auth)(?![a-z])"
+_VALUE = r"""(?:"(?P<double>[^"]+)"|'(?P<single>[^']+)'|["']?(?P<bare>[^\s"';|&]+))"""
+_KEYS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"""{_SECRET_NAME}(?:_\w+)?["']?(?:=|: *){_VALUE}""",
+        rf"(?<!\S)--[\w-]*{_SECRET_NAME} +(?!-){_VALUE}",
+        rf"(?:\bBearer|: *Basic) +{_VALUE}",
+        r"://[^/\s:@]*:(?P<bare>[^/\s@]+)@",
+        r"\b(?P<bare>(?:sk-|gh[opsu]_|github_pat_|hf_|AIza)[\w-]{16,})",
+    )
+]
+_SHORTEST = 8  # a shorter value is too likely to be an ordinary word as well
+
+
+def masked(text: str, command: str) -> str:
+    """`text` without what looks like a key, and without the keys in `command` and our environment."""
+    known = [value for name, value in os.environ.items() if re.search(_SECRET_NAME, name, re.IGNORECASE)]
+    known += [_key(found) for pattern in _KEYS for found in pattern.finditer(command)]
+    for key in sorted(known, key=len, reverse=True):
+        if len(key) >= _SHORTEST and not key.startswith(("$", "/")):
+            text = text.replace(key, MASK)
+    for pattern in _KEYS:
+        text = pattern.sub(_without_key, text)
+    return text
+
+
+def _key(found: re.Match[str]) -> str:
+    return found[found.lastgroup or 0]
+
+
+def _without_key(found: re.Match[str]) -> str:
+    if _key(found).startswith("$"):  # the name of a variable
+        return found[0]
+    start, end = found.span(found.lastgroup or 0)
+    return found.string[found.start() : start] + MASK + found.string[end : found.end()]

@@ -11,20 +11,20 @@ from pathlib import Path
 from evalkit import limits
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.isolation.backends import choose_backend, open_sandbox, staging_for
-from evalkit.isolation.gate import OUT_OF_MEMORY
+from evalkit.isolation.gated_sandbox import OUT_OF_MEMORY
 from evalkit.isolation.host import HostProcess
 from evalkit.isolation.processes import InFlight, run_to_end
-from evalkit.isolation.sandbox import Contents, Outcome, Service
+from evalkit.isolation.sandbox import CallResult, SandboxContents, Service
 from evalkit.isolation.streams import last_words
 from evalkit.models.command.bash import call_rules, shell_argv, shows_crash, with_pipeline_failure
 from evalkit.models.command.files import for_sandbox
 from evalkit.models.command.host_inputs import HostInputs
-from evalkit.models.command.keys import masked
+from evalkit.models.command.line import masked
 from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
 from evalkit.models.options import ModelOptions
 from evalkit.models.output import is_error_message
-from evalkit.store.checkouts import open_checkouts
 from evalkit.store.digests import digest
+from evalkit.store.trees import open_checkouts
 
 _CANNOT_START = (126, 127)
 _SHORTEST_KEY = 12  # local servers are given words such as `ollama`
@@ -51,9 +51,9 @@ _IN_DOCKER = (
 
 
 @dataclass
-class Command:
+class CommandModel:
     identity: Identity
-    run: Callable[[Request, Service | None], Outcome]
+    run: Callable[[Request, Service | None], CallResult]
     still_holds: Callable[[], bool]  # whether the identity does, after a call
     timeout: float
     remedy: str
@@ -64,7 +64,7 @@ class Command:
     def __call__(self, request: Request) -> Reply:
         return self.reply(request, self.run(request, None))
 
-    def reply(self, request: Request, outcome: Outcome) -> Reply:
+    def reply(self, request: Request, outcome: CallResult) -> Reply:
         outcome = with_pipeline_failure(outcome)
         reusable = self.still_holds()
         text = outcome.stdout.decode(errors="replace")
@@ -77,7 +77,7 @@ class Command:
             return reply.model_copy(update={"complaint": failure})
         raise CallFailed(failure)
 
-    def _failure(self, outcome: Outcome, request: Request) -> str:
+    def _failure(self, outcome: CallResult, request: Request) -> str:
         """Why it gave no answer. A command that cannot start stops the run."""
         said = self._ending(outcome.stderr)
         if not self._has_answered and (outcome.exit_code in _CANNOT_START or _MISSING.search(said)):
@@ -99,7 +99,7 @@ class Command:
         return last_words(_encoded(masked(stream[-20_000:].decode(errors="replace"), self.command)))
 
 
-def _is_in_trouble(outcome: Outcome, request: Request) -> bool:
+def _is_in_trouble(outcome: CallResult, request: Request) -> bool:
     """Of a command that printed nothing. A linter may log, but not an error."""
     said = outcome.stderr.decode(errors="replace").strip()
     if not request.as_linter:
@@ -107,7 +107,7 @@ def _is_in_trouble(outcome: Outcome, request: Request) -> bool:
     return _crashed(outcome) or is_error_message(said) or bool(_MISSING.search(said) or _ERROR.search(said))
 
 
-def _crashed(outcome: Outcome) -> bool:
+def _crashed(outcome: CallResult) -> bool:
     return shows_crash(outcome.stderr) or shows_crash(outcome.stdout)
 
 
@@ -139,7 +139,7 @@ def _open_trees(
         yield lambda request: checkouts.of(request.tree) if checkouts and request.tree else nullcontext()
 
 
-def _require_no_key(key: str, command: str, contents: Contents) -> None:
+def _require_no_key(key: str, command: str, contents: SandboxContents) -> None:
     if len(key) >= _SHORTEST_KEY and any(
         key.encode() in text for text in (_encoded(command), *contents.files.values())
     ):
@@ -152,7 +152,7 @@ def _require_no_key(key: str, command: str, contents: Contents) -> None:
 @contextmanager
 def open_sandboxed_command(
     command: str, settings: ModelSettings, gateway: Mapping[str, str] = {}, key: str = ""
-) -> Iterator[Command]:
+) -> Iterator[CommandModel]:
     """Each call runs in a fresh sandbox, with `Request.files` in its working folder.
 
     `gateway` are the variables that lead an agent to one, and `key` is what must stay outside.
@@ -171,7 +171,7 @@ def open_sandboxed_command(
     staging = staging_for(chosen) if settings.trees else None
     with _open_trees(settings, staging) as tree_of, open_sandbox(chosen, contents) as sandbox:
 
-        def run(request: Request, service: Service | None) -> Outcome:
+        def run(request: Request, service: Service | None) -> CallResult:
             given = _encoded(request.prompt), _files(request), settings.timeout, _limit(request)
             with tree_of(request) as tree:
                 return sandbox.call(argv, *given, tree=tree, service=service)
@@ -191,7 +191,7 @@ def open_sandboxed_command(
             | ({"image": sandbox.image_id} if sandbox.image_id else {}),
         )
         remedy = {"docker": _IN_DOCKER, "asserted": _ON_HOST}.get(backend, _IN_BWRAP)
-        yield Command(identity, run, still_holds, settings.timeout, remedy, command)
+        yield CommandModel(identity, run, still_holds, settings.timeout, remedy, command)
 
 
 @contextmanager
@@ -217,7 +217,7 @@ def open_host_command(
 
     with _open_trees(settings) as tree_of, closing(InFlight()) as in_flight:
 
-        def run(request: Request, _: Service | None) -> Outcome:
+        def run(request: Request, _: Service | None) -> CallResult:
             with tree_of(request) as tree, in_flight.holding(lambda: start(request, tree)) as process:
                 return run_to_end(process, _encoded(request.prompt), settings.timeout, _limit(request))
 
@@ -229,4 +229,4 @@ def open_host_command(
             details={"files": digest(placed.stamps)},
             options=ModelOptions(**options.model_dump(include={"price_in", "price_out"}) if options else {}),
         )
-        yield Command(identity, run, placed.still_hold, settings.timeout, _ON_HOST, command)
+        yield CommandModel(identity, run, placed.still_hold, settings.timeout, _ON_HOST, command)

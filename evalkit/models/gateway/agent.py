@@ -5,10 +5,10 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from evalkit.isolation.sandbox import PORT
-from evalkit.models.brakes import Purse
-from evalkit.models.command.shell import Command, open_sandboxed_command
-from evalkit.models.gateway.desk import Desk
-from evalkit.models.gateway.provider import Provider
+from evalkit.models.call_limits import CostLimit
+from evalkit.models.command.shell import CommandModel, open_sandboxed_command
+from evalkit.models.gateway.connection import GatewayConnection
+from evalkit.models.gateway.provider import HostedUpstream
 from evalkit.models.gateway.upstream import Upstream
 from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
 from evalkit.models.spec import ModelSpec
@@ -27,15 +27,15 @@ _VARIABLES = {
 @dataclass(frozen=True)
 class _Agent:
     identity: Identity
-    command: Command
+    command: CommandModel
     upstream: Upstream
     budget: int
-    purse: Purse  # its own, since one review can spend more than --max-cost
+    purse: CostLimit  # its own, since one review can spend more than --max-cost
     context_tokens: None = None
 
     def __call__(self, request: Request) -> Reply:
         self.upstream.prepare()
-        desk = Desk(self.upstream, self.budget, self.command.timeout, self.purse)
+        desk = GatewayConnection(self.upstream, self.budget, self.command.timeout, self.purse)
         try:
             outcome = self.command.run(request, desk)
         finally:
@@ -58,17 +58,17 @@ def open_agent(spec: ModelSpec, gateway: ModelSpec, settings: ModelSettings) -> 
     with ExitStack() as stack:
         upstream: Upstream
         if gateway.kind == "llama":
-            from evalkit.models.gateway.local import Local
+            from evalkit.models.gateway.local import LlamaUpstream
             from evalkit.models.llama.client import open_llama
 
             # The agent's image and mounts are not the model's.
             chosen = "docker" if settings.sandbox.image else settings.sandbox.backend
             own = settings.sandbox.model_copy(update={"image": None, "mounts": (), "backend": chosen})
             llama = stack.enter_context(open_llama(gateway, settings.model_copy(update={"sandbox": own})))
-            upstream, key = Local(llama), ""
+            upstream, key = LlamaUpstream(llama), ""
         else:
-            upstream = provider = stack.enter_context(closing(Provider(gateway, settings)))
+            upstream = provider = stack.enter_context(closing(HostedUpstream(gateway, settings)))
             key = provider.endpoint.key
         command = stack.enter_context(open_sandboxed_command(spec.target, settings, _VARIABLES, key))
         identity = command.identity.behind(upstream.identity, spec.gateway_calls)
-        yield _Agent(identity, command, upstream, spec.gateway_calls, Purse(settings))
+        yield _Agent(identity, command, upstream, spec.gateway_calls, CostLimit(settings))

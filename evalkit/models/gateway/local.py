@@ -5,13 +5,13 @@ from contextlib import contextmanager, suppress
 
 from pydantic_core import from_json, to_json
 
-from evalkit.models.gateway.routes import RESPONSES, Body, Maker, Route
-from evalkit.models.gateway.upstream import Answer, Clock
+from evalkit.models.gateway.routes import RESPONSES, ApiFamily, JsonBody, Route
+from evalkit.models.gateway.upstream import Clock, UpstreamAnswer
 from evalkit.models.llama.client import Llama, refusal
 
 
-class Local:
-    makers: tuple[Maker, ...] = ("openai", "anthropic")
+class LlamaUpstream:
+    makers: tuple[ApiFamily, ...] = ("openai", "anthropic")
     model = "local"
 
     def __init__(self, llama: Llama) -> None:
@@ -21,7 +21,9 @@ class Local:
         self._llama.start()
 
     @contextmanager
-    def post(self, route: Route, body: Body, headers: Mapping[str, str], clock: Clock) -> Iterator[Answer]:
+    def post(
+        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: Clock
+    ) -> Iterator[UpstreamAnswer]:
         """A stream comes all at once, when the model has finished."""
         if route.counts:
             unbounded = body.keys().isdisjoint(route.limits)
@@ -29,12 +31,12 @@ class Local:
             body = {"temperature": 0, **self._llama.thinking_fields(), **limit, **body}
         status, content = self._llama.forward(f"/v1{route.path}", body, clock.left)
         if status != 200:
-            yield Answer(status, content, failure=refusal(status, content.decode(errors="replace")))
+            yield UpstreamAnswer(status, content, failure=refusal(status, content.decode(errors="replace")))
         elif body.get("stream"):
             events = (event + b"\n\n" for event in content.split(b"\n\n") if event.strip())
-            yield Answer(200, events=_numbered(events) if route is RESPONSES else events)
+            yield UpstreamAnswer(200, events=_numbered(events) if route is RESPONSES else events)
         else:
-            yield Answer(200, content)
+            yield UpstreamAnswer(200, content)
 
 
 def _numbered(events: Iterable[bytes]) -> Iterator[bytes]:

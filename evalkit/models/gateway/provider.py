@@ -9,17 +9,17 @@ import httpx
 from pydantic_core import to_json
 
 from evalkit import limits
-from evalkit.models.gateway.allowed import BETAS
-from evalkit.models.gateway.routes import CHAT, COUNTING, RESPONSES, Body, Maker, Route
-from evalkit.models.gateway.upstream import Answer, Clock, Over
+from evalkit.models.gateway.allow_list import BETAS
+from evalkit.models.gateway.routes import CHAT, COUNTING, RESPONSES, ApiFamily, JsonBody, Route
+from evalkit.models.gateway.upstream import Clock, ReviewEnded, UpstreamAnswer
 from evalkit.models.hosted.dialects import DIALECTS
 from evalkit.models.hosted.endpoint import find_endpoint, hosted_identity
-from evalkit.models.hosted.link import Link
+from evalkit.models.hosted.http_client import HttpClient
 from evalkit.models.hosted.refusals import refusal
 from evalkit.models.model import CallFailed, ModelSettings, ProviderFailed
 from evalkit.models.spec import ModelSpec
 
-_MAKERS: dict[str, tuple[Maker, ...]] = {
+_MAKERS: dict[str, tuple[ApiFamily, ...]] = {
     "openai": ("openai",),
     "anthropic": ("anthropic",),
     "ollama": ("openai", "anthropic"),
@@ -30,11 +30,11 @@ _STREAM_BYTES = 64 * limits.MIB  # each token comes in an envelope
 _OPTIONAL = {"store": "store", "stream_options": "stream_options", "max_completion_tokens": "max_tokens"}
 
 
-class Provider:
+class HostedUpstream:
     def __init__(self, spec: ModelSpec, settings: ModelSettings) -> None:
         self._spec, self.endpoint = spec, find_endpoint(spec)
         self.identity, self.model, self.makers = hosted_identity(spec, None), spec.target, _MAKERS[spec.kind]
-        self._link = Link(spec, self.endpoint, settings)
+        self._link = HttpClient(spec, self.endpoint, settings)
         root = self.endpoint.url.path.removesuffix(DIALECTS[spec.kind].path)
         self._root = root if spec.kind == "openai" else f"{root}/v1"
         self._refused = frozenset[str]()
@@ -47,7 +47,9 @@ class Provider:
         """It is always ready."""
 
     @contextmanager
-    def post(self, route: Route, body: Body, headers: Mapping[str, str], clock: Clock) -> Iterator[Answer]:
+    def post(
+        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: Clock
+    ) -> Iterator[UpstreamAnswer]:
         with ExitStack() as stack:
             passed = _passed(headers) if route.maker == "anthropic" else {}
             yield self._link.patiently(lambda: self._ask(route, body, passed, clock, self._refused, stack))
@@ -55,24 +57,24 @@ class Provider:
     def _ask(
         self,
         route: Route,
-        body: Body,
+        body: JsonBody,
         headers: Mapping[str, str],
         clock: Clock,
         refused: frozenset[str],
         stack: ExitStack,
-    ) -> Answer:
+    ) -> UpstreamAnswer:
         sent = _without(body, refused) if route is CHAT else body
         url = self.endpoint.url.copy_with(path=self._root + route.path)
         opened = self._link.open(url, to_json(sent, inf_nan_mode="null"), headers, clock.left())
         stack.enter_context(closing(opened))
         if opened.is_success and "text/event-stream" in opened.headers.get("content-type", ""):
             self._key_works, self._refused = True, self._refused | refused
-            return Answer(200, events=self._events(opened, clock))
+            return UpstreamAnswer(200, events=self._events(opened, clock))
         response = self._link.read(opened, clock.deadline)
         content = self.endpoint.redacted(response.text).encode()
         if 200 <= response.status < 300:
             self._key_works, self._refused = True, self._refused | refused
-            return Answer(200, content)
+            return UpstreamAnswer(200, content)
         error = refusal(response, self._spec, self.endpoint, key_works=self._key_works)
         if route in (RESPONSES, COUNTING) and response.status in (404, 405):
             # The agent may try another route.
@@ -83,7 +85,9 @@ class Provider:
                     return self._ask(route, body, headers, clock, refused | {field}, stack)
         if not isinstance(error, CallFailed):
             raise error
-        return Answer(response.status, re.sub(rb"[\w-]*\*{3,}[\w-]*", b"[key]", content), failure=error)
+        return UpstreamAnswer(
+            response.status, re.sub(rb"[\w-]*\*{3,}[\w-]*", b"[key]", content), failure=error
+        )
 
     def _events(self, response: httpx.Response, clock: Clock) -> Iterator[bytes]:
         """They are read to the end even if the review is over, since the last one has the usage."""
@@ -93,7 +97,7 @@ class Provider:
                 if (size := size + len(chunk)) > _STREAM_BYTES:
                     raise CallFailed(f"the model's answer is over {_STREAM_BYTES // limits.MIB} MiB")
                 if time.monotonic() > clock.deadline:
-                    raise Over
+                    raise ReviewEnded
                 *events, unread = _EVENT_END.split(unread + chunk)
                 yield from map(self._event, events)
         except httpx.RequestError:
@@ -113,6 +117,6 @@ def _passed(headers: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in passed.items() if value}
 
 
-def _without(body: Body, refused: frozenset[str]) -> Body:
+def _without(body: JsonBody, refused: frozenset[str]) -> JsonBody:
     renamed = {"max_completion_tokens": body["max_tokens"]} if "max_tokens" in refused & body.keys() else {}
     return renamed | {name: value for name, value in body.items() if name not in refused}

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from evalkit.models.exchange import Counts
-from evalkit.models.gateway import allowed, events
-from evalkit.models.gateway.rules import RECALLS, Refused, Rule
-from evalkit.models.hosted.replies import (
+from evalkit.models.gateway import allow_list, events
+from evalkit.models.gateway.allow_list_rules import RECALLS, Refused, Rule
+from evalkit.models.hosted.dialects import (
     Received,
     anthropic_counts,
     openai_counts,
@@ -17,8 +17,8 @@ from evalkit.models.hosted.replies import (
 from evalkit.models.model import CallFailed, ProviderFailed
 from evalkit.models.options import OFF, ModelOptions, merged
 
-Body = dict[str, Any]
-Maker = Literal["openai", "anthropic"]
+JsonBody = dict[str, Any]
+ApiFamily = Literal["openai", "anthropic"]
 
 _ANTHROPIC_ERRORS = {404: "not_found_error", 413: "request_too_large"}
 
@@ -26,16 +26,18 @@ _ANTHROPIC_ERRORS = {404: "not_found_error", 413: "request_too_large"}
 @dataclass(frozen=True)
 class Route:
     path: str  # after /v1
-    maker: Maker
+    maker: ApiFamily
     allowed: Rule
     history: str  # the field with the messages
     limits: tuple[str, ...]  # the fields that bound an answer's tokens
-    chosen: Callable[[Body, str | None, str | None], Body]  # what the user's effort and system prompt change
+    chosen: Callable[
+        [JsonBody, str | None, str | None], JsonBody
+    ]  # what the user's effort and system prompt change
     joined: Callable[[Iterable[Any]], Any]  # a stream's events as the answer that they add up to
     read: Callable[[Any], Received]
     counts: Callable[[Any], dict[str, int | None]] | None  # none: the model is not run
 
-    def request(self, given: Any, model: str, options: ModelOptions, own_ids: Container[str]) -> Body:
+    def request(self, given: Any, model: str, options: ModelOptions, own_ids: Container[str]) -> JsonBody:
         """What the model gets. `own_ids` are those that this review's answers have had."""
         body: Any = self.allowed(given, "")
         if not body.get(self.history):
@@ -44,7 +46,7 @@ class Route:
             _without_memory(body, own_ids)
         if not self.counts:
             return {**body, "model": model}
-        ours: Body = {"model": model, "store": False if self.maker == "openai" else None}
+        ours: JsonBody = {"model": model, "store": False if self.maker == "openai" else None}
         if self is CHAT and body.get("stream"):
             ours["stream_options"] = {"include_usage": True}
         if options.temperature is not None:
@@ -54,7 +56,7 @@ class Route:
         ours |= self.chosen(body, options.effort, options.system.text if options.system else None)
         return merged(merged(body, ours), options.extra)
 
-    def _bounded(self, body: Body, most: int) -> Body:
+    def _bounded(self, body: JsonBody, most: int) -> JsonBody:
         asked = {name: body[name] for name in self.limits if name in body} or {self.limits[0]: most}
         return {name: n if isinstance(n, int) and 0 < n < most else most for name, n in asked.items()}
 
@@ -64,7 +66,7 @@ class Route:
         except (LookupError, TypeError, AttributeError, ValueError):
             return Counts()
 
-    def fault(self, answer: Body) -> CallFailed | None:
+    def fault(self, answer: JsonBody) -> CallFailed | None:
         """A call can succeed, and be paid for, though the model refused or never came to answer."""
         try:
             return self.read(answer | {"usage": None}).fault_in_turn()
@@ -76,7 +78,7 @@ def broken_answer(why: str) -> ProviderFailed:
     return ProviderFailed(f"the model's answer is broken: {why}", "Check the provider.", may_pass=True)
 
 
-def _without_memory(body: Body, own_ids: Container[str]) -> None:
+def _without_memory(body: JsonBody, own_ids: Container[str]) -> None:
     """By an item's id, the provider finds one that it has stored."""
     for tool in body.get("tools", ()):
         if tool["type"] == "shell":
@@ -89,18 +91,18 @@ def _without_memory(body: Body, own_ids: Container[str]) -> None:
         del item["id"]
 
 
-def _chat_choices(body: Body, effort: str | None, system: str | None) -> Body:
+def _chat_choices(body: JsonBody, effort: str | None, system: str | None) -> JsonBody:
     first = {"messages": [{"role": "system", "content": system}, *body["messages"]]} if system else {}
     return first | ({"reasoning_effort": "none" if effort == OFF else effort} if effort else {})
 
 
-def _responses_choices(body: Body, effort: str | None, system: str | None) -> Body:
+def _responses_choices(body: JsonBody, effort: str | None, system: str | None) -> JsonBody:
     first = {"instructions": f"{system}\n\n{body.get('instructions', '')}".strip()} if system else {}
     return {**first, **({"reasoning": {"effort": "none" if effort == OFF else effort}} if effort else {})}
 
 
-def _messages_choices(body: Body, effort: str | None, system: str | None) -> Body:
-    found: Body = {}
+def _messages_choices(body: JsonBody, effort: str | None, system: str | None) -> JsonBody:
+    found: JsonBody = {}
     if system:
         own = body.get("system") or []
         blocks = [{"type": "text", "text": own}] if isinstance(own, str) else own
@@ -135,7 +137,7 @@ def _responses_counts(usage: Any) -> dict[str, int | None]:
 CHAT = Route(
     "/chat/completions",
     "openai",
-    allowed.CHAT,
+    allow_list.CHAT,
     "messages",
     ("max_tokens", "max_completion_tokens"),
     _chat_choices,
@@ -146,7 +148,7 @@ CHAT = Route(
 RESPONSES = Route(
     "/responses",
     "openai",
-    allowed.RESPONSES,
+    allow_list.RESPONSES,
     "input",
     ("max_output_tokens",),
     _responses_choices,
@@ -157,7 +159,7 @@ RESPONSES = Route(
 MESSAGES = Route(
     "/messages",
     "anthropic",
-    allowed.MESSAGES,
+    allow_list.MESSAGES,
     "messages",
     ("max_tokens",),
     _messages_choices,
@@ -169,7 +171,7 @@ COUNTING = replace(MESSAGES, path="/messages/count_tokens", counts=None)
 ROUTES = {route.path: route for route in (CHAT, RESPONSES, MESSAGES, COUNTING)}
 
 
-def error_body(maker: Maker, status: int, message: str, field: str | None) -> Body:
+def error_body(maker: ApiFamily, status: int, message: str, field: str | None) -> JsonBody:
     if maker == "anthropic":
         kind = _ANTHROPIC_ERRORS.get(status, "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": message}}

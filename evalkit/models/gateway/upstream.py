@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from evalkit.models.gateway.routes import Body, Maker, Route
+from evalkit.models.gateway.routes import ApiFamily, JsonBody, Route
 from evalkit.models.model import CallFailed, Identity
 
 
@@ -21,16 +21,16 @@ class Clock:
     def left(self) -> float:
         """In seconds. No call is begun for a review that has ended."""
         if self.ended.is_set() or (left := self.deadline - time.monotonic()) <= 0:
-            raise Over
+            raise ReviewEnded
         return left
 
 
-class Over(Exception):
+class ReviewEnded(Exception):
     pass
 
 
 @dataclass(frozen=True)
-class Answer:
+class UpstreamAnswer:
     """It holds no key."""
 
     status: int
@@ -48,13 +48,13 @@ class Upstream(Protocol):
         """Its name in a request."""
 
     @property
-    def makers(self) -> Collection[Maker]:
+    def makers(self) -> Collection[ApiFamily]:
         """Whose routes it serves."""
 
     def prepare(self) -> None:
         """Before a review's time starts."""
 
     def post(
-        self, route: Route, body: Body, headers: Mapping[str, str], clock: Clock
-    ) -> AbstractContextManager[Answer]:
+        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: Clock
+    ) -> AbstractContextManager[UpstreamAnswer]:
         """A CallFailed ends the review, and an EvalkitError the run."""

@@ -10,11 +10,10 @@ from dataclasses import replace
 from pydantic_core import to_json
 
 from evalkit import limits
-from evalkit.models.hosted.dialects import DIALECTS, Asked, Body
+from evalkit.models.hosted.dialects import DIALECTS, ChatRequest, Received, RequestBody
 from evalkit.models.hosted.endpoint import Endpoint, find_endpoint, hosted_identity
-from evalkit.models.hosted.link import Link
-from evalkit.models.hosted.refusals import Response, quoted, refusal
-from evalkit.models.hosted.replies import Received
+from evalkit.models.hosted.http_client import HttpClient
+from evalkit.models.hosted.refusals import ErrorResponse, quoted, refusal
 from evalkit.models.model import (
     CallFailed,
     Model,
@@ -33,14 +32,14 @@ _HIGHEST_LIMIT = re.compile(r"max_tokens: \d+ > (\d+)")  # Anthropic's words
 @contextmanager
 def open_hosted(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
     endpoint = find_endpoint(spec)
-    with closing(Link(spec, endpoint, settings)) as link:
+    with closing(HttpClient(spec, endpoint, settings)) as link:
         yield _Hosted(spec, settings, endpoint, link)
 
 
 class _Hosted:
     """It learns what the server refuses and whether the model thinks, and asks accordingly from then on."""
 
-    def __init__(self, spec: ModelSpec, settings: ModelSettings, endpoint: Endpoint, link: Link):
+    def __init__(self, spec: ModelSpec, settings: ModelSettings, endpoint: Endpoint, link: HttpClient):
         self._spec, self._settings, self._endpoint, self._link = spec, settings, endpoint, link
         self._dialect = DIALECTS[spec.kind]
         self.context_tokens = known_context(spec, settings)
@@ -73,10 +72,10 @@ class _Hosted:
         first, second = (self._body(self._asked(request, room, self._refused)) for room in thinking)
         return first != second
 
-    def _asked(self, request: Request, thinking: int, refused: frozenset[str]) -> Asked:
-        return Asked(request, self._spec.options, self.context_tokens or 0, thinking, refused)
+    def _asked(self, request: Request, thinking: int, refused: frozenset[str]) -> ChatRequest:
+        return ChatRequest(request, self._spec.options, self.context_tokens or 0, thinking, refused)
 
-    def _body(self, asked: Asked) -> Body:
+    def _body(self, asked: ChatRequest) -> RequestBody:
         body = merged({"model": self._spec.target, **self._dialect.write(asked)}, self._spec.options.extra)
         if self._highest_limit and isinstance(limit := body.get("max_tokens"), int):
             body["max_tokens"] = min(limit, self._highest_limit)
@@ -104,7 +103,7 @@ class _Hosted:
             return self._ask(request, thinking, refused | {part})
         raise error
 
-    def _suspect(self, asked: Asked, body: Body, said: str) -> str | None:
+    def _suspect(self, asked: ChatRequest, body: RequestBody, said: str) -> str | None:
         """The optional part to try without. Servers refuse a schema in any words, so it is the last guess."""
         suspects = {
             "max_tokens": "max_tokens" in body and "max_completion_tokens" in said,
@@ -114,7 +113,7 @@ class _Hosted:
         }
         return next((part for part, fits in suspects.items() if fits and part not in asked.refused), None)
 
-    def _post(self, body: Body) -> Response:
+    def _post(self, body: RequestBody) -> ErrorResponse:
         seconds = self._settings.timeout
         deadline = time.monotonic() + seconds
         return self._link.read(self._link.open(self._endpoint.url, to_json(body), {}, seconds), deadline)

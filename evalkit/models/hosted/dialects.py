@@ -1,21 +1,167 @@
-"""How each provider spells a request: one user message, and no tools."""
+"""How each provider spells a request and a reply. A request is one user message, with no tools."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evalkit.models.hosted.replies import Received, read_anthropic, read_ollama, read_openai
-from evalkit.models.model import Request
+from evalkit.models.exchange import Counts
+from evalkit.models.model import CallFailed, Declined, Reply, Request
 from evalkit.models.options import OFF, ModelOptions
+from evalkit.models.output import without_thinking
 
-Body = dict[str, object]
+# Providers invent endings, such as `abort`, so only those that are known to be good count.
+_CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
+_GOOD_ENDINGS = (
+    *_CUT_OFF,
+    "",
+    "stop",
+    "end_turn",
+    "stop_sequence",
+    "eos",
+    "eos_token",
+    "complete",
+    "completed",
+)
+_AGENT_ENDINGS = (*_GOOD_ENDINGS, "tool_calls", "function_call", "tool_use", "pause_turn")
+_DECLINED = ("refusal", "content_filter", "safety", "prohibited_content", "blocklist", "guardrail_intervened")
+
+
+@dataclass(frozen=True)
+class Received:
+    """It may hold no answer, and has been paid for all the same."""
+
+    reply: Reply
+    ending: str
+    thought: bool  # apart from the text
+
+    @classmethod
+    def of(cls, text: str | None, ending: object, *, thought: object, **counts: int | None) -> "Received":
+        word = str(ending or "").lower()
+        reply = Reply.model_validate({"text": text or "", "cut_off": word in _CUT_OFF, **counts})
+        return cls(reply, word, bool(thought or reply.tokens_thinking))
+
+    @property
+    def is_starved(self) -> bool:
+        """Whether thinking took tokens that the answer then lacked."""
+        text = self.reply.text
+        return self.reply.cut_off and (self.thought or not text.strip() or without_thinking(text) != text)
+
+    def after(self, wasted: "Received") -> "Received":
+        """With the tokens of an earlier try, all of whose output went into thinking."""
+        earlier = wasted.reply.model_copy(update={"tokens_thinking": wasted.reply.tokens_out})
+        sums = {
+            name: (getattr(self.reply, name) or 0) + (getattr(earlier, name) or 0) or None
+            for name in Counts.model_fields
+        }
+        return Received(self.reply.model_copy(update=sums), self.ending, self.thought)
+
+    def answer(self, request: Request, more_room: str = "max_tokens") -> Reply:
+        """`more_room` names the settings that would help where it only thought."""
+        if self._only_thought:
+            limit = f" of {request.max_tokens:,}" if request.firm and request.max_tokens else ""
+            failure = CallFailed(
+                f"the model reached its token limit{limit} before it began to answer. "
+                f"Raise its {more_room}{' (--max-tokens)' if limit else ''}, or lower its effort"
+            )
+        elif not self.reply.text or self.ending not in _GOOD_ENDINGS:
+            failure = self._no_answer()
+        else:
+            return self.reply
+        failure.paid_for = self.reply
+        raise failure
+
+    def fault_in_turn(self) -> CallFailed | None:
+        """An agent's model may also call a tool, or have nothing to add."""
+        if self._only_thought:
+            return CallFailed("the model reached its token limit before it began to answer")
+        return None if self.ending in _AGENT_ENDINGS else self._no_answer()
+
+    @property
+    def _only_thought(self) -> bool:
+        return self.reply.cut_off and not without_thinking(self.reply.text).strip()
+
+    def _no_answer(self) -> CallFailed:
+        kind = Declined if self.ending.startswith(_DECLINED) else CallFailed
+        return kind(f"the model gave no answer (it ended with: {self.ending[:200] or None})")
+
+
+def read_openai(answer: Any) -> Received:
+    choice = answer["choices"][0]
+    message = choice["message"]
+    content = message.get("content")
+    blocks = content if isinstance(content, list) else []
+    return Received.of(
+        _text(blocks) if isinstance(content, list) else content,
+        f"refusal: {message['refusal']}"
+        if not content and message.get("refusal")
+        else choice.get("finish_reason"),
+        thought=message.get("reasoning_content") or message.get("reasoning") or _has_thought(blocks),
+        **openai_counts(answer.get("usage") or {}),
+    )
+
+
+def openai_counts(usage: Any) -> dict[str, int | None]:
+    read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
+    details = usage.get("prompt_tokens_details") or {}
+    thinking = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+    # Gemini and Grok leave thinking out of completion_tokens, and bill it.
+    if (
+        read is not None
+        and written is not None
+        and (hidden := (usage.get("total_tokens") or 0) - read - written) > 0
+    ):
+        written, thinking = written + hidden, thinking or hidden
+    return {
+        "tokens_in": read,
+        "tokens_out": written,
+        "tokens_cached": details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or None,
+        "tokens_stored": details.get("cache_write_tokens") or None,
+        "tokens_thinking": thinking or None,
+    }
+
+
+def read_anthropic(answer: Any) -> Received:
+    blocks, counts = answer["content"] or [], anthropic_counts(answer.get("usage") or {})
+    return Received.of(_text(blocks), answer.get("stop_reason"), thought=_has_thought(blocks), **counts)
+
+
+def anthropic_counts(usage: Any) -> dict[str, int | None]:
+    read = [count for name, count in usage.items() if name.endswith("input_tokens") and count is not None]
+    return {
+        "tokens_in": sum(read) if read else None,
+        "tokens_out": usage.get("output_tokens"),
+        "tokens_cached": usage.get("cache_read_input_tokens") or None,
+        "tokens_stored": usage.get("cache_creation_input_tokens") or None,
+        "tokens_thinking": (usage.get("output_tokens_details") or {}).get("thinking_tokens") or None,
+    }
+
+
+def read_ollama(answer: Any) -> Received:
+    return Received.of(
+        answer["message"].get("content"),
+        answer.get("done_reason") if answer.get("done", True) else "not done",
+        thought=answer["message"].get("thinking"),
+        tokens_in=answer.get("prompt_eval_count"),
+        tokens_out=answer.get("eval_count"),
+    )
+
+
+def _text(blocks: list[Any]) -> str:
+    return "".join(block["text"] for block in blocks if block.get("type") == "text")
+
+
+def _has_thought(blocks: list[Any]) -> bool:
+    return any(block.get("type") in ("thinking", "redacted_thinking") for block in blocks)
+
+
+RequestBody = dict[str, object]
 
 # Anthropic has no default limit. Above this one, a connection that does not stream may be dropped.
 _ANTHROPIC_TOKENS = 21_000
 
 
 @dataclass(frozen=True)
-class Asked:
+class ChatRequest:
     request: Request
     options: ModelOptions
     context_tokens: int
@@ -26,11 +172,11 @@ class Asked:
     def schema(self) -> object:
         return None if "schema" in self.refused else self.request.schema
 
-    def messages(self) -> list[Body]:
+    def messages(self) -> list[RequestBody]:
         return chat(self.request.prompt, self.options.system and self.options.system.text)
 
 
-def chat(prompt: object, system: object = None) -> list[Body]:
+def chat(prompt: object, system: object = None) -> list[RequestBody]:
     turns = {"system": system, "user": prompt} if system else {"user": prompt}
     return [{"role": role, "content": content} for role, content in turns.items()]
 
@@ -40,7 +186,7 @@ class Dialect:
     default_url: str
     path: str
     headers: Callable[[str], Mapping[str, str]]
-    write: Callable[[Asked], Body]  # None stands for a key that is left out
+    write: Callable[[ChatRequest], RequestBody]  # None stands for a key that is left out
     read: Callable[[Any], Received]
     thinking_steps: tuple[int, ...]  # the room that thinking gets, each time that it starves an answer
     more_room: str = "max_tokens"
@@ -50,7 +196,7 @@ def _bearer(key: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
-def _given(**fields: object) -> Body:
+def _given(**fields: object) -> RequestBody:
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -61,7 +207,7 @@ def _plain(schema: object) -> object:
     return {key: _plain(value) for key, value in schema.items() if key not in ("maxLength", "maxItems")}
 
 
-def _write_openai(asked: Asked) -> Body:
+def _write_openai(asked: ChatRequest) -> RequestBody:
     request, effort = asked.request, asked.options.effort
     schema = {"name": "answer", "strict": True, "schema": _plain(asked.schema)}
     # Many compatible servers silently ignore max_completion_tokens. A server that wants it says so.
@@ -82,7 +228,7 @@ def _anthropic_headers(key: str) -> dict[str, str]:
     return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
 
 
-def _write_anthropic(asked: Asked) -> Body:
+def _write_anthropic(asked: ChatRequest) -> RequestBody:
     request, effort, system = asked.request, asked.options.effort, asked.options.system
     limit = request.max_tokens or _ANTHROPIC_TOKENS
     start, rest = request.prompt[: request.shared], request.prompt[request.shared :]
@@ -102,7 +248,7 @@ def _write_anthropic(asked: Asked) -> Body:
     }
 
 
-def _write_ollama(asked: Asked) -> Body:
+def _write_ollama(asked: ChatRequest) -> RequestBody:
     request, effort = asked.request, asked.options.effort
     return {
         "messages": asked.messages(),

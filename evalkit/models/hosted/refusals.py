@@ -49,13 +49,13 @@ class Transient(Exception):
 
 
 @dataclass(frozen=True)
-class Response:
+class ErrorResponse:
     status: int
     text: str
     headers: Mapping[str, str]
 
     @classmethod
-    def of(cls, status: int, text: str, headers: Mapping[str, str]) -> "Response":
+    def of(cls, status: int, text: str, headers: Mapping[str, str]) -> "ErrorResponse":
         """Gateways send a failure during generation inside a 200. It gets the status that it names."""
         if 200 <= status < 300 and '"error"' in text and (error := _error_in(text)):
             named = (str(error.get(key)) for key in ("code", "status", "type") if isinstance(error, dict))
@@ -96,7 +96,7 @@ def quoted(text: str, endpoint: Endpoint) -> str:
     return " ".join(words)[:300].encode(errors="replace").decode()
 
 
-def refusal(response: Response, spec: ModelSpec, endpoint: Endpoint, *, key_works: bool) -> Exception:
+def refusal(response: ErrorResponse, spec: ModelSpec, endpoint: Endpoint, *, key_works: bool) -> Exception:
     status, text = response.status, response.text[:20_000]
     said = f"{endpoint.shown} answered {status} for {spec.target}: {quoted(response.text, endpoint)}"
     if 300 <= status < 400:

@@ -11,12 +11,12 @@ BATCH_TOKENS = 128
 _LEAST_TOKENS = 32  # smaller batches are slow
 _LABEL, _LABEL_TOKENS = re.compile(r"<\w+>\n\w+:"), 12
 
-Batch = list[int]
+TokenBatch = list[int]
 
 
-def batches(tokens: Sequence[int], pieces: Sequence[str]) -> list[Batch]:
+def batches(tokens: Sequence[int], pieces: Sequence[str]) -> list[TokenBatch]:
     """A batch also ends where a shared prefix tends to: at a blank line, or at a label that follows one."""
-    cut: list[Batch] = [[]]
+    cut: list[TokenBatch] = [[]]
     for index, token in enumerate(tokens):
         size = len(cut[-1])
         has_room = size >= _LEAST_TOKENS and len(tokens) - index >= 2 * _LEAST_TOKENS
@@ -34,7 +34,7 @@ def _is_seam(pieces: Sequence[str], index: int) -> bool:
     return before.endswith(":") and bool(_LABEL.fullmatch(before.rpartition("\n\n")[2]))
 
 
-def preparations(cached: Sequence[Batch], wanted: Sequence[Batch]) -> list[list[int]]:
+def preparations(cached: Sequence[TokenBatch], wanted: Sequence[TokenBatch]) -> list[list[int]]:
     """The prompts to evaluate first, after which the server itself cuts the rest as `wanted`.
 
     The server reuses all that a prompt has in common with the last. Where that is more than whole batches,

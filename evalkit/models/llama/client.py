@@ -11,14 +11,13 @@ from typing import Any
 from pydantic_core import to_json
 
 from evalkit.isolation.backends import choose_backend, open_sandbox
-from evalkit.isolation.sandbox import Backend, Contents, Mount, SandboxSettings
+from evalkit.isolation.sandbox import Backend, Mount, SandboxContents, SandboxSettings
 from evalkit.logs import log
-from evalkit.models.hosted.dialects import chat
-from evalkit.models.hosted.replies import read_openai
+from evalkit.models.hosted.dialects import chat, read_openai
 from evalkit.models.llama import install
-from evalkit.models.llama.batches import BATCH_TOKENS, Batch, batches, preparations
+from evalkit.models.llama.batches import BATCH_TOKENS, TokenBatch, batches, preparations
 from evalkit.models.llama.files import model_files
-from evalkit.models.llama.header import Header, read_header
+from evalkit.models.llama.header import GgufHeader, read_header
 from evalkit.models.llama.server import WarmServer
 from evalkit.models.model import (
     CallFailed,
@@ -31,7 +30,7 @@ from evalkit.models.model import (
 )
 from evalkit.models.options import OFF, ModelOptions, merged
 from evalkit.models.spec import ModelSpec
-from evalkit.models.watch import Watch
+from evalkit.models.watch import FileWatch
 from evalkit.store.digests import digest, file_digest
 from evalkit.store.home import downloads
 
@@ -53,7 +52,7 @@ def server_flags(context_tokens: int, *, gpu: bool) -> list[str]:
     ]
 
 
-def thinking_tokens(header: Header, options: ModelOptions) -> int:
+def thinking_tokens(header: GgufHeader, options: ModelOptions) -> int:
     """After so many, the server ends a model's thinking and has it answer."""
     if not header.may_think or options.effort == OFF:
         return 0
@@ -64,7 +63,7 @@ def thinking_tokens(header: Header, options: ModelOptions) -> int:
 def open_llama(spec: ModelSpec, settings: ModelSettings) -> "Iterator[Llama]":
     backend, options = choose_backend(settings.sandbox), spec.options
     files = model_files(spec.target)
-    watch = Watch([*files, *settings.sandbox.mounts])
+    watch = FileWatch([*files, *settings.sandbox.mounts])
     header = read_header(files[0])
     if not header.has_template:
         log.warning(f"{spec.name} has no chat template, so llama.cpp guesses one. Its answers may suffer.")
@@ -80,7 +79,7 @@ def open_llama(spec: ModelSpec, settings: ModelSettings) -> "Iterator[Llama]":
     details |= {"thinking_tokens": str(thinking)} if thinking else {}
     details |= {name: str(value) for name, value in options.decisive.items()}
     mounts = [*_model_mounts(files, backend), *engine_mounts]
-    contents = Contents(tuple(mounts), image="reviewer" if engine else "llama")
+    contents = SandboxContents(tuple(mounts), image="reviewer" if engine else "llama")
     with open_sandbox(settings.sandbox, contents) as sandbox:
         if sandbox.image_id:
             details["image"] = sandbox.image_id
@@ -129,16 +128,16 @@ class Llama:
         identity: Identity,
         context_tokens: int,
         thinking: int,
-        header: Header,
+        header: GgufHeader,
         server: WarmServer,
         timeout: float,
-        watch: Watch,
+        watch: FileWatch,
     ) -> None:
         self.identity, self.context_tokens = identity, context_tokens
         self._header, self._server, self._timeout = header, server, timeout
         self._watch, self._thinking = watch, thinking
         self._turn = threading.Lock()
-        self._cached: list[Batch] = []
+        self._cached: list[TokenBatch] = []
 
     def __call__(self, request: Request) -> Reply:
         body = self._body(request)
@@ -221,7 +220,9 @@ class Llama:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
         return merged(body, options.extra)
 
-    def _prepare(self, cached: list[Batch], tokens: list[dict[str, Any]], deadline: float) -> list[Batch]:
+    def _prepare(
+        self, cached: list[TokenBatch], tokens: list[dict[str, Any]], deadline: float
+    ) -> list[TokenBatch]:
         wanted = batches([token["id"] for token in tokens], [str(token["piece"]) for token in tokens])
         for prompt in preparations(cached, wanted):
             self._post("/completion", {"prompt": prompt, "n_predict": 0}, deadline)

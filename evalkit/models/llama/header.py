@@ -21,7 +21,7 @@ _RECURRENT = re.compile(r"\.(?:ssm|wkv|shortconv|kda)\.")
 
 
 @dataclass(frozen=True)
-class Header:
+class GgufHeader:
     context_tokens: int | None  # that it was trained on
     control_tokens: tuple[str, ...]
     has_template: bool = True  # for chat
@@ -36,14 +36,14 @@ class Header:
         return prompt
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path) -> GgufHeader:
     try:
         with path.open("rb") as file:
             fields = _fields(file)
         tokens = zip(fields["tokenizer.ggml.tokens"], fields["tokenizer.ggml.token_type"], strict=True)
         context = fields.get(f"{fields['general.architecture']}.context_length")
         template = str(fields.get("tokenizer.chat_template", ""))
-        return Header(
+        return GgufHeader(
             int(context) if context else None,
             tuple(token for token, kind in tokens if _controls(token, kind)),
             has_template=bool(template),

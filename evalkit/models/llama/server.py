@@ -11,7 +11,7 @@ from typing import Any
 import h11
 
 from evalkit.errors import EvalkitError
-from evalkit.isolation.gate import OUT_OF_MEMORY
+from evalkit.isolation.gated_sandbox import OUT_OF_MEMORY
 from evalkit.isolation.sandbox import Sandbox, Server, ServerDown
 from evalkit.logs import log
 from evalkit.models.model import CallFailed

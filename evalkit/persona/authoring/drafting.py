@@ -9,9 +9,9 @@ from string import Template
 from evalkit.errors import EvalkitError, IncompleteError
 from evalkit.logs import log
 from evalkit.models.model import CHARS_PER_TOKEN, CallFailed, Reply, Request
+from evalkit.models.output import without_thinking
+from evalkit.models.prompts import read_template
 from evalkit.models.runner import Failure, Runner
-from evalkit.models.template import read_template
-from evalkit.models.thinking import without_thinking
 from evalkit.persona.sources.pulls import Comment
 
 _ANSWER_TOKENS = 1200

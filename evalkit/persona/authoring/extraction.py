@@ -10,19 +10,18 @@ from evalkit.models.model import ModelSettings
 from evalkit.models.roles import open_judge, require_prices
 from evalkit.models.runner import Runner
 from evalkit.models.spec import ModelSpec
+from evalkit.models.usage import CallCounts, Spending
 from evalkit.persona.authoring.drafting import write_persona
 from evalkit.persona.authoring.material import Material, from_dataset, from_github
-from evalkit.persona.formats.jobs import Selection
-from evalkit.persona.formats.persona_file import as_source, format_persona
-from evalkit.persona.formats.quoting import Wording
-from evalkit.persona.formats.targets import PullId, repos_named
-from evalkit.persona.sources.whose import EVERYONE
-from evalkit.runs.lock import file_lock
-from evalkit.runs.usage import Calls, Spent
+from evalkit.persona.records.jobs import Selection
+from evalkit.persona.records.leaks import QuotableText
+from evalkit.persona.records.persona_file import as_source, format_persona
+from evalkit.persona.records.targets import PullId, repos_named
+from evalkit.persona.sources.reviewer_filter import EVERYONE
 from evalkit.store.answer_files import CACHE_SUFFIX
 from evalkit.store.cache import open_cache
-from evalkit.store.files import write_text
-from evalkit.store.paths import refuse_overwrite
+from evalkit.store.files import refuse_overwrite, write_text
+from evalkit.store.locks import file_lock
 from evalkit.store.records import Record
 
 
@@ -48,7 +47,7 @@ class Extracted(Record):
     later: int  # left out: on earlier PRs, but written after the cut
     edited: int  # left out: changed after the cut
     last: int  # `--last` with up to this many PRs tests only on what came after the cut
-    calls: Calls
+    calls: CallCounts
     cost: float | None
 
 
@@ -81,7 +80,7 @@ def extract(job: ExtractJob) -> Extracted:
             later=material.later,
             edited=material.edited,
             last=material.cut.testable,
-            **dict(Spent.of(model.identity, runner.meter)),
+            **dict(Spending.of(model.identity, runner.meter)),
         )
         front_matter = _front_matter(extracted, sorted({pull.repo for pull in pulls}))
         write_text(job.out, format_persona(_without_quotes(text, material.later_phrases), front_matter))
@@ -110,10 +109,10 @@ def _without_quotes(text: str, phrases: set[str]) -> str:
     """Reviewers repeat themselves. An old sentence that recurs in a later comment would count as a leak."""
     lines = text.splitlines()
     total = len(lines)
-    while quoted := Wording("\n".join(lines)).found(phrases):
+    while quoted := QuotableText("\n".join(lines)).found(phrases):
         kept: list[str] = []
         for line in lines:
-            if not Wording("\n".join([*kept, line])).found(quoted):
+            if not QuotableText("\n".join([*kept, line])).found(quoted):
                 kept.append(line)
         lines = kept
     if not "".join(lines).strip():

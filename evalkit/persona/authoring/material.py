@@ -8,21 +8,21 @@ from pathlib import Path
 
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log
-from evalkit.persona.formats.jobs import Selection
-from evalkit.persona.formats.quoting import prose_phrases
-from evalkit.persona.formats.targets import PullId, Repository, parse_pull, parse_pulls
-from evalkit.persona.sources.dataset import Dataset, Row
+from evalkit.persona.records.jobs import Selection
+from evalkit.persona.records.leaks import prose_phrases
+from evalkit.persona.records.targets import PullId, Repository, parse_pull, parse_pulls
+from evalkit.persona.sources.dataset import Dataset, IndexedPull
 from evalkit.persona.sources.github.client import GitHub, open_github
-from evalkit.persona.sources.github.latest import latest_pulls, none_found
+from evalkit.persona.sources.github.source import latest_pulls, none_found
 from evalkit.persona.sources.placing import placed_comments
 from evalkit.persona.sources.pulls import Comment
-from evalkit.persona.sources.whose import Whose
+from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 
 HELD_BACK = 10  # PRs
 
 
 @dataclass(frozen=True)
-class Cut:
+class TimeCut:
     time: datetime | None  # none in a dataset without dates
     pr: int | None  # the first PR that stays out, where the cut was made at one
     testable: int  # how many of the reviewer's latest PRs lie after the cut, up to HELD_BACK
@@ -30,7 +30,7 @@ class Cut:
 
 @dataclass
 class Material:
-    cut: Cut
+    cut: TimeCut
     comments: list[tuple[PullId, Comment]] = field(default_factory=list)  # newest first
     later: int = 0  # on earlier PRs, but written after the cut
     edited: int = 0  # written before the cut and changed after it: GitHub gives only the last wording
@@ -50,15 +50,15 @@ def parse_before(text: str, repository: Repository | None) -> int | PullId | dat
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _find_cut(github: GitHub, whose: Whose, before: int | datetime | None) -> Cut:
+def _find_cut(github: GitHub, whose: ReviewerFilter, before: int | datetime | None) -> TimeCut:
     if before is None:
         return _holding_back(github, whose)
     pr, time = (before, github.pull(before).created_at) if isinstance(before, int) else (None, before)
     latest = latest_pulls(github, whose, HELD_BACK)
-    return Cut(time, pr, sum(pull.created_at >= time and pull.number >= (pr or 0) for pull in latest))
+    return TimeCut(time, pr, sum(pull.created_at >= time and pull.number >= (pr or 0) for pull in latest))
 
 
-def _holding_back(github: GitHub, whose: Whose) -> Cut:
+def _holding_back(github: GitHub, whose: ReviewerFilter) -> TimeCut:
     latest = latest_pulls(github, whose, 2 * HELD_BACK)
     if not latest:
         raise none_found(github, whose)
@@ -68,13 +68,13 @@ def _holding_back(github: GitHub, whose: Whose) -> Cut:
         f"Holding back the latest {held} of the pull requests that {whose.named} reviewed, to test on: "
         f"this is --before {first.number}."
     )
-    return Cut(first.created_at, first.number, held)
+    return TimeCut(first.created_at, first.number, held)
 
 
 def from_github(selection: Selection, before: int | datetime | None, most: int) -> Material:
     """The latest `most` top-level comments on others' PRs from before the cut."""
     assert selection.repository
-    whose = Whose.parse(selection.reviewer, on_github=True)
+    whose = ReviewerFilter.parse(selection.reviewer, on_github=True)
     with open_github(selection.repository, selection.github_url) as github:
         material = Material(cut := _find_cut(github, whose, before))
         assert cut.time
@@ -115,7 +115,7 @@ def from_dataset(
         rows = sorted(dataset.selected(), key=lambda row: row.age)
         held, time = _held_back(dataset, rows, before)
         earlier = {row.id: age for age, row in enumerate(rows[: len(rows) - len(held)])}
-        material = Material(Cut(time, None, min(len(held), HELD_BACK)))
+        material = Material(TimeCut(time, None, min(len(held), HELD_BACK)))
         for pull in dataset.pulls(rows):
             for comment in placed_comments(pull, dataset.whose)[0]:
                 if pull.id not in earlier or (time and comment.created_at and comment.created_at >= time):
@@ -133,8 +133,8 @@ def from_dataset(
 
 
 def _held_back(
-    dataset: Dataset, rows: list[Row], before: int | PullId | datetime | None
-) -> tuple[list[Row], datetime | None]:
+    dataset: Dataset, rows: list[IndexedPull], before: int | PullId | datetime | None
+) -> tuple[list[IndexedPull], datetime | None]:
     """With the time of the cut."""
     if before is None:
         held = rows[-min(HELD_BACK, max(1, len(rows) // 2)) :]

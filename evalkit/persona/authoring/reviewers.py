@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalkit.errors import EvalkitError
-from evalkit.persona.formats.jobs import Selection
-from evalkit.persona.formats.targets import PullId, repos_named
+from evalkit.persona.records.jobs import Selection
+from evalkit.persona.records.targets import PullId, repos_named
 from evalkit.persona.sources.dataset import Dataset
 from evalkit.persona.sources.github.client import open_github
 from evalkit.persona.sources.pulls import Comment
-from evalkit.persona.sources.whose import Whose, same_login
+from evalkit.persona.sources.reviewer_filter import ReviewerFilter, same_login
 from evalkit.progress import progress
 from evalkit.store.records import Record
 
@@ -104,7 +104,7 @@ def _on_github(selection: Selection, most: int) -> Iterator[_Seen]:
             by_pr.setdefault(comment.pr, []).append(bare)
         with progress("Reading pull requests", len(by_pr)) as advance:
             for pr, comments in by_pr.items():
-                reviewed = any(comment.reviewer and Whose().opened(comment) for comment in comments)
+                reviewed = any(comment.reviewer and ReviewerFilter().opened(comment) for comment in comments)
                 author = github.pull(pr).author if reviewed else None
                 yield from (_seen(PullId(str(github.repository), pr), one, author) for one in comments)
                 advance()

@@ -11,28 +11,28 @@ from evalkit.logs import log, warn
 from evalkit.models.model import ModelSettings
 from evalkit.models.roles import open_judge
 from evalkit.models.spec import ModelSpec
-from evalkit.persona.analysis.compare import compare
-from evalkit.persona.batch import Batch, open_batch
-from evalkit.persona.formats.jobs import PreparedPull, ReviewJob
-from evalkit.persona.formats.layout import BatchFolder, PersonaFolder
-from evalkit.persona.formats.persona_file import (
+from evalkit.models.usage import Spending
+from evalkit.persona.compare.comparison import compare
+from evalkit.persona.improve.objective import recall
+from evalkit.persona.improve.results import Improved, Named, Tested
+from evalkit.persona.improve.search import Search
+from evalkit.persona.improve.splits import Splits, split
+from evalkit.persona.improve.trials import CallBudget, Trials
+from evalkit.persona.improve.writer import Writer
+from evalkit.persona.pipeline.batch import Batch, open_batch
+from evalkit.persona.pipeline.plan import Evaluation
+from evalkit.persona.records.jobs import PreparedPull, ReviewJob
+from evalkit.persona.records.layout import BatchFolder, PersonaFolder
+from evalkit.persona.records.persona_file import (
     Persona,
     as_source,
     format_persona,
     front_matter_of,
     read_persona,
 )
-from evalkit.persona.formats.results import RunRecord
-from evalkit.persona.formats.targets import PullId
-from evalkit.persona.improve.objective import recall
-from evalkit.persona.improve.results import Improved, Named, Tested
-from evalkit.persona.improve.search import Search
-from evalkit.persona.improve.splits import Splits, split
-from evalkit.persona.improve.trials import Budget, Trials
-from evalkit.persona.improve.writer import Writer
-from evalkit.persona.plan import Evaluation
+from evalkit.persona.records.results import RunRecord
+from evalkit.persona.records.targets import PullId
 from evalkit.persona.sources.dataset import Dataset
-from evalkit.runs.usage import Spent
 from evalkit.store.answer_files import CACHE_SUFFIX
 from evalkit.store.cache import open_cache
 from evalkit.store.digests import text_digest
@@ -104,7 +104,7 @@ def improve(job: ImproveJob, fresh: str | None, finish: Finish) -> Improved:
             open_cache(job.folder.writer_cache) as cache,
             batch.reviewing(evaluation.review) as zone,
         ):
-            trials = Trials(batch, job.run_in("search", job.persona), first, zone, Budget(job.budget))
+            trials = Trials(batch, job.run_in("search", job.persona), first, zone, CallBudget(job.budget))
             most_chars = job.max_chars or max(USUAL_CHARS, len(first.text) * 5 // 4)
             search = Search(trials, Writer(model, cache, settings, batch, most_chars), splits, first.text)
             warnings = warn(_doubts(job, search, first, left_out))
@@ -113,7 +113,9 @@ def improve(job: ImproveJob, fresh: str | None, finish: Finish) -> Improved:
             best = search.run()
         _write(job, first, best, splits)
         runs = _tested(job, batch, splits.test, finish)
-    return _result(job, search, best, runs, (*warnings, *batch.prepared.warnings), Spent.total(batch.spent))
+    return _result(
+        job, search, best, runs, (*warnings, *batch.prepared.warnings), Spending.total(batch.spent)
+    )
 
 
 def _doubts(job: ImproveJob, search: Search, first: Persona, left_out: int) -> Iterator[str]:
@@ -159,7 +161,7 @@ def _result(
     best: str,
     runs: Sequence[RunRecord],
     warnings: Sequence[str],
-    spent: Spent,
+    spent: Spending,
 ) -> Improved:
     (before, after), first = runs, search.first
     compared = compare(before, after)

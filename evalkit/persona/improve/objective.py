@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalkit.persona.formats.results import Score
-from evalkit.persona.judge.caveats import FALSE_ALARM_LIMIT
+from evalkit.persona.judge.result_warnings import FALSE_ALARM_LIMIT
+from evalkit.persona.records.results import Score
 from evalkit.stats.proportions import share
 
 _NOISIER = 0.25  # a rise in false alarms that a few PRs do not show by chance
@@ -20,7 +20,7 @@ class Needless:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PullOutcome:
     """Of one persona on one PR."""
 
     comments: tuple[Score, ...]  # the substantive ones
@@ -32,11 +32,11 @@ class Outcome:
         return sum(score.match is True for score in self.comments)
 
 
-def recall(outcomes: Sequence[Outcome]) -> float | None:
+def recall(outcomes: Sequence[PullOutcome]) -> float | None:
     return share(sum(one.matched for one in outcomes), sum(len(one.comments) for one in outcomes))
 
 
-def noise(outcomes: Sequence[Outcome]) -> float | None:
+def noise(outcomes: Sequence[PullOutcome]) -> float | None:
     """The false-alarm rate, or the share of findings that are unmatched."""
     return share(sum(len(one.needless) for one in outcomes), sum(one.chances for one in outcomes))
 
@@ -46,13 +46,13 @@ class Objective:
     whole: bool  # the whole-PR task
     usual_noise: float | None  # the first persona's, on dev
 
-    def scores(self, outcomes: Sequence[Outcome]) -> list[float]:
+    def scores(self, outcomes: Sequence[PullOutcome]) -> list[float]:
         """One for each PR, weighted by its comments."""
         if self._is_flooding(noise(outcomes)):
             return [0.0] * len(outcomes)
         return [len(one.comments) * self._merit(one) if one.comments else 0.0 for one in outcomes]
 
-    def _merit(self, one: Outcome) -> float:
+    def _merit(self, one: PullOutcome) -> float:
         if self.whole:
             return 2 * one.matched / (len(one.comments) + one.matched + len(one.needless))  # F1
         rise = len(one.needless) / one.chances - (self.usual_noise or 0) if one.chances else 0

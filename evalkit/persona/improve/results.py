@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
-from evalkit.persona.analysis.precision import PrecisionChange, Verdict
-from evalkit.persona.spec import Task
-from evalkit.runs.usage import Calls
+from evalkit.models.usage import CallCounts
+from evalkit.persona.compare.comparison import ChangeVerdict, PrecisionChange
+from evalkit.persona.settings import TaskName
 from evalkit.stats.proportions import Interval
 from evalkit.store.records import Record
 
@@ -29,7 +29,7 @@ class Tested(Record):
 
 class Improved(Record):
     out: Path
-    task: Task
+    task: TaskName
     splits: dict[str, tuple[Named, ...]]  # train, dev and test
     changed: bool
     diff: str
@@ -38,7 +38,7 @@ class Improved(Record):
     after: float | None
     difference: float | None
     difference_ci: Interval | None
-    verdict: Verdict
+    verdict: ChangeVerdict
     more_prs: int | None
     precision: PrecisionChange | None
     old: Tested
@@ -50,6 +50,6 @@ class Improved(Record):
     on_dev: int  # those that gained on train, and so were tried there
     failed_calls: int  # in the test
     first_error: str | None
-    calls: Calls
+    calls: CallCounts
     cost: float | None
     warnings: tuple[str, ...]

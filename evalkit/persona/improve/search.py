@@ -14,11 +14,11 @@ from gepa.core.adapter import EvaluationBatch
 
 from evalkit.errors import IntegrityError
 from evalkit.logs import log
-from evalkit.persona.formats.jobs import PreparedPull
-from evalkit.persona.improve.objective import Objective, Outcome, noise, recall
+from evalkit.persona.improve.objective import Objective, PullOutcome, noise, recall
 from evalkit.persona.improve.splits import Splits
 from evalkit.persona.improve.trials import BudgetSpent, Trials
 from evalkit.persona.improve.writer import Writer, cases_of
+from evalkit.persona.records.jobs import PreparedPull
 
 BATCH = 3  # PRs of train for one rewrite
 PATIENCE = 20  # rounds in a row that bring no new candidate to dev
@@ -54,7 +54,7 @@ class Search:
     writer: Writer
     splits: Splits
     first: str
-    on_dev: dict[str, list[Outcome]] = field(default_factory=dict)  # by candidate, in the order found
+    on_dev: dict[str, list[PullOutcome]] = field(default_factory=dict)  # by candidate, in the order found
     proposed: Counter[str] = field(default_factory=Counter)  # by what became of them
     ended_by: Literal["budget", "patience"] = "patience"
     _hint: str = ""

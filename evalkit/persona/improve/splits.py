@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from evalkit.errors import EvalkitError
-from evalkit.persona.formats.jobs import PreparedPull
-from evalkit.persona.formats.persona_file import Persona
-from evalkit.persona.sources.dataset import Row
+from evalkit.persona.records.jobs import PreparedPull
+from evalkit.persona.records.persona_file import Persona
+from evalkit.persona.sources.dataset import IndexedPull
 
 FEWEST = 15
 
@@ -17,7 +17,9 @@ class Splits(NamedTuple):
     test: list[PreparedPull]
 
 
-def split(pulls: Sequence[PreparedPull], rows: Mapping[tuple[str, int], Row], persona: Persona) -> Splits:
+def split(
+    pulls: Sequence[PreparedPull], rows: Mapping[tuple[str, int], IndexedPull], persona: Persona
+) -> Splits:
     """The latest third is the test, and the quarter before it dev. PRs that shaped `persona` are in none."""
     free = [pull for pull in pulls if not persona.built_from(pull.repo, pull.pr)]
     if len(free) < FEWEST:

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from evalkit.errors import IncompleteError
 from evalkit.models.runner import NO_CALLS_LEFT
-from evalkit.persona.batch import Batch, Member
-from evalkit.persona.formats.blind import read_diffs
-from evalkit.persona.formats.jobs import JudgeFiles, PreparedPull, Reviewed
-from evalkit.persona.formats.layout import findings_of, review_files
-from evalkit.persona.formats.lines import Review
-from evalkit.persona.formats.persona_file import Persona, format_persona
-from evalkit.persona.formats.results import Judged, ReviewedRevision, Score
-from evalkit.persona.formats.sampling import BASIC_SAMPLE
-from evalkit.persona.improve.objective import Needless, Outcome
-from evalkit.persona.plan import Evaluation
-from evalkit.runs.process import Process
+from evalkit.persona.improve.objective import Needless, PullOutcome
+from evalkit.persona.pipeline.batch import Batch, Member
+from evalkit.persona.pipeline.plan import Evaluation
+from evalkit.persona.records.blind import read_diffs
+from evalkit.persona.records.jobs import JudgeFiles, PreparedPull, Reviewed
+from evalkit.persona.records.layout import findings_of, review_files
+from evalkit.persona.records.lines import Review
+from evalkit.persona.records.persona_file import Persona, format_persona
+from evalkit.persona.records.results import Judged, ReviewedRevision, Score
+from evalkit.persona.records.sampling import BASIC_SAMPLE
+from evalkit.processes.parent import ChildProcess
 from evalkit.store.digests import text_digest
 from evalkit.store.files import write_text
 from evalkit.store.records import read_jsonl
@@ -27,7 +27,7 @@ class BudgetSpent(Exception):
 
 
 @dataclass
-class Budget:
+class CallBudget:
     """Finished calls count as well, so a search that resumes stops where it would have."""
 
     most: int
@@ -47,9 +47,9 @@ class Trials:
     batch: Batch
     evaluation: Evaluation  # its folder is scratch
     first: Persona
-    zone: Process  # of the reviewer
-    budget: Budget
-    _known: dict[tuple[str, str], Outcome] = field(default_factory=dict)
+    zone: ChildProcess  # of the reviewer
+    budget: CallBudget
+    _known: dict[tuple[str, str], PullOutcome] = field(default_factory=dict)
 
     def calls(self, pulls: Sequence[PreparedPull]) -> int:
         """That they take, unless a prompt has to be split."""
@@ -69,7 +69,7 @@ class Trials:
     def _scrubbed(self, text: str) -> Path:
         return self.batch.folder.personas / f"{text_digest(text)[:12]}.md"
 
-    def outcomes(self, text: str, pulls: Sequence[PreparedPull]) -> list[Outcome]:
+    def outcomes(self, text: str, pulls: Sequence[PreparedPull]) -> list[PullOutcome]:
         if new := [pull for pull in dict.fromkeys(pulls) if (text, pull.stem) not in self._known]:
             self.budget.require(self.calls(new))
             member = self.batch.member("search", self.evaluation, self._scrubbed(text), new)
@@ -101,11 +101,11 @@ class Trials:
         if failed:
             raise IncompleteError.of(failed, first, fresh=self.evaluation.spec.fresh)
 
-    def _outcome(self, files: JudgeFiles) -> Outcome:
+    def _outcome(self, files: JudgeFiles) -> PullOutcome:
         comments = tuple(score for score in read_jsonl(files.scores, Score, own=True) if score.substantive)
         whole = self.evaluation.spec.resolved_task == "pr"
         chances = list(_findings(files) if whole else _decoys(files))
-        return Outcome(comments, tuple(filter(None, chances)), len(chances))
+        return PullOutcome(comments, tuple(filter(None, chances)), len(chances))
 
 
 def _decoys(files: JudgeFiles) -> Iterator[Needless | None]:

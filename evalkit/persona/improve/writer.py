@@ -8,12 +8,12 @@ from pathlib import Path
 
 from evalkit.errors import IncompleteError
 from evalkit.models.model import CHARS_PER_TOKEN, Model, ModelSettings, Reply, Request
+from evalkit.models.output import without_thinking
+from evalkit.models.prompts import read_template
 from evalkit.models.runner import Failure, Runner
-from evalkit.models.template import read_template
-from evalkit.models.thinking import without_thinking
-from evalkit.persona.batch import Batch
-from evalkit.persona.improve.objective import Outcome
-from evalkit.runs.usage import Spent
+from evalkit.models.usage import Spending
+from evalkit.persona.improve.objective import PullOutcome
+from evalkit.persona.pipeline.batch import Batch
 from evalkit.store.cache import Cache
 
 _CASES_CHARS = 40_000
@@ -22,7 +22,7 @@ _FENCED = re.compile(r"^(`{3,}|~{3,})[\w-]*[ \t]*\n(.*)\n\1[ \t]*$", re.DOTALL |
 _FRONT_MATTER = re.compile(r"\A---\n(?:\w[\w ]*:.*\n(?:[ -].*\n)*?)+---\n")
 
 
-def cases_of(outcomes: Sequence[Outcome]) -> list[str]:
+def cases_of(outcomes: Sequence[PullOutcome]) -> list[str]:
     """Misses and needless remarks take turns, so that a short prompt has both."""
     missed = [
         _case("Missed", one.path, one.diff_hunk, {"The person said": one.body, "The model said": one.review})
@@ -78,7 +78,7 @@ class Writer:
             prompt, max_tokens=answer_tokens, repeat=self._asked[prompt], seed=self._asked.total()
         )
         (reply,) = runner.run([request], 1, "Rewriting")
-        self._batch.note(Spent.of(self._model.identity, runner.meter), runner.purse.paid)
+        self._batch.note(Spending.of(self._model.identity, runner.meter), runner.purse.paid)
         if isinstance(reply, Failure):
             raise IncompleteError.of(1, f"writer: {reply.reason}", fresh=bool(self._settings.fresh))
         return None if reply.cut_off else persona_in(reply)

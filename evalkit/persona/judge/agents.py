@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from evalkit.errors import IntegrityError
-from evalkit.persona.formats.blind import Trees
-from evalkit.persona.formats.exchanges import FrozenExchange, GatewayFacts, ShownExchange
-from evalkit.persona.formats.layout import exchanges_of
-from evalkit.persona.formats.leaks import comment_name
-from evalkit.persona.formats.results import Summary, TreeFacts
-from evalkit.persona.judge.admission import Admitted, Target, require_frozen
-from evalkit.persona.judge.steps import steps_of, within
+from evalkit.persona.judge.conversation import steps_of, within
+from evalkit.persona.judge.verify import FilesToJudge, VerifiedPull, require_frozen
+from evalkit.persona.records.blind import Trees
+from evalkit.persona.records.exchanges import FrozenExchange, GatewayFacts, ShownExchange
+from evalkit.persona.records.layout import exchanges_of
+from evalkit.persona.records.leaks import comment_name
+from evalkit.persona.records.results import Summary, TreeFacts
 from evalkit.store.records import iter_jsonl
 
 _SHOWN_CHARS = 6_000_000  # of a run's exchanges
 
 
-def _trees(pull: Admitted[Target]) -> Iterator[tuple[Target, int, str | None]]:
+def _trees(pull: VerifiedPull[FilesToJudge]) -> Iterator[tuple[FilesToJudge, int, str | None]]:
     """Each comment, with the id of its review and the tree that was shown for it."""
     if pull.receipt and pull.receipt.trees is not None:
         trees = Trees(pull.receipt.trees)
@@ -24,7 +24,7 @@ def _trees(pull: Admitted[Target]) -> Iterator[tuple[Target, int, str | None]]:
             yield item, id_, trees.of(id_)
 
 
-def admit_extras(pull: Admitted[Target]) -> None:
+def verify_extras(pull: VerifiedPull[FilesToJudge]) -> None:
     """The review zone held each tree to its digest, so one that prep searched needs no second search."""
     for item, _, tree in _trees(pull):
         if tree and tree != item.truth.tree:
@@ -36,12 +36,12 @@ def admit_extras(pull: Admitted[Target]) -> None:
         require_frozen(exchanges_of(pull.files.reviews), pull.receipt.exchanges_sha256)
 
 
-def tree_facts(pulls: Sequence[Admitted[Target]]) -> TreeFacts | None:
+def tree_facts(pulls: Sequence[VerifiedPull[FilesToJudge]]) -> TreeFacts | None:
     shown = {(item.stem, id_): tree for pull in pulls for item, id_, tree in _trees(pull)}
     return TreeFacts(reviews=len(shown), without=list(shown.values()).count(None)) if shown else None
 
 
-def gateway_facts(pulls: Sequence[Admitted[Target]]) -> GatewayFacts | None:
+def gateway_facts(pulls: Sequence[VerifiedPull[FilesToJudge]]) -> GatewayFacts | None:
     receipts = [pull.receipt for pull in pulls if pull.receipt]
     if not (receipts and (model := receipts[0].model).gateway and model.gateway_calls):
         return None
@@ -49,7 +49,9 @@ def gateway_facts(pulls: Sequence[Admitted[Target]]) -> GatewayFacts | None:
     return GatewayFacts.summed(uses, model.gateway.name, model.gateway_calls)
 
 
-def shown_exchanges(pulls: Sequence[Admitted[Target]], facts: GatewayFacts | None) -> Iterator[ShownExchange]:
+def shown_exchanges(
+    pulls: Sequence[VerifiedPull[FilesToJudge]], facts: GatewayFacts | None
+) -> Iterator[ShownExchange]:
     for pull in pulls:
         path, truth = exchanges_of(pull.files.reviews), pull.items[0].truth
         if not (facts and pull.receipt and pull.receipt.exchanges_sha256):

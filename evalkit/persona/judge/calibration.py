@@ -8,12 +8,12 @@ from pydantic import model_validator
 from evalkit.errors import EvalkitError
 from evalkit.logs import warn
 from evalkit.models.runner import Failure
-from evalkit.persona.formats.calibration import Calibration
-from evalkit.persona.formats.jobs import JudgeChoice
-from evalkit.persona.formats.lines import Span
-from evalkit.persona.formats.results import Corrected, Score
 from evalkit.persona.judge.kinds import open_persona_judge
-from evalkit.persona.judge.protocol import Remark
+from evalkit.persona.judge.protocol import JudgeInput
+from evalkit.persona.records.calibration import Calibration
+from evalkit.persona.records.jobs import JudgeChoice
+from evalkit.persona.records.lines import Span
+from evalkit.persona.records.results import Corrected, Score
 from evalkit.stats.agreement import corrected_share, kappa
 from evalkit.stats.proportions import Interval, bounded_share_interval, share, share_interval
 from evalkit.store.records import Record, Version1, read_jsonl
@@ -49,7 +49,7 @@ def calibrate(labels: Path, choice: JudgeChoice) -> Calibration:
     if not pairs:
         raise EvalkitError(f'{labels} has no labelled pair. Set "match" to true or false on each line.')
     with open_persona_judge(choice, None) as judge:
-        asked = [(Remark(pair.code, pair.real_comment, pair.span), pair.candidate) for pair in pairs]
+        asked = [(JudgeInput(pair.code, pair.real_comment, pair.span), pair.candidate) for pair in pairs]
         verdicts = judge.match(asked, "Calibrating")
     warn(judge.warnings)
     errors = [verdict.reason for verdict in verdicts if isinstance(verdict, Failure)]

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from evalkit.errors import EvalkitError
 from evalkit.models.runner import Failure
-from evalkit.persona.formats.results import JudgeCheck
-from evalkit.persona.judge.protocol import Judge, Remark
+from evalkit.persona.judge.protocol import Judge, JudgeInput
+from evalkit.persona.records.results import JudgeCheck
 from evalkit.store.records import Record, read_jsonl
 
 _NEEDED = {12: 10, 20: 17}  # of so many pairs
@@ -30,7 +30,7 @@ def check_judge(judge: Judge) -> JudgeCheck:
     has_first_rules = judge.fingerprint == judge.first_fingerprint  # also where the prompts are the user's
     pairs = [pair for pair in known_pairs() if pair.rules == 1 or not has_first_rules]
     needed = _NEEDED[len(pairs)]
-    asked = [(Remark(pair.code, pair.real_comment), pair.candidate) for pair in pairs]
+    asked = [(JudgeInput(pair.code, pair.real_comment), pair.candidate) for pair in pairs]
     verdicts = judge.match(asked, "Checking the judge", shared=True)
     faults = [
         f"it gave no verdict ({verdict.reason})"

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from evalkit.models.brakes import Purse
+from evalkit.models.call_limits import CostLimit
 from evalkit.models.roles import open_judge, preflight
-from evalkit.persona.formats.calibration import Calibration
-from evalkit.persona.formats.jobs import JudgeChoice, JudgeJob
 from evalkit.persona.judge.model_judge import open_model_judge
 from evalkit.persona.judge.overlap import Overlap
 from evalkit.persona.judge.panel import Panel
 from evalkit.persona.judge.prompts import read_prompts
 from evalkit.persona.judge.protocol import Judge
+from evalkit.persona.records.calibration import Calibration
+from evalkit.persona.records.jobs import JudgeChoice, JudgeJob
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def open_persona_judge(
     choice: JudgeChoice,
     cache: Path | None,
     calibration: Calibration | None = None,
-    purse: Purse | None = None,
+    purse: CostLimit | None = None,
 ) -> Iterator[Judge]:
     """Without a `cache` of the run's own, every verdict is shared.
 
@@ -39,7 +39,7 @@ def open_persona_judge(
 def open_judges(job: JudgeJob, cache: Path | None, calibration: Calibration | None) -> Iterator[Judge]:
     """The job's one judge, or its panel."""
     with ExitStack() as stack:
-        purse = Purse(job.judge.settings)
+        purse = CostLimit(job.judge.settings)
         opened = [
             stack.enter_context(open_persona_judge(one, cache, calibration, purse)) for one in job.choices
         ]

@@ -10,13 +10,13 @@ from typing import TypeVar
 
 from pydantic import JsonValue
 
-from evalkit.models.brakes import Purse
+from evalkit.models.call_limits import CostLimit
 from evalkit.models.model import Reply, Request
 from evalkit.models.roles import open_judge
-from evalkit.models.runner import Failure, Meter, Runner
-from evalkit.persona.formats.jobs import JudgeChoice
+from evalkit.models.runner import CallMeter, Failure, Runner
+from evalkit.models.usage import Spending, Usage
 from evalkit.persona.judge.prompts import read_prompts
-from evalkit.persona.judge.protocol import Pair, Remark
+from evalkit.persona.judge.protocol import JudgeInput, Pair
 from evalkit.persona.judge.verdicts import (
     MATCH_SCHEMA,
     SORTING_SCHEMA,
@@ -26,11 +26,10 @@ from evalkit.persona.judge.verdicts import (
     read_match,
     read_triage,
 )
-from evalkit.runs.usage import Spent, Usage
+from evalkit.persona.records.jobs import JudgeChoice
 from evalkit.store import home
 from evalkit.store.answer_files import CACHE_SUFFIX
-from evalkit.store.cache import open_cache
-from evalkit.store.shared_cache import SharedCache, open_shared_cache
+from evalkit.store.cache import SharedCache, open_cache, open_shared_cache
 
 V = TypeVar("V")
 
@@ -50,14 +49,14 @@ class ModelJudge:
         self.usage = Usage()
 
     def anew(self) -> "ModelJudge":
-        judge, meter = copy(self), Meter(whole=self._own.meter)
+        judge, meter = copy(self), CallMeter(whole=self._own.meter)
         judge._own, judge._shared = replace(self._own, meter=meter), replace(self._shared, meter=meter)
         judge.usage = Usage()
         return judge
 
     @property
-    def spent(self) -> Spent:
-        return Spent.of(self._own.model.identity, self._own.meter)
+    def spent(self) -> Spending:
+        return Spending.of(self._own.model.identity, self._own.meter)
 
     @property
     def paid(self) -> float:
@@ -72,7 +71,7 @@ class ModelJudge:
             "run may triage differently. Make room there, or set EVALKIT_CACHE to another folder."
         ]
 
-    def triage(self, comments: Sequence[Remark]) -> list[Triage | Failure]:
+    def triage(self, comments: Sequence[JudgeInput]) -> list[Triage | Failure]:
         prompts = map(self._prompts.triage, comments)
         shape = SORTING_SCHEMA if '"kind"' in self._prompts.triage_template.template else TRIAGE_SCHEMA
         return self._ask(self._shared, prompts, len(comments), "Triage", shape, read_triage)
@@ -99,7 +98,7 @@ class ModelJudge:
 
 @contextmanager
 def open_model_judge(
-    choice: JudgeChoice, cache: Path | None, measured_as: str | None, purse: Purse | None
+    choice: JudgeChoice, cache: Path | None, measured_as: str | None, purse: CostLimit | None
 ) -> Iterator[ModelJudge]:
     settings = choice.settings
     with ExitStack() as stack:

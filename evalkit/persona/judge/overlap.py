@@ -1,15 +1,116 @@
-"""The baseline judge: shared words, and no model. It is rough."""
+"""The built-in judge. It needs no model, and asks if two texts share more words than chance explains."""
 
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from math import log1p
 
-from evalkit.persona.formats.concerns import Kind
-from evalkit.persona.judge.protocol import Pair, Remark
-from evalkit.persona.judge.shared_words import SHARE, best_point, content
+from snowballstemmer.english_stemmer import EnglishStemmer
+
+from evalkit.models.usage import Spending, Usage
+from evalkit.persona.judge import stock
+from evalkit.persona.judge.protocol import JudgeInput, Pair
 from evalkit.persona.judge.verdicts import Match, Triage
-from evalkit.runs.usage import Spent, Usage
+from evalkit.persona.records.lines import ConcernKind
 from evalkit.store.digests import digest
+
+# Chosen on the two model-labelled calibration sets, the example and the tests' mindless reviewers.
+SHARE = 0.3
+_STOCK_WEIGHT = 0.25
+_NEED, _NEED_SCALE = 0.4, 20
+_NEARLY_ALL = 0.75
+_POINT_WORDS = 40  # a longer point is diluted in proportion
+
+_FILLER_WORDS = """
+    a about after again all also am an and any are aren as at be because been before being both but by can
+    cannot could couldn did didn do does doesn doing don each either else even for from had has have having
+    he her here his how i if in instead into is isn it its just let like ll may maybe me might more most
+    much must my no nor not now of on once one only or other our out over perhaps please probably rather re
+    really same seem seems shall she should shouldn so some still such than that the their them then there
+    these they think this those though through to too up us ve very was wasn we well were what when where
+    whether which while who why will with won would wouldn yet you your
+"""
+_FILLER = frozenset(_FILLER_WORDS.split())
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+# camelCase and snake_case come apart.
+_WORD = re.compile(rf"([{_UNSPACED}]+)|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f{_UNSPACED}]+")
+_NAME = re.compile(r"\b[A-Za-z]\w*?(?:[a-z][A-Z]|_)\w*")
+_POINT_START = re.compile(r"\n[ \t]*(?:\n|(?=[-*•] |\d{1,3}[.)] ))")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
+
+_stem = cache(EnglishStemmer().stemWord)
+
+
+def _words(text: str) -> Iterator[str]:
+    for found in _WORD.finditer(text):
+        if run := found[1]:  # without spaces, each two characters stand for a word
+            yield from (run[at : at + 2] for at in range(len(run) - 1))
+        elif len(word := found[0].lower()) > 1 and word not in _FILLER:
+            yield _stem(word[:40])
+
+
+@lru_cache(maxsize=1024)
+def content(text: str) -> frozenset[str]:
+    return frozenset(_words(text))
+
+
+def also_in(body: str, context: str) -> frozenset[str]:
+    """The comment's words that stand in `context`, which is in lower case. It may be too long to stem."""
+    return frozenset(word for word in content(body) if word.removesuffix("i") in context)
+
+
+@cache
+def _stock() -> frozenset[str]:
+    return content(" ".join([*stock.WORDS, *stock.COMMON]))
+
+
+def _points(review: str, code: str) -> list[frozenset[str]]:
+    """Each sentence of the review's own, alone and with the next one of its paragraph or list item."""
+    copied = {_bare(line) for line in code.split("\n")} - {""}
+    own = "\n".join(line for line in review.split("\n") if _bare(line) not in copied)
+    points = []
+    for paragraph in _POINT_START.split(own):
+        sentences = list(map(content, _SENTENCE_END.split(paragraph)))
+        points += [*sentences, *map(frozenset.union, sentences, sentences[1:])]
+    return list(dict.fromkeys(points))
+
+
+def _bare(line: str) -> str:
+    return line.lstrip("+->` \t").rstrip("` \t\r")
+
+
+@dataclass(frozen=True)
+class SharedWords:
+    share: float
+    words: frozenset[str]
+
+
+def best_point(comment: JudgeInput, review: str) -> SharedWords | None:
+    """Of the points that say enough of what the comment says beyond the code, the one with most in common."""
+    wanted, in_code = content(comment.body), content(comment.code) | content(comment.path)
+    # The parts of one name are one piece of evidence, and anyone can copy words from the rest of the PR.
+    weak = _stock() | comment.in_context | (wanted - content(_NAME.sub(" ", comment.body)))
+    points = _points(review, comment.code)
+    said = frozenset().union(*points) - in_code
+
+    def weight(words: frozenset[str]) -> float:
+        return len(words - weak) + _STOCK_WEIGHT * len(words & weak)
+
+    # The more words the two do not share, the more they could share by luck.
+    needed = _NEED * log1p(len(said - wanted) * len(wanted - in_code) / _NEED_SCALE)
+    found = []
+    for point in points:
+        own = (wanted & point) - in_code
+        # One stock word says nothing, unless that is about all that the comment says.
+        least = 0 if len(wanted & point) >= _NEARLY_ALL * len(wanted) else 2 * _STOCK_WEIGHT
+        if own and weight(own) >= max(needed, least) and len(wanted & point) >= min(2, len(wanted)):
+            # Two texts about the same code share its words whatever they say.
+            counted = len(own) + min(len(wanted & point) - len(own), weight(own))
+            share = counted / min(len(wanted), max(len(point), 4)) * min(1, _POINT_WORDS / len(point))
+            found.append(SharedWords(share, wanted & point))
+    return max(found, key=lambda shared: shared.share, default=None)
+
 
 _RULES = 2  # raise it with any change that can alter a verdict
 _COURTESY = (
@@ -18,7 +119,7 @@ _COURTESY = (
 _ELSEWHERE = re.compile(
     r"\b(?:as discussed|we (?:agreed|decided|discussed)|roadmap|last (?:week|month|year))\b", re.IGNORECASE
 )
-_CUES: dict[Kind, str] = {
+_CUES: dict[ConcernKind, str] = {
     "security": "secure insecure security injection secret password credential attack attacker vulnerable",
     "tests": "test coverage mock fixture",
     "naming": "name rename",
@@ -30,7 +131,7 @@ _CUES: dict[Kind, str] = {
 }
 
 
-def _kind_of(body: str) -> Kind:
+def _kind_of(body: str) -> ConcernKind:
     """That of which it has most words."""
     counts = {kind: len(content(body) & content(cues)) for kind, cues in _CUES.items()}
     return max(counts, key=counts.__getitem__) if any(counts.values()) else "other"
@@ -39,7 +140,7 @@ def _kind_of(body: str) -> Kind:
 class Overlap:
     name = "overlap"
     usage = Usage()
-    spent = Spent()
+    spent = Spending()
     paid = 0.0
     warnings = ()
 
@@ -53,7 +154,7 @@ class Overlap:
     def anew(self) -> "Overlap":
         return self
 
-    def triage(self, comments: Sequence[Remark]) -> list[Triage]:
+    def triage(self, comments: Sequence[JudgeInput]) -> list[Triage]:
         return [self._triaged(comment.body) for comment in comments]
 
     def _triage(self, body: str) -> Triage:
@@ -67,7 +168,7 @@ class Overlap:
         match = self._shared if shared else self._match
         return [match(comment, review[: self._review_chars]) for comment, review in pairs]
 
-    def _match(self, comment: Remark, review: str) -> Match:
+    def _match(self, comment: JudgeInput, review: str) -> Match:
         if not (shared := best_point(comment, review)):
             return Match(False, "No point shares enough of the comment's own words.")
         words = ", ".join(sorted(shared.words)[:12])

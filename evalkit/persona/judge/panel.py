@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from statistics import mode
 
 from evalkit.models.runner import Failure
-from evalkit.persona.judge.protocol import Judge, Pair, Remark
+from evalkit.models.usage import Spending, Usage
+from evalkit.persona.judge.protocol import Judge, JudgeInput, Pair
 from evalkit.persona.judge.verdicts import Match, Triage
-from evalkit.runs.usage import Spent, Usage
 from evalkit.store.digests import digest
 
 
@@ -28,8 +28,8 @@ class Panel:
         return Usage.total(judge.usage for judge in self.members.values())
 
     @property
-    def spent(self) -> Spent:
-        return Spent.total([judge.spent for judge in self.members.values()])
+    def spent(self) -> Spending:
+        return Spending.total([judge.spent for judge in self.members.values()])
 
     @property
     def paid(self) -> float:
@@ -40,7 +40,7 @@ class Panel:
     def warnings(self) -> list[str]:
         return [*dict.fromkeys(text for judge in self.members.values() for text in judge.warnings)]
 
-    def triage(self, comments: Sequence[Remark]) -> list[Triage | Failure]:
+    def triage(self, comments: Sequence[JudgeInput]) -> list[Triage | Failure]:
         said = zip(*(judge.triage(comments) for judge in self.members.values()), strict=True)
         return [
             self._failure(votes) or _triaged([one for one in votes if isinstance(one, Triage)])

@@ -5,11 +5,11 @@ from pathlib import Path
 from string import Template
 
 from evalkit.errors import EvalkitError
-from evalkit.models.template import read_template
-from evalkit.persona.formats.diffs import marked_lines
-from evalkit.persona.formats.jobs import JudgeChoice
-from evalkit.persona.judge.protocol import Remark
+from evalkit.models.prompts import read_template
+from evalkit.persona.judge.protocol import JudgeInput
 from evalkit.persona.judge.verdicts import fence
+from evalkit.persona.records.diffs import marked_lines
+from evalkit.persona.records.jobs import JudgeChoice
 from evalkit.store.digests import digest
 
 _BUNDLED = Path(__file__).with_name("templates")
@@ -22,10 +22,10 @@ class Prompts:
     match_template: Template
     review_chars: int
 
-    def triage(self, comment: Remark) -> str:
+    def triage(self, comment: JudgeInput) -> str:
         return self.triage_template.safe_substitute(self._fenced(comment))
 
-    def match(self, comment: Remark, review: str) -> str:
+    def match(self, comment: JudgeInput, review: str) -> str:
         shown = fence("review", review[: self.review_chars])
         if lines := comment.review_offset:
             where = f"{abs(lines)} line{'s' * (abs(lines) > 1)} {'below' if lines > 0 else 'above'}"
@@ -35,7 +35,7 @@ class Prompts:
     def fingerprint(self, model: str) -> str:
         return digest(model, self.triage_template.template, self.match_template.template, self.review_chars)
 
-    def _fenced(self, comment: Remark) -> dict[str, str]:
+    def _fenced(self, comment: JudgeInput) -> dict[str, str]:
         code = comment.code or "(The code is not available.)"
         if len(code) > _CODE_CHARS:  # the end is what was commented on
             code = "(Earlier lines are left out.)\n" + code[-_CODE_CHARS:]

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from evalkit.models.runner import Failure
+from evalkit.models.usage import Spending, Usage
 from evalkit.persona.judge.verdicts import Match, Triage
-from evalkit.runs.usage import Spent, Usage
 
 
 @dataclass(frozen=True)
-class Remark:
+class JudgeInput:
     """A real comment as a judge sees it."""
 
     code: str
@@ -21,7 +21,7 @@ class Remark:
     review_offset: int = 0  # how many lines below those the review was left; above, if negative
 
 
-Pair = tuple[Remark, str]  # and a review
+Pair = tuple[JudgeInput, str]  # and a review
 
 
 class Judge(Protocol):
@@ -39,7 +39,7 @@ class Judge(Protocol):
     def usage(self) -> Usage: ...
 
     @property
-    def spent(self) -> Spent: ...
+    def spent(self) -> Spending: ...
 
     @property
     def paid(self) -> float:
@@ -51,7 +51,7 @@ class Judge(Protocol):
     def anew(self) -> "Judge":
         """The same for one more run, with counts of its own. This one's `spent` takes in all of them."""
 
-    def triage(self, comments: Sequence[Remark]) -> Sequence[Triage | Failure]:
+    def triage(self, comments: Sequence[JudgeInput]) -> Sequence[Triage | Failure]:
         """Verdicts are shared between runs, so that every persona has the same denominator."""
 
     def match(self, pairs: Sequence[Pair], label: str, *, shared: bool = False) -> Sequence[Match | Failure]:

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from evalkit.models.fence import Fence
 from evalkit.models.model import CallFailed, Reply
-from evalkit.models.verdict import BOOLEANS, Said, schema
-from evalkit.persona.formats.concerns import KINDS, Kind
+from evalkit.models.prompts import Fence
+from evalkit.models.verdict import BOOLEANS, ParsedVerdict, schema
+from evalkit.persona.records.lines import KINDS, ConcernKind
 
 TRIAGE_SCHEMA = schema(substantive={"type": "boolean"}, catchable={"type": "boolean"})
 SORTING_SCHEMA = schema(
@@ -14,7 +14,7 @@ SORTING_SCHEMA = schema(
 )
 MATCH_SCHEMA = schema(match={"type": "boolean"})
 
-_KIND_WORDS: dict[str, Kind] = {kind: kind for kind in KINDS}
+_KIND_WORDS: dict[str, ConcernKind] = {kind: kind for kind in KINDS}
 _KIND_WORDS |= {"documentation": "docs", "testing": "tests", "test": "tests", "bug": "correctness"}
 
 fence = Fence("substantive", "catchable", "match")
@@ -25,7 +25,7 @@ class Triage:
     substantive: bool
     catchable: bool
     reason: str
-    kind: Kind | None = None
+    kind: ConcernKind | None = None
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Match:
 
 
 def read_triage(reply: Reply) -> Triage:
-    said = Said.of(reply, "substantive")
+    said = ParsedVerdict.of(reply, "substantive")
     kind = None
     with suppress(CallFailed):  # no figure rests on it
         kind = said.one("kind", _KIND_WORDS)
@@ -44,5 +44,5 @@ def read_triage(reply: Reply) -> Triage:
 
 
 def read_match(reply: Reply) -> Match:
-    said = Said.of(reply, "match")
+    said = ParsedVerdict.of(reply, "match")
     return Match(said.one("match", BOOLEANS), said.reason)

@@ -5,26 +5,26 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.persona.formats.calibration import Calibration
-from evalkit.persona.formats.jobs import Checked, JudgeJob, JudgeJobs, Ready
-from evalkit.persona.formats.layout import findings_of, judge_cache_of
-from evalkit.persona.formats.leaks import check_instructions
-from evalkit.persona.formats.results import JudgeCheck, Judged, JudgeFacts
-from evalkit.persona.judge.admission import Admitted, Target, receipt_for
-from evalkit.persona.judge.agents import admit_extras, shown_exchanges
-from evalkit.persona.judge.caveats import with_caveats
+from evalkit.models.usage import Spending, Usage
+from evalkit.persona.judge.agents import shown_exchanges, verify_extras
 from evalkit.persona.judge.check import check_judge
-from evalkit.persona.judge.hunks.evidence import admit
 from evalkit.persona.judge.hunks.task import judge_hunks
+from evalkit.persona.judge.hunks.verify import verify_hunks
 from evalkit.persona.judge.kinds import open_judges, preflight_judge
 from evalkit.persona.judge.panel import Panel
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.summary import Found, Terms, summarise
-from evalkit.persona.judge.whole.evidence import admit_whole
+from evalkit.persona.judge.result_warnings import with_caveats
+from evalkit.persona.judge.scoring import Found, Terms, summarise
+from evalkit.persona.judge.verify import FilesToJudge, VerifiedPull, receipt_for
 from evalkit.persona.judge.whole.task import judge_whole
-from evalkit.runs.usage import Spent, Usage
+from evalkit.persona.judge.whole.verify import verify_findings
+from evalkit.persona.records.calibration import Calibration
+from evalkit.persona.records.jobs import Checked, JudgeJob, JudgeJobs, Ready
+from evalkit.persona.records.layout import findings_of, judge_cache_of
+from evalkit.persona.records.leaks import check_instructions
+from evalkit.persona.records.results import JudgeCheck, Judged, JudgeFacts
 from evalkit.store.digests import text_digest
-from evalkit.store.paths import refuse_overwrite
+from evalkit.store.files import refuse_overwrite
 from evalkit.store.records import read_json, write_jsonl
 
 
@@ -54,15 +54,15 @@ def _passed(job: JudgeJob, judge: Judge) -> JudgeCheck | None:
     return min(checks, key=lambda check: check.right, default=None)
 
 
-def admitted(job: JudgeJob) -> tuple[Sequence[Admitted[Target]], Callable[[Judge, Terms], Found]]:
+def admitted(job: JudgeJob) -> tuple[Sequence[VerifiedPull[FilesToJudge]], Callable[[Judge, Terms], Found]]:
     """The PRs, and how to judge them. Their receipts tell the task."""
     receipts = {files: receipt_for(files) for files in job.pulls}
     if whole := {files: receipt for files, receipt in receipts.items() if receipt and receipt.budget}:
         if odd := next((files for files in job.pulls if files not in whole), None):
             raise IntegrityError(f"{odd.reviews} has no receipt of the whole-PR task. Run the review again.")
-        diffs = [admit_whole(files, receipt, len(whole)) for files, receipt in whole.items()]
+        diffs = [verify_findings(files, receipt, len(whole)) for files, receipt in whole.items()]
         return diffs, lambda judge, terms: judge_whole(judge, diffs, terms)
-    hunks = [admit(files, receipt, job.clean) for files, receipt in receipts.items()]
+    hunks = [verify_hunks(files, receipt, job.clean) for files, receipt in receipts.items()]
     return hunks, lambda judge, terms: judge_hunks(judge, hunks, terms)
 
 
@@ -84,13 +84,13 @@ def run_each(job: JudgeJobs) -> Iterator[Judged]:
             yield judged.model_copy(update={"spent": judge.spent, "paid": judge.paid})
 
 
-def _require_sound(job: JudgeJob, pulls: Sequence[Admitted[Target]], cache: Path) -> None:
+def _require_sound(job: JudgeJob, pulls: Sequence[VerifiedPull[FilesToJudge]], cache: Path) -> None:
     for pull in pulls:
         if pull.receipt:
             stem, truths = pull.items[0].stem, [item.truth for item in pull.items]
             check_instructions(stem, "system prompt", pull.receipt.system, truths)
             check_instructions(stem, "review prompt", pull.receipt.own_prompt, truths)
-        admit_extras(pull)
+        verify_extras(pull)
     inputs = [path for pull in pulls for path in pull.sources]
     prompts = job.judge.prompts.glob("*.md") if job.judge.prompts else ()
     written = [path for files in job.pulls for path in (files.scores, findings_of(files.scores))]
@@ -99,13 +99,13 @@ def _require_sound(job: JudgeJob, pulls: Sequence[Admitted[Target]], cache: Path
 
 def _judged(
     job: JudgeJob,
-    pulls: Sequence[Admitted[Target]],
+    pulls: Sequence[VerifiedPull[FilesToJudge]],
     judge_task: Callable[[Judge, Terms], Found],
     judge: Judge,
     calibration: Calibration | None,
 ) -> Judged:
     baseline = all(choice.model.kind == "overlap" for choice in job.choices)
-    checked = job.checked or Checked(check=None, usage=Usage(), spent=Spent())
+    checked = job.checked or Checked(check=None, usage=Usage(), spent=Spending())
     warnings, notes = _calibration_caveats(job, calibration, judge) if calibration else ([], [])
     passed = checked.check or _passed(job, judge)
     found = judge_task(judge, Terms(job.controls, baseline, job.judge.review_chars))
@@ -138,7 +138,7 @@ def _judged(
     receipts = [pull.receipt for pull in pulls if pull.receipt]
     summary = with_caveats(summarise(pulls, found, facts, corrected), receipts, found, calibrated=fits)
     added = {
-        **dict(Spent.total([checked.spent, judge.spent])),
+        **dict(Spending.total([checked.spent, judge.spent])),
         "warnings": (*summary.warnings, *warnings, *judge.warnings),
         "notes": (*summary.notes, *notes),
     }

@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 from evalkit import limits
 from evalkit.errors import EvalkitError
-from evalkit.persona.formats.blind import Blind
-from evalkit.persona.formats.layout import PersonaFolder, context_of, decoys_of
-from evalkit.persona.formats.lines import BlindDiff, BlindHunk, BlindRevision, FilePatch, Truth
-from evalkit.persona.formats.quoting import Wording, prose_phrases
 from evalkit.persona.prep.decoys import Decoy, cut_decoys
-from evalkit.persona.prep.manifest import FORMAT, Commented, Manifest, forget
+from evalkit.persona.prep.reuse import FORMAT, Commented, Manifest, forget
 from evalkit.persona.prep.scrub.names import Names, names_in
 from evalkit.persona.prep.scrub.scrubber import Scrubber
+from evalkit.persona.records.blind import Blind
+from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of
+from evalkit.persona.records.leaks import QuotableText, prose_phrases
+from evalkit.persona.records.lines import BlindDiff, BlindHunk, BlindRevision, FilePatch, Truth
+from evalkit.persona.settings import ContextKind
 from evalkit.persona.sources.placing import diffs_at, placed_comments
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs, Pull
-from evalkit.persona.sources.whose import Whose, same_login
-from evalkit.persona.spec import ContextKind
+from evalkit.persona.sources.reviewer_filter import ReviewerFilter, same_login
 from evalkit.store.records import Record, write_json, write_jsonl
 
 
@@ -48,7 +48,7 @@ class Blinded:
         write_json(folder.manifest(stem), self.manifest)
 
 
-def blind_pull(pull: Pull, whose: Whose, context: ContextKind) -> Blinded:
+def blind_pull(pull: Pull, whose: ReviewerFilter, context: ContextKind) -> Blinded:
     real, everyones, faults = placed_comments(pull, whose)
     manifest = counted(pull, whose, context, faults)
     if not real:
@@ -90,7 +90,7 @@ def written_on(commit: str, real: Sequence[Comment]) -> dict[int, datetime | Non
     return {id_: comment.created_at for id_, comment in enumerate(real) if comment.commit == commit}
 
 
-def counted(pull: Pull, whose: Whose, context: ContextKind, faults: Sequence[str]) -> Manifest:
+def counted(pull: Pull, whose: ReviewerFilter, context: ContextKind, faults: Sequence[str]) -> Manifest:
     theirs = [comment for comment in pull.comments if whose.wrote(comment)]
     spelt = {(comment.reviewer or "").lower(): comment.reviewer or "" for comment in reversed(theirs)}
     others = Counter(
@@ -102,7 +102,7 @@ def counted(pull: Pull, whose: Whose, context: ContextKind, faults: Sequence[str
     return Manifest(
         version=FORMAT,
         repo=pull.repo,
-        reviewer=str(Whose(tuple(spelt.get(login.lower(), login) for login in whose.logins))),
+        reviewer=str(ReviewerFilter(tuple(spelt.get(login.lower(), login) for login in whose.logins))),
         pr=pull.number,
         context=context,
         replies=sum(comment.reply for comment in theirs),
@@ -183,12 +183,14 @@ def truths_of(
         prose_phrases(comment.body) | prose_phrases(body) for comment, body in zip(real, bodies, strict=True)
     ]
     prior = [
-        Wording(f"{comment.path}\n{comment.diff_hunk}\n{hunk.path}\n{hunk.diff_hunk}").found(phrases[hunk.id])
+        QuotableText(f"{comment.path}\n{comment.diff_hunk}\n{hunk.path}\n{hunk.diff_hunk}").found(
+            phrases[hunk.id]
+        )
         for comment, hunk in zip(real, hunks, strict=True)
     ]
     for revision in revisions:
-        given = Wording("\n".join(f"{file.filename}\n{file.patch}" for file in revision.files))
-        for wording in (given, Wording(revision.scrubbed)):
+        given = QuotableText("\n".join(f"{file.filename}\n{file.patch}" for file in revision.files))
+        for wording in (given, QuotableText(revision.scrubbed)):
             for id_ in revision.ids:
                 prior[id_] |= wording.found(phrases[id_])
     return (

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from random import Random
 
 from evalkit import limits
-from evalkit.persona.formats.diffs import Side, hunk_header, numbered_lines, split_hunks
-from evalkit.persona.formats.quoting import Wording, prose_phrases
-from evalkit.persona.prep.looks import Hunk, distance
+from evalkit.persona.prep.hunk_features import Hunk, distance
+from evalkit.persona.records.diffs import DiffSide, hunk_header, numbered_lines, split_hunks
+from evalkit.persona.records.leaks import QuotableText, prose_phrases
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs
 
 _DISTINCT_LINE = 12  # characters, from which a line is not one of a file's many `}` or `return`
@@ -81,7 +81,7 @@ def _counted_like(cut: str, model: str) -> str:
     if not (ours and theirs):
         return cut
 
-    def count(side: Side, whole: int) -> int:
+    def count(side: DiffSide, whole: int) -> int:
         shown, in_model = (len(list(numbered_lines(hunk, side))) for hunk in (cut, model))
         return shown + max(0, whole - in_model)
 
@@ -111,7 +111,9 @@ def _uncommented(
             hunk for one in comments for hunk in _split(ChangedFile(filename=one.path, patch=one.diff_hunk))
         ]
         lines = {hunk: lines_of(hunk, by_path.get(hunk.path, ())) for hunk in (*candidates, *shown)}
-        return {hunk: some for hunk, some in lines.items() if some and not Wording(hunk.text).found(phrases)}
+        return {
+            hunk: some for hunk, some in lines.items() if some and not QuotableText(hunk.text).found(phrases)
+        }
 
     found: dict[str | None, _Free] = {}
     for commit, many in hunks.items():

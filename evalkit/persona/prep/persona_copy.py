@@ -4,11 +4,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from evalkit.errors import EvalkitError
-from evalkit.persona.formats.persona_file import Persona, format_persona, read_persona
-from evalkit.persona.formats.targets import PullId, parse_pull
 from evalkit.persona.prep.scrub.names import Names, names_in
 from evalkit.persona.prep.scrub.scrubber import Scrubber
-from evalkit.persona.sources.whose import EVERYONE
+from evalkit.persona.records.persona_file import Persona, format_persona, read_persona
+from evalkit.persona.records.targets import PullId, parse_pull
+from evalkit.persona.sources.reviewer_filter import EVERYONE
 from evalkit.store.files import read_text, write_text
 
 

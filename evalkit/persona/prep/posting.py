@@ -8,27 +8,27 @@ from typing import NamedTuple
 from evalkit.errors import EvalkitError
 from evalkit.logs import warn
 from evalkit.models.model import Identity
-from evalkit.persona.formats.blind import blind_digests, read_diffs
-from evalkit.persona.formats.findings import (
+from evalkit.persona.prep.boilerplate import without_boilerplate
+from evalkit.persona.prep.reuse import Manifest, other_reviewers
+from evalkit.persona.prep.scrub.scrubber import Scrubber
+from evalkit.persona.records.blind import blind_digests, read_diffs
+from evalkit.persona.records.findings import (
     BODY_CHARS,
-    Budget,
     Changes,
     Finding,
+    FindingLimits,
     LeftOut,
     RevisionReview,
 )
-from evalkit.persona.formats.freezing import Frozen, freeze
-from evalkit.persona.formats.jobs import PostingJob, Reviewed, ReviewFiles
-from evalkit.persona.formats.layout import PersonaFolder, review_outputs
-from evalkit.persona.formats.lines import BlindDiff, Place, Truth
-from evalkit.persona.formats.targets import PullId
-from evalkit.persona.prep.boilerplate import without_boilerplate
-from evalkit.persona.prep.manifest import Manifest, other_reviewers
-from evalkit.persona.prep.scrub.scrubber import Scrubber
+from evalkit.persona.records.frozen_reviews import FrozenReviews, freeze
+from evalkit.persona.records.jobs import PostingJob, Reviewed, ReviewFiles
+from evalkit.persona.records.layout import PersonaFolder, review_outputs
+from evalkit.persona.records.lines import BlindDiff, CommentPlace, Truth
+from evalkit.persona.records.targets import PullId
 from evalkit.persona.sources.placing import same_commit
 from evalkit.persona.sources.pulls import FiledFinding, Posted
 from evalkit.store.digests import digest
-from evalkit.store.paths import refuse_overwrite
+from evalkit.store.files import refuse_overwrite
 from evalkit.store.records import iter_jsonl, read_json, read_jsonl
 
 
@@ -61,7 +61,9 @@ def freeze_posted(job: PostingJob, into: PersonaFolder | None = None) -> Reviewe
             sorter.add(posted)
         reviews = sorter.reviews()
         revisions += len(reviews) - 1
-        freeze(Frozen(files, blind_digests(files.hunks), {"reviews": reviews}), model, budget=job.budget)
+        freeze(
+            FrozenReviews(files, blind_digests(files.hunks), {"reviews": reviews}), model, budget=job.budget
+        )
     return Reviewed(
         hunks=revisions,
         calls=0,
@@ -126,10 +128,10 @@ class _Sorter:
     """Gives each finding of one PR to its revision, or notes why it is left out."""
 
     def __init__(
-        self, truths: Sequence[Truth], diffs: Sequence[BlindDiff], manifest: Manifest, budget: Budget
+        self, truths: Sequence[Truth], diffs: Sequence[BlindDiff], manifest: Manifest, budget: FindingLimits
     ) -> None:
         self._budget, self._scrub = budget, Scrubber(manifest.names)
-        self._places: dict[int, list[Place]] = defaultdict(list)
+        self._places: dict[int, list[CommentPlace]] = defaultdict(list)
         for place in filter(None, (truth.place for truth in truths)):
             self._places[place.revision].append(place)
         paths = [truth.path for truth in truths if truth.path]

@@ -1,23 +1,112 @@
-"""Prepared files that are already there: ours, the old scripts', and the bundled example's."""
+"""Using prepared files again, with no network. A manifest beside them says how they were made."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import Field
 
 from evalkit import bundled
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log
-from evalkit.persona.formats.jobs import PrepJob
-from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.lines import Truth
-from evalkit.persona.formats.targets import PullId
-from evalkit.persona.prep.manifest import Manifest, forget
 from evalkit.persona.prep.scrub.names import Names
-from evalkit.persona.sources.pulls import Listed
-from evalkit.persona.sources.whose import Whose
+from evalkit.persona.records.jobs import PreparedPull, PrepJob, Purpose
+from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of, trees_of
+from evalkit.persona.records.lines import Truth
+from evalkit.persona.records.targets import PullId
+from evalkit.persona.settings import ContextKind
+from evalkit.persona.sources.pulls import Listed, Posted
+from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.store.digests import digest
 from evalkit.store.files import read_text, write_text
-from evalkit.store.records import read_json, read_jsonl, write_json
+from evalkit.store.records import Record, Version1, Version2, is_none, read_json, read_jsonl, write_json
+
+FORMAT = 2  # also of the blind hunks, which have no key for it. Those of format 1 have no span.
+
+
+class Commented(Record):
+    """A commit that drew comments."""
+
+    commit: str
+    written: dict[int, datetime | None]  # when each was, by its id
+    ids: tuple[int, ...]  # of the hunks that are from this commit, or of its diff
+    decoy_ids: tuple[int, ...] = ()
+
+
+class Manifest(Record):
+    """Written after the PR's other files, so it vouches that they are whole."""
+
+    version: Version2 = 1
+    repo: str
+    reviewer: str
+    pr: int
+    context: ContextKind
+    comments: int = 0  # none: the PR was skipped
+    replies: int = 0
+    decoys: int = 0
+    without_context: int = 0
+    own: bool = False  # the reviewer wrote the PR
+    others: dict[str, int] = {}  # noqa: RUF012 (top-level comments of the other reviewers)
+    names: Names = Names()
+    stamp: str | None = Field(None, exclude_if=is_none)  # of the dataset's line
+    purpose: Purpose = Field(Purpose(), exclude_if=lambda purpose: purpose.task == "hunk")
+    posted: tuple[Posted, ...] = Field((), exclude_if=lambda posted: not posted)  # by the purpose's bot
+    faults: tuple[str, ...] = Field((), exclude_if=lambda faults: not faults)  # in its comments' places
+    commits: tuple[Commented, ...] | None = Field(None, exclude_if=is_none)  # oldest first; kept for --tree
+
+    def is_of(self, repo: str, reviewer: str) -> bool:
+        return (self.repo.lower(), self.reviewer.lower()) == (repo.lower(), reviewer.lower())
+
+    def files(self, folder: PersonaFolder, stem: str) -> list[Path]:
+        if self.purpose.task == "pr":
+            return [folder.truth(stem), folder.diffs(stem)] if self.comments else []
+        hunks = folder.hunks(stem)
+        wanted = {
+            folder.truth(stem): self.comments,
+            hunks: self.comments,
+            decoys_of(hunks): self.decoys,
+            context_of(hunks): self.context == "pr" and self.without_context < self.comments,
+        }
+        return [path for path, exists in wanted.items() if exists]
+
+    def why_skipped(self) -> str:
+        who = ReviewerFilter.parse(self.reviewer, on_github=False).named
+        if self.purpose.task == "pr" and self.without_context:
+            return f"No comment of {who} on {self.repo}#{self.pr} has a diff to review."
+        if self.faults:
+            return f"No comment of {who} on {self.repo}#{self.pr} has a place in the code."
+        if self.own:
+            return f"{who} wrote {self.repo}#{self.pr}, and only comments on others' work count."
+        replies = "1 reply was" if self.replies == 1 else f"{self.replies} replies were"
+        left_out = f" ({replies} left out)" if self.replies else ""
+        return f"{who} left no top-level comments on {self.repo}#{self.pr}{left_out}."
+
+    def summary(self, stem: str, without_tree: int | None, *, reused: bool) -> PreparedPull:
+        counts = self.model_dump(include={"repo", "pr", "comments", "replies", "decoys", "without_context"})
+        return PreparedPull(stem=stem, without_tree=without_tree, reused=reused, **counts)
+
+
+class Latest(Record):
+    """The PRs that `--last N` chose."""
+
+    version: Version1 = 1
+    prs: tuple[int, ...]
+
+
+def other_reviewers(manifests: Iterable[Manifest]) -> str:
+    """The busiest, each with their number of comments."""
+    others = sum((Counter(manifest.others) for manifest in manifests), Counter[str]())
+    return ", ".join(f"{login} ({count})" for login, count in others.most_common(8))
+
+
+def forget(folder: PersonaFolder, stem: str) -> None:
+    """Truth goes last here and comes first in writing: hunks without it are never ours."""
+    hunks = folder.hunks(stem)
+    blind = context_of(hunks), decoys_of(hunks), trees_of(hunks), hunks, folder.diffs(stem)
+    for path in (folder.manifest(stem), *blind, folder.truth(stem)):
+        path.unlink(missing_ok=True)
 
 
 def stems(folder: PersonaFolder, pulls: Sequence[PullId]) -> dict[PullId, str]:
@@ -37,7 +126,9 @@ def _stem(name: str, pull: PullId) -> str:
     return re.sub(r"[^\w.]", "-", f"{name}-{pull.number}")
 
 
-def reusable(folder: PersonaFolder, stem: str, pull: Listed, whose: Whose, job: PrepJob) -> Manifest | None:
+def reusable(
+    folder: PersonaFolder, stem: str, pull: Listed, whose: ReviewerFilter, job: PrepJob
+) -> Manifest | None:
     """None where the PR has to be read from its source."""
     context = job.context
     if folder.manifest(stem).exists():

@@ -2,10 +2,6 @@
 
 from collections.abc import Sequence
 
-from evalkit.persona.formats.blind import Blind
-from evalkit.persona.formats.diffs import hunk_header, rows, split_hunks
-from evalkit.persona.formats.jobs import Purpose
-from evalkit.persona.formats.lines import BlindDiff, Place
 from evalkit.persona.prep.blinding import (
     Blinded,
     Seen,
@@ -16,14 +12,18 @@ from evalkit.persona.prep.blinding import (
     truths_of,
     written_on,
 )
-from evalkit.persona.prep.manifest import Commented
+from evalkit.persona.prep.reuse import Commented
 from evalkit.persona.prep.scrub.scrubber import Scrubber
+from evalkit.persona.records.blind import Blind
+from evalkit.persona.records.diffs import hunk_header, rows, split_hunks
+from evalkit.persona.records.jobs import Purpose
+from evalkit.persona.records.lines import BlindDiff, CommentPlace
 from evalkit.persona.sources.placing import diffs_at, place
 from evalkit.persona.sources.pulls import Comment, Posted, Pull
-from evalkit.persona.sources.whose import Whose, same_bot
+from evalkit.persona.sources.reviewer_filter import ReviewerFilter, same_bot
 
 
-def blind_whole_pull(pull: Pull, whose: Whose, purpose: Purpose) -> Blinded:
+def blind_whole_pull(pull: Pull, whose: ReviewerFilter, purpose: Purpose) -> Blinded:
     """Comments and revisions have the same ids for every purpose, so that a bot and a model can be paired."""
     everyones = [place(pull, comment).comment for comment in pull.comments]
     posted = [one for one in everyones if same_bot(one.reviewer, purpose.posted_by) and not one.reply]
@@ -36,7 +36,7 @@ def blind_whole_pull(pull: Pull, whose: Whose, purpose: Purpose) -> Blinded:
     commits = list(dict.fromkeys([*diffs, *(comment.commit for comment in real)]))
     paths = {commit: {"", *(file.filename for file in files)} for commit, files in diffs.items()}
     places = [
-        Place(
+        CommentPlace(
             revision=commits.index(comment.commit),
             commit=comment.commit,
             lines=_lines(comment),

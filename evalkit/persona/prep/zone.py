@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING
 from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.logs import log, warn
-from evalkit.persona.formats.blind import read_blind, read_diffs
-from evalkit.persona.formats.jobs import (
+from evalkit.persona.prep import persona_copy, reuse
+from evalkit.persona.prep.reuse import FORMAT, Latest, Manifest, other_reviewers
+from evalkit.persona.prep.scrub.names import Names
+from evalkit.persona.records.blind import read_blind, read_diffs
+from evalkit.persona.records.jobs import (
     HandOverJob,
     PostingJob,
     Prepared,
@@ -19,27 +22,23 @@ from evalkit.persona.formats.jobs import (
     Ready,
     Reviewed,
 )
-from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.leaks import check_blind, check_diffs, check_instructions, check_persona
-from evalkit.persona.formats.lines import Truth
-from evalkit.persona.formats.persona_file import Persona, read_persona
-from evalkit.persona.formats.targets import PullId, repos_named
-from evalkit.persona.prep import persona_copy, reuse
-from evalkit.persona.prep.manifest import FORMAT, Latest, Manifest, other_reviewers
-from evalkit.persona.prep.scrub.names import Names
+from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.records.leaks import check_blind, check_diffs, check_instructions, check_persona
+from evalkit.persona.records.lines import Truth
+from evalkit.persona.records.persona_file import Persona, read_persona
+from evalkit.persona.records.targets import PullId, repos_named
 from evalkit.persona.sources.dataset import Dataset
 from evalkit.persona.sources.github.source import GitHubSource
 from evalkit.persona.sources.placing import in_brief
 from evalkit.persona.sources.pulls import Listed, Source
-from evalkit.persona.sources.whose import Whose
+from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.progress import progress
 from evalkit.store.digests import digest
-from evalkit.store.files import read_text
-from evalkit.store.paths import refuse_overwrite
+from evalkit.store.files import read_text, refuse_overwrite
 from evalkit.store.records import read_json, read_jsonl, write_json
 
 if TYPE_CHECKING:
-    from evalkit.persona.prep.trees.planting import Planter
+    from evalkit.persona.prep.trees.build import TreeBuilder
 
 
 def run(job: PrepJob) -> Prepared:
@@ -102,10 +101,10 @@ def run(job: PrepJob) -> Prepared:
     )
 
 
-def _open_planter(job: PrepJob, folder: PersonaFolder) -> "AbstractContextManager[Planter]":
-    from evalkit.persona.prep.trees.planting import open_planter  # most runs can do without its imports
+def _open_planter(job: PrepJob, folder: PersonaFolder) -> "AbstractContextManager[TreeBuilder]":
+    from evalkit.persona.prep.trees.build import open_tree_builder  # most runs can do without its imports
 
-    return open_planter(job, folder)
+    return open_tree_builder(job, folder)
 
 
 def hand_over(job: HandOverJob) -> Ready:
@@ -142,7 +141,7 @@ def _gathered(
 
 
 def _prepared(
-    job: PrepJob, folder: PersonaFolder, source: Source, listed: Sequence[Listed], whose: Whose
+    job: PrepJob, folder: PersonaFolder, source: Source, listed: Sequence[Listed], whose: ReviewerFilter
 ) -> Iterator[tuple[str, Manifest, bool]]:
     stems = reuse.stems(folder, [pull.id for pull in listed])
     written = (path for stem in stems.values() for path in (folder.truth(stem), folder.scores(stem)))
@@ -156,7 +155,7 @@ def _prepared(
 
 
 def _read(
-    job: PrepJob, folder: PersonaFolder, stem: str, source: Source, pull: Listed, whose: Whose
+    job: PrepJob, folder: PersonaFolder, stem: str, source: Source, pull: Listed, whose: ReviewerFilter
 ) -> Manifest:
     from evalkit.persona.prep.blinding import blind_pull
     from evalkit.persona.prep.whole_pull import blind_whole_pull

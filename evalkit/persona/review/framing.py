@@ -7,15 +7,15 @@ from typing import Literal
 
 from evalkit.isolation.sandbox import TREE
 from evalkit.models.model import CHARS_PER_TOKEN
-from evalkit.persona.formats.jobs import ReviewJob
+from evalkit.persona.records.jobs import ReviewJob
 
 # In the persona's place for the control, so that a reviewer cannot win a lift by noticing an empty one.
 _NEUTRAL = Path(__file__).with_name("neutral.md").read_text(encoding="utf-8").strip()
 
-Role = Literal["reviews", "decoys", "no_persona"]
+ReviewRole = Literal["reviews", "decoys", "no_persona"]
 
 
-def roles(job: ReviewJob) -> list[Role]:
+def roles(job: ReviewJob) -> list[ReviewRole]:
     """In which the commented code is reviewed."""
     return ["reviews", "no_persona"] if job.controls == "full" and job.persona else ["reviews"]
 

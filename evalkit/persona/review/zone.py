@@ -6,27 +6,27 @@ from pathlib import Path
 from statistics import median
 
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.models.brakes import Purse
+from evalkit.models.call_limits import CostLimit
 from evalkit.models.model import Model
 from evalkit.models.roles import open_subject
 from evalkit.models.runner import Runner
-from evalkit.persona.formats.freezing import freeze
-from evalkit.persona.formats.jobs import Attempted, Reviewed, ReviewJob, ReviewJobs
-from evalkit.persona.formats.layout import (
+from evalkit.models.usage import Spending
+from evalkit.persona.records.frozen_reviews import freeze
+from evalkit.persona.records.jobs import Attempted, Reviewed, ReviewJob, ReviewJobs
+from evalkit.persona.records.layout import (
     blind_files,
     review_cache_of,
     review_outputs,
     tree_store_of,
     trees_of,
 )
-from evalkit.persona.formats.persona_file import read_persona
+from evalkit.persona.records.persona_file import read_persona
 from evalkit.persona.review.framing import Framing
 from evalkit.persona.review.hunks.task import HunkTask
 from evalkit.persona.review.whole.task import WholeTask
-from evalkit.runs.usage import Spent
 from evalkit.store.cache import Cache, open_cache
 from evalkit.store.digests import text_digest
-from evalkit.store.paths import refuse_overwrite
+from evalkit.store.files import refuse_overwrite
 
 
 def open_task(job: ReviewJob) -> HunkTask | WholeTask:
@@ -41,7 +41,7 @@ def run(job: ReviewJob) -> Reviewed:
 
 def run_each(job: ReviewJobs) -> Iterator[Attempted]:
     """What stops the model ends its jobs, but is no error. A guarantee that fails is one."""
-    first, purse = job.jobs[0], Purse(job.jobs[0].settings)
+    first, purse = job.jobs[0], CostLimit(job.jobs[0].settings)
     try:
         with _opened(first, {path for one in job.jobs for path in _private(one)}) as (model, cache):
             for one in job.jobs:
@@ -89,7 +89,7 @@ def _review(job: ReviewJob, task: HunkTask | WholeTask, runner: Runner) -> Revie
     for pull in pulls:
         freeze(pull, identity, persona, prompt_sha256, job.budget, prompt if job.prompt else None)
     errors = [error for pull in pulls for error in pull.errors]
-    spent = Spent.of(identity, runner.meter)
+    spent = Spending.of(identity, runner.meter)
     return Reviewed(
         hunks=sum(len(pull.reviews["reviews"]) for pull in pulls),
         calls=sum(len(reviews) for pull in pulls for reviews in pull.reviews.values()),

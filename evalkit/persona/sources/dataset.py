@@ -8,10 +8,10 @@ from pathlib import Path
 
 from evalkit import limits
 from evalkit.errors import EvalkitError
-from evalkit.persona.formats.jobs import Selection
-from evalkit.persona.formats.targets import PullId
+from evalkit.persona.records.jobs import Selection
+from evalkit.persona.records.targets import PullId
 from evalkit.persona.sources.pulls import Listed, Pull
-from evalkit.persona.sources.whose import EVERYONE, Whose, same_login
+from evalkit.persona.sources.reviewer_filter import EVERYONE, ReviewerFilter, same_login
 from evalkit.store.digests import digest, text_digest
 from evalkit.store.files import too_large
 from evalkit.store.records import iter_lines, parse_line
@@ -20,7 +20,7 @@ _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
-class Row:
+class IndexedPull:
     """What choosing among the lines takes."""
 
     id: PullId
@@ -39,10 +39,10 @@ class Row:
 class Dataset:
     def __init__(self, path: Path, selection: Selection | None = None) -> None:
         self.path, self._selection = path, selection or Selection()
-        self.whose = Whose.parse(self._selection.reviewer or EVERYONE, on_github=False)
+        self.whose = ReviewerFilter.parse(self._selection.reviewer or EVERYONE, on_github=False)
         if path.exists() and not path.is_file():
             raise EvalkitError(f"{path} is not a regular file. A dataset is read twice: save it as a file.")
-        self.rows: dict[tuple[str, int], Row] = {}
+        self.rows: dict[tuple[str, int], IndexedPull] = {}
         for number, line in self._lines():
             row = self._row(self._parse(line, number), number, line)
             if (first := self.rows.setdefault(row.id.key, row)) is not row:
@@ -69,10 +69,10 @@ class Dataset:
             raise EvalkitError(f"{self.path} changed while it was being read. Run the same command again.")
         return self._parse(line, row.line)
 
-    def pulls(self, rows: Sequence[Row]) -> Iterator[Pull]:
+    def pulls(self, rows: Sequence[IndexedPull]) -> Iterator[Pull]:
         return (self.read(row.id) for row in sorted(rows, key=lambda row: row.line))
 
-    def in_repos(self) -> list[Row]:
+    def in_repos(self) -> list[IndexedPull]:
         """The rows of the selected repositories."""
         rows = list(self.rows.values())
         if not rows:
@@ -85,7 +85,7 @@ class Dataset:
             wanted.update(found)
         return [row for row in rows if row.id.repo.lower() in wanted] if wanted else rows
 
-    def selected(self) -> list[Row]:
+    def selected(self) -> list[IndexedPull]:
         """In the file's order. Only one that is asked for by name may be without comments."""
         rows = self.in_repos()
         if self._selection.prs:
@@ -107,7 +107,7 @@ class Dataset:
         if last and len(rows) < last:
             yield f"--last {last} asks for more pull requests than the {len(rows)} with such comments."
 
-    def _named(self, rows: Sequence[Row]) -> list[Row]:
+    def _named(self, rows: Sequence[IndexedPull]) -> list[IndexedPull]:
         """A bare number means that PR of every selected repository."""
         wanted = {pull if isinstance(pull, int) else pull.key: pull for pull in self._selection.prs}
         found = [row for row in rows if row.id.number in wanted or row.id.key in wanted]
@@ -120,7 +120,7 @@ class Dataset:
             )
         return found
 
-    def _no_comments(self, rows: Sequence[Row]) -> EvalkitError:
+    def _no_comments(self, rows: Sequence[IndexedPull]) -> EvalkitError:
         others = Counter[str]()
         for row in rows:
             others.update(row.reviewers)
@@ -153,14 +153,14 @@ class Dataset:
             )
         return pull
 
-    def _row(self, pull: Pull, number: int, line: str) -> Row:
+    def _row(self, pull: Pull, number: int, line: str) -> IndexedPull:
         reviewers = Counter(
             comment.reviewer
             for comment in pull.comments
             if comment.reviewer and not comment.reply and not same_login(comment.reviewer, pull.author)
         )
         chosen = len(self.whose.comments(pull))
-        return Row(pull.id, number, text_digest(line), pull.created_at, chosen, reviewers)
+        return IndexedPull(pull.id, number, text_digest(line), pull.created_at, chosen, reviewers)
 
 
 def _matching(repo: str, names: Collection[str]) -> list[str]:

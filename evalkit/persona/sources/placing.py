@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from evalkit import limits
 from evalkit.logs import log
-from evalkit.persona.formats.diffs import cut_at
-from evalkit.persona.formats.targets import PullId
+from evalkit.persona.records.diffs import cut_at
+from evalkit.persona.records.targets import PullId
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs, Pull, Revision
-from evalkit.persona.sources.whose import Whose
+from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 
 # Scrubbing can make a text some times longer, and it must still be a line and a file that can be read.
 REVISION_CHARS = limits.LINE_CHARS // 8
@@ -18,13 +18,13 @@ PULL_CHARS = limits.FILE_BYTES // 8
 _SHORTEST_COMMIT = 7
 
 
-class Placed(NamedTuple):
+class PlacedComment(NamedTuple):
     comment: Comment
     fault: str | None = None  # what is wrong with its place
     usable: bool = True
 
 
-def place(pull: Pull, comment: Comment) -> Placed:
+def place(pull: Pull, comment: Comment) -> PlacedComment:
     revisions = _candidates(pull, comment)
     cuts = [
         (revision.commit, hunk)
@@ -46,17 +46,19 @@ def place(pull: Pull, comment: Comment) -> Placed:
 
     if comment.diff_hunk:
         astray = comment.line and revisions and not cuts and not _ends_at_line(comment)
-        return Placed(placed, f"{outside}, so only its diff_hunk counts" if astray else None)
+        return PlacedComment(placed, f"{outside}, so only its diff_hunk counts" if astray else None)
     if not comment.path:
-        return Placed(placed, "it has no path or diff_hunk, so there is no code to show", usable=False)
+        return PlacedComment(placed, "it has no path or diff_hunk, so there is no code to show", usable=False)
     if not comment.line:
-        return Placed(placed)
+        return PlacedComment(placed)
     if not cuts:
         fault = outside if revisions else "it has no diff_hunk, and no revision to cut one from"
-        return Placed(placed, fault, usable=False)
+        return PlacedComment(placed, fault, usable=False)
     if len({hunk for _, hunk in cuts}) > 1:
-        return Placed(comment, "it has no commit, and its line differs between the revisions", usable=False)
-    return Placed(placed.model_copy(update={"diff_hunk": cuts[0][1]}))
+        return PlacedComment(
+            comment, "it has no commit, and its line differs between the revisions", usable=False
+        )
+    return PlacedComment(placed.model_copy(update={"diff_hunk": cuts[0][1]}))
 
 
 def _ends_at_line(comment: Comment) -> bool:
@@ -115,7 +117,7 @@ def _within(files: Sequence[ChangedFile], commented: set[str], room: int) -> lis
     return [file for file in files if file.filename in kept]
 
 
-def placed_comments(pull: Pull, whose: Whose) -> tuple[list[Comment], list[Comment], list[str]]:
+def placed_comments(pull: Pull, whose: ReviewerFilter) -> tuple[list[Comment], list[Comment], list[str]]:
     """The comments that are the truth, everyone's, and a sentence for each of the first with a fault."""
     real, everyones, faults = [], [], []
     for index, given in enumerate(pull.comments):

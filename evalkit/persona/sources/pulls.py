@@ -17,9 +17,9 @@ from pydantic import (
 )
 from pydantic_core import PydanticUseDefault
 
-from evalkit.persona.formats.concerns import Kind
-from evalkit.persona.formats.diffs import Side, span_of, without_preamble
-from evalkit.persona.formats.targets import PullId, repo_path
+from evalkit.persona.records.diffs import DiffSide, span_of, without_preamble
+from evalkit.persona.records.lines import ConcernKind
+from evalkit.persona.records.targets import PullId, repo_path
 from evalkit.store.records import Record, Version1, is_none
 
 _REPO_PART = re.compile(r"(?!\.\.?$)[^\x00-\x1f\x7f-\x9f#!?:\\]+")
@@ -65,7 +65,7 @@ _OPTIONAL, _EXTRA = BeforeValidator(_absent_if_empty), WrapValidator(_absent_if_
 _Number = Annotated[int, Field(ge=0, lt=10**10), BeforeValidator(_not_a_bool)]
 _Login = Annotated[str, Field(max_length=200), AfterValidator(lambda login: login.strip().removeprefix("@"))]
 _Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
-_Side = Annotated[Side, BeforeValidator(lambda side: _SIDES.get(str(side).lower(), side))]
+_Side = Annotated[DiffSide, BeforeValidator(lambda side: _SIDES.get(str(side).lower(), side))]
 _Diff = Annotated[str, AfterValidator(without_preamble)]
 
 
@@ -82,7 +82,7 @@ class Comment(_Given):
     body: str
     substantive: Annotated[bool | None, _OPTIONAL] = Field(None, exclude_if=is_none)
     catchable: Annotated[bool | None, _OPTIONAL] = Field(None, exclude_if=is_none)
-    kind: Annotated[Kind | None, _EXTRA] = Field(None, exclude_if=is_none)
+    kind: Annotated[ConcernKind | None, _EXTRA] = Field(None, exclude_if=is_none)
     url: Annotated[str | None, _EXTRA] = None
     commit: Annotated[str | None, _OPTIONAL] = None  # of the revision that the comment was written on
     path: Annotated[str, _OPTIONAL] = ""

@@ -1,12 +1,13 @@
-"""From samples to the table: each cell's figures, and which cells can be told from the best."""
+"""A study's table: each cell's figures and rank, and how much each persona is like its person."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 
-from evalkit.persona.study.results import Cell, Repeat
-from evalkit.persona.study.samples import Pairing, Samples
-from evalkit.stats.paired import mean_difference
+from evalkit.persona.records.persona_file import Persona
+from evalkit.persona.study.results import Cell, Likeness, Repeat
+from evalkit.persona.study.samples import CellKey, Samples
+from evalkit.stats.paired import contrast, mean_difference
 from evalkit.stats.proportions import share, share_interval, widest
 from evalkit.stats.ranking import Entrant, rank
 
@@ -45,7 +46,7 @@ def ranked_cells(samples: Samples) -> list[Cell]:
     return [*placed, *(cell for cell in cells.values() if cell.recall is None)]
 
 
-def _cell(samples: Samples, pairing: Pairing) -> Cell:
+def _cell(samples: Samples, pairing: CellKey) -> Cell:
     own = samples.cells[pairing]
     summaries, costs = [one.summary for one in own], [one.reviewed.cost for one in own]
     cost = round(sum(cost or 0 for cost in costs), 10) if own and None not in costs else None
@@ -102,3 +103,33 @@ def by_reviewer(samples: Samples, shares: Sequence[float]) -> dict[str, float]:
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
+
+
+def likenesses(samples: Samples, personas: Mapping[str, Persona]) -> Iterator[Likeness]:
+    """Only models with no failed call count, so that every row rests on the same ones."""
+    broken = {cell.model for cell in samples.cells if not samples.is_whole(cell)}
+    models = [cell.model for cell in samples.cells if cell.persona is None and cell.model not in broken]
+    logins = {asked.reviewer.lower(): asked.reviewer for asked in samples.comments.values() if asked.reviewer}
+    if not (models and personas) or len(logins) < 2:
+        return
+    alone = samples.shares(CellKey(None, model) for model in models)
+    for name, persona in personas.items():
+        shares = samples.shares(CellKey(name, model) for model in models)
+        row = Likeness(persona=name, by_reviewer=by_reviewer(samples, shares))
+        meant = {login.strip().removeprefix("@").lower() for login in (persona.reviewer or name).split(",")}
+        sides: dict[bool, list[tuple[float, object]]] = {True: [], False: []}
+        for asked, with_it, without in zip(samples.comments.values(), shares, alone, strict=True):
+            if asked.reviewer:
+                sides[asked.reviewer.lower() in meant].append((with_it - without, asked.pull))
+        if all(sides.values()):
+            advantage, interval = contrast(sides[True], sides[False])
+            low, high = interval or (0, 0)
+            found = {
+                "reviewer": ", ".join(logins[login] for login in sorted(meant & logins.keys())),
+                "advantage": advantage,
+                "advantage_ci": interval,
+                "verdict": "yes" if low > 0 else "no" if high < 0 else "cannot tell",
+            }
+            row = row.model_copy(update=found)
+        yield row
+    yield Likeness(persona=None, by_reviewer=by_reviewer(samples, alone))

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+from evalkit import toml_file
 from evalkit.errors import EvalkitError
 from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec
 from evalkit.names import nearest
-from evalkit.persona.formats.persona_file import Persona, read_persona
-from evalkit.persona.formats.targets import parse_pull_list
-from evalkit.persona.sources.whose import Whose
-from evalkit.persona.spec import ContextKind, PersonaSpec, Task
-from evalkit.runs import toml_file
-from evalkit.runs.toml_file import OPTIONS, Fields
+from evalkit.persona.records.persona_file import Persona, read_persona
+from evalkit.persona.records.targets import parse_pull_list
+from evalkit.persona.settings import ContextKind, PersonaSettings, TaskName
+from evalkit.persona.sources.reviewer_filter import ReviewerFilter
+from evalkit.toml_file import OPTIONS, Fields
 
 MAX_REPEATS = 20
 
@@ -24,11 +24,11 @@ T = TypeVar("T")
 Flags = dict[str, Any]  # of `evalkit persona-eval`, by the spec's names
 
 _COUNTS = {"personas": range(101), "models": range(1, 101), "judges": range(1, 21)}
-_CHOICES = {"task": get_args(Task), "context": get_args(ContextKind)}
+_CHOICES = {"task": get_args(TaskName), "context": get_args(ContextKind)}
 _NUMBERS = {"version": (1, 1), "repeats": (2, MAX_REPEATS), "last": (40, 10**9)}  # an example, and the most
 _NUMBERS |= {
-    "max_findings": (PersonaSpec.max_findings, 1000),
-    "gateway_calls": (PersonaSpec.gateway_calls, 10_000),
+    "max_findings": (PersonaSettings.max_findings, 1000),
+    "gateway_calls": (PersonaSettings.gateway_calls, 10_000),
 }
 _SHARED = ["dataset", "task", "repeats", "repo", "reviewer", "prs", "last", "context", "max_findings"]
 _SHARED += ["only_changed", "tree", "clone", "review_prompt", "clean", "version"]
@@ -37,7 +37,7 @@ _PRICES = ("price_in", "price_out")
 
 
 @dataclass(frozen=True)
-class Entry:
+class ModelEntry:
     model: ModelSpec  # an agent's is the one behind its gateway
     flags: Flags
 
@@ -48,8 +48,8 @@ class Study:
     repeats: int
     flags: Flags
     personas: dict[str, tuple[Path, Persona]]
-    models: dict[str, Entry]
-    judges: dict[str, Entry]
+    models: dict[str, ModelEntry]
+    judges: dict[str, ModelEntry]
 
 
 def read_study(path: Path) -> Study:
@@ -126,7 +126,7 @@ class _Reader:
             if key == "prs":
                 parse_pull_list(",".join(texts))
             if key == "reviewer":
-                Whose.parse(",".join(texts), on_github=False)
+                ReviewerFilter.parse(",".join(texts), on_github=False)
         return tuple(texts) if key == "clean" else ",".join(texts)
 
     def table(self, fields: Fields, table: str, read: Callable[[object, str], T | None]) -> dict[str, T]:
@@ -151,7 +151,7 @@ class _Reader:
         with naming(place):
             return file.absolute(), read_persona(file)
 
-    def reviewer(self, given: object, place: str) -> Entry | None:
+    def reviewer(self, given: object, place: str) -> ModelEntry | None:
         entry, sources = toml_file.model_entry(given, place), ("model", "cmd", "broker_cmd")
         flags = self.settings(entry, _OF_A_REVIEWER, (*sources, "gateway", *OPTIONS), place)
         options, gateway = self._options(entry, place), None
@@ -169,14 +169,14 @@ class _Reader:
         if gateway:
             spec, flags["gateway"] = gateway
         flags["gateway_option" if gateway else "review_option"] = _as_pairs(options)
-        return Entry(spec.with_options(options), flags)
+        return ModelEntry(spec.with_options(options), flags)
 
-    def judge(self, given: object, place: str) -> Entry:
+    def judge(self, given: object, place: str) -> ModelEntry:
         entry, sources = toml_file.model_entry(given, place), ("model", "cmd")
         self.settings(entry, (), (*sources, *OPTIONS), place)
         options, (spec, text) = self._options(entry, place), self._model(entry, sources, place)
         flags = {"judge_cmd" if spec.is_command else "judge_model": text, "judge_option": _as_pairs(options)}
-        return Entry(spec.with_options(options), flags)
+        return ModelEntry(spec.with_options(options), flags)
 
     def _model(self, entry: Fields, sources: Collection[str], place: str) -> tuple[ModelSpec, str]:
         key, text = toml_file.source_of(entry, sources, place)

@@ -9,66 +9,65 @@ from datetime import UTC, datetime
 from evalkit import __version__
 from evalkit.models.roles import idle_model_flags, open_judge, open_subject, require_prices
 from evalkit.models.spec import same_model
-from evalkit.persona import assignments, cautions
-from evalkit.persona.batch import Batch, Member, open_batch
-from evalkit.persona.formats.jobs import JudgeJob, PrepJob, ReviewJob
-from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.results import SELF_JUDGED, RunRecord
-from evalkit.persona.plan import Evaluation
-from evalkit.persona.spec import PersonaSpec
-from evalkit.persona.study import caveats, votes
-from evalkit.persona.study.cells import ranked_cells
+from evalkit.models.usage import Spending
+from evalkit.persona.pipeline import flag_warnings, job_builder
+from evalkit.persona.pipeline.batch import Batch, Member, open_batch
+from evalkit.persona.pipeline.plan import Evaluation
+from evalkit.persona.records.jobs import JudgeJob, PrepJob, ReviewJob
+from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.records.results import SELF_JUDGED, RunRecord
+from evalkit.persona.settings import PersonaSettings
+from evalkit.persona.study import result_warnings, votes
+from evalkit.persona.study.cells import likenesses, ranked_cells
 from evalkit.persona.study.config import Study, naming
 from evalkit.persona.study.folder import StudyFolder
-from evalkit.persona.study.likeness import likenesses
 from evalkit.persona.study.results import StudyRecord
-from evalkit.persona.study.samples import Pairing, Samples
-from evalkit.persona.study.spec import StudySpec
-from evalkit.runs.usage import Spent
-from evalkit.spec import Spec
+from evalkit.persona.study.samples import CellKey, Samples
+from evalkit.persona.study.settings import StudySettings
+from evalkit.settings import RunSettings
 
-Cells = list[tuple[Pairing, Member]]
+Cells = list[tuple[CellKey, Member]]
 
 
 @dataclass(frozen=True)
-class Plan:
+class StudyPlan:
     study: Study
     folder: StudyFolder
     prep: PrepJob
     judge: JudgeJob
-    reviewers: dict[str, tuple[PersonaSpec, ReviewJob]]
+    reviewers: dict[str, tuple[PersonaSettings, ReviewJob]]
     warnings: tuple[str, ...]
 
     @classmethod
-    def of(cls, study: Study, spec: StudySpec, warnings: Sequence[str] = ()) -> "Plan":
+    def of(cls, study: Study, spec: StudySettings, warnings: Sequence[str] = ()) -> "StudyPlan":
         """Wrong usage shows here, before anything is written."""
         folder = StudyFolder(spec.outdir.absolute())
         given = {
             name: getattr(spec, name)
-            for name in (*(one.name for one in fields(Spec)), "refresh", "check_judge")
+            for name in (*(one.name for one in fields(RunSettings)), "refresh", "check_judge")
         }
         given["mount"] = mounts = tuple(path.absolute() for path in spec.mount)
-        shared = PersonaSpec(**given, **study.flags, outdir=folder.root)
+        shared = PersonaSettings(**given, **study.flags, outdir=folder.root)
         panel = {
-            name: assignments.judge_choice(replace(shared, **one.flags)) for name, one in study.judges.items()
+            name: job_builder.judge_choice(replace(shared, **one.flags)) for name, one in study.judges.items()
         }
         shared = replace(shared, **next(iter(study.judges.values())).flags)
-        judge = assignments.judge_job(shared).model_copy(update={"panel": panel if len(panel) > 1 else {}})
+        judge = job_builder.judge_job(shared).model_copy(update={"panel": panel if len(panel) > 1 else {}})
         specs = {
             name: replace(replace(shared, **one.flags), mount=(*mounts, *one.flags.get("mount", ())))
             for name, one in study.models.items()
         }
-        reviewers = {name: (own, assignments.review_job(own)) for name, own in specs.items()}
+        reviewers = {name: (own, job_builder.review_job(own)) for name, own in specs.items()}
         subjects, judges = [job.model for _, job in reviewers.values()], [one.model for one in panel.values()]
         called = [*((one, open_subject) for one in subjects), *((one, open_judge) for one in judges)]
         require_prices(called, judge.judge.settings)
         found = (
             *warnings,
             *idle_model_flags(spec, subjects, judges),
-            *caveats.of_the_file(study),
-            *(text for own, job in reviewers.values() for text in cautions.risks(own, job.model)),
+            *result_warnings.of_the_file(study),
+            *(text for own, job in reviewers.values() for text in flag_warnings.risks(own, job.model)),
         )
-        prep = assignments.prep_job(replace(shared, tree=any(job.tree for _, job in reviewers.values())))
+        prep = job_builder.prep_job(replace(shared, tree=any(job.tree for _, job in reviewers.values())))
         return cls(study, folder, prep, judge, reviewers, tuple(dict.fromkeys(found)))
 
     @contextmanager
@@ -85,14 +84,14 @@ class Plan:
                         batch.hand_over(None, None, system.text)
             batch.prep.stop()
             pairings = [
-                Pairing(persona, model) for model in study.models for persona in (None, *study.personas)
+                CellKey(persona, model) for model in study.models for persona in (None, *study.personas)
             ]
             yield (
                 batch,
                 [(one, self._member(batch, one, n + 1)) for one in pairings for n in range(study.repeats)],
             )
 
-    def _member(self, batch: Batch, pairing: Pairing, repeat: int) -> Member:
+    def _member(self, batch: Batch, pairing: CellKey, repeat: int) -> Member:
         (spec, review), persona = self.reviewers[pairing.model], pairing.persona
         path, outdir = self.study.personas[persona][0] if persona else None, self.folder.cell(pairing, repeat)
         settings = review.settings.model_copy(update={"repeat": repeat if repeat > 1 else None})
@@ -108,7 +107,7 @@ class Plan:
 
 
 def run_study(
-    plan: Plan, fresh: str | None, finish: Callable[[PersonaFolder, RunRecord], None]
+    plan: StudyPlan, fresh: str | None, finish: Callable[[PersonaFolder, RunRecord], None]
 ) -> StudyRecord:
     """`finish` completes a run's folder."""
     with plan.prepared(fresh) as (batch, cells):
@@ -128,7 +127,7 @@ def run_study(
     return _record(plan, batch, samples)
 
 
-def _record(plan: Plan, batch: Batch, samples: Samples) -> StudyRecord:
+def _record(plan: StudyPlan, batch: Batch, samples: Samples) -> StudyRecord:
     study, cells, ballots = plan.study, ranked_cells(samples), votes.ballots_of(samples)
     judges, rivals = votes.voters(study, ballots), [cell for cell in cells[1:] if cell.tied_with_best]
     agreement, kappa = votes.agreement(judges)
@@ -159,10 +158,10 @@ def _record(plan: Plan, batch: Batch, samples: Samples) -> StudyRecord:
         votes=len(ballots),
         agreement=agreement,
         kappa=kappa,
-        **dict(Spent.total(batch.spent)),
+        **dict(Spending.total(batch.spent)),
         warnings=(),
         notes=(),
     )
-    warnings = (*caveats.warnings(record), *batch.prepared.warnings, *plan.warnings)
-    notes = (*caveats.notes(record, study, plan.judge), *batch.prepared.notes)
+    warnings = (*result_warnings.warnings(record), *batch.prepared.warnings, *plan.warnings)
+    notes = (*result_warnings.notes(record, study, plan.judge), *batch.prepared.notes)
     return record.model_copy(update={"warnings": warnings, "notes": notes})

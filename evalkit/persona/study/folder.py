@@ -1,12 +1,14 @@
-"""Where each file of a study lies."""
+"""Where each file of a study lies, and how the bundled example is laid out there."""
 
 import re
 from pathlib import Path
 
-from evalkit.persona.formats.layout import BatchFolder
-from evalkit.persona.study.samples import Pairing
-from evalkit.runs.folder import holds_something, not_ours
+from evalkit.persona import example
+from evalkit.persona.records.layout import BatchFolder
+from evalkit.persona.study.samples import CellKey
 from evalkit.store.digests import digest
+from evalkit.store.files import read_text, write_text
+from evalkit.store.run_folder import holds_something, not_ours
 
 
 class StudyFolder(BatchFolder):
@@ -16,7 +18,7 @@ class StudyFolder(BatchFolder):
     def tables(self) -> tuple[Path, Path]:
         return self.root / "cells.csv", self.root / "cells.md"
 
-    def cell(self, pairing: Pairing, repeat: int) -> Path:
+    def cell(self, pairing: CellKey, repeat: int) -> Path:
         name = "+".join(map(_slug, filter(None, (pairing.model, pairing.persona))))
         return self.runs / (name if repeat == 1 else f"{name}.{repeat}")
 
@@ -39,3 +41,15 @@ def _slug(name: str) -> str:
     """Two names never share one, even on a disk that ignores case."""
     plain = re.sub("[^a-z0-9_-]+", "-", name.lower())[:60]
     return plain if plain == name else f"{plain}~{digest(name)[:6]}"
+
+
+def unpack_example(folder: Path) -> Path:
+    """Return its STUDY.toml. A file that is already there may have been edited, so it stays."""
+    sources = example.DATASET, example.persona("careful"), example.persona("tidy"), example.SCRIPT
+    for name, source in {
+        "STUDY.toml": Path(__file__).with_name("example.toml"),
+        **{one.name: one for one in sources},
+    }.items():
+        if not (folder / name).exists():
+            write_text(folder / name, read_text(source))
+    return folder / "STUDY.toml"

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from evalkit.models.model import Isolation
-from evalkit.persona.spec import Task
-from evalkit.runs.usage import Calls
+from evalkit.models.usage import CallCounts
+from evalkit.persona.settings import TaskName
 from evalkit.stats.proportions import Interval
 from evalkit.store.records import Record, Version1
 
@@ -78,7 +78,7 @@ class StudyRecord(Record):
     evalkit: str
     dataset: str
     repo: str
-    task: Task
+    task: TaskName
     repeats: int
     prs: int
     substantive: int
@@ -91,7 +91,7 @@ class StudyRecord(Record):
     votes: int  # pairs of a comment and a review that they all voted on
     agreement: float | None  # of two judges, on average
     kappa: float | None  # Fleiss's
-    calls: Calls
+    calls: CallCounts
     cost: float | None  # of all calls, each once
     warnings: tuple[str, ...]
     notes: tuple[str, ...]

@@ -4,17 +4,17 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from evalkit.persona.batch import Finished
-from evalkit.persona.formats.jobs import Reviewed
-from evalkit.persona.formats.results import Summary
+from evalkit.persona.pipeline.batch import Finished
+from evalkit.persona.records.jobs import Reviewed
+from evalkit.persona.records.results import Summary
 
 
-class Pairing(NamedTuple):
+class CellKey(NamedTuple):
     persona: str | None
     model: str
 
 
-class Asked(NamedTuple):
+class AskedComment(NamedTuple):
     pull: Hashable
     reviewer: str | None
 
@@ -35,15 +35,15 @@ class Sample:
 class Samples:
     """Every run has the same comments, in one order."""
 
-    cells: dict[Pairing, list[Sample]]
-    stopped: dict[Pairing, str] = field(default_factory=dict)
-    comments: dict[int, Asked] = field(default_factory=dict)  # those that are substantive in every run
+    cells: dict[CellKey, list[Sample]]
+    stopped: dict[CellKey, str] = field(default_factory=dict)
+    comments: dict[int, AskedComment] = field(default_factory=dict)  # those that are substantive in every run
 
-    def add(self, cell: Pairing, folder: str, finished: Finished) -> None:
+    def add(self, cell: CellKey, folder: str, finished: Finished) -> None:
         record = finished.record
         scores = {at: score for at, score in enumerate(record.scores) if score.substantive}
         if not any(self.cells.values()):
-            self.comments = {at: Asked((one.repo, one.pr), one.reviewer) for at, one in scores.items()}
+            self.comments = {at: AskedComment((one.repo, one.pr), one.reviewer) for at, one in scores.items()}
         self.comments = {at: asked for at, asked in self.comments.items() if at in scores}
         sample = Sample(
             record.id,
@@ -59,10 +59,10 @@ class Samples:
     def pulls(self) -> list[Hashable]:
         return [asked.pull for asked in self.comments.values()]
 
-    def is_whole(self, cell: Pairing) -> bool:
+    def is_whole(self, cell: CellKey) -> bool:
         return cell not in self.stopped and not any(one.summary.failed_calls for one in self.cells[cell])
 
-    def shares(self, cells: Iterable[Pairing], *, lucky: bool = False) -> list[float]:
+    def shares(self, cells: Iterable[CellKey], *, lucky: bool = False) -> list[float]:
         """For each comment, the share of their runs that matched it. If `lucky`, the unscored did too."""
         samples: Sequence[Sample] = [one for cell in cells for one in self.cells[cell]]
         hits = (True, None) if lucky else (True,)

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 from evalkit.bench.ratings.differences import Difference
 from evalkit.report.render.figures import NO_FIGURE, signed
-from evalkit.report.render.sentences import say
-from evalkit.report.render.tables import print_table
+from evalkit.report.render.terminal import print_table, say
 from evalkit.terminal import console
 
 

@@ -1,14 +1,16 @@
-"""The verdicts behind the ratings, with whatever was kept of their questions, answers and reasons."""
+"""The verdicts behind the ratings, with their questions, answers and reasons, and those that fit the page."""
 
+import random
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Literal
 
 from evalkit.bench.ratings.verdicts import A_WON, B_WON, TIE, VerdictTable
-from evalkit.bench.run.evidence import AskedLine, ReasonLine
 from evalkit.bench.run.folder import BenchFolder
-from evalkit.bench.run.results import BenchRun
+from evalkit.bench.run.results import AskedLine, BenchRun, ReasonLine
 from evalkit.bench.run.saved import SavedAnswer
 from evalkit.errors import EvalkitError
 from evalkit.store.records import iter_jsonl
@@ -18,7 +20,7 @@ _WINNERS: dict[int, Literal["A", "B", "tie"]] = {A_WON: "A", B_WON: "B", TIE: "t
 
 
 @dataclass(frozen=True)
-class Evidence:
+class VerdictEvidence:
     kept: Literal["whole", "examples", "verdicts"]
     total: int  # verdicts, also those that are not here
     verdicts: Sequence[ReasonLine]
@@ -31,7 +33,7 @@ class Evidence:
         return [self.answers[model, verdict.question] for model in models]
 
 
-def evidence_of_run(folder: BenchFolder, run: BenchRun) -> Evidence:
+def evidence_of_run(folder: BenchFolder, run: BenchRun) -> VerdictEvidence:
     """From the folder's files. Where one is missing, damaged or another run's, from the record's examples."""
     with suppress(EvalkitError):
         verdicts = list(iter_jsonl(folder.reasons, ReasonLine, own=True))
@@ -49,11 +51,11 @@ def evidence_of_run(folder: BenchFolder, run: BenchRun) -> Evidence:
             )
             for one in verdicts
         ):
-            return Evidence("whole", len(verdicts), verdicts, questions, answers)
+            return VerdictEvidence("whole", len(verdicts), verdicts, questions, answers)
     return _examples(run)
 
 
-def evidence_of_table(table: VerdictTable) -> Evidence:
+def evidence_of_table(table: VerdictTable) -> VerdictEvidence:
     count = min(len(table), _MOST_ROWS)
     verdicts = [
         ReasonLine(
@@ -67,10 +69,10 @@ def evidence_of_table(table: VerdictTable) -> Evidence:
         )
         for row in (step * len(table) // count for step in range(count))
     ]
-    return Evidence("verdicts", len(table), verdicts, {one.question: one.question for one in verdicts})
+    return VerdictEvidence("verdicts", len(table), verdicts, {one.question: one.question for one in verdicts})
 
 
-def _examples(run: BenchRun) -> Evidence:
+def _examples(run: BenchRun) -> VerdictEvidence:
     verdicts: list[ReasonLine] = []
     questions: dict[str, str] = {}
     answers: dict[tuple[str | None, str], str] = {}
@@ -82,4 +84,35 @@ def _examples(run: BenchRun) -> Evidence:
             shared = one.model_dump(include={"model_a", "model_b", "winner", "judge", "reason"})
             verdicts.append(ReasonLine(trait=trait, question=key, **shared))
     total = max(len(verdicts), sum(judge.verdicts for judge in run.diagnostics.values()))
-    return Evidence("examples", total, verdicts, questions, answers)
+    return VerdictEvidence("examples", total, verdicts, questions, answers)
+
+
+EMBEDDED_CHARS = 1_500_000
+_MARKUP_CHARS = 500  # around each verdict
+
+
+def excerpt(evidence: VerdictEvidence) -> list[ReasonLine]:
+    """Traits take turns, and no text is cut: a verdict that does not fit is left out."""
+    by_trait = defaultdict(list)
+    for verdict in evidence.verdicts:
+        by_trait[verdict.trait].append(verdict)
+    chosen, left = [], EMBEDDED_CHARS
+    for turn in zip_longest(*map(_new_models_first, by_trait.values())):
+        for verdict in filter(None, turn):
+            texts = (evidence.questions[verdict.question], verdict.reason, *evidence.pair(verdict))
+            if (size := _MARKUP_CHARS + sum(map(len, texts))) <= left:
+                chosen.append(verdict)
+                left -= size
+    return chosen
+
+
+def _new_models_first(verdicts: Sequence[ReasonLine]) -> list[ReasonLine]:
+    """Otherwise by chance, so that the excerpt favours no question and no outcome."""
+    seen: set[str] = set()
+
+    def models_added(verdict: ReasonLine) -> int:
+        before = len(seen)
+        seen.update((verdict.model_a, verdict.model_b))
+        return len(seen) - before
+
+    return sorted(random.Random(0).sample(verdicts, len(verdicts)), key=lambda one: -models_added(one))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalkit.bench.features.counts import FEATURES
 from evalkit.report.render.figures import feature_mean
-from evalkit.report.render.tables import print_columns
+from evalkit.report.render.terminal import print_columns
 from evalkit.store.spreadsheet import write_csv
 from evalkit.terminal import console
 

@@ -9,7 +9,7 @@ from evalkit.bench.features.counts import FEATURES
 from evalkit.bench.ratings.elo import ANCHOR_ELO
 from evalkit.bench.ratings.indices import INDICES, IndexScore, Rating
 from evalkit.report.bench import view
-from evalkit.report.bench.board import Board
+from evalkit.report.bench.page_data import PageData
 from evalkit.report.render import charts, figures
 
 
@@ -22,7 +22,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Measure:
+class LeaderboardColumn:
     """An index, a trait or a feature: a column of the leaderboard, or a row of a profile."""
 
     name: str
@@ -33,24 +33,24 @@ class Measure:
     controlled: bool = False
 
 
-def columns(board: Board) -> list[Measure]:
+def columns(board: PageData) -> list[LeaderboardColumn]:
     """The indices, and then each trait that none of them covers."""
     covered = {trait for index in board.ratings.indices for trait in INDICES.get(index, ())}
     return [*_indices(board), *(one for one in _traits(board) if one.trait not in covered)]
 
 
-def ranked(board: Board, by: Measure) -> list[str]:
+def ranked(board: PageData, by: LeaderboardColumn) -> list[str]:
     rated = sorted(by.figures, key=lambda model: -by.figures[model].value)
     return [*rated, *(model for model in board.models if model not in by.figures)]
 
 
-def profile(board: Board) -> dict[str, list[Measure]]:
+def profile(board: PageData) -> dict[str, list[LeaderboardColumn]]:
     """The measures of a group share the axis that heads it."""
     groups = {"Indices": _indices(board), "Traits": _traits(board), "Text features": list(_features(board))}
     return {name: measures for name, measures in groups.items() if measures}
 
 
-def marks(measure: Measure, models: Sequence[str]) -> str:
+def marks(measure: LeaderboardColumn, models: Sequence[str]) -> str:
     """For bench.js, by model: the figure, its interval, and the places of the dot and the interval's ends."""
 
     def mark(found: Figure) -> list[str]:
@@ -61,19 +61,21 @@ def marks(measure: Measure, models: Sequence[str]) -> str:
     return json.dumps(cells, separators=(",", ":"))
 
 
-def _indices(board: Board) -> list[Measure]:
+def _indices(board: PageData) -> list[LeaderboardColumn]:
     def figure(model: str, found: IndexScore) -> Figure:
         if model == board.ratings.anchor and found.low == found.high:  # stored so, but not certain
             found = IndexScore(score=found.score, low=None, high=None)
         return Figure(found.score, view.whole(found.score), view.span(found), view.bounds(found))
 
     return [
-        Measure(view.label(index), "percentile", view.RANKS, {m: figure(m, one) for m, one in scores.items()})
+        LeaderboardColumn(
+            view.label(index), "percentile", view.RANKS, {m: figure(m, one) for m, one in scores.items()}
+        )
         for index, scores in board.ratings.indices.items()
     ]
 
 
-def _traits(board: Board) -> list[Measure]:
+def _traits(board: PageData) -> list[LeaderboardColumn]:
     def figure(model: str, rating: Rating) -> Figure:
         span = "anchor" if model == board.ratings.anchor else view.span(rating)
         return Figure(rating.elo, view.whole(rating.elo), span, view.bounds(rating))
@@ -86,7 +88,7 @@ def _traits(board: Board) -> list[Measure]:
     ]
     axis = _tight_axis([rating for *_, ranking in rankings for rating in ranking.values()])
     return [
-        Measure(
+        LeaderboardColumn(
             view.label(trait),
             "Elo, style-controlled" if controlled else "Elo",
             axis,
@@ -105,11 +107,11 @@ def _tight_axis(ratings: Sequence[Rating]) -> charts.Axis:
     return charts.Axis((100 * floor(low / 100), ANCHOR_ELO, 100 * ceil(high / 100)), view.whole, ANCHOR_ELO)
 
 
-def _features(board: Board) -> Iterator[Measure]:
+def _features(board: PageData) -> Iterator[LeaderboardColumn]:
     for feature in FEATURES:
         if means := {model: found[feature] for model, found in board.features.items() if feature in found}:
             axis = charts.Axis((0, max(means.values()) or 1), lambda tick: "highest" if tick else "0")
             written = {
                 model: Figure(mean, figures.feature_mean(feature, mean)) for model, mean in means.items()
             }
-            yield Measure(view.label(feature), "mean", axis, written)
+            yield LeaderboardColumn(view.label(feature), "mean", axis, written)

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 
 from evalkit.bench.ratings.indices import IndexScore, Rating
 from evalkit.bench.run.results import BenchRun
-from evalkit.bench.spec import BenchSpec
+from evalkit.bench.settings import BenchSettings
 from evalkit.report.bench import view as bench_view
 from evalkit.report.render import figures
-from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.report.render.markdown import code, document, table, warnings
-from evalkit.report.render.settings import chosen_flags
+from evalkit.report.render.settings import PROMISES, chosen_flags
 
 
 def bench_markdown(run: BenchRun) -> str:
@@ -21,7 +20,7 @@ def bench_markdown(run: BenchRun) -> str:
         f"Scheduled comparisons: {run.comparisons:,}. Failed answers: {run.failed_answers:,}. "
         f"Failed verdicts: {run.failed_verdicts:,}. Anchor: {code(run.anchor)}.",
         f"Settings: {code(chosen, 1000)}."
-        if (chosen := chosen_flags(run.settings, BenchSpec, ["sandbox"]))
+        if (chosen := chosen_flags(run.settings, BenchSettings, ["sandbox"]))
         else "",
         *(f"**Isolation: {label}.** {' '.join(PROMISES[label])}" for label in labels),
         _indices(run),

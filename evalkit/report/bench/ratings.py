@@ -5,11 +5,11 @@ from pathlib import Path
 
 from rich.console import Console
 
-from evalkit.bench.ratings.controlled import StyleControl
 from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
 from evalkit.bench.ratings.elo import ANCHOR_ELO, Ratings
 from evalkit.bench.ratings.indices import Rating
-from evalkit.report.render.tables import one_line, print_columns
+from evalkit.bench.ratings.style_results import StyleControl
+from evalkit.report.render.terminal import one_line, print_columns
 from evalkit.store.spreadsheet import write_csv
 from evalkit.terminal import console
 

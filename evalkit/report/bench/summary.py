@@ -7,9 +7,9 @@ from rich.console import Console
 
 from evalkit.bench.ratings.elo import ANCHOR_ELO
 from evalkit.bench.ratings.indices import Rating
-from evalkit.bench.run.estimate import Estimate
+from evalkit.bench.run.estimate import BenchEstimate
 from evalkit.bench.run.results import BenchRun, PersonaShifts, Shift, SubjectRun
-from evalkit.bench.spec import BenchSpec
+from evalkit.bench.settings import BenchSettings
 from evalkit.errors import retry
 from evalkit.report.bench.ratings import (
     print_controlled,
@@ -19,11 +19,9 @@ from evalkit.report.bench.ratings import (
     style_json,
 )
 from evalkit.report.render.figures import NO_FIGURE, counted, signed
-from evalkit.report.render.isolation_labels import PROMISES
-from evalkit.report.render.sentences import command, print_lead, retrying, say
-from evalkit.report.render.settings import chosen_flags, estimated, price, spending
-from evalkit.report.render.tables import one_line, print_columns
-from evalkit.runs.folder import RunFolder
+from evalkit.report.render.settings import PROMISES, chosen_flags, estimated, price, spending
+from evalkit.report.render.terminal import command, one_line, print_columns, print_lead, retrying, say
+from evalkit.store.run_folder import RunFolder
 from evalkit.terminal import console
 
 _BASELINES = (
@@ -70,7 +68,7 @@ def print_run(run: BenchRun, folder: Path, *, fresh: bool = False) -> None:
         f"Judged {judged:,} of {counted(run.comparisons, 'pair')}, "
         f"on {counted(run.questions, 'question')} {source}."
     )
-    if chosen := chosen_flags(run.settings, BenchSpec, ["sandbox", "options"]):
+    if chosen := chosen_flags(run.settings, BenchSettings, ["sandbox", "options"]):
         say(out, f"Settings: {chosen}")
     if run.calls:
         say(out, f"Calls: {spending(run.calls, run.cost)}")
@@ -121,7 +119,7 @@ def failures(run: BenchRun, *, fresh: bool = False) -> str | None:
     return "\n".join([*_failures(run), retry(fresh)]) if run.failed_answers or run.failed_verdicts else None
 
 
-def print_estimate(estimate: Estimate) -> None:
+def print_estimate(estimate: BenchEstimate) -> None:
     out = console()
     for title, corner, costs in (
         ("Answers", "model", estimate.models),

@@ -8,7 +8,7 @@ from evalkit.bench.features.counts import CATEGORIES
 from evalkit.bench.ratings.elo import ANCHOR_ELO
 from evalkit.bench.ratings.indices import INDICES, INVERTED, IndexScore, Rating
 from evalkit.bench.run.results import BenchRun, Shift
-from evalkit.report.bench.board import Board
+from evalkit.report.bench.page_data import PageData
 from evalkit.report.render import charts, figures
 
 ELO_STEPS = (40, 100, 200, 400)  # from the anchor, where the heat map's colour deepens
@@ -27,7 +27,7 @@ MEANINGS = {
 
 
 @dataclass(frozen=True)
-class Cell:
+class MatrixCell:
     text: str = figures.NO_FIGURE
     tone: str = ""  # classes of the style sheet
     rated: bool = False  # verdicts stand behind it
@@ -37,35 +37,37 @@ class Cell:
 class Matrix:
     models: Sequence[str]
     groups: Mapping[str, Sequence[str]]  # of traits or features
-    cell: Callable[[str, str], Cell]  # by model, and trait or feature
+    cell: Callable[[str, str], MatrixCell]  # by model, and trait or feature
 
 
-def heat_map(board: Board) -> Matrix:
+def heat_map(board: PageData) -> Matrix:
     traits = board.ratings.traits
 
-    def cell(model: str, trait: str) -> Cell:
+    def cell(model: str, trait: str) -> MatrixCell:
         if (rating := traits.get(trait, {}).get(model)) is None:
-            return Cell()
+            return MatrixCell()
         lead = rating.elo - ANCHOR_ELO
         low, high = bounds(rating) or (ANCHOR_ELO, ANCHOR_ELO)
         tone = f"{'above' if lead > 0 else 'below'} depth{bisect(ELO_STEPS, abs(lead))}"
-        return Cell(whole(rating.elo), tone if low <= ANCHOR_ELO <= high else f"{tone} clear", rated=True)
+        return MatrixCell(
+            whole(rating.elo), tone if low <= ANCHOR_ELO <= high else f"{tone} clear", rated=True
+        )
 
     return Matrix(board.models, trait_groups(board), cell)
 
 
-def feature_matrix(board: Board) -> Matrix:
-    def cell(model: str, feature: str) -> Cell:
+def feature_matrix(board: PageData) -> Matrix:
+    def cell(model: str, feature: str) -> MatrixCell:
         if (mean := board.features.get(model, {}).get(feature)) is None:
-            return Cell()
+            return MatrixCell()
         means = [other[feature] for other in board.features.values() if feature in other]
         tone = "above depth1 clear" if mean == max(means) > min(means) else ""
-        return Cell(figures.feature_mean(feature, mean), tone)
+        return MatrixCell(figures.feature_mean(feature, mean), tone)
 
     return Matrix(board.models, CATEGORIES, cell)
 
 
-def trait_groups(board: Board) -> dict[str, list[str]]:
+def trait_groups(board: PageData) -> dict[str, list[str]]:
     groups = {index: [t for t in members if t in board.traits] for index, members in INDICES.items()}
     groups["other"] = [t for t in board.traits if not any(t in members for members in INDICES.values())]
     return {index: members for index, members in groups.items() if members}
@@ -119,7 +121,7 @@ def why_unrated(run: BenchRun) -> str:
     return "A provider refused the requests. --fresh asks again."
 
 
-def style_cautions(board: Board, trait: str) -> list[str]:
+def style_cautions(board: PageData, trait: str) -> list[str]:
     if board.style is None:
         return []
     kinds = (
@@ -129,11 +131,11 @@ def style_cautions(board: Board, trait: str) -> list[str]:
     return [f"{lead} {sentences[trait]}" for lead, sentences in kinds if trait in sentences]
 
 
-def title(run: BenchRun | Board) -> str:
+def title(run: BenchRun | PageData) -> str:
     return f"{figures.counted(len(run.models), 'model')} on {figures.counted(len(run.traits), 'trait')}"
 
 
-def scale(run: BenchRun | Board) -> str:
+def scale(run: BenchRun | PageData) -> str:
     ratings = run.ratings
     found = f"The anchor is {ANCHOR_ELO}, and 400 points are odds of 10 to 1."
     if not ratings.resamples:

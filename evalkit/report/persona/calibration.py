@@ -3,10 +3,9 @@
 import shlex
 from pathlib import Path
 
-from evalkit.persona.formats.calibration import Calibration
+from evalkit.persona.records.calibration import Calibration
 from evalkit.report.render import figures
-from evalkit.report.render.sentences import print_caveats, print_lead, retrying
-from evalkit.report.render.tables import print_table
+from evalkit.report.render.terminal import print_caveats, print_lead, print_table, retrying
 from evalkit.terminal import console
 
 _FEW = 20

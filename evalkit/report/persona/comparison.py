@@ -5,14 +5,13 @@ from textwrap import shorten
 
 from rich.console import Console
 
-from evalkit.persona.analysis.compare import Change, Comparison
-from evalkit.persona.analysis.history import History
-from evalkit.report.persona import differences, findings, next_steps, past
-from evalkit.report.persona.naming import names_of
+from evalkit.persona.compare.comparison import Change, Comparison
+from evalkit.persona.compare.history import History
+from evalkit.report.persona import differences, history_wording, next_steps, run_wording
+from evalkit.report.persona.differences import names_of
 from evalkit.report.persona.places import place_name
 from evalkit.report.render import charts, figures
-from evalkit.report.render.sentences import print_caveats, print_lead, say
-from evalkit.report.render.tables import print_table
+from evalkit.report.render.terminal import print_caveats, print_lead, print_table, say
 from evalkit.terminal import console
 
 _LISTED = 10
@@ -33,10 +32,10 @@ def print_comparison(comparison: Comparison, runs: tuple[str, str]) -> None:
             name,
             side.run,
             side.matched,
-            figures.recall(side.matched, side.substantive, side.unscored) + findings.doubt(side),
+            figures.recall(side.matched, side.substantive, side.unscored) + run_wording.doubt(side),
             figures.interval(side.recall_ci),
             *(
-                (findings.precision_text(side), figures.interval(side.precision_ci))
+                (run_wording.precision_text(side), figures.interval(side.precision_ci))
                 if comparison.precision
                 else ()
             ),
@@ -57,7 +56,7 @@ def _print_changes(out: Console, title: str, changes: Sequence[Change], repo: st
     say(out, f"\n{title}: {len(changes)}", "bold")
     for change in changes[:_LISTED]:
         body = " ".join(change.body.split())
-        place = f"PR {findings.pull_name(change, repo)} {place_name(change)}"
+        place = f"PR {run_wording.pull_name(change, repo)} {place_name(change)}"
         say(out, f"  {place}: {body[:70]}{'…' if len(body) > 70 else ''}")
     if len(changes) > _LISTED:
         say(out, f"  and {len(changes) - _LISTED} more: --out compare.html shows them all")
@@ -67,10 +66,12 @@ def print_history(history: History) -> None:
     out = console()
     if not history.runs:
         say(out, "The history has no such run. Each run of `evalkit persona-eval` adds one.")
-    for index, series in enumerate(past.series(history)):
+    for index, series in enumerate(history_wording.series(history)):
         use = series.use
         prs = shorten(" ".join(map(str, use.pulls or use.prs)), 60, placeholder=f" … ({len(use.prs)} in all)")
-        title = f"{findings.whose(use.reviewer)} on {use.repo}, PRs {prs}; judge {series.judge}{series.task}"
+        title = (
+            f"{run_wording.whose(use.reviewer)} on {use.repo}, PRs {prs}; judge {series.judge}{series.task}"
+        )
         say(out, "\n" * bool(index) + f"{title}\n", "bold")
         rows = [
             (
@@ -79,8 +80,8 @@ def print_history(history: History) -> None:
                 f"{measure.name} {run.persona}" if run.persona else "none",
                 run.model,
                 figures.recall(run.matched, run.substantive, run.unscored)
-                + past.precision(run)
-                + findings.doubt(run),
+                + history_wording.precision(run)
+                + run_wording.doubt(run),
                 figures.interval(run.recall_ci),
             )
             for run, measure in series.points
@@ -90,9 +91,9 @@ def print_history(history: History) -> None:
         )
         if len(series.points) > 1:
             plot = [
-                (run.run, charts.in_text(measure.value, measure.interval), past.changes(run))
+                (run.run, charts.in_text(measure.value, measure.interval), history_wording.changes(run))
                 for run, measure in series.points
             ]
             say(out)
             print_table(out, ("Run", "Recall, 0 to 100%", "Changed"), plot, left=range(3))
-        say(out, "\n" + past.reuse(use))
+        say(out, "\n" + history_wording.reuse(use))

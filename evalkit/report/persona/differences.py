@@ -1,13 +1,41 @@
-"""A comparison in words, shared by the terminal, the page and the Markdown."""
+"""A comparison of two runs in words, shared by the terminal, the page and the Markdown."""
 
 import re
 from collections.abc import Callable, Iterator
 
-from evalkit.persona.analysis.compare import Comparison, Side
-from evalkit.report.persona.findings import Measure, doubt, matches, precision_measure, recall_measure
-from evalkit.report.persona.naming import names_of
+from evalkit.persona.compare.comparison import ComparedRun, Comparison
+from evalkit.persona.pipeline.job_builder import REVIEWERS
+from evalkit.report.persona.run_wording import Measure, doubt, matches, precision_measure, recall_measure
 from evalkit.report.render import figures
 from evalkit.report.render.settings import worded
+
+_LONGEST = 60
+_OF_THE_MODEL = {*REVIEWERS, "gateway", "posted_by", "findings"}
+_FOLDERS = re.compile(r"(?:^|(?<=\s)|(?<=llama:))(?:~|\.{0,2})/(?:[^\s/]+/)*(?=[^\s/])")
+
+
+def names_of(comparison: Comparison) -> tuple[str, str]:
+    """Their personas, their models or both, and their ids where those do not tell them apart."""
+    a, b, changed = comparison.a, comparison.b, comparison.changed
+    by_persona = "persona" in changed or a.persona != b.persona
+    by_model = bool(_OF_THE_MODEL.intersection(changed)) or a.model != b.model
+    if not (by_persona or by_model):
+        return f"run {a.run}", f"run {b.run}"
+    first, second = (_name(side, by_persona=by_persona, by_model=by_model) for side in (a, b))
+    return (first, second) if first != second else (f"{first} (run {a.run})", f"{second} (run {b.run})")
+
+
+def short_name(model: str) -> str:
+    """A command or a model's file, without its folders."""
+    name = _FOLDERS.sub("", " ".join(model.split()))
+    return name if len(name) <= _LONGEST else f"{name[: _LONGEST // 2]}…{name[1 - _LONGEST // 2 :]}"
+
+
+def _name(side: ComparedRun, *, by_persona: bool, by_model: bool) -> str:
+    if not by_model:
+        return side.persona or "the model alone"
+    model = short_name(side.model or "an unknown model")
+    return f"{side.persona} on {model}" if by_persona and side.persona else model
 
 
 def changes(comparison: Comparison) -> list[tuple[str, str, str]]:
@@ -40,7 +68,7 @@ def named_warnings(comparison: Comparison) -> list[str]:
     return [re.sub("^[AB](?=: | was )", lambda key: names[key[0]], text) for text in comparison.warnings]
 
 
-def sides(comparison: Comparison) -> list[tuple[Side, Measure]]:
+def sides(comparison: Comparison) -> list[tuple[ComparedRun, Measure]]:
     return [
         (
             side,
@@ -57,7 +85,7 @@ def sides(comparison: Comparison) -> list[tuple[Side, Measure]]:
     ]
 
 
-def _named(comparison: Comparison) -> Iterator[tuple[str, Side]]:
+def _named(comparison: Comparison) -> Iterator[tuple[str, ComparedRun]]:
     return zip(names_of(comparison), (comparison.a, comparison.b), strict=True)
 
 

@@ -2,9 +2,8 @@
 
 from evalkit.persona.improve.results import Improved
 from evalkit.report.render import figures
-from evalkit.report.render.sentences import command, print_caveats, print_lead, retrying, say
 from evalkit.report.render.settings import spending
-from evalkit.report.render.tables import print_table
+from evalkit.report.render.terminal import command, print_caveats, print_lead, print_table, retrying, say
 from evalkit.terminal import console
 
 _VERDICTS = {

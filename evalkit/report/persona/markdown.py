@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from functools import partial
 
-from evalkit.persona.analysis.compare import Change, Comparison
-from evalkit.persona.analysis.history import History
-from evalkit.persona.formats.results import PullTally, RunRecord, Score
-from evalkit.report.persona import differences, findings, outcomes, past, places
-from evalkit.report.persona.naming import names_of
+from evalkit.persona.compare.comparison import Change, Comparison
+from evalkit.persona.compare.history import History
+from evalkit.persona.records.results import PullTally, RunRecord, Score
+from evalkit.report.persona import differences, history_wording, outcomes, places, run_wording
+from evalkit.report.persona.differences import names_of
 from evalkit.report.render import figures
-from evalkit.report.render.isolation_labels import PROMISES
 from evalkit.report.render.markdown import code, document, notes, prose, table, warnings
-from evalkit.report.render.settings import spending
+from evalkit.report.render.settings import PROMISES, spending
 
 _ROWS = 20  # of a table that grows with the run
 _NAME = 240  # characters; what tells two names apart may stand at their end
@@ -21,7 +20,7 @@ def run_markdown(record: RunRecord) -> str:
     summary = record.summary
     recall = figures.recall(summary.matched, summary.substantive, summary.unscored)
     whole = summary.task == "pr"
-    precision = f", precision {findings.precision_text(summary)}" if summary.findings else ""
+    precision = f", precision {run_wording.precision_text(summary)}" if summary.findings else ""
     missed = [score for score in record.scores if score.status == "missed"]
     pulls = [
         (
@@ -30,7 +29,7 @@ def run_markdown(record: RunRecord) -> str:
             pull.unscored,
             figures.recall(pull.matched, pull.substantive, pull.unscored),
             *(
-                (findings.findings_of(pull) or figures.NO_FIGURE, findings.precision_text(pull))
+                (run_wording.findings_of(pull) or figures.NO_FIGURE, run_wording.precision_text(pull))
                 if whole
                 else ()
             ),
@@ -38,26 +37,28 @@ def run_markdown(record: RunRecord) -> str:
         for pull in summary.per_pr[:_ROWS]
     ]
     return document(
-        f"## Persona eval: recall {recall}{precision}{findings.doubt(summary)}"
+        f"## Persona eval: recall {recall}{precision}{run_wording.doubt(summary)}"
         if summary.substantive
         else "## Persona eval: no recall",
-        f"{findings.headline(summary)} {findings.certainty(summary)} {findings.lift(summary)}".strip(),
-        findings.credibility(summary),
-        findings.precision_headline(summary),
-        f"Findings: {findings.volume(summary)}." if summary.findings else "",
+        " ".join(
+            (run_wording.headline(summary), run_wording.certainty(summary), run_wording.lift(summary))
+        ).strip(),
+        run_wording.credibility(summary),
+        run_wording.precision_headline(summary),
+        f"Findings: {run_wording.volume(summary)}." if summary.findings else "",
         warnings(summary.warnings),
         table(
             ("Measure", "Figure", "95% interval", "What it is"),
-            [(m.name, m.text, figures.interval(m.interval), m.about) for m in findings.measures(record)],
+            [(m.name, m.text, figures.interval(m.interval), m.about) for m in run_wording.measures(record)],
             "lrrl",
         ),
-        f"Selectivity is {chosen}." if (chosen := findings.selectivity(summary)) else "",
+        f"Selectivity is {chosen}." if (chosen := run_wording.selectivity(summary)) else "",
         f"Reviewer {code(record.reviewer)} on {code(record.repo)}, "
         f"persona {code(record.persona.name) if record.persona else 'none'}, "
         f"model {code(summary.model.full_name) if summary.model else 'unknown'}, "
         f"judge {code(summary.judge.name)}, run {code(record.id)}.",
-        *(f"{name}: {prose(text)}." for name, text in findings.extras(summary)),
-        f"Settings: {code(chosen, 1000)}." if (chosen := findings.chosen_settings(summary)) else "",
+        *(f"{name}: {prose(text)}." for name, text in run_wording.extras(summary)),
+        f"Settings: {code(chosen, 1000)}." if (chosen := run_wording.chosen_settings(summary)) else "",
         f"Calls: {prose(spending(summary.calls, summary.cost))}." if summary.calls else "",
         f"**Isolation: {summary.isolation}.** {' '.join(PROMISES[summary.isolation])}",
         notes(summary.notes),
@@ -81,7 +82,7 @@ def comparison_markdown(comparison: Comparison) -> str:
             code(side.persona) if side.persona else "none",
             code(side.model),
             code(side.isolation),
-            measure.text + findings.doubt(side),
+            measure.text + run_wording.doubt(side),
             figures.interval(measure.interval),
         )
         for side, measure in differences.sides(comparison)
@@ -111,7 +112,7 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 def history_markdown(history: History) -> str:
     blocks = [] if history.runs else ["No runs yet. Make one: `evalkit persona-eval --example`"]
-    for series in past.series(history):
+    for series in history_wording.series(history):
         use = series.use
         rows = [
             (
@@ -120,16 +121,16 @@ def history_markdown(history: History) -> str:
                 f"{code(run.persona)} {code((run.persona_sha256 or '')[:8])}" if run.persona else "none",
                 code(run.model),
                 code(run.isolation),
-                measure.text + past.precision(run) + findings.doubt(run),
+                measure.text + history_wording.precision(run) + run_wording.doubt(run),
                 figures.interval(measure.interval),
-                code(past.changes(run)),
+                code(history_wording.changes(run)),
             )
             for run, measure in series.points[-_ROWS:]
         ]
         blocks += [
             f"### {code(use.reviewer)} on {code(use.repo)}",
             f"{figures.counted(len(use.prs), 'PR')}, judged by {code(series.judge)}{series.task}. "
-            f"{past.reuse(use)}",
+            f"{history_wording.reuse(use)}",
             table(
                 ("Run", "Date", "Persona", "Model", "Isolation", "Recall", "95% interval", "Changed"),
                 rows,
@@ -146,7 +147,7 @@ def _kinds(scores: Sequence[Score]) -> str:
 
 
 def _pull(item: Score | PullTally | Change, repo: str) -> str:
-    name = findings.pull_name(item, repo)
+    name = run_wording.pull_name(item, repo)
     return name if name.isdecimal() else code(name)
 
 

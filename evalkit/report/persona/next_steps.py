@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from evalkit.persona.analysis.compare import Comparison
+from evalkit.persona.compare.comparison import Comparison
 from evalkit.persona.example import BASELINE_NOTE
-from evalkit.persona.formats.results import OVERLAP_JUDGED, Summary
-from evalkit.report.persona.findings import prs_counted
-from evalkit.report.persona.naming import names_of
+from evalkit.persona.records.results import OVERLAP_JUDGED, Summary
+from evalkit.report.persona.differences import names_of
+from evalkit.report.persona.run_wording import prs_counted
 from evalkit.report.render.figures import counted
-from evalkit.report.render.sentences import command, retrying
+from evalkit.report.render.terminal import command, retrying
 
 _FEW_PRS = 10
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalkit.persona.formats.results import Score, Status
-from evalkit.report.persona.findings import Measure, recall_measure
+from evalkit.persona.records.results import Score, Status
+from evalkit.report.persona.run_wording import Measure, recall_measure
 
 # The order of the page: first what a persona can still win.
 STATUSES: tuple[Status, ...] = ("missed", "unscored", "matched", "uncatchable", "not substantive")
@@ -26,7 +26,7 @@ _MEANINGS = {
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CommentOutcome:
     key: str
     name: str
     advice: str
@@ -41,12 +41,12 @@ def outcome_of(score: Score) -> str:
     return "elsewhere" if score.judged else "silent"
 
 
-def outcomes(scores: Sequence[Score]) -> list[Outcome]:
+def outcomes(scores: Sequence[Score]) -> list[CommentOutcome]:
     counts = Counter(outcome_of(score) for score in scores if score.status != "not substantive")
     found, start = [], 0.0
     for key, (name, advice) in _MEANINGS.items():
         if count := counts[key]:
-            found.append(Outcome(key, name, advice, count, start, count / counts.total()))
+            found.append(CommentOutcome(key, name, advice, count, start, count / counts.total()))
             start += found[-1].share
     return found
 

@@ -1,8 +1,8 @@
 """A comment's or a decoy's name: its file and line."""
 
-from evalkit.persona.analysis.compare import Change
-from evalkit.persona.formats.diffs import hunk_header
-from evalkit.persona.formats.results import DecoyReview, Score
+from evalkit.persona.compare.comparison import Change
+from evalkit.persona.records.diffs import hunk_header
+from evalkit.persona.records.results import DecoyReview, Score
 
 
 def place_name(item: Score | Change | DecoyReview) -> str:

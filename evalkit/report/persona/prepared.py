@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from evalkit.persona.formats.jobs import Prepared
-from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.spec import Task
-from evalkit.report.render.sentences import say
-from evalkit.report.render.tables import print_table
+from evalkit.persona.records.jobs import Prepared
+from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.settings import TaskName
+from evalkit.report.render.terminal import print_table, say
 from evalkit.terminal import console
 
 
-def print_prepared(prepared: Prepared, outdir: Path, task: Task) -> None:
+def print_prepared(prepared: Prepared, outdir: Path, task: TaskName) -> None:
     headings = ("PR", "Comments", "Replies left out", "Decoys", "Without context", "Files")
     fetched = "written" if prepared.dataset_sha256 else "fetched"
     rows = [

@@ -6,25 +6,23 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from evalkit.persona.formats.jobs import Reviewed
-from evalkit.persona.formats.results import PullTally, RunRecord, Summary
-from evalkit.persona.formats.targets import repos_named
-from evalkit.persona.spec import Task
-from evalkit.report.persona import findings, next_steps
-from evalkit.report.persona.naming import short_name
+from evalkit.models.usage import Usage
+from evalkit.persona.records.jobs import Reviewed
+from evalkit.persona.records.results import PullTally, RunRecord, Summary
+from evalkit.persona.records.targets import repos_named
+from evalkit.persona.settings import TaskName
+from evalkit.report.persona import next_steps, run_wording
+from evalkit.report.persona.differences import short_name
 from evalkit.report.render import figures
-from evalkit.report.render.isolation_labels import PROMISES
-from evalkit.report.render.sentences import print_caveats, print_lead, say
-from evalkit.report.render.settings import estimated, price, spending, tokens
-from evalkit.report.render.tables import print_table
-from evalkit.runs.folder import RunFolder
-from evalkit.runs.receipt import receipt_of
-from evalkit.runs.usage import Usage
+from evalkit.report.render.settings import PROMISES, estimated, price, spending, tokens
+from evalkit.report.render.terminal import print_caveats, print_lead, print_table, say
 from evalkit.stats.proportions import Interval
+from evalkit.store.receipt import receipt_of
+from evalkit.store.run_folder import RunFolder
 from evalkit.terminal import console
 
 if TYPE_CHECKING:
-    from evalkit.persona.estimate import Estimate
+    from evalkit.persona.pipeline.estimate import Estimate
 
 _ROWS = 50
 
@@ -35,7 +33,7 @@ def print_run(record: RunRecord, folder: Path, *, fresh: bool = False) -> None:
     if summary.model and summary.is_posted:
         persona = f"{summary.model.name} (not isolated)"
     print_lead(out, _verdict(summary), _figures(summary), next_steps.after_run(summary, folder, fresh=fresh))
-    say(out, f"{findings.whose(record.reviewer)} on {record.repo}, {persona}", "bold")
+    say(out, f"{run_wording.whose(record.reviewer)} on {record.repo}, {persona}", "bold")
     _print_rest(out, summary)
     say(out, f"\nRun {record.id}. Report: {RunFolder(folder).report}")
 
@@ -67,12 +65,12 @@ def _figures(summary: Summary) -> Iterator[str]:
         least = "at least " if summary.unscored else ""
         yield (
             f"Recall {_recall(summary)}{_spread(summary.recall_ci)}: the reviewer raised {least}"
-            f"{summary.matched:,} of {comments} in {figures.counted(findings.prs_counted(summary), 'PR')}."
+            f"{summary.matched:,} of {comments} in {figures.counted(run_wording.prs_counted(summary), 'PR')}."
         )
     elif summary.substantive:
         yield f"Recall is not scored, on any of {comments}."
-    figure = f"Precision {findings.precision_text(summary)}{_spread(summary.precision_ci)}: "
-    yield figure * bool(summary.findings) + findings.precision_headline(summary)
+    figure = f"Precision {run_wording.precision_text(summary)}{_spread(summary.precision_ci)}: "
+    yield figure * bool(summary.findings) + run_wording.precision_headline(summary)
 
 
 def _spread(interval: Interval | None) -> str:
@@ -90,7 +88,7 @@ def _print_rest(out: Console, summary: Summary) -> None:
 def _print_pulls(out: Console, summary: Summary) -> None:
     repo = repos_named(pull.repo or "" for pull in summary.per_pr)
     tallies: list[tuple[str, PullTally | Summary]] = [
-        (findings.pull_name(pull, repo) or figures.NO_FIGURE, pull) for pull in summary.per_pr[:_ROWS]
+        (run_wording.pull_name(pull, repo) or figures.NO_FIGURE, pull) for pull in summary.per_pr[:_ROWS]
     ]
     if len(tallies) != 1:
         tallies.append(("All", summary))
@@ -121,8 +119,8 @@ def _recall(tally: Summary | PullTally) -> str:
 
 
 def _precision(tally: Summary | PullTally) -> tuple[object, str]:
-    count = findings.findings_of(tally)
-    return figures.NO_FIGURE if count is None else count, findings.precision_text(tally)
+    count = run_wording.findings_of(tally)
+    return figures.NO_FIGURE if count is None else count, run_wording.precision_text(tally)
 
 
 def _details(summary: Summary) -> Iterator[tuple[str, str]]:
@@ -130,7 +128,7 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.f1 is not None:
         yield "F1", figures.percent(summary.f1) + _spread(summary.f1_ci)
     if summary.findings:
-        yield "Findings", findings.volume(summary)
+        yield "Findings", run_wording.volume(summary)
     if summary.unscored < summary.substantive:
         least = "at least " if summary.unscored else ""
         caught, beyond = summary.catchable, summary.uncatchable
@@ -152,9 +150,9 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
         decoys = figures.counted(controls.decoys, "decoy")
         yield "False alarms", f"{figures.percent(controls.false_alarm_rate)} of {decoys} (uncommented hunks)"
     if controls.selectivity is not None:
-        yield "Selectivity", findings.selectivity(summary)
+        yield "Selectivity", run_wording.selectivity(summary)
     if controls.floor_recall is not None:
-        yield "Floor", f"{figures.percent(controls.floor_recall)} {findings.floor(controls)}"
+        yield "Floor", f"{figures.percent(controls.floor_recall)} {run_wording.floor(controls)}"
     if controls.chance_recall is not None:
         pairs = figures.counted(controls.chance_pairs, "pair")
         yield (
@@ -162,7 +160,7 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
             f"{figures.percent(controls.chance_recall)} against unrelated reviews ({pairs})",
         )
     if controls.no_persona_recall is not None:
-        yield "No persona", f"{figures.percent(controls.no_persona_recall)}. {findings.lift(summary)}"
+        yield "No persona", f"{figures.percent(controls.no_persona_recall)}. {run_wording.lift(summary)}"
     if shape.clean_share is not None and summary.task == "hunk":
         length = (
             f"; those that raise something average {shape.mean_characters:,.0f} characters"
@@ -178,10 +176,10 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.model:
         name = short_name(summary.model.name) if next_steps.is_example(summary) else summary.model.name
         yield "Reviewer", name + ("" if summary.gateway else _tokens(summary.model_usage))
-    yield from findings.extras(summary)
+    yield from run_wording.extras(summary)
     check = f", {judge.check.right} of {judge.check.pairs} known pairs right" if judge.check else ""
     yield "Judge", judge.name + check + _tokens(judge.usage)
-    if chosen := findings.chosen_settings(summary):
+    if chosen := run_wording.chosen_settings(summary):
         yield "Settings", chosen
     if summary.calls:
         yield "Calls", spending(summary.calls, summary.cost)
@@ -193,7 +191,7 @@ def _tokens(usage: Usage) -> str:
     return f" ({tokens(usage)})" if usage.tokens_in else ""
 
 
-def print_reviewed(reviewed: Reviewed, reviews: Path, task: Task) -> None:
+def print_reviewed(reviewed: Reviewed, reviews: Path, task: TaskName) -> None:
     out = console()
     controls = reviewed.calls - reviewed.hunks
     extra = f" and {figures.counted(controls, 'control')}" if controls else ""

@@ -1,11 +1,37 @@
-"""A run's settings, calls and cost in words, the same in a terminal, a page and Markdown."""
+"""A run's settings, isolation, calls and cost in words, the same in a terminal, a page and Markdown."""
 
 from collections.abc import Collection
 
 from evalkit.models.exchange import Counts
-from evalkit.runs.settings import Settings
-from evalkit.runs.usage import Attempts, Calls, Usage
-from evalkit.spec import Spec, flag
+from evalkit.models.model import Isolation
+from evalkit.models.usage import CallCounts, CallOutcomes, Usage
+from evalkit.settings import RunSettings, flag
+from evalkit.store.stored_settings import StoredSettings
+
+PROMISES: dict[Isolation, tuple[str, str]] = {
+    "sandboxed": (
+        "The model ran with no network and saw only its blind input and the files mounted for it.",
+        "That does not rule out that it met the same text in training.",
+    ),
+    "brokered": (
+        "The model got only blind input, from evalkit or through its gateway from a sandboxed agent, and no "
+        "tool that the provider would run.",
+        "The provider may have tools or memory of its own, which evalkit cannot see.",
+    ),
+    "trusted": (
+        "A command that you named as a broker got only the blind input, in a new folder.",
+        "It ran on the host, where nothing kept it from the network or your files.",
+    ),
+    "asserted": (
+        "You vouched for an outer sandbox, and evalkit found no route out of it.",
+        "evalkit did not check which files the model could read.",
+    ),
+    "unverified": (
+        "Not isolated: the answers were made earlier, outside evalkit, which only scored them.",
+        "Nothing shows how they were made or what the model could see.",
+    ),
+}
+
 
 _LISTED = 12
 
@@ -23,7 +49,9 @@ def worded(value: object) -> str:
     return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def chosen_flags(settings: Settings | None, spec: type[Spec], shown_elsewhere: Collection[str] = ()) -> str:
+def chosen_flags(
+    settings: StoredSettings | None, spec: type[RunSettings], shown_elsewhere: Collection[str] = ()
+) -> str:
     """The settings that are not at their defaults. Empty if there are none."""
     return ", ".join(
         flag(name) if value is True else f"{flag(name)} {worded(value)}"
@@ -32,7 +60,7 @@ def chosen_flags(settings: Settings | None, spec: type[Spec], shown_elsewhere: C
     )
 
 
-def spending(calls: Calls | None, cost: float | None) -> str:
+def spending(calls: CallCounts | None, cost: float | None) -> str:
     """Empty for a run that was stored without them."""
     if calls is None:
         return ""
@@ -51,7 +79,7 @@ def estimated(cost: float | None) -> str:
     return f"about {price(cost)}" if cost >= 0.01 else price(cost) if cost else "nothing"
 
 
-def tokens(usage: Usage | Attempts | Counts) -> str:
+def tokens(usage: Usage | CallOutcomes | Counts) -> str:
     cached = f", {usage.tokens_cached:,} of them cached" if usage.tokens_cached else ""
     thinking = f", {usage.tokens_thinking:,} of them thinking" if usage.tokens_thinking else ""
     return f"{usage.tokens_in or 0:,} tokens in{cached}; {usage.tokens_out or 0:,} out{thinking}"

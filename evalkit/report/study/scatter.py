@@ -9,7 +9,7 @@ from evalkit.report.render.figures import percent
 _NUMBERED = 20  # points; more numbers would hide each other
 
 
-class Point(NamedTuple):
+class ScatterPoint(NamedTuple):
     cell: Cell
     cost: float
     label: str  # the places in the table of the cells that lie here
@@ -19,7 +19,7 @@ class Scatter(NamedTuple):
     axis: Axis
     up: Axis
     in_dollars: bool
-    points: list[Point]
+    points: list[ScatterPoint]
     left_out: int
 
 
@@ -42,7 +42,7 @@ def scatter(study: StudyRecord) -> Scatter | None:
     labels = _labels(
         {at: (axis.share(costs[at]), up.share(whole[at].recall or 0)) for at in list(costs)[:_NUMBERED]}
     )
-    points = [Point(whole[at], cost, labels.get(at, "")) for at, cost in costs.items()]
+    points = [ScatterPoint(whole[at], cost, labels.get(at, "")) for at, cost in costs.items()]
     return Scatter(axis, up, in_dollars, points[::-1], len(study.cells) - len(points))
 
 

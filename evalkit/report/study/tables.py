@@ -3,15 +3,14 @@
 import io
 from pathlib import Path
 
-from evalkit.persona.formats.results import OVERLAP_JUDGED
-from evalkit.persona.study.caveats import cell_name
+from evalkit.persona.records.results import OVERLAP_JUDGED
+from evalkit.persona.study.result_warnings import cell_name
 from evalkit.persona.study.results import Cell, StudyRecord
 from evalkit.report.render import markdown
-from evalkit.report.render.sentences import command, print_caveats, print_lead, retrying, say
 from evalkit.report.render.settings import spending
-from evalkit.report.render.tables import print_table
+from evalkit.report.render.terminal import command, print_caveats, print_lead, print_table, retrying, say
 from evalkit.report.study import wording
-from evalkit.runs.folder import RunFolder
+from evalkit.store.run_folder import RunFolder
 from evalkit.store.spreadsheet import print_csv
 from evalkit.terminal import console
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from evalkit.persona.study.caveats import cell_name
+from evalkit.persona.study.result_warnings import cell_name
 from evalkit.persona.study.results import Cell, StudyRecord
 from evalkit.report.render import figures
 from evalkit.stats.proportions import Interval

@@ -10,7 +10,7 @@ from evalkit.bench.ratings.elo import rate
 from evalkit.bench.ratings.verdicts import read_verdicts
 from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.sample_pairs import EXAMPLE_CHARS
-from evalkit.bench.spec import BenchSpec
+from evalkit.bench.settings import BenchSettings
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.flows import bench
 from evalkit.report.bench.markdown import bench_markdown
@@ -24,7 +24,9 @@ FILTERED = Raw(200, {"choices": [{"message": {"content": ""}, "finish_reason": "
 
 
 def spec(path, **changes):
-    return BenchSpec(file=path, outdir=path.parent / "out", jobs=2, max_tokens=77, resamples=200, **changes)
+    return BenchSettings(
+        file=path, outdir=path.parent / "out", jobs=2, max_tokens=77, resamples=200, **changes
+    )
 
 
 def run(path, **changes):

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalkit.bench.ratings.elo import rate
-from evalkit.bench.ratings.links import thin_links
+from evalkit.bench.ratings.result_warnings import thin_links
 from evalkit.bench.ratings.verdicts import Verdict, verdict_table
-from evalkit.bench.run.schedule import Field, Pairing, schedule
+from evalkit.bench.run.schedule import Contestants, ScheduledPair, schedule
 from evalkit.stats.bradley_terry import groups
 
 
@@ -17,7 +17,7 @@ def field(models, judges=1, questions=30, anchor_factor=2):
         [f"{kind}{n}" for n in range(count)]
         for kind, count in zip("mjq", (models, judges, questions), strict=True)
     )
-    return Field(next(names), "m0", *names, anchor_factor)
+    return Contestants(next(names), "m0", *names, anchor_factor)
 
 
 def appearances(comparisons):
@@ -98,7 +98,7 @@ def test_the_anchor_factor_can_be_changed():
 
 def test_the_seed_decides_the_schedule_and_the_order_of_names_does_not():
     players = field(5, 2)
-    mirrored = Field(players.models[::-1], "m0", players.judges[::-1], players.questions[::-1], 2)
+    mirrored = Contestants(players.models[::-1], "m0", players.judges[::-1], players.questions[::-1], 2)
     assert schedule(players, 10, "0") == schedule(mirrored, 10, "0") != schedule(players, 10, "1")
 
 
@@ -120,8 +120,12 @@ def error_of_the_last_two(drawn, models):
 def as_released(players):
     """The first release paired the last two with each other until they reached their targets."""
     *_, one, other = players.models
-    late = [Pairing(q, one, other, judge) for q in players.questions for judge in players.judges]
-    return [*schedule(field(len(players.models) - 2, 2), 60, "0"), *late, Pairing("q0", one, "m0", "j0")]
+    late = [ScheduledPair(q, one, other, judge) for q in players.questions for judge in players.judges]
+    return [
+        *schedule(field(len(players.models) - 2, 2), 60, "0"),
+        *late,
+        ScheduledPair("q0", one, "m0", "j0"),
+    ]
 
 
 @pytest.mark.parametrize("models", [5, 12])
@@ -146,7 +150,7 @@ def test_a_thin_link_is_flagged_until_the_schedule_is_mended():
 
 def test_two_fields_that_hardly_met_are_joined():
     halves = [
-        Field(names, names[0], ["j0"], field(2).questions, 1)
+        Contestants(names, names[0], ["j0"], field(2).questions, 1)
         for names in np.split(np.array(field(40).models), 2)
     ]
     apart = [c for half in halves for c in schedule(half, 60, "0")]
@@ -157,5 +161,5 @@ def test_two_fields_that_hardly_met_are_joined():
 def test_a_judge_that_replaces_another_takes_its_pairs():
     players = field(5, 2)
     before = schedule(players, 20, "0")
-    after = schedule(Field(players.models, "m0", ["j0", "new"], players.questions, 2), 20, "0", before)
+    after = schedule(Contestants(players.models, "m0", ["j0", "new"], players.questions, 2), 20, "0", before)
     assert after == [c._replace(judge=c.judge.replace("j1", "new")) for c in before]

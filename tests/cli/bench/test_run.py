@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evalkit.bench.run.results import BenchRun
-from evalkit.runs.lock import folder_lock
+from evalkit.store.locks import folder_lock
 from evalkit.store.records import read_json
 from tests.support.bench import verdict_rows, write_bench
 from tests.support.cli import evalkit, evalkit_json

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from evalkit.persona.formats.results import SELF_JUDGED
+from evalkit.persona.records.results import SELF_JUDGED
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.datasets import write_dataset
 from tests.support.example_source import prepare_example

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from evalkit.checkup.audit import whole_audit
 from evalkit.errors import IntegrityError
-from evalkit.flows.audit import whole_audit
 from evalkit.isolation.docker import view
 from evalkit.isolation.docker.engine import open_engine, staging_folder
 from evalkit.isolation.docker.images import shipped_image

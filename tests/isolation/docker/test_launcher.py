@@ -16,7 +16,7 @@ from evalkit.isolation.docker import view as container_view
 from evalkit.isolation.docker.engine import OWNER, open_engine
 from evalkit.isolation.docker.launcher import open_docker
 from evalkit.isolation.probe import ProbeFailed, open_probe
-from evalkit.isolation.sandbox import Contents, Mount, SandboxSettings
+from evalkit.isolation.sandbox import Mount, SandboxContents, SandboxSettings
 from evalkit.models.command.shell import open_sandboxed_command
 from evalkit.models.llama.install import PLAIN
 from evalkit.models.model import CallFailed, ModelSettings, Request
@@ -93,7 +93,7 @@ def test_the_next_run_sweeps_after_kill_9_and_spares_a_live_run(client):
             eventually(lambda: len(containers_of(client, dead)) == 2)
             killed.kill()
             killed.wait()
-            with open_sandbox(needs("docker"), Contents()):
+            with open_sandbox(needs("docker"), SandboxContents()):
                 eventually(lambda: containers_of(client, dead) == [], 20)
             assert is_sleeping(alive)
         finally:
@@ -111,7 +111,10 @@ def test_a_model_killed_for_memory_gets_its_cause_and_remedy():
 
 
 def test_a_container_with_unread_output_is_gone_once_it_is_killed(client):
-    with open_docker(needs("docker"), Contents()) as launcher, open_probe((), shares_loopback=False) as probe:
+    with (
+        open_docker(needs("docker"), SandboxContents()) as launcher,
+        open_probe((), shares_loopback=False) as probe,
+    ):
         process = launcher.start(["yes"], ())
         process.release({}, probe)
         assert process.streams.pump(b"", 60) == "output limit"
@@ -122,13 +125,13 @@ def test_a_container_with_unread_output_is_gone_once_it_is_killed(client):
 
 def test_an_image_without_python_or_bash_is_probed_by_a_helper(image_without_bash, monkeypatch):
     settings = SandboxSettings(image=image_without_bash)
-    with open_sandbox(settings, Contents()) as sandbox:
+    with open_sandbox(settings, SandboxContents()) as sandbox:
         assert sandbox.call(["cat", "-", "file"], b"in", {"file": b"side"}, 60).stdout == b"inside"
     confined = container_view.confinement
     monkeypatch.setattr(
         container_view, "confinement", lambda *given: confined(*given) | {"network_mode": "host"}
     )
-    with open_sandbox(settings, Contents()) as sandbox, pytest.raises(ProbeFailed):
+    with open_sandbox(settings, SandboxContents()) as sandbox, pytest.raises(ProbeFailed):
         sandbox.call(["cat"], b"", {}, 60)
 
 
@@ -136,7 +139,7 @@ def test_a_stopped_engine_gives_its_cause_and_remedy(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/dead.sock")
     with (
         pytest.raises(IntegrityError, match=r"dead\.sock is not running.*Start"),
-        open_sandbox(SandboxSettings(backend="docker"), Contents()),
+        open_sandbox(SandboxSettings(backend="docker"), SandboxContents()),
     ):
         pass
 
@@ -144,7 +147,7 @@ def test_a_stopped_engine_gives_its_cause_and_remedy(tmp_path, monkeypatch):
 def test_a_missing_image_gives_its_cause_and_remedy():
     with (
         pytest.raises(IntegrityError, match=r"no image evalkit-test-absent.*docker pull"),
-        open_sandbox(needs("docker", image="evalkit-test-absent"), Contents()),
+        open_sandbox(needs("docker", image="evalkit-test-absent"), SandboxContents()),
     ):
         pass
 
@@ -154,7 +157,7 @@ def test_a_base_that_cannot_be_pulled_gives_its_cause_and_remedy(monkeypatch):
     monkeypatch.setenv("EVALKIT_BASE_IMAGE", "127.0.0.1:9/absent")
     with (
         pytest.raises(IntegrityError, match=r"127\.0\.0\.1:9/absent could not be pulled.*scripts/base-image"),
-        open_sandbox(settings, Contents()),
+        open_sandbox(settings, SandboxContents()),
     ):
         pass
 
@@ -174,6 +177,6 @@ def test_nvidia_is_requested_from_the_engine_and_other_cards_are_device_files(tm
 def test_a_mount_in_root_s_home_folder_can_be_read(tmp_path, monkeypatch):
     (tmp_path / "notes").write_text("Read me.")
     monkeypatch.setattr(container_view, "own_mounts", lambda _: [Mount(tmp_path, "/root/model")])
-    with open_sandbox(needs("docker"), Contents()) as sandbox:
+    with open_sandbox(needs("docker"), SandboxContents()) as sandbox:
         outcome = sandbox.call(["sh", "-c", "cd /root/model; cat notes; touch new"], b"", {}, 60)
     assert (outcome.stdout, outcome.exit_code) == (b"Read me.", 1)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from evalkit.errors import EvalkitError, UsageError
-from evalkit.models.command.keys import masked
+from evalkit.models.command.line import masked
 from evalkit.models.command.shell import open_host_command, open_sandboxed_command
 from evalkit.models.model import CallFailed, ModelSettings, Request
 from tests.support.sandboxes import eventually, is_sleeping, needs, sleep_mark

@@ -9,7 +9,7 @@ import pytest
 
 from evalkit import limits
 from evalkit.errors import EvalkitError, IncompleteError, UsageError
-from evalkit.models.gateway.desk import SPARE_REQUESTS
+from evalkit.models.gateway.connection import SPARE_REQUESTS
 from evalkit.models.model import CallFailed, ModelSettings, ProviderFailed, Request
 from evalkit.models.options import ModelOptions
 from evalkit.models.roles import open_subject

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalkit.models.gateway.allow_list_rules import Refused
 from evalkit.models.gateway.routes import CHAT, COUNTING, MESSAGES, RESPONSES
-from evalkit.models.gateway.rules import Refused
 from evalkit.models.options import ModelOptions
 from tests.support.answers import Answer, streamed, whole
 

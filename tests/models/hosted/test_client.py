@@ -9,7 +9,7 @@ import stamina
 
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
-from evalkit.models.hosted.link import ATTEMPTS
+from evalkit.models.hosted.http_client import ATTEMPTS
 from evalkit.models.model import (
     CallFailed,
     Declined,

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalkit.errors import EvalkitError
-from evalkit.models.llama.header import Header, read_header
+from evalkit.models.llama.header import GgufHeader, read_header
 
 TOKENS = {
     "<s>": "CONTROL",
@@ -32,12 +32,12 @@ def sample(tmp_path_factory):
 
 
 def test_control_tokens_are_taken_from_the_model(sample):
-    assert read_header(sample) == Header(2048, ("<s>", "[INST]", "<|x|>"), has_template=False)
+    assert read_header(sample) == GgufHeader(2048, ("<s>", "[INST]", "<|x|>"), has_template=False)
 
 
 @given(st.lists(st.sampled_from(["<s>", "<", "s>", "[INST]", "[", "a"])).map("".join))
 def test_no_control_token_survives_and_nothing_else_changes(prompt):
-    header = Header(None, ("<s>", "[INST]", "aa"))
+    header = GgufHeader(None, ("<s>", "[INST]", "aa"))
     neutral = header.neutralised(prompt)
     assert not any(token in neutral for token in header.control_tokens)
     assert neutral.replace("\u200b", "") == prompt

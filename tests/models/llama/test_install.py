@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from evalkit import doctor
+from evalkit.checkup import doctor
 from evalkit.errors import EvalkitError
 from evalkit.models.llama import debian, install
 from evalkit.store.records import write_json

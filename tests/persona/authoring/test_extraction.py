@@ -9,9 +9,9 @@ from evalkit.models.model import ModelSettings
 from evalkit.models.spec import parse_command
 from evalkit.persona.authoring.extraction import ExtractJob, extract
 from evalkit.persona.authoring.material import from_dataset, parse_before
-from evalkit.persona.formats.jobs import Selection
-from evalkit.persona.formats.persona_file import read_persona
-from evalkit.persona.formats.targets import parse_repository
+from evalkit.persona.records.jobs import Selection
+from evalkit.persona.records.persona_file import read_persona
+from evalkit.persona.records.targets import parse_repository
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.datasets import pull, remark, write_dataset
 from tests.support.github import REAL_REPO, REAL_REVIEWER, GitHubStandIn, comment

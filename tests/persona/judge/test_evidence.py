@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from evalkit.errors import EvalkitError, IntegrityError, UsageError
-from evalkit.persona.formats.jobs import JudgeFiles, ReviewFiles
-from evalkit.persona.formats.layout import PersonaFolder, context_of
-from evalkit.runs.receipt import receipt_of
+from evalkit.persona.records.jobs import JudgeFiles, ReviewFiles
+from evalkit.persona.records.layout import PersonaFolder, context_of
+from evalkit.store.receipt import receipt_of
 from tests.support.runs import SENTENCE, Run, read_lines, scripted_judge, write_lines
 
 

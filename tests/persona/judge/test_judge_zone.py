@@ -4,9 +4,9 @@ import pytest
 
 from evalkit.errors import EvalkitError
 from evalkit.models.spec import parse_model
-from evalkit.persona.formats.layout import decoys_of
 from evalkit.persona.judge.check import known_pairs
 from evalkit.persona.judge.verdicts import fence
+from evalkit.persona.records.layout import decoys_of
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.providers import provider
 from tests.support.runs import SENTENCE, YES, Run, read_lines, scripted_judge, write_lines

@@ -1,13 +1,12 @@
 import pytest
 
-from evalkit.persona.judge.overlap import Overlap
-from evalkit.persona.judge.protocol import Remark
-from evalkit.persona.judge.shared_words import also_in
+from evalkit.persona.judge.overlap import Overlap, also_in
+from evalkit.persona.judge.protocol import JudgeInput
 
 CODE = (
     "@@ -1 +1,3 @@\n+def load(path):\n+    # parse the config file, then close it\n+    handle = open(path)"
 )
-COMMENT = Remark(CODE, "The config file handle is never closed, so descriptors leak.")
+COMMENT = JudgeInput(CODE, "The config file handle is never closed, so descriptors leak.")
 
 
 def matches(review):
@@ -48,7 +47,7 @@ def test_these_do_not_match(review):
     ],
 )
 def test_triage_sorts_by_wording(body, substantive, catchable):
-    [verdict] = Overlap(4000).triage([Remark(CODE, body)])
+    [verdict] = Overlap(4000).triage([JudgeInput(CODE, body)])
     assert (verdict.substantive, verdict.catchable) == (substantive, catchable)
 
 
@@ -60,7 +59,9 @@ def test_many_short_points_that_pair_the_code_s_words_with_common_ones_do_not_ma
 
 
 def test_a_comment_of_stock_words_alone_is_matched_by_the_same_words():
-    assert Overlap(4000).match([(Remark(CODE, "Please add a test."), "Add a test for this.")], "")[0].match
+    assert (
+        Overlap(4000).match([(JudgeInput(CODE, "Please add a test."), "Add a test for this.")], "")[0].match
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,7 @@ def test_a_comment_of_stock_words_alone_is_matched_by_the_same_words():
     ],
 )
 def test_scripts_without_spaces_are_triaged_and_matched(comment, same, other):
-    judge, remark = Overlap(4000), Remark(CODE, comment)
+    judge, remark = Overlap(4000), JudgeInput(CODE, comment)
     assert judge.triage([remark])[0].substantive
     assert [one.match for one in judge.match([(remark, same), (remark, other)], "")] == [True, False]
 
@@ -87,5 +88,5 @@ def test_scripts_without_spaces_are_triaged_and_matched(comment, same, other):
 def test_words_that_could_be_copied_from_the_rest_of_the_pr_count_for_little():
     body = "Pass the retry budget to the scheduler here."
     review = "Budget scheduler. " + " ".join(f"Alpha{letter} beta{letter}." for letter in "abcdfghijk")
-    remarks = Remark(CODE, body), Remark(CODE, body, in_context=also_in(body, "scheduler.budget = 3"))
+    remarks = JudgeInput(CODE, body), JudgeInput(CODE, body, in_context=also_in(body, "scheduler.budget = 3"))
     assert [one.match for one in Overlap(4000).match([(one, review) for one in remarks], "")] == [True, False]

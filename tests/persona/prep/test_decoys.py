@@ -4,7 +4,7 @@ from statistics import median
 
 import pytest
 
-from evalkit.persona.formats.blind import read_blind
+from evalkit.persona.records.blind import read_blind
 from tests.support.github import COMMIT, EVALUATION_SET, REAL_REPO, REAL_REVIEWER, comment
 from tests.support.real_pulls import FILES, blinded
 from tests.support.tells import aucs

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from evalkit.persona.formats.blind import read_blind
-from evalkit.persona.formats.jobs import PrepJob
-from evalkit.persona.formats.layout import PersonaFolder
-from evalkit.persona.formats.targets import parse_repository
 from evalkit.persona.prep import zone
+from evalkit.persona.records.blind import read_blind
+from evalkit.persona.records.jobs import PrepJob
+from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.records.targets import parse_repository
 from tests.support.github import EVALUATION_SET, REAL_REPO, REAL_REVIEWER, GitHubStandIn
 
 pytestmark = pytest.mark.slow

@@ -5,12 +5,12 @@ import pytest
 
 from evalkit import bundled, limits
 from evalkit.errors import EvalkitError, IntegrityError, UsageError
-from evalkit.persona.formats.blind import read_blind
-from evalkit.persona.formats.jobs import PrepJob
-from evalkit.persona.formats.lines import Truth
-from evalkit.persona.formats.persona_file import read_persona
 from evalkit.persona.prep import blinding as fetching
 from evalkit.persona.prep import zone
+from evalkit.persona.records.blind import read_blind
+from evalkit.persona.records.jobs import PrepJob
+from evalkit.persona.records.lines import Truth
+from evalkit.persona.records.persona_file import read_persona
 from evalkit.store.records import read_jsonl
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.github import COMMIT, HUNK, comment

@@ -4,10 +4,10 @@ import pytest
 
 from evalkit.errors import EvalkitError, IntegrityError, UsageError
 from evalkit.models.spec import parse_model
-from evalkit.persona.formats.jobs import ReviewFiles
-from evalkit.persona.formats.layout import context_of, decoys_of, review_files
-from evalkit.runs.receipt import receipt_of
+from evalkit.persona.records.jobs import ReviewFiles
+from evalkit.persona.records.layout import context_of, decoys_of, review_files
 from evalkit.store.digests import file_digest
+from evalkit.store.receipt import receipt_of
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.providers import Raw, provider
 from tests.support.runs import Run, read_lines, write_lines

@@ -5,9 +5,9 @@ import pytest
 
 from evalkit import limits
 from evalkit.errors import EvalkitError, IntegrityError, UsageError
-from evalkit.persona.assignments import prep_job
+from evalkit.persona.pipeline.job_builder import prep_job
 from evalkit.persona.prep import zone
-from evalkit.persona.spec import PersonaSpec
+from evalkit.persona.settings import PersonaSettings
 from tests.support.datasets import PATCH, pull, remark, write_dataset
 from tests.support.machine import shared_data
 from tests.support.runs import SENTENCE, read_lines
@@ -17,7 +17,7 @@ from tests.support.runs import SENTENCE, read_lines
 def prepare(tmp_path):
     def run(*pulls, dataset=None, outdir="run", **settings):
         dataset = dataset or write_dataset(tmp_path, *pulls)
-        return zone.run(prep_job(PersonaSpec(dataset=dataset, outdir=tmp_path / outdir, **settings)))
+        return zone.run(prep_job(PersonaSettings(dataset=dataset, outdir=tmp_path / outdir, **settings)))
 
     return run
 

@@ -4,9 +4,9 @@ import pytest
 import stamina
 
 from evalkit.errors import EvalkitError, UsageError
-from evalkit.persona.authoring.freezing import freeze_dataset
-from evalkit.persona.formats.jobs import Purpose, Selection
-from evalkit.persona.formats.targets import parse_repository
+from evalkit.persona.authoring.dataset_builder import build_dataset
+from evalkit.persona.records.jobs import Purpose, Selection
+from evalkit.persona.records.targets import parse_repository
 from evalkit.persona.sources.github.access import find_access
 from evalkit.persona.sources.github.client import open_github
 from tests.support.cli import evalkit
@@ -88,7 +88,7 @@ def test_a_slow_diff_costs_the_whole_pr_task_and_a_dataset_only_that_revision(pr
     chosen = Selection(
         repository=parse_repository(None, "acme/api"), prs=(13,), github_url=github.url, reviewer="all"
     )
-    freeze_dataset(chosen, tmp_path / "team.jsonl", None, append=False)
+    build_dataset(chosen, tmp_path / "team.jsonl", None, append=False)
     (line,) = read_lines(tmp_path / "team.jsonl")
     assert (len(line["comments"]), [one["commit"] for one in line["revisions"]]) == (2, [COMMIT])
 

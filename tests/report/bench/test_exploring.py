@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from evalkit.bench.ratings.diagnostics import diagnose
 from evalkit.bench.ratings.elo import rate
 from evalkit.bench.ratings.verdicts import Verdict, verdict_table
-from evalkit.report.bench import excerpt
+from evalkit.report.bench import evidence
 from evalkit.report.pages import rated_page, write_report
 from tests.support.report_records import bench_run, keep_evidence, style_control, with_all_text
 
@@ -60,7 +60,7 @@ def test_two_profiles_fit_a_phone(show):
 
 
 def test_a_rating_leads_to_all_its_verdicts_and_each_to_both_whole_answers(show, tmp_path, monkeypatch):
-    monkeypatch.setattr(excerpt, "EMBEDDED_CHARS", 4000)
+    monkeypatch.setattr(evidence, "EMBEDDED_CHARS", 4000)
     run = bench_run(5, TRAITS)
     verdicts = keep_evidence(tmp_path, run, 3)
     behind = [one for one in verdicts if one.trait == "slop" and "model-3" in (one.model_a, one.model_b)]
@@ -76,7 +76,7 @@ def test_a_rating_leads_to_all_its_verdicts_and_each_to_both_whole_answers(show,
 
 
 def test_names_and_answers_stay_text_on_every_page_even_without_the_policy(show, tmp_path, monkeypatch):
-    monkeypatch.setattr(excerpt, "EMBEDDED_CHARS", 4000)
+    monkeypatch.setattr(evidence, "EMBEDDED_CHARS", 4000)
     run = with_all_text(bench_run(3, ["slop"]), lambda text: text + PLANTED)
     said = f"{PLANTED}\n\n![a](x.png) [b](javascript:window.ran=1)\n\n| c |\n|:-:|\n| {'w' * 300} |"
     keep_evidence(tmp_path, run, 4, lambda *_: said, lambda _: said)

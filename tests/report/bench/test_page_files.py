@@ -5,7 +5,7 @@ import re
 import pytest
 
 from evalkit.bench.ratings.indices import INDICES
-from evalkit.report.bench import excerpt, view
+from evalkit.report.bench import evidence, view
 from evalkit.report.pages import write_report
 from tests.support.report_records import bench_run, keep_evidence, persona_run, with_all_text
 
@@ -14,7 +14,7 @@ TRAITS = ["direct", "slop", "preachy"]
 
 @pytest.fixture
 def small_page(monkeypatch):
-    monkeypatch.setattr(excerpt, "EMBEDDED_CHARS", 4000)
+    monkeypatch.setattr(evidence, "EMBEDDED_CHARS", 4000)
 
 
 def page_of(folder, run):
@@ -43,7 +43,7 @@ def test_a_large_run_is_bounded_and_its_linked_pages_hold_each_answer_once(tmp_p
     run = bench_run(6, TRAITS)
     verdicts = keep_evidence(tmp_path, run, 10, lambda *key: "word " * 6000 + "end of {} on {}.".format(*key))
     page = page_of(tmp_path, run)
-    assert len(page) < excerpt.EMBEDDED_CHARS + 150_000
+    assert len(page) < evidence.EMBEDDED_CHARS + 150_000
     assert "holds 24 of the 180 verdicts" in page
     shown = re.findall(r'data-trait="(\d)" data-model="(\d),(\d)"', page)
     assert len({(trait, model) for trait, *models in shown for model in models}) == 3 * 6

@@ -1,6 +1,6 @@
 import pytest
 
-from evalkit.persona.formats.lines import Place
+from evalkit.persona.records.lines import CommentPlace
 from evalkit.report.persona.places import line_name, place_name
 from tests.support.report_records import score
 
@@ -28,7 +28,7 @@ def test_the_line_is_counted_from_the_hunks_header_or_left_out(hunk, span, name)
 
 
 def test_a_stored_line_serves_where_there_is_no_hunk():
-    place = Place(revision=0, commit=None, lines=(3, 5), created_at=None, in_diff=False)
+    place = CommentPlace(revision=0, commit=None, lines=(3, 5), created_at=None, in_diff=False)
     assert place_name(score(0, "missed", path="a.py", diff_hunk=None, place=place)) == "a.py:3–5"
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from evalkit.models.model import Isolation
 from evalkit.report.render import charts, figures
-from evalkit.report.render.isolation_labels import PROMISES
+from evalkit.report.render.settings import PROMISES
 
 
 @pytest.mark.parametrize(

@@ -6,20 +6,19 @@ from dataclasses import replace
 from statistics import fmean
 
 from evalkit.models.runner import Failure
-from evalkit.persona.formats.lines import Review
-from evalkit.persona.formats.results import DecoyReview, ReviewShape, Score
-from evalkit.persona.judge.caveats import one_answer
-from evalkit.persona.judge.controls import Outcomes, measure, name_of, outcomes_of
-from evalkit.persona.judge.hunks.evidence import Evidence, Item
+from evalkit.persona.judge.controls import ControlMatches, measure, name_of, outcomes_of
+from evalkit.persona.judge.hunks.verify import ReviewedComment, VerifiedHunks
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.scoring import scored, substantive, triage
-from evalkit.persona.judge.summary import Found, Terms
+from evalkit.persona.judge.result_warnings import one_answer
+from evalkit.persona.judge.scoring import Found, Terms, scored, substantive, triage
 from evalkit.persona.judge.verdicts import Match
-from evalkit.stats.proportions import Sample, difference_limits, share
+from evalkit.persona.records.lines import Review
+from evalkit.persona.records.results import DecoyReview, ReviewShape, Score
+from evalkit.stats.proportions import ClusteredSample, difference_limits, share
 from evalkit.store.digests import digest
 
 
-def judge_hunks(judge: Judge, pulls: Sequence[Evidence], terms: Terms) -> Found:
+def judge_hunks(judge: Judge, pulls: Sequence[VerifiedHunks], terms: Terms) -> Found:
     items = [item for pull in pulls for item in pull.items]
     triaged = triage(judge, items)
     matches = _match(judge, {item: item.review for item in substantive(triaged)}, "Matching")
@@ -30,7 +29,7 @@ def judge_hunks(judge: Judge, pulls: Sequence[Evidence], terms: Terms) -> Found:
         for item in items
     }
 
-    def outcomes(reviews: Mapping[Item, Review], label: str) -> Outcomes:
+    def outcomes(reviews: Mapping[ReviewedComment, Review], label: str) -> ControlMatches:
         return outcomes_of(_match(judge, reviews, label), lambda item: reviews[item].failed)
 
     measured = measure(
@@ -61,7 +60,9 @@ def judge_hunks(judge: Judge, pulls: Sequence[Evidence], terms: Terms) -> Found:
     )
 
 
-def _match(judge: Judge, reviews: Mapping[Item, Review], label: str) -> dict[Item, Match | Failure]:
+def _match(
+    judge: Judge, reviews: Mapping[ReviewedComment, Review], label: str
+) -> dict[ReviewedComment, Match | Failure]:
     """A failed review has no verdict, and a clean one needs no judge."""
     asked = [(item.comment, review.review) for item, review in reviews.items() if _needs_judge(review)]
     verdicts = iter(judge.match(asked, label))
@@ -78,9 +79,11 @@ def _settled(review: Review) -> Match | Failure:
     return Match(False, "The review raised nothing.")
 
 
-def _unrelated(items: Sequence[Item], wanted: Sequence[Item]) -> dict[Item, Review]:
+def _unrelated(
+    items: Sequence[ReviewedComment], wanted: Sequence[ReviewedComment]
+) -> dict[ReviewedComment, Review]:
     """Pair each with the review of another PR; failing that, of another file, or of another hunk."""
-    groupings: list[Callable[[Item], str]] = [
+    groupings: list[Callable[[ReviewedComment], str]] = [
         lambda item: item.stem,
         lambda item: item.path or "",
         lambda item: item.comment.code or str(item.truth.id),
@@ -98,9 +101,9 @@ def _unrelated(items: Sequence[Item], wanted: Sequence[Item]) -> dict[Item, Revi
     return pairs
 
 
-def _alarms(pulls: Sequence[Evidence]) -> dict[str, object]:
-    def drew(reviews: Callable[[Evidence], Iterable[Review]]) -> Sample | None:
-        return Sample.of(
+def _alarms(pulls: Sequence[VerifiedHunks]) -> dict[str, object]:
+    def drew(reviews: Callable[[VerifiedHunks], Iterable[Review]]) -> ClusteredSample | None:
+        return ClusteredSample.of(
             (not one.clean, at) for at, pull in enumerate(pulls) for one in reviews(pull) if not one.failed
         )
 
@@ -118,13 +121,13 @@ def _alarms(pulls: Sequence[Evidence]) -> dict[str, object]:
     return found
 
 
-def _reviewer_errors(pulls: Sequence[Evidence]) -> list[str]:
+def _reviewer_errors(pulls: Sequence[VerifiedHunks]) -> list[str]:
     reviews = [one for pull in pulls for item in pull.items for one in (item.review, item.no_persona) if one]
     reviews += [decoy for pull in pulls for decoy in pull.decoys]
     return [review.error or "no review" for review in reviews if review.failed]
 
 
-def _decoy_reviews(pulls: Sequence[Evidence]) -> tuple[DecoyReview, ...]:
+def _decoy_reviews(pulls: Sequence[VerifiedHunks]) -> tuple[DecoyReview, ...]:
     return tuple(
         DecoyReview(
             **decoy.model_dump(include={"id", "path", "diff_hunk", "span"}),
@@ -138,7 +141,7 @@ def _decoy_reviews(pulls: Sequence[Evidence]) -> tuple[DecoyReview, ...]:
     )
 
 
-def _shape(scores: Mapping[Item, Score], review_chars: int) -> ReviewShape:
+def _shape(scores: Mapping[ReviewedComment, Score], review_chars: int) -> ReviewShape:
     answered = [item.review for item in scores if not item.review.failed]
     lengths = [len(review.review) for review in answered if not review.clean]
     return ReviewShape(

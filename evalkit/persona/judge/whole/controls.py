@@ -3,18 +3,20 @@
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from evalkit.persona.formats.blind import read_diffs
-from evalkit.persona.formats.findings import Finding
-from evalkit.persona.judge import floor
-from evalkit.persona.judge.controls import Outcomes, name_of, outcomes_of
+from evalkit.persona.judge import controls
+from evalkit.persona.judge.controls import ControlMatches, name_of, outcomes_of
+from evalkit.persona.judge.overlap import content
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.shared_words import content
-from evalkit.persona.judge.whole.evidence import Placed, Raised, WholeEvidence
 from evalkit.persona.judge.whole.matching import met_by, try_findings
+from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth, VerifiedFindings
+from evalkit.persona.records.blind import read_diffs
+from evalkit.persona.records.findings import Finding
 from evalkit.store.digests import digest
 
 
-def by_chance(judge: Judge, pulls: Mapping[str, WholeEvidence], sampled: Sequence[Placed]) -> Outcomes:
+def by_chance(
+    judge: Judge, pulls: Mapping[str, VerifiedFindings], sampled: Sequence[PlacedTruth]
+) -> ControlMatches:
     """Each comment meets as many findings as it really did, but another PR's: those most like the real ones.
 
     A draw at random would let a reviewer thin out its one stock finding with others that meet no comment.
@@ -33,7 +35,7 @@ def by_chance(judge: Judge, pulls: Mapping[str, WholeEvidence], sampled: Sequenc
     return outcomes_of({item: one.verdict for item, one in tried.items()})
 
 
-def _most_like(real: Sequence[Raised], others: Sequence[Raised]) -> list[Raised]:
+def _most_like(real: Sequence[Candidate], others: Sequence[Candidate]) -> list[Candidate]:
     left = {one: content(one.finding.body) for one in others}
     found = []
     for words in (content(one.finding.body) for one in real[: len(others)]):
@@ -44,19 +46,19 @@ def _most_like(real: Sequence[Raised], others: Sequence[Raised]) -> list[Raised]
 
 
 def blind_floors(
-    judge: Judge, pulls: Mapping[str, WholeEvidence], sampled: Sequence[Placed], budget: int
-) -> dict[str, Outcomes]:
+    judge: Judge, pulls: Mapping[str, VerifiedFindings], sampled: Sequence[PlacedTruth], budget: int
+) -> dict[str, ControlMatches]:
     """Reviewers that spend the whole budget on findings with no place, which meet every comment."""
-    met: dict[str, dict[Placed, list[Raised]]] = {name: {} for name in floor.OF_DIFFS}
+    met: dict[str, dict[PlacedTruth, list[Candidate]]] = {name: {} for name in controls.OF_DIFFS}
     for stem, of_pull in groupby(
         sorted(sampled, key=lambda item: (item.stem, item.place.revision)), lambda item: item.stem
     ):
         texts = {diff.id: diff.text for diff in read_diffs(pulls[stem].blind)}
         for revision, items in groupby(of_pull, lambda item: item.place.revision):
             on_it = list(items)
-            for name, review in floor.OF_DIFFS.items():
+            for name, review in controls.OF_DIFFS.items():
                 bodies = review(texts.get(revision, ""), budget)
-                raised = [Raised(Finding(body=one), None, False) for one in bodies]
+                raised = [Candidate(Finding(body=one), None, False) for one in bodies]
                 met[name] |= {item: [*raised] for item in on_it}
     return {
         name: outcomes_of(

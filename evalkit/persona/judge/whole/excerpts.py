@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from evalkit.persona.formats.diffs import as_hunk, rows, split_hunks
-from evalkit.persona.formats.lines import FilePatch
+from evalkit.persona.records.diffs import as_hunk, rows, split_hunks
+from evalkit.persona.records.lines import FilePatch
 
 _AROUND = 3
 _LINE_CHARS = 1000

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 from evalkit.models.runner import Failure
 from evalkit.persona.judge.protocol import Judge
 from evalkit.persona.judge.verdicts import Match
-from evalkit.persona.judge.whole.evidence import Placed, Raised
+from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth
 
 NEAR = 15  # lines
 
 
-def met_by(item: Placed, raised: Iterable[Raised]) -> list[Raised]:
+def met_by(item: PlacedTruth, raised: Iterable[Candidate]) -> list[Candidate]:
     return [one for one in raised if _meets(item, one)]
 
 
-def _meets(item: Placed, one: Raised) -> bool:
+def _meets(item: PlacedTruth, one: Candidate) -> bool:
     place, finding = item.place, one.finding
     on_revision = one.revision in (None, place.revision) or (place.commit is None and not place.in_diff)
     if one.outside or not (on_revision and finding.precedes(place)):
@@ -23,7 +23,7 @@ def _meets(item: Placed, one: Raised) -> bool:
     return not (item.path and finding.path) or (item.path == finding.path and abs(_offset(item, one)) <= NEAR)
 
 
-def _offset(item: Placed, one: Raised) -> int:
+def _offset(item: PlacedTruth, one: Candidate) -> int:
     """How far below the comment's lines the finding's lie. Zero where they touch, or either has none."""
     ours, theirs = item.place.lines, one.finding.lines
     if not (ours and theirs and item.path == one.finding.path):
@@ -32,13 +32,13 @@ def _offset(item: Placed, one: Raised) -> int:
 
 
 @dataclass
-class Tried:
+class MatchAttempts:
     """One comment's verdicts, in the order of the findings. None follows a match."""
 
-    verdicts: dict[Raised, Match | Failure] = field(default_factory=dict)
+    verdicts: dict[Candidate, Match | Failure] = field(default_factory=dict)
 
     @property
-    def credited(self) -> Raised | None:
+    def credited(self) -> Candidate | None:
         return next(
             (one for one, said in self.verdicts.items() if isinstance(said, Match) and said.match), None
         )
@@ -48,7 +48,7 @@ class Tried:
         return [said for said in self.verdicts.values() if isinstance(said, Failure)]
 
     @property
-    def telling(self) -> Raised | None:
+    def telling(self) -> Candidate | None:
         """The finding to show beside the comment."""
         return self.credited or next(iter(self.verdicts), None)
 
@@ -66,13 +66,13 @@ class Tried:
 
 
 def try_findings(
-    judge: Judge, met: Mapping[Placed, Sequence[Raised]], label: str, *, placed: bool = True
-) -> dict[Placed, Tried]:
+    judge: Judge, met: Mapping[PlacedTruth, Sequence[Candidate]], label: str, *, placed: bool = True
+) -> dict[PlacedTruth, MatchAttempts]:
     """A finding at a time for all comments, so that none is judged after its comment's match.
 
     Unless they are `placed`, the judge is not told where the findings lie.
     """
-    tried = {item: Tried() for item in met}
+    tried = {item: MatchAttempts() for item in met}
     waiting, turn = [item for item in met if met[item]], 0
     while waiting:
         pairs = [

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from evalkit.persona.formats.results import ReviewedRevision, Score
-from evalkit.persona.judge.whole.evidence import Placed
+from evalkit.persona.judge.whole.verify import PlacedTruth
+from evalkit.persona.records.results import ReviewedRevision, Score
 from evalkit.stats.proportions import bounded_share_interval, f1, f1_interval, share
 
 
-class Tally(NamedTuple):
+class FindingTally(NamedTuple):
     """Of one PR."""
 
     outcomes: list[bool | None]
@@ -16,7 +16,7 @@ class Tally(NamedTuple):
     answered: bool
 
     @classmethod
-    def of(cls, revisions: Sequence[ReviewedRevision]) -> "Tally":
+    def of(cls, revisions: Sequence[ReviewedRevision]) -> "FindingTally":
         return cls(
             [finding.match for revision in revisions for finding in revision.findings],
             sum(revision.over_budget for revision in revisions),
@@ -33,7 +33,7 @@ def counts(outcomes: Sequence[bool | None]) -> dict[str, int]:
 
 
 def figures_of(
-    tallies: Mapping[str, Tally], scores: Mapping[Placed, Score], budget: int
+    tallies: Mapping[str, FindingTally], scores: Mapping[PlacedTruth, Score], budget: int
 ) -> dict[str, object]:
     """The summary's keys. `tallies` are by stem."""
     findings = [(outcome, stem) for stem, tally in tallies.items() for outcome in tally.outcomes]

@@ -6,23 +6,22 @@ from dataclasses import replace
 from statistics import fmean
 
 from evalkit.models.runner import Failure
-from evalkit.persona.formats.results import FindingStatus, JudgedFinding, ReviewedRevision, ReviewShape, Score
-from evalkit.persona.judge.controls import Outcomes, measure, outcomes_of
+from evalkit.persona.judge.controls import ControlMatches, measure, outcomes_of
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.scoring import scored, substantive, triage
-from evalkit.persona.judge.summary import Found, Terms
+from evalkit.persona.judge.scoring import Found, Terms, scored, substantive, triage
 from evalkit.persona.judge.verdicts import Match
-from evalkit.persona.judge.whole import caveats
+from evalkit.persona.judge.whole import result_warnings
 from evalkit.persona.judge.whole.controls import blind_floors, by_chance
-from evalkit.persona.judge.whole.evidence import Placed, Raised, Reviews, WholeEvidence
-from evalkit.persona.judge.whole.matching import Tried, met_by, try_findings
-from evalkit.persona.judge.whole.precision import Tally, counts, figures_of
+from evalkit.persona.judge.whole.matching import MatchAttempts, met_by, try_findings
+from evalkit.persona.judge.whole.precision import FindingTally, counts, figures_of
+from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth, RevisionCandidates, VerifiedFindings
+from evalkit.persona.records.results import FindingStatus, JudgedFinding, ReviewedRevision, ReviewShape, Score
 from evalkit.stats.proportions import share
 
 _FLOOR_FINDINGS = 30  # at most, whatever the budget
 
 
-def judge_whole(judge: Judge, admitted: Sequence[WholeEvidence], terms: Terms) -> Found:
+def judge_whole(judge: Judge, admitted: Sequence[VerifiedFindings], terms: Terms) -> Found:
     pulls = {pull.items[0].stem: pull for pull in admitted}
     budget = next(
         pull.receipt.budget for pull in admitted if pull.receipt and pull.receipt.budget
@@ -37,7 +36,7 @@ def judge_whole(judge: Judge, admitted: Sequence[WholeEvidence], terms: Terms) -
             item, sorted_as, verdicts.get(item), shown.finding.body if shown else "", asked=bool(shown)
         )
 
-    def without_persona(items: Sequence[Placed]) -> Outcomes:
+    def without_persona(items: Sequence[PlacedTruth]) -> ControlMatches:
         plain = {item: found for item in items if (found := pulls[item.stem].no_persona)}
         said = _match(judge, plain, "No-persona control")[1]
         return outcomes_of(said, lambda item: bool(plain[item].error_on(item.place.revision)))
@@ -54,7 +53,7 @@ def judge_whole(judge: Judge, admitted: Sequence[WholeEvidence], terms: Terms) -
             blind_floors(judge, pulls, sampled, min(budget, _FLOOR_FINDINGS)) if terms.free else {}
         ),
     )
-    tallies = {stem: Tally.of(list(_revisions(pull, tried, scores))) for stem, pull in pulls.items()}
+    tallies = {stem: FindingTally.of(list(_revisions(pull, tried, scores))) for stem, pull in pulls.items()}
     lines = [
         line for pull in admitted for one in (pull.reviews, pull.no_persona) if one for line in one.lines
     ]
@@ -70,15 +69,15 @@ def judge_whole(judge: Judge, admitted: Sequence[WholeEvidence], terms: Terms) -
         ],
         figures=figures_of(tallies, scores, budget),
         by_pull={stem: counts(tally.outcomes) for stem, tally in tallies.items()},
-        warnings=tuple(caveats.warnings(admitted)),
-        notes=tuple(caveats.notes(admitted, shape)),
+        warnings=tuple(result_warnings.warnings(admitted)),
+        notes=tuple(result_warnings.notes(admitted, shape)),
         revisions=lambda stem: _revisions(pulls[stem], tried, scores),
     )
 
 
 def _match(
-    judge: Judge, reviews: Mapping[Placed, Reviews], label: str
-) -> tuple[dict[Placed, Tried], dict[Placed, Match | Failure]]:
+    judge: Judge, reviews: Mapping[PlacedTruth, RevisionCandidates], label: str
+) -> tuple[dict[PlacedTruth, MatchAttempts], dict[PlacedTruth, Match | Failure]]:
     errors = {item: review.error_on(item.place.revision) for item, review in reviews.items()}
     met = {item: met_by(item, review.raised) for item, review in reviews.items() if not errors[item]}
     tried = try_findings(judge, met, label)
@@ -89,10 +88,10 @@ def _match(
 
 
 def _revisions(
-    pull: WholeEvidence, tried: Mapping[Placed, Tried], scores: Mapping[Placed, Score]
+    pull: VerifiedFindings, tried: Mapping[PlacedTruth, MatchAttempts], scores: Mapping[PlacedTruth, Score]
 ) -> Iterator[ReviewedRevision]:
     """A finding that names no commit stands with the comment that it matched, or else on the first."""
-    said: dict[Raised, dict[Placed, Match | Failure]] = defaultdict(dict)
+    said: dict[Candidate, dict[PlacedTruth, Match | Failure]] = defaultdict(dict)
     for item in pull.items:
         if not scores[item].triaged:
             for one in met_by(item, pull.reviews.raised):
@@ -131,7 +130,10 @@ def _revisions(
 
 
 def _outcome(
-    one: Raised, said: Mapping[Placed, Match | Failure], won: Sequence[Placed], counted: Sequence[Placed]
+    one: Candidate,
+    said: Mapping[PlacedTruth, Match | Failure],
+    won: Sequence[PlacedTruth],
+    counted: Sequence[PlacedTruth],
 ) -> tuple[FindingStatus, str]:
     if won:
         return "matched", said[won[0]].reason
@@ -149,7 +151,9 @@ def _outcome(
     return "unmatched", "No substantive comment lies near it."
 
 
-def _shape(pulls: Sequence[WholeEvidence], scores: Mapping[Placed, Score], review_chars: int) -> ReviewShape:
+def _shape(
+    pulls: Sequence[VerifiedFindings], scores: Mapping[PlacedTruth, Score], review_chars: int
+) -> ReviewShape:
     lengths = [len(one.finding.body) for pull in pulls for one in pull.reviews.raised]
     answered = [
         (line, any(one.revision in (line.revision, None) for one in pull.reviews.raised))

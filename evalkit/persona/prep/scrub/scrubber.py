@@ -7,11 +7,11 @@ import re
 
 import regex
 
-from evalkit.persona.formats.diffs import hunk_header
 from evalkit.persona.prep.scrub.names import EMAIL, Names, is_prose
 from evalkit.persona.prep.scrub.ordinary import is_ordinary
 from evalkit.persona.prep.scrub.spellings import Spellings, sign_of
 from evalkit.persona.prep.scrub.stand_ins import compact, hex_for, number_for, word_for
+from evalkit.persona.records.diffs import hunk_header
 
 ADDRESS_CUES = ("@", "://", ".com/", "keybase.io/")  # a line with a link, a mail address or a mention has one
 

@@ -10,8 +10,8 @@ from typing import IO
 
 from evalkit import limits
 from evalkit.persona.prep.trees.snapshot import (
-    Entry,
     Snapshot,
+    TreeEntry,
     is_huge,
     is_plain,
     leads_outside,
@@ -55,9 +55,9 @@ def open_archive(file: IO[bytes], what: str) -> Iterator[Snapshot]:
         raise refused(what, f"it is no whole tarball ({cause})", "Try again, or pass --clone PATH.") from None
 
 
-def _members(archive: tarfile.TarFile, what: str) -> list[tuple[Entry, tarfile.TarInfo]]:
+def _members(archive: tarfile.TarFile, what: str) -> list[tuple[TreeEntry, tarfile.TarInfo]]:
     """All lie in one folder at the top, whose name is dropped."""
-    members, links, size, top = list[tuple[Entry, tarfile.TarInfo]](), dict[bytes, bytes](), 0, None
+    members, links, size, top = list[tuple[TreeEntry, tarfile.TarInfo]](), dict[bytes, bytes](), 0, None
     for count, member in enumerate(archive, 1):
         name = _encoded(member.name).removeprefix(b"./")
         folder, _, path = name.partition(b"/")
@@ -66,9 +66,11 @@ def _members(archive: tarfile.TarFile, what: str) -> list[tuple[Entry, tarfile.T
             raise refused(what, f"the path {shown(name)} leads outside it, or is too long")
         if member.issym():
             links[path] = _encoded(member.linkname)
-            members.append((Entry(path, "link", len(links[path])), member))
+            members.append((TreeEntry(path, "link", len(links[path])), member))
         elif member.isreg() and not member.issparse() and member.size >= 0:
-            members.append((Entry(path, "program" if member.mode & 0o100 else "file", member.size), member))
+            members.append(
+                (TreeEntry(path, "program" if member.mode & 0o100 else "file", member.size), member)
+            )
         elif not member.isdir():
             raise refused(what, f"{shown(path)} is a hard link, a device or the like, which git never makes")
         size += member.size
@@ -85,7 +87,7 @@ def _content(unpacked: _Unpacked, member: tarfile.TarInfo) -> bytes:
     return unpacked.read(member.size)
 
 
-def _made_at(members: list[tuple[Entry, tarfile.TarInfo]]) -> datetime | None:
+def _made_at(members: list[tuple[TreeEntry, tarfile.TarInfo]]) -> datetime | None:
     """git gives every file the commit's time."""
     with suppress(IndexError, ValueError, OverflowError, OSError):
         return datetime.fromtimestamp(members[0][1].mtime, UTC)

@@ -15,10 +15,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from evalkit.errors import EvalkitError
-from evalkit.persona.prep.trees.snapshot import Entry, Snapshot, is_huge, refused, require_within_limits
-from evalkit.store.trees import Kind
+from evalkit.persona.prep.trees.snapshot import Snapshot, TreeEntry, is_huge, refused, require_within_limits
+from evalkit.store.trees import FileKind
 
-_KINDS: dict[bytes, Kind] = {b"100755": "program", b"120000": "link"}
+_KINDS: dict[bytes, FileKind] = {b"100755": "program", b"120000": "link"}
 _COMMITTED = re.compile(rb"^committer .* (\d{1,11}) [+-]\d+$", re.MULTILINE)
 
 
@@ -89,7 +89,7 @@ class Clone:
         (folder / "objects" / "info" / "alternates").write_bytes(os.fsencode(self.history / "objects"))
         return folder
 
-    def _listed(self, listing: bytes, what: str) -> list[tuple[bytes, Entry]]:
+    def _listed(self, listing: bytes, what: str) -> list[tuple[bytes, TreeEntry]]:
         """Without submodules, which are other repositories."""
         listed = []
         for line in listing.split(b"\0")[:-1]:
@@ -98,7 +98,7 @@ class Clone:
             if kind == b"blob":
                 if not size.isdigit():
                     raise self._incomplete(what, "some files are missing")
-                listed.append((blob, Entry(path, _KINDS.get(mode, "file"), int(size))))
+                listed.append((blob, TreeEntry(path, _KINDS.get(mode, "file"), int(size))))
         return listed
 
     @contextmanager

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from evalkit import limits
 from evalkit.errors import EvalkitError, UsageError
-from evalkit.persona.formats.jobs import PrepJob
-from evalkit.persona.formats.targets import parse_repository
 from evalkit.persona.prep.trees.archive import open_archive
 from evalkit.persona.prep.trees.clone import Clone
 from evalkit.persona.prep.trees.snapshot import Snapshot
+from evalkit.persona.records.jobs import PrepJob
+from evalkit.persona.records.targets import parse_repository
 
 if TYPE_CHECKING:
     from evalkit.persona.sources.github.client import GitHub

@@ -7,27 +7,27 @@ from typing import NamedTuple
 
 from evalkit import limits
 from evalkit.errors import EvalkitError
-from evalkit.store.trees import Kind
+from evalkit.store.trees import FileKind
 
 _LONGEST_NAME, _LONGEST_PATH = 255, 3000  # bytes; a path must fit under a temporary folder
 _DEEPEST = 200
 _MOST_HOPS = 40  # of links, as in Linux
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     path: bytes
-    kind: Kind
+    kind: FileKind
     size: int
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    entries: list[Entry]
+    entries: list[TreeEntry]
     contents: Iterator[bytes]  # of the entries that are not `is_huge`, in their order
     made_at: datetime | None
 
 
-def is_huge(entry: Entry) -> bool:
+def is_huge(entry: TreeEntry) -> bool:
     return entry.size > limits.TREE_FILE_BYTES
 
 

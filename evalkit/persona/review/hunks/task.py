@@ -1,28 +1,93 @@
-"""Have the model review every hunk and decoy."""
+"""The hunk task in the review zone: the model reviews every commented hunk and every decoy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
+from evalkit.errors import EvalkitError
 from evalkit.models.exchange import Exchange
 from evalkit.models.model import CallFailed, Reply, Request
-from evalkit.models.output import is_blank
+from evalkit.models.output import is_blank, without_thinking
 from evalkit.models.runner import Failure, Runner
-from evalkit.models.thinking import without_thinking
-from evalkit.persona.formats.exchanges import FrozenExchange
-from evalkit.persona.formats.freezing import Frozen
-from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
-from evalkit.persona.formats.lines import REVIEWER_ERROR, Review
-from evalkit.persona.formats.silence import says_nothing
-from evalkit.persona.review.framing import Framing
-from evalkit.persona.review.hunks.context import Fit
-from evalkit.persona.review.hunks.plan import Call, Plan, plan
-from evalkit.persona.review.hunks.prompt import Prompter, read_prompt
+from evalkit.persona.records.blind import Trees, blind_digests, read_blind, read_trees, require_unchanged
+from evalkit.persona.records.exchanges import FrozenExchange
+from evalkit.persona.records.frozen_reviews import FrozenReviews
+from evalkit.persona.records.jobs import ReviewFiles, ReviewJob
+from evalkit.persona.records.layout import stem_of
+from evalkit.persona.records.lines import REVIEWER_ERROR, BlindHunk, Review
+from evalkit.persona.records.sampling import control_sample, shuffled
+from evalkit.persona.records.silence import says_nothing
+from evalkit.persona.review.framing import Framing, ReviewRole, roles
+from evalkit.persona.review.hunks.prompt import Context, ContextFit, HunkPrompter, read_prompt
+
+
+@dataclass(frozen=True)
+class Call:
+    files: ReviewFiles
+    role: ReviewRole
+    hunk: BlindHunk
+    revision: int  # its place in the context file; -1 for none
+    tree: str | None
+
+
+@dataclass(frozen=True)
+class CallPlan:
+    calls: list[Call]
+    digests: dict[ReviewFiles, dict[str, str]]
+    trees: dict[ReviewFiles, Trees]  # none without --tree
+
+    def with_context(self, calls: Iterable[Call]) -> Iterator[tuple[Call, Context | None]]:
+        """Context is read again a PR at a time: that of a whole run may not fit in memory."""
+        for files, of_pull in groupby(calls, lambda call: call.files):
+            revisions = read_blind(files.hunks).revisions
+            require_unchanged(files.hunks, self.digests[files])
+            for index, of_revision in groupby(of_pull, lambda call: call.revision):
+                context = Context(revisions[index]) if index >= 0 else None
+                yield from ((call, context) for call in of_revision)
+
+
+def plan(job: ReviewJob) -> CallPlan:
+    """Reads every blind file, so that a contaminated one stops the run before any call."""
+    digests, trees = {}, {files: read_trees(files.hunks) for files in job.pulls if job.tree}
+    calls, decoys = [], []
+    for files in job.pulls:
+        blind = read_blind(files.hunks)
+        if not blind.hunks:
+            raise EvalkitError(f"{files.hunks} has no hunks. Write it with: evalkit prep")
+        digests[files] = blind_digests(files.hunks)
+        own = trees.get(files, Trees())
+        of_hunk = {id_: index for index, at in enumerate(blind.revisions) for id_ in at.ids}
+        of_decoy = {id_: index for index, at in enumerate(blind.revisions) for id_ in at.decoy_ids}
+        calls += [
+            Call(files, role, hunk, of_hunk.get(hunk.id, -1), own.of(hunk.id))
+            for role in roles(job)
+            for hunk in blind.hunks
+        ]
+        decoys += [
+            Call(files, "decoys", decoy, of_decoy.get(decoy.id, -1), own.of(decoy.id, decoy=True))
+            for decoy in blind.decoys
+        ]
+    calls += control_sample(decoys, _name, job.controls)
+    # Calls with one persona and one context stand together, as their prompts share that prefix. Among
+    # them decoys are mixed in, so that a model with a memory cannot tell them by their turn.
+    place = {files: index for index, files in enumerate(job.pulls)}
+
+    def turn(call: Call) -> tuple[int, ...]:
+        tree = trees[call.files].turn(call.tree) if trees else 0
+        return call.role == "no_persona", place[call.files], call.revision, tree
+
+    return CallPlan(sorted(shuffled(calls, _name), key=turn), digests, trees)
+
+
+def _name(call: Call) -> object:
+    return stem_of(call.files.hunks), call.role, call.hunk.id
+
 
 _SHORTENINGS = 5
 
 
 @dataclass(frozen=True)
-class Answer:
+class HunkAnswer:
     call: Call
     review: Review
     reply: Reply | None
@@ -33,14 +98,14 @@ class HunkTask:
     def __init__(self, job: ReviewJob) -> None:
         self._job, self.planned, self.template = job, plan(job), read_prompt(job.prompt)
 
-    def reviewed(self, framing: Framing, runner: Runner) -> list[Frozen]:
-        answers = _answers(self.planned, Prompter(self._job, self.template, framing), runner)
-        by_pull: dict[ReviewFiles, list[Answer]] = {files: [] for files in self._job.pulls}
+    def reviewed(self, framing: Framing, runner: Runner) -> list[FrozenReviews]:
+        answers = _answers(self.planned, HunkPrompter(self._job, self.template, framing), runner)
+        by_pull: dict[ReviewFiles, list[HunkAnswer]] = {files: [] for files in self._job.pulls}
         for answer in sorted(answers, key=lambda answer: answer.review.id):
             by_pull[answer.call.files].append(answer)
         return [self._frozen(files, answers) for files, answers in by_pull.items()]
 
-    def _frozen(self, files: ReviewFiles, answers: Sequence[Answer]) -> Frozen:
+    def _frozen(self, files: ReviewFiles, answers: Sequence[HunkAnswer]) -> FrozenReviews:
         reviews: dict[str, list[Review]] = {"reviews": []}
         for answer in answers:
             reviews.setdefault(answer.call.role, []).append(answer.review)
@@ -50,17 +115,19 @@ class HunkTask:
             for one in answers
             if one.exchange
         ]
-        return Frozen(files, planned.digests[files], reviews, replies, planned.trees.get(files), exchanges)
+        return FrozenReviews(
+            files, planned.digests[files], reviews, replies, planned.trees.get(files), exchanges
+        )
 
 
 @dataclass(frozen=True)
 class _Sent:
     characters: int
-    context: Fit
+    context: ContextFit
     hunk_trimmed: bool
 
 
-def _answers(planned: Plan, prompter: Prompter, runner: Runner) -> list[Answer]:
+def _answers(planned: CallPlan, prompter: HunkPrompter, runner: Runner) -> list[HunkAnswer]:
     """A prompt that the model finds too long is shortened by a third and sent again."""
     sent: dict[Call, _Sent] = {}
     results: dict[Call, Reply | Failure] = {}
@@ -94,7 +161,7 @@ def _require_review(reply: Reply) -> None:
         raise CallFailed(f"the model printed {REVIEWER_ERROR}")
 
 
-def _answer(call: Call, sent: _Sent, result: Reply | Failure, clean: Sequence[str]) -> Answer:
+def _answer(call: Call, sent: _Sent, result: Reply | Failure, clean: Sequence[str]) -> HunkAnswer:
     reply = result if isinstance(result, Reply) else None
     text = without_thinking(reply.text).strip() if reply else REVIEWER_ERROR
     review = Review(
@@ -110,4 +177,4 @@ def _answer(call: Call, sent: _Sent, result: Reply | Failure, clean: Sequence[st
         context=sent.context,
         hunk_trimmed=sent.hunk_trimmed,
     )
-    return Answer(call, review, reply, result.exchange)
+    return HunkAnswer(call, review, reply, result.exchange)

@@ -1,20 +1,81 @@
-"""What the reviewer of a whole diff is shown."""
+"""What the reviewer of a whole diff is shown. A diff that is too large for one call is split into parts."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
+from typing import TypeVar
 
 from pydantic import JsonValue
 
 from evalkit.models.model import Request
-from evalkit.models.template import read_template
-from evalkit.persona.formats.findings import Budget
-from evalkit.persona.formats.jobs import ReviewJob
-from evalkit.persona.formats.lines import FilePatch
+from evalkit.models.prompts import read_template
+from evalkit.persona.records.diffs import DiffRow, as_hunk, rows, split_hunks
+from evalkit.persona.records.findings import FindingLimits
+from evalkit.persona.records.jobs import ReviewJob
+from evalkit.persona.records.lines import FilePatch
 from evalkit.persona.review.framing import Framing, persona_section, repository_sentence, shared_start
-from evalkit.persona.review.whole.parts import as_text
+
+LEAST_ROOM = 500
+CUT = " (… the rest of this line is left out)"
+_HEADER_CHARS = 50
+
+T = TypeVar("T")
+
+
+def as_text(files: Iterable[FilePatch]) -> str:
+    return "".join(_heading(file.path) + file.patch.removesuffix("\n") + "\n" for file in files)
+
+
+def _heading(path: str) -> str:
+    return f"--- a/{path}\n+++ b/{path}\n"
+
+
+def size(files: Iterable[FilePatch]) -> int:
+    return sum(len(_heading(file.path)) + len(file.patch) + 1 for file in files)
+
+
+def split(files: Sequence[FilePatch], room: int | None) -> list[Sequence[FilePatch]]:
+    """A file that alone is too large is split between hunks, and a hunk between lines."""
+    if room is None:
+        return [files]
+    room = max(room, LEAST_ROOM)
+    pieces = (piece for file in files for piece in ([file] if size([file]) <= room else _pieces(file, room)))
+    return list(_packed(pieces, lambda piece: size([piece]), room)) or [files]
+
+
+def _pieces(file: FilePatch, room: int) -> Iterator[FilePatch]:
+    room = max(room - len(_heading(file.path)), LEAST_ROOM // 2)
+    hunks = (
+        piece
+        for hunk in split_hunks(file.patch)
+        for piece in ([hunk] if len(hunk) < room else _stretches(hunk, room - _HEADER_CHARS))
+    )
+    for packed in _packed(hunks, lambda hunk: len(hunk) + 1, room):
+        yield FilePatch(path=file.path, patch="\n".join(packed))
+
+
+def _stretches(hunk: str, room: int) -> Iterator[str]:
+    def fitted(row: DiffRow) -> DiffRow:
+        return row if len(row.text) < room else row._replace(text=row.text[: room - len(CUT) - 1] + CUT)
+
+    return map(as_hunk, _packed(map(fitted, rows(hunk)), lambda row: len(row.text) + 1, room))
+
+
+def _packed(items: Iterable[T], weight: Callable[[T], int], room: int) -> Iterator[list[T]]:
+    """In their order, as many at a time as fit."""
+    packed: list[T] = []
+    left = room
+    for item in items:
+        if packed and weight(item) > left:
+            yield packed
+            packed, left = [], room
+        packed.append(item)
+        left -= weight(item)
+    if packed:
+        yield packed
+
 
 _ANSWER_TOKENS = 1024  # kept free in a context of known size
 _PART = "\nThe pull request is too large to show at once. This is one part; the others are reviewed apart.\n"
@@ -41,9 +102,9 @@ def _schema(most: int) -> dict[str, JsonValue]:
 
 
 @dataclass(frozen=True)
-class Prompter:
+class DiffPrompter:
     job: ReviewJob
-    budget: Budget
+    budget: FindingLimits
     template: Template
     framing: Framing
 

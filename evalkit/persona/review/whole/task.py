@@ -11,16 +11,23 @@ from evalkit.isolation.sandbox import TREE, WORK
 from evalkit.models.exchange import Exchange
 from evalkit.models.model import Reply, Request
 from evalkit.models.runner import Failure, Runner
-from evalkit.persona.formats.blind import Trees, blind_digests, read_diffs, read_trees, require_unchanged
-from evalkit.persona.formats.exchanges import FrozenExchange
-from evalkit.persona.formats.findings import Budget, Changes, Finding, LeftOut, RevisionReview, within_budget
-from evalkit.persona.formats.freezing import Frozen
-from evalkit.persona.formats.jobs import ReviewFiles, ReviewJob
-from evalkit.persona.formats.lines import FilePatch
-from evalkit.persona.review.framing import Framing, Role, roles
-from evalkit.persona.review.whole import parts
-from evalkit.persona.review.whole.printed import read_findings
-from evalkit.persona.review.whole.prompt import Prompter, read_prompt
+from evalkit.persona.records.blind import Trees, blind_digests, read_diffs, read_trees, require_unchanged
+from evalkit.persona.records.exchanges import FrozenExchange
+from evalkit.persona.records.findings import (
+    Changes,
+    Finding,
+    FindingLimits,
+    LeftOut,
+    RevisionReview,
+    within_budget,
+)
+from evalkit.persona.records.frozen_reviews import FrozenReviews
+from evalkit.persona.records.jobs import ReviewFiles, ReviewJob
+from evalkit.persona.records.lines import FilePatch
+from evalkit.persona.review.framing import Framing, ReviewRole, roles
+from evalkit.persona.review.whole import prompt
+from evalkit.persona.review.whole.parse_findings import read_findings
+from evalkit.persona.review.whole.prompt import DiffPrompter, read_prompt
 
 _Key = tuple[int, ...]  # a part's place: (2, 0) is the first half of the third
 
@@ -40,7 +47,7 @@ class _Answer:
 @dataclass(eq=False)
 class _Review:
     files: ReviewFiles
-    role: Role
+    role: ReviewRole
     revision: int
     tree: str | None
     results: dict[_Key, _Answer | Failure] = field(default_factory=dict)
@@ -57,7 +64,7 @@ class _Call:
 
 
 class WholeTask:
-    def __init__(self, job: ReviewJob, budget: Budget) -> None:
+    def __init__(self, job: ReviewJob, budget: FindingLimits) -> None:
         """Reads every blind file, so that a contaminated one stops the run before any call."""
         self._job, self._budget, self.template = job, budget, read_prompt(job.prompt)
         self._digests = {files: blind_digests(files.hunks) for files in job.pulls}
@@ -73,8 +80,8 @@ class WholeTask:
             for id_ in ids[files]
         ]
 
-    def reviewed(self, framing: Framing, runner: Runner) -> list[Frozen]:
-        prompter = Prompter(self._job, self._budget, self.template, framing)
+    def reviewed(self, framing: Framing, runner: Runner) -> list[FrozenReviews]:
+        prompter = DiffPrompter(self._job, self._budget, self.template, framing)
         pending = self._reviews
         while pending:
             pending = self._ask(pending, prompter, runner)
@@ -83,10 +90,10 @@ class WholeTask:
             by_pull[review.files].append(review)
         return [self._frozen(files, reviews) for files, reviews in by_pull.items()]
 
-    def _ask(self, reviews: Sequence[_Review], prompter: Prompter, runner: Runner) -> list[_Review]:
+    def _ask(self, reviews: Sequence[_Review], prompter: DiffPrompter, runner: Runner) -> list[_Review]:
         """Returns those with a part to be halved and sent again."""
         room = prompter.room
-        asked = [(call.review, call.key, parts.size(call.files)) for call in self._calls(reviews, room)]
+        asked = [(call.review, call.key, prompt.size(call.files)) for call in self._calls(reviews, room)]
         calls: Iterator[tuple[Request, Callable[[Reply], _Answer]]] = (
             (self._request(prompter, call), partial(self._read, call)) for call in self._calls(reviews, room)
         )
@@ -97,7 +104,7 @@ class WholeTask:
             if (
                 isinstance(result, Failure)
                 and result.too_long
-                and size > 2 * parts.LEAST_ROOM
+                and size > 2 * prompt.LEAST_ROOM
                 and len(key) < 16
             ):
                 review.halved.add(key)
@@ -118,7 +125,7 @@ class WholeTask:
                     if key not in review.results:
                         yield _Call(review, key, part, len(found) > 1, changes)
 
-    def _request(self, prompter: Prompter, call: _Call) -> Request:
+    def _request(self, prompter: DiffPrompter, call: _Call) -> Request:
         with_persona = call.review.role == "reviews"
         return prompter.request(
             call.files, with_persona=with_persona, is_part=call.is_part, tree=call.review.tree
@@ -126,11 +133,11 @@ class WholeTask:
 
     def _read(self, call: _Call, reply: Reply) -> _Answer:
         findings = read_findings(reply, call.changes, self._job.clean)
-        cut = sum(file.patch.count(parts.CUT) for file in call.files)
+        cut = sum(file.patch.count(prompt.CUT) for file in call.files)
         kept, left_out = within_budget(findings, call.changes, self._budget)
         return _Answer(kept, left_out, cut, reply.model_copy(update={"text": ""}))
 
-    def _frozen(self, files: ReviewFiles, reviews: Sequence[_Review]) -> Frozen:
+    def _frozen(self, files: ReviewFiles, reviews: Sequence[_Review]) -> FrozenReviews:
         lines: dict[str, list[RevisionReview]] = {}
         for review in reviews:
             lines.setdefault(review.role, []).append(self._joined(review))
@@ -142,7 +149,7 @@ class WholeTask:
             for _, result in sorted(review.results.items())
             if result.exchange
         ]
-        return Frozen(files, self._digests[files], lines, replies, self._trees.get(files), exchanges)
+        return FrozenReviews(files, self._digests[files], lines, replies, self._trees.get(files), exchanges)
 
     def _joined(self, review: _Review) -> RevisionReview:
         """The parts share one budget, and take turns at it. One that fails could have had any finding."""
@@ -168,8 +175,8 @@ class WholeTask:
 def _parts(
     files: Sequence[FilePatch], room: int | None, halved: set[_Key], within: _Key = ()
 ) -> Iterator[tuple[_Key, Sequence[FilePatch]]]:
-    for index, part in enumerate(parts.split(files, room)):
+    for index, part in enumerate(prompt.split(files, room)):
         if (key := (*within, index)) in halved:
-            yield from _parts(part, parts.size(part) * 3 // 5, halved, key)
+            yield from _parts(part, prompt.size(part) * 3 // 5, halved, key)
         else:
             yield key, part

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from evalkit.errors import EvalkitError, UsageError
-from evalkit.persona.formats.targets import Repository
+from evalkit.persona.records.targets import Repository
 from evalkit.variables import ENTERPRISE_TOKENS, GENERAL_TOKENS, GITHUB_ADDRESS, GITHUB_TOKENS
 
 _PUBLIC = ("github.com", "www.github.com", "api.github.com")

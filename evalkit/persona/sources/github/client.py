@@ -14,9 +14,9 @@ from evalkit.errors import EvalkitError
 from evalkit.limits import MIB
 from evalkit.logs import log
 from evalkit.models.hosted.endpoint import bad_proxy
-from evalkit.persona.formats.targets import USE_A_DATASET, Repository
+from evalkit.persona.records.targets import USE_A_DATASET, Repository
 from evalkit.persona.sources.github.access import Access, find_access
-from evalkit.persona.sources.github.wire import Diff, ListedComment, WireComment, WirePull
+from evalkit.persona.sources.github.responses import Diff, GitHubComment, GitHubPull, ListedComment
 
 LONGEST_WAIT = 90  # seconds, for a rate limit
 MOST_LISTED = 30_000  # of a repository's comments: 300 requests
@@ -41,14 +41,14 @@ class GitHub:
         self._client = client
         self._root = f"{access.url}/repos/{repository}"
 
-    def pull(self, number: int) -> WirePull:
+    def pull(self, number: int) -> GitHubPull:
         response = self._get(f"{self._root}/pulls/{number}")
-        return self._read(response, TypeAdapter(WirePull), f"{self.repository}#{number}")
+        return self._read(response, TypeAdapter(GitHubPull), f"{self.repository}#{number}")
 
-    def comments(self, number: int) -> list[WireComment]:
+    def comments(self, number: int) -> list[GitHubComment]:
         """Oldest first."""
         url, what = f"{self._root}/pulls/{number}/comments", f"{self.repository}#{number}"
-        by_id = {comment.id: comment for comment in self._pages(url, TypeAdapter(list[WireComment]), what)}
+        by_id = {comment.id: comment for comment in self._pages(url, TypeAdapter(list[GitHubComment]), what)}
         return sorted(by_id.values(), key=lambda comment: (comment.created_at, comment.id))
 
     def latest_comments(self) -> Iterator[ListedComment]:

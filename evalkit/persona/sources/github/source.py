@@ -1,15 +1,45 @@
-"""One repository on GitHub as a source."""
+"""A repository on GitHub as a source of pull requests."""
 
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from evalkit.errors import EvalkitError
 from evalkit.logs import log
-from evalkit.persona.formats.jobs import Selection
-from evalkit.persona.formats.targets import PullId
+from evalkit.persona.records.jobs import Selection
+from evalkit.persona.records.targets import PullId
+from evalkit.persona.sources.github.client import GitHub
+from evalkit.persona.sources.github.responses import GitHubPull
 from evalkit.persona.sources.placing import warn_of_part
 from evalkit.persona.sources.pulls import ChangedFile, Listed, Pull, Revision
-from evalkit.persona.sources.whose import Whose
+from evalkit.persona.sources.reviewer_filter import ReviewerFilter
+
+
+def latest_pulls(github: GitHub, whose: ReviewerFilter, count: int) -> list[GitHubPull]:
+    """At most `count`, the last opened first."""
+    chosen: list[GitHubPull] = []
+    pull_of = cache(github.pull)
+    for comment in github.latest_comments():
+        full = len(chosen) == count
+        # No comment is older than its PR, so every later PR has been met by now.
+        if full and comment.created_at < chosen[-1].created_at:
+            break
+        if not whose.opened(comment.neutral) or any(pull.number == comment.pr for pull in chosen):
+            continue
+        if full and comment.pr < chosen[-1].number:
+            continue
+        pull = pull_of(comment.pr)
+        if pull.merged_at and whose.opened(comment.neutral, pull.author):
+            chosen = sorted([*chosen, pull], key=lambda pull: -pull.number)[:count]
+    return chosen
+
+
+def none_found(github: GitHub, whose: ReviewerFilter) -> EvalkitError:
+    return EvalkitError(
+        f"{whose.named} left no top-level comments on others' merged pull requests in {github.repository}. "
+        f"See who did: evalkit persona reviewers --repo {github.repository}"
+    )
+
 
 if TYPE_CHECKING:
     from evalkit.persona.sources.github.client import GitHub
@@ -24,7 +54,7 @@ class GitHubSource:
         assert selection.repository
         self._selection, self._whole = selection, whole
         self.repository = selection.repository
-        self.whose = Whose.parse(selection.reviewer, on_github=True)
+        self.whose = ReviewerFilter.parse(selection.reviewer, on_github=True)
         self._stack = ExitStack()
 
     def close(self) -> None:
@@ -69,7 +99,6 @@ class GitHubSource:
         return diff.files
 
     def _latest(self) -> list[int]:
-        from evalkit.persona.sources.github.latest import latest_pulls, none_found
 
         last = self._selection.last
         assert last

@@ -1,0 +1,1 @@
+"""The commands that examine this machine: doctor and audit."""

@@ -1,0 +1,190 @@
+"""`evalkit doctor`: what this machine can run, and the remedy for the rest. It installs nothing."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from evalkit.errors import EvalkitError
+from evalkit.isolation import platforms
+from evalkit.isolation.backends import open_sandbox
+from evalkit.isolation.bwrap.launcher import find_bwrap
+from evalkit.isolation.bwrap.view import gpu_devices
+from evalkit.isolation.docker.engine import explained, open_engine
+from evalkit.isolation.docker.images import base_image, find_image, image_tag
+from evalkit.isolation.probe import START_SECONDS
+from evalkit.isolation.sandbox import SandboxContents, SandboxSettings
+from evalkit.isolation.streams import last_words
+from evalkit.models.llama.install import SLOW, find_server, is_plain
+from evalkit.report.render.terminal import print_table, say
+from evalkit.store.records import Record
+from evalkit.terminal import console
+from evalkit.variables import GITHUB_TOKENS, PROVIDERS
+
+# By llama.cpp's name, the name in /proc/cpuinfo.
+_VECTORS = {"SSE3": "pni", "AVX": "avx", "AVX2": "avx2", "FMA": "fma", "AVX512": "avx512f"}
+_VECTORS |= {"NEON": "asimd", "DOTPROD": "asimddp", "SVE": "sve"}
+_KEYS = {
+    "OpenAI key": (PROVIDERS["openai"].key, "an openai: model on OpenAI's own servers"),
+    "Anthropic key": (PROVIDERS["anthropic"].key, "an anthropic: model"),
+}
+
+
+class Diagnosis(Record):
+    name: str
+    ok: bool
+    detail: str
+    remedy: str | None = None
+
+
+class Checkup(Record):
+    sandbox: str | None  # what `auto` takes
+    findings: tuple[Diagnosis, ...]
+
+
+def examine() -> Checkup:
+    sandboxes = [_namespaces("bwrap"), _namespaces("unshare"), _docker()]
+    usable = [finding.name for finding in sandboxes if finding.ok and finding.name != "unshare"]
+    keys = [_key(name, *about) for name, about in _KEYS.items()]
+    findings = (_system(), *sandboxes, *_llama(), _gpu(), _github(), *keys)
+    return Checkup(sandbox=usable[0] if usable else None, findings=findings)
+
+
+def _system() -> Diagnosis:
+    detail = f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
+    remedy = None
+    if sys.platform == "darwin":
+        remedy = (
+            "On macOS a sandboxed model runs in Docker, where it has no Metal and cannot use Homebrew's "
+            "programs. An ollama: model is much faster, and counts as brokered."
+        )
+    elif version := platforms.wsl_version():
+        detail += f", WSL {version}"
+        remedy = "Keep models in the Linux file system: nothing under /mnt/c or /run/WSL can be mounted."
+    return Diagnosis(name="system", ok=True, detail=detail, remedy=remedy)
+
+
+def _try(backend: Literal["bwrap", "unshare", "docker"]) -> None:
+    with open_sandbox(SandboxSettings(backend=backend), SandboxContents()) as sandbox:
+        sandbox.call(["true"], b"", {}, START_SECONDS)
+
+
+def _namespaces(backend: Literal["bwrap", "unshare"]) -> Diagnosis:
+    if sys.platform != "linux":
+        return Diagnosis(name=backend, ok=False, detail="needs Linux; Docker takes its place here")
+    if not (program := find_bwrap()):
+        remedy = "evalkit installs it from conda-forge on first use. Or: sudo apt install bubblewrap"
+        return Diagnosis(name=backend, ok=False, detail="bubblewrap is not installed", remedy=remedy)
+    try:
+        _try(backend)
+    except EvalkitError as cause:
+        return Diagnosis(name=backend, ok=False, detail="does not work", remedy=str(cause))
+    return Diagnosis(name=backend, ok=True, detail=f"works, and the probe passes ({program})")
+
+
+def _docker() -> Diagnosis:
+    try:
+        with open_engine() as client, explained("describe itself"):
+            version = client.version()["Version"]
+            base = base_image(client)
+            is_built = find_image(client, image_tag("reviewer", base))
+        if is_built:
+            _try("docker")
+    except EvalkitError as cause:
+        return Diagnosis(name="docker", ok=False, detail="does not work", remedy=str(cause))
+    state = (
+        "works, and the probe passes"
+        if is_built
+        else f"answers; its image is built on first use, from {base}"
+    )
+    return Diagnosis(name="docker", ok=True, detail=f"engine {version} {state}")
+
+
+def _llama() -> list[Diagnosis]:
+    if sys.platform != "linux":
+        return [Diagnosis(name="llama.cpp", ok=True, detail="is installed on first use, and runs in Docker")]
+    if not (server := find_server()):
+        remedy = "evalkit installs Debian's build on first use, without root. One on PATH is used instead."
+        return [Diagnosis(name="llama.cpp", ok=False, detail="not installed", remedy=remedy)]
+    said = _start_up_log(server)
+    if not (features := re.search(r"system_info: .*", said)):
+        remedy = f"Install llama.cpp again, or take it off PATH to use evalkit's. It said: {said}"
+        return [Diagnosis(name="llama.cpp", ok=False, detail=f"{server} does not run", remedy=remedy)]
+    offered = Path("/proc/cpuinfo").read_text().split()
+    vectors = vector_finding(features[0], offered)
+    if is_plain(server) and not vectors.ok:
+        vectors = vectors.model_copy(update={"remedy": f"The next run tries to install a faster one. {SLOW}"})
+    return [Diagnosis(name="llama.cpp", ok=True, detail=str(server)), vectors]
+
+
+def _start_up_log(server: Path) -> str:
+    """It names its instructions only as it starts (newer builds: if verbose), so it gets a bad model."""
+    with tempfile.TemporaryDirectory() as folder:
+        argv = [str(server), "-m", os.devnull, "--host", "doctor.sock", "--offline", "--verbose"]
+        try:
+            done = subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+        except (OSError, subprocess.TimeoutExpired) as cause:
+            return str(cause)
+    said = done.stdout + done.stderr
+    return said.decode(errors="replace") if b"system_info: " in said else last_words(said)
+
+
+def vector_finding(system_info: str, offered: Collection[str]) -> Diagnosis:
+    used = [name for name in _VECTORS if f" {name} = 1" in system_info]
+    unused = [name for name, flag in _VECTORS.items() if flag in offered and name not in used]
+    detail = f"llama.cpp uses {', '.join(used) or 'none'}"
+    if not unused:
+        return Diagnosis(name="vector instructions", ok=True, detail=detail)
+    return Diagnosis(
+        name="vector instructions",
+        ok=False,
+        detail=f"{detail}; this CPU also has {', '.join(unused)}",
+        remedy="Take it off PATH, and evalkit installs one that uses them. Without AVX2, a K-quant "
+        "writes about 10 times slower.",
+    )
+
+
+def _gpu() -> Diagnosis:
+    try:
+        return Diagnosis(name="gpu", ok=True, detail=f"--gpu would hand over {', '.join(gpu_devices())}")
+    except EvalkitError:
+        return Diagnosis(name="gpu", ok=False, detail="no graphics device; only --gpu needs one")
+
+
+def _github() -> Diagnosis:
+    if name := next((name for name in GITHUB_TOKENS if os.environ.get(name, "").strip()), None):
+        return Diagnosis(name="GitHub token", ok=True, detail=f"{name} is set")
+    if gh := shutil.which("gh"):
+        with suppress(OSError, subprocess.SubprocessError):  # it may wait on a locked keyring
+            argv = [gh, "auth", "token"]
+            subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=True)
+            return Diagnosis(name="GitHub token", ok=True, detail="gh is logged in")
+    remedy = "For a private repository, or more than 60 requests an hour, set GH_TOKEN or run: gh auth login"
+    return Diagnosis(name="GitHub token", ok=False, detail="none", remedy=remedy)
+
+
+def _key(name: str, variable: str, use: str) -> Diagnosis:
+    if os.environ.get(variable, "").strip():
+        return Diagnosis(name=name, ok=True, detail=f"{variable} is set")
+    return Diagnosis(name=name, ok=False, detail="none", remedy=f"For {use}, set {variable}.")
+
+
+def print_checkup(checkup: Checkup) -> None:
+    out = console()
+    rows = [
+        ("ok" if found.ok else "no", found.name, " ".join(found.detail.split())) for found in checkup.findings
+    ]
+    print_table(out, ("", "", ""), rows, left=range(3))
+    for finding in checkup.findings:
+        if finding.remedy:
+            say(out, f"\n{finding.name}", "bold")
+            say(out, finding.remedy)
+    verdict = f"--sandbox auto takes {checkup.sandbox}." if checkup.sandbox else "No sandbox works here yet."
+    say(out, f"\n{verdict}", "bold")

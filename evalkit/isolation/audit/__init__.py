@@ -1,1 +1,0 @@
-"""Tries to get out of the sandbox, each attempt with a control."""

@@ -1,0 +1,95 @@
+"""Which finished call can answer a request."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
+
+from pydantic import ValidationError
+
+from evalkit.models.model import CallFailed, Identity, Reply, Request
+from evalkit.store.cache import Cache
+from evalkit.store.digests import digest
+
+T = TypeVar("T")
+
+
+def call_key(model: Identity, request: Request) -> str:
+    """Return the key under which this model's answer to this request is cached.
+
+    The names below are part of every stored key, so they stay as they are when a field is renamed.
+    A new field must be None by default, which leaves it out and keeps the older keys valid.
+    """
+    asked = {
+        "prompt": request.prompt,
+        "files": request.files,
+        "max_tokens": request.max_tokens,
+        "schema": request.schema,
+        "greedy": request.greedy,
+        "temperature": request.temperature,
+        "seed": request.seed,
+        "as_linter": request.as_linter,
+        "tree": request.tree,
+        "repeat": request.repeat,
+    }
+    given = {name: value for name, value in asked.items() if value is not None}
+    return digest(model.fingerprint, given, *model.call_rules)
+
+
+class CachedAnswer(NamedTuple, Generic[T]):
+    reply: Reply
+    result: T
+
+
+@dataclass(frozen=True)
+class CallLookup(Generic[T]):
+    """A whole answer is kept as if there had been no token limit, so that it serves under a higher one."""
+
+    cache: Cache
+    model: Identity
+    request: Request
+    read: Callable[[Reply], T]
+    fresh: str | None
+    earlier_limits: tuple[int, ...]  # that the first release, which kept the limit in every key, may have had
+
+    def key(self, max_tokens: int | None) -> str:
+        return call_key(self.model, replace(self.request, max_tokens=max_tokens))
+
+    def recall(self) -> CachedAnswer[T] | None:
+        for limit in self._limits():
+            if (stored := self.cache.get(key := self.key(limit))) is None:
+                continue
+            if not (found := self._usable(stored)):
+                self.cache.drop(key, stored)
+            elif limit == self.request.max_tokens:
+                return found
+            elif self._fits(found.reply):
+                return found if limit is None else self.keep(found)
+        return None
+
+    def keep(self, new: CachedAnswer[T]) -> CachedAnswer[T]:
+        """Of two racing calls, both get the first."""
+        value, limit = new.reply.model_dump_json(), self.request.max_tokens
+        if limit and self._fits(new.reply):
+            if (first := self.cache.keep(self.key(None), value)) == value.encode():
+                return new
+            if (found := self._usable(first)) and self._fits(found.reply):
+                return found
+        first = self.cache.keep(self.key(limit), value)
+        return new if first == value.encode() else self._usable(first) or new
+
+    def _limits(self) -> list[int | None]:
+        own = self.request.max_tokens
+        return [own, None, *(one for one in self.earlier_limits if one < own)] if own else [own]
+
+    def _fits(self, reply: Reply) -> bool:
+        """Under a limit that the user did not set, a model that thinks may have had more room."""
+        most = self.request.max_tokens if self.request.firm else None
+        return not reply.cut_off and (most is None or (reply.tokens_out or 0) <= most)
+
+    def _usable(self, stored: bytes) -> CachedAnswer[T] | None:
+        """None for a value that is damaged, would fail as a new answer, or is older than --fresh allows."""
+        try:
+            reply = Reply.model_validate_json(stored)
+            return CachedAnswer(reply, self.read(reply)) if self.fresh in (None, reply.fresh) else None
+        except (ValidationError, CallFailed):
+            return None

@@ -1,1 +1,0 @@
-"""What finished runs and datasets can show."""

@@ -1,0 +1,1 @@
+"""Comparing two runs, or a run and a baseline."""

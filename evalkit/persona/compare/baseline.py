@@ -1,0 +1,185 @@
+"""What `compare` needs of a run, without any text of a comment, a review, a persona or the code."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+from math import isclose
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evalkit.errors import EvalkitError, IncompleteError
+from evalkit.persona.compare.pairing import comment_key
+from evalkit.persona.records.lines import CommentPlace
+from evalkit.persona.records.results import (
+    NOT_CREDIBLE,
+    JudgedFinding,
+    PersonaVersion,
+    ReviewedRevision,
+    RunRecord,
+    Score,
+    Summary,
+)
+from evalkit.persona.stored_settings import known_settings
+from evalkit.store.digests import text_digest
+from evalkit.store.records import Record, Version1, read_json
+
+_NOT_KEPT = "(not kept in a baseline)"
+_OF_A_MODEL = {"name", "fingerprint", "isolation", "sandbox"}
+
+_Outcome = Annotated[str, Field(pattern=r"^(matched|missed|not substantive) [0-9a-f]{12}( without a diff)?$")]
+_Count = Annotated[int, Field(ge=0, le=100_000)]
+
+
+class FindingCounts(Record):
+    matched: _Count
+    unmatched: _Count
+
+
+class BaselinePull(Record):
+    repo: str | None
+    pr: int | None
+    comments: dict[int, _Outcome]  # by id: what became of it, and the start of its digest
+    findings: dict[int, FindingCounts] = Field(
+        default_factory=dict, exclude_if=lambda found: not found
+    )  # by revision
+
+
+class Baseline(Record):
+    version: Version1 = 1
+    kind: Literal["baseline"]
+    run: str
+    created: str
+    evalkit: str
+    repo: str
+    reviewer: str
+    persona: PersonaVersion | None  # without its text
+    summary: Summary
+    pulls: tuple[BaselinePull, ...]
+
+
+def baseline_of(run: RunRecord) -> Baseline:
+    summary = run.summary
+    if summary.unscored or summary.findings_unscored:
+        raise IncompleteError(
+            f"run {run.id} has unscored comments or findings, so every comparison with it would exit 75. "
+            "Run it again to retry their calls."
+        )
+    model = summary.model and summary.model.model_validate(
+        summary.model.model_dump(include=_OF_A_MODEL) | {"name": summary.model.full_name}
+    )
+    # Warnings, notes and errors may quote a review.
+    bare = {
+        "warnings": tuple(one for one in summary.warnings if one.startswith(NOT_CREDIBLE)),
+        "notes": (),
+        "per_pr": (),
+        "model": model,
+        "settings": known_settings(run),
+        **dict.fromkeys(("first_error", "gateway", "calls", "persona_versions")),
+    }
+    return Baseline(
+        kind="baseline",
+        run=run.id,
+        **run.model_dump(include={"created", "evalkit", "repo", "reviewer"}),
+        persona=run.persona and run.persona.model_copy(update={"text": ""}),
+        summary=summary.model_copy(update=bare),
+        pulls=tuple(_pulls(run)),
+    )
+
+
+def _pulls(run: RunRecord) -> Iterator[BaselinePull]:
+    findings: dict[object, dict[int, FindingCounts]] = {}
+    for one in run.revisions:
+        counts = Counter(finding.match for finding in one.findings)
+        if not one.error:
+            found = FindingCounts(matched=counts[True], unmatched=counts[False])
+            findings.setdefault((one.repo, one.pr), {})[one.revision] = found
+    for (repo, pr), scores in groupby(run.scores, lambda score: (score.repo, score.pr)):
+        comments = {score.id: _outcome(score) for score in scores}
+        yield BaselinePull(repo=repo, pr=pr, comments=comments, findings=findings.get((repo, pr), {}))
+
+
+def _outcome(score: Score) -> str:
+    status = "matched" if score.match else "missed" if score.substantive else "not substantive"
+    return f"{status} {_mark(score)}{' without a diff' if score.place and not score.place.in_diff else ''}"
+
+
+def _mark(score: Score) -> str:
+    return (score.comment_sha256 or text_digest(score.body))[:12]
+
+
+def read_baseline(path: Path) -> Baseline:
+    baseline = read_json(path, Baseline)
+    counts = Counter(one.split()[0] for pull in baseline.pulls for one in pull.comments.values())
+    summary, matched, substantive = baseline.summary, counts["matched"], counts["matched"] + counts["missed"]
+    # A formatter of JSON may drop the last digits.
+    is_their_share = not substantive or (
+        summary.recall is not None and isclose(summary.recall, matched / substantive, abs_tol=1e-6)
+    )
+    if (summary.matched, summary.substantive) != (matched, substantive) or not is_their_share:
+        raise EvalkitError(
+            f"{path} was changed by hand or by a merge: its comments do not add up to its summary. "
+            "Write it again with: evalkit baseline RUN"
+        )
+    return baseline
+
+
+def as_run(baseline: Baseline, beside: RunRecord | None) -> RunRecord:
+    """The texts of those comments that `beside` also has are taken from there."""
+    known = {comment_key(score): score for score in beside.with_repos().scores} if beside else {}
+    return RunRecord(
+        id=baseline.run,
+        **baseline.model_dump(include={"created", "evalkit", "repo", "reviewer", "persona", "summary"}),
+        receipts=(),
+        scores=tuple(_score(pull, id_, known) for pull in baseline.pulls for id_ in pull.comments),
+        revisions=tuple(_revision(pull, id_) for pull in baseline.pulls for id_ in pull.findings),
+    )
+
+
+def _score(pull: BaselinePull, id_: int, known: dict[tuple[str, int | None, int], Score]) -> Score:
+    outcome = pull.comments[id_].removesuffix(" without a diff")
+    status, _, mark = outcome.rpartition(" ")
+    place = CommentPlace(
+        revision=0, commit=None, lines=None, created_at=None, in_diff=outcome == pull.comments[id_]
+    )
+    bare = Score.model_validate(
+        {
+            **dict.fromkeys(("path", "diff_hunk", "url")),
+            **dict.fromkeys(("reason", "triage_reason", "review"), _NOT_KEPT),
+            **dict.fromkeys(("parsed", "catchable", "judged"), True),
+            # Its triage was made on another machine, so it is not held to the other run's.
+            **dict.fromkeys(("triaged", "verbatim"), False),
+            "id": id_,
+            "repo": pull.repo,
+            "pr": pull.pr,
+            "place": place,
+            "status": status,
+            "substantive": status != "not substantive",
+            "match": status == "matched",
+            "body": f"{_NOT_KEPT} {mark}",
+            "comment_sha256": mark,
+        }
+    )
+    if (same := known.get(comment_key(bare))) and _mark(same) == mark:
+        return bare.model_copy(update=same.model_dump(include={"body", "path", "diff_hunk", "span"}))
+    return bare
+
+
+def _revision(pull: BaselinePull, id_: int) -> ReviewedRevision:
+    matched, unmatched = (
+        JudgedFinding(body=_NOT_KEPT, status=status, comments=(), reason="")
+        for status in ("matched", "unmatched")
+    )
+    return ReviewedRevision(
+        repo=pull.repo,
+        pr=pull.pr,
+        revision=id_,
+        commit=None,
+        files=(),
+        lines_left_out=0,
+        findings=(matched,) * pull.findings[id_].matched + (unmatched,) * pull.findings[id_].unmatched,
+        over_budget=0,
+        parts=1,
+        error=None,
+    )

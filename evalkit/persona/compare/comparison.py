@@ -1,0 +1,276 @@
+"""Is run B better than run A? Recall is paired by comment and precision by PR, both clustered by PR."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from evalkit.persona.compare.pairing import comment_key, has_earlier_rules, paired, rescoring
+from evalkit.persona.records.results import OVERLAP_JUDGED, ReviewedRevision, RunRecord, Score
+from evalkit.persona.settings import TaskName
+from evalkit.persona.stored_settings import known_settings
+from evalkit.stats.paired import CountPair, clusters_to_settle, paired_difference, ratio_difference
+from evalkit.stats.proportions import Interval, widest
+from evalkit.store.records import Record
+from evalkit.store.stored_settings import StoredSettings, changed
+
+ChangeVerdict = Literal["better", "worse", "cannot tell"]
+
+
+class PrecisionChange(Record):
+    verdict: ChangeVerdict
+    difference: float | None  # null where a run has no finding
+    difference_ci: Interval | None
+    unscored: int  # findings, in either run
+
+
+def verdict_of(interval: Interval | None, a: RunRecord, b: RunRecord) -> tuple[ChangeVerdict, bool]:
+    """And whether it is "cannot tell" only because the run that leads is not credible."""
+    if not interval or interval[0] <= 0 <= interval[1]:
+        return "cannot tell", False
+    if (b if interval[0] > 0 else a).summary.credible is False:
+        return "cannot tell", True
+    return "better" if interval[0] > 0 else "worse", False
+
+
+def precision_change(a: RunRecord, b: RunRecord) -> PrecisionChange:
+    """On the revisions that both have answered. The interval lets each unscored finding go either way."""
+    shared = set.intersection(*({_key(one) for one in run.revisions if not one.error} for run in (a, b)))
+    first, second = _outcomes(a, shared), _outcomes(b, shared)
+
+    def counts(by_pull: list[Counter[bool | None]], *, lucky: bool) -> list[CountPair]:
+        return [(one[True] + one[None] * lucky, one.total()) for one in by_pull]
+
+    difference, _ = ratio_difference(counts(first, lucky=False), counts(second, lucky=False))
+    _, worst = ratio_difference(counts(first, lucky=True), counts(second, lucky=False))
+    _, best = ratio_difference(counts(first, lucky=False), counts(second, lucky=True))
+    interval = widest([worst, best])
+    failed = any(one.error for run in (a, b) for one in run.revisions)
+    return PrecisionChange(
+        verdict="cannot tell" if failed else verdict_of(interval, a, b)[0],
+        difference=difference,
+        difference_ci=interval,
+        unscored=sum(one[None] for one in (*first, *second)),
+    )
+
+
+def _key(revision: ReviewedRevision) -> tuple[str, int, int]:
+    return (revision.repo or "").lower(), revision.pr or 0, revision.revision
+
+
+def _outcomes(run: RunRecord, shared: set[tuple[str, int, int]]) -> list[Counter[bool | None]]:
+    by_pull = {key[:2]: Counter[bool | None]() for key in sorted(shared)}
+    for revision in run.revisions:
+        if (key := _key(revision)) in shared:
+            by_pull[key[:2]].update(finding.match for finding in revision.findings)
+    return list(by_pull.values())
+
+
+_TUNED = (
+    "{} persona versions have been scored on these PRs. Tuning on them overfits: confirm the best one on PRs "
+    "that you have not used."
+)
+
+
+class ComparedRun(Record):
+    run: str
+    persona: str | None
+    model: str | None
+    isolation: str
+    matched: int
+    substantive: int
+    unscored: int
+    recall: float | None
+    recall_ci: Interval | None
+    credible: bool | None
+    findings: int | None
+    findings_matched: int | None
+    findings_unscored: int | None
+    precision: float | None
+    precision_ci: Interval | None
+    f1: float | None
+    settings: StoredSettings  # those that differ
+
+
+class Change(Record):
+    """A comment that only one of the runs matched."""
+
+    repo: str | None
+    pr: int | None
+    id: int
+    path: str | None
+    diff_hunk: str | None
+    span: int
+    body: str
+    review_a: str
+    review_b: str
+    reason_a: str
+    reason_b: str
+
+
+class Comparison(Record):
+    """What `compare --json` prints. All is B against A."""
+
+    task: TaskName
+    verdict: ChangeVerdict  # on recall, as are the next three
+    difference: float | None
+    difference_ci: Interval | None  # 95%; it allows for either outcome of each unscored comment
+    more_prs: int | None  # about how many would settle a "cannot tell", were the difference real
+    precision: PrecisionChange | None  # in the whole-PR task
+    repo: str
+    reviewer: str
+    prs: int
+    substantive: int
+    unscored: int  # in either run
+    changed: tuple[str, ...]  # the names of the settings that differ
+    a: ComparedRun
+    b: ComparedRun
+    gained: tuple[Change, ...]
+    lost: tuple[Change, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def compare(
+    a: RunRecord,
+    b: RunRecord,
+    folders: tuple[str | None, str | None] = (None, None),
+    persona_versions: int = 0,
+) -> Comparison:
+    """`folders` are where their reviews lie. `persona_versions` is how many have been scored on their PRs."""
+    a, b = a.with_repos(), b.with_repos()
+    pairs = paired(a, b)
+    differing = changed(known_settings(a), known_settings(b))
+    prs = [comment_key(first)[:2] for first, _ in pairs]
+    before, after = [first.match for first, _ in pairs], [second.match for _, second in pairs]
+    difference, interval = paired_difference(before, after, prs)
+    verdict, unearned = verdict_of(interval, a, b)
+    versions = max(persona_versions, *(run.summary.persona_versions or 0 for run in (a, b)))
+    tuned = _TUNED.format(versions)
+    unscored = sum(None in outcome for outcome in zip(before, after, strict=True))
+    return Comparison(
+        task=b.summary.task,
+        verdict=verdict,
+        precision=precision_change(a, b) if b.summary.task == "pr" else None,
+        difference=difference,
+        difference_ci=interval,
+        more_prs=clusters_to_settle(before, after, prs)
+        if verdict == "cannot tell" and not unearned
+        else None,
+        repo=b.repo,
+        reviewer=b.reviewer,
+        prs=len(set(prs)),
+        substantive=len(pairs),
+        unscored=unscored,
+        changed=tuple(differing),
+        a=_side(a, differing),
+        b=_side(b, differing),
+        gained=_changes(pairs, was=False),
+        lost=_changes(pairs, was=True),
+        # Two versions are what a comparison is for.
+        warnings=(
+            *_rule_warnings(a, b, folders),
+            *_warnings(a, b, unscored),
+            *_triage_warnings(a, b),
+            *([tuned] if versions > 2 else []),
+        ),
+        notes=(
+            *_false_alarms(a, b),
+            *_notes(a, b, len(set(prs)), difference),
+            *([tuned] if versions == 2 else []),
+        ),
+    )
+
+
+def _side(run: RunRecord, differing: Sequence[str]) -> ComparedRun:
+    summary, settings = run.summary, known_settings(run)
+    return ComparedRun(
+        run=run.id,
+        persona=run.persona.name if run.persona else None,
+        model=summary.model.full_name if summary.model else None,
+        isolation=summary.isolation,
+        matched=summary.matched,
+        substantive=summary.substantive,
+        unscored=summary.unscored,
+        recall=summary.recall,
+        recall_ci=summary.recall_ci,
+        credible=summary.credible,
+        **summary.model_dump(
+            include={"findings", "findings_matched", "findings_unscored", "precision", "precision_ci", "f1"}
+        ),
+        settings={name: settings[name] for name in differing},
+    )
+
+
+def _changes(pairs: Sequence[tuple[Score, Score]], *, was: bool) -> tuple[Change, ...]:
+    return tuple(
+        Change(
+            repo=y.repo,
+            pr=x.pr,
+            id=x.id,
+            path=y.path,
+            diff_hunk=y.diff_hunk,
+            span=y.span,
+            body=y.body,
+            review_a=x.review,
+            review_b=y.review,
+            reason_a=x.reason,
+            reason_b=y.reason,
+        )
+        for x, y in pairs
+        if x.match is was and y.match is (not was)
+    )
+
+
+def _rule_warnings(a: RunRecord, b: RunRecord, folders: Sequence[str | None]) -> list[str]:
+    return [
+        f"{name} was judged under earlier rules, which alone can move a recall, so only comments that are "
+        f"substantive in both count. To rescore its reviews: {rescoring(run, other, folder)}"
+        for name, run, other, folder in (("A", a, b, folders[0]), ("B", b, a, folders[1]))
+        if has_earlier_rules(run, other)
+    ]
+
+
+def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> list[str]:
+    found = [f"{name}: {text}" for name, run in (("A", a), ("B", b)) for text in run.summary.warnings]
+    if unscored:
+        found.append(
+            f"Unscored in one run or both: {unscored}. The interval allows for either outcome of each."
+        )
+    models = [run.summary.model.fingerprint if run.summary.model else None for run in (a, b)]
+    if models[0] != models[1]:
+        found.append("The model or its sandbox differs too, so a difference need not be the persona's.")
+    return found
+
+
+def _triage_warnings(a: RunRecord, b: RunRecord) -> list[str]:
+    """Only a baseline's triage may differ from the other run's."""
+    first = {comment_key(score): score.substantive for score in a.scores if score.parsed}
+    odd = [one for one in b.scores if one.parsed and first.get(comment_key(one)) is (not one.substantive)]
+    if odd and a.summary.judge.fingerprint == b.summary.judge.fingerprint:
+        return [
+            f"Comments left out, as they are substantive in only one of the two: {len(odd)}. "
+            "A dataset with its triage frozen prevents that."
+        ]
+    return []
+
+
+def _false_alarms(a: RunRecord, b: RunRecord) -> list[str]:
+    before, after = (run.summary.controls.false_alarm_rate for run in (a, b))
+    if before is None or after is None or f"{before:.0%}" == f"{after:.0%}":
+        return []
+    return [f"False alarms went from {before:.0%} to {after:.0%} of decoys. The verdict is on recall alone."]
+
+
+def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> tuple[str, ...]:
+    notes = {
+        "No comment is substantive, so there is nothing to compare.": prs == 0,
+        "One PR gives no interval, since PRs are the unit. Add PRs.": prs == 1,
+        "The runs matched equally many comments, so no number of PRs can be estimated.": difference == 0,
+        "Only comments and findings on a diff that both runs have are compared.": len(a.scores)
+        != len(b.scores),
+        OVERLAP_JUDGED: b.summary.judge.baseline,
+        "A run was stored without its settings, so more may differ than is listed.": not all(
+            "context" in (run.settings or {}) for run in (a, b)
+        ),
+    }
+    return tuple(text for text, applies in notes.items() if applies)

@@ -1,0 +1,229 @@
+"""Past persona evals: which of them can be set side by side, and how often their PRs were the test."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from evalkit.errors import EvalkitError
+from evalkit.logs import log
+from evalkit.persona.compare.pairing import comment_key
+from evalkit.persona.records.results import RunRecord
+from evalkit.persona.settings import TaskName
+from evalkit.persona.stored_settings import known_settings
+from evalkit.stats.proportions import Interval
+from evalkit.store import home
+from evalkit.store.digests import digest
+from evalkit.store.history import read_entries, remember
+from evalkit.store.records import Record, Version1, read_json
+from evalkit.store.run_folder import RunFolder
+from evalkit.store.stored_settings import StoredSettings, changed, settings_digest
+
+
+class HistoryEntry(Record):
+    """The little of a run that a listing needs. It lies beside the run's record."""
+
+    version: Version1 = 1
+    run: str
+    created: str
+    repo: str
+    reviewer: str
+    prs: tuple[int, ...]
+    persona: str | None
+    persona_sha256: str | None
+    model: str | None
+    judge: str
+    isolation: str
+    matched: int
+    substantive: int
+    unscored: int
+    recall: float | None
+    recall_ci: Interval | None
+    credible: bool | None = None
+    task: TaskName = "hunk"
+    precision: float | None = None
+    findings_unscored: int | None = None
+    pulls: tuple[str, ...] = ()  # `repo#pr`, where there are several repositories
+    series: str | None = None  # the same for runs that `compare` can pair
+    settings: dict[str, str] | None = None  # a short digest of each
+    changed: tuple[str, ...] = ()  # the settings that differ from those of the run before, in its series
+
+    @cached_property
+    def tested(self) -> frozenset[str]:
+        return frozenset(pull.lower() for pull in self.pulls or (f"{self.repo}#{pr}" for pr in self.prs))
+
+
+class PullUse(Record):
+    """How often a set of PRs has served as the test."""
+
+    repo: str
+    reviewer: str
+    prs: tuple[int, ...]
+    pulls: tuple[str, ...] = ()
+    runs: int  # on any of these PRs
+    persona_versions: int
+
+
+class History(Record):
+    """What `history --json` prints. Runs are oldest first."""
+
+    runs: tuple[HistoryEntry, ...]
+    uses: tuple[PullUse, ...]
+
+
+def enter(run: RunRecord) -> RunRecord:
+    """Give a new run its id and its place among the earlier ones, and keep it."""
+    summary = run.summary
+    # The same run again keeps its id, and a finished run takes the place of its unfinished tries.
+    setup = digest(
+        [(one.blind_sha256, one.model.fingerprint, one.prompt_sha256) for one in run.receipts],
+        settings_digest({**(summary.settings or {}), "timeout": None}),
+    )
+    outcome = [one.reviews_sha256 for one in run.receipts], [score.status for score in run.scores]
+    unfinished = setup[:8]
+    run_id = unfinished if summary.failed_calls else digest(setup, outcome)[:8]
+
+    this = _entry(run)
+    earlier = _on_pulls(read_entries(HistoryEntry), this)
+    versions = len(_persona_versions([*earlier, this]))
+    tuned = f"{versions} persona versions have been scored on these PRs. Tuning on them overfits."
+    notes = (*summary.notes, *([tuned] if versions > 1 else []))
+    summary = summary.model_copy(update={"run": run_id, "persona_versions": versions, "notes": notes})
+    created = next((entry.created for entry in earlier if entry.run == run_id), run.created)
+    run = run.model_copy(update={"id": run_id, "created": created, "summary": summary})
+    if fault := remember_run(run, supersedes=None if summary.failed_calls else unfinished):
+        log.warning(fault)
+        summary = summary.model_copy(update={"warnings": (*summary.warnings, fault)})
+    return run.model_copy(update={"summary": summary})
+
+
+def persona_versions_on(run: RunRecord) -> int:
+    """How many have been scored on its PRs by now."""
+    return len(_persona_versions(_on_pulls(read_entries(HistoryEntry), _entry(run))))
+
+
+def remember_run(run: RunRecord, *, supersedes: str | None = None) -> str | None:
+    return remember(run.id, run, _entry(run), supersedes)
+
+
+def _entry(run: RunRecord) -> HistoryEntry:
+    summary = run.summary
+    several = any(pull.repo not in (None, run.repo) for pull in summary.per_pr)
+    return HistoryEntry(
+        run=run.id,
+        created=run.created,
+        repo=run.repo,
+        reviewer=run.reviewer,
+        prs=tuple(sorted(pull.pr for pull in summary.per_pr if pull.pr is not None)),
+        persona=run.persona.name if run.persona else None,
+        persona_sha256=run.persona.sha256 if run.persona else None,
+        model=summary.model.full_name if summary.model else None,
+        judge=summary.judge.name,
+        isolation=summary.isolation,
+        matched=summary.matched,
+        substantive=summary.substantive,
+        unscored=summary.unscored,
+        recall=summary.recall,
+        recall_ci=summary.recall_ci,
+        credible=summary.credible,
+        task=summary.task,
+        precision=summary.precision,
+        findings_unscored=summary.findings_unscored,
+        pulls=tuple(sorted(f"{pull.repo}#{pull.pr}" for pull in summary.per_pr)) if several else (),
+        series=_series(run),
+        settings={name: settings_digest({name: one})[:8] for name, one in known_settings(run).items()},
+    )
+
+
+def _series(run: RunRecord) -> str:
+    shown = any(score.place and score.place.in_diff for score in run.scores)
+    comments = sorted(
+        digest((*comment_key(score), score.body), score.substantive)
+        for score in run.with_repos().scores
+        if not score.place or score.place.in_diff or not shown
+    )
+    task = [] if run.summary.task == "hunk" else [run.summary.task]
+    return digest(run.summary.judge.fingerprint, comments, *task)[:16]
+
+
+def entries() -> list[HistoryEntry]:
+    return sorted(map(_completed, read_entries(HistoryEntry)), key=lambda entry: (entry.created, entry.run))
+
+
+def _completed(entry: HistoryEntry) -> HistoryEntry:
+    """The first release's entries name no series or settings. Their records show them."""
+    if entry.series and entry.settings:
+        return entry
+    try:
+        whole = _entry(read_run(home.history() / entry.run))
+    except (EvalkitError, OSError):
+        return entry.model_copy(update={"series": entry.series or entry.run})
+    return entry.model_copy(update={"series": whole.series, "settings": whole.settings})
+
+
+def _with_changes(runs: Iterable[HistoryEntry]) -> Iterator[HistoryEntry]:
+    before: dict[object, StoredSettings] = {}
+    for run in runs:
+        key, settings = (use_key(run), run.series), run.settings or {}
+        yield run.model_copy(update={"changed": tuple(changed(before.get(key, {}), settings))})
+        before[key] = settings
+
+
+def _on_pulls(among: Iterable[HistoryEntry], run: HistoryEntry) -> list[HistoryEntry]:
+    """The runs that were tested on the same reviewer's comments in any of this run's PRs."""
+    return [
+        entry
+        for entry in among
+        if entry.reviewer.lower() == run.reviewer.lower() and not entry.tested.isdisjoint(run.tested)
+    ]
+
+
+def _persona_versions(among: Iterable[HistoryEntry]) -> set[str]:
+    return {entry.persona_sha256 for entry in among if entry.persona_sha256}
+
+
+def _covers(entry: HistoryEntry, repo: str) -> bool:
+    repos = {pull.rpartition("#")[0] for pull in entry.tested} | {entry.repo.lower()}
+    return any(f"/{name}".endswith(f"/{repo.lower()}") for name in repos)
+
+
+def read_history(repo: str | None = None, reviewer: str | None = None, persona: str | None = None) -> History:
+    everything = entries()
+    runs = [
+        entry
+        for entry in everything
+        if (repo is None or _covers(entry, repo))
+        and (
+            reviewer is None
+            or reviewer.lower().removeprefix("@")
+            in (entry.reviewer.lower(), *entry.reviewer.lower().split(","))
+        )
+        and (persona is None or Path(persona).name in (entry.persona, Path(entry.persona or "").stem))
+    ]
+    return History(runs=tuple(_with_changes(runs)), uses=_uses(runs, everything))
+
+
+def _uses(runs: Sequence[HistoryEntry], everything: Sequence[HistoryEntry]) -> tuple[PullUse, ...]:
+    uses = []
+    for run in {use_key(run): run for run in runs}.values():
+        touching = _on_pulls(everything, run)
+        uses.append(
+            PullUse(
+                repo=run.repo,
+                reviewer=run.reviewer,
+                prs=run.prs,
+                pulls=run.pulls,
+                runs=len(touching),
+                persona_versions=len(_persona_versions(touching)),
+            )
+        )
+    return tuple(uses)
+
+
+def use_key(one: HistoryEntry | PullUse) -> object:
+    return one.repo.lower(), one.reviewer.lower(), one.prs, one.pulls
+
+
+def read_run(folder: Path) -> RunRecord:
+    if RunFolder(folder).header().kind != "persona":
+        raise EvalkitError(f"{folder} is not a run of persona-eval. Name a folder that persona-eval wrote.")
+    return read_json(RunFolder(folder).record, RunRecord, own=True).with_repos()

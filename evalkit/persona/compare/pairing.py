@@ -1,0 +1,96 @@
+"""Setting two runs side by side, comment by comment, or saying why that cannot be done."""
+
+import json
+import shlex
+from difflib import SequenceMatcher
+
+from evalkit.errors import EvalkitError
+from evalkit.persona.records.results import RunRecord, Score
+from evalkit.persona.settings import PersonaSettings
+
+_LEAST_LIKENESS = 0.6
+
+
+def comment_key(score: Score) -> tuple[str, int | None, int]:
+    return (score.repo or "").lower(), score.pr, score.id
+
+
+def has_earlier_rules(run: RunRecord, other: RunRecord) -> bool:
+    """Whether both had the same judge, and only `run` had it under the first release's rules."""
+    judge, others = run.summary.judge, other.summary.judge
+    return others.fingerprint != judge.fingerprint == others.first_fingerprint
+
+
+def rescoring(run: RunRecord, other: RunRecord, folder: str | None) -> str:
+    """The command that judges `run` as `other` was judged."""
+    settings, judge = other.summary.settings or {}, other.summary.judge
+    words = [
+        "evalkit",
+        "judge",
+        folder or "FOLDER",
+        "--judge-cmd" if settings.get("judge_cmd") else "--judge-model",
+    ]
+    words += [judge.name, "--review-chars", str(run.summary.reviews.judged_characters)]
+    if other.summary.controls.level != PersonaSettings.controls:
+        words += ["--controls", other.summary.controls.level]
+    if prompts := settings.get("judge_prompts"):
+        words += ["--judge-prompts", prompts["name"]]
+    for key, value in (settings.get("judge_option") or {}).items():
+        text = value["name"] if key == "system" else json.dumps(value) if key == "extra" else value
+        words += ["--judge-option", f"{key}={text}"]
+    words += [word for text in settings.get("clean", ()) for word in ("--clean", text)]
+    if judge.check is None and not (settings.get("judge_cmd") or judge.baseline):
+        words.append("--no-check-judge")
+    return shlex.join(words)
+
+
+def paired(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
+    """The comments that are substantive in both."""
+    if a.summary.task != b.summary.task:
+        raise EvalkitError(
+            f"the runs are of different tasks ({a.summary.task} and {b.summary.task}), and a reviewer "
+            "that is shown the line finds far more. Run both with the same --task."
+        )
+    across_rules = has_earlier_rules(a, b) or has_earlier_rules(b, a)
+    if a.summary.judge.fingerprint != b.summary.judge.fingerprint and not across_rules:
+        raise EvalkitError(
+            f"the runs have different judges ({a.summary.judge.name} and {b.summary.judge.name}, or another "
+            "version, prompt, option or --review-chars). Score both with one judge; their reviews are kept."
+        )
+    first, second = ({comment_key(score): score for score in run.scores} for run in (a, b))
+    # Only findings that exist already can be scored on a comment that has no diff.
+    first, second = (
+        {key: one for key, one in own.items() if key in other or not one.place or one.place.in_diff}
+        for own, other in ((first, second), (second, first))
+    )
+    keys = first.keys() | second.keys()
+    if differing := [key for key in keys if not _same_comment(first.get(key), second.get(key))]:
+        one_repo = len({repo for repo, *_ in keys}) == 1
+        odd = sorted({str(pr) if one_repo else f"{repo}#{pr}" for repo, pr, _ in differing})
+        odd = [*odd[:20], "…"] if len(odd) > 20 else odd
+        raise EvalkitError(
+            f"the runs cover different comments (in PR {', '.join(odd)}). "
+            "Run both on the same reviewer and PRs, prepared at the same time."
+        )
+    pairs = [(first[key], second[key]) for key in first]
+    if not across_rules and any(x.triaged and y.triaged and x.substantive != y.substantive for x, y in pairs):
+        raise EvalkitError(
+            "the runs differ on which comments are substantive. Run both with the same EVALKIT_CACHE, "
+            "which holds the triage, and the same labels in a dataset."
+        )
+    return [(x, y) for x, y in pairs if x.substantive and y.substantive]
+
+
+def _same_comment(x: Score | None, y: Score | None) -> bool:
+    """The first release kept no digest, and scrubbed some words that now stay."""
+    if not (x and y):
+        return False
+    if x.body == y.body:
+        return True
+    if x.comment_sha256 and y.comment_sha256:
+        return x.comment_sha256 == y.comment_sha256
+    if not (x.comment_sha256 or y.comment_sha256):
+        return False  # both were scrubbed in the first release's way
+    if x.url and y.url:
+        return x.url == y.url
+    return SequenceMatcher(None, x.body[:2000], y.body[:2000], autojunk=False).ratio() >= _LEAST_LIKENESS

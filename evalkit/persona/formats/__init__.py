@@ -1,1 +1,0 @@
-"""What the zones hand each other, and the checks on it."""

@@ -1,0 +1,147 @@
+"""Admit one PR's reviews of hunks for judging, or refuse them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit.errors import IntegrityError
+from evalkit.models.output import is_blank, is_error_message, without_thinking
+from evalkit.persona.judge.overlap import also_in
+from evalkit.persona.judge.protocol import JudgeInput
+from evalkit.persona.judge.verify import (
+    FilesToJudge,
+    VerifiedPull,
+    beside_truth,
+    frozen_reviews,
+    number_in,
+    other_code,
+    read_truths,
+    unchanged_blind,
+)
+from evalkit.persona.records.blind import Blind, read_blind, require_distinct
+from evalkit.persona.records.jobs import JudgeFiles
+from evalkit.persona.records.layout import stem_of
+from evalkit.persona.records.leaks import check_blind, check_persona
+from evalkit.persona.records.lines import REVIEWER_ERROR, BlindHunk, BlindRevision, Review, Truth
+from evalkit.persona.records.receipt import ReviewReceipt
+from evalkit.persona.records.silence import says_nothing
+from evalkit.store.receipt import receipt_of
+from evalkit.store.records import Record, Version1, read_jsonl
+
+
+@dataclass(frozen=True, eq=False)
+class ReviewedComment(FilesToJudge):
+    review: Review
+    no_persona: Review | None
+
+
+@dataclass(frozen=True, eq=False)
+class VerifiedHunks(VerifiedPull[ReviewedComment]):
+    decoys: list[Review]
+
+
+def verify_hunks(
+    files: JudgeFiles, receipt: ReviewReceipt | None, clean: Sequence[str] = ()
+) -> VerifiedHunks:
+    stem = stem_of(files.truth)
+    frozen = frozen_reviews(files.reviews, receipt, Review) if receipt else _without_receipt(files.reviews)
+    reviews = {role: [_as_meant(review, clean) for review in lines] for role, lines in frozen.items()}
+    truths = read_truths(files, "hunk")
+    require_distinct(files.reviews, (review.id for review in reviews["reviews"]))
+    by_id, no_persona = ({one.id: one for one in reviews.get(role, ())} for role in ("reviews", "no_persona"))
+    if odd := by_id.keys() ^ {truth.id for truth in truths}:
+        raise IntegrityError(
+            f"{files.reviews} and {files.truth} differ in their ids (id {min(odd)} is in only one). "
+            "Give the judge the reviews and the truth of one PR."
+        )
+    pr = truths[0].pr or number_in(stem) or (number_in(receipt.stem) if receipt else None)
+    blind = _shown(files, receipt, reviews["reviews"])
+    hunks = {hunk.id: hunk for hunk in blind.hunks} if blind else {}
+    if blind:
+        check_blind(stem, blind, truths)
+    if receipt:
+        _require_same_pull(files, receipt, hunks, truths)
+        if receipt.persona:
+            check_persona(stem, pr, receipt.persona, truths)
+    elif _named_for_another_pull(stem_of(files.reviews), stem):
+        raise other_code(files, stem_of(files.reviews))
+    items, in_context = [], words_in_context(truths, blind.revisions if blind else ())
+    for truth in sorted(truths, key=lambda truth: truth.id):
+        code = truth if truth.diff_hunk is not None else hunks.get(truth.id, truth)
+        comment = JudgeInput(
+            code.diff_hunk or "",
+            truth.body,
+            code.span,
+            code.path or "",
+            in_context.get(truth.id, frozenset()),
+        )
+        items.append(
+            ReviewedComment(stem, pr, truth, code.path, comment, by_id[truth.id], no_persona.get(truth.id))
+        )
+    return VerifiedHunks(files, pr, items, receipt, reviews.get("decoys", []))
+
+
+def words_in_context(
+    truths: Sequence[Truth], revisions: Sequence[BlindRevision]
+) -> dict[int, frozenset[str]]:
+    found: dict[int, frozenset[str]] = {}
+    for revision in revisions:
+        text = revision.text.lower()
+        found |= {truth.id: also_in(truth.body, text) for truth in truths if truth.id in revision.ids}
+    return found
+
+
+def _as_meant(review: Review, clean: Sequence[str]) -> Review:
+    """A script or an earlier release may have frozen thinking, or an error message, as the review."""
+    text = without_thinking(review.review)
+    if not review.failed and (is_blank(text) or is_error_message(text)):
+        return review.model_copy(
+            update={"review": REVIEWER_ERROR, "error": f"it printed no review: {text[:200]!r}"}
+        )
+    declared = review.declared_clean or (bool(clean) and says_nothing(text, clean))
+    return review.model_copy(update={"review": text, "declared_clean": declared})
+
+
+def _without_receipt(path: Path) -> dict[str, list[Review]]:
+    if any(line.version is not None for line in read_jsonl(path, _Versioned)):
+        raise IntegrityError(
+            f"{path} has no receipt ({receipt_of(path).name}), so nothing shows how it was made. "
+            "Put the receipt back, or run the review again."
+        )
+    return {"reviews": read_jsonl(path, Review)}
+
+
+class _Versioned(Record):
+    version: Version1 | None = None
+
+
+def _shown(files: JudgeFiles, receipt: ReviewReceipt | None, reviews: list[Review]) -> Blind | None:
+    """What the model was shown. For files of the old scripts: the hunks beside the truth, if any."""
+    if receipt is None:
+        return read_blind(beside) if (beside := beside_truth(files, "hunk")).exists() else None
+    if hunks := unchanged_blind(files, receipt, "hunk"):
+        return read_blind(hunks)
+    copies = [BlindHunk(id=one.id, path=one.path or "", diff_hunk=one.diff_hunk or "") for one in reviews]
+    return Blind(copies, [], [])
+
+
+def _require_same_pull(
+    files: JudgeFiles, receipt: ReviewReceipt, hunks: dict[int, BlindHunk], truths: list[Truth]
+) -> None:
+    """Ids count from 0 in every PR, so equal ids prove little."""
+    stem = stem_of(files.truth)
+    if all(truth.diff_hunk is not None for truth in truths):
+        same = all(hunks[truth.id].diff_hunk == truth.diff_hunk for truth in truths)
+        # A user may have scrubbed the blind hunks further by hand.
+        same = same or (receipt.stem == stem and all(hunks[truth.id].path == truth.path for truth in truths))
+    else:
+        same = receipt.stem == stem or None in (number_in(receipt.stem), number_in(stem))
+    if not same:
+        raise other_code(files, receipt.stem)
+
+
+def _named_for_another_pull(reviews: str, truth: str) -> bool:
+    """Without a receipt, the names are all there is to go by: api-8 against api-7."""
+    numbers = number_in(reviews), number_in(truth)
+    same_repo = reviews.rpartition("-")[0].lower() == truth.rpartition("-")[0].lower()
+    return same_repo and None not in numbers and numbers[0] != numbers[1]

@@ -1,0 +1,112 @@
+"""What admitting a PR's reviews takes in either task. Nothing is scored until every PR is admitted."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.persona.judge.protocol import JudgeInput
+from evalkit.persona.records.blind import blind_digests, require_distinct
+from evalkit.persona.records.jobs import JudgeFiles
+from evalkit.persona.records.layout import PersonaFolder, blind_files, review_files, review_outputs, stem_of
+from evalkit.persona.records.lines import Truth
+from evalkit.persona.records.receipt import ReviewReceipt
+from evalkit.persona.settings import TaskName
+from evalkit.store.digests import file_digest
+from evalkit.store.receipt import read_receipt, receipt_of
+from evalkit.store.records import R, read_jsonl
+
+
+@dataclass(frozen=True, eq=False)
+class FilesToJudge:
+    """A real comment under test."""
+
+    stem: str
+    pr: int | None
+    truth: Truth
+    path: str | None
+    comment: JudgeInput
+
+
+T = TypeVar("T", bound=FilesToJudge, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class VerifiedPull(Generic[T]):
+    files: JudgeFiles
+    pr: int | None
+    items: Sequence[T]
+    receipt: ReviewReceipt | None  # files of the old scripts have none
+
+    @property
+    def sources(self) -> list[Path]:
+        reviews = self.files.reviews
+        recorded = [reviews.parent / self.receipt.blind_path] if self.receipt else []
+        beside = beside_truth(self.files, "hunk"), beside_truth(self.files, "pr")
+        blind = [path for at in (*recorded, *beside) for path in blind_files(at).values()]
+        return [self.files.truth, *review_outputs(reviews), *blind]
+
+
+def receipt_for(files: JudgeFiles) -> ReviewReceipt | None:
+    path = receipt_of(files.reviews)
+    return read_receipt(path, ReviewReceipt) if path.exists() and files.reviews.exists() else None
+
+
+def frozen_reviews(path: Path, receipt: ReviewReceipt, kind: type[R]) -> dict[str, list[R]]:
+    files = {role: file for role, file in review_files(path).items() if role in receipt.reviews_sha256}
+    for role, file in files.items():
+        require_frozen(file, receipt.reviews_sha256[role])
+    return {role: read_jsonl(file, kind, IntegrityError, own=True) for role, file in files.items()}
+
+
+def require_frozen(file: Path, sha256: str) -> None:
+    if not file.exists() or file_digest(file) != sha256:
+        raise IntegrityError(
+            f"{file} is not as its receipt recorded it: it was edited, replaced or removed. "
+            "Run the review again; finished calls are kept."
+        )
+
+
+def read_truths(files: JudgeFiles, task: TaskName) -> list[Truth]:
+    truths = read_jsonl(files.truth, Truth)
+    if not truths:
+        raise EvalkitError(f"{files.truth} has no comments. Write it with: evalkit prep")
+    require_distinct(files.truth, (truth.id for truth in truths))
+    if any(bool(truth.place) != (task == "pr") for truth in truths):
+        raise IntegrityError(
+            f"{files.reviews} is of the {task} task, and {files.truth} was prepared for the other. "
+            "Prepare and review with the same --task."
+        )
+    return truths
+
+
+def beside_truth(files: JudgeFiles, task: TaskName) -> Path:
+    """Where the layout puts the blind file of this truth."""
+    return PersonaFolder(files.truth.absolute().parent.parent).blind(stem_of(files.truth), task)
+
+
+def unchanged_blind(files: JudgeFiles, receipt: ReviewReceipt, task: TaskName) -> Path | None:
+    """The blind file that the receipt hashed. None where it is gone, and the reviews hold all that it did."""
+    recorded = files.reviews.parent.resolve() / receipt.blind_path
+    for path in (recorded, beside_truth(files, task)):
+        if path.is_file() and blind_digests(path) == receipt.blind_sha256:
+            return path
+    if recorded.is_file() or receipt.blind_sha256.keys() & {"context", "pull"}:
+        raise IntegrityError(
+            f"the blind files that {files.reviews} was made from ({receipt.blind_path} and those beside it) "
+            "have changed or gone, so leaks cannot be ruled out. Put them back, or run the review again."
+        )
+    return None
+
+
+def number_in(stem: str) -> int | None:
+    return int(found[1]) if (found := re.fullmatch(r".+-([0-9]{1,10})", stem)) else None
+
+
+def other_code(files: JudgeFiles, stem: str) -> IntegrityError:
+    return IntegrityError(
+        f"{files.reviews} holds reviews of other code ({stem}) than {files.truth} has. "
+        "Give the judge the reviews and the truth of one PR."
+    )

@@ -1,0 +1,93 @@
+"""The whole-PR task's own warnings and notes."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from evalkit.persona.judge.whole.verify import VerifiedFindings
+from evalkit.persona.records.findings import LeftOut
+from evalkit.persona.records.results import ReviewShape
+
+_LEFT_OUT: dict[LeftOut, str] = {
+    "over_budget": "Findings past the budget, which a larger --max-findings would have judged",
+    "off_changed_lines": "Findings off the changed lines, which --only-changed dropped",
+    "late": "Posted after every comment on their revision, and so left out",
+    "other_revision": "Findings on revisions that drew no comment, and so left out",
+    "no_text": "Findings that were all boilerplate, and so left out",
+}
+
+
+def _is_posted(pulls: Sequence[VerifiedFindings]) -> bool:
+    return any(pull.receipt and pull.receipt.isolation == "unverified" for pull in pulls)
+
+
+def _is_bots(pulls: Sequence[VerifiedFindings]) -> bool:
+    return any(pull.receipt and "posted_by" in pull.receipt.model.details for pull in pulls)
+
+
+def _left_out(pulls: Sequence[VerifiedFindings]) -> Counter[LeftOut]:
+    total = Counter[LeftOut]()
+    for line in (line for pull in pulls for line in pull.reviews.lines):
+        total.update(line.left_out)
+    return total
+
+
+def warnings(pulls: Sequence[VerifiedFindings]) -> Iterator[str]:
+    raised = [one for pull in pulls for one in pull.reviews.raised]
+    outside = [one.finding.path for one in raised if one.outside]
+    if len(outside) > len(raised) / 2:
+        yield (
+            f"{len(outside):,} of {len(raised):,} findings are on files outside the diff, such as "
+            f"{(outside[0] or '')[:200]!r}, and count as unmatched. "
+            "Check that these are findings, and how their paths are spelt."
+        )
+    if len(loose := [one for one in raised if not one.finding.path]) > len(raised) / 2 and any(
+        item.path for pull in pulls for item in pull.items
+    ):
+        yield (
+            f"{len(loose):,} of {len(raised):,} findings name no file, and so meet every comment of their "
+            'revision. If they have one, give it as "path".'
+        )
+    failed = any(line.error for pull in pulls for line in pull.reviews.lines)
+    if not (raised or failed):
+        if left_out := +_left_out(pulls):
+            yield f"Every one of the {left_out.total():,} findings is left out. The notes say why."
+        elif not _is_posted(pulls):
+            yield "The reviewer had no finding at all. Check that it reads its input and prints to stdout."
+    if failed and raised:
+        yield "Precision is that of the reviews that did not fail."
+    undated = sum(
+        not (one.finding.posted_at and all(item.place.created_at for item in pull.items))
+        for pull in pulls
+        for one in pull.reviews.raised
+    )
+    if undated and _is_bots(pulls):
+        yield (
+            f"For {undated:,} findings a created_at is missing, so nothing shows that the bot posted them "
+            "before people commented."
+        )
+
+
+def notes(pulls: Sequence[VerifiedFindings], shape: ReviewShape) -> Iterator[str]:
+    raised = [one for pull in pulls for one in pull.reviews.raised]
+    lines = [line for pull in pulls for line in pull.reviews.lines]
+    if _is_bots(pulls):
+        yield "People skip what a bot has said already, which lowers its recall and its precision."
+    if shape.split:
+        calls = sum(line.parts for line in lines if line.parts > 1)
+        yield (
+            f"Diffs too large for one call, and so split by file: {shape.split:,} of {len(lines):,}, into "
+            f"{calls:,} calls. A diff's parts share its budget, and none sees the others."
+        )
+    counts = {
+        **{_LEFT_OUT[reason]: count for reason, count in _left_out(pulls).items()},
+        "Findings on files outside the diff, which count as unmatched": sum(one.outside for one in raised),
+        "Findings without a line, which meet every comment in reach": sum(
+            not one.finding.line for one in raised
+        ),
+        "Lines too long for any call, and so cut": sum(line.lines_cut for line in lines),
+        "Reviews cut off by the token limit, whose whole findings count": shape.cut_off,
+        f"Findings longer than the {shape.judged_characters:,} characters that are judged": shape.over_length,
+    }
+    yield from (f"{what}: {count:,}." for what, count in counts.items() if count)
+    if raised and len({pull.files for pull in pulls if pull.reviews.raised}) == 1:
+        yield "Precision has no interval: PRs are the unit, and only one PR has findings."

@@ -1,0 +1,1 @@
+"""The pipeline that drives the three zones: prepare, review, judge."""

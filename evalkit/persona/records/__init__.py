@@ -1,0 +1,1 @@
+"""The files and jobs that the three zones exchange, and the checks on them."""

@@ -1,0 +1,86 @@
+"""Reading one PR's blind files. Anything unexpected in them may be a leak, so it stops the run."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.persona.records.layout import blind_files, context_of, decoys_of, trees_of
+from evalkit.persona.records.lines import BlindDiff, BlindHunk, BlindRevision, BlindTree
+from evalkit.store.digests import file_digest
+from evalkit.store.records import read_jsonl
+
+
+@dataclass(frozen=True)
+class Blind:
+    hunks: list[BlindHunk]
+    decoys: list[BlindHunk]
+    revisions: list[BlindRevision]
+
+
+def read_blind(hunks: Path) -> Blind:
+    decoys, context = decoys_of(hunks), context_of(hunks)
+    with _refusing_extras():
+        blind = Blind(
+            read_jsonl(hunks, BlindHunk, IntegrityError),
+            read_jsonl(decoys, BlindHunk, IntegrityError) if decoys.exists() else [],
+            read_jsonl(context, BlindRevision, IntegrityError) if context.exists() else [],
+        )
+    require_distinct(hunks, (hunk.id for hunk in blind.hunks))
+    require_distinct(decoys, (decoy.id for decoy in blind.decoys))
+    require_distinct(context, (id_ for revision in blind.revisions for id_ in revision.ids))
+    return blind
+
+
+def read_diffs(path: Path) -> list[BlindDiff]:
+    with _refusing_extras():
+        diffs = read_jsonl(path, BlindDiff, IntegrityError)
+    require_distinct(path, (diff.id for diff in diffs))
+    return diffs
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Of one PR, the oldest first."""
+
+    lines: tuple[BlindTree, ...] = ()
+
+    def of(self, id_: int, *, decoy: bool = False) -> str | None:
+        return next((one.tree for one in self.lines if id_ in (one.decoy_ids if decoy else one.ids)), None)
+
+    def turn(self, tree: str | None) -> int:
+        return next((index for index, one in enumerate(self.lines) if one.tree == tree), -1)
+
+
+def read_trees(blind: Path) -> Trees:
+    if not trees_of(blind).exists():
+        raise EvalkitError(f"{blind} was prepared without trees. Prepare it again: evalkit prep --tree")
+    with _refusing_extras():
+        return Trees(tuple(read_jsonl(trees_of(blind), BlindTree, IntegrityError)))
+
+
+@contextmanager
+def _refusing_extras() -> Iterator[None]:
+    try:
+        yield
+    except IntegrityError as cause:
+        raise IntegrityError(
+            f"{cause}\nBlind files may hold nothing else. Prepare them again, with --refresh."
+        ) from cause
+
+
+def blind_digests(hunks: Path) -> dict[str, str]:
+    return {name: file_digest(path) for name, path in blind_files(hunks).items() if path.exists()}
+
+
+def require_unchanged(hunks: Path, digests: dict[str, str]) -> None:
+    if blind_digests(hunks) != digests:
+        raise IntegrityError(f"{hunks} changed during the review. Run the same command again.")
+
+
+def require_distinct(path: Path, ids: Iterable[int]) -> None:
+    for id_, count in Counter(ids).items():
+        if count > 1:
+            raise IntegrityError(f"{path} has id {id_} {count} times. One file holds one PR, each id once.")

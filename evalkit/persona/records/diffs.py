@@ -1,0 +1,119 @@
+"""Unified diffs, as far as hunks and their line numbers go.
+
+No diff library reads these: a comment's hunk stops short of the counts in its header.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+DiffSide = Literal["LEFT", "RIGHT"]  # the old file, the new file
+
+_LINE_CHARS, _SPAN_CHARS = 300, 1500  # as quoted in a prompt
+_HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@")
+_HUNK_START = re.compile(r"^(?=@@ -)", re.MULTILINE)
+
+
+class HunkHeader(NamedTuple):
+    old_start: int
+    old_count: int
+    new_start: int
+    new_count: int
+    text: str  # from @@ to @@
+
+    @property
+    def old_lines(self) -> range:
+        return range(self.old_start, self.old_start + max(1, self.old_count))
+
+
+def hunk_header(hunk: str) -> HunkHeader | None:
+    found = _HEADER.match(hunk)
+    return (
+        HunkHeader(int(found[1]), int(found[2] or 1), int(found[3]), int(found[4] or 1), found[0])
+        if found
+        else None
+    )
+
+
+def split_hunks(patch: str) -> list[str]:
+    """Each without its last line end. What stands before the first header is a piece of its own."""
+    return [hunk.removesuffix("\n") for hunk in _HUNK_START.split(patch) if hunk]
+
+
+def without_preamble(patch: str) -> str:
+    """Without git's `diff --git`, `---` and `+++` lines, which GitHub's patches do not have."""
+    if not patch.startswith(("diff ", "--- ", "index ", "Index: ")):
+        return patch
+    return patch[found.start() :] if (found := _HUNK_START.search(patch)) else ""
+
+
+def numbered_lines(hunk: str, side: DiffSide) -> Iterator[tuple[int, int]]:
+    """For each line that this side has: its place among the hunk's lines, and its number in the file."""
+    if header := hunk_header(hunk):
+        number, absent = (header.new_start, "-\\") if side == "RIGHT" else (header.old_start, "+\\")
+        for place, line in enumerate(hunk.removesuffix("\n").split("\n")[1:], 1):
+            if not line.startswith(tuple(absent)):
+                yield place, number
+                number += 1
+
+
+def cut_at(patch: str, line: int, side: DiffSide) -> str | None:
+    """The hunk that holds this line, up to that line, as GitHub gives it with a comment."""
+    for hunk in split_hunks(patch):
+        for place, number in numbered_lines(f"{hunk}\n", side):  # its last line may be empty
+            if number == line:
+                return "\n".join(hunk.split("\n")[: place + 1])
+    return None
+
+
+def span_of(hunk: str, lines: int, side: DiffSide) -> int:
+    """How many of the hunk's last lines it takes to hold that many of this side's."""
+    places = [place for place, _ in numbered_lines(hunk, side)]
+    if lines < 2 or not places:
+        return 1
+    return hunk.removesuffix("\n").count("\n") + 1 - places[-lines:][0]
+
+
+def last_lines(hunk: str, span: int) -> list[str]:
+    return hunk.rstrip("\n").split("\n")[-span:]
+
+
+def marked_lines(hunk: str, span: int) -> str:
+    """The span, to quote in a prompt. Of a long one, its start and its end."""
+    text = "\n".join(line[:_LINE_CHARS] for line in last_lines(hunk, span))
+    if len(text) <= _SPAN_CHARS:
+        return text
+    start, end = text[: _SPAN_CHARS // 2].rpartition("\n")[0], text[-_SPAN_CHARS // 2 :].partition("\n")[2]
+    return f"{start}\n(and so on, up to)\n{end}"
+
+
+class DiffRow(NamedTuple):
+    """A line of a hunk. On a side that lacks it, its number is that of the next line."""
+
+    text: str
+    old: int
+    new: int
+
+    @property
+    def is_new(self) -> bool:
+        """Whether the new file has it."""
+        return not self.text.startswith(("-", "\\"))
+
+
+def rows(hunk: str) -> Iterator[DiffRow]:
+    """Of one hunk, as `split_hunks` gives it. A piece without a header counts from line 1."""
+    header, lines = hunk_header(hunk), hunk.split("\n")
+    # A side without lines names the line before its place.
+    old = header.old_start + (not header.old_count) if header else 1
+    new = header.new_start + (not header.new_count) if header else 1
+    for line in lines[1:] if header else lines:
+        yield (row := DiffRow(line, old, new))
+        old, new = old + (not line.startswith(("+", "\\"))), new + row.is_new
+
+
+def as_hunk(stretch: Sequence[DiffRow]) -> str:
+    """Neighbouring rows, under a header that keeps their numbers."""
+    old = sum(not row.text.startswith(("+", "\\")) for row in stretch)
+    new, first = sum(row.is_new for row in stretch), stretch[0]
+    header = f"@@ -{max(first.old - (not old), 0)},{old} +{max(first.new - (not new), 0)},{new} @@"
+    return "\n".join([header, *(row.text for row in stretch)])

@@ -1,0 +1,128 @@
+"""The whole-PR task's findings, and the frozen review of one revision."""
+
+import posixpath
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+from unicodedata import normalize
+from urllib.parse import unquote
+
+from pydantic import Field
+
+from evalkit.persona.records.diffs import rows, split_hunks
+from evalkit.persona.records.lines import CommentPlace, FilePatch
+from evalkit.persona.settings import PersonaSettings
+from evalkit.store.records import Record, Version1, is_none
+
+BODY_CHARS = 65_536  # that are kept of a finding, as GitHub keeps of a comment
+
+# Why a finding is in no figure.
+LeftOut = Literal["over_budget", "off_changed_lines", "late", "other_revision", "no_text"]
+
+
+class Finding(Record):
+    path: str | None = None
+    line: int | None = None  # on the new side
+    end_line: int | None = Field(None, exclude_if=is_none)
+    body: str
+    rank: int = Field(0, exclude_if=lambda rank: not rank)  # orders posted findings across a PR's reviews
+    posted_at: datetime | None = Field(None, exclude_if=is_none)
+    url: str | None = Field(None, exclude_if=is_none)
+
+    @property
+    def lines(self) -> tuple[int, int] | None:
+        return (self.line, max(self.line, self.end_line or 0)) if self.line else None
+
+    def precedes(self, comment: CommentPlace) -> bool:
+        """A bot that posts later may have read the comment. True where a time is unknown."""
+        return not (self.posted_at and comment.created_at) or self.posted_at < comment.created_at
+
+
+class RevisionReview(Record):
+    """A line of the frozen reviews."""
+
+    version: Version1 = 1
+    revision: int | None  # null for findings that name no commit
+    findings: tuple[Finding, ...] = ()  # within the budget, the most important first
+    left_out: dict[LeftOut, int] = Field(default_factory=dict)
+    error: str | None = None
+    cut_off: bool = False
+    parts: int = 1  # calls that its diff took
+    lines_cut: int = 0  # too long for any call
+
+
+class FindingLimits(Record):
+    max_findings: int = PersonaSettings.max_findings
+    only_changed: bool = False
+
+
+class Changes:
+    """The files of a diff, to place findings in."""
+
+    def __init__(self, files: Sequence[FilePatch], also: Iterable[str] = (), root: str | None = None) -> None:
+        """`also` are the paths of more files, whose patches are unknown. `root` is where a tree lay."""
+        self._files = files
+        self._roots = (f"{root}/", f"{posixpath.basename(root)}/") if root else ()
+        # macOS spells an accent in a file's name as a character of its own.
+        self._paths = {normalize("NFC", path): path for path in (*also, *(file.path for file in files))}
+
+    def named(self, path: str) -> str:
+        """The diff's own spelling of a path as a tool printed it. Another loses only the tree's root."""
+        if (composed := normalize("NFC", path)) in self._paths:
+            return self._paths[composed]
+        plain = _plain(path)
+        if root := next(filter(plain.startswith, self._roots), None):
+            return self._paths.get(plain.removeprefix(root), plain.removeprefix(root))
+        steps = plain.split("/")
+        if not steps[0] or steps[0].endswith(":"):  # absolute, under a root that is unknown
+            starts = range(1, min(len(steps), 200))
+        else:
+            starts = range(2 if steps[0] in ("a", "b") else 1)
+        return next(filter(None, (self._paths.get("/".join(steps[at:])) for at in starts)), path)
+
+    def has(self, path: str) -> bool:
+        return normalize("NFC", self.named(path)) in self._paths
+
+    def placed(self, finding: Finding) -> Finding:
+        path = finding.path and self.named(finding.path)
+        return finding if path == finding.path else finding.model_copy(update={"path": path})
+
+    def touch(self, finding: Finding) -> bool:
+        """Whether it may be about what was changed. With no diff, or no place, that cannot be ruled out."""
+        if not (self._files and finding.path):
+            return True
+        added = self._added.get(self.named(finding.path))
+        if added is None or not (lines := finding.lines):
+            return added is not None
+        return bisect_left(added, lines[0]) < bisect_right(added, lines[1])
+
+    @cached_property
+    def _added(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for file in self._files:
+            every = (row for hunk in split_hunks(file.patch) for row in rows(hunk))
+            found.setdefault(file.path, []).extend(row.new for row in every if row.text.startswith("+"))
+        return {path: sorted(lines) for path, lines in found.items()}
+
+
+def _plain(path: str) -> str:
+    """From a URI or a Windows path."""
+    return posixpath.normpath(normalize("NFC", unquote(path)).removeprefix("file:").replace("\\", "/"))
+
+
+def within_budget(
+    findings: Iterable[Finding], changes: Changes, budget: FindingLimits
+) -> tuple[list[Finding], Counter[LeftOut]]:
+    kept: list[Finding] = []
+    left_out = Counter[LeftOut]()
+    for finding in findings:
+        if budget.only_changed and not changes.touch(finding):
+            left_out["off_changed_lines"] += 1
+        elif len(kept) < budget.max_findings:
+            kept.append(changes.placed(finding))
+        else:
+            left_out["over_budget"] += 1
+    return kept, left_out

@@ -1,0 +1,149 @@
+"""Where each file of a run lies."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit.persona.settings import TaskName
+from evalkit.store.answer_files import CACHE_SUFFIX, TREES_SUFFIX
+from evalkit.store.receipt import receipt_of
+from evalkit.store.run_folder import RunFolder
+
+_DIFFS = ".pull.jsonl"
+
+
+@dataclass(frozen=True)
+class PersonaFolder(RunFolder):
+    """A stem is `<repo>-<pr>`."""
+
+    kind = "persona"
+
+    def hunks(self, stem: str) -> Path:
+        return self.root / "blind" / f"{stem}.hunks.jsonl"
+
+    def diffs(self, stem: str) -> Path:
+        """What the whole-PR task shows, in place of the hunks."""
+        return self.root / "blind" / f"{stem}{_DIFFS}"
+
+    def blind(self, stem: str, task: TaskName) -> Path:
+        return self.diffs(stem) if task == "pr" else self.hunks(stem)
+
+    def truth(self, stem: str) -> Path:
+        return self.root / "truth" / f"{stem}.jsonl"
+
+    def manifest(self, stem: str) -> Path:
+        """How the PR was prepared, with the real names. Only prep reads it."""
+        return self.root / "truth" / f"{stem}.prep.json"
+
+    def reviews(self, stem: str) -> Path:
+        return self.root / "reviews" / f"{stem}.review.jsonl"
+
+    def scores(self, stem: str) -> Path:
+        return self.root / "scores" / f"{stem}.jsonl"
+
+    @property
+    def trees(self) -> Path:
+        return tree_store_of(self.hunks(""))
+
+    @property
+    def review_cache(self) -> Path:
+        return review_cache_of(self.reviews(""))
+
+    @property
+    def judge_cache(self) -> Path:
+        return judge_cache_of(self.scores(""))
+
+    @property
+    def persona(self) -> Path:
+        """The scrubbed copy."""
+        return self.root / "blind" / "persona.md"
+
+    @property
+    def private(self) -> tuple[Path, ...]:
+        """What no sandbox may see. The root itself may be a folder with the user's model in it."""
+        return (
+            *(self.root / name for name in ("blind", "truth", "reviews", "scores")),
+            self.record,
+            self.report,
+        )
+
+
+class BatchFolder(PersonaFolder):
+    """It has the prepared files and the finished calls of the runs under it."""
+
+    @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
+    @property
+    def personas(self) -> Path:
+        """Scrubbed copies."""
+        return self.persona.with_name("personas")
+
+    @property
+    def private(self) -> tuple[Path, ...]:
+        return (*super().private, self.runs)
+
+
+def stem_of(path: Path) -> str:
+    return (
+        path.name.removesuffix(".jsonl").removesuffix(".hunks").removesuffix(".pull").removesuffix(".review")
+    )
+
+
+def task_of(blind: Path) -> TaskName:
+    return "pr" if blind.name.endswith(_DIFFS) else "hunk"
+
+
+def context_of(hunks: Path) -> Path:
+    return hunks.parent / f"{stem_of(hunks)}.context.jsonl"
+
+
+def decoys_of(hunks: Path) -> Path:
+    return hunks.parent / f"{stem_of(hunks)}.decoys.jsonl"
+
+
+def trees_of(blind: Path) -> Path:
+    """Which tree goes with which of its items."""
+    return blind.parent / f"{stem_of(blind)}.trees.jsonl"
+
+
+def tree_store_of(blind: Path) -> Path:
+    return blind.parent / f"all{TREES_SUFFIX}"
+
+
+def review_cache_of(reviews: Path) -> Path:
+    return reviews.parent / f"review{CACHE_SUFFIX}"
+
+
+def judge_cache_of(scores: Path) -> Path:
+    return scores.parent / f"judge{CACHE_SUFFIX}"
+
+
+def review_outputs(reviews: Path) -> list[Path]:
+    return [*review_files(reviews).values(), exchanges_of(reviews), receipt_of(reviews)]
+
+
+def blind_files(hunks: Path) -> dict[str, Path]:
+    """By their names in the receipt."""
+    if task_of(hunks) == "pr":
+        return {"pull": hunks}
+    return {"hunks": hunks, "context": context_of(hunks), "decoys": decoys_of(hunks)}
+
+
+def review_files(reviews: Path) -> dict[str, Path]:
+    """The reviews, and those of the two controls, by their names in the receipt."""
+    return {
+        "reviews": reviews,
+        "decoys": reviews.parent / f"{reviews.name}.decoys",
+        "no_persona": reviews.parent / f"{reviews.name}.no-persona",
+    }
+
+
+def exchanges_of(reviews: Path) -> Path:
+    """An agent's, with its model."""
+    return reviews.parent / f"{reviews.name}.exchanges"
+
+
+def findings_of(scores: Path) -> Path:
+    """In the whole-PR task: each revision with its judged findings."""
+    return scores.parent / f"{scores.name}.findings"

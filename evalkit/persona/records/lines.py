@@ -1,0 +1,141 @@
+"""The lines of the files that join the three zones: blind hunks and diffs, the truth, and reviews."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Literal, get_args
+
+from pydantic import ConfigDict, Field, StrictInt
+
+from evalkit import limits
+from evalkit.persona.records.silence import says_nothing
+from evalkit.store.records import Record, Version1, is_none
+
+ConcernKind = Literal[
+    "correctness", "security", "performance", "design", "tests", "naming", "docs", "style", "other"
+]
+
+KINDS: tuple[ConcernKind, ...] = get_args(ConcernKind)
+
+
+REVIEWER_ERROR = "(reviewer error)"
+
+# How many lines at a hunk's end are meant. The first release knew only one, so that is not written.
+Span = Annotated[int, Field(ge=1, le=limits.HUNK_CHARS, exclude_if=lambda span: span == 1)]
+
+
+class _Blind(Record):
+    """All that a reviewer may learn. An extra key is a leak."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class BlindHunk(_Blind):
+    """A commented hunk, or a decoy. Its last `span` lines are the ones to review."""
+
+    id: int
+    path: str
+    diff_hunk: str = Field(max_length=limits.HUNK_CHARS)
+    span: Span = 1
+
+
+class FilePatch(_Blind):
+    path: str
+    patch: str
+
+
+class BlindRevision(_Blind):
+    """The whole PR at one commit, and the hunks and decoys that were cut from it."""
+
+    version: Version1 = 1
+    ids: list[int]
+    decoy_ids: list[int]
+    files: list[FilePatch]
+
+    @property
+    def text(self) -> str:
+        return _text(self.files)
+
+
+class BlindDiff(_Blind):
+    """The whole PR at one commit, and nothing of where its comments are."""
+
+    version: Version1 = 1
+    id: int
+    files: list[FilePatch]
+
+    @property
+    def text(self) -> str:
+        return _text(self.files)
+
+
+class BlindTree(_Blind):
+    """A tree of the run's store, and the hunks or the diff, and the decoys, that it is shown with."""
+
+    version: Version1 = 1
+    tree: str = Field(pattern="^[0-9a-f]{64}$")
+    ids: list[int]
+    decoy_ids: list[int]
+
+
+def _text(files: Iterable[FilePatch]) -> str:
+    return "\n".join(f"{file.path}\n{file.patch}" for file in files)
+
+
+class CommentPlace(Record):
+    """Where and when a comment was written, for the whole-PR task."""
+
+    revision: int  # the id of its diff, if it has one
+    commit: str | None
+    lines: tuple[int, int] | None  # its first and its last, on the new side
+    created_at: datetime | None
+    in_diff: bool  # whether a reviewer can be shown its code
+
+
+class Truth(Record):
+    """A real comment. The old scripts wrote only `id` and `body`."""
+
+    id: StrictInt
+    body: str = Field(max_length=limits.HUNK_CHARS)  # with the same stand-ins as the code
+    version: Version1 = 1
+    path: str | None = None
+    diff_hunk: str | None = Field(None, max_length=limits.HUNK_CHARS)
+    span: Span = 1
+    original_body: str | None = Field(None, max_length=limits.HUNK_CHARS)
+    repo: str | None = None  # owner/name
+    pr: int | None = None
+    reviewer: str | None = None
+    url: str | None = None
+    # Phrases of the comment that stood in the code before it was written. They are no leak.
+    prior_runs: tuple[str, ...] = ()
+    # From a dataset, in place of triage.
+    substantive: bool | None = Field(None, exclude_if=is_none)
+    catchable: bool | None = Field(None, exclude_if=is_none)
+    kind: ConcernKind | None = Field(None, exclude_if=is_none)
+    place: CommentPlace | None = Field(None, exclude_if=is_none)
+    tree: str | None = Field(None, exclude_if=is_none)  # that prep searched for this comment
+
+
+class Review(Record):
+    """What the model said about one hunk. The old scripts wrote no `version`."""
+
+    id: StrictInt
+    review: str
+    version: Version1 | None = None
+    path: str | None = None
+    diff_hunk: str | None = None
+    span: Span = 1
+    error: str | None = None
+    cut_off: bool = False
+    context: str | None = None  # whole, trimmed or none
+    hunk_trimmed: bool = False
+    declared_clean: bool = Field(False, exclude_if=lambda declared: not declared)  # by --clean
+
+    @property
+    def failed(self) -> bool:
+        text = self.review.strip()
+        # A shell script can only add the marker after whatever the failing call had printed.
+        return text in ("", REVIEWER_ERROR) or (self.version is None and text.endswith(REVIEWER_ERROR))
+
+    @property
+    def clean(self) -> bool:
+        return self.declared_clean or says_nothing(self.review)

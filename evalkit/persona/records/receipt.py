@@ -1,0 +1,34 @@
+"""The review zone's last word: what was shown, to which model, under which isolation, and what came back."""
+
+from pydantic import Field
+
+from evalkit.models.model import Identity, Isolation
+from evalkit.models.usage import Usage
+from evalkit.persona.records.exchanges import GatewayUse
+from evalkit.persona.records.findings import FindingLimits
+from evalkit.persona.records.lines import BlindTree
+from evalkit.persona.records.persona_file import Persona
+from evalkit.store.receipt import Receipt
+from evalkit.store.records import is_none
+
+
+class ReviewReceipt(Receipt):
+    stem: str
+    isolation: Isolation
+    model: Identity
+    probes: int  # answers for which the probe ran first, and held
+    failed: int
+    usage: Usage
+    workers: tuple[str, ...]  # Ray nodes
+    blind_path: str  # of the hunks, from the receipt's folder
+    blind_sha256: dict[str, str]  # hunks, context, decoys; or pull
+    reviews_sha256: dict[str, str]  # reviews, decoys, no_persona
+    prompt_sha256: str
+    persona_sha256: str | None
+    persona: Persona | None
+    system: str | None = Field(None, exclude_if=is_none)  # the system prompt
+    own_prompt: str | None = Field(None, exclude_if=is_none)  # what --review-prompt gave
+    budget: FindingLimits | None = Field(None, exclude_if=is_none)  # only the whole-PR task has one
+    trees: tuple[BlindTree, ...] | None = Field(None, exclude_if=is_none)  # under --tree
+    gateway: GatewayUse | None = Field(None, exclude_if=is_none)
+    exchanges_sha256: str | None = Field(None, exclude_if=is_none)

@@ -1,0 +1,293 @@
+"""What a persona eval finds: a score for each comment, their summary, and the stored record of a run."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+from pydantic import Field, computed_field
+
+from evalkit.models.model import Identity, Isolation
+from evalkit.models.usage import CallCounts, Spending, Usage
+from evalkit.persona.records.exchanges import GatewayFacts, ShownExchange
+from evalkit.persona.records.findings import Finding
+from evalkit.persona.records.lines import CommentPlace, ConcernKind, FilePatch, Span
+from evalkit.persona.records.receipt import ReviewReceipt
+from evalkit.persona.settings import ControlLevel, TaskName
+from evalkit.stats.proportions import Interval
+from evalkit.store.records import Record, Version1, is_none
+from evalkit.store.stored_settings import StoredSettings
+
+Status = Literal["matched", "missed", "uncatchable", "unscored", "not substantive"]
+FindingStatus = Literal["matched", "unmatched", "unscored"]
+
+NOT_CREDIBLE = "Not credible:"  # opens the first warning of such a run
+OVERLAP_JUDGED = "The judge is overlap, a rough baseline that counts shared words. A model judges better."
+SELF_JUDGED = "The reviewer is also the judge, and models favour their own text. Use another model to judge."
+
+
+class Score(Record):
+    """One line of a scores file: a real comment, the review of its hunk, and the judge's verdicts."""
+
+    id: int
+    substantive: bool  # true where triage failed, so that the comment stays in the denominator
+    match: bool | None  # null is unscored
+    parsed: bool
+    version: Version1 = 1
+    status: Status  # an uncatchable comment that was matched anyway is "matched"
+    catchable: bool
+    kind: ConcernKind | None = Field(None, exclude_if=is_none)  # of concern
+    triaged: bool
+    judged: bool  # whether the judge compared the two; a (clean) review needs no judge
+    reason: str  # the judge's, or why there is no verdict
+    votes: dict[str, bool] | None = Field(None, exclude_if=is_none)  # by judge, where there are several
+    triage_reason: str
+    verbatim: bool  # the review repeats the comment word for word
+    no_persona_match: bool | None = None
+    repo: str | None = None
+    pr: int | None
+    reviewer: str | None = None
+    path: str | None
+    diff_hunk: str | None
+    span: Span = 1
+    body: str
+    comment_sha256: str | None = None  # of the comment as written, which scrubbing does not change
+    review: str
+    url: str | None
+    place: CommentPlace | None = Field(None, exclude_if=is_none)  # in the whole-PR task
+
+
+class JudgedFinding(Finding):
+    status: FindingStatus
+    comments: tuple[int, ...]  # the ids of those that it is credited with
+    reason: str
+
+    @property
+    def match(self) -> bool | None:
+        return None if self.status == "unscored" else self.status == "matched"
+
+
+class ReviewedRevision(Record):
+    """A PR at one commit, with the findings on it."""
+
+    version: Version1 = 1
+    repo: str | None
+    pr: int | None
+    revision: int
+    commit: str | None
+    files: tuple[FilePatch, ...]  # in a large run, only the lines near a comment or a finding
+    lines_left_out: int
+    findings: tuple[JudgedFinding, ...]
+    over_budget: int
+    parts: int
+    error: str | None
+
+
+class DecoyReview(Record):
+    """What the model said about a hunk that nobody commented on."""
+
+    repo: str | None
+    pr: int | None
+    id: int
+    path: str | None
+    diff_hunk: str | None
+    span: Span = 1
+    review: str  # or why there is none
+    status: Literal["false alarm", "no comment", "failed"]
+
+
+class Tally(Record):
+    matched: int
+    substantive: int
+
+
+class PullTally(Record):
+    repo: str | None = None
+    pr: int | None
+    matched: int
+    substantive: int
+    unscored: int
+    comments: int
+    findings: int | None = Field(None, exclude_if=is_none)  # these three are the whole-PR task's
+    findings_matched: int | None = Field(None, exclude_if=is_none)
+    findings_unscored: int | None = Field(None, exclude_if=is_none)
+
+
+_OfPull = TypeVar("_OfPull", Score, PullTally)
+
+
+class Controls(Record):
+    level: ControlLevel
+    false_alarm_rate: float | None = None
+    chance_recall: float | None = None
+    no_persona_recall: float | None = None
+    lift: float | None = None  # recall less no_persona_recall
+    lift_ci: Interval | None = None
+    decoys: int = 0  # that the first rate rests on
+    chance_pairs: int = 0  # that the second rests on
+    floor_recall: float | None = None  # the best of the built-in reviewers that understand nothing
+    floor_reviewer: str | None = None  # what that one does
+    floor_comments: int = 0  # that each of them was judged on
+    selectivity: float | None = None  # the share of commented hunks that drew a review, less false_alarm_rate
+    selectivity_ci: Interval | None = None
+
+
+class ReviewShape(Record):
+    mean_characters: float | None  # of the reviews that raise something
+    clean_share: float | None
+    judged_characters: int  # the judge reads no further
+    over_length: int
+    cut_off: int
+    context_trimmed: int
+    hunk_trimmed: int
+    hunk_only: int
+    verbatim: int
+    split: int | None = Field(None, exclude_if=is_none)  # revisions that took several calls
+
+
+class TreeFacts(Record):
+    reviews: int  # of commented hunks, or of revisions
+    without: int  # of those: their commit was not found
+
+
+class JudgeCheck(Record):
+    right: int
+    pairs: int
+    needed: int
+
+
+class JudgeFacts(Record):
+    name: str
+    fingerprint: str  # of the model, its prompts and how much of a review it reads
+    baseline: bool  # the built-in `overlap`
+    check: JudgeCheck | None  # null where it was off
+    usage: Usage
+    first_fingerprint: str | None = None  # that the same judge had under the first release's rules
+
+
+class Corrected(Record):
+    """Recall after allowing for the judge's measured errors."""
+
+    recall: float
+    recall_ci: Interval | None
+    sensitivity: float
+    specificity: float
+    pairs: int
+
+
+class Summary(Record):
+    """What --json prints."""
+
+    task: TaskName = "hunk"
+    matched: int
+    substantive: int
+    unscored: int
+    recall: float | None  # a lower bound where some are unscored
+    recall_upper: float | None
+    recall_ci: Interval | None  # 95%; it spans both bounds
+    credible: bool | None = None  # whether it clears the floor and chance; null without controls
+    # From here to `over_budget` they are null in the hunk task.
+    findings: int | None = None  # within the budget
+    findings_matched: int | None = None
+    findings_unscored: int | None = None
+    precision: float | None = None  # a lower bound where some are unscored
+    precision_ci: Interval | None = None
+    f1: float | None = None
+    f1_ci: Interval | None = None
+    findings_per_pr: float | None = None
+    max_findings: int | None = None
+    over_budget: int | None = None
+    isolation: Isolation
+    tree: TreeFacts | None = None
+    gateway: GatewayFacts | None = None
+    catchable: Tally
+    catchable_recall: float | None
+    uncatchable: Tally
+    per_pr: tuple[PullTally, ...]
+    controls: Controls
+    corrected: Corrected | None
+    comments: int
+    failed_calls: int  # of reviewer and judge, controls included
+    first_error: str | None = None
+    reviews: ReviewShape
+    model: Identity | None  # null for files of the old scripts
+    model_usage: Usage
+    judge: JudgeFacts
+    warnings: tuple[str, ...]  # reasons to doubt the number
+    notes: tuple[str, ...]  # how to read it
+    run: str | None = None  # its id in the history
+    replies_left_out: int | None = None
+    persona_versions: int | None = None  # scored on any of these PRs, this one included
+    # These three are null in a run that was stored without them.
+    settings: StoredSettings | None = None
+    calls: CallCounts | None = None
+    cost: float | None = None  # US dollars; null too where a price is unknown
+
+    @property
+    def is_posted(self) -> bool:
+        """Whether it scores findings that existed already."""
+        return self.task == "pr" and self.isolation == "unverified"
+
+
+class Judged(Record):
+    """What the judge zone hands back."""
+
+    summary: Summary
+    receipts: tuple[ReviewReceipt, ...]  # without the persona's text
+    decoys: tuple[DecoyReview, ...]
+    calibration_sha256: str | None
+    exchanges: tuple[ShownExchange, ...] = ()
+    spent: Spending = (
+        Spending()
+    )  # since the judge was opened, with a verdict that several runs use counted once
+    paid: float = 0
+
+
+class PersonaVersion(Record):
+    name: str
+    sha256: str
+    text: str  # as the model saw it
+
+
+class RunRecord(Record):
+    """`run.json`: all that a report or a comparison needs. It holds the truth."""
+
+    version: Version1 = 1
+    kind: Literal["persona"] = "persona"
+    id: str
+    created: str  # ISO 8601, UTC
+    evalkit: str
+    repo: str  # or how many
+    reviewer: str
+    persona: PersonaVersion | None
+    summary: Summary
+    receipts: tuple[ReviewReceipt, ...]
+    scores: tuple[Score, ...]
+    decoys: tuple[DecoyReview, ...] = ()
+    revisions: tuple[ReviewedRevision, ...] = Field((), exclude_if=lambda revisions: not revisions)
+    exchanges: tuple[ShownExchange, ...] = Field((), exclude_if=lambda exchanges: not exchanges)
+
+    # Where a bench's record has them too.
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def settings(self) -> StoredSettings | None:
+        return self.summary.settings
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def calls(self) -> CallCounts | None:
+        return self.summary.calls
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def cost(self) -> float | None:
+        return self.summary.cost
+
+    def with_repos(self) -> "RunRecord":
+        """The old scripts' files, and the first release's records, name the repository only at the top."""
+        if all(score.repo for score in self.scores):
+            return self
+
+        def named(lines: Sequence[_OfPull]) -> tuple[_OfPull, ...]:
+            return tuple(line.model_copy(update={"repo": line.repo or self.repo}) for line in lines)
+
+        summary = self.summary.model_copy(update={"per_pr": named(self.summary.per_pr)})
+        return self.model_copy(update={"summary": summary, "scores": named(self.scores)})

@@ -1,1 +1,0 @@
-"""The audit's and the doctor's findings, for people."""

@@ -1,0 +1,159 @@
+"""What the dataset and persona commands print in a terminal. Each ends with the next command to run."""
+
+import shlex
+from typing import TYPE_CHECKING
+
+from evalkit.persona.authoring.contents import LOST_SHARE, DatasetContents
+from evalkit.persona.records.jobs import Selection
+from evalkit.persona.sources.placing import in_brief
+from evalkit.report.render import figures
+from evalkit.report.render.figures import counted
+from evalkit.report.render.settings import spending
+from evalkit.report.render.terminal import command, print_caveats, print_table, say
+from evalkit.terminal import console
+
+if TYPE_CHECKING:
+    from evalkit.persona.authoring.dataset_builder import BuiltDataset
+
+_DATASET_ROWS = 15
+
+
+def print_contents(contents: DatasetContents) -> None:
+    out = console()
+    say(out, f"{counted(contents.prs, 'PR')} with {counted(contents.comments, 'comment')}", "bold")
+    for heading, counts in (("Repository", contents.repos), ("Reviewer", contents.reviewers)):
+        say(out)
+        rows = [
+            (one.name or "(not named)", f"{one.prs:,}", f"{one.comments:,}")
+            for one in counts[:_REVIEWER_ROWS]
+        ]
+        print_table(out, (heading, "PRs", "Comments"), rows)
+        if len(counts) > _REVIEWER_ROWS:
+            say(out, f"and {len(counts) - _DATASET_ROWS:,} more, which --json lists")
+    say(out, f"\n{_reach(contents)}", "bold")
+    notes = {
+        "Triaged in the file": contents.triaged,
+        "Substantive, of those": contents.substantive,
+        "Not triaged, and taken as substantive here": contents.comments - contents.triaged,
+        "Without a revision, so with no context": contents.without_context,
+        "Comments of authors, bots and others, which are not counted": contents.other_comments,
+    }
+    print_caveats(out, in_brief(contents.warnings), [f"{what}: {n:,}." for what, n in notes.items() if n])
+
+
+def _reach(contents: DatasetContents) -> str:
+    if contents.smallest_gain is None:
+        return "These are too few to show any gain: compare would always answer that it cannot tell. Add PRs."
+    found = f"The smallest gain that compare can show is {contents.smallest_gain * 100:.1f} points, at best."
+    if (gain := contents.smallest_gain_with_losses) is None:
+        return found
+    return f"{found} If the better run also loses {LOST_SHARE:.0%} of the comments, it is {gain * 100:.1f}."
+
+
+def print_frozen(frozen: "BuiltDataset") -> None:
+    out = console()
+    triaged = f", {frozen.triaged:,} of them triaged" if frozen.triaged else ""
+    say(
+        out,
+        f"Added {counted(len(frozen.prs), 'PR')} of {frozen.repo} to {frozen.out}, "
+        f"with {counted(frozen.comments, 'comment')}{triaged}.",
+    )
+    for what, prs in (
+        ("Already there, and unchanged", frozen.already_there),
+        ("No comments", frozen.skipped),
+    ):
+        if prs:
+            say(out, f"{what}: {' '.join(map(str, prs))}")
+    say(
+        out,
+        "It holds real names, comments and code. Keep it from the model under test.\n\n"
+        f"Next: {command('dataset', 'show', frozen.out)}",
+    )
+
+
+if TYPE_CHECKING:
+    from evalkit.models.spec import ModelSpec
+    from evalkit.persona.authoring.extraction import Extracted
+    from evalkit.persona.authoring.reviewers import Reviewers
+
+_REVIEWER_ROWS = 25
+
+
+def source_flags(selection: Selection) -> list[str]:
+    if not (repository := selection.repository):
+        return [
+            "--dataset",
+            str(selection.dataset),
+            *(["--repo", ",".join(selection.repos)] if selection.repos else []),
+        ]
+    name = f"https://{repository.host}/{repository}" if repository.host else str(repository)
+    return ["--repo", name, *(["--github-url", selection.github_url] if selection.github_url else [])]
+
+
+def print_reviewers(found: "Reviewers", flags: list[str]) -> None:
+    out = console()
+    say(
+        out,
+        f"Top-level comments on others' pull requests, among the latest {found.read:,} comments "
+        f"in {found.repo}{f' (since {found.since})' if found.since else ''}:\n",
+    )
+    for heading, listed in (("Reviewer", found.reviewers), ("Bot", found.bots)):
+        rows = [
+            (one.login, one.comments, one.prs, one.latest or figures.NO_FIGURE)
+            for one in listed[:_REVIEWER_ROWS]
+        ]
+        if rows:
+            print_table(out, (heading, "Comments", "PRs", "Latest"), rows, left=(0, 3))
+            say(
+                out,
+                f"and {len(listed) - _REVIEWER_ROWS} more, which --json lists\n"
+                if len(listed) > _REVIEWER_ROWS
+                else "",
+            )
+    if found.bots:
+        whose = [] if "--dataset" in flags else ["--last", "30"]
+        command = ["evalkit", "persona-eval", *flags, *whose, "--posted-by", found.bots[0].login]
+        say(out, f"To score a bot against the people:\n  {shlex.join(command)} --judge-model MODEL\n")
+    command = ["evalkit", "persona", "extract", *flags, "--reviewer", found.reviewers[0].login]
+    say(
+        out,
+        f"Next, write a persona with a MODEL such as ollama:NAME:\n  {shlex.join(command)} --model MODEL",
+    )
+
+
+def print_extracted(extracted: "Extracted", model: "ModelSpec", flags: list[str]) -> None:
+    out = console()
+    say(
+        out,
+        f"Wrote {extracted.out} from {extracted.comments} comments by {extracted.reviewer} on "
+        f"{len(extracted.source_prs)} pull requests"
+        + (
+            f", {extracted.since} to before {extracted.before:%Y-%m-%d}."
+            if extracted.since and extracted.before
+            else "."
+        ),
+    )
+    say(out, f"Calls: {spending(extracted.calls, extracted.cost)}")
+    if extracted.later or extracted.edited:
+        say(
+            out,
+            f"Left out, though on earlier pull requests: {extracted.later} written after that, "
+            f"{extracted.edited} edited after that.",
+        )
+    if not extracted.last:
+        say(
+            out,
+            "\nNo reviewed and merged pull request is left to test on. "
+            "For a score, pass an earlier --before.",
+        )
+        return
+    # A command that ran on the host may well need the network, which a reviewer does not get.
+    reviewing = "MODEL" if model.kind == "command" else model.name
+    command = ["evalkit", "persona-eval", *flags, "--reviewer", extracted.reviewer]
+    command += ["--last", str(extracted.last), "--persona", str(extracted.out)]
+    command += ["--review-model", reviewing, "--judge-model", "overlap"]
+    say(
+        out,
+        "\nRead and edit it, then score it on later pull requests (overlap is a rough judge; a model is "
+        f"better):\n  {shlex.join(command)}",
+    )

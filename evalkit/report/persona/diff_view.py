@@ -1,0 +1,170 @@
+"""A revision's diff, cut where a comment or a finding stands in its margin."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from evalkit.persona.records.diffs import hunk_header, rows, split_hunks
+from evalkit.persona.records.results import JudgedFinding, ReviewedRevision, RunRecord, Score
+from evalkit.report.persona.hunk_view import kind_of, shortened
+
+_AROUND = 4  # lines in view on each side of a note's
+_SHORTEST_FOLD = 6
+_MOST_MARKED = 40
+
+FILTERS = "matched", "missed", "unmatched", "unscored"
+
+
+class Line(NamedTuple):
+    kind: str
+    number: int | None  # on the new side
+    text: str
+    marked: bool = False
+
+
+@dataclass(frozen=True)
+class Note:
+    """A person's comment, with the findings credited to it, or a finding that has no such comment."""
+
+    comment: Score | None
+    findings: Sequence[JudgedFinding]
+    path: str | None
+    lines: tuple[int, int] | None
+
+    @property
+    def status(self) -> str:
+        return self.comment.status if self.comment else self.findings[0].status
+
+
+@dataclass(frozen=True)
+class Block:
+    """Its notes are on its first line. Without notes, it may be `folded`."""
+
+    lines: Sequence[Line]
+    notes: Sequence[Note] = ()
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class FileView:
+    path: str | None
+    in_diff: bool
+    loose: Sequence[Note]  # on no line that is shown
+    blocks: Sequence[Block]
+
+    @property
+    def has_notes(self) -> bool:
+        return bool(self.loose) or any(block.notes for block in self.blocks)
+
+
+@dataclass(frozen=True)
+class RevisionView:
+    revision: ReviewedRevision
+    notes: Sequence[Note]
+
+    @property
+    def holds(self) -> list[str]:
+        statuses = {"missed" if note.status == "uncatchable" else note.status for note in self.notes}
+        return [status for status in FILTERS if status in statuses]
+
+    def count(self, *statuses: str) -> int:
+        return sum(note.status in statuses for note in self.notes)
+
+    def files(self) -> list[FileView]:
+        """What has no file comes first."""
+        by_path: dict[str | None, list[Note]] = defaultdict(list)
+        for note in self.notes:
+            by_path[note.path].append(note)
+        patches = {file.path: file.patch for file in self.revision.files}
+        paths = dict.fromkeys([*([None] if None in by_path else []), *patches, *by_path])
+        return [
+            _file(path, patches.get(path or ""), by_path.get(path, []), has_diff=bool(patches))
+            for path in paths
+        ]
+
+
+def revision_views(run: RunRecord) -> list[RevisionView]:
+    comments: dict[object, list[Score]] = defaultdict(list)
+    credited: dict[object, list[JudgedFinding]] = defaultdict(list)
+    for score in run.scores:
+        comments[score.repo, score.pr, score.place and score.place.revision].append(score)
+    for one in run.revisions:
+        for finding in one.findings:
+            for id_ in finding.comments:
+                credited[one.repo, one.pr, id_].append(finding)
+
+    def notes(one: ReviewedRevision) -> Iterator[Note]:
+        for score in comments[one.repo, one.pr, one.revision]:
+            found = credited.get((one.repo, one.pr, score.id), [])
+            yield Note(score, found, score.path or None, score.place.lines if score.place else None)
+        yield from (Note(None, [own], own.path, own.lines) for own in one.findings if not own.comments)
+
+    return [RevisionView(one, list(notes(one))) for one in run.revisions]
+
+
+def filter_counts(views: Sequence[RevisionView]) -> list[tuple[str, int]]:
+    counts = ((status, sum(status in view.holds for view in views)) for status in FILTERS)
+    return [(status, count) for status, count in counts if count]
+
+
+def _file(path: str | None, patch: str | None, notes: Sequence[Note], *, has_diff: bool) -> FileView:
+    """Where the file has no patch, its comments' own hunks stand in."""
+    own = (note.comment.diff_hunk for note in notes if note.comment and note.comment.diff_hunk)
+    hunks = split_hunks(patch) if patch else _longest(own)
+    lines = [line for hunk in hunks for line in _lines(hunk)]
+    at = {line.number: index for index, line in reversed(list(enumerate(lines))) if line.number}
+    anchored: dict[int, list[Note]] = defaultdict(list)
+    loose = []
+    for note in notes:
+        if note.lines and (index := _anchor(note, at, lines)) is not None:
+            anchored[index].append(note)
+            first = at.get(note.lines[0], index) if note.comment else index
+            for marked in range(max(min(first, index), index - _MOST_MARKED), index + 1):
+                lines[marked] = lines[marked]._replace(marked=True)
+        else:
+            loose.append(note)
+    return FileView(path, patch is not None or not has_diff, loose, list(_blocks(lines, anchored)))
+
+
+def _longest(hunks: Iterator[str]) -> list[str]:
+    """Of those that start alike."""
+    by_start = {hunk.partition("\n")[0]: hunk.removesuffix("\n") for hunk in sorted(hunks, key=len)}
+    return sorted(
+        by_start.values(), key=lambda hunk: header.new_start if (header := hunk_header(hunk)) else 0
+    )
+
+
+def _anchor(note: Note, at: dict[int, int], lines: Sequence[Line]) -> int | None:
+    """A comment stands on its last line, and a finding on its first."""
+    assert note.lines
+    number = note.lines[1] if note.comment else note.lines[0]
+    last = ((note.comment and note.comment.diff_hunk) or "").removesuffix("\n").rpartition("\n")[2]
+    if last.startswith("-"):  # it has the number of the next line, which may lie past the hunk
+        near = at.get(number, at.get(number - 1, 0))
+        window = range(max(0, near - 500), min(len(lines), near + 500))
+        text = shortened(last.removesuffix("\r"))
+        same = (index for index in window if lines[index].text == text)
+        return min(same, key=lambda index: abs(index - near), default=at.get(number))
+    return at.get(number)
+
+
+def _lines(hunk: str) -> Iterator[Line]:
+    if hunk_header(hunk):
+        yield Line("range", None, shortened(hunk.partition("\n")[0]))
+    for row in rows(hunk):
+        yield Line(kind_of(row.text), row.new if row.is_new else None, shortened(row.text.removesuffix("\r")))
+
+
+def _blocks(lines: Sequence[Line], anchored: dict[int, list[Note]]) -> Iterator[Block]:
+    if not anchored:
+        yield from [Block(lines)] if lines else []
+        return
+    marked = (index for index, line in enumerate(lines) if line.marked)
+    # More lines stay in view below a note, beside its text.
+    in_view = {index + step for index in marked for step in range(-_AROUND, 2 * _AROUND + 1)}
+    folds = (list(run) for seen, run in groupby(range(len(lines)), in_view.__contains__) if not seen)
+    folded = {run[0]: run[-1] + 1 for run in folds if len(run) >= _SHORTEST_FOLD}
+    for start, end in pairwise(sorted({0, len(lines), *anchored, *folded, *folded.values()})):
+        yield Block(lines[start:end], anchored.get(start, ()), start in folded)

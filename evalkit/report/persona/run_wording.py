@@ -1,0 +1,300 @@
+"""A persona eval's findings in words, shared by the pages and the Markdown."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from evalkit.persona.compare.comparison import Change, ComparedRun
+from evalkit.persona.compare.history import HistoryEntry
+from evalkit.persona.pipeline.job_builder import JUDGES, REVIEWERS
+from evalkit.persona.records.exchanges import ShownExchange
+from evalkit.persona.records.results import (
+    Controls,
+    DecoyReview,
+    PullTally,
+    ReviewedRevision,
+    RunRecord,
+    Score,
+    Summary,
+)
+from evalkit.persona.settings import HUNK_CONTEXT_CHARS, PersonaSettings
+from evalkit.persona.sources.reviewer_filter import EVERYONE
+from evalkit.report.render import figures
+from evalkit.report.render.settings import chosen_flags, tokens
+from evalkit.stats.proportions import Interval
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A share. Where `value` is None there is no figure, and `about` says why."""
+
+    name: str
+    about: str
+    value: float | None
+    text: str
+    interval: Interval | None = None
+    upper: float | None = None  # were all the unscored comments matches
+    control: bool = False
+
+    @property
+    def exact(self) -> bool:
+        return self.value is not None and self.upper is None
+
+
+def whose(reviewer: str) -> str:
+    return "All reviewers" if reviewer == EVERYONE else reviewer.replace(",", ", ")
+
+
+def pull_name(item: Score | PullTally | Change | DecoyReview | ReviewedRevision, repo: str | None) -> str:
+    """`12`, or `acme/api#12` in a result that is not all of one `repo`. Empty where there is no number."""
+    if item.pr is None:
+        return ""
+    return (
+        str(item.pr)
+        if (item.repo or repo or "").lower() == (repo or "").lower()
+        else f"{item.repo}#{item.pr}"
+    )
+
+
+def pull_names(items: Iterable[Score | PullTally | Change], repo: str) -> list[str]:
+    ordered = sorted(items, key=lambda item: (item.repo or "", item.pr or 0))
+    return list(filter(None, dict.fromkeys(pull_name(item, repo) for item in ordered)))
+
+
+def chosen_settings(summary: Summary) -> str:
+    """Without those that have lines of their own."""
+    elsewhere = (
+        "repo",
+        "reviewer",
+        "prs",
+        "persona",
+        *REVIEWERS,
+        *JUDGES,
+        "sandbox",
+        "check_judge",
+        "posted_by",
+        "findings",
+        "gateway",
+    )
+    usual = {"task": "hunk", "context_chars": HUNK_CONTEXT_CHARS} if summary.task == "hunk" else {}
+    chosen = {name: value for name, value in (summary.settings or {}).items() if usual.get(name) != value}
+    return chosen_flags(chosen, PersonaSettings, elsewhere)
+
+
+def extras(summary: Summary) -> Iterator[tuple[str, str]]:
+    """What the reviewer had besides its prompt."""
+    if tree := summary.tree:
+        reviews = figures.counted(tree.reviews, "review")
+        yield "Tree", f"the repository was there in {tree.reviews - tree.without:,} of {reviews}"
+    if used := summary.gateway:
+        calls = f"{figures.counted(used.calls, 'call')} in {figures.counted(used.reviews, 'review')}"
+        counted = f" ({tokens(used)})" if used.tokens_in else ""
+        yield "Gateway", f"{used.model}: {calls}, of at most {used.max_calls:,} each{counted}"
+
+
+def by_review(exchanges: Iterable[ShownExchange]) -> dict[tuple[object, ...], list[ShownExchange]]:
+    """By role, repository, PR and id."""
+    found: dict[tuple[object, ...], list[ShownExchange]] = {}
+    for one in exchanges:
+        found.setdefault((one.role, one.repo, one.pr, one.id), []).append(one)
+    return found
+
+
+def headline(summary: Summary) -> str:
+    if not summary.substantive:
+        return "No comment was substantive, so there is no recall."
+    comments = figures.counted(summary.substantive, "substantive comment")
+    if summary.unscored == summary.substantive:
+        return f"Nothing was scored: the calls failed for {comments}. Run the same command again."
+    if summary.unscored:
+        return (
+            f"The review raised at least {summary.matched:,} of {comments}. "
+            f"{summary.unscored:,} could not be scored, so recall is a range."
+        )
+    return f"The review raised {summary.matched:,} of {comments}."
+
+
+def prs_counted(summary: Summary) -> int:
+    return sum(pull.substantive > 0 for pull in summary.per_pr)
+
+
+def certainty(summary: Summary) -> str:
+    """The interval, or why there is none. Empty where there is no recall either."""
+    if summary.unscored == summary.substantive:
+        return ""
+    if summary.recall_ci is None:
+        return "No interval: PRs are the unit, so it takes two with substantive comments."
+    prs = figures.counted(prs_counted(summary), "PR")
+    return f"95% interval {figures.interval(summary.recall_ci)}, over {prs}."
+
+
+def recall_measure(
+    name: str, about: str, matched: int, substantive: int, unscored: int, interval: Interval | None = None
+) -> Measure:
+    text = figures.recall(matched, substantive, unscored)
+    if unscored == substantive:
+        return Measure(name, about, None, text)
+    upper = (matched + unscored) / substantive if unscored else None
+    return Measure(name, about, matched / substantive, text, interval, upper)
+
+
+def findings_of(tally: Summary | PullTally) -> int | None:
+    """None too where failed reviews leave the number unknown."""
+    return None if tally.unscored and not tally.findings else tally.findings
+
+
+def precision_text(tally: Summary | PullTally | ComparedRun) -> str:
+    return figures.recall(tally.findings_matched or 0, tally.findings or 0, tally.findings_unscored or 0)
+
+
+def precision_measure(name: str, tally: Summary | ComparedRun) -> Measure:
+    matched, findings, unscored = (
+        tally.findings_matched or 0,
+        tally.findings or 0,
+        tally.findings_unscored or 0,
+    )
+    about = f"{_raised(matched, unscored)} of {figures.counted(findings, 'finding')}"
+    return recall_measure(name, about, matched, findings, unscored, tally.precision_ci)
+
+
+def precision_headline(summary: Summary) -> str:
+    """Empty in the hunk task."""
+    if summary.findings is None:
+        return ""
+    if not summary.findings:
+        why = "Every PR’s review failed" if summary.findings_per_pr is None else "There is no finding"
+        return f"{why}, so there is no precision."
+    return (
+        f"{_raised(summary.findings_matched or 0, summary.findings_unscored or 0)} of "
+        f"{figures.counted(summary.findings, 'finding')} matched a comment. "
+        "An unmatched finding may still be right: people do not comment on everything."
+    )
+
+
+def volume(summary: Summary) -> str:
+    past = f"; {summary.over_budget:,} more were past it" if summary.over_budget else ""
+    budget = f"within a budget of {summary.max_findings} a revision"
+    return f"{summary.findings_per_pr or 0:,.1f} for each PR, {budget}{past}"
+
+
+def measures(record: RunRecord) -> list[Measure]:
+    """Recall, then the controls that could explain it."""
+    summary = record.summary
+    catchable = summary.catchable
+    unscored = sum(score.status == "unscored" and score.catchable for score in record.scores)
+    found = [
+        recall_measure(
+            "Recall",
+            f"{_raised(summary.matched, summary.unscored)} of {summary.substantive:,} substantive comments",
+            summary.matched,
+            summary.substantive,
+            summary.unscored,
+            summary.recall_ci,
+        ),
+        recall_measure(
+            "Catchable recall",
+            f"{_raised(catchable.matched, unscored)} of the {catchable.substantive:,} "
+            "that a diff is enough for",
+            catchable.matched,
+            catchable.substantive,
+            unscored,
+        ),
+    ]
+    if summary.task == "pr":
+        harmonic = "the harmonic mean of the two"
+        found[1:1] = [
+            precision_measure("Precision", summary),
+            Measure("F1", harmonic, summary.f1, figures.percent(summary.f1), summary.f1_ci),
+        ]
+    if (fixed := summary.corrected) and summary.unscored < summary.substantive:
+        about = f"allowing for the judge's errors on {figures.counted(fixed.pairs, 'labelled pair')}"
+        text = ("at least " if summary.unscored else "") + figures.percent(fixed.recall)
+        found.append(Measure("Corrected recall", about, fixed.recall, text, fixed.recall_ci))
+    return found + _controls(summary)
+
+
+def _raised(matched: int, unscored: int) -> str:
+    return f"{matched:,} to {matched + unscored:,}" if unscored else f"{matched:,}"
+
+
+def _controls(summary: Summary) -> list[Measure]:
+    controls = summary.controls
+    pairs = figures.counted(controls.chance_pairs, "pair")
+    decoys = figures.counted(controls.decoys, "uncommented hunk")
+    rows = [
+        ("Floor", controls.floor_recall, floor(controls), "basic"),
+        ("Chance recall", controls.chance_recall, f"against unrelated reviews, on {pairs}", "basic"),
+        ("Without the persona", controls.no_persona_recall, "the same model’s recall on its own", "full"),
+        ("False alarms", controls.false_alarm_rate, f"objections to {decoys}", "basic"),
+    ]
+    found = []
+    for name, value, about, level in rows[: 2 if summary.is_posted else 3 if summary.task == "pr" else 4]:
+        if value is None:
+            about = "the notes say why" if controls.level in (level, "full") else f"needs --controls {level}"
+            about = "the run has none" if name == "Floor" and controls.level != "none" else about
+        text = "not measured" if value is None else figures.percent(value)
+        found.append(Measure(name, about, value, text, control=True))
+    return found
+
+
+def floor(controls: Controls) -> str:
+    best = (
+        f"one that only {controls.floor_reviewer}"
+        if controls.floor_reviewer
+        else "reviewers that understand nothing"
+    )
+    return f"for {best}, on {figures.counted(controls.floor_comments, 'comment')}"
+
+
+def credibility(summary: Summary) -> str:
+    """Empty where that is unknown, or where the first warning says it."""
+    if not (summary.credible and summary.matched):
+        return ""
+    if summary.controls.floor_recall or summary.controls.chance_recall:
+        return "It is credible: clearly above the floor and chance."
+    return "It is credible: the floor and chance are both zero."
+
+
+def selectivity(summary: Summary) -> str:
+    controls = summary.controls
+    if controls.selectivity is None:
+        return ""
+    spread = (
+        f" (95% interval {figures.points_interval(controls.selectivity_ci)})"
+        if controls.selectivity_ci
+        else ""
+    )
+    return (
+        f"{figures.signed_points(controls.selectivity)}{spread}: commented hunks that drew a "
+        "review, less decoys that did"
+    )
+
+
+def pull_measure(pull: PullTally) -> Measure:
+    found = "" if findings_of(pull) is None else f"; {figures.counted(pull.findings or 0, 'finding')}"
+    return recall_measure("", matches(pull) + found, pull.matched, pull.substantive, pull.unscored)
+
+
+def matches(tally: PullTally | HistoryEntry | ComparedRun) -> str:
+    if not tally.substantive:
+        return "no substantive comment"
+    if tally.unscored == tally.substantive:
+        return f"{tally.unscored:,} unscored"
+    return f"{tally.matched:,} of {tally.substantive:,}" + (
+        f", {tally.unscored:,} unscored" if tally.unscored else ""
+    )
+
+
+def lift(summary: Summary) -> str:
+    controls = summary.controls
+    if controls.lift is None:
+        return ""
+    spread = (
+        f"95% interval {figures.points_interval(controls.lift_ci)}"
+        if controls.lift_ci
+        else "no interval from one PR"
+    )
+    return f"The persona's lift over the model alone is {figures.signed_points(controls.lift)} ({spread})."
+
+
+def doubt(run: Summary | ComparedRun | HistoryEntry) -> str:
+    return ", not credible" if run.credible is False else ""

@@ -1,1 +1,0 @@
-"""What both evaluations keep of a run: its folder, receipt, usage, settings and history."""

@@ -1,0 +1,127 @@
+"""The folder of a run: whose it is, and whether its record is that of the last run in it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from evalkit.errors import EvalkitError
+from evalkit.store import home
+from evalkit.store.answer_files import CACHE_SUFFIX, is_report
+from evalkit.store.cache import fresh_mark
+from evalkit.store.files import read_text, write_text
+from evalkit.store.locks import folder_lock
+from evalkit.store.records import Record, Version1, read_json
+
+BENCH_ANSWER_CACHE = f"answers{CACHE_SUFFIX}"
+
+_COMMANDS = {"persona": "persona-eval", "bench": "bench run", "study": "study"}
+_OPENING = re.compile(rb'\{\s*"version": ?1,\s*"kind": ?"(\w+)",(?:\s*"id": ?"(\w+)")?')
+
+
+class RecordHeader(Record):
+    version: Version1 = 1
+    kind: str
+    id: str | None = None
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """Each evaluation adds its own files in a subclass."""
+
+    kind: ClassVar[str]
+    root: Path
+
+    @property
+    def record(self) -> Path:
+        return self.root / "run.json"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
+    def _unfinished(self) -> Path:
+        return self.root / ".evalkit.unfinished"
+
+    @property
+    def _fresh(self) -> Path:
+        return self.root / ".evalkit.fresh"
+
+    def header(self) -> RecordHeader:
+        """A record may be huge. Ours open with their kind, so only another is read whole."""
+        with self.record.open("rb") as file:
+            found = _OPENING.match(file.read(200))
+        if found:
+            return RecordHeader(kind=found[1].decode(), id=found[2] and found[2].decode())
+        return read_json(self.record, RecordHeader, own=True)
+
+    def require_ours(self) -> None:
+        """Refuse a folder in which this kind of run would replace what it did not write."""
+        kind = "bench" if (self.root / BENCH_ANSWER_CACHE).exists() else self.kind
+        if holds_something(self.record):
+            try:
+                kind = self.header().kind
+            except EvalkitError as cause:
+                raise not_ours(self.record, f" ({cause})") from cause
+        if kind != self.kind:
+            writer = f", from evalkit {_COMMANDS[kind]}" if kind in _COMMANDS else ""
+            raise EvalkitError(f"{self.root} holds a run of another kind{writer}. Give another --outdir.")
+        self.require_replaceable_report()
+
+    def require_replaceable_report(self) -> None:
+        if holds_something(self.report) and not (self.report.is_file() and is_report(self.report)):
+            raise not_ours(self.report)
+
+    @contextmanager
+    def running(self, *, fresh: bool) -> Iterator[str | None]:
+        """Hold the folder for a run. Unless the block ends well, no record here passes for that run's.
+
+        It yields the mark of --fresh calls: a new one, or that of a --fresh run with calls left to make.
+        """
+        self.require_ours()
+        with folder_lock(self.root, whole_run=True):
+            self.begin()
+            if fresh:
+                write_text(self._fresh, fresh_mark())
+            yield self.unfinished_fresh()
+            self.finish()
+
+    def begin(self) -> None:
+        """Until `finish`, no record here is a result."""
+        self._unfinished.touch()
+
+    def finish(self) -> None:
+        self._unfinished.unlink(missing_ok=True)
+
+    def unfinished_fresh(self) -> str | None:
+        """The mark of a --fresh run with calls left to make."""
+        return read_text(self._fresh) if self._fresh.exists() else None
+
+    def mark_complete(self) -> None:
+        """No call is left to make."""
+        self._fresh.unlink(missing_ok=True)
+
+    def require_finished(self) -> None:
+        if not self._unfinished.exists():
+            return
+        earlier = self.header().id if holds_something(self.record) else None
+        kept = earlier and (home.history() / earlier).is_dir()
+        raise EvalkitError(
+            f"the last run in {self.root} failed, or has not finished, so the folder has no result. "
+            "Run the evaluation again; finished calls are kept."
+            + (f" The run before it is in the history as {earlier}." if kept else "")
+        )
+
+
+def holds_something(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def not_ours(path: Path, detail: str = "") -> EvalkitError:
+    return EvalkitError(
+        f"{path} would be replaced, and evalkit does not know it as its own{detail}. "
+        "Move it, or give another --outdir."
+    )

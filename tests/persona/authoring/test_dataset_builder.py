@@ -1,0 +1,89 @@
+import pytest
+
+from evalkit.errors import EvalkitError, IncompleteError
+from evalkit.persona.authoring.dataset_builder import build_dataset
+from evalkit.persona.pipeline.job_builder import judge_choice, prep_job, whole_selection
+from evalkit.persona.prep import zone
+from evalkit.persona.settings import PersonaSettings
+from tests.support.datasets import OTHER_PATCH, PATCH
+from tests.support.github import COMMIT, comment
+from tests.support.runs import SENTENCE, read_lines, scripted_judge
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "team.jsonl"
+
+
+@pytest.fixture
+def build(github, out):
+    for number in (1, 2, 3):
+        comments = [
+            comment("alice", SENTENCE),
+            comment("carol", "Agreed, @alice.", in_reply_to_id=1),
+            comment("bob", f"Ask carol about case {number}."),
+            comment("lint[bot]", "Unclosed file."),
+            comment("dave", "A note to myself."),
+        ]
+        diffs = {COMMIT: {"src/load.py": PATCH, "src/save.py": OTHER_PATCH + "  # as carol wants"}}
+        github.add_pull("acme/widgets", number, comments, diffs=diffs)
+
+    def run(*, append=False, **settings):
+        spec = PersonaSettings(repo="acme/widgets", reviewer="alice", github_url=github.url, **settings)
+        judge = judge_choice(spec) if spec.judge_cmd else None
+        return build_dataset(whole_selection(spec), out, judge, append=append)
+
+    return run
+
+
+def test_a_frozen_set_has_all_top_level_comments_and_prepares_as_github_does(build, out, github, tmp_path):
+    assert sorted(build(last=2).prs) == [2, 3]
+    for line in read_lines(out):
+        assert [(one["reviewer"], one["bot"]) for one in line["comments"]] == [
+            ("alice", False),
+            ("bob", False),
+            ("lint[bot]", True),
+            ("dave", False),
+        ]
+    sources = {"frozen": {"dataset": out}, "live": {"repo": "acme/widgets", "github_url": github.url}}
+    for name, source in sources.items():
+        zone.run(prep_job(PersonaSettings(**source, reviewer="alice", prs="2 3", outdir=tmp_path / name)))
+    frozen, live = (
+        {
+            path.name: path.read_text()
+            for half in ("blind", "truth")
+            for path in tmp_path.glob(f"{name}/{half}/*.jsonl")
+        }
+        for name in sources
+    )
+    assert len(frozen) == 8
+    assert frozen == live
+    assert "carol" not in frozen["widgets-2.context.jsonl"]
+
+
+def test_corrections_are_never_replaced_and_append_adds_only_what_is_new(build, out):
+    build(prs="1")
+    corrected = out.read_bytes().replace(b"never closed", b"left open").rstrip()
+    out.write_bytes(corrected)
+    with pytest.raises(EvalkitError, match="--append"):
+        build(prs="1 2")
+    added = build(prs="1 2", append=True)
+    assert (added.prs, added.already_there) == ((2,), (1,))
+    assert out.read_bytes().startswith(corrected + b"\n")
+    assert [line["number"] for line in read_lines(out)] == [1, 2]
+
+
+def test_a_judge_s_triage_is_stored_with_the_right_comments(build, out):
+    judge = """grep -q "about case" && echo '{"substantive": false}' || echo '{"substantive": true}'"""
+    assert build(prs="1 2", judge_cmd=judge).triaged == 4
+    for line in read_lines(out):
+        assert [one.get("substantive") for one in line["comments"]] == [True, False, None, None]
+
+
+def test_a_failing_judge_writes_nothing_and_costs_no_second_fetch(build, out, github):
+    with pytest.raises(IncompleteError):
+        build(prs="1 2", judge_cmd="echo no verdict")
+    assert not out.exists()
+    github.requests.clear()
+    assert build(prs="1 2", judge_cmd=scripted_judge()).triaged == 4
+    assert not github.requests
