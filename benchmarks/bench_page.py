@@ -51,7 +51,7 @@ def write_run(folder: Path) -> None:
             seen |= roles
             a, b = (answer(model, one.question)[:EXAMPLE_CHARS] for model in (one.model_a, one.model_b))
             examples[one.trait].append(Example(**one.model_dump(), answer_a=a, answer_b=b))
-    run = run.model_copy(update={"examples": dict(examples), "style": style_control(run)})
+    run = run.replace(examples=dict(examples), style=style_control(run))
     write_json(folder / "run.json", run)
     start = time.perf_counter()
     write_report(folder, run)

@@ -17,7 +17,7 @@ def whole_audit(settings: SandboxSettings) -> Audit:
     found = audit(settings)
     if not found.isolated:
         return found  # the probe would stop the rest
-    settings, checks = settings.model_copy(update={"backend": found.sandbox}), [*found.checks]
+    settings, checks = settings.replace(backend=found.sandbox), [*found.checks]
     with TemporaryDirectory(prefix="evalkit-") as name:
         Path(name).chmod(0o755)  # so that permissions cannot do the sandbox's work
         if shutil.which("git"):

@@ -120,7 +120,7 @@ def _llama() -> list[Diagnosis]:
     offered = Path("/proc/cpuinfo").read_text().split()
     vectors = vector_finding(features[0], offered)
     if is_plain(server) and not vectors.ok:
-        vectors = vectors.model_copy(update={"remedy": f"The next run tries to install a faster one. {SLOW}"})
+        vectors = vectors.replace(remedy=f"The next run tries to install a faster one. {SLOW}")
     return [Diagnosis(name="llama.cpp", ok=True, detail=str(server)), vectors]
 
 

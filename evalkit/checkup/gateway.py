@@ -125,7 +125,7 @@ def check_gateway(settings: SandboxSettings, folder: Path) -> list[AuditCheck]:
         url, attempts = f"http://127.0.0.1:{provider.server_port}", _attempts(provider.server_port)
         # Ollama has both makers' routes.
         gateway = parse_model(f"ollama:audit@{url}").with_options(ModelOptions(key_env=_KEY_VARIABLE))
-        agent = checker(settings).model_copy(update={"gateway": gateway, "gateway_calls": _BUDGET})
+        agent = checker(settings).replace(gateway=gateway, gateway_calls=_BUDGET)
         with open_subject(agent, ModelSettings(sandbox=settings)) as model:
             served, *through = inside(model, key, [plain, *attempts])
             if not served:

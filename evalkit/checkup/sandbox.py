@@ -53,7 +53,7 @@ def audit(settings: SandboxSettings) -> Audit:
     with ExitStack() as stack:
         folder = stack.enter_context(held_folder("evalkit-audit-", staging_for(settings)))
         truth, mount, outside = _lay_out(folder)
-        settings = settings.model_copy(update={"backend": backend, "mounts": (mount,), "protected": (truth,)})
+        settings = settings.replace(backend=backend, mounts=(mount,), protected=(truth,))
         checks = [_check_probe(settings)]
         lock = str(mount / "lock")
         attempts = [

@@ -52,7 +52,7 @@ def dry_run(job: BenchSettings, warnings: Sequence[str] = ()) -> BenchEstimate:
         expected = estimate(bench, job)
     found = [*warnings, *idle_flags(bench, job), *expected.warnings]
     warn(found)
-    return expected.model_copy(update={"warnings": found})
+    return expected.replace(warnings=found)
 
 
 def _require_one_bench(spec: BenchSettings) -> None:

@@ -58,7 +58,7 @@ def estimate_persona_eval(spec: PersonaSettings, warnings: Sequence[str] = ()) -
         prepared = prepare(evaluation)
         ready = evaluation.on(prepared, fresh_mark() if spec.fresh else evaluation.folder.unfinished_fresh())
         job = Rehearsal(prepared=prepared, outdir=ready.folder.root, runs=((ready.review, ready.judge),))
-        return estimate(job).model_copy(update={"warnings": evaluation.warnings})
+        return estimate(job).replace(warnings=evaluation.warnings)
 
 
 def _checked_folder(evaluation: Evaluation) -> PersonaFolder:

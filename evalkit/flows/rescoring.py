@@ -38,7 +38,7 @@ def rescore(root: Path, spec: PersonaSettings, warnings: Sequence[str] = ()) -> 
             )
         for files, receipt in zip(pulls, before.receipts, strict=True):
             _require_same_reviews(files, receipt)
-        job = job_builder.judge_job(spec).model_copy(update={"pulls": pulls})
+        job = job_builder.judge_job(spec).replace(pulls=pulls)
         remember_run(before)
         judged = zone.run(job)
         settings = {
@@ -58,13 +58,13 @@ def rescore(root: Path, spec: PersonaSettings, warnings: Sequence[str] = ()) -> 
         changes = {
             "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "evalkit": __version__,
-            "summary": judged.summary.model_copy(update=added),
+            "summary": judged.summary.replace(**added),
             "receipts": judged.receipts,
             "decoys": judged.decoys,
             "revisions": job.read_revisions(judged.summary.task),
             "scores": job.read_scores(),
         }
-        record = enter(before.model_copy(update=changes).with_repos())
+        record = enter(before.replace(**changes).with_repos())
         write_json(folder.record, record)
         write_report(root, record)
     return record

@@ -126,7 +126,7 @@ class ComparisonGate:
                 self.fail_if_worse and comparison.b.credible is None
             ),
         }
-        return comparison.model_copy(update={"warnings": (*comparison.warnings, *filter(found.get, found))})
+        return comparison.replace(warnings=(*comparison.warnings, *filter(found.get, found)))
 
     def shortfall(self, comparison: Comparison) -> EvalkitError | None:
         if comparison.unscored:

@@ -59,7 +59,7 @@ def dry_run(spec: StudySettings, warnings: Sequence[str] = ()) -> Estimate:
         runs = tuple((one.review, one.evaluation.judge) for _, one in cells)
         job = Rehearsal(prepared=batch.prepared, outdir=plan.folder.root, runs=runs)
         found = process.ask("estimate", job, Estimate)
-    return found.model_copy(update={"warnings": plan.warnings})
+    return found.replace(warnings=plan.warnings)
 
 
 def shortfall(record: StudyRecord, spec: StudySettings) -> EvalkitError | None:

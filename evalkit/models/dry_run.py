@@ -40,7 +40,7 @@ def counting_model(
 ) -> CountingModel:
     """Opening a model can take a download, so that is done only where it may have finished calls."""
     if has_history and (spec.is_command or spec.kind == "llama"):
-        with suppress(EvalkitError), opener(spec, settings.model_copy(update={"ray": None})) as model:
+        with suppress(EvalkitError), opener(spec, settings.replace(ray=None)) as model:
             return CountingModel(model.identity, model.context_tokens)
     return CountingModel(unopened_identity(spec, opener, settings), known_context(spec, settings))
 

@@ -49,12 +49,12 @@ class ModelSettings(Record):
         )
 
     def after(self, paid: float) -> "ModelSettings":
-        return self.model_copy(update={"paid": paid})
+        return self.replace(paid=paid)
 
     def guarding(self, paths: Iterable[Path]) -> "ModelSettings":
         """The same, with these paths also kept out of the sandbox."""
-        sandbox = self.sandbox.model_copy(update={"protected": (*self.sandbox.protected, *paths)})
-        return self.model_copy(update={"sandbox": sandbox})
+        sandbox = self.sandbox.replace(protected=(*self.sandbox.protected, *paths))
+        return self.replace(sandbox=sandbox)
 
 
 class Identity(Record):
@@ -86,7 +86,7 @@ class Identity(Record):
             "gateway_calls": calls,
             "details": {**self.details, "command": self.fingerprint},
         }
-        return self.model_copy(update=changes)
+        return self.replace(**changes)
 
 
 @dataclass(frozen=True)

@@ -220,7 +220,7 @@ class Runner:
             try:
                 reply = self.model(memory.request)
                 seconds = round(time.monotonic() - began, 4)
-                reply = reply.model_copy(update={"fresh": self.fresh, "seconds": seconds})
+                reply = reply.replace(fresh=self.fresh, seconds=seconds)
                 self.breaker.note(None)
                 new = CachedAnswer(reply, memory.read(reply))
             except CallFailed as cause:

@@ -36,7 +36,7 @@ class ModelSpec(Record):
     gateway_calls: int = 0  # in one review
 
     def with_options(self, options: ModelOptions) -> "ModelSpec":
-        return self.model_copy(update={"options": options})
+        return self.replace(options=options)
 
     def idle_options(self, place: str) -> Iterator[str]:
         """A warning for those that this kind of model cannot take."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from pydantic_core import PydanticCustomError
@@ -13,7 +13,15 @@ from evalkit.store.files import open_text, read_text, replacing, too_large, writ
 
 
 class Record(BaseModel):
+    """A frozen value that is stored, or sent to another process, as JSON."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def replace(self, **changes: object) -> Self:
+        """Return a copy with these fields changed. Unlike `model_copy`, it refuses an unknown name."""
+        if unknown := changes.keys() - type(self).model_fields.keys():
+            raise TypeError(f"{type(self).__name__} has no field {', '.join(sorted(unknown))}")
+        return self.model_copy(update=changes)
 
 
 R = TypeVar("R", bound=BaseModel)

@@ -122,7 +122,7 @@ def test_a_missing_mount_is_an_ordinary_error(tmp_path):
 def test_opening_a_sandbox_applies_the_guard_to_both_kinds_of_mount(secret):
     settings = needs("bwrap", protected=(secret.parent,))
     for chosen, contents in (
-        (settings.model_copy(update={"mounts": (secret,)}), SandboxContents()),
+        (settings.replace(mounts=(secret,)), SandboxContents()),
         (settings, SandboxContents(mounts=(Mount(secret, "/model/w.gguf"),))),
     ):
         with pytest.raises(IntegrityError), open_sandbox(chosen, contents):

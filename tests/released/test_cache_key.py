@@ -28,7 +28,7 @@ FULL = Request(
         (MODEL, Request("prompt"), "88514cbf9067a6559ebb48e8a1203435cd2f3175d198de5311fb22e0aa1a637c"),
         (MODEL, FULL, "90e9423af66c7aa50a916816ee33db0a59ec1ac4f65d6470248ee183d9e2c27c"),
         (
-            MODEL.model_copy(update={"call_rules": ("pipefail",)}),
+            MODEL.replace(call_rules=("pipefail",)),
             FULL,
             "fc868f609a9ce93c4cb78fbb4bae8cb5928ddb83de1ea2399df71174deaddb65",
         ),

@@ -33,9 +33,7 @@ RECORDS = {
     "history": lambda: history_of(persona_run(), persona_run(BETTER, run="run-2")),
     "bench": lambda: bench_run(3, ["creative", "open_ended", "slop"]),
     "wide bench": lambda: bench_run(11, ["direct", "slop"]),
-    "controlled bench": lambda: (run := bench_run(3, ["direct", "slop"])).model_copy(
-        update={"style": style_control(run)}
-    ),
+    "controlled bench": lambda: (run := bench_run(3, ["direct", "slop"])).replace(style=style_control(run)),
 }
 every_page = pytest.mark.parametrize("kind", RECORDS)
 PHONE = {"width": 360, "height": 740}
@@ -253,7 +251,7 @@ def test_a_run_from_old_files_claims_no_receipt(show):
     old = persona_run(
         [score(0, "missed", pr=None, path=None, diff_hunk=None)], model=None, isolation="unverified"
     )
-    page = show(old.model_copy(update={"receipts": (), "persona": None}))
+    page = show(old.replace(receipts=(), persona=None))
     expect(page.locator("#trust")).to_contain_text("No receipt")
     assert "None" not in page.locator("main").text_content()
 
@@ -307,7 +305,7 @@ def test_the_heat_map_draws_an_svg_tile_behind_each_figure_in_the_legends_colour
     run = bench_run(3, ["slop"], shifts={})
     elos = {"model-0": 1000, "model-1": 1450, "model-2": 880}
     traits = {"slop": {model: Rating(elo=elo, low=None, high=None) for model, elo in elos.items()}}
-    page = show(run.model_copy(update={"ratings": run.ratings.model_copy(update={"traits": traits})}))
+    page = show(run.replace(ratings=run.ratings.replace(traits=traits)))
 
     def fill(holder, text):
         found = page.locator(f"#heat {holder}", has_text=text)
@@ -336,8 +334,8 @@ def test_a_model_without_a_rating_or_bounds_is_said_to_have_none(show):
         "model-1": Rating(elo=1200, low=None, high=None),
         "model-0": Rating(elo=1000, low=None, high=None),
     }
-    ratings = run.ratings.model_copy(update={"traits": {"slop": partial}, "indices": {}})
-    page = show(run.model_copy(update={"ratings": ratings}))
+    ratings = run.ratings.replace(traits={"slop": partial}, indices={})
+    page = show(run.replace(ratings=ratings))
     assert page.locator("#heat tbody td").all_inner_texts() == ["1000", "1200", "–"]
     assert page.locator("#heat .clear").count() == 0
     expect(page.locator(".trait")).to_contain_text("no interval")
@@ -346,9 +344,7 @@ def test_a_model_without_a_rating_or_bounds_is_said_to_have_none(show):
 
 def test_a_bench_whose_calls_all_failed_says_so(show):
     run = bench_run(2, ["slop"], shifts={}, features={}, diagnostics={}, examples={}, failed_answers=60)
-    page = show(
-        run.model_copy(update={"ratings": run.ratings.model_copy(update={"traits": {}, "indices": {}})})
-    )
+    page = show(run.replace(ratings=run.ratings.replace(traits={}, indices={})))
     expect(page.locator(".figure")).to_have_text("Nothing was rated")
     assert "1000" not in page.locator("main").inner_text()
 
@@ -381,8 +377,8 @@ WRITTEN = "**Use** List<T>  \nnot `x`\n<!-- why -->\n- a\n  b\n  - c\n```suggest
 
 def written_everywhere():
     run = persona_run([score(0, "missed", body=WRITTEN, review=WRITTEN)], decoys=True)
-    decoys = (run.decoys[1].model_copy(update={"review": WRITTEN}),)
-    return run.model_copy(update={"decoys": decoys})
+    decoys = (run.decoys[1].replace(review=WRITTEN),)
+    return run.replace(decoys=decoys)
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ from evalkit.report.persona.summary import print_run
 from tests.support.report_records import MODEL, bench_run, history_of, persona_run
 
 HALF = ("matched", "missed") * 24
-OVERLAP = persona_run().summary.judge.model_copy(update={"name": "overlap", "baseline": True})
-DEMO = MODEL.model_copy(update={"name": "llama:demo"})
+OVERLAP = persona_run().summary.judge.replace(name="overlap", baseline=True)
+DEMO = MODEL.replace(name="llama:demo")
 
 
 def lead(capsys):
@@ -117,7 +117,7 @@ def test_a_bench_leads_with_its_widest_clear_gap_unless_calls_failed(capsys):
         "against the anchor's 1000.",
         "Next: test the two on every trait: evalkit bench compare out model-0 model-1",
     ]
-    bench.print_run(run.model_copy(update={"failed_verdicts": 1}), Path("out"))
+    bench.print_run(run.replace(failed_verdicts=1), Path("out"))
     verdict, _ = lead(capsys)
     assert verdict.startswith("Incomplete")
 

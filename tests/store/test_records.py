@@ -84,3 +84,12 @@ def test_a_newer_or_damaged_cache_is_refused_with_the_remedy(tmp_path):
     for name, words in (("newer", "Upgrade evalkit"), ("damaged", "Delete it")):
         with pytest.raises(EvalkitError, match=words), open_cache(tmp_path / name):
             pass
+
+
+def test_a_copy_with_a_misspelt_field_is_refused():
+    class Point(Record):
+        height: int
+
+    assert Point(height=1).replace(height=2) == Point(height=2)
+    with pytest.raises(TypeError, match="Point has no field heigth"):
+        Point(height=1).replace(heigth=2)

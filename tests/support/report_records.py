@@ -94,7 +94,7 @@ def persona_run(statuses=MIXED, *, run="run-1", persona="alice.md", decoys=False
         repo="acme/api",
         reviewer="alice",
         persona=results.PersonaVersion(name=persona, sha256=f"e{run[::-1]}" * 8, text="You mind resources."),
-        summary=_summary(scores).model_copy(update=summary),
+        summary=_summary(scores).replace(**summary),
         receipts=(receipt,),
         scores=scores,
         decoys=[
@@ -179,7 +179,7 @@ def bench_run(models=3, traits=TRAITS, **changes):
         evalkit="1.0",
         example=False,
         anchor=names[0],
-        models=dict.fromkeys(names, subject) | {"model-1": subject.model_copy(update={"persona": "warm.md"})},
+        models=dict.fromkeys(names, subject) | {"model-1": subject.replace(persona="warm.md")},
         judges={"one": JudgeRun(identity=MODEL, calls=calls)},
         traits={trait: f"How {trait} the answer is." for trait in traits},
         question_set="private.jsonl",
@@ -208,7 +208,7 @@ def bench_run(models=3, traits=TRAITS, **changes):
         warnings=["the judge one is also a subject."],
         example_chars=1200,
         examples={trait: [_pair(trait, names[n - 1], names[n]) for n in range(models)] for trait in traits},
-    ).model_copy(update=changes)
+    ).replace(**changes)
 
 
 def style_control(run):
@@ -284,9 +284,7 @@ def with_all_text(value, change):
         case BaseModel():
             fields = type(value).model_fields
             free = [name for name, field in fields.items() if get_origin(field.annotation) is not Literal]
-            return value.model_copy(
-                update={name: with_all_text(getattr(value, name), change) for name in free}
-            )
+            return value.replace(**{name: with_all_text(getattr(value, name), change) for name in free})
         case dict():
             return {change(key): with_all_text(item, change) for key, item in value.items()}
         case list() | tuple():
@@ -308,7 +306,7 @@ def whole_run():
         ):
             place = CommentPlace(revision=0, commit="abc", lines=(line, line), created_at=None, in_diff=True)
             own = {"repo": run.repo, "pr": pr, "id": id_, "path": "a.py", "diff_hunk": hunk, "place": place}
-            scores.append(score(id_, status).model_copy(update=own))
+            scores.append(score(id_, status).replace(**own))
         findings = [found("credited", "a.py", 12, "matched", (0,))]
         findings += [found("far", "a.py", 55), found("outside", "c.py", 1), found("nowhere", None, None)]
         revisions.append(
@@ -327,8 +325,8 @@ def whole_run():
         )
     figures = {"task": "pr", "findings": 5, "findings_matched": 2, "precision": 0.4, "max_findings": 10}
     whole = {
-        "summary": run.summary.model_copy(update=figures),
+        "summary": run.summary.replace(**figures),
         "scores": tuple(scores),
         "revisions": tuple(revisions),
     }
-    return run.model_copy(update=whole)
+    return run.replace(**whole)

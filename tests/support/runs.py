@@ -71,7 +71,7 @@ class Run:
             max_tokens=None,
             temperature=None,
         )
-        return review_zone.run(job.model_copy(update=changes))
+        return review_zone.run(job.replace(**changes))
 
     def judge(self, model=YES, *, prompts=None, **changes):
         if isinstance(model, str):
@@ -87,4 +87,4 @@ class Run:
             controls="none",
             calibration=None,
         )
-        return judge_zone.run(job.model_copy(update=changes)).summary
+        return judge_zone.run(job.replace(**changes)).summary

@@ -175,7 +175,7 @@ def _questions(
         by_trait.setdefault(question.trait, []).append(question)
     if not file:
         neutral = [asked[-1] for asked in by_trait.values()]
-        by_trait |= {trait: [one.model_copy(update={"trait": trait}) for one in neutral] for trait in custom}
+        by_trait |= {trait: [one.replace(trait=trait) for one in neutral] for trait in custom}
     for trait in wanted or custom:
         if trait not in by_trait:
             remedy = "take it out of traits" if wanted else "take it out of [custom_traits]"

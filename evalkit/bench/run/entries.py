@@ -61,4 +61,4 @@ def guarded(settings: ModelSettings, protected: list[Path]) -> ModelSettings:
     """Paths become absolute, since a command is opened from BENCH.toml's folder."""
     paths = {"protected": protected, "mounts": settings.sandbox.mounts}
     absolute = {key: tuple(path.absolute() for path in listed) for key, listed in paths.items()}
-    return settings.model_copy(update={"sandbox": settings.sandbox.model_copy(update=absolute)})
+    return settings.replace(sandbox=settings.sandbox.replace(**absolute))

@@ -81,7 +81,7 @@ def run_bench(
         "settings": _settings(bench, spec, template, record),
         "warnings": [*warnings, *record.warnings],
     }
-    record = _entered(record.model_copy(update=added), digest([pair.verdict for pair in judged]))
+    record = _entered(record.replace(**added), digest([pair.verdict for pair in judged]))
     write_json(folder.record, record)
     with suppress(OSError):  # the history has warned of it
         shutil.copy(folder.verdicts, BenchFolder(home.history() / str(record.id)).verdicts)
@@ -123,9 +123,9 @@ def _entered(run: BenchRun, verdicts: str) -> BenchRun:
     setup = settings_digest({**(run.settings or {}), "timeout": None})
     failed = run.failed_answers or run.failed_verdicts
     run_id = (setup if failed else digest(setup, verdicts, run.features))[:8]
-    run = run.model_copy(update={"id": run_id})
+    run = run.replace(id=run_id)
     fault = remember(run_id, run, None, supersedes=None if failed else setup[:8])
-    return run.model_copy(update={"warnings": [*run.warnings, fault]}) if fault else run
+    return run.replace(warnings=[*run.warnings, fault]) if fault else run
 
 
 def _record(

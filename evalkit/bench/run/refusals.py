@@ -23,7 +23,7 @@ class KeepingRefusals:
             return self.model(request)
         except Declined as cause:
             paid_for = cause.paid_for or Reply(text="", tokens_in=0, tokens_out=0)
-            return paid_for.model_copy(update={"text": "(refused)", "refused": True})
+            return paid_for.replace(text="(refused)", refused=True)
 
 
 def is_refusal(result: Reply | Failure) -> bool:

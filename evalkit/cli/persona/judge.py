@@ -71,8 +71,8 @@ def _judge_one(
     from evalkit.store.locks import file_lock
 
     files = JudgeFiles(reviews=reviews, truth=truth, scores=out)
-    job = job_builder.judge_job(spec).model_copy(update={"pulls": (files,)})
+    job = job_builder.judge_job(spec).replace(pulls=(files,))
     with file_lock(out):
         judged = zone.run(job)
     added = {"settings": judge_settings(spec, job, judged), "warnings": (*judged.summary.warnings, *idle)}
-    return judged.summary.model_copy(update=added)
+    return judged.summary.replace(**added)

@@ -53,7 +53,7 @@ def command(
         )
     spec = replace(spec, task=task_of(hunks))
     files = ReviewFiles(hunks=hunks, reviews=out)
-    job = job_builder.review_job(spec, may_assert=True).model_copy(update={"pulls": (files,)})
+    job = job_builder.review_job(spec, may_assert=True).replace(pulls=(files,))
     idle = warn(
         [
             *warnings,
@@ -65,7 +65,7 @@ def command(
         reviewed = zone.run(job)
     if as_json:
         settings = review_settings(spec, job, reviewed)
-        output.print_json(reviewed.model_copy(update={"settings": settings, "warnings": idle}))
+        output.print_json(reviewed.replace(settings=settings, warnings=idle))
     else:
         print_reviewed(reviewed, out, spec.resolved_task)
     if reviewed.failed:

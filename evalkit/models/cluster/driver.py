@@ -38,8 +38,8 @@ except ImportError as missing:
 def open_cluster(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
     """The identity is that of the same model on this machine, so both share one cache."""
     # What vouches for this machine says nothing of the others.
-    sandbox = settings.sandbox.model_copy(update={"may_assert": False})
-    local = settings.model_copy(update={"ray": None, "sandbox": sandbox})
+    sandbox = settings.sandbox.replace(may_assert=False)
+    local = settings.replace(ray=None, sandbox=sandbox)
     # Ray reports a lost node on stdout, which is for results.
     with redirect_stdout(sys.stderr), _connected(str(settings.ray)):
         with open_here(spec, local, under_test=True) as model:
@@ -139,7 +139,7 @@ class _Cluster:
                 except RayError as cause:
                     raise CallFailed(f"on {node.name}: {_last_line(cause)}") from cause
                 else:
-                    return reply.model_copy(update={"worker": node.name})
+                    return reply.replace(worker=node.name)
 
     @contextmanager
     def _least_busy(self) -> Iterator[_Node]:

@@ -74,7 +74,7 @@ class CommandModel:
             return reply
         failure = self._failure(outcome, request)
         if request.as_linter and outcome.exit_code == 1 and not outcome.stopped and not _crashed(outcome):
-            return reply.model_copy(update={"complaint": failure})
+            return reply.replace(complaint=failure)
         raise CallFailed(failure)
 
     def _failure(self, outcome: CallResult, request: Request) -> str:
@@ -160,11 +160,7 @@ def open_sandboxed_command(
     _check(command)
     backend = choose_backend(settings.sandbox)
     placed = for_sandbox(command, settings.sandbox, backend)
-    chosen = (
-        settings.sandbox
-        if backend == "asserted"
-        else settings.sandbox.model_copy(update={"backend": backend})
-    )
+    chosen = settings.sandbox if backend == "asserted" else settings.sandbox.replace(backend=backend)
     argv = shell_argv(placed.command, has_bash=backend != "docker")  # the probe needs it too
     contents = replace(placed.contents, env={**placed.contents.env, **gateway}, listens=bool(gateway))
     _require_no_key(key, command, contents)

@@ -47,9 +47,9 @@ class _Agent:
                 outcome.stopped == "timeout" and isinstance(failure, CallFailed)
             ):
                 raise failure
-            return self.command.reply(request, outcome).model_copy(update=used)
+            return self.command.reply(request, outcome).replace(**used)
         except CallFailed as cause:
-            cause.paid_for = Reply(text="").model_copy(update=used)
+            cause.paid_for = Reply(text="").replace(**used)
             raise
 
 
@@ -63,8 +63,8 @@ def open_agent(spec: ModelSpec, gateway: ModelSpec, settings: ModelSettings) -> 
 
             # The agent's image and mounts are not the model's.
             chosen = "docker" if settings.sandbox.image else settings.sandbox.backend
-            own = settings.sandbox.model_copy(update={"image": None, "mounts": (), "backend": chosen})
-            llama = stack.enter_context(open_llama(gateway, settings.model_copy(update={"sandbox": own})))
+            own = settings.sandbox.replace(image=None, mounts=(), backend=chosen)
+            llama = stack.enter_context(open_llama(gateway, settings.replace(sandbox=own)))
             upstream, key = LlamaUpstream(llama), ""
         else:
             upstream = provider = stack.enter_context(closing(HostedUpstream(gateway, settings)))

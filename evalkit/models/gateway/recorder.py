@@ -52,7 +52,7 @@ class ExchangeRecorder:
         with self._lock:
             self._size += len(text)
             kept = text.decode() if is_too_deep(answer) else answer
-            self._turns[turn] = self._turns[turn].model_copy(update={"answer": kept, **fields})
+            self._turns[turn] = self._turns[turn].replace(**{"answer": kept, **fields})
 
     def _part(self, value: JsonValue) -> int:
         if (text := to_json(value, inf_nan_mode="null")) not in self._parts:

@@ -64,7 +64,7 @@ class _Hosted:
         text = self._endpoint.redacted(received.reply.text).encode(errors="replace")
         if len(text) > limits.OUTPUT_BYTES:
             raise CallFailed(f"the answer is over {limits.OUTPUT_BYTES // limits.MIB} MiB")
-        reply = received.reply.model_copy(update={"text": text.decode()})
+        reply = received.reply.replace(text=text.decode())
         ending = quoted(received.ending, self._endpoint)
         return replace(received, reply=reply, ending=ending).answer(request, self._dialect.more_room)
 

@@ -48,12 +48,12 @@ class Received:
 
     def after(self, wasted: "Received") -> "Received":
         """With the tokens of an earlier try, all of whose output went into thinking."""
-        earlier = wasted.reply.model_copy(update={"tokens_thinking": wasted.reply.tokens_out})
+        earlier = wasted.reply.replace(tokens_thinking=wasted.reply.tokens_out)
         sums = {
             name: (getattr(self.reply, name) or 0) + (getattr(earlier, name) or 0) or None
             for name in Counts.model_fields
         }
-        return Received(self.reply.model_copy(update=sums), self.ending, self.thought)
+        return Received(self.reply.replace(**sums), self.ending, self.thought)
 
     def answer(self, request: Request, more_room: str = "max_tokens") -> Reply:
         """`more_room` names the settings that would help where it only thought."""

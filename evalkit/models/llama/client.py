@@ -164,7 +164,7 @@ class Llama:
             self._cached = prepared
         self._watch.require_unchanged()
         # The server counts the batches that were prepared for this very call as cached.
-        return read_openai(answer).answer(request).model_copy(update={"probed": True, "tokens_cached": None})
+        return read_openai(answer).answer(request).replace(probed=True, tokens_cached=None)
 
     def start(self) -> None:
         with self._turn:

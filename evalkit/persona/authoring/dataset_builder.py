@@ -113,7 +113,7 @@ def _line(pull: Pull) -> str:
         Revision(commit=at, files=tuple(files))
         for at, files in diffs_at(pull, comments, blindly=True).items()
     )
-    return pull.model_copy(update={"comments": comments, "revisions": revisions}).model_dump_json()
+    return pull.replace(comments=comments, revisions=revisions).model_dump_json()
 
 
 def _triage(pulls: Iterable[Pull], choice: JudgeChoice) -> tuple[dict[PullId, list[Triage]], Spending]:
@@ -140,9 +140,9 @@ def _labelled(pull: Pull, verdicts: Iterator[Triage]) -> Pull:
             return comment
         verdict = next(verdicts)
         labels = {name: getattr(verdict, name) for name in ("substantive", "catchable", "kind")}
-        return comment.model_copy(update=labels)
+        return comment.replace(**labels)
 
-    return pull.model_copy(update={"comments": tuple(map(labelled, pull.comments))})
+    return pull.replace(comments=tuple(map(labelled, pull.comments)))
 
 
 def _write(out: Path, pulls: Iterable[Pull]) -> None:

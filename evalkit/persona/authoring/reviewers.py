@@ -100,7 +100,7 @@ def _on_github(selection: Selection, most: int) -> Iterator[_Seen]:
     with open_github(selection.repository, selection.github_url) as github:
         by_pr: dict[int, list[Comment]] = {}
         for comment in islice(github.latest_comments(), most):
-            bare = comment.neutral.model_copy(update={"body": "", "diff_hunk": ""})
+            bare = comment.neutral.replace(body="", diff_hunk="")
             by_pr.setdefault(comment.pr, []).append(bare)
         with progress("Reading pull requests", len(by_pr)) as advance:
             for pr, comments in by_pr.items():

@@ -82,8 +82,8 @@ def baseline_of(run: RunRecord) -> Baseline:
         kind="baseline",
         run=run.id,
         **run.model_dump(include={"created", "evalkit", "repo", "reviewer"}),
-        persona=run.persona and run.persona.model_copy(update={"text": ""}),
-        summary=summary.model_copy(update=bare),
+        persona=run.persona and run.persona.replace(text=""),
+        summary=summary.replace(**bare),
         pulls=tuple(_pulls(run)),
     )
 
@@ -162,7 +162,7 @@ def _score(pull: BaselinePull, id_: int, known: dict[tuple[str, int | None, int]
         }
     )
     if (same := known.get(comment_key(bare))) and _mark(same) == mark:
-        return bare.model_copy(update=same.model_dump(include={"body", "path", "diff_hunk", "span"}))
+        return bare.replace(**same.model_dump(include={"body", "path", "diff_hunk", "span"}))
     return bare
 
 

@@ -87,13 +87,13 @@ def enter(run: RunRecord) -> RunRecord:
     versions = len(_persona_versions([*earlier, this]))
     tuned = f"{versions} persona versions have been scored on these PRs. Tuning on them overfits."
     notes = (*summary.notes, *([tuned] if versions > 1 else []))
-    summary = summary.model_copy(update={"run": run_id, "persona_versions": versions, "notes": notes})
+    summary = summary.replace(run=run_id, persona_versions=versions, notes=notes)
     created = next((entry.created for entry in earlier if entry.run == run_id), run.created)
-    run = run.model_copy(update={"id": run_id, "created": created, "summary": summary})
+    run = run.replace(id=run_id, created=created, summary=summary)
     if fault := remember_run(run, supersedes=None if summary.failed_calls else unfinished):
         log.warning(fault)
-        summary = summary.model_copy(update={"warnings": (*summary.warnings, fault)})
-    return run.model_copy(update={"summary": summary})
+        summary = summary.replace(warnings=(*summary.warnings, fault))
+    return run.replace(summary=summary)
 
 
 def persona_versions_on(run: RunRecord) -> int:
@@ -156,15 +156,15 @@ def _completed(entry: HistoryEntry) -> HistoryEntry:
     try:
         whole = _entry(read_run(home.history() / entry.run))
     except (EvalkitError, OSError):
-        return entry.model_copy(update={"series": entry.series or entry.run})
-    return entry.model_copy(update={"series": whole.series, "settings": whole.settings})
+        return entry.replace(series=entry.series or entry.run)
+    return entry.replace(series=whole.series, settings=whole.settings)
 
 
 def _with_changes(runs: Iterable[HistoryEntry]) -> Iterator[HistoryEntry]:
     before: dict[object, StoredSettings] = {}
     for run in runs:
         key, settings = (use_key(run), run.series), run.settings or {}
-        yield run.model_copy(update={"changed": tuple(changed(before.get(key, {}), settings))})
+        yield run.replace(changed=tuple(changed(before.get(key, {}), settings)))
         before[key] = settings
 
 

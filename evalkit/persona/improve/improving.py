@@ -77,7 +77,7 @@ class ImproveJob:
     def run_in(self, name: str, persona: Path) -> Evaluation:
         evaluation, outdir = self.evaluation, self.folder.runs / name
         spec = replace(evaluation.spec, persona=persona, outdir=outdir)
-        return replace(evaluation, spec=spec, prep=evaluation.prep.model_copy(update={"outdir": outdir}))
+        return replace(evaluation, spec=spec, prep=evaluation.prep.replace(outdir=outdir))
 
     def require_replaceable(self) -> None:
         if self.out.exists() and not (self.force or self.folder.written(read_text(self.out)).exists()):
@@ -88,14 +88,14 @@ def improve(job: ImproveJob, fresh: str | None, finish: Finish) -> Improved:
     """The caller holds the folder. `finish` completes that of a run."""
     first, evaluation = read_persona(job.persona), job.evaluation
     own = replace(evaluation.spec, image=None, mount=(), probe=(), ray=None)
-    settings = ModelSettings.of(own).model_copy(update={"fresh": fresh})
-    preparing = evaluation.prep.model_copy(update={"persona": None})
+    settings = ModelSettings.of(own).replace(fresh=fresh)
+    preparing = evaluation.prep.replace(persona=None)
     with open_batch(job.folder, preparing, evaluation.judge, fresh) as batch:
         with closing(Dataset(job.dataset)) as dataset:
             splits = split(batch.prepared.pulls, dataset.rows, first)
         used = (*splits.train, *splits.dev, *splits.test)
         left_out = len(batch.prepared.pulls) - len(used)
-        batch.prepared = batch.prepared.model_copy(update={"pulls": used})
+        batch.prepared = batch.prepared.replace(pulls=used)
         batch.hand_over(job.persona, None)
         log.info("Pull requests, by time: {} train, {} dev, {} test.".format(*map(len, splits)))
         assert isinstance(evaluation.review, ReviewJob)

@@ -81,7 +81,7 @@ class Trials:
 
     def _review(self, member: Member) -> None:
         job, left = self.batch.review_job(member), self.budget.left
-        capped = job.model_copy(update={"settings": job.settings.model_copy(update={"most_calls": left})})
+        capped = job.replace(settings=job.settings.replace(most_calls=left))
         reviewed = self.zone.ask("run", capped, Reviewed)
         self.batch.note(reviewed.spent, reviewed.paid)
         self.budget.used += min(left, max(reviewed.calls, reviewed.calls_made + reviewed.calls_reused))
@@ -91,7 +91,7 @@ class Trials:
 
     def _judge(self, member: Member) -> None:
         """The floor and chance are measured once, in the test."""
-        job = self.batch.judge_job(member).model_copy(update={"controls": "none"})
+        job = self.batch.judge_job(member).replace(controls="none")
         judged = self.batch.judge.ask("run", job, Judged)
         self.batch.note(judged.spent, judged.paid)
         self._require_none(judged.summary.failed_calls, judged.summary.first_error)

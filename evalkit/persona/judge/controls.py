@@ -126,7 +126,7 @@ def measure(
         floor_recall=floors[best].mean if best else None,
         floor_reviewer=best if best and floors[best].mean else None,
         floor_comments=len(floors[best].outcomes) if best else 0,
-    ).model_copy(update=_lift(scores, counted, plain.matched) if plain.matched else {})
+    ).replace(**_lift(scores, counted, plain.matched) if plain.matched else {})
     recall = _sample((item, scores[item].match is True) for item in counted)
     highest = max(filter(None, map(_at_most, mindless.values())), key=lambda one: one.mean) if best else None
     short = uncleared(recall, highest, _at_most(unrelated)) if recall else None

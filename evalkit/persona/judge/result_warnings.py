@@ -30,7 +30,7 @@ def with_caveats(
         *agent_warnings(summary),
     )
     notes = (*found.notes, *_missing_figures(summary, receipts), *_how_it_was_made(summary, receipts))
-    return summary.model_copy(update={"warnings": warnings, "notes": notes})
+    return summary.replace(warnings=warnings, notes=notes)
 
 
 def _why_not_credible(summary: Summary, measured: MeasuredControls) -> str:

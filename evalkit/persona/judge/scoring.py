@@ -158,7 +158,7 @@ def summarise(
         judge=judge,
         warnings=(),
         notes=(),
-    ).model_copy(update=found.figures)
+    ).replace(**found.figures)
 
 
 def _tally(scores: Sequence[Score]) -> Tally:

@@ -81,7 +81,7 @@ def run_each(job: JudgeJobs) -> Iterator[Judged]:
             _require_sound(one, pulls, cache)
             judge = judge or stack.enter_context(open_judges(one, cache, calibration))
             judged = _judged(one, pulls, judge_task, judge.anew(), calibration)
-            yield judged.model_copy(update={"spent": judge.spent, "paid": judge.paid})
+            yield judged.replace(spent=judge.spent, paid=judge.paid)
 
 
 def _require_sound(job: JudgeJob, pulls: Sequence[VerifiedPull[FilesToJudge]], cache: Path) -> None:
@@ -119,7 +119,7 @@ def _judged(
     )
     scores = dict(found.scores)
     for item, outcome in found.measured.no_persona.items():
-        scores[item] = scores[item].model_copy(update={"no_persona_match": outcome})
+        scores[item] = scores[item].replace(no_persona_match=outcome)
     for pull in pulls:
         write_jsonl(pull.files.scores, (scores[item] for item in pull.items))
         if found.revisions:
@@ -144,8 +144,8 @@ def _judged(
     }
     no_instructions = dict.fromkeys(("persona", "system", "own_prompt"))
     return Judged(
-        summary=summary.model_copy(update=added),
-        receipts=tuple(receipt.model_copy(update=no_instructions) for receipt in receipts),
+        summary=summary.replace(**added),
+        receipts=tuple(receipt.replace(**no_instructions) for receipt in receipts),
         decoys=found.decoys,
         exchanges=tuple(shown_exchanges(pulls, summary.gateway)),
         calibration_sha256=text_digest(calibration.model_dump_json()) if calibration else None,

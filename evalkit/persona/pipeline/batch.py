@@ -84,27 +84,23 @@ class Batch:
         self.paid += paid
 
     def check_judge(self) -> None:
-        job = self.judging.with_settings(lambda own: own.model_copy(update={"fresh": self.fresh}))
+        job = self.judging.with_settings(lambda own: own.replace(fresh=self.fresh))
         self.judge.ask("ready", job, Ready)
         if job.checks_judge:
             checked = self.judge.ask("check", job, Checked)
             self.note(checked.spent, checked.paid)
             calls = CallCounts(reused=checked.spent.calls.made + checked.spent.calls.reused)
-            self.checked = checked.model_copy(
-                update={"spent": Spending(calls=calls, cost=checked.spent.cost)}
-            )
+            self.checked = checked.replace(spent=Spending(calls=calls, cost=checked.spent.cost))
 
     def member(
         self, name: str, evaluation: Evaluation, persona: Path | None, pulls: Sequence[PreparedPull] = ()
     ) -> Member:
         """`persona` is the scrubbed copy. By default it is on all the PRs."""
         _link(evaluation.folder, self.folder)
-        prepared = self.prepared.model_copy(
-            update={"persona": persona, "pulls": tuple(pulls) or self.prepared.pulls}
-        )
+        prepared = self.prepared.replace(persona=persona, pulls=tuple(pulls) or self.prepared.pulls)
         ready = evaluation.on(prepared, self.fresh, self.folder.private)
-        review = ready.review.model_copy(update={"cache": self.folder.review_cache})
-        judge = ready.judge.model_copy(update={"cache": self.folder.judge_cache})
+        review = ready.review.replace(cache=self.folder.review_cache)
+        judge = ready.judge.replace(cache=self.folder.judge_cache)
         return Member(name, replace(ready, review=review, judge=judge), prepared)
 
     def reviewing(self, job: ReviewJob) -> AbstractContextManager[ChildProcess]:
@@ -113,10 +109,10 @@ class Batch:
         return open_zone("review", environment.for_review(job.model, *judges), self.cwd)
 
     def review_job(self, member: Member) -> ReviewJob:
-        return member.review.model_copy(update={"settings": self._after(member.review.settings)})
+        return member.review.replace(settings=self._after(member.review.settings))
 
     def judge_job(self, member: Member) -> JudgeJob:
-        return member.evaluation.judge.with_settings(self._after).model_copy(update={"checked": self.checked})
+        return member.evaluation.judge.with_settings(self._after).replace(checked=self.checked)
 
     def _after(self, settings: ModelSettings) -> ModelSettings:
         return settings.after(self.paid)

@@ -109,8 +109,8 @@ def _review(
     job: ReviewJob, model: CountingModel, cache: Cache, scratch: PersonaFolder
 ) -> tuple[ExpectedCalls, int]:
     """With the number of decoys. It leaves reviews in `scratch`, made up where a call remains."""
-    moved = (one.model_copy(update={"reviews": scratch.reviews(stem_of(one.hunks))}) for one in job.pulls)
-    task = open_task(job.model_copy(update={"pulls": tuple(moved)}))
+    moved = (one.replace(reviews=scratch.reviews(stem_of(one.hunks))) for one in job.pulls)
+    task = open_task(job.replace(pulls=tuple(moved)))
     findings = job.budget.max_findings if job.budget else 0
 
     def made_up(request: Request) -> str:
@@ -147,8 +147,8 @@ class _Judging:
                 check_judge(self._judge)
 
     def rehearse(self, job: JudgeJob, scratch: PersonaFolder) -> None:
-        moved = (one.model_copy(update={"reviews": scratch.reviews(stem_of(one.truth))}) for one in job.pulls)
-        _, judge_task = admitted(job.model_copy(update={"pulls": tuple(moved)}))
+        moved = (one.replace(reviews=scratch.reviews(stem_of(one.truth))) for one in job.pulls)
+        _, judge_task = admitted(job.replace(pulls=tuple(moved)))
         judge_task(self._judge, Terms(job.controls, False, job.judge.review_chars))
 
     @property

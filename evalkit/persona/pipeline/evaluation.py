@@ -44,10 +44,10 @@ def evaluate(evaluation: Evaluation, fresh: str | None, meanwhile: Callable[[], 
         persona = persona_version(evaluation.prep.persona, prepared.persona)
         judge_job = evaluation.judge
         if judge_job.checks_judge or judge_job.calibration:
-            judge_job = judge_job.model_copy(update={"checked": judge.ask("check", judge_job, Checked)})
+            judge_job = judge_job.replace(checked=judge.ask("check", judge_job, Checked))
         review_job, paid = evaluation.review, judge_job.checked.paid if judge_job.checked else 0
         if isinstance(review_job, ReviewJob):
-            review.send("run", review_job.model_copy(update={"settings": review_job.settings.after(paid)}))
+            review.send("run", review_job.replace(settings=review_job.settings.after(paid)))
         else:
             review.send("post", review_job)
         meanwhile()

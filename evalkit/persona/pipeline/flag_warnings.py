@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from evalkit.isolation.guard import git_history_in, real
 from evalkit.models.roles import idle_model_flags
 from evalkit.models.spec import ModelSpec
-from evalkit.persona.pipeline.job_builder import GATES, JUDGES, REVIEWERS, is_bundled
-from evalkit.persona.settings import PersonaSettings
+from evalkit.persona.pipeline.job_builder import GATES, JUDGES, is_bundled
+from evalkit.persona.settings import REVIEWERS, PersonaSettings
 from evalkit.settings import flag
 
 

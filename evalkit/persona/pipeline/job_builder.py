@@ -78,7 +78,7 @@ def whole_selection(spec: PersonaSettings) -> Selection:
 def prep_job(spec: PersonaSettings) -> PrepJob:
     chosen, whole = whole_selection(spec), spec.resolved_task == "pr"
     if is_bundled(spec) and whole:
-        chosen = chosen.model_copy(update={"dataset": example.DATASET, "reviewer": example.REVIEWER})
+        chosen = chosen.replace(dataset=example.DATASET, reviewer=example.REVIEWER)
     option = "gateway_option" if spec.gateway else "review_option"
     system = ModelOptions.parse(getattr(spec, option), flag(option)).system
     if (tree := wants_tree(spec)) and is_bundled(spec):
@@ -144,7 +144,7 @@ def _named_model(spec: PersonaSettings, names: tuple[str, ...]) -> ModelSpec | N
     role = "judge_option" if names == JUDGES else "review_option"
     model = model.with_options(ModelOptions.parse(getattr(spec, role), flag(role)))
     on_host = given[0] == "broker_cmd" and model.kind == "command"
-    return model.model_copy(update={"kind": "broker"}) if on_host else model
+    return model.replace(kind="broker") if on_host else model
 
 
 def _with_gateway(spec: PersonaSettings, model: ModelSpec) -> ModelSpec:
@@ -156,10 +156,8 @@ def _with_gateway(spec: PersonaSettings, model: ModelSpec) -> ModelSpec:
         raise UsageError("overlap only judges. Name a model for --gateway.")
     options = ModelOptions.parse(spec.gateway_option, "--gateway-option")
     if gateway.name == "llama:demo" and not options.max_tokens:
-        options = options.model_copy(update={"max_tokens": _DEMO_TOKENS[spec.resolved_task]})
-    return model.model_copy(
-        update={"gateway": gateway.with_options(options), "gateway_calls": spec.gateway_calls}
-    )
+        options = options.replace(max_tokens=_DEMO_TOKENS[spec.resolved_task])
+    return model.replace(gateway=gateway.with_options(options), gateway_calls=spec.gateway_calls)
 
 
 def review_job(spec: PersonaSettings, *, may_assert: bool = False) -> ReviewJob:
@@ -181,10 +179,10 @@ def review_job(spec: PersonaSettings, *, may_assert: bool = False) -> ReviewJob:
     light = model is baseline and not (spec.ray or spec.chosen("jobs"))
     settings = ModelSettings.of(replace(spec, jobs=example.JOBS) if light else spec)
     own = (*(("pull.json", "persona.md") if task == "pr" else ()), *([TREE] if tree else []))
-    sandbox = settings.sandbox.model_copy(update={"may_assert": may_assert, "call_files": own})
+    sandbox = settings.sandbox.replace(may_assert=may_assert, call_files=own)
     return ReviewJob(
         model=model,
-        settings=settings.model_copy(update={"sandbox": sandbox}),
+        settings=settings.replace(sandbox=sandbox),
         persona=spec.persona,
         controls=spec.controls,
         prompt=spec.review_prompt,

@@ -66,7 +66,7 @@ class Evaluation:
         private = (*(around or folder.private), *prepared.histories, *filter(None, [self.spec.dataset]))
 
         def held(settings: ModelSettings) -> ModelSettings:
-            return settings.guarding(private).model_copy(update={"fresh": fresh})
+            return settings.guarding(private).replace(fresh=fresh)
 
         task = self.prep.purpose.task
         review: dict[str, object] = {"stems": tuple(stems)}
@@ -81,6 +81,6 @@ class Evaluation:
         judge = {"pulls": tuple(JudgeFiles.of(folder, stem) for stem in stems)}
         return replace(
             self,
-            review=self.review.model_copy(update=review),
-            judge=self.judge.with_settings(held).model_copy(update=judge),
+            review=self.review.replace(**review),
+            judge=self.judge.with_settings(held).replace(**judge),
         )

@@ -88,7 +88,7 @@ def record_of(
         repo=prepared.repo,
         reviewer=prepared.reviewer,
         persona=persona,
-        summary=summary.model_copy(update=added),
+        summary=summary.replace(**added),
         receipts=judged.receipts,
         decoys=judged.decoys,
         exchanges=judged.exchanges,

@@ -75,7 +75,7 @@ def blind_pull(pull: Pull, whose: ReviewerFilter, context: ContextKind) -> Blind
         for commit in commits_of(real, diffs)
     )
     return Blinded(
-        manifest.model_copy(update=counts | {"commits": commits}),
+        manifest.replace(**counts | {"commits": commits}),
         Blind(hunks, decoys, revisions),
         list(truths_of(manifest, real, hunks, seen, scrub)),
     )

@@ -110,7 +110,7 @@ def _from_file(path: Path, manifests: dict[str, Manifest]) -> _Given:
     by_pull: dict[tuple[str, int], list[Posted]] = defaultdict(list)
     for line in iter_jsonl(path, FiledFinding):
         # Only a bot's own comments must be older than people's. A tool may be run on old PRs.
-        by_pull[PullId(line.repo, line.number).key].append(line.model_copy(update={"created_at": None}))
+        by_pull[PullId(line.repo, line.number).key].append(line.replace(created_at=None))
     named = {stem: PullId(manifest.repo, manifest.pr) for stem, manifest in manifests.items()}
     given: dict[str, Sequence[Posted]] = {stem: by_pull.get(pull.key, ()) for stem, pull in named.items()}
     if not any(given.values()):
@@ -168,8 +168,8 @@ class _Sorter:
         elif len(self._kept[None]) + max(len(self._kept[one]) for one in on) >= self._budget.max_findings:
             left_out["over_budget"] += 1
         else:
-            scrubbed = finding.model_copy(
-                update={"body": self._scrub.prose(finding.body), "rank": sum(map(len, self._kept.values()))}
+            scrubbed = finding.replace(
+                body=self._scrub.prose(finding.body), rank=sum(map(len, self._kept.values()))
             )
             self._kept[revision].append(self._changes[revision].placed(scrubbed))
 

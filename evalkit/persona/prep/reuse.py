@@ -190,7 +190,7 @@ def copy_example(job: PrepJob, folder: PersonaFolder) -> dict[str, Manifest]:
         stem = by_pr[pr]
         manifest = found[stem]
         if job.context == "hunk":
-            manifest = manifest.model_copy(update={"context": "hunk", "without_context": 0})
+            manifest = manifest.replace(context="hunk", without_context=0)
         forget(folder, stem)
         for path in manifest.files(folder, stem):
             write_text(path, read_text(bundled.ROOT / path.parent.name / "example" / path.name))

@@ -46,8 +46,8 @@ def blind_whole_pull(pull: Pull, whose: ReviewerFilter, purpose: Purpose) -> Bli
         for comment in real
     ]
     kept = [id_ for id_, at in enumerate(places) if at.in_diff or purpose.posted]
-    manifest = counted(pull, whose, "pr", ()).model_copy(
-        update={"purpose": purpose, "comments": len(kept), "without_context": len(real) - len(kept)}
+    manifest = counted(pull, whose, "pr", ()).replace(
+        purpose=purpose, comments=len(kept), without_context=len(real) - len(kept)
     )
     if not kept:
         return Blinded(manifest, Blind([], [], []), [])
@@ -68,9 +68,9 @@ def blind_whole_pull(pull: Pull, whose: ReviewerFilter, purpose: Purpose) -> Bli
         if id_ in wanted
     )
     return Blinded(
-        manifest.model_copy(update={"names": names, "posted": _as_posted(posted), "commits": commented}),
+        manifest.replace(names=names, posted=_as_posted(posted), commits=commented),
         Blind([], [], []),
-        [truths[id_].model_copy(update={"place": places[id_]}) for id_ in kept],
+        [truths[id_].replace(place=places[id_]) for id_ in kept],
         [diff for diff in blind if diff.id in wanted],
     )
 

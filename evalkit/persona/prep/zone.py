@@ -163,7 +163,7 @@ def _read(
     given, whole = source.read(pull.id), job.purpose.task == "pr"
     blinded = blind_whole_pull(given, whose, job.purpose) if whole else blind_pull(given, whose, job.context)
     kept = {"stamp": pull.stamp} | ({} if job.tree else {"commits": None})
-    blinded = replace(blinded, manifest=blinded.manifest.model_copy(update=kept))
+    blinded = replace(blinded, manifest=blinded.manifest.replace(**kept))
     # A misspelt login must not cost the files that were prepared for another.
     path = folder.manifest(stem)
     if (

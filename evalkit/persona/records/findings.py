@@ -88,7 +88,7 @@ class Changes:
 
     def placed(self, finding: Finding) -> Finding:
         path = finding.path and self.named(finding.path)
-        return finding if path == finding.path else finding.model_copy(update={"path": path})
+        return finding if path == finding.path else finding.replace(path=path)
 
     def touch(self, finding: Finding) -> bool:
         """Whether it may be about what was changed. With no diff, or no place, that cannot be ruled out."""

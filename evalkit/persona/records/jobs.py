@@ -213,10 +213,10 @@ class JudgeJob(Record):
 
     def with_settings(self, change: Callable[[ModelSettings], ModelSettings]) -> "JudgeJob":
         def changed(choice: JudgeChoice) -> JudgeChoice:
-            return choice.model_copy(update={"settings": change(choice.settings)})
+            return choice.replace(settings=change(choice.settings))
 
         panel = {name: changed(choice) for name, choice in self.panel.items()}
-        return self.model_copy(update={"judge": changed(self.judge), "panel": panel})
+        return self.replace(judge=changed(self.judge), panel=panel)
 
     def read_scores(self) -> tuple[Score, ...]:
         """Once the judge has written them."""

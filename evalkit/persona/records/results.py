@@ -287,7 +287,7 @@ class RunRecord(Record):
             return self
 
         def named(lines: Sequence[_OfPull]) -> tuple[_OfPull, ...]:
-            return tuple(line.model_copy(update={"repo": line.repo or self.repo}) for line in lines)
+            return tuple(line.replace(repo=line.repo or self.repo) for line in lines)
 
-        summary = self.summary.model_copy(update={"per_pr": named(self.summary.per_pr)})
-        return self.model_copy(update={"summary": summary, "scores": named(self.scores)})
+        summary = self.summary.replace(per_pr=named(self.summary.per_pr))
+        return self.replace(summary=summary, scores=named(self.scores))

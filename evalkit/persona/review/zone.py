@@ -73,7 +73,7 @@ def _private(job: ReviewJob) -> list[Path]:
 @contextmanager
 def _opened(job: ReviewJob, private: Iterable[Path]) -> Iterator[tuple[Model, Cache]]:
     trees = tree_store_of(job.pulls[0].hunks) if job.tree else None
-    settings = job.settings.guarding(private).model_copy(update={"trees": trees})
+    settings = job.settings.guarding(private).replace(trees=trees)
     with open_cache(_cache_of(job)) as cache, open_subject(job.model, settings) as model:
         yield model, cache
 

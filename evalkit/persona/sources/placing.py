@@ -41,7 +41,7 @@ def place(pull: Pull, comment: Comment) -> PlacedComment:
         commit = cuts[0][0] if cuts else None
     else:
         commit = revisions[0].commit if revisions else comment.commit
-    placed = comment.model_copy(update={"commit": commit})
+    placed = comment.replace(commit=commit)
     outside = f"line {comment.line} of {comment.path} lies outside the diff"
 
     if comment.diff_hunk:
@@ -58,7 +58,7 @@ def place(pull: Pull, comment: Comment) -> PlacedComment:
         return PlacedComment(
             comment, "it has no commit, and its line differs between the revisions", usable=False
         )
-    return PlacedComment(placed.model_copy(update={"diff_hunk": cuts[0][1]}))
+    return PlacedComment(placed.replace(diff_hunk=cuts[0][1]))
 
 
 def _ends_at_line(comment: Comment) -> bool:

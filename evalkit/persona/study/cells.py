@@ -33,13 +33,11 @@ def ranked_cells(samples: Samples) -> list[Cell]:
         for one in scored
     ]
     placed = [
-        cells[scored[place.entrant]].model_copy(
-            update={
-                "tied_with_best": place.tied,
-                "behind": place.behind,
-                "behind_ci": place.interval,
-                "more_prs": place.more_clusters,
-            }
+        cells[scored[place.entrant]].replace(
+            tied_with_best=place.tied,
+            behind=place.behind,
+            behind_ci=place.interval,
+            more_prs=place.more_clusters,
         )
         for place in rank(entrants, samples.pulls)
     ]
@@ -89,7 +87,7 @@ def _cell(samples: Samples, pairing: CellKey) -> Cell:
     alone = pairing._replace(persona=None)
     if pairing.persona and samples.is_whole(pairing) and samples.is_whole(alone):
         figures["lift"], figures["lift_ci"] = mean_difference(samples.shares([alone]), low, samples.pulls)
-    return cell.model_copy(update=figures)
+    return cell.replace(**figures)
 
 
 def by_reviewer(samples: Samples, shares: Sequence[float]) -> dict[str, float]:
@@ -130,6 +128,6 @@ def likenesses(samples: Samples, personas: Mapping[str, Persona]) -> Iterator[Li
                 "advantage_ci": interval,
                 "verdict": "yes" if low > 0 else "no" if high < 0 else "cannot tell",
             }
-            row = row.model_copy(update=found)
+            row = row.replace(**found)
         yield row
     yield Likeness(persona=None, by_reviewer=by_reviewer(samples, alone))

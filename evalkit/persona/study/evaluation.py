@@ -52,7 +52,7 @@ class StudyPlan:
             name: job_builder.judge_choice(replace(shared, **one.flags)) for name, one in study.judges.items()
         }
         shared = replace(shared, **next(iter(study.judges.values())).flags)
-        judge = job_builder.judge_job(shared).model_copy(update={"panel": panel if len(panel) > 1 else {}})
+        judge = job_builder.judge_job(shared).replace(panel=panel if len(panel) > 1 else {})
         specs = {
             name: replace(replace(shared, **one.flags), mount=(*mounts, *one.flags.get("mount", ())))
             for name, one in study.models.items()
@@ -94,12 +94,12 @@ class StudyPlan:
     def _member(self, batch: Batch, pairing: CellKey, repeat: int) -> Member:
         (spec, review), persona = self.reviewers[pairing.model], pairing.persona
         path, outdir = self.study.personas[persona][0] if persona else None, self.folder.cell(pairing, repeat)
-        settings = review.settings.model_copy(update={"repeat": repeat if repeat > 1 else None})
+        settings = review.settings.replace(repeat=repeat if repeat > 1 else None)
         is_own_judge = not self.judge.panel and same_model(review.model, self.judge.judge.model)
         evaluation = Evaluation(
             replace(spec, persona=path, outdir=outdir),
-            self.prep.model_copy(update={"outdir": outdir}),
-            review.model_copy(update={"settings": settings}),
+            self.prep.replace(outdir=outdir),
+            review.replace(settings=settings),
             self.judge,
             (SELF_JUDGED,) if is_own_judge else (),
         )
@@ -164,4 +164,4 @@ def _record(plan: StudyPlan, batch: Batch, samples: Samples) -> StudyRecord:
     )
     warnings = (*result_warnings.warnings(record), *batch.prepared.warnings, *plan.warnings)
     notes = (*result_warnings.notes(record, study, plan.judge), *batch.prepared.notes)
-    return record.model_copy(update={"warnings": warnings, "notes": notes})
+    return record.replace(warnings=warnings, notes=notes)

@@ -48,7 +48,7 @@ class Samples:
         sample = Sample(
             record.id,
             folder,
-            record.summary.model_copy(update={"per_pr": (), "settings": None}),
+            record.summary.replace(per_pr=(), settings=None),
             finished.reviewed,
             {at: score.match for at, score in scores.items()},
             {at: tuple(score.votes.values()) for at, score in scores.items() if score.votes},

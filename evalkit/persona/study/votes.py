@@ -53,7 +53,7 @@ def voters(study: Study, ballots: Sequence[Ballot]) -> list[Voter]:
             )
             if ours and theirs:
                 figures["favour"], figures["favour_ci"] = contrast(ours, theirs)
-            voter = voter.model_copy(update=figures)
+            voter = voter.replace(**figures)
         found.append(voter)
     return found
 

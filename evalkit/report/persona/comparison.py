@@ -20,7 +20,7 @@ _LISTED = 10
 def print_comparison(comparison: Comparison, runs: tuple[str, str]) -> None:
     """`runs` are as the user named them."""
     out, (before, after) = console(), names_of(comparison)
-    moved = differences.difference(comparison.model_copy(update={"more_prs": None}))  # the step has those
+    moved = differences.difference(comparison.replace(more_prs=None))  # the step has those
     print_lead(
         out,
         f"{differences.verdict(comparison)}.",

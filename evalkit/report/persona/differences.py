@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from evalkit.persona.compare.comparison import ComparedRun, Comparison
-from evalkit.persona.pipeline.job_builder import REVIEWERS
+from evalkit.persona.settings import REVIEWERS
 from evalkit.report.persona.run_wording import Measure, doubt, matches, precision_measure, recall_measure
 from evalkit.report.render import figures
 from evalkit.report.render.settings import worded

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalkit.persona.compare.history import History, HistoryEntry, PullUse, use_key
-from evalkit.persona.pipeline.job_builder import REVIEWERS
+from evalkit.persona.settings import REVIEWERS
 from evalkit.report.persona.run_wording import Measure, doubt, matches, recall_measure
 from evalkit.report.render import figures
 

@@ -16,7 +16,7 @@ from evalkit.persona.records.results import (
     Score,
     Summary,
 )
-from evalkit.persona.settings import HUNK_CONTEXT_CHARS, PersonaSettings
+from evalkit.persona.settings import HUNK_CONTEXT_CHARS, REVIEWERS, PersonaSettings
 from evalkit.persona.sources.reviewer_filter import EVERYONE
 from evalkit.report.render import figures
 from evalkit.report.render.settings import chosen_flags, tokens

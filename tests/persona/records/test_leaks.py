@@ -20,7 +20,7 @@ def blind(first="+a", second="+nit", context_of=None):
 def test_code_that_quotes_its_own_comment_is_refused_unless_it_came_first(leaky):
     with pytest.raises(IntegrityError, match="the comment with id 0 quotes that comment"):
         check_blind("api-12", leaky, TRUTHS)
-    check_blind("api-12", leaky, [TRUTHS[0].model_copy(update={"prior_runs": (REMARK,)}), TRUTHS[1]])
+    check_blind("api-12", leaky, [TRUTHS[0].replace(prior_runs=(REMARK,)), TRUTHS[1]])
 
 
 @pytest.mark.parametrize(("last", "name"), [("+new", "a.py:21"), ("-old", "a.py:11")])

@@ -93,7 +93,7 @@ def test_names_and_answers_stay_text_on_every_page_even_without_the_policy(show,
 
 def test_controlled_ratings_stand_beside_the_plain_ones_with_their_cautions(show):
     run = bench_run(3, TRAITS)
-    page = show(run.model_copy(update={"style": style_control(run)}))
+    page = show(run.replace(style=style_control(run)))
     expect(page.locator("#trait-0")).to_contain_text("No style-controlled rating: its answers are all of one")
     expect(page.locator("#trait-1")).to_contain_text("layout is part of this trait.")
     elo = round(run.ratings.traits["open_ended"]["model-2"].elo)
@@ -105,9 +105,7 @@ def test_controlled_ratings_stand_beside_the_plain_ones_with_their_cautions(show
 def test_a_judges_agreement_and_favour_are_shown(show):
     run = bench_run(3, ["slop"])
     found = {"agreement": 0.31, "against_rest": True, "own_favour": 0.12}
-    page = show(
-        run.model_copy(update={"diagnostics": {"one": run.diagnostics["one"].model_copy(update=found)}})
-    )
+    page = show(run.replace(diagnostics={"one": run.diagnostics["one"].replace(**found)}))
     expect(page.get_by_role("row", name="Agrees with the others")).to_contain_text("31%")
     expect(page.get_by_role("row", name="Favours its own model")).to_contain_text("+12.0 points")
     expect(page.locator("#judges")).to_contain_text("runs against the other judges")
@@ -116,7 +114,7 @@ def test_a_judges_agreement_and_favour_are_shown(show):
 def test_an_anchors_index_is_never_shown_as_certain(show):
     run = bench_run(3, ["slop"])
     scores = run.ratings.indices["slop"]
-    scores["model-0"] = scores["model-0"].model_copy(update={"score": 78, "low": 78, "high": 78})
+    scores["model-0"] = scores["model-0"].replace(score=78, low=78, high=78)
     expect(show(run).locator("#indices tr", has_text="anchor").locator("td")).to_have_text("78 no interval")
 
 

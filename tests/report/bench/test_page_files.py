@@ -106,22 +106,22 @@ def test_a_private_page_holds_no_text_or_address_and_links_to_no_file(tmp_path):
     }
     run = with_all_text(bench_run(4, TRAITS), lambda text: names.get(text, text))
     judge = run.judges["one"]
-    failed = judge.calls.model_copy(update={"failed": 1, "first_failure": "It said: a secret answer"})
-    run = run.model_copy(
-        update={
-            "judges": {"one": judge.model_copy(update={"calls": failed})},
-            "settings": {"seed": 77, "options": {"one": {"url": "secret"}}, "mount": ["/secret"]},
-            "warnings": [
+    failed = judge.calls.replace(failed=1, first_failure="It said: a secret answer")
+    run = run.replace(
+        judges={"one": judge.replace(calls=failed)},
+        settings={"seed": 77, "options": {"one": {"url": "secret"}}, "mount": ["/secret"]},
+        warnings=(
+            [
                 "ask --token secret failed. It said: a secret answer",
                 "slow: one.secret.test, 192.0.2.7, db.secret.test:8000, secretbox:8000 and localhost:8123.",
                 "slow: [2001:db8::7]:9000, 2001:db8:0:0:0:0:0:8 and [::1]:8123, at 12:30:59 in std::vector.",
-            ],
-        }
+            ]
+        ),
     )
     keep_evidence(tmp_path, run)
     assert "secret" in page_of(tmp_path, run)
     assert linked(tmp_path)
-    page = page_of(tmp_path, run.model_copy(update={"private": True}))
+    page = page_of(tmp_path, run.replace(private=True))
     for text in (
         "secret",
         "192.0.2",

@@ -46,7 +46,7 @@ def judge_hunks(judge: Judge, pulls: Sequence[VerifiedHunks], terms: Terms) -> F
     return Found(
         scores=dict(scores.items()),
         measured=replace(
-            measured, controls=measured.controls.model_copy(update=_alarms(pulls) if controlled else {})
+            measured, controls=measured.controls.replace(**_alarms(pulls) if controlled else {})
         ),
         shape=_shape(scores, terms.review_chars),
         reviewer_errors=_reviewer_errors(pulls),

@@ -95,11 +95,9 @@ def _as_meant(review: Review, clean: Sequence[str]) -> Review:
     """A script or an earlier release may have frozen thinking, or an error message, as the review."""
     text = without_thinking(review.review)
     if not review.failed and (is_blank(text) or is_error_message(text)):
-        return review.model_copy(
-            update={"review": REVIEWER_ERROR, "error": f"it printed no review: {text[:200]!r}"}
-        )
+        return review.replace(review=REVIEWER_ERROR, error=f"it printed no review: {text[:200]!r}")
     declared = review.declared_clean or (bool(clean) and says_nothing(text, clean))
-    return review.model_copy(update={"review": text, "declared_clean": declared})
+    return review.replace(review=text, declared_clean=declared)
 
 
 def _without_receipt(path: Path) -> dict[str, list[Review]]:

@@ -145,7 +145,7 @@ def _outcome(
         return "unmatched", next(iter(said.values())).reason
     if any(met_by(item, [one]) for item in counted):
         return "unmatched", "The comment near it is credited to an earlier finding."
-    undated = replace(one, finding=one.finding.model_copy(update={"posted_at": None}))
+    undated = replace(one, finding=one.finding.replace(posted_at=None))
     if any(met_by(item, [undated]) for item in counted):
         return "unmatched", "It was posted after the comment near it."
     return "unmatched", "No substantive comment lies near it."

@@ -52,7 +52,7 @@ class TreeBuilder:
             made = self._made(manifest, revision, on_it, search)
             if not made.tree:
                 self._gone.append(f"{manifest.repo}#{manifest.pr} at {revision.commit[:7]}")
-                by_id |= {truth.id: truth.model_copy(update={"tree": None}) for truth in on_it}
+                by_id |= {truth.id: truth.replace(tree=None) for truth in on_it}
                 continue
             self._withheld |= Counter(made.withheld)
             trees.append(
@@ -63,7 +63,7 @@ class TreeBuilder:
                 if written and made.made_at and made.made_at > written:
                     check_tree(stem, revision.commit, truth, found)
                 prior = tuple(sorted({*truth.prior_runs, *found}))
-                by_id[truth.id] = truth.model_copy(update={"prior_runs": prior, "tree": made.tree})
+                by_id[truth.id] = truth.replace(prior_runs=prior, tree=made.tree)
         if (planted := list(by_id.values())) != list(truths):
             write_jsonl(self._folder.truth(stem), planted)
         write_jsonl(trees_of(self._folder.hunks(stem)), trees)

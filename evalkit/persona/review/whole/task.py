@@ -135,7 +135,7 @@ class WholeTask:
         findings = read_findings(reply, call.changes, self._job.clean)
         cut = sum(file.patch.count(prompt.CUT) for file in call.files)
         kept, left_out = within_budget(findings, call.changes, self._budget)
-        return _Answer(kept, left_out, cut, reply.model_copy(update={"text": ""}))
+        return _Answer(kept, left_out, cut, reply.replace(text=""))
 
     def _frozen(self, files: ReviewFiles, reviews: Sequence[_Review]) -> FrozenReviews:
         lines: dict[str, list[RevisionReview]] = {}

@@ -81,7 +81,7 @@ class GitHubSource:
         for commit in dict.fromkeys(filter(None, (comment.commit for comment in comments))):
             files = self._files(pull, given.base, commit)
             revisions += [Revision(commit=commit, files=files)] if files else []
-        return found.model_copy(update={"revisions": tuple(revisions)})
+        return found.replace(revisions=tuple(revisions))
 
     def _files(self, pull: PullId, base: str, commit: str) -> tuple[ChangedFile, ...]:
         if (diff := self._github.compare(base, commit)) is None:
