@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, computed_field
 from pydantic_core import PydanticCustomError
 
 from evalkit import limits
 from evalkit.errors import EvalkitError
+from evalkit.notices import Notice, texts
 from evalkit.store.files import open_text, read_text, replacing, too_large, write_text
 
 
@@ -22,6 +23,26 @@ class Record(BaseModel):
         if unknown := changes.keys() - type(self).model_fields.keys():
             raise TypeError(f"{type(self).__name__} has no field {', '.join(sorted(unknown))}")
         return self.model_copy(update=changes)
+
+
+class RecordWithNotices(Record):
+    """A result with notices. Its JSON also lists their texts, as `warnings` and `notes`."""
+
+    notices: tuple[Notice, ...] = ()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return texts(self.notices, "warning")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return texts(self.notices, "note")
+
+    def adding(self, *notices: Notice) -> Self:
+        """Return a copy that also has these notices. One that it has already is not repeated."""
+        return self.replace(notices=tuple(dict.fromkeys((*self.notices, *notices))))
 
 
 R = TypeVar("R", bound=BaseModel)

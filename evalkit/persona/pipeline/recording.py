@@ -9,12 +9,12 @@ from evalkit.errors import EvalkitError
 from evalkit.models.usage import CallCounts, Spending
 from evalkit.persona import example
 from evalkit.persona.compare.history import enter
-from evalkit.persona.pipeline import job_builder
 from evalkit.persona.pipeline.plan import Evaluation
 from evalkit.persona.records.jobs import Prepared, Reviewed
 from evalkit.persona.records.layout import PersonaFolder, findings_of, review_outputs
 from evalkit.persona.records.persona_file import read_persona
 from evalkit.persona.records.results import Judged, PersonaVersion, RunRecord, Score
+from evalkit.persona.settings import REVIEWERS
 from evalkit.persona.stored_settings import judge_settings, review_settings, source_settings
 from evalkit.store.digests import text_digest
 from evalkit.store.receipt import receipt_of
@@ -63,7 +63,7 @@ def record_of(
         | {"persona": persona and identified(persona.name, persona.sha256)}
     )
     notes = [
-        *([example.BASELINE_NOTE] if not (spec.is_posted or spec.chosen(*job_builder.REVIEWERS)) else []),
+        *([example.BASELINE_NOTE] if not (spec.is_posted or spec.chosen(*REVIEWERS)) else []),
         *reviewed.notes,
         *summary.notes,
         *prepared.notes,

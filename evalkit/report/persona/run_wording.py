@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evalkit.persona.compare.comparison import Change, ComparedRun
 from evalkit.persona.compare.history import HistoryEntry
-from evalkit.persona.pipeline.job_builder import JUDGES, REVIEWERS
+from evalkit.persona.pipeline.job_builder import JUDGES
 from evalkit.persona.records.exchanges import ShownExchange
 from evalkit.persona.records.results import (
     Controls,
