@@ -78,7 +78,9 @@ def test_a_gateway_that_repeats_the_key_fails_its_check(failures, monkeypatch):
 
 def test_a_gateway_without_a_budget_fails_its_check(failures, monkeypatch):
     monkeypatch.setattr(
-        agent, "Desk", lambda upstream, _, *rest: connection.GatewayConnection(upstream, 1000, *rest)
+        agent,
+        "GatewayConnection",
+        lambda upstream, _, *rest: connection.GatewayConnection(upstream, 1000, *rest),
     )
     assert failures(check_gateway) == {"call budget"}
 

@@ -10,19 +10,19 @@ from evalkit.processes.parent import started
 MODULE = """
 import os, signal
 from evalkit.errors import IntegrityError
-from evalkit.models.usage import Calls
+from evalkit.models.usage import CallCounts
 
-def double(job: Calls) -> Calls:
+def double(job: CallCounts) -> CallCounts:
     print("noise")
-    return Calls(made=2 * job.made)
+    return CallCounts(made=2 * job.made)
 
-def refuse(job: Calls) -> Calls:
+def refuse(job: CallCounts) -> CallCounts:
     raise IntegrityError("two\\nlines")
 
-def crash(job: Calls) -> Calls:
+def crash(job: CallCounts) -> CallCounts:
     raise RuntimeError("the cause")
 
-def lose_signals(job: Calls) -> Calls:
+def lose_signals(job: CallCounts) -> CallCounts:
     signal.signal(signal.SIGTERM, lambda *_: None)
     return job
 """
