@@ -79,7 +79,7 @@ def public_url(url: str) -> str:
     return re.split(r"[?#]", re.sub(r"(?<=://).*@", "", url, flags=re.DOTALL))[0].rstrip("/")
 
 
-def parse_model(text: str) -> ModelSpec:
+def parse_model(text: str, command_hint: str = "A shell command has a flag of its own.") -> ModelSpec:
     text = text.strip()
     prefix, _, rest = text.partition(":")
     kind, rest = prefix.lower(), rest.strip()
@@ -94,7 +94,7 @@ def parse_model(text: str) -> ModelSpec:
         return ModelSpec(kind="llama", target=rest)
     if kind in PROVIDERS and rest:
         return _hosted(kind, rest)
-    raise UsageError(f"{public_url(text)!r} is not a model. {_nearest(text, kind)}")
+    raise UsageError(f"{public_url(text)!r} is not a model. {_nearest(text, kind, command_hint)}")
 
 
 def _hosted(kind: str, rest: str) -> ModelSpec:
@@ -117,12 +117,12 @@ def check_base_url(url: str, place: str) -> None:
         raise UsageError(f"{place} is not an http:// or https:// URL. Write it like http://localhost:8080.")
 
 
-def _nearest(text: str, kind: str) -> str:
+def _nearest(text: str, kind: str, command_hint: str) -> str:
     if text.lower() == "demo" or kind == "hf" or (text.lower().endswith(".gguf") and ":" not in text):
         return f"Did you mean llama:{text}?"
     if near := difflib.get_close_matches(kind, _FORMS, n=1):
         return f"The nearest form is {_FORMS[near[0]]}."
-    return f"The forms are {'; '.join(_FORMS.values())}. A shell command has a flag of its own."
+    return f"The forms are {'; '.join(_FORMS.values())}. {command_hint}"
 
 
 def parse_command(text: str) -> ModelSpec:
