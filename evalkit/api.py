@@ -207,7 +207,7 @@ def rate(
         rows = _cells(verdicts, _verdicts.Verdict._fields[:5])
         table = _verdicts.verdict_table(_verdicts.Verdict(*row) for row in rows)
     ratings = _ratings.rate(table, str(anchor), resamples, seed, resample)
-    return ratings.replace(warnings=[*ratings.warnings, *thin_links(table)])
+    return ratings.adding(*thin_links(table))
 
 
 def text_features(text: str) -> dict[str, float]:

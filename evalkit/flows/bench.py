@@ -12,7 +12,7 @@ from evalkit.bench.run.folder import BenchFolder, unpack_example
 from evalkit.bench.run.results import BenchRun
 from evalkit.bench.settings import BenchSettings
 from evalkit.errors import EvalkitError, UsageError
-from evalkit.logs import warn
+from evalkit.notices import Notice, Stage, announce
 from evalkit.report.bench.features import write_features_csv
 from evalkit.report.bench.ratings import write_ratings_csv
 from evalkit.report.pages import write_report
@@ -33,15 +33,14 @@ def run(job: BenchSettings, warnings: Sequence[str] = ()) -> BenchRun:
         raise
     with folder.running(fresh=job.fresh) as fresh:
         bench = bench or _checked(unpack_example(job.outdir / "example"), job)
-        idle = [*warnings, *idle_flags(bench, job)]
-        warn(idle)
+        idle = announce(_settings_notices(bench, job, warnings))
         record = run_bench(bench, job, fresh, idle)
         write_ratings_csv(folder.ratings, record.ratings, record.style)
         write_features_csv(folder.features, record.features)
         write_report(folder.root, record)
         if not (record.failed_answers or record.failed_verdicts):
             folder.mark_complete()
-    warn(record.warnings[len(idle) :])
+    announce(notice for notice in record.notices if notice.stage is not Stage.SETTINGS)
     return record
 
 
@@ -50,9 +49,14 @@ def dry_run(job: BenchSettings, warnings: Sequence[str] = ()) -> BenchEstimate:
     with TemporaryDirectory() as scratch:
         bench = _checked(job.file or unpack_example(Path(scratch)), job)
         expected = estimate(bench, job)
-    found = [*warnings, *idle_flags(bench, job), *expected.warnings]
-    warn(found)
-    return expected.replace(warnings=found)
+    return expected.replace(notices=announce([*_settings_notices(bench, job, warnings), *expected.notices]))
+
+
+def _settings_notices(bench: Bench, job: BenchSettings, warnings: Sequence[str]) -> list[Notice]:
+    return [
+        *(Stage.SETTINGS.warning("repeated_flag", text) for text in warnings),
+        *(Stage.SETTINGS.warning("no_effect", text) for text in idle_flags(bench, job)),
+    ]
 
 
 def _require_one_bench(spec: BenchSettings) -> None:

@@ -9,18 +9,19 @@ from evalkit.bench.ratings.differences import FEWEST_QUESTIONS, Difference, diff
 from evalkit.bench.ratings.indices import trait_key
 from evalkit.bench.ratings.result_warnings import thin_links
 from evalkit.bench.ratings.verdicts import Verdict, VerdictTable, read_verdicts
+from evalkit.bench.records import RecordWithWarnings
 from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.results import BenchRun
 from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
 from evalkit.flows.stored import read_stored_run
 from evalkit.names import listed, nearest
+from evalkit.notices import Stage
 from evalkit.store.history import find_run
-from evalkit.store.records import Record
 
 TraitGate = tuple[Literal["more", "less"], str]  # and the trait
 
 
-class BenchComparison(Record):
+class BenchComparison(RecordWithWarnings):
     """What `bench compare --json` prints."""
 
     run: str | None
@@ -28,7 +29,6 @@ class BenchComparison(Record):
     b: str
     traits: dict[str, Difference]
     failed_calls: int  # of the two models, and of the judges
-    warnings: tuple[str, ...]
 
 
 def compare_models(
@@ -48,13 +48,12 @@ def compare_models(
                 f'--fail-if-{direction}: {source} has no trait "{trait[:80]}". {nearest(trait, traits)}'
             )
     found = differences(_rows(table), a, b, resamples, seed)
-    warnings = [*thin_links(table), *judge_warnings(run.diagnostics if run else diagnose(table))]
+    notices = [*thin_links(table), *judge_warnings(run.diagnostics if run else diagnose(table))]
     if unrated := [trait for trait in traits if trait not in found]:
-        warnings.append(f"no verdicts link the two on {listed(unrated)}.")
+        notices.append(Stage.RESULT.warning("unlinked", f"no verdicts link the two on {listed(unrated)}."))
     if unsure := [trait for trait, one in found.items() if not one.difference_ci]:
-        warnings.append(
-            f"no interval on {listed(unsure)}: it takes resamples, and {FEWEST_QUESTIONS} questions."
-        )
+        text = f"no interval on {listed(unsure)}: it takes resamples, and {FEWEST_QUESTIONS} questions."
+        notices.append(Stage.RESULT.warning("no_interval", text))
     return BenchComparison(
         run=run.id if run else None,
         a=a,
@@ -63,7 +62,7 @@ def compare_models(
         failed_calls=run.models[a].calls.failed + run.models[b].calls.failed + run.failed_verdicts
         if run
         else 0,
-        warnings=tuple(warnings),
+        notices=tuple(notices),
     )
 
 

@@ -1,5 +1,6 @@
 """What the first release wrote still opens."""
 
+import json
 import shutil
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from evalkit.bench.run.config import read_bench
 from evalkit.bench.run.plan import make_plan
 from evalkit.bench.run.results import BenchRun
 from evalkit.bench.run.saved import read_saved
+from evalkit.errors import EvalkitError
 from evalkit.flows.bench_compare import compare_models
 from evalkit.flows.stored import read_stored_run
 from evalkit.report.pages import write_report
@@ -25,6 +27,31 @@ RUN = CHECKOUT / "tests" / "frozen" / "bench"
 def test_its_record_gives_a_report(tmp_path):
     shutil.copy(RUN / "run.json", tmp_path)
     assert "It came first." in write_report(tmp_path, read_stored_run(tmp_path)).read_text(encoding="utf-8")
+
+
+def test_its_warnings_become_notices_and_keep_their_texts():
+    stored, run = json.loads((RUN / "run.json").read_text()), read_stored_run(RUN)
+    assert run.warnings == run.model_dump()["warnings"] == stored["warnings"] != []
+    assert run.ratings.warnings == stored["ratings"]["warnings"]
+    assert {notice.code for notice in run.notices} == {"uncoded"}
+
+
+def changed_record(folder, **changes):
+    (folder / "run.json").write_text(json.dumps(json.loads((RUN / "run.json").read_text()) | changes))
+    return read_stored_run(folder)
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_a_private_page_leaves_out_its_warning_about_a_shared_key(tmp_path, private):
+    warnings = ["OPENAI_API_KEY goes to one, two alike.", "Another warning."]
+    page = write_report(tmp_path, changed_record(tmp_path, warnings=warnings, private=private)).read_text()
+    assert [warning in page for warning in warnings] == [not private, True]
+
+
+@pytest.mark.parametrize("damage", [{"warnings": "text"}, {"warnings": [1]}, {"ratings": {"indices": 1}}])
+def test_a_damaged_record_gives_a_message(tmp_path, damage):
+    with pytest.raises(EvalkitError, match=next(iter(damage))):
+        changed_record(tmp_path, **damage)
 
 
 def test_its_verdicts_give_its_ratings():

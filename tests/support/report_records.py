@@ -24,6 +24,7 @@ from evalkit.bench.run.results import (
 from evalkit.bench.run.saved import SavedAnswer
 from evalkit.models.model import Identity
 from evalkit.models.usage import CallOutcomes, Usage
+from evalkit.notices import Notice, Stage
 from evalkit.persona.compare.history import read_history, remember_run
 from evalkit.persona.records import results
 from evalkit.persona.records.lines import CommentPlace, FilePatch
@@ -194,7 +195,6 @@ def bench_run(models=3, traits=TRAITS, **changes):
             indices=index_scores(elos),
             verdicts={trait: dict.fromkeys(names, 60) for trait in traits},
             redraws={},
-            warnings=[],
             anchor=names[0],
             resample="verdicts",
             resamples=1000,
@@ -205,7 +205,7 @@ def bench_run(models=3, traits=TRAITS, **changes):
         diagnostics={
             "one": JudgeDiagnostics(verdicts=90, first=0.64, longer=0.58, tie=0.1, also_subject=True)
         },
-        warnings=["the judge one is also a subject."],
+        notices=(Stage.JUDGE.warning("judge_is_subject", "the judge one is also a subject."),),
         example_chars=1200,
         examples={trait: [_pair(trait, names[n - 1], names[n]) for n in range(models)] for trait in traits},
     ).replace(**changes)
@@ -226,7 +226,6 @@ def style_control(run):
         effects={trait: {"length": 41.0} for trait in others},
         removes={others[0]: "layout is part of this trait."},
         unsupported={first: "its answers are all of one length."},
-        warnings=[],
     )
 
 
@@ -281,6 +280,8 @@ def with_all_text(value, change):
     match value:
         case str():
             return change(value)
+        case Notice():
+            return Notice(value.code, value.stage, value.level, change(value.text))
         case BaseModel():
             fields = type(value).model_fields
             free = [name for name, field in fields.items() if get_origin(field.annotation) is not Literal]

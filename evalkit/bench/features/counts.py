@@ -13,6 +13,7 @@ from evalkit import limits
 from evalkit.bench.features.prose import HIDDEN, read_prose
 from evalkit.errors import EvalkitError
 from evalkit.models.output import without_thinking
+from evalkit.notices import Notice, Stage
 from evalkit.store.receipt import receipt_of
 from evalkit.store.records import Record, iter_jsonl
 
@@ -80,9 +81,10 @@ class ModelResponse(Record):
     response: str
 
 
-def feature_warnings() -> list[str]:
+def feature_warnings() -> list[Notice]:
     """For a caller that goes on with `partial` features."""
-    return [] if sentencex else [f"two text features are left out: {_NO_SPLITTER}"]
+    text = f"two text features are left out: {_NO_SPLITTER}"
+    return [] if sentencex else [Stage.RESULT.warning("features_left_out", text)]
 
 
 def text_features(markdown: str, *, partial: bool = False) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """Each judge's habits: how often it picks the first answer, the longer answer and a tie."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from math import sqrt
 
 import numpy as np
@@ -10,6 +10,7 @@ from pydantic import FiniteFloat
 from evalkit.bench.ratings.judge_agreement import JudgeAgreement, judge_agreements
 from evalkit.bench.ratings.verdicts import A_WON, TIE, VerdictTable, rows_by_code
 from evalkit.names import listed
+from evalkit.notices import Notice, Stage
 from evalkit.store.records import Record
 
 _UNNAMED = "(unnamed)"
@@ -67,8 +68,7 @@ def diagnose(
     return found
 
 
-def judge_warnings(judges: Mapping[str, JudgeDiagnostics]) -> list[str]:
-    warnings = []
+def judge_warnings(judges: Mapping[str, JudgeDiagnostics]) -> Iterator[Notice]:
     if against := [name for name, judge in judges.items() if judge.against_rest]:
         who = (
             f"the judge {against[0]} runs" if len(against) == 1 else f"the judges {listed(against)} each run"
@@ -76,23 +76,29 @@ def judge_warnings(judges: Mapping[str, JudgeDiagnostics]) -> list[str]:
         remedy = (
             "Another judge would show which is wrong" if len(against) == len(judges) else "Read its reasons"
         )
-        warnings.append(f"{who} against the rest, which pulls every rating toward the middle. {remedy}.")
+        yield Stage.JUDGE.warning(
+            "judge_against_rest",
+            f"{who} against the rest, which pulls every rating toward the middle. {remedy}.",
+        )
     for name, judge in judges.items():
         if judge.favours_own:
-            warnings.append(
+            yield Stage.JUDGE.warning(
+                "judge_favours_own",
                 f"the judge {name} favours its own answers: their share of the wins is "
-                f"{100 * (judge.own_favour or 0):.0f} points higher under it than under the others."
+                f"{100 * (judge.own_favour or 0):.0f} points higher under it than under the others.",
             )
         elif judge.also_subject:
-            warnings.append(f"the judge {name} is also a subject, and may favour its own answers.")
+            yield Stage.JUDGE.warning(
+                "judge_is_subject", f"the judge {name} is also a subject, and may favour its own answers."
+            )
         # A leaning counts if it is large, and over three standard errors.
         picks = judge.verdicts * (1 - judge.tie)
         if judge.first is not None and abs(judge.first - 0.5) > max(0.1, 1.5 / sqrt(picks)):
-            warnings.append(
+            yield Stage.JUDGE.warning(
+                "position_bias",
                 f"the judge {name} picks the first answer {judge.first:.0%} of the time. "
-                "In random order that narrows the gaps between models; in a fixed order it biases them."
+                "In random order that narrows the gaps between models; in a fixed order it biases them.",
             )
-    return warnings
 
 
 def _length_lead(table: VerdictTable, lengths: Mapping[tuple[str, str], int]) -> NDArray[np.float64]:

@@ -10,18 +10,20 @@ from threading import Event
 from typing import TypeVar
 
 import numpy as np
+from pydantic import model_validator
 from threadpoolctl import threadpool_limits
 
 from evalkit.bench.ratings.indices import INDICES, IndexScore, Rating, index_scores
 from evalkit.bench.ratings.result_warnings import TraitEvidence, rating_warnings
 from evalkit.bench.ratings.verdicts import VerdictTable, rows_by_code
+from evalkit.bench.records import RecordWithWarnings
 from evalkit.bench.settings import MAX_RESAMPLES, BenchSettings, Resample
+from evalkit.bench.upgrade import drop_anchor_bounds
 from evalkit.errors import EvalkitError
 from evalkit.names import listed
 from evalkit.progress import progress
 from evalkit.stats import bootstrap, bradley_terry
 from evalkit.stats.bradley_terry import Floats
-from evalkit.store.records import Record
 
 ANCHOR_ELO = 1000
 MAX_MODELS = 1000
@@ -33,18 +35,19 @@ _Given = TypeVar("_Given")
 _Found = TypeVar("_Found")
 
 
-class Ratings(Record):
+class Ratings(RecordWithWarnings):
     """`traits[trait][model]` and `indices[index][model]`, each with the highest model first."""
 
     traits: dict[str, dict[str, Rating]]
     indices: dict[str, dict[str, IndexScore]]
     verdicts: dict[str, dict[str, int]]  # by trait and model
     redraws: dict[str, int]  # by trait: resamples drawn again because they were disconnected
-    warnings: list[str]
     anchor: str
     resample: Resample
     resamples: int
     seed: int
+
+    _upgrade_indices = model_validator(mode="before")(drop_anchor_bounds)
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ def rate(
         indices=index_scores(ratings),
         verdicts={name: evidence.verdicts for name, evidence in rated.items()},
         redraws={name: evidence.redraws for name, evidence in rated.items()},
-        warnings=rating_warnings(rated, anchor, resamples),
+        notices=tuple(rating_warnings(rated, anchor, resamples)),
         anchor=anchor,
         resample=resample,
         resamples=resamples,

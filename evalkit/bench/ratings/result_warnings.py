@@ -10,34 +10,34 @@ import numpy as np
 from evalkit.bench.ratings.indices import Rating
 from evalkit.bench.ratings.verdicts import VerdictTable, rows_by_code
 from evalkit.names import listed
+from evalkit.notices import Notice, Stage
 from evalkit.stats.bootstrap import DRAWS_PER_RESAMPLE
 from evalkit.stats.cuts import thin_cut
 
-
-def thin_links(table: VerdictTable) -> list[str]:
-    """A warning, if there are any."""
-    found = []
-    for trait, rows in zip(table.traits, rows_by_code(table.trait), strict=True):
-        codes, sides = np.unique(
-            np.concatenate([table.model_a[rows], table.model_b[rows]]), return_inverse=True
-        )
-        cells = sides[: len(rows)] * len(codes) + sides[len(rows) :]
-        games = np.bincount(cells, minlength=len(codes) ** 2).reshape(len(codes), -1).astype(float)
-        if cut := thin_cut(games + games.T):
-            group = listed([table.models[codes[member]] for member in cut.group], 4)
-            found.append(f"{trait} ({group}: {cut.across:,} where even pairing gives {cut.expected:,.0f})")
-    if not found:
-        return []
-    return [
-        f"a thin link: few verdicts join some models to the rest, on {listed(found, 3)}. "
-        "Their ranks are rough. Add verdicts across."
-    ]
-
-
+MANY_REDRAWS = 0.05  # as a share of the resamples
 _FEW_VERDICTS = 10
 _FEW_QUESTIONS = 10
 _FEW_RESAMPLES = 200
-MANY_REDRAWS = 0.05
+
+# The warnings about single traits, by code. The traits that one applies to go in place of the braces.
+_TRAIT_WARNINGS = {
+    "few_verdicts": (
+        f"fewer than {_FEW_VERDICTS} verdicts a model on {{}}. Those ratings are rough: add verdicts."
+    ),
+    "one_sided": "only wins or only losses on {}. The true gap may be far larger than shown.",
+    "one_question": (
+        "no intervals on {}: one question cannot be resampled. Add questions, or resample verdicts."
+    ),
+    "disconnected_resamples": (
+        f"no intervals on {{}}: over {1 - 1 / DRAWS_PER_RESAMPLE:.0%} of resamples split into groups that "
+        "never met. Add verdicts."
+    ),
+    "many_redraws": "many resamples of {} were disconnected and redrawn, so the intervals may be too narrow.",
+    "few_questions": f"fewer than {_FEW_QUESTIONS} questions on {{}}, so the intervals are rough.",
+    "zero_width_intervals": (
+        "intervals of no width on {}: the verdicts are too alike to show the uncertainty."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,65 @@ class TraitEvidence:
     redraws: int
 
 
-def rating_warnings(traits: Mapping[str, TraitEvidence], anchor: str, resamples: int) -> list[str]:
+def rating_warnings(traits: Mapping[str, TraitEvidence], anchor: str, resamples: int) -> Iterator[Notice]:
     places = defaultdict(list)
     for name, trait in traits.items():
-        for wording, models in _about_trait(trait, anchor, resamples):
-            places[wording].append(f"{name} ({listed(models)})" if models else name)
-    found = [wording.format(listed(where, 3)) for wording, where in places.items()]
+        for code, models in _trait_problems(trait, anchor, resamples):
+            places[code].append(f"{name} ({listed(models)})" if models else name)
+    for code, where in places.items():
+        yield Stage.RESULT.warning(code, _TRAIT_WARNINGS[code].format(listed(where, 3)))
     if 0 < resamples < _FEW_RESAMPLES:
-        found.append(f"the bounds are rough: resamples is only {resamples}. Use 1,000 or more.")
+        yield Stage.RESULT.warning(
+            "few_resamples", f"the bounds are rough: resamples is only {resamples}. Use 1,000 or more."
+        )
     rated = (model for trait in traits.values() for model in trait.ratings)
-    return found + alike_names(rated, "rated") + alike_names(traits, "rated", "traits")
+    for text in alike_names(rated, "rated") + alike_names(traits, "rated", "traits"):
+        yield Stage.RESULT.warning("alike_names", text)
+
+
+def _trait_problems(trait: TraitEvidence, anchor: str, resamples: int) -> Iterator[tuple[str, list[str]]]:
+    """Yield the code of each warning that applies to a trait, with the models that it concerns."""
+    if thin := [model for model, count in trait.verdicts.items() if count < _FEW_VERDICTS]:
+        yield "few_verdicts", thin
+    if trait.one_sided:
+        yield "one_sided", trait.one_sided
+    if not resamples:
+        return
+    if trait.questions == 1:
+        yield "one_question", []
+        return
+    if trait.ratings[anchor].low is None:
+        yield "disconnected_resamples", []
+        return
+    if trait.redraws > MANY_REDRAWS * resamples:
+        yield "many_redraws", []
+    if trait.questions and trait.questions < _FEW_QUESTIONS:
+        yield "few_questions", []
+    if fixed := [
+        model for model, rating in trait.ratings.items() if model != anchor and rating.low == rating.high
+    ]:
+        yield "zero_width_intervals", fixed
+
+
+def thin_links(table: VerdictTable) -> list[Notice]:
+    """A warning, if there are any."""
+    found = []
+    for trait, rows in zip(table.traits, rows_by_code(table.trait), strict=True):
+        codes, sides = np.unique(
+            np.concatenate([table.model_a[rows], table.model_b[rows]]), return_inverse=True
+        )
+        cells = sides[: len(rows)] * len(codes) + sides[len(rows) :]
+        games = np.bincount(cells, minlength=len(codes) ** 2).reshape(len(codes), -1).astype(float)
+        if cut := thin_cut(games + games.T):
+            group = listed([table.models[codes[member]] for member in cut.group], 4)
+            found.append(f"{trait} ({group}: {cut.across:,} where even pairing gives {cut.expected:,.0f})")
+    if not found:
+        return []
+    text = (
+        f"a thin link: few verdicts join some models to the rest, on {listed(found, 3)}. "
+        "Their ranks are rough. Add verdicts across."
+    )
+    return [Stage.RESULT.warning("thin_link", text)]
 
 
 def alike_names(given: Iterable[str], treated: str, what: str = "models") -> list[str]:
@@ -72,30 +121,3 @@ def alike_names(given: Iterable[str], treated: str, what: str = "models") -> lis
     if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
         return [f"{treated} as different {what}: {listed(alike)}. If they are one, spell it one way."]
     return []
-
-
-def _about_trait(trait: TraitEvidence, anchor: str, resamples: int) -> Iterator[tuple[str, list[str]]]:
-    if thin := [model for model, count in trait.verdicts.items() if count < _FEW_VERDICTS]:
-        yield (
-            f"fewer than {_FEW_VERDICTS} verdicts a model on {{}}. Those ratings are rough: add verdicts.",
-            thin,
-        )
-    if trait.one_sided:
-        yield "only wins or only losses on {}. The true gap may be far larger than shown.", trait.one_sided
-    if not resamples:
-        return
-    if trait.questions == 1:
-        yield "no intervals on {}: one question cannot be resampled. Add questions, or resample verdicts.", []
-        return
-    if trait.ratings[anchor].low is None:
-        ran_out = f"over {1 - 1 / DRAWS_PER_RESAMPLE:.0%} of resamples split into groups that never met"
-        yield f"no intervals on {{}}: {ran_out}. Add verdicts.", []
-        return
-    if trait.redraws > MANY_REDRAWS * resamples:
-        yield "many resamples of {} were disconnected and redrawn, so the intervals may be too narrow.", []
-    if trait.questions and trait.questions < _FEW_QUESTIONS:
-        yield f"fewer than {_FEW_QUESTIONS} questions on {{}}, so the intervals are rough.", []
-    if fixed := [
-        model for model, rating in trait.ratings.items() if model != anchor and rating.low == rating.high
-    ]:
-        yield "intervals of no width on {}: the verdicts are too alike to show the uncertainty.", fixed

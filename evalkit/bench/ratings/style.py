@@ -22,6 +22,7 @@ from evalkit.bench.ratings.style_results import StyleControl
 from evalkit.bench.ratings.verdicts import A_WON, VerdictTable, rows_by_code
 from evalkit.bench.settings import Resample
 from evalkit.names import listed
+from evalkit.notices import Notice, Stage
 from evalkit.stats import bootstrap, bradley_terry, covariates
 from evalkit.stats.bootstrap import Codes
 from evalkit.stats.bradley_terry import Floats
@@ -37,6 +38,20 @@ REMOVES = {
 _MOST_MISSING = 0.1
 _VERDICTS_PER_COEFFICIENT = 5
 _DECISIVE_ELO = 800  # odds of 100 to 1 for one standard deviation
+
+# The warnings about single traits, by code. The traits that one applies to go in place of the braces.
+_TRAIT_WARNINGS = {
+    "style_missing_answers": "style control leaves out the verdicts that lack an answer on {}.",
+    "style_confounded": "some Markdown cannot be told from the model, and is not controlled for, on {}.",
+    "style_weak": "style goes almost wholly with the model on {}, so the controlled ratings are rough.",
+    "style_decisive": (
+        "style decides nearly every verdict on {}, which leaves little to rate. Try another judge."
+    ),
+    "style_no_intervals": (
+        "no controlled intervals on {}: too few resamples could rate every model. Add verdicts."
+    ),
+    "style_many_redraws": "many resamples of {} were redrawn, so the controlled intervals may be too narrow.",
+}
 
 
 class _UnsupportedError(Exception):
@@ -71,7 +86,7 @@ class _Rows:
 class _Controlled:
     ratings: dict[str, Rating]
     effects: dict[str, float]
-    cautions: list[tuple[str, str]]  # a wording with a place for the traits, and a detail for this one
+    problems: list[tuple[str, str]]  # a code of _TRAIT_WARNINGS, and a detail to show beside this trait
 
 
 def control_style(
@@ -108,7 +123,7 @@ def control_style(
         effects={name: result.effects for name, result in controlled.items()},
         removes=removes,
         unsupported=unsupported,
-        warnings=list(_warnings(controlled, unsupported, list(removes))),
+        notices=tuple(_warnings(controlled, unsupported, list(removes))),
     )
 
 
@@ -205,7 +220,7 @@ def _control(
     return _Controlled(
         ratings=ranked(rows.models, anchor, strengths, resampled, questions),
         effects={COVARIATES[at]: elo for at, elo in zip(choice.kept, elos, strict=True)},
-        cautions=list(_cautions(rows, choice, elos, resamples, redraws, resampled is not None)),
+        problems=list(_trait_problems(rows, choice, elos, resamples, redraws, resampled is not None)),
     )
 
 
@@ -213,42 +228,43 @@ def _confounded(choice: CovariateChoice) -> str:
     return ", ".join(COVARIATES[at] for at in choice.confounded)
 
 
-def _cautions(
+def _trait_problems(
     rows: _Rows, choice: CovariateChoice, effects: list[float], resamples: int, redraws: int, has_bounds: bool
 ) -> Iterator[tuple[str, str]]:
     if rows.left_out:
-        yield "style control leaves out the verdicts that lack an answer on {}.", f"{rows.left_out:,}"
+        yield "style_missing_answers", f"{rows.left_out:,}"
     if choice.confounded:
-        yield (
-            "some Markdown cannot be told from the model, and is not controlled for, on {}.",
-            _confounded(choice),
-        )
+        yield ("style_confounded", _confounded(choice))
     if choice.weak:
-        yield "style goes almost wholly with the model on {}, so the controlled ratings are rough.", ""
+        yield "style_weak", ""
     if max(map(abs, effects)) > _DECISIVE_ELO:
-        yield "style decides nearly every verdict on {}, which leaves little to rate. Try another judge.", ""
+        yield "style_decisive", ""
     if resamples and not has_bounds:
-        yield "no controlled intervals on {}: too few resamples could rate every model. Add verdicts.", ""
+        yield "style_no_intervals", ""
     elif redraws > MANY_REDRAWS * resamples:
-        yield "many resamples of {} were redrawn, so the controlled intervals may be too narrow.", ""
+        yield "style_many_redraws", ""
 
 
 def _warnings(
     controlled: Mapping[str, _Controlled], unsupported: Mapping[str, str], removes: list[str]
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     """Each kind is said once, however many traits it touches."""
     if unsupported:
         name, reason = next(iter(unsupported.items()))
         which = f". On {name}," if len(set(unsupported.values())) > 1 else ":"
-        yield f"no style control, only plain ratings, on {listed(list(unsupported), 3)}{which} {reason}"
+        yield Stage.RESULT.warning(
+            "style_unsupported",
+            f"no style control, only plain ratings, on {listed(list(unsupported), 3)}{which} {reason}",
+        )
     if removes:
-        yield (
+        yield Stage.RESULT.warning(
+            "style_removes_trait",
             f"style control takes away part of the trait itself on {listed(removes, len(REMOVES))}. "
-            "Go by the plain ratings there."
+            "Go by the plain ratings there.",
         )
     places = defaultdict(list)
     for name, result in controlled.items():
-        for wording, detail in result.cautions:
-            places[wording].append(f"{name} ({detail})" if detail else name)
-    for wording, where in places.items():
-        yield wording.format(listed(where, 3))
+        for code, detail in result.problems:
+            places[code].append(f"{name} ({detail})" if detail else name)
+    for code, where in places.items():
+        yield Stage.RESULT.warning(code, _TRAIT_WARNINGS[code].format(listed(where, 3)))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from string import Template
 from typing import NamedTuple
 
+from evalkit.bench.records import RecordWithWarnings
 from evalkit.bench.run.answers import answer_in, earlier_limits, request_for, saved_reply
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.entries import counting_model_of, guarded
@@ -21,12 +22,12 @@ from evalkit.bench.settings import BenchSettings
 from evalkit.models.dry_run import MEAN_TOKEN_CHARS, ExpectedCalls, open_read_only_cache, total_cost
 from evalkit.models.model import ModelSettings, Reply
 from evalkit.models.runner import Runner
-from evalkit.store.records import Record
+from evalkit.notices import Stage
 
 _VERDICT_CHARS = 245  # a sentence and a winner; a judge that reasons first takes more
 
 
-class BenchEstimate(Record):
+class BenchEstimate(RecordWithWarnings):
     """An answer is taken to be like its model's finished ones, or else to reach the token limit."""
 
     questions: int
@@ -35,7 +36,6 @@ class BenchEstimate(Record):
     models: dict[str, ExpectedCalls]
     judges: dict[str, ExpectedCalls]
     cost: float | None
-    warnings: list[str]
 
 
 class _Answers(NamedTuple):
@@ -54,6 +54,10 @@ def estimate(bench: Bench, spec: BenchSettings) -> BenchEstimate:
     judges = {
         name: _verdicts(bench, name, plan, answers, template, folder, settings) for name in bench.judges
     }
+    also_subjects = [
+        Stage.JUDGE.warning("judge_is_subject", f"the judge {name} is also a subject.")
+        for name in own_models(bench)
+    ]
     return BenchEstimate(
         questions=len(bench.asked),
         comparisons=len(plan),
@@ -61,7 +65,7 @@ def estimate(bench: Bench, spec: BenchSettings) -> BenchEstimate:
         models={name: one.left for name, one in answers.items()},
         judges=judges,
         cost=total_cost([*(one.left for one in answers.values()), *judges.values()]),
-        warnings=plan.warnings + [f"the judge {name} is also a subject." for name in own_models(bench)],
+        notices=(*plan.notices, *also_subjects),
     )
 
 

@@ -31,6 +31,7 @@ from evalkit.models.roles import idle_model_flags
 from evalkit.models.spec import ModelSpec
 from evalkit.models.usage import Spending
 from evalkit.names import listed
+from evalkit.notices import Notice, Stage
 from evalkit.store import home
 from evalkit.store.digests import digest, text_digest
 from evalkit.store.history import remember
@@ -56,7 +57,7 @@ def idle_flags(bench: Bench, spec: BenchSettings) -> Iterator[str]:
 
 
 def run_bench(
-    bench: Bench, spec: BenchSettings, fresh: str | None = None, warnings: Sequence[str] = ()
+    bench: Bench, spec: BenchSettings, fresh: str | None = None, notices: Sequence[Notice] = ()
 ) -> BenchRun:
     """The caller holds the folder."""
     folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
@@ -79,7 +80,7 @@ def run_bench(
     added = {
         **dict(Spending.total([judging, *(given.spent for given in answers.values())])),
         "settings": _settings(bench, spec, template, record),
-        "warnings": [*warnings, *record.warnings],
+        "notices": (*notices, *record.notices),
     }
     record = _entered(record.replace(**added), digest([pair.verdict for pair in judged]))
     write_json(folder.record, record)
@@ -125,7 +126,7 @@ def _entered(run: BenchRun, verdicts: str) -> BenchRun:
     run_id = (setup if failed else digest(setup, verdicts, run.features))[:8]
     run = run.replace(id=run_id)
     fault = remember(run_id, run, None, supersedes=None if failed else setup[:8])
-    return run.replace(warnings=[*run.warnings, fault]) if fault else run
+    return run.adding(Stage.RESULT.warning("not_in_history", fault)) if fault else run
 
 
 def _record(
@@ -168,17 +169,17 @@ def _record(
         shifts=persona_shifts(bench, verdicts, spec.resamples, spec.seed),
         features=mean_features(((name, text) for (name, _), text in texts.items()), partial=True),
         diagnostics=diagnostics,
-        warnings=[
-            *plan.warnings,
+        notices=(
+            *plan.notices,
             *_cut_off_warnings(answers, spec.max_tokens),
             *_refusal_warnings(answers, judges),
             *(thin_links(table) if table else ()),
             *unrated_warnings(bench, ratings),
-            *ratings.warnings,
+            *ratings.notices,
             *judge_warnings(diagnostics),
-            *(style.warnings if style else ()),
+            *(style.notices if style else ()),
             *feature_warnings(),
-        ],
+        ),
         style=style,
         bundled_set=bench.question_set,
         private=spec.private,
@@ -187,18 +188,19 @@ def _record(
     )
 
 
-def _refusal_warnings(answers: Mapping[str, Answers], judges: Mapping[str, JudgeRun]) -> list[str]:
+def _refusal_warnings(answers: Mapping[str, Answers], judges: Mapping[str, JudgeRun]) -> Iterator[Notice]:
     counts = {name: one.run.refused for name, one in answers.items()}
     counts |= {f"the judge {name}": one.refused for name, one in judges.items()}
-    named = listed([f"{name} {count:,}" for name, count in counts.items() if count])
-    return (
-        [f"requests that a provider refused: {named}. Their pairs are left out; --fresh asks again."]
-        if named
-        else []
-    )
+    if named := listed([f"{name} {count:,}" for name, count in counts.items() if count]):
+        yield Stage.REVIEW.warning(
+            "refused",
+            f"requests that a provider refused: {named}. Their pairs are left out; --fresh asks again.",
+        )
 
 
-def _cut_off_warnings(answers: Mapping[str, Answers], max_tokens: int) -> list[str]:
-    count = sum(len(given.cut_off) for given in answers.values())
-    wording = f"answers cut off, and judged as they stand: {count:,}. Raise --max-tokens ({max_tokens:,})."
-    return [wording] if count else []
+def _cut_off_warnings(answers: Mapping[str, Answers], max_tokens: int) -> Iterator[Notice]:
+    if count := sum(len(given.cut_off) for given in answers.values()):
+        yield Stage.REVIEW.warning(
+            "cut_off",
+            f"answers cut off, and judged as they stand: {count:,}. Raise --max-tokens ({max_tokens:,}).",
+        )

@@ -3,16 +3,18 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations
 from pathlib import Path
 
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.saved import SavedAnswers
 from evalkit.bench.run.schedule import Contestants, ScheduledPair, schedule
+from evalkit.bench.upgrade import first_release_bases
 from evalkit.errors import EvalkitError
 from evalkit.models.hosted.endpoint import address_of
 from evalkit.models.spec import ModelSpec, same_model
 from evalkit.names import listed
+from evalkit.notices import Notice, Stage
 from evalkit.store.digests import digest
 from evalkit.store.files import write_text
 from evalkit.store.records import Record, Version1, read_json
@@ -36,7 +38,7 @@ class _Schedule(Record):
 class BenchPlan:
     comparisons: dict[str, list[ScheduledPair]]  # by trait
     earlier: int  # those that an earlier run in the folder had scheduled too
-    warnings: list[str]
+    notices: list[Notice]
     stored: _Schedule
 
     def __len__(self) -> int:
@@ -64,25 +66,27 @@ def make_plan(bench: Bench, seed: int, saved: Path) -> BenchPlan:
     earlier = 0
     for trait, field in fields.items():
         basis, before = digest(seed, sorted(field.questions)), drawn.get(trait)
-        fits = before and (before.basis == basis or before.basis in _first_bases(seed, field, before))
+        fits = before and (before.basis == basis or before.basis in _older_bases(seed, field, before))
         kept = before.comparisons if before and fits and before.target <= bench.comparisons else []
         if not {one.question for one in kept} <= set(field.questions) or any(a == b for _, a, b, _ in kept):
             raise EvalkitError(f"{saved} was changed by hand. Delete it to draw the schedule again.")
         comparisons = schedule(field, bench.comparisons, f"{seed} {trait}", kept)
         drawn[trait] = _Drawn(basis=basis, target=bench.comparisons, comparisons=comparisons)
         earlier += len(set(comparisons).intersection(before.comparisons if before else ()))
-    warnings = list(_warnings(bench, {trait: min(each.values()) for trait, each in targets.items()}))
+    notices = list(_warnings(bench, {trait: min(each.values()) for trait, each in targets.items()}))
     return BenchPlan(
-        {trait: drawn[trait].comparisons for trait in fields}, earlier, warnings, _Schedule(traits=drawn)
+        {trait: drawn[trait].comparisons for trait in fields}, earlier, notices, _Schedule(traits=drawn)
     )
 
 
-def _first_bases(seed: int, field: Contestants, drawn: _Drawn) -> Iterator[str]:
-    """The first release's digest also held the anchor, its factor and the judges, which it did not store."""
-    models = {model for one in drawn.comparisons for model in (one.model_a, one.model_b)}
-    panels = sorted(field.judges), sorted({one.judge for one in drawn.comparisons})
-    for anchor, factor, judges in product(models, {field.anchor_factor, 1, 2, 3}, panels):
-        yield digest(seed, anchor, factor, judges, sorted(field.questions))
+def _older_bases(seed: int, field: Contestants, drawn: _Drawn) -> Iterator[str]:
+    return first_release_bases(
+        seed,
+        field.questions,
+        models={model for pair in drawn.comparisons for model in (pair.model_a, pair.model_b)},
+        anchor_factor=field.anchor_factor,
+        panels=(field.judges, {pair.judge for pair in drawn.comparisons}),
+    )
 
 
 def own_models(bench: Bench) -> dict[str, list[str]]:
@@ -108,26 +112,39 @@ def _shared_keys(bench: Bench) -> dict[str, set[str]]:
     return {variable: found for variable, found in hosts.items() if len(found) > 1}
 
 
-def _warnings(bench: Bench, reachable: dict[str, int]) -> Iterator[str]:
+def _warnings(bench: Bench, reachable: dict[str, int]) -> Iterator[Notice]:
     if lowered := [f"{most} for {trait}" for trait, most in reachable.items() if most < bench.comparisons]:
-        yield (
+        yield Stage.PREP.warning(
+            "comparisons_lowered",
             f"comparisons was lowered from {bench.comparisons} to {listed(lowered, 3)}, since no pair meets "
-            "twice on one question under one judge. More models, judges or questions make room."
+            "twice on one question under one judge. More models, judges or questions make room.",
         )
     for (one, spec), (other, other_spec) in combinations(bench.judges.items(), 2):
         if spec == other_spec:
-            yield f"the judges {one} and {other} are one model. Repeated verdicts make intervals too narrow."
+            yield Stage.PREP.warning(
+                "duplicate_judges",
+                f"the judges {one} and {other} are one model. Repeated verdicts make intervals too narrow.",
+            )
     if bench.borrowed:
-        yield f"{listed(bench.borrowed)} gets 30 neutral bundled questions. Your own would show it better."
+        yield Stage.PREP.warning(
+            "borrowed_questions",
+            f"{listed(bench.borrowed)} gets 30 neutral bundled questions. Your own would show it better.",
+        )
     for variable, hosts in _shared_keys(bench).items():
-        yield (
+        yield Stage.PREP.warning(
+            "shared_key",
             f"{variable} goes to {listed(sorted(hosts), 3)} alike. Give each entry its own key: "
-            'key_env = "NAME_OF_VARIABLE".'
+            'key_env = "NAME_OF_VARIABLE".',
         )
     for name, subject in bench.models.items():
         if subject.persona and not bench.baseline(name):
-            yield f"to see what the persona of {name} shifts, add the same model without a persona."
+            yield Stage.PREP.warning(
+                "no_baseline",
+                f"to see what the persona of {name} shifts, add the same model without a persona.",
+            )
         saved = subject.source
         if isinstance(saved, SavedAnswers) and len(saved.answers) < len(bench.asked):
             absent = [question.id for question in bench.asked if question.id not in saved.answers]
-            yield f"{saved.path.name} has no answer of {name} to {listed(absent, 3)}."
+            yield Stage.PREP.warning(
+                "missing_saved_answers", f"{saved.path.name} has no answer of {name} to {listed(absent, 3)}."
+            )

@@ -8,6 +8,7 @@ from pydantic import FiniteFloat
 from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
 from evalkit.bench.ratings.elo import Ratings
 from evalkit.bench.ratings.style_results import StyleControl
+from evalkit.bench.records import RecordWithWarnings
 from evalkit.models.model import Identity
 from evalkit.models.usage import CallCounts, CallOutcomes
 from evalkit.store.records import Record, Version1
@@ -81,10 +82,17 @@ class Example(Record):
     reason: str
 
 
-class BenchRun(Record):
+class _RunHeader(Record):
+    """The keys that must open run.json, since `RunFolder.header` reads only the start of the file."""
+
     version: Version1 = 1
     kind: Literal["bench"] = "bench"
     id: str | None = None  # in the history
+
+
+class BenchRun(RecordWithWarnings, _RunHeader):  # pydantic puts the last base's fields first
+    """The record of a bench run, as run.json holds it. Its notices include those of its ratings and style."""
+
     evalkit: str
     example: bool  # the bundled example, whose models and judge are rule-based baselines
     anchor: str
@@ -102,7 +110,6 @@ class BenchRun(Record):
     shifts: dict[str, PersonaShifts]  # by entry with a persona
     features: dict[str, dict[str, FiniteFloat]]  # by model and feature
     diagnostics: dict[str, JudgeDiagnostics]
-    warnings: list[str]  # all of them, those of the ratings and the diagnostics too
     example_chars: int  # where the texts of examples are cut
     examples: dict[str, list[Example]]  # by trait: a win and a loss of each model, or else a tie
     # These three are null in a run that was stored without them.

@@ -1,6 +1,6 @@
 """Ratings from a run's verdicts, which failed calls may have left with gaps, and what each persona shifts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from evalkit.bench.ratings.differences import asked_enough, linked_to
 from evalkit.bench.ratings.elo import ANCHOR_ELO, Ratings, rate
@@ -9,6 +9,7 @@ from evalkit.bench.run.config import Bench
 from evalkit.bench.run.results import PersonaShifts, Shift
 from evalkit.bench.settings import Resample
 from evalkit.names import listed
+from evalkit.notices import Notice, Stage
 
 
 def rate_linked(
@@ -22,7 +23,6 @@ def rate_linked(
         indices={},
         verdicts={},
         redraws={},
-        warnings=[],
         anchor=anchor,
         resample=resample,
         resamples=resamples,
@@ -46,17 +46,16 @@ def persona_shifts(
     return {name: _shifts(name, against[base], verdicts) for name, base in baselines.items()}
 
 
-def unrated_warnings(bench: Bench, ratings: Ratings) -> list[str]:
+def unrated_warnings(bench: Bench, ratings: Ratings) -> Iterator[Notice]:
     gaps = [
         f"{trait} ({listed(absent, 3)})" if trait in ratings.traits else trait
         for trait in bench.questions
         if (absent := [name for name in bench.models if name not in ratings.traits.get(trait, {})])
     ]
-    return (
-        [f"no rating on {listed(gaps, 3)}: failed or refused calls left no link to the anchor."]
-        if gaps
-        else []
-    )
+    if gaps:
+        yield Stage.RESULT.warning(
+            "unrated", f"no rating on {listed(gaps, 3)}: failed or refused calls left no link to the anchor."
+        )
 
 
 def _shifts(name: str, against_baseline: Ratings, verdicts: Iterable[Verdict]) -> PersonaShifts:

@@ -79,12 +79,8 @@ def command(
         diagnose(table, {key: len(text) for key, text in answers.items()}),
     )
     style = control_style(table, answers, *fitting) if spec.style_control else None
-    warnings = [
-        *ratings.warnings,
-        *thin_links(table),
-        *judge_warnings(judges),
-        *(style.warnings if style else ()),
-    ]
+    ratings = ratings.adding(*thin_links(table), *judge_warnings(judges), *(style.notices if style else ()))
+    warnings = ratings.warnings
     if csv:
         write_ratings_csv(csv, ratings, style)
     if html:
@@ -93,7 +89,7 @@ def command(
         write_text(html, rated_page(ratings, judges, warnings, table, style, verdicts.name))
     if as_json:
         habits = {name: judge.model_dump() for name, judge in judges.items()}
-        added = {"warnings": warnings, "judges": habits, **style_json(style)}
+        added = {"judges": habits, **style_json(style)}
         output.print_json(RootModel(ratings.model_dump() | added))
     else:
         print_ratings(ratings)

@@ -62,14 +62,15 @@ def marks(measure: LeaderboardColumn, models: Sequence[str]) -> str:
 
 
 def _indices(board: PageData) -> list[LeaderboardColumn]:
-    def figure(model: str, found: IndexScore) -> Figure:
-        if model == board.ratings.anchor and found.low == found.high:  # stored so, but not certain
-            found = IndexScore(score=found.score, low=None, high=None)
+    def figure(found: IndexScore) -> Figure:
         return Figure(found.score, view.whole(found.score), view.span(found), view.bounds(found))
 
     return [
         LeaderboardColumn(
-            view.label(index), "percentile", view.RANKS, {m: figure(m, one) for m, one in scores.items()}
+            view.label(index),
+            "percentile",
+            view.RANKS,
+            {model: figure(score) for model, score in scores.items()},
         )
         for index, scores in board.ratings.indices.items()
     ]

@@ -1,11 +1,11 @@
 """A run without its questions, answers, reasons, addresses and command lines, for a page to be shared."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
 from typing import Any
 
 from evalkit.bench.run.results import BenchRun
-from evalkit.variables import PROVIDERS
 
 _ADDRESS = re.compile(
     r"""(?:\b[a-z][a-z0-9+]{0,15}://              # a URL
@@ -19,23 +19,27 @@ _ADDRESS = re.compile(
 _HOST = re.compile(r"://(?:[^/@\s\"]*@)?([\w-]+(?:(?:\.[\w-]+)+|:\d+))")
 # Any other setting that is text may hold a path, an address or a prompt.
 _WORDED_SETTINGS = ("anchor", "traits", "resample", "sandbox")
+_PRIVATE_NOTICES = ("shared_key",)  # it names a key's variable, and lists the hosts that get the key
 
 
 def shareable(run: BenchRun) -> BenchRun:
     """Entries keep the names that the bench gives them. An address in one becomes a number."""
-    record: dict[str, Any] = run.model_dump(exclude={"examples"}) | {"examples": {}}
+    record: dict[str, Any] = run.model_dump(exclude={"examples", "notices", "warnings", "notes"}) | {
+        "examples": {}
+    }
     entries = run.model_dump_json(include={"models", "judges", "settings"})
     quoted = set()
     for entry in (*record["models"].values(), *record["judges"].values()):
         quoted |= {entry["identity"]["name"], entry["calls"]["first_failure"] or ""}
         entry["identity"].update(name="", details={}, gateway=None)
         entry["calls"]["first_failure"] = None
-    keys = tuple(f"{provider.key} " for provider in PROVIDERS.values())  # such a warning lists their hosts
-    record["warnings"] = [warning for warning in run.warnings if not warning.startswith(keys)]
     # A single word, such as the command `cat`, is also a part of other words.
     hidden = {text for text in quoted - {*run.models, *run.judges} if " " in text or ":" in text}
-    for text in sorted(hidden, key=len, reverse=True):
-        record["warnings"] = [warning.replace(text, "[left out]") for warning in record["warnings"]]
+    record["notices"] = [
+        asdict(notice) | {"text": _without(hidden, notice.text)}
+        for notice in run.notices
+        if notice.code not in _PRIVATE_NOTICES
+    ]
     record["settings"] = run.settings and {
         name: value
         for name, value in run.settings.items()
@@ -50,6 +54,12 @@ def shareable(run: BenchRun) -> BenchRun:
     hosts = (rf"|{re.escape(host)}" for host in sorted(set(_HOST.findall(entries)), key=len, reverse=True))
     address = re.compile(_ADDRESS.pattern + "".join(hosts), _ADDRESS.flags)
     return BenchRun.model_validate(_reworded(record, lambda text: address.sub(numbered, text)))
+
+
+def _without(hidden: Iterable[str], text: str) -> str:
+    for private in sorted(hidden, key=len, reverse=True):
+        text = text.replace(private, "[left out]")
+    return text
 
 
 def _reworded(value: Any, change: Callable[[str], str]) -> Any:

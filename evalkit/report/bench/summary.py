@@ -33,7 +33,7 @@ def run_json(run: BenchRun) -> dict[str, object]:
     """The keys of `bench rate --json`, and what only a run knows."""
     fields = run.model_dump(mode="json", exclude={"examples"})
     own = "models shifts features comparisons failed_answers failed_verdicts skipped_comparisons warnings"
-    own += " settings calls cost"
+    own += " notices notes settings calls cost"
     judges = {name: judge | fields["diagnostics"].get(name, {}) for name, judge in fields["judges"].items()}
     added = {
         "refused_answers": sum(model.refused for model in run.models.values()),

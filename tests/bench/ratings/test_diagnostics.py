@@ -7,6 +7,10 @@ from tests.support.verdicts import simulated
 ELOS = {f"m{n}": 900 + 50 * n for n in range(6)}
 
 
+def warnings_about(judges):
+    return [notice.text for notice in judge_warnings(judges)]
+
+
 def judged(judge, winners, a="long", b="short"):
     return [Verdict("t", "q", a, b, winner, judge) for winner in winners.split()]
 
@@ -38,7 +42,7 @@ def test_a_table_that_names_no_judge_has_no_diagnostics():
 def test_a_judge_that_is_also_a_subject_draws_a_warning():
     table = verdict_table(judged("Long", "A") + judged("alias", "A") + judged("outsider", "A"))
     assert [
-        warning.split()[2] for warning in judge_warnings(diagnose(table, subjects={"alias": ["short"]}))
+        warning.split()[2] for warning in warnings_about(diagnose(table, subjects={"alias": ["short"]}))
     ] == [
         "Long",
         "alias",
@@ -46,8 +50,8 @@ def test_a_judge_that_is_also_a_subject_draws_a_warning():
 
 
 def test_a_position_bias_draws_a_warning_only_once_it_is_beyond_chance():
-    assert judge_warnings(diagnose(verdict_table(judged("one", "A A A B " * 2)))) == []
-    (warning,) = judge_warnings(diagnose(verdict_table(judged("one", "A A A B " * 20))))
+    assert warnings_about(diagnose(verdict_table(judged("one", "A A A B " * 2)))) == []
+    (warning,) = warnings_about(diagnose(verdict_table(judged("one", "A A A B " * 20))))
     assert "picks the first answer 75% of the time" in warning
 
 
@@ -67,11 +71,11 @@ def test_a_judge_that_answers_backwards_is_named_and_the_others_are_not():
     found = panel(one=ELOS, two=ELOS, wrong=BACKWARDS)
     assert [judge.against_rest for judge in found.values()] == [False, False, True]
     assert found["wrong"].agreement < 0.45 < 0.55 < min(found["one"].agreement, found["two"].agreement)
-    assert judge_warnings(found)[0].startswith("the judge wrong runs against the rest")
+    assert warnings_about(found)[0].startswith("the judge wrong runs against the rest")
 
 
 def test_of_two_judges_that_contradict_each_other_both_are_named():
-    (warning,) = judge_warnings(panel(right=ELOS, wrong=BACKWARDS))
+    (warning,) = warnings_about(panel(right=ELOS, wrong=BACKWARDS))
     assert "right, wrong" in warning
     assert "Another judge would show which is wrong" in warning
 
@@ -87,4 +91,4 @@ def test_a_judge_that_favours_its_own_model_is_named_with_the_size_of_its_favour
     assert [judge.favours_own for judge in found.values()] == [True, False, False]
     assert found["m1"].own_favour == pytest.approx(0.38, abs=0.1)
     assert found["outsider"].own_favour is None
-    assert "the judge m1 favours its own answers" in judge_warnings(found)[0]
+    assert "the judge m1 favours its own answers" in warnings_about(found)[0]

@@ -373,3 +373,14 @@ def test_a_private_page_does_not_say_where_a_key_goes(tmp_path, monkeypatch):
         record = run(write_bench(tmp_path, hosted(one, "a", "bb"), hosted(other, "j")), private=True)
     assert any("OPENAI_API_KEY goes to" in warning for warning in record.warnings)
     assert "OPENAI" not in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_the_record_stores_notices_beside_their_texts_and_each_is_logged_once(tmp_path, server, capsys):
+    record = run(write_bench(tmp_path, hosted(server, "a", "bb"), hosted(server, "j")), context_tokens=4096)
+    text = (tmp_path / "out" / "run.json").read_text()
+    stored, logged = json.loads(text), capsys.readouterr().err
+    assert list(stored)[:3] == ["version", "kind", "id"]
+    assert [notice["code"] for notice in stored["notices"]][:2] == ["no_effect", "comparisons_lowered"]
+    assert stored["warnings"] == [notice["text"] for notice in stored["notices"]] == record.warnings
+    assert {logged.count(warning) for warning in record.warnings} == {1}
+    assert type(record).model_validate_json(text).notices == record.notices

@@ -144,7 +144,7 @@ def test_a_thin_link_is_flagged_until_the_schedule_is_mended():
     players, random = field(12, 2), np.random.default_rng(0)
     equal, thin = dict.fromkeys(players.models, 1000), as_released(players)
     (warning,) = thin_links(judged(thin, equal, random))
-    assert "t (m10, m11: 1 where even pairing gives 102)" in warning
+    assert "t (m10, m11: 1 where even pairing gives 102)" in warning.text
     assert thin_links(judged(schedule(players, 60, "0", thin), equal, random)) == []
 
 

@@ -115,6 +115,7 @@ def test_an_anchors_index_is_never_shown_as_certain(show):
     run = bench_run(3, ["slop"])
     scores = run.ratings.indices["slop"]
     scores["model-0"] = scores["model-0"].replace(score=78, low=78, high=78)
+    run = run.model_validate_json(run.model_dump_json())  # only the first release stored such bounds
     expect(show(run).locator("#indices tr", has_text="anchor").locator("td")).to_have_text("78 no interval")
 
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from evalkit.bench.ratings.indices import INDICES
+from evalkit.notices import Stage
 from evalkit.report.bench import evidence, view
 from evalkit.report.pages import write_report
 from tests.support.report_records import bench_run, keep_evidence, persona_run, with_all_text
@@ -19,6 +20,10 @@ def small_page(monkeypatch):
 
 def page_of(folder, run):
     return write_report(folder, run).read_text(encoding="utf-8")
+
+
+def notices(*texts):
+    return tuple(Stage.RESULT.warning("any", text) for text in texts)
 
 
 def linked(folder):
@@ -110,12 +115,10 @@ def test_a_private_page_holds_no_text_or_address_and_links_to_no_file(tmp_path):
     run = run.replace(
         judges={"one": judge.replace(calls=failed)},
         settings={"seed": 77, "options": {"one": {"url": "secret"}}, "mount": ["/secret"]},
-        warnings=(
-            [
-                "ask --token secret failed. It said: a secret answer",
-                "slow: one.secret.test, 192.0.2.7, db.secret.test:8000, secretbox:8000 and localhost:8123.",
-                "slow: [2001:db8::7]:9000, 2001:db8:0:0:0:0:0:8 and [::1]:8123, at 12:30:59 in std::vector.",
-            ]
+        notices=notices(
+            "ask --token secret failed. It said: a secret answer",
+            "slow: one.secret.test, 192.0.2.7, db.secret.test:8000, secretbox:8000 and localhost:8123.",
+            "slow: [2001:db8::7]:9000, 2001:db8:0:0:0:0:0:8 and [::1]:8123, at 12:30:59 in std::vector.",
         ),
     )
     keep_evidence(tmp_path, run)
@@ -143,8 +146,14 @@ def test_a_private_page_holds_no_text_or_address_and_links_to_no_file(tmp_path):
 
 
 def test_a_private_page_names_no_model_file_in_a_warning(tmp_path):
-    run = bench_run(2, TRAITS, private=True, warnings=["key_env has no effect on llama:coder.gguf."])
+    run = bench_run(2, TRAITS, private=True, notices=notices("key_env has no effect on llama:coder.gguf."))
     assert "key_env has no effect on [left out]." in page_of(tmp_path, run)
+
+
+def test_a_private_page_leaves_out_a_notice_by_its_code_whatever_it_says(tmp_path):
+    run = bench_run(2, TRAITS, notices=(Stage.PREP.warning("shared_key", "Reworded."),))
+    assert "Reworded." in page_of(tmp_path, run)
+    assert "Reworded." not in page_of(tmp_path, run.replace(private=True))
 
 
 def test_a_persona_page_carries_nothing_of_the_benchs(tmp_path):
