@@ -1,4 +1,4 @@
-"""A line of a production log, as a question and its answer."""
+"""Reading a line of a production log as a question and its answer."""
 
 from typing import Any
 
@@ -6,18 +6,21 @@ _QUESTIONS, _ANSWERS = ("question", "prompt", "input"), ("response", "answer", "
 
 
 def as_exchange(line: Any) -> Any:
-    """With `question` and `response` taken from other usual keys, or from the first turn of `messages`."""
+    """Return the line with `question` and `response` filled in, where it has them under other names.
+
+    They are taken from other usual keys, or else from the first turn of `messages`.
+    """
     if not isinstance(line, dict):
         return line
     messages = line.get("messages")
-    turns = [one for one in messages if isinstance(one, dict)] if isinstance(messages, list) else []
+    turns = [turn for turn in messages if isinstance(turn, dict)] if isinstance(messages, list) else []
     found: dict[str, Any] = {}
     for keys, role in ((_QUESTIONS, "user"), (_ANSWERS, "assistant")):
-        said = [
+        values = [
             *(line[key] for key in keys if key in line),
-            *(_text(one) for one in turns if one.get("role") == role),
+            *(_text(turn) for turn in turns if turn.get("role") == role),
         ]
-        found |= {keys[0]: said[0]} if said else {}
+        found |= {keys[0]: values[0]} if values else {}
     return line | found
 
 

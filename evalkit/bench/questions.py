@@ -25,15 +25,15 @@ MAX_PER_TRAIT = 1000
 MAX_QUESTION_CHARS = 100_000
 
 
-def _folded(kind: object) -> object:
+def _normalised_kind(kind: object) -> object:
     return (kind.strip().lower() or None) if isinstance(kind, str) else kind
 
 
-_Kind = Annotated[Literal["opening", "neutral"] | None, BeforeValidator(_folded)]
+_Kind = Annotated[Literal["opening", "neutral"] | None, BeforeValidator(_normalised_kind)]
 
 
 class BenchQuestion(Record):
-    """As it serves one trait. One that serves several has the same id in each."""
+    """A question for one trait. A question that serves several traits has the same id in each."""
 
     id: str
     trait: str
@@ -42,6 +42,8 @@ class BenchQuestion(Record):
 
 
 class _Line(Record):
+    """A line of a question file, as a user may write it."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     id: str | None = None
@@ -54,10 +56,12 @@ class _Line(Record):
 
 @cache
 def definitions() -> dict[str, str]:
+    """Return the definition of each built-in trait, by the trait's key."""
     return tomllib.loads(read_text(DATA / "traits.toml"))
 
 
 def known_trait(name: str, place: str, custom: Collection[str] = ()) -> str:
+    """Return the key of the built-in or `custom` trait that `name` spells. An unknown name is refused."""
     if (key := trait_key(name)) not in definitions() and key not in custom:
         raise EvalkitError(
             f'{place}: "{name[:80]}" is not a trait. {nearest(key, [*custom, *definitions()])}'
@@ -68,12 +72,17 @@ def known_trait(name: str, place: str, custom: Collection[str] = ()) -> str:
 def read_questions(
     path: Path, custom: Collection[str] = (), wanted: Sequence[str] = ()
 ) -> list[BenchQuestion]:
-    """One without a trait serves those `wanted`; else the file's and the `custom` ones; else all."""
+    """Read a question file, and return each question once for every trait that it serves.
+
+    A question that names no trait serves the `wanted` traits. If none are wanted, it serves those that the
+    file names and the `custom` ones. If there are none of those either, it serves every built-in trait.
+    """
     lines = _lines(path, custom)
-    every = wanted or [*dict.fromkeys((*(one for _, traits in lines.values() for one in traits), *custom))]
+    named = [trait for _, traits in lines.values() for trait in traits]
+    default_traits = wanted or [*dict.fromkeys((*named, *custom))]
     questions, counts = [], Counter[str]()
     for id_, (line, traits) in lines.items():
-        for trait in traits or every or definitions():
+        for trait in traits or default_traits or definitions():
             counts[trait] += 1
             if counts[trait] > MAX_PER_TRAIT:
                 raise EvalkitError(
@@ -88,7 +97,10 @@ def read_questions(
 
 
 def _lines(path: Path, custom: Collection[str]) -> dict[str, tuple[_Line, list[str]]]:
-    """Without an id a question is known by its text, and a log may repeat it."""
+    """Return each line and its traits, by the question's id.
+
+    A question without an id gets one from its text, so the repeats in a log count as one question.
+    """
     lines: dict[str, tuple[_Line, list[str]]] = {}
     for number, line in enumerate(iter_jsonl(path, _Line), 1):
         place = f"{path}, question {number}"
@@ -104,7 +116,7 @@ def _lines(path: Path, custom: Collection[str]) -> dict[str, tuple[_Line, list[s
         named = [line.trait] if isinstance(line.trait, str) else line.trait or ()
         traits = (
             *(lines[id_][1] if id_ in lines else ()),
-            *(known_trait(one, place, custom) for one in named),
+            *(known_trait(name, place, custom) for name in named),
         )
         lines[id_] = line, [*dict.fromkeys(traits)]
     return lines

@@ -18,7 +18,7 @@ from evalkit.names import listed, nearest
 from evalkit.notices import Stage
 from evalkit.store.history import find_run
 
-TraitGate = tuple[Literal["more", "less"], str]  # and the trait
+TraitGate = tuple[Literal["more", "less"], str]  # a direction that fails the gate, and a trait
 
 
 class BenchComparison(RecordWithWarnings):
@@ -34,7 +34,11 @@ class BenchComparison(RecordWithWarnings):
 def compare_models(
     source: str, a: str, b: str, gates: Sequence[TraitGate], resamples: int, seed: int
 ) -> BenchComparison:
-    """`source` is a run's folder or id, or a table of verdicts."""
+    """Return how model `b` differs from model `a` on each trait.
+
+    `source` is a run's folder or id, or a table of verdicts. Of the `gates`, only the traits' names are
+    checked here: `shortfall` applies them.
+    """
     run, table = _read(source)
     for name in (a, b):
         if name not in (models := list(run.models) if run else table.models):
@@ -51,7 +55,7 @@ def compare_models(
     notices = [*thin_links(table), *judge_warnings(run.diagnostics if run else diagnose(table))]
     if unrated := [trait for trait in traits if trait not in found]:
         notices.append(Stage.RESULT.warning("unlinked", f"no verdicts link the two on {listed(unrated)}."))
-    if unsure := [trait for trait, one in found.items() if not one.difference_ci]:
+    if unsure := [trait for trait, change in found.items() if not change.difference_ci]:
         text = f"no interval on {listed(unsure)}: it takes resamples, and {FEWEST_QUESTIONS} questions."
         notices.append(Stage.RESULT.warning("no_interval", text))
     return BenchComparison(
@@ -92,18 +96,20 @@ def _rows(table: VerdictTable) -> list[Verdict]:
 
 
 def shortfall(found: BenchComparison, gates: Sequence[TraitGate]) -> EvalkitError | None:
-    """Failed calls beat a gate, and a gate that cannot be checked is not met."""
+    """Return the error that the command should end with, if any.
+
+    Failed calls come before any gate, and a gate that cannot be checked is not met.
+    """
     if found.failed_calls:
         return IncompleteError(
             f"{found.failed_calls:,} of the run's calls failed. Run the bench again to retry them."
         )
     faults = []
     for direction, trait in gates:
-        one = found.traits.get(trait_key(trait))
-        if not (one and one.difference_ci):
+        change = found.traits.get(trait_key(trait))
+        if not (change and change.difference_ci):
             faults.append(f"--fail-if-{direction} {trait} cannot be checked, since it has no interval.")
-        elif one.verdict == direction:
-            faults.append(
-                f"{found.b} shows {direction} of {trait} than {found.a}, by {abs(one.difference):,.0f} Elo."
-            )
+        elif change.verdict == direction:
+            gap = abs(change.difference)
+            faults.append(f"{found.b} shows {direction} of {trait} than {found.a}, by {gap:,.0f} Elo.")
     return GateError(" ".join(faults)) if faults else None

@@ -19,7 +19,7 @@ from evalkit.store.records import Record, iter_jsonl
 
 try:
     import sentencex
-except ModuleNotFoundError:  # see its marker in pyproject.toml
+except ModuleNotFoundError:  # it has no wheel for some platforms: see pyproject.toml
     sentencex = None
 
 CATEGORIES: dict[str, tuple[str, ...]] = {
@@ -52,7 +52,7 @@ _WORD = re.compile(r"[^\W_]\S*")
 _CJK = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー]")
 _NUMBERING = re.compile(r"\d+(?:\.\d+)*\. ")
 _STOP_INSIDE = regex.compile(r"[\p{Sentence_Terminal}…].")
-_TAKES_S = "it he she that there here what who where when why how let"  # after any other word, 's may own
+_TAKES_S = "it he she that there here what who where when why how let"  # elsewhere 's may be possessive
 _CONTRACTION = re.compile(
     r"'(?:(?<=[^\W\d]n')t|(?<=[^\W\d]')(?:re|ve|ll|d|m)|(?<=\by')all|(?:"
     + "|".join(rf"(?<=\b{word}')" for word in _TAKES_S.split())
@@ -75,6 +75,8 @@ _MAYBE_EMOJI = re.compile("[\u200d\u20e3\u231a-\u2b55\ufe0f\U0001f000-\U0001faff
 
 
 class ModelResponse(Record):
+    """A line of a file of answers."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     model: str
@@ -82,13 +84,16 @@ class ModelResponse(Record):
 
 
 def feature_warnings() -> list[Notice]:
-    """For a caller that goes on with `partial` features."""
+    """Return a warning if `partial` leaves out features on this machine."""
     text = f"two text features are left out: {_NO_SPLITTER}"
     return [] if sentencex else [Stage.RESULT.warning("features_left_out", text)]
 
 
 def text_features(markdown: str, *, partial: bool = False) -> dict[str, float]:
-    """The features of one answer, in the order of FEATURES. `partial` skips those that cannot be counted."""
+    """Return the features of one answer, in the order of FEATURES.
+
+    Two features need sentencex. Without it they are left out if `partial` is set, and else it is an error.
+    """
     if not (sentencex or partial):
         raise EvalkitError(_NO_SPLITTER)
     if len(markdown) > ANSWER_CHARS:
@@ -128,7 +133,7 @@ def text_features(markdown: str, *, partial: bool = False) -> dict[str, float]:
 def mean_features(
     answers: Iterable[tuple[str, str]], *, partial: bool = False
 ) -> dict[str, dict[str, float]]:
-    """`{model: {feature: mean}}` from pairs of a model and one of its answers."""
+    """Return `{model: {feature: mean}}`, given pairs of a model and one of its answers."""
     totals: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     counts: Counter[str] = Counter()
     for model, answer in answers:
@@ -142,7 +147,7 @@ def mean_features(
 
 
 def read_responses(paths: Iterable[Path]) -> Iterator[tuple[str, str]]:
-    """Each model and answer in JSONL files. A file that is named twice is read once."""
+    """Yield each model and answer in these JSONL files. A file that is named twice is read once."""
     for path in {realpath(path): path for path in paths}.values():
         number = 0
         for number, line in enumerate(iter_jsonl(path, ModelResponse, own=receipt_of(path).exists()), 1):
@@ -183,6 +188,7 @@ def _sentences(block: str) -> int:
 
 
 def _parentheses(text: str) -> int:
+    """Count the pairs of parentheses that open and close within one block."""
     pairs = unclosed = 0
     for mark in _BRACKET.findall(text):
         if mark == "\n":
@@ -195,7 +201,10 @@ def _parentheses(text: str) -> int:
 
 
 def _single_quotes(text: str) -> int:
-    """A mark that may be an apostrophe counts only as one of a pair, within a block."""
+    """Count single quotation marks.
+
+    One that may be an apostrophe counts only if it is paired in its block.
+    """
     count, opener = 0, ""
     for found in _SINGLE.finditer(text):
         mark, before, after = (

@@ -1,4 +1,4 @@
-"""The answers that a table's verdicts were about."""
+"""Reading the answers that a table's verdicts were about."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,7 +19,7 @@ class _Answer(Record):
 
 
 def read_answers(paths: Iterable[Path]) -> dict[tuple[str, str], str]:
-    """By model and question, named as the verdicts name them."""
+    """Return the answers in these JSONL files, by model and question."""
     answers: dict[tuple[str, str], str] = {}
     for path in paths:
         number = 0

@@ -17,19 +17,22 @@ _UNNAMED = "(unnamed)"
 
 
 class JudgeDiagnostics(Record):
-    """Shares from 0 to 1, or None where there is nothing to divide. Without a leaning, a pick is 0.5."""
+    """One judge's habits, as shares from 0 to 1.
+
+    A share is None where there is nothing to divide by. Without any bias, `first` and `longer` are 0.5.
+    """
 
     verdicts: int
-    first: FiniteFloat | None  # of the verdicts that are not ties
-    longer: FiniteFloat | None  # of those, where both lengths are known and differ
+    first: FiniteFloat | None  # picks of the first answer, among the verdicts that are not ties
+    longer: FiniteFloat | None  # picks of the longer answer, where both lengths are known and differ
     tie: FiniteFloat
     also_subject: bool
-    # Of its picks, the share for the model that the other judges put ahead.
+    # The share of its picks that go to the model that the other judges put ahead.
     agreement: FiniteFloat | None = None
     against_rest: bool = False  # it clearly contradicts more than half of the others
     # Its own model's share of the points under it, less its share under the other judges.
     own_favour: FiniteFloat | None = None
-    favours_own: bool = False  # that is clearly above zero
+    favours_own: bool = False  # whether own_favour is clearly above zero
 
 
 def diagnose(
@@ -37,10 +40,10 @@ def diagnose(
     lengths: Mapping[tuple[str, str], int] | None = None,
     subjects: Mapping[str, Collection[str]] = {},
 ) -> dict[str, JudgeDiagnostics]:
-    """By judge; empty if no row names one.
+    """Return each judge's diagnostics, or nothing if no row names a judge.
 
-    `lengths[model, question]` is an answer's length. `subjects` has the other names that a judge is
-    rated under; one that has a rated model's name is found here.
+    `lengths[model, question]` is an answer's length. `subjects` gives, for each judge, the names under which
+    its own model is rated. A rated model with the judge's own name need not be listed there.
     """
     if not any(table.judges):
         return {}
@@ -48,11 +51,11 @@ def diagnose(
     own = {
         judge: {
             *subjects.get(judge, ()),
-            *(one for one in table.models if one.casefold() == judge.casefold()),
+            *(model for model in table.models if model.casefold() == judge.casefold()),
         }
         for judge in table.judges
     }
-    beside = judge_agreements(table, own)
+    agreements = judge_agreements(table, own)
     found = {}
     for judge, rows in zip(table.judges, rows_by_code(table.judge), strict=True):
         picks = rows[table.points[rows] != TIE]
@@ -63,12 +66,13 @@ def diagnose(
             longer=_share((first == (lead[picks] > 0))[measured]),
             tie=(len(rows) - len(picks)) / len(rows),
             also_subject=bool(own[judge]),
-            **beside.get(judge, JudgeAgreement())._asdict(),
+            **agreements.get(judge, JudgeAgreement())._asdict(),
         )
     return found
 
 
 def judge_warnings(judges: Mapping[str, JudgeDiagnostics]) -> Iterator[Notice]:
+    """Yield a warning for each judge that contradicts the rest, or may favour itself or a position."""
     if against := [name for name, judge in judges.items() if judge.against_rest]:
         who = (
             f"the judge {against[0]} runs" if len(against) == 1 else f"the judges {listed(against)} each run"
@@ -91,7 +95,7 @@ def judge_warnings(judges: Mapping[str, JudgeDiagnostics]) -> Iterator[Notice]:
             yield Stage.JUDGE.warning(
                 "judge_is_subject", f"the judge {name} is also a subject, and may favour its own answers."
             )
-        # A leaning counts if it is large, and over three standard errors.
+        # A bias counts if it is large, and over three standard errors.
         picks = judge.verdicts * (1 - judge.tie)
         if judge.first is not None and abs(judge.first - 0.5) > max(0.1, 1.5 / sqrt(picks)):
             yield Stage.JUDGE.warning(
@@ -102,7 +106,7 @@ def judge_warnings(judges: Mapping[str, JudgeDiagnostics]) -> Iterator[Notice]:
 
 
 def _length_lead(table: VerdictTable, lengths: Mapping[tuple[str, str], int]) -> NDArray[np.float64]:
-    """How much longer the first answer of each row is, or 0 where that is unknown."""
+    """Return how much longer the first answer of each row is, or 0 where that is unknown."""
     width = len(table.questions)
     sides = np.stack([table.model_a, table.model_b]).astype(np.int64) * width + table.question
     answers, places = np.unique(sides.ravel(), return_inverse=True)

@@ -17,7 +17,7 @@ _MARGIN = 1.08  # without it, benchmarks/bench_gate.py finds designs with over 5
 
 
 class Difference(Record):
-    """B's Elo less A's."""
+    """Model B's Elo minus model A's, on one trait."""
 
     difference: FiniteFloat
     difference_ci: tuple[FiniteFloat, FiniteFloat] | None  # 95%
@@ -25,7 +25,10 @@ class Difference(Record):
 
 
 def linked_to(anchor: str, verdicts: Iterable[Verdict]) -> list[Verdict]:
-    """In each trait, the verdicts among the models that met the anchor, directly or through others."""
+    """Return the verdicts among models that were compared with the anchor, directly or through others.
+
+    Each trait is taken by itself.
+    """
     by_trait, code = defaultdict(list), {anchor: 0}
     for verdict in verdicts:
         by_trait[verdict.trait].append(verdict)
@@ -33,16 +36,16 @@ def linked_to(anchor: str, verdicts: Iterable[Verdict]) -> list[Verdict]:
             code.setdefault(model, len(code))
     linked = []
     for rows in by_trait.values():
-        met = np.zeros((len(code), len(code)))
-        met[[code[row.model_a] for row in rows], [code[row.model_b] for row in rows]] = 1
-        group = set(groups(met + met.T)[0])
+        compared = np.zeros((len(code), len(code)))
+        compared[[code[row.model_a] for row in rows], [code[row.model_b] for row in rows]] = 1
+        group = set(groups(compared + compared.T)[0])
         linked += [row for row in rows if code[row.model_a] in group]
     return linked
 
 
 def asked_enough(verdicts: Iterable[Verdict], a: str, b: str) -> set[str]:
-    """The traits on which each of the two was judged on enough questions for an interval."""
-    asked = {(one.trait, model, one.question) for one in verdicts for model in (one.model_a, one.model_b)}
+    """Return the traits on which both models were judged on enough questions for an interval."""
+    asked = {(row.trait, model, row.question) for row in verdicts for model in (row.model_a, row.model_b)}
     questions = Counter(key[:2] for key in asked)
     return {
         trait for trait, _ in questions if min(questions[trait, a], questions[trait, b]) >= FEWEST_QUESTIONS
@@ -52,10 +55,11 @@ def asked_enough(verdicts: Iterable[Verdict], a: str, b: str) -> set[str]:
 def differences(
     verdicts: Sequence[Verdict], a: str, b: str, resamples: int, seed: int
 ) -> dict[str, Difference]:
-    """On the traits that link the two. With A as the anchor, B's interval is that of the difference.
+    """Return B's difference from A on each trait whose verdicts link the two.
 
-    A claim about two models must hold on other questions, so those are resampled. Few questions can agree by
-    luck, so the interval is never narrower than that from resampling verdicts.
+    With A as the anchor, B's interval is that of the difference. A claim about two models must hold on other
+    questions, so questions are resampled. A few questions can agree by luck, so the interval is never
+    narrower than the one from resampling verdicts.
     """
     if not (linked := linked_to(a, verdicts)):
         return {}
@@ -65,9 +69,9 @@ def differences(
     for trait in (trait for trait, models in by_question.traits.items() if b in models):
         both = by_question.traits[trait][b], by_verdict.traits[trait][b]
         bounds = [
-            round(one.elo - ANCHOR_ELO + _MARGIN * (bound - one.elo), 4)
-            for one in both
-            for bound in (one.low, one.high)
+            round(rating.elo - ANCHOR_ELO + _MARGIN * (bound - rating.elo), 4)
+            for rating in both
+            for bound in (rating.low, rating.high)
             if bound is not None
         ]
         is_known = len(bounds) == 4 and trait in enough

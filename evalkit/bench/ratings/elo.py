@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import chain
 from threading import Event
 from typing import TypeVar
 
@@ -29,14 +30,17 @@ ANCHOR_ELO = 1000
 MAX_MODELS = 1000
 MAX_TRAITS = 1000
 ELO_PER_LOG_ODDS = 400 / np.log(10)
-_BENCH_ORDER = {trait: place for place, trait in enumerate(t for ts in INDICES.values() for t in ts)}
+_BENCH_ORDER = {trait: place for place, trait in enumerate(chain(*INDICES.values()))}
 
 _Given = TypeVar("_Given")
 _Found = TypeVar("_Found")
 
 
 class Ratings(RecordWithWarnings):
-    """`traits[trait][model]` and `indices[index][model]`, each with the highest model first."""
+    """Elo ratings as `traits[trait][model]`, and percentile ranks as `indices[index][model]`.
+
+    In both, the highest model comes first.
+    """
 
     traits: dict[str, dict[str, Rating]]
     indices: dict[str, dict[str, IndexScore]]
@@ -52,6 +56,8 @@ class Ratings(RecordWithWarnings):
 
 @dataclass(frozen=True)
 class _Trait:
+    """One trait's verdicts, with its models and questions numbered from 0."""
+
     name: str
     models: list[str]
     outcomes: bootstrap.VerdictCells
@@ -69,7 +75,7 @@ def rate(
 
     A trait's result depends on its own verdicts and the seed: not on their order, other traits or the cores.
     """
-    _check(table, anchor, resamples, seed, resample)
+    _check_arguments(table, anchor, resamples, seed, resample)
     traits = {
         name: _trait(table, name, rows, anchor)
         for name, rows in zip(table.traits, rows_by_code(table.trait), strict=True)
@@ -96,7 +102,10 @@ def rate(
 def for_each_trait(
     label: str, traits: Mapping[str, _Given], work: Callable[[_Given, Event], _Found]
 ) -> dict[str, _Found]:
-    """Work on all cores, with results in the bench's order. The event tells `work` to give up."""
+    """Call `work` for each trait on all cores, and return the results in the bench's order of traits.
+
+    `work` also gets an event, which is set when it should give up.
+    """
     names = sorted(traits, key=lambda name: _BENCH_ORDER.get(name, len(_BENCH_ORDER)))
     stop, found = Event(), {}
     # One BLAS thread: the matrices are small, and more threads would change the last digits.
@@ -106,7 +115,7 @@ def for_each_trait(
         ThreadPoolExecutor(_cores()) as pool,
     ):
         try:
-            for name, result in zip(names, pool.map(lambda n: work(traits[n], stop), names), strict=True):
+            for name, result in zip(names, pool.map(lambda key: work(traits[key], stop), names), strict=True):
                 found[name] = result
                 advance()
         finally:
@@ -115,6 +124,7 @@ def for_each_trait(
 
 
 def trait_random(trait: str, seed: int) -> np.random.Generator:
+    """Return a random generator that depends only on the trait's name and the seed."""
     return np.random.Generator(
         np.random.SFC64([seed, *hashlib.sha256(trait.encode(errors="replace")).digest()])
     )
@@ -123,7 +133,10 @@ def trait_random(trait: str, seed: int) -> np.random.Generator:
 def ranked(
     models: Sequence[str], anchor: str, strengths: Floats, resampled: Floats | None, questions: int | None
 ) -> dict[str, Rating]:
-    """Ratings from log odds, the highest first. `questions` is their number, where they were resampled."""
+    """Turn strengths in log odds into Elo ratings with intervals, the highest first.
+
+    `questions` is the number of questions if they were resampled, and None if verdicts were.
+    """
 
     def on_elo_scale(strengths: Floats) -> Floats:
         elos: Floats = ELO_PER_LOG_ODDS * (strengths - strengths[..., [models.index(anchor)]])
@@ -145,7 +158,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _check(table: VerdictTable, anchor: str, resamples: int, seed: int, resample: str) -> None:
+def _check_arguments(table: VerdictTable, anchor: str, resamples: int, seed: int, resample: str) -> None:
     if resample not in ("verdicts", "questions"):
         raise EvalkitError(f'cannot resample "{resample}". Choose verdicts or questions.')
     if not all(isinstance(number, int | np.integer) and number >= 0 for number in (resamples, seed)):

@@ -51,12 +51,15 @@ class IndexScore(Record):
 
 
 def trait_key(name: str) -> str:
-    """`Open-ended`, `open ended` and `OPEN_ENDED` are all `open_ended`."""
+    """Return a trait's key. `Open-ended`, `open ended` and `OPEN_ENDED` are all `open_ended`."""
     return re.sub(r"[\s_\-\u2010-\u2015]+", "_", name.lower()).strip("_")
 
 
 def index_scores(traits: Mapping[str, Mapping[str, Rating]]) -> dict[str, dict[str, IndexScore]]:
-    """Each index whose traits are all rated, for the models rated on all of them, the highest first."""
+    """Return the scores on each index whose traits are all rated, with the highest model first.
+
+    A model has a score on an index only if it is rated on all of that index's traits.
+    """
     scores = {
         index: _score({trait: traits[trait] for trait in members})
         for index, members in INDICES.items()
@@ -78,16 +81,23 @@ def _score(members: Mapping[str, Mapping[str, Rating]]) -> dict[str, IndexScore]
     for model, found in zip(models, percentiles.T.tolist(), strict=True):
         rated = [ratings[model] for ratings in members.values()]
         # The anchor's Elo is fixed by definition, which says nothing of how sure its rank is.
-        bounded = all(one.low is not None for one in rated) and any(one.low != one.high for one in rated)
+        bounded = all(rating.low is not None for rating in rated) and any(
+            rating.low != rating.high for rating in rated
+        )
         low, high = (min(found), max(found)) if bounded else (None, None)
         scores[model] = IndexScore(score=found[0], low=low, high=high)
     return dict(sorted(scores.items(), key=lambda entry: -entry[1].score))
 
 
 def _z_scores(ratings: Mapping[str, Rating], models: list[str], inverted: bool) -> Floats:
-    """`[place, i, j]` is model j's z-score while model i stands at its estimate, its worst or its best."""
+    """Return z-scores, where `[place, i, j]` is model j's while model i is moved to that place.
+
+    The three places are model i's estimate, its worst bound and its best bound.
+    """
     everyone = models + sorted(ratings.keys() - set(models))
-    places = np.array([(r.elo, r.low, r.high) for r in map(ratings.__getitem__, everyone)], dtype=float).T
+    places = np.array(
+        [(rating.elo, rating.low, rating.high) for rating in map(ratings.__getitem__, everyone)], dtype=float
+    ).T
     places = np.where(np.isnan(places), places[0], places)
     if inverted:
         places = -places[[0, 2, 1]]

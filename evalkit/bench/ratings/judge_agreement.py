@@ -1,4 +1,7 @@
-"""Each judge beside the others. They judge different pairs, so they are compared by whom they put ahead."""
+"""How far each judge agrees with the others.
+
+Judges see different pairs, so they are compared by which models they put ahead.
+"""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -10,10 +13,12 @@ from evalkit.bench.ratings.verdicts import TIE, VerdictTable, rows_by_code
 from evalkit.stats.bradley_terry import Floats
 
 CLEAR = 2.5  # standard errors
-_MOST_JUDGES = 200  # past this they are a crowd, each with too few verdicts
+_MOST_JUDGES = 200  # with more, each has too few verdicts to be compared
 
 
 class JudgeAgreement(NamedTuple):
+    """One judge's agreement with the others. `JudgeDiagnostics` explains the fields."""
+
     agreement: float | None = None
     against_rest: bool = False
     own_favour: float | None = None
@@ -21,26 +26,31 @@ class JudgeAgreement(NamedTuple):
 
 
 def judge_agreements(table: VerdictTable, own: Mapping[str, Collection[str]]) -> dict[str, JudgeAgreement]:
-    """`own` has the models that each judge is."""
+    """Return each judge's agreement with the others, or nothing if there is only one judge or too many.
+
+    `own` gives, for each judge, the rated models that are the same model as it.
+    """
     if not 1 < len(table.judges) <= _MOST_JUDGES:
         return {}
-    # A seat is one model on one trait.
+    # An entry is one model on one trait.
     sides = np.stack([table.model_a, table.model_b]) + table.trait.astype(np.int64) * len(table.models)
-    seats, places = np.unique(sides.ravel(), return_inverse=True)
+    entries, places = np.unique(sides.ravel(), return_inverse=True)
     (first, second), lead = places.reshape(2, -1), table.points.astype(float) - TIE
     judged = rows_by_code(table.judge)
 
-    def by_seat(of_first: Floats, of_second: Floats) -> Floats:
+    def by_entry(of_first: Floats, of_second: Floats) -> Floats:
         return np.array(
             [
-                np.bincount(first[rows], of_first[rows], len(seats))
-                + np.bincount(second[rows], of_second[rows], len(seats))
+                np.bincount(first[rows], of_first[rows], len(entries))
+                + np.bincount(second[rows], of_second[rows], len(entries))
                 for rows in judged
             ]
         )
 
-    net, played = by_seat(lead, -lead), by_seat(np.ones(len(lead)), np.ones(len(lead)))
-    against = _against(net / played.clip(1), [(first[rows], second[rows], lead[rows]) for rows in judged])
+    net, played = by_entry(lead, -lead), by_entry(np.ones(len(lead)), np.ones(len(lead)))
+    against = _contradicts_most(
+        net / played.clip(1), [(first[rows], second[rows], lead[rows]) for rows in judged]
+    )
     found = {}
     for at, (judge, rows) in enumerate(zip(table.judges, judged, strict=True)):
         others = np.arange(len(judged)) != at
@@ -49,8 +59,8 @@ def judge_agreements(table: VerdictTable, own: Mapping[str, Collection[str]]) ->
         usual = np.where(seen > 0, net[others].sum(axis=0) / seen.clip(1), np.nan)
         agrees = np.nan_to_num(lead[rows] * (usual[first[rows]] - usual[second[rows]]))
         mine = np.isin(
-            seats % len(table.models),
-            [n for n, name in enumerate(table.models) if name in own.get(judge, ())],
+            entries % len(table.models),
+            [code for code, name in enumerate(table.models) if name in own.get(judge, ())],
         )
         mine &= (seen > 0) & (played[at] > 0)
         favour, is_clear = None, False
@@ -64,12 +74,13 @@ def judge_agreements(table: VerdictTable, own: Mapping[str, Collection[str]]) ->
     return found
 
 
-def _against(
+def _contradicts_most(
     standing: Floats, verdicts: list[tuple[NDArray[np.intp], NDArray[np.intp], Floats]]
 ) -> NDArray[np.bool_]:
-    """Those that clearly contradict more than half of the others.
+    """Return, for each judge, whether it clearly contradicts more than half of the others.
 
-    Two do so if each one's verdicts go against the other's standings, by a test that flips signs.
+    Two judges contradict each other if each one's verdicts go against the other's standings, by a sign-flip
+    test.
     """
     scores = np.zeros((len(standing), len(standing)))
     for at, (first, second, lead) in enumerate(verdicts):

@@ -52,6 +52,7 @@ class TraitEvidence:
 
 
 def rating_warnings(traits: Mapping[str, TraitEvidence], anchor: str, resamples: int) -> Iterator[Notice]:
+    """Yield the warnings about ratings. Each kind is given once, and lists the traits that it concerns."""
     places = defaultdict(list)
     for name, trait in traits.items():
         for code, models in _trait_problems(trait, anchor, resamples):
@@ -92,7 +93,7 @@ def _trait_problems(trait: TraitEvidence, anchor: str, resamples: int) -> Iterat
 
 
 def thin_links(table: VerdictTable) -> list[Notice]:
-    """A warning, if there are any."""
+    """Return a warning if, on some trait, few verdicts join a group of models to the rest."""
     found = []
     for trait, rows in zip(table.traits, rows_by_code(table.trait), strict=True):
         codes, sides = np.unique(
@@ -113,7 +114,10 @@ def thin_links(table: VerdictTable) -> list[Notice]:
 
 
 def alike_names(given: Iterable[str], treated: str, what: str = "models") -> list[str]:
-    """The warning, if one is due, that some names differ only in case, spacing or Unicode form."""
+    """Return a warning if some names differ only in case, spacing or Unicode form.
+
+    `treated` is the verb that opens it, such as "rated".
+    """
     spellings = defaultdict(list)
     for name in sorted(set(given)):
         plain = "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")

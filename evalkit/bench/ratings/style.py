@@ -27,6 +27,7 @@ from evalkit.stats import bootstrap, bradley_terry, covariates
 from evalkit.stats.bootstrap import Codes
 from evalkit.stats.bradley_terry import Floats
 
+# The traits that style control takes away in part, each with the reason.
 REMOVES = {
     "structured": "Headings and lists are how many answers show their plan.",
     "scannable": "Headings, lists and bold are what makes an answer easy to skim.",
@@ -55,7 +56,7 @@ _TRAIT_WARNINGS = {
 
 
 class _UnsupportedError(Exception):
-    """Why a trait's verdicts cannot support the control."""
+    """A trait's verdicts cannot support style control. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class _Rows:
 
 @dataclass(frozen=True)
 class _Controlled:
+    """The result of style control on one trait."""
+
     ratings: dict[str, Rating]
     effects: dict[str, float]
     problems: list[tuple[str, str]]  # a code of _TRAIT_WARNINGS, and a detail to show beside this trait
@@ -144,10 +147,12 @@ def _rows(table: VerdictTable, verdicts: Codes, styles: _Styles) -> _Rows:
     models = [table.models[code] for code in codes]
     answer, points = styles.answer[:, verdicts], table.points[verdicts]
     absent = np.isnan(styles.counts[0, answer])
-    whole = np.flatnonzero(~absent.any(axis=0))
-    if left_out := len(verdicts) - len(whole):
-        met = bootstrap.VerdictCells.of(len(models), sides[0, whole], sides[1, whole], points[whole]).wins()
-        if left_out > _MOST_MISSING * len(verdicts) or not bradley_terry.reached(met[None]).all():
+    complete = np.flatnonzero(~absent.any(axis=0))
+    if left_out := len(verdicts) - len(complete):
+        wins = bootstrap.VerdictCells.of(
+            len(models), sides[0, complete], sides[1, complete], points[complete]
+        ).wins()
+        if left_out > _MOST_MISSING * len(verdicts) or not bradley_terry.reached(wins[None]).all():
             lacking = listed([models[model] for model in np.unique(sides[absent])])
             raise _UnsupportedError(
                 f"{left_out:,} of {len(verdicts):,} verdicts lack an answer of {lacking}. "
@@ -158,8 +163,8 @@ def _rows(table: VerdictTable, verdicts: Codes, styles: _Styles) -> _Rows:
     sides, answer = np.sort(sides, axis=0), np.where(swapped, answer[::-1], answer)
     points, question = np.where(swapped, A_WON - points, points), table.question[verdicts]
     kinds = ((sides[0] * len(models) + sides[1]) * len(table.questions) + question) * (A_WON + 1) + points
-    _, firsts, counts = np.unique(kinds[whole], return_index=True, return_counts=True)
-    rows = whole[firsts]
+    _, firsts, counts = np.unique(kinds[complete], return_index=True, return_counts=True)
+    rows = complete[firsts]
     return _Rows(
         models=models,
         sides=sides[:, rows],
@@ -172,7 +177,7 @@ def _rows(table: VerdictTable, verdicts: Codes, styles: _Styles) -> _Rows:
 
 
 def _covariates(rows: _Rows) -> tuple[Floats, CovariateChoice]:
-    """The contrasts that can be fitted, each with a standard deviation of 1."""
+    """Return the contrasts that can be fitted, each scaled to a standard deviation of 1."""
     values, counts = contrasts(rows.styles[:, 0], rows.styles[:, 1]), rows.counts.astype(float)
     varying = int(values.any(axis=1).sum())
     if not varying:
@@ -231,6 +236,7 @@ def _confounded(choice: CovariateChoice) -> str:
 def _trait_problems(
     rows: _Rows, choice: CovariateChoice, effects: list[float], resamples: int, redraws: int, has_bounds: bool
 ) -> Iterator[tuple[str, str]]:
+    """Yield the code of each warning that applies to a trait, with a detail or an empty string."""
     if rows.left_out:
         yield "style_missing_answers", f"{rows.left_out:,}"
     if choice.confounded:
@@ -248,7 +254,7 @@ def _trait_problems(
 def _warnings(
     controlled: Mapping[str, _Controlled], unsupported: Mapping[str, str], removes: list[str]
 ) -> Iterator[Notice]:
-    """Each kind is said once, however many traits it touches."""
+    """Yield each kind of warning once, however many traits it concerns."""
     if unsupported:
         name, reason = next(iter(unsupported.items()))
         which = f". On {name}," if len(set(unsupported.values())) > 1 else ":"

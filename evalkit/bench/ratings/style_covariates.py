@@ -11,14 +11,17 @@ from evalkit.stats.bradley_terry import Floats
 
 COVARIATES = ("length", "headings", "lists", "bold")
 
-# Shares of a covariate's sum of squares.
+# These are shares of a covariate's sum of squares.
 _NOTHING_LEFT = 0.001
 _LITTLE_LEFT = 0.05
 
 
 @dataclass(frozen=True)
 class CovariateChoice:
-    """Places in COVARIATES. One that is in neither list does not vary, or repeats the kept ones."""
+    """The covariates that a trait's verdicts can and cannot measure, as positions in COVARIATES.
+
+    A covariate that is in neither list does not vary, or only repeats the kept ones.
+    """
 
     kept: list[int]
     confounded: list[int]  # as good as fixed for each model
@@ -26,19 +29,25 @@ class CovariateChoice:
 
 
 def style_of(answer: str) -> list[float]:
-    """An answer's counts, in the order of COVARIATES. Length takes in code, which a judge sees too."""
+    """Return an answer's counts, in the order of COVARIATES. Length includes code, which a judge sees too."""
     features = text_features(answer[:ANSWER_CHARS], partial=True)
     return [len(without_thinking(answer).strip()), *(features[name] for name in COVARIATES[1:])]
 
 
 def contrasts(first: Floats, second: Floats) -> Floats:
-    """Arena-Hard's difference over the sum. Unlike theirs it is never centred: equal style must give 0."""
+    """Return the difference of two counts over their sum, as Arena-Hard does.
+
+    Unlike there it is never centred, since equal style must give 0.
+    """
     found: Floats = (first - second) / (first + second + 1)
     return found
 
 
 def usual_contrasts(models: Codes, styles: Floats) -> Floats:
-    """The contrasts if every answer had its model's mean style. `styles[covariate, side, row]`."""
+    """Return the contrasts as they would be if every answer had its model's mean style.
+
+    `styles` is indexed by covariate, side and row.
+    """
     answers = np.bincount(models.ravel())
     means = np.array([np.bincount(models.ravel(), style.ravel()) / answers for style in styles])
     return contrasts(means[:, models[0]], means[:, models[1]])
@@ -54,9 +63,9 @@ def choose(products: Floats, beyond_models: Floats, unusual: Floats) -> Covariat
     kept: list[int] = []
     confounded, weak = [], False
     for at, total in enumerate(products.diagonal()):
-        if _left(products, at, kept) <= _NOTHING_LEFT * total:
+        if _unexplained(products, at, kept) <= _NOTHING_LEFT * total:
             continue
-        own = min(_left(beyond_models, at, kept), unusual[at]) / total
+        own = min(_unexplained(beyond_models, at, kept), unusual[at]) / total
         if own <= _NOTHING_LEFT:
             confounded.append(at)
         else:
@@ -65,7 +74,7 @@ def choose(products: Floats, beyond_models: Floats, unusual: Floats) -> Covariat
     return CovariateChoice(kept, confounded, weak)
 
 
-def _left(products: Floats, at: int, others: list[int]) -> float:
-    """The sum of squares of one covariate that the others do not explain."""
+def _unexplained(products: Floats, at: int, others: list[int]) -> float:
+    """Return the part of one covariate's sum of squares that the others do not explain."""
     shared = products[others, at]
     return float(products[at, at] - shared @ np.linalg.solve(products[np.ix_(others, others)], shared))

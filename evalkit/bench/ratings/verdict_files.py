@@ -1,4 +1,4 @@
-"""Rows of a verdict file, CSV or JSONL, as people save it."""
+"""Reading the rows of a verdict file, CSV or JSONL, as people save it."""
 
 import csv
 import re
@@ -21,7 +21,7 @@ _VERSION = "evalkit_format"
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 50
 _NEEDED = f"A verdict table is CSV or JSONL with {', '.join(COLUMNS[:5])} and, if you like, judge."
-_OTHER_NAMES = {  # as labels
+_OTHER_NAMES = {  # written as `label` returns them
     "trait": "criterion criteria dimension aspect attribute",
     "question": "prompt promptid qid query instruction",
     "model_a": "a left modelleft leftmodel first firstmodel model1 systema system1 generator1",
@@ -34,6 +34,8 @@ Rows = Iterator[tuple[int, Sequence[str]]]
 
 
 class VerdictLine(Record):
+    """A line of a verdict file in JSONL."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     trait: str
@@ -49,12 +51,12 @@ class VerdictLine(Record):
 
 
 def label(text: str) -> str:
-    """`Model A`, `model-a` and `modelA` are one label."""
+    """Return the text without case, spaces or separators, so that `Model A` and `model-a` are equal."""
     return re.sub(r"[\s_\-()*:#\u200b\ufeff]+", "", text.lower())
 
 
 def numbered_rows(path: Path) -> Rows:
-    """Each verdict's line number, and its cells in the order of COLUMNS."""
+    """Yield each verdict's line number, and its cells in the order of COLUMNS."""
     with open_text(path) as file:
         rest = _lines(file, path)
         top = list(islice(rest, _HEADER_LINES))
@@ -85,7 +87,7 @@ def _lines(file: TextIO, path: Path) -> Iterator[str]:
 
 
 def _find_header(top: list[str], path: Path) -> tuple[int, str]:
-    """How many lines stand above the header, and its delimiter."""
+    """Return how many lines stand above the header, and the header's delimiter."""
     missing, best, place = list(COLUMNS[:5]), [], 0
     for above, line in enumerate(top):
         for delimiter in _DELIMITERS:
@@ -113,7 +115,7 @@ def _remedy(missing: list[str], header: list[str]) -> str:
 
 
 def _column_meant(heading: str) -> str | None:
-    """The column that a heading is another name for, or is nearer to in spelling than to any other."""
+    """Return the column that a heading is another name for, or a misspelling of, if any."""
     word = label(heading)
     for column, names in _OTHER_NAMES.items():
         if word in names.split():

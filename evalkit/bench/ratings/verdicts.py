@@ -44,7 +44,10 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class VerdictTable:
-    """Each column indexes its sorted names, so no code depends on the order of the rows."""
+    """Verdicts as columns of codes, with the names that the codes stand for.
+
+    A code is a position in the sorted names, so none depends on the order of the rows.
+    """
 
     traits: tuple[str, ...]
     questions: tuple[str, ...]
@@ -62,11 +65,12 @@ class VerdictTable:
 
 
 def read_verdicts(path: Path) -> VerdictTable:
-    """Read CSV or JSONL."""
+    """Read a table of verdicts from CSV or JSONL."""
     return _build(numbered_rows(path), str(path), "line", lambda cell: unguarded(cell.strip()))
 
 
 def verdict_table(rows: Iterable[Verdict]) -> VerdictTable:
+    """Build a table from verdicts in memory. They are checked as a file's are."""
     return _build(enumerate(rows, 1), "the verdict table", "row", str.strip)
 
 
@@ -75,7 +79,7 @@ def write_verdicts(path: Path, rows: Iterable[Verdict]) -> None:
 
 
 def rows_by_code(column: Column) -> list[NDArray[np.intp]]:
-    """The row numbers of each name in a column."""
+    """Return the row numbers of each name in a column, in the order of the names' codes."""
     return np.split(np.argsort(column, kind="stable"), np.cumsum(np.bincount(column))[:-1])
 
 

@@ -27,7 +27,7 @@ from evalkit.store.records import read_json, write_jsonl
 
 @dataclass(frozen=True)
 class Answers:
-    """One model's."""
+    """One model's answers, with what it took to get them."""
 
     run: SubjectRun
     texts: dict[str, str]  # by question, without those that failed
@@ -36,6 +36,8 @@ class Answers:
 
 
 class AnswersReceipt(Receipt):
+    """The receipt of responses.jsonl, which says how the answers were made."""
+
     seed: int
     max_tokens: int
     questions_sha256: str  # of the ids and texts that were asked
@@ -45,11 +47,12 @@ class AnswersReceipt(Receipt):
 
 
 def prompt_for(subject: Subject, question: BenchQuestion) -> str:
-    """One user message. A persona stands first, where a prefix cache can keep it."""
+    """Return the one user message that a model gets. A persona comes first, so a prefix cache can keep it."""
     return f"{subject.persona.text}\n\n---\n\n{question.question}" if subject.persona else question.question
 
 
 def request_for(subject: Subject, question: BenchQuestion, spec: BenchSettings) -> Request:
+    """Return the request for one answer. Its seed depends only on the run's seed and the question."""
     prompt = prompt_for(subject, question)
     return Request(
         prompt,
@@ -61,15 +64,16 @@ def request_for(subject: Subject, question: BenchQuestion, spec: BenchSettings) 
 
 
 def earlier_limits(folder: BenchFolder) -> tuple[int, ...]:
-    """The token limits that the folder's finished answers may have been made under."""
+    """Return the token limits that the folder's cached answers may have been made under."""
     with suppress(EvalkitError):
         return BenchSettings.max_tokens, read_json(folder.receipt, AnswersReceipt).max_tokens
     return (BenchSettings.max_tokens,)
 
 
 def generate(
-    bench: Bench, folder: BenchFolder, settings: ModelSettings, spec: BenchSettings, purse: CostLimit
+    bench: Bench, folder: BenchFolder, settings: ModelSettings, spec: BenchSettings, cost_limit: CostLimit
 ) -> dict[str, Answers]:
+    """Return every model's answers to every question. Only those that are not cached are asked for."""
     answers, asked, limits = {}, bench.asked, earlier_limits(folder)
     with open_cache(folder.answer_cache) as cache:
         for name, subject in bench.models.items():
@@ -81,19 +85,19 @@ def generate(
                 with opened(bench, f"models.{name}", subject.source, open_subject, settings) as model:
                     identity = model.identity
                     runner = replace(
-                        Runner.of(KeepingRefusals(model), cache, settings, purse), earlier_limits=limits
+                        Runner.of(KeepingRefusals(model), cache, settings, cost_limit), earlier_limits=limits
                     )
                     results = runner.run(requests, len(asked), f"Answers of {name}", check=answer_in)
                 spent = Spending.of(identity, runner.meter)
-            answers[name] = _answers(
-                subject, identity, {q.id: r for q, r in zip(asked, results, strict=True)}, spent
-            )
+            by_question = {question.id: result for question, result in zip(asked, results, strict=True)}
+            answers[name] = _collect_answers(subject, identity, by_question, spent)
     return answers
 
 
 def freeze(
     bench: Bench, answers: Mapping[str, Answers], folder: BenchFolder, seed: int, max_tokens: int
 ) -> None:
+    """Write the answers to responses.jsonl, with a receipt that holds the file's digest."""
     lines = (
         SavedAnswer(
             model=name, question=question, response=text, cut_off=question in given.cut_off, evalkit_version=1
@@ -106,20 +110,23 @@ def freeze(
         seed=seed,
         max_tokens=max_tokens,
         questions_sha256=bench.asked_sha256,
-        personas_sha256={name: digest(s.persona.text) for name, s in bench.models.items() if s.persona},
+        personas_sha256={
+            name: digest(subject.persona.text) for name, subject in bench.models.items() if subject.persona
+        },
         responses_sha256=file_digest(folder.responses),
         models={name: given.run for name, given in answers.items()},
     )
     write_receipt(folder.receipt, receipt)
 
 
-def _answer(text: str) -> str:
+def _answer_text(text: str) -> str:
     # Leading spaces stay: in Markdown they may open a block of code.
     return without_thinking(text).rstrip().lstrip("\r\n")
 
 
 def answer_in(reply: Reply) -> str:
-    if not (text := _answer(reply.text)):
+    """Return a reply's answer without its thinking. A reply that has no answer is a failed call."""
+    if not (text := _answer_text(reply.text)):
         raise CallFailed("the model only thought, and gave no answer. Raise --max-tokens if it ran out.")
     return text
 
@@ -132,27 +139,28 @@ def _saved_identity(saved: SavedAnswers) -> Identity:
 
 
 def saved_reply(saved: SavedAnswers, question: BenchQuestion) -> Reply | Failure:
+    """Return the saved answer to a question as a reply, or a failure if there is none."""
     line = saved.answers.get(question.id)
-    if not (line and line.response and _answer(line.response)):
+    if not (line and line.response and _answer_text(line.response)):
         return Failure(f'{saved.path.name} has no answer to "{question.id}". Add it there.')
     return Reply(text=line.response, cut_off=line.cut_off)
 
 
-def _answers(
+def _collect_answers(
     subject: Subject, identity: Identity, results: Mapping[str, Reply | Failure], spent: Spending
 ) -> Answers:
-    kept = {question: result for question, result in results.items() if not is_refusal(result)}
-    replies = {question: result for question, result in kept.items() if isinstance(result, Reply)}
+    not_refused = {question: result for question, result in results.items() if not is_refusal(result)}
+    replies = {question: result for question, result in not_refused.items() if isinstance(result, Reply)}
     cut_off = frozenset(question for question, reply in replies.items() if reply.cut_off)
     run = SubjectRun(
         identity=identity,
         persona=subject.persona.path.name if subject.persona else None,
-        calls=CallOutcomes.of(kept.values()),
-        refused=len(results) - len(kept),
+        calls=CallOutcomes.of(not_refused.values()),
+        refused=len(results) - len(not_refused),
         cut_off=len(cut_off),
         probes=sum(reply.probed for reply in replies.values()),
         workers=tuple(sorted({reply.worker for reply in replies.values() if reply.worker})),
     )
     return Answers(
-        run, {question: _answer(reply.text) for question, reply in replies.items()}, cut_off, spent
+        run, {question: _answer_text(reply.text) for question, reply in replies.items()}, cut_off, spent
     )

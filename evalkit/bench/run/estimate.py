@@ -28,7 +28,11 @@ _VERDICT_CHARS = 245  # a sentence and a winner; a judge that reasons first take
 
 
 class BenchEstimate(RecordWithWarnings):
-    """An answer is taken to be like its model's finished ones, or else to reach the token limit."""
+    """The calls that a run has left, and their cost.
+
+    An answer that is still to come is assumed to be as long as the model's finished ones. If there are none,
+    it is assumed to reach the token limit.
+    """
 
     questions: int
     comparisons: int
@@ -38,21 +42,25 @@ class BenchEstimate(RecordWithWarnings):
     cost: float | None
 
 
-class _Answers(NamedTuple):
+class _AnswerEstimate(NamedTuple):
+    """One model's finished answers, and the calls that it has left."""
+
     left: ExpectedCalls
     texts: dict[str, str]  # the finished ones, by question
-    characters: int | None  # of one that is still to come; none for saved answers
+    characters: int | None  # the expected length of an answer still to come; None for saved answers
     refused: Collection[str] = ()
 
 
 def estimate(bench: Bench, spec: BenchSettings) -> BenchEstimate:
+    """Return what a run would still have to do, given the calls that are cached in its folder."""
     folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
     plan = make_plan(bench, spec.seed, folder.schedule)
     settings = ModelSettings.of(spec, None if spec.fresh else folder.unfinished_fresh())
     settings = guarded(settings, [*folder.files, *bench.private_files])
-    answers = {name: _answers(bench, name, spec, settings) for name in bench.models}
+    answers = {name: _expected_answers(bench, name, spec, settings) for name in bench.models}
     judges = {
-        name: _verdicts(bench, name, plan, answers, template, folder, settings) for name in bench.judges
+        name: _expected_verdicts(bench, name, plan, answers, template, folder, settings)
+        for name in bench.judges
     }
     also_subjects = [
         Stage.JUDGE.warning("judge_is_subject", f"the judge {name} is also a subject.")
@@ -62,24 +70,26 @@ def estimate(bench: Bench, spec: BenchSettings) -> BenchEstimate:
         questions=len(bench.asked),
         comparisons=len(plan),
         scheduled_earlier=plan.earlier,
-        models={name: one.left for name, one in answers.items()},
+        models={name: given.left for name, given in answers.items()},
         judges=judges,
-        cost=total_cost([*(one.left for one in answers.values()), *judges.values()]),
+        cost=total_cost([*(given.left for given in answers.values()), *judges.values()]),
         notices=(*plan.notices, *also_subjects),
     )
 
 
-def _answers(bench: Bench, name: str, spec: BenchSettings, settings: ModelSettings) -> _Answers:
+def _expected_answers(
+    bench: Bench, name: str, spec: BenchSettings, settings: ModelSettings
+) -> _AnswerEstimate:
     subject, folder = bench.models[name], BenchFolder(spec.outdir)
     if isinstance(subject.source, SavedAnswers):
         saved = {question.id: saved_reply(subject.source, question) for question in bench.asked}
-        return _Answers(
+        return _AnswerEstimate(
             ExpectedCalls(),
-            {id_: answer_in(one) for id_, one in saved.items() if isinstance(one, Reply)},
+            {id_: answer_in(reply) for id_, reply in saved.items() if isinstance(reply, Reply)},
             None,
         )
     model = counting_model_of(bench, f"models.{name}", settings, has_history=folder.answer_cache.exists())
-    texts, written, refused = {}, [], set()
+    texts, tokens_out, refused = {}, [], set()
     with open_read_only_cache(folder.answer_cache) as cache:
         runner = Runner(model, cache, fresh=settings.fresh, earlier_limits=earlier_limits(folder))
         for question in bench.asked:
@@ -90,36 +100,36 @@ def _answers(bench: Bench, name: str, spec: BenchSettings, settings: ModelSettin
                 refused.add(question.id)
             else:
                 texts[question.id] = found[0]
-                written.append(found[1].tokens_out)
+                tokens_out.append(found[1].tokens_out)
     longest = round((subject.source.options.max_tokens or spec.max_tokens) * MEAN_TOKEN_CHARS)
     characters = sum(map(len, texts.values())) // len(texts) if texts else longest
-    return _Answers(ExpectedCalls.of(model, characters, written), texts, characters, refused)
+    return _AnswerEstimate(ExpectedCalls.of(model, characters, tokens_out), texts, characters, refused)
 
 
-def _verdicts(
+def _expected_verdicts(
     bench: Bench,
     name: str,
     plan: BenchPlan,
-    answers: Mapping[str, _Answers],
+    answers: Mapping[str, _AnswerEstimate],
     template: Template,
     folder: BenchFolder,
     settings: ModelSettings,
 ) -> ExpectedCalls:
-    has_history, written = folder.verdict_cache.exists(), []
+    has_history, tokens_out = folder.verdict_cache.exists(), []
     model = counting_model_of(bench, f"judges.{name}", settings, has_history=has_history)
     with open_read_only_cache(folder.verdict_cache) as cache:
         runner = Runner(model, cache, fresh=settings.fresh)
         for question, (id_, a, b, judge) in scheduled(bench, plan):
             pair = answers[a], answers[b]
-            if judge != name or any(id_ in one.refused for one in pair):
+            if judge != name or any(id_ in side.refused for side in pair):
                 continue
-            if has_history and all(id_ in one.texts for one in pair):
-                request = compare_request(template, bench, question, *(one.texts[id_] for one in pair))
+            if has_history and all(id_ in side.texts for side in pair):
+                request = compare_request(template, bench, question, *(side.texts[id_] for side in pair))
                 if found := runner.finished(
                     request, lambda reply: (winner_or_refusal(reply), reply.tokens_out)
                 ):
-                    written.append(found[1])
+                    tokens_out.append(found[1])
                     continue
-            sizes = (len(one.texts[id_]) if id_ in one.texts else one.characters or 0 for one in pair)
+            sizes = (len(side.texts[id_]) if id_ in side.texts else side.characters or 0 for side in pair)
             model.count(compare_prompt(template, bench, question, "", ""), sum(sizes))
-    return ExpectedCalls.of(model, _VERDICT_CHARS, written)
+    return ExpectedCalls.of(model, _VERDICT_CHARS, tokens_out)

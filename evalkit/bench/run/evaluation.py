@@ -40,13 +40,15 @@ from evalkit.store.stored_settings import StoredSettings, identified, settings_d
 
 
 def inputs(bench: Bench, spec: BenchSettings) -> list[Path]:
+    """Return every file that the run reads, so that it can refuse to overwrite one."""
     personas = [subject.persona.path for subject in bench.models.values() if subject.persona]
-    systems = [one.options.system.path for one in bench.entries.values() if one.options.system]
+    systems = [model.options.system.path for model in bench.entries.values() if model.options.system]
     return [bench.path, *bench.private_files, *personas, *systems, *filter(None, [spec.judge_prompt])]
 
 
 def idle_flags(bench: Bench, spec: BenchSettings) -> Iterator[str]:
-    subjects = [one.source for one in bench.models.values() if isinstance(one.source, ModelSpec)]
+    """Yield a warning for each setting or model option that has no effect on this bench."""
+    subjects = [model.source for model in bench.models.values() if isinstance(model.source, ModelSpec)]
     yield from idle_model_flags(spec, subjects, list(bench.judges.values()))
     for entry, model in bench.entries.items():
         yield from model.idle_options(entry)
@@ -59,22 +61,27 @@ def idle_flags(bench: Bench, spec: BenchSettings) -> Iterator[str]:
 def run_bench(
     bench: Bench, spec: BenchSettings, fresh: str | None = None, notices: Sequence[Notice] = ()
 ) -> BenchRun:
-    """The caller holds the folder."""
+    """Run the bench, write its files, and return its record. The caller must hold the folder's lock.
+
+    `fresh` is the mark of a --fresh run's calls. `notices` come first among the record's own.
+    """
     folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
     plan = make_plan(bench, spec.seed, folder.schedule)
     settings = guarded(ModelSettings.of(spec, fresh), [*folder.files, *bench.private_files])
     check_entries(bench, settings)
     log.info(f"Models: {len(bench.models)}. Questions: {len(bench.asked):,}. Pairs to judge: {len(plan):,}.")
-    purse = CostLimit(settings)
-    answers = generate(bench, folder, settings, spec, purse)
+    cost_limit = CostLimit(settings)
+    answers = generate(bench, folder, settings, spec, cost_limit)
     folder.drop_results()
     freeze(bench, answers, folder, spec.seed, spec.max_tokens)
     plan.save(folder.schedule)
-    judged, judges, judging = judge(bench, plan, answers, template, folder.verdict_cache, settings, purse)
+    judged, judges, judging = judge(
+        bench, plan, answers, template, folder.verdict_cache, settings, cost_limit
+    )
     write_verdicts(folder.verdicts, (pair.verdict for pair in judged))
-    write_jsonl(folder.asked, (AskedLine(id=one.id, question=one.question) for one in bench.asked))
+    write_jsonl(folder.asked, (AskedLine(id=asked.id, question=asked.question) for asked in bench.asked))
     write_jsonl(
-        folder.reasons, (ReasonLine(**one.verdict._asdict(), reason=one.said.reason) for one in judged)
+        folder.reasons, (ReasonLine(**pair.verdict._asdict(), reason=pair.decision.reason) for pair in judged)
     )
     record = _record(bench, spec, plan, answers, judged, judges)
     added = {
@@ -82,7 +89,7 @@ def run_bench(
         "settings": _settings(bench, spec, template, record),
         "notices": (*notices, *record.notices),
     }
-    record = _entered(record.replace(**added), digest([pair.verdict for pair in judged]))
+    record = _add_to_history(record.replace(**added), digest([pair.verdict for pair in judged]))
     write_json(folder.record, record)
     with suppress(OSError):  # the history has warned of it
         shutil.copy(folder.verdicts, BenchFolder(home.history() / str(record.id)).verdicts)
@@ -92,12 +99,13 @@ def run_bench(
 def _settings(bench: Bench, spec: BenchSettings, template: Template, run: BenchRun) -> StoredSettings:
     def named(entries: Mapping[str, SubjectRun | JudgeRun]) -> StoredSettings:
         return {
-            name: identified(one.identity.name, one.identity.fingerprint) for name, one in entries.items()
+            name: identified(entry.identity.name, entry.identity.fingerprint)
+            for name, entry in entries.items()
         }
 
     personas = {name: subject.persona for name, subject in bench.models.items() if subject.persona}
     resolved = {
-        "sandbox": next((one.identity.sandbox for one in run.models.values() if one.identity.sandbox), None),
+        "sandbox": next(filter(None, (model.identity.sandbox for model in run.models.values())), None),
         "judge_prompt": spec.judge_prompt
         and identified(spec.judge_prompt.name, text_digest(template.template)),
         "anchor": bench.anchor,
@@ -110,17 +118,23 @@ def _settings(bench: Bench, spec: BenchSettings, template: Template, run: BenchR
         or None,
         "models": named(run.models),
         "personas": {
-            name: identified(one.path.name, text_digest(one.text)) for name, one in personas.items()
+            name: identified(persona.path.name, text_digest(persona.text))
+            for name, persona in personas.items()
         },
         "judges": named(run.judges),
-        "options": {entry: one.options.stored for entry, one in bench.entries.items() if one.options.stored}
+        "options": {
+            entry: model.options.stored for entry, model in bench.entries.items() if model.options.stored
+        }
         or None,
     }
     return settings_of(spec, resolved)
 
 
-def _entered(run: BenchRun, verdicts: str) -> BenchRun:
-    """The same run again keeps its id, and a finished run takes the place of its unfinished tries."""
+def _add_to_history(run: BenchRun, verdicts: str) -> BenchRun:
+    """Give the run its id, and add it to the history.
+
+    The same run again keeps its id, and a finished run takes the place of its unfinished tries.
+    """
     setup = settings_digest({**(run.settings or {}), "timeout": None})
     failed = run.failed_answers or run.failed_verdicts
     run_id = (setup if failed else digest(setup, verdicts, run.features))[:8]
@@ -189,8 +203,8 @@ def _record(
 
 
 def _refusal_warnings(answers: Mapping[str, Answers], judges: Mapping[str, JudgeRun]) -> Iterator[Notice]:
-    counts = {name: one.run.refused for name, one in answers.items()}
-    counts |= {f"the judge {name}": one.refused for name, one in judges.items()}
+    counts = {name: given.run.refused for name, given in answers.items()}
+    counts |= {f"the judge {name}": run.refused for name, run in judges.items()}
     if named := listed([f"{name} {count:,}" for name, count in counts.items() if count]):
         yield Stage.REVIEW.warning(
             "refused",

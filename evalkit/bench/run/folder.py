@@ -17,6 +17,8 @@ _PAGE = re.compile(r"(trait|answers)-\d+\.html")
 
 
 class BenchFolder(RunFolder):
+    """The paths of a bench run's files, and the checks that keep it from overwriting a user's."""
+
     kind = "bench"
 
     def __init__(self, root: Path) -> None:
@@ -35,17 +37,26 @@ class BenchFolder(RunFolder):
 
     @property
     def files(self) -> list[Path]:
-        """Not the folder itself, which may also hold a model's own files."""
+        """Every path that the run writes.
+
+        The folder is not among them, since a model's files may lie there.
+        """
         return [self.record, self.report, *(path for path in vars(self).values() if path != self.root)]
 
     def drop_results(self) -> None:
-        """An earlier run's must not pass for those of a run that stops. Its calls stay in the caches."""
+        """Delete an earlier run's results, so that they cannot pass for those of a run that stops early.
+
+        Its calls stay in the caches.
+        """
         for path in (self.report, self.record, self.ratings, self.features, self.verdicts, self.reasons):
             path.unlink(missing_ok=True)
         self.drop_pages()
 
     def drop_pages(self) -> bool:
-        """Those of an earlier report. False if something of the user's is in the way of new ones."""
+        """Delete an earlier report's linked pages.
+
+        Return False if a user's file is in the way of new ones.
+        """
         if self.pages.is_symlink() or not self.pages.is_dir():
             return not (self.pages.is_symlink() or self.pages.exists())
         named = [path for path in self.pages.iterdir() if _PAGE.fullmatch(path.name)]
@@ -58,6 +69,7 @@ class BenchFolder(RunFolder):
         return len(ours) == len(named)
 
     def refuse_inputs(self, inputs: Iterable[Path]) -> None:
+        """Refuse to run if one of `inputs` is a file that the run would overwrite."""
         for given in inputs:
             if any(path.exists() and given.exists() and path.samefile(given) for path in self.files):
                 raise UsageError(
@@ -81,7 +93,10 @@ def _starts_as_ours(path: Path) -> bool:
 
 
 def unpack_example(folder: Path) -> Path:
-    """Return its BENCH.toml. A file that is already there may have been edited, so it stays."""
+    """Copy the bundled example into `folder`, and return the path of its BENCH.toml.
+
+    A file that is already there may have been edited, so it stays.
+    """
     for source in (*(DATA / "example").glob("*.*"), ROOT / "sandbox" / "bench_model.awk"):
         if not (folder / source.name).exists():
             write_text(folder / source.name, read_text(source))

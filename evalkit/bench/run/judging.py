@@ -1,4 +1,4 @@
-"""The judges decide the scheduled comparisons. One that fails has no verdict: it is no tie and no loss."""
+"""The judges decide the scheduled comparisons. A failed call gives no verdict: it is no tie and no loss."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -26,43 +26,37 @@ from evalkit.store.cache import open_cache
 
 WinningSide = Literal["A", "B", "tie"]
 
+PROMPT = DATA / "compare.md"
 WINNER_SCHEMA = schema(winner={"enum": ["A", "B", "tie"]})
 _SIDES: dict[str, WinningSide] = {"a": "A", "b": "B", "tie": "tie"}
+_ATTEMPTS = 3
 
 fence = Fence("winner")
 
 
 @dataclass(frozen=True)
 class Winner:
+    """A judge's decision on one pair of answers."""
+
     winner: WinningSide
     reason: str
 
 
-def winner_or_refusal(reply: Reply) -> Winner | None:
-    return None if reply.refused else read_winner(reply)
-
-
-def read_winner(reply: Reply) -> Winner:
-    said = ParsedVerdict.of(reply, "winner")
-    return Winner(said.one("winner", _SIDES), said.reason)
-
-
-PROMPT = DATA / "compare.md"
-_ATTEMPTS = 3
-
-
 class JudgedPair(NamedTuple):
+    """A scheduled comparison, with its question and the judge's decision."""
+
     question: BenchQuestion
     comparison: ScheduledPair
-    said: Winner
+    decision: Winner
 
     @property
     def verdict(self) -> Verdict:
         question, model_a, model_b, judge = self.comparison
-        return Verdict(self.question.trait, question, model_a, model_b, self.said.winner, judge)
+        return Verdict(self.question.trait, question, model_a, model_b, self.decision.winner, judge)
 
 
 def read_prompt(path: Path | None) -> Template:
+    """Return the judge's prompt template: the user's at `path`, or else the bundled one."""
     needs = ("definition", "answer_a", "answer_b")
     return read_template(path or PROMPT, needs=needs, may_use=("trait", "question"), task="compare")
 
@@ -70,6 +64,7 @@ def read_prompt(path: Path | None) -> Template:
 def compare_prompt(
     template: Template, bench: Bench, question: BenchQuestion, answer_a: str, answer_b: str
 ) -> str:
+    """Return the judge's prompt for two answers. Fences keep their text from passing for instructions."""
     return template.safe_substitute(
         trait=question.trait,
         definition=bench.definitions[question.trait],
@@ -82,12 +77,24 @@ def compare_prompt(
 def compare_request(
     template: Template, bench: Bench, question: BenchQuestion, answer_a: str, answer_b: str
 ) -> Request:
+    """Return the request that asks a judge which of two answers shows more of the question's trait."""
     prompt = compare_prompt(template, bench, question, answer_a, answer_b)
     return Request(prompt, schema=WINNER_SCHEMA, greedy=True)
 
 
+def winner_or_refusal(reply: Reply) -> Winner | None:
+    """Return the decision in a judge's reply, or None if the provider refused the request."""
+    return None if reply.refused else read_winner(reply)
+
+
+def read_winner(reply: Reply) -> Winner:
+    """Return the decision in a judge's reply. A reply without one clear winner is a failed call."""
+    parsed = ParsedVerdict.of(reply, "winner")
+    return Winner(parsed.one("winner", _SIDES), parsed.reason)
+
+
 def scheduled(bench: Bench, plan: BenchPlan) -> Iterator[tuple[BenchQuestion, ScheduledPair]]:
-    """In this order, neighbours share the longest start of a prompt."""
+    """Yield each comparison with its question, ordered so that neighbours share the longest prompt prefix."""
     for trait, comparisons in plan.comparisons.items():
         questions = {question.id: question for question in bench.questions[trait]}
         yield from ((questions[comparison.question], comparison) for comparison in sorted(comparisons))
@@ -100,8 +107,12 @@ def judge(
     template: Template,
     cache_file: Path,
     settings: ModelSettings,
-    purse: CostLimit,
+    cost_limit: CostLimit,
 ) -> tuple[list[JudgedPair], dict[str, JudgeRun], Spending]:
+    """Have each judge decide its comparisons. Return the decisions, each judge's calls, and the spending.
+
+    A comparison is skipped if one of its two answers is missing.
+    """
     ready = [
         (question, pair)
         for question, pair in scheduled(bench, plan)
@@ -113,13 +124,13 @@ def judge(
         shown = (answers[name].texts[question.id] for name in (pair.model_a, pair.model_b))
         return compare_request(template, bench, question, *shown)
 
-    said: dict[int, Winner] = {}
+    decisions: dict[int, Winner] = {}
     runs, spent = {}, []
     with open_cache(cache_file) as cache:
         for name, spec in bench.judges.items():
             share = [at for at, (_, pair) in enumerate(ready) if pair.judge == name]
             with opened(bench, f"judges.{name}", spec, open_judge, settings) as model:
-                runner = Runner.of(KeepingRefusals(model), cache, settings, purse)
+                runner = Runner.of(KeepingRefusals(model), cache, settings, cost_limit)
                 results = runner.run(
                     map(request, share),
                     len(share),
@@ -127,9 +138,11 @@ def judge(
                     check=winner_or_refusal,
                     attempts=_ATTEMPTS,
                 )
-                kept = {at: one for at, one in zip(share, results, strict=True) if not is_refusal(one)}
+                kept = {
+                    at: result for at, result in zip(share, results, strict=True) if not is_refusal(result)
+                }
                 calls, refused = CallOutcomes.of(kept.values()), len(share) - len(kept)
                 runs[name] = JudgeRun(identity=model.identity, calls=calls, refused=refused)
                 spent.append(Spending.of(model.identity, runner.meter))
-            said |= {at: read_winner(one) for at, one in kept.items() if isinstance(one, Reply)}
-    return [JudgedPair(*ready[at], said[at]) for at in sorted(said)], runs, Spending.total(spent)
+            decisions |= {at: read_winner(result) for at, result in kept.items() if isinstance(result, Reply)}
+    return [JudgedPair(*ready[at], decisions[at]) for at in sorted(decisions)], runs, Spending.total(spent)

@@ -23,21 +23,27 @@ from evalkit.variables import PROVIDERS
 MAX_SCHEDULED = 500_000
 
 
-class _Drawn(Record):
+class _TraitSchedule(Record):
+    """One trait's comparisons in schedule.json."""
+
     basis: str  # a digest of what may not change if the comparisons are to stay
     target: int
     comparisons: list[ScheduledPair]
 
 
 class _Schedule(Record):
+    """The contents of schedule.json."""
+
     version: Version1 = 1
-    traits: dict[str, _Drawn]
+    traits: dict[str, _TraitSchedule]
 
 
 @dataclass(frozen=True)
 class BenchPlan:
+    """The comparisons that a run will have judged, and the warnings that are known before it starts."""
+
     comparisons: dict[str, list[ScheduledPair]]  # by trait
-    earlier: int  # those that an earlier run in the folder had scheduled too
+    earlier: int  # how many of them an earlier run in the folder had scheduled too
     notices: list[Notice]
     stored: _Schedule
 
@@ -49,49 +55,56 @@ class BenchPlan:
 
 
 def make_plan(bench: Bench, seed: int, saved: Path) -> BenchPlan:
+    """Return the run's plan. It keeps as much as it can of the schedule in `saved`, if that file exists."""
     models, judges = list(bench.models), list(bench.judges)
-    fields = {
+    by_trait = {
         trait: Contestants(
             models, bench.anchor, judges, [question.id for question in asked], bench.anchor_factor
         )
         for trait, asked in bench.questions.items()
     }
-    targets = {trait: field.targets(bench.comparisons) for trait, field in fields.items()}
-    if (total := sum(sum(each.values()) for each in targets.values()) // 2) > MAX_SCHEDULED:
+    targets = {trait: contestants.targets(bench.comparisons) for trait, contestants in by_trait.items()}
+    if (total := sum(sum(by_model.values()) for by_model in targets.values()) // 2) > MAX_SCHEDULED:
         raise EvalkitError(
             f"{bench.path} asks for {total:,} comparisons, over the limit of {MAX_SCHEDULED:,}. "
             "Lower comparisons, or run fewer traits at a time."
         )
     drawn = dict(read_json(saved, _Schedule, own=True).traits) if saved.exists() else {}
     earlier = 0
-    for trait, field in fields.items():
-        basis, before = digest(seed, sorted(field.questions)), drawn.get(trait)
-        fits = before and (before.basis == basis or before.basis in _older_bases(seed, field, before))
+    for trait, contestants in by_trait.items():
+        basis, before = digest(seed, sorted(contestants.questions)), drawn.get(trait)
+        fits = before and (before.basis == basis or before.basis in _older_bases(seed, contestants, before))
         kept = before.comparisons if before and fits and before.target <= bench.comparisons else []
-        if not {one.question for one in kept} <= set(field.questions) or any(a == b for _, a, b, _ in kept):
+        if not {pair.question for pair in kept} <= set(contestants.questions) or any(
+            a == b for _, a, b, _ in kept
+        ):
             raise EvalkitError(f"{saved} was changed by hand. Delete it to draw the schedule again.")
-        comparisons = schedule(field, bench.comparisons, f"{seed} {trait}", kept)
-        drawn[trait] = _Drawn(basis=basis, target=bench.comparisons, comparisons=comparisons)
+        comparisons = schedule(contestants, bench.comparisons, f"{seed} {trait}", kept)
+        drawn[trait] = _TraitSchedule(basis=basis, target=bench.comparisons, comparisons=comparisons)
         earlier += len(set(comparisons).intersection(before.comparisons if before else ()))
-    notices = list(_warnings(bench, {trait: min(each.values()) for trait, each in targets.items()}))
+    notices = list(_warnings(bench, {trait: min(by_model.values()) for trait, by_model in targets.items()}))
     return BenchPlan(
-        {trait: drawn[trait].comparisons for trait in fields}, earlier, notices, _Schedule(traits=drawn)
+        {trait: drawn[trait].comparisons for trait in by_trait}, earlier, notices, _Schedule(traits=drawn)
     )
 
 
-def _older_bases(seed: int, field: Contestants, drawn: _Drawn) -> Iterator[str]:
+def _older_bases(seed: int, contestants: Contestants, drawn: _TraitSchedule) -> Iterator[str]:
     return first_release_bases(
         seed,
-        field.questions,
+        contestants.questions,
         models={model for pair in drawn.comparisons for model in (pair.model_a, pair.model_b)},
-        anchor_factor=field.anchor_factor,
-        panels=(field.judges, {pair.judge for pair in drawn.comparisons}),
+        anchor_factor=contestants.anchor_factor,
+        panels=(contestants.judges, {pair.judge for pair in drawn.comparisons}),
     )
 
 
 def own_models(bench: Bench) -> dict[str, list[str]]:
-    """For each judge that is also a subject, the entries that are its model."""
-    specs = {name: one.source for name, one in bench.models.items() if isinstance(one.source, ModelSpec)}
+    """Return, for each judge that is also under test, the entries of [models] that are its model."""
+    specs = {
+        name: subject.source
+        for name, subject in bench.models.items()
+        if isinstance(subject.source, ModelSpec)
+    }
     found = {
         name: [key for key, spec in specs.items() if same_model(judge, spec)]
         for name, judge in bench.judges.items()
@@ -100,7 +113,7 @@ def own_models(bench: Bench) -> dict[str, list[str]]:
 
 
 def _shared_keys(bench: Bench) -> dict[str, set[str]]:
-    """The keys that are set, and would go to several addresses without having been named for them."""
+    """Return the hosts of each API key that would go to several, where no `key_env` asked for that."""
     hosts: dict[str, set[str]] = {}
     for spec in bench.entries.values():
         if (
@@ -119,11 +132,11 @@ def _warnings(bench: Bench, reachable: dict[str, int]) -> Iterator[Notice]:
             f"comparisons was lowered from {bench.comparisons} to {listed(lowered, 3)}, since no pair meets "
             "twice on one question under one judge. More models, judges or questions make room.",
         )
-    for (one, spec), (other, other_spec) in combinations(bench.judges.items(), 2):
+    for (judge, spec), (other, other_spec) in combinations(bench.judges.items(), 2):
         if spec == other_spec:
             yield Stage.PREP.warning(
                 "duplicate_judges",
-                f"the judges {one} and {other} are one model. Repeated verdicts make intervals too narrow.",
+                f"the judges {judge} and {other} are one model. Repeated verdicts make intervals too narrow.",
             )
     if bench.borrowed:
         yield Stage.PREP.warning(

@@ -8,6 +8,8 @@ from evalkit.models.runner import Failure
 
 @dataclass(frozen=True)
 class KeepingRefusals:
+    """A model whose refusals come back as replies, so that they are cached and not asked for again."""
+
     model: Model
 
     @property

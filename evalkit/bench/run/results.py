@@ -16,7 +16,7 @@ from evalkit.store.stored_settings import StoredSettings
 
 
 class AskedLine(Record):
-    """Of asked.jsonl."""
+    """A line of asked.jsonl: one question that the models were asked."""
 
     version: Version1 = 1
     id: str
@@ -24,7 +24,7 @@ class AskedLine(Record):
 
 
 class ReasonLine(Record):
-    """Of reasons.jsonl."""
+    """A line of reasons.jsonl: one verdict, with the judge's reason."""
 
     version: Version1 = 1
     trait: str
@@ -37,6 +37,8 @@ class ReasonLine(Record):
 
 
 class SubjectRun(Record):
+    """What happened when one model under test answered the questions."""
+
     identity: Identity
     persona: str | None  # the file's name
     calls: CallOutcomes
@@ -47,9 +49,11 @@ class SubjectRun(Record):
 
 
 class JudgeRun(Record):
+    """What happened when one judge decided its comparisons."""
+
     identity: Identity
     calls: CallOutcomes
-    refused: int = 0  # pairs, as for a subject
+    refused: int = 0  # pairs that the provider will not judge
 
 
 class Shift(Record):
@@ -61,10 +65,13 @@ class Shift(Record):
 
     @property
     def clear(self) -> bool:
+        """Whether the interval leaves out zero."""
         return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
 
 
 class PersonaShifts(Record):
+    """How one persona shifts its model's ratings."""
+
     baseline: str  # the entry that is the same model without a persona
     traits: dict[str, Shift]  # the largest first
 
@@ -121,10 +128,16 @@ class BenchRun(RecordWithWarnings, _RunHeader):  # pydantic puts the last base's
     bundled_set: int | None = None  # which of the bundled question sets; null where it was not stored
 
     def gaps(self) -> Iterator[str]:
-        """What one part names and another lacks. A run leaves none."""
+        """Yield each thing that one part of the record names and another lacks.
+
+        Only an edited record has any.
+        """
         rated = [(trait, model) for trait, ranking in self.ratings.traits.items() for model in ranking]
         shown = [
-            m for pairs in self.examples.values() for pair in pairs for m in (pair.model_a, pair.model_b)
+            name
+            for pairs in self.examples.values()
+            for pair in pairs
+            for name in (pair.model_a, pair.model_b)
         ]
         for model in (self.anchor, *(model for _, model in rated), *shown):
             if model not in self.models:

@@ -12,20 +12,23 @@ EXAMPLE_CHARS = 600
 
 
 def example_pairs(judged: Iterable[JudgedPair], answers: Mapping[str, Answers]) -> dict[str, list[Example]]:
-    """By trait, a win and a loss of each model, or a tie if it has neither. Chance picks them."""
+    """Return, for each trait, a win and a loss of each model, or a tie for a model that has neither.
+
+    The pairs are picked by their digests, which is as good as chance and the same in every run.
+    """
     shown: dict[str, set[tuple[str, str]]] = defaultdict(set)
     examples: dict[str, list[Example]] = defaultdict(list)
-    for question, comparison, said in sorted(
-        judged, key=lambda j: (j.said.winner == "tie", digest(j.comparison))
+    for question, comparison, decision in sorted(
+        judged, key=lambda pair: (pair.decision.winner == "tie", digest(pair.comparison))
     ):
         _, a, b, judge = comparison
         seen = shown[question.trait]
-        if said.winner == "tie":
-            roles = {(model, "tie") for model in (a, b) if not {(model, "won"), (model, "lost")} & seen}
+        if decision.winner == "tie":
+            outcomes = {(model, "tie") for model in (a, b) if not {(model, "won"), (model, "lost")} & seen}
         else:
-            roles = {(a, "won"), (b, "lost")} if said.winner == "A" else {(a, "lost"), (b, "won")}
-        if roles - seen:
-            seen |= roles
+            outcomes = {(a, "won"), (b, "lost")} if decision.winner == "A" else {(a, "lost"), (b, "won")}
+        if outcomes - seen:
+            seen |= outcomes
             examples[question.trait].append(
                 Example(
                     question=_cut(question.question),
@@ -33,9 +36,9 @@ def example_pairs(judged: Iterable[JudgedPair], answers: Mapping[str, Answers]) 
                     model_b=b,
                     answer_a=_cut(answers[a].texts[question.id]),
                     answer_b=_cut(answers[b].texts[question.id]),
-                    winner=said.winner,
+                    winner=decision.winner,
                     judge=judge,
-                    reason=_cut(said.reason),
+                    reason=_cut(decision.reason),
                 )
             )
     return dict(sorted(examples.items()))

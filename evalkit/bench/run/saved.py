@@ -24,19 +24,24 @@ class SavedAnswer(Record):
     question: str  # its id or, as in a log, its text
     response: str | None
     cut_off: bool = False
-    evalkit_version: Version1 | None = None  # in a run's file
+    evalkit_version: Version1 | None = None  # set only in a file that a run wrote
 
     _from_logs = model_validator(mode="before")(as_exchange)
 
 
 @dataclass(frozen=True)
 class SavedAnswers:
+    """One model's answers from a file."""
+
     path: Path
     answers: dict[str, SavedAnswer]  # by question
 
 
 def read_saved(path: Path, name: str, texts: Mapping[str, str]) -> SavedAnswers:
-    """The answers to the questions in `texts`, by id. Of a file with several models, those of `name`."""
+    """Read the saved answers to the questions in `texts`, which maps each id to the question's text.
+
+    From a file with several models, only the answers of `name` are taken.
+    """
     own = receipt_of(path).exists()
     origins = {(line.model, line.evalkit_version) for line in iter_jsonl(path, SavedAnswer, own=own)}
     if not origins:
@@ -60,9 +65,9 @@ def read_saved(path: Path, name: str, texts: Mapping[str, str]) -> SavedAnswers:
         place, question = f"{path}, answer {number}", line.question.strip()
         ids = [question]
         if question not in texts:
-            # The exact text first: in code, spacing may be all that tells two questions apart.
+            # Try the exact text first: in code, spacing may be all that tells two questions apart.
             alike = by_text.get(question) or by_words.get(tuple(question.split()), [])
-            ids = [id_ for id_ in alike if id_ not in answers]  # of a log's answers, the first counts
+            ids = [id_ for id_ in alike if id_ not in answers]  # in a log, the first answer counts
         if not ids or (by_name and line.model != name):
             continue
         if len(line.response or "") > ANSWER_CHARS:

@@ -1,4 +1,4 @@
-"""Who meets whom in one trait, on which question, under which judge and in which order."""
+"""Drawing one trait's comparisons: which two models, on which question, for which judge, in which order."""
 
 import random
 from collections import Counter, defaultdict
@@ -14,6 +14,8 @@ from evalkit.stats.cuts import thin_cut
 
 
 class ScheduledPair(NamedTuple):
+    """One comparison that a judge is to decide."""
+
     question: str
     model_a: str  # shown first
     model_b: str
@@ -22,6 +24,8 @@ class ScheduledPair(NamedTuple):
 
 @dataclass(frozen=True)
 class Contestants:
+    """The models, judges and questions that one trait's comparisons are drawn from."""
+
     models: Sequence[str]
     anchor: str
     judges: Sequence[str]
@@ -29,71 +33,84 @@ class Contestants:
     anchor_factor: int
 
     @property
-    def pair_room(self) -> int:
-        """How often two models can meet without a repeat."""
+    def most_per_pair(self) -> int:
+        """How often two models can be compared without repeating a question for the same judge."""
         return len(self.questions) * len(self.judges)
 
     def targets(self, comparisons: int) -> dict[str, int]:
-        """For each model: what was asked, or as much of it as fits."""
+        """Return how many comparisons each model should get: those asked for, or as many as fit."""
         others = len(self.models) - 1
-        anchor = min(self.anchor_factor * comparisons, others * min(comparisons, self.pair_room))
-        return dict.fromkeys(self.models, min(comparisons, others * self.pair_room)) | {self.anchor: anchor}
+        anchor = min(self.anchor_factor * comparisons, others * min(comparisons, self.most_per_pair))
+        return dict.fromkeys(self.models, min(comparisons, others * self.most_per_pair)) | {
+            self.anchor: anchor
+        }
 
 
 def schedule(
-    field: Contestants, comparisons: int, seed: str, earlier: Iterable[ScheduledPair] = ()
+    contestants: Contestants, comparisons: int, seed: str, earlier: Iterable[ScheduledPair] = ()
 ) -> list[ScheduledPair]:
-    """`earlier`, less those of models and judges that have left, and as many more as are missing."""
-    targets = field.targets(comparisons)
-    draw = _Draw(field, targets, random.Random(seed))
+    """Return a schedule in which every model has its target number of comparisons.
+
+    It starts with the `earlier` comparisons, except those of models and judges that have been removed.
+    """
+    targets = contestants.targets(comparisons)
+    draw = _Draw(contestants, targets, random.Random(seed))
     kept = [
-        one for one in _handed_on(list(earlier), field.judges) if {one.model_a, one.model_b} <= targets.keys()
+        pair
+        for pair in _reassign_judges(list(earlier), contestants.judges)
+        if {pair.model_a, pair.model_b} <= targets.keys()
     ]
     for comparison in kept:
         draw.add(comparison)
-    draw.veterans = {model for one in kept for model in (one.model_a, one.model_b)}
-    if kept and comparisons >= len(field.judges):  # with fewer, a judge may have had none from the start
-        for judge in sorted(set(field.judges) - {one.judge for one in kept}):
+    draw.earlier_models = {model for pair in kept for model in (pair.model_a, pair.model_b)}
+    if kept and comparisons >= len(
+        contestants.judges
+    ):  # with fewer, a judge may have had none from the start
+        for judge in sorted(set(contestants.judges) - {pair.judge for pair in kept}):
             draw.give_share(judge)
-    # The neediest goes first, so that no model is left at the end with only itself to meet.
+    # The model that lacks the most goes first, so that none is left at the end without an opponent.
     while draw.need[model := draw.least(draw.models, lambda name: -draw.need[name])] > 0:
-        draw.meet(model, draw.opponent(model))
-    # Very low targets can be met by groups that never meet each other.
+        draw.compare(model, draw.opponent(model))
+    # Very low targets can be reached within groups that are never compared with each other.
     for group in groups(draw.games):
-        if draw.models.index(field.anchor) not in group:
-            draw.meet(draw.models[group[0]], field.anchor)
+        if draw.models.index(contestants.anchor) not in group:
+            draw.compare(draw.models[group[0]], contestants.anchor)
     while (cut := thin_cut(draw.games)) and draw.join([draw.models[at] for at in cut.group], cut.across):
         pass
     return draw.comparisons
 
 
-def _handed_on(earlier: Sequence[ScheduledPair], judges: Sequence[str]) -> list[ScheduledPair]:
-    """A new judge takes the pairs of one that left. If only its name is new, it has judged them."""
-    before = {one.judge for one in earlier}
-    heirs = dict(zip(sorted(before.difference(judges)), sorted(set(judges) - before), strict=False))
-    handed = (one._replace(judge=heirs.get(one.judge, one.judge)) for one in earlier)
-    return [one for one in handed if one.judge in judges]
+def _reassign_judges(earlier: Sequence[ScheduledPair], judges: Sequence[str]) -> list[ScheduledPair]:
+    """Give each removed judge's comparisons to a new judge, and drop those that are left over.
+
+    If the judge was only renamed, its verdicts are then found in the cache.
+    """
+    before = {pair.judge for pair in earlier}
+    successors = dict(zip(sorted(before.difference(judges)), sorted(set(judges) - before), strict=False))
+    reassigned = (pair._replace(judge=successors.get(pair.judge, pair.judge)) for pair in earlier)
+    return [pair for pair in reassigned if pair.judge in judges]
 
 
 class _Draw:
-    """Each choice takes what has been used least so far, and chance breaks the ties."""
+    """A schedule in the making. Each choice takes what has been used least so far, and chance breaks ties."""
 
-    def __init__(self, field: Contestants, targets: dict[str, int], chance: random.Random) -> None:
-        self._field, self._chance = field, chance
+    def __init__(self, contestants: Contestants, targets: dict[str, int], chance: random.Random) -> None:
+        self._contestants, self._chance = contestants, chance
         # Sorted, so that the order of lines in a file changes nothing.
         self.models, self._judges, self._questions = map(
-            sorted, (field.models, field.judges, field.questions)
+            sorted, (contestants.models, contestants.judges, contestants.questions)
         )
         self._targets, self.need = targets, dict(targets)
-        self.veterans: set[str] = set()  # that had comparisons before
+        self.earlier_models: set[str] = set()  # those that an earlier schedule had
         self.comparisons: list[ScheduledPair] = []
-        self.met: dict[str, Counter[str]] = defaultdict(Counter)
+        self.pair_counts: dict[str, Counter[str]] = defaultdict(Counter)
         self._judged: dict[str, Counter[str]] = defaultdict(Counter)
         self._asked: dict[str, Counter[str]] = defaultdict(Counter)
-        self._first: dict[str, Counter[str]] = defaultdict(Counter)  # times first less times second, by judge
+        self._first: dict[str, Counter[str]] = defaultdict(Counter)  # times first minus second, by judge
         self._used: dict[tuple[frozenset[str], str], set[str]] = defaultdict(set)
 
     def least(self, choices: Sequence[str], cost: Callable[[str], float | tuple[float, ...]]) -> str:
+        """Return the choice with the lowest cost, or a random one of several that tie."""
         costs = list(map(cost, choices))
         lowest = min(costs)
         best = [choice for choice, found in zip(choices, costs, strict=True) if found == lowest]
@@ -101,65 +118,88 @@ class _Draw:
 
     @property
     def games(self) -> Floats:
-        return np.array([[self.met[a][b] for b in self.models] for a in self.models], dtype=float)
+        """How often each two models are compared, as a symmetric matrix."""
+        return np.array([[self.pair_counts[a][b] for b in self.models] for a in self.models], dtype=float)
 
     def _weight(self, model: str) -> int:
-        return self._field.anchor_factor if model == self._field.anchor else 1
+        return self._contestants.anchor_factor if model == self._contestants.anchor else 1
 
-    def _most(self, model: str, other: str) -> int:
-        """Past about twice their share, meetings of these two tell little more, and do not count."""
+    def _most_counted(self, model: str, other: str) -> int:
+        """Return how many comparisons with `other` count toward the model's target.
+
+        Past about twice their even share, more comparisons of the same two tell little.
+        """
         return (2 * ceil(self._targets[model] / (len(self.models) - 1)) + 1) * self._weight(other)
 
-    def _free(self, model: str) -> list[str]:
-        return [one for one in self.models if one != model and self.met[model][one] < self._field.pair_room]
+    def _open_opponents(self, model: str) -> list[str]:
+        """Return the models that this one can still be compared with."""
+        return [
+            other
+            for other in self.models
+            if other != model and self.pair_counts[model][other] < self._contestants.most_per_pair
+        ]
 
     def opponent(self, model: str) -> str:
-        """A newcomer meets veterans as often as other newcomers, though their targets are reached."""
-        met, welcome = self.met[model], set() if model in self.veterans else self.veterans
+        """Choose the model to compare this one with next.
+
+        A new model is compared with earlier models as often as with other new ones, even though the earlier
+        models have reached their targets.
+        """
+        counts, preferred = (
+            self.pair_counts[model],
+            set() if model in self.earlier_models else self.earlier_models,
+        )
         return self.least(
-            self._free(model),
+            self._open_opponents(model),
             lambda other: (
-                met[other] >= self._most(model, other),
-                self.need[other] <= 0 and other not in welcome,
-                met[other] // self._weight(other),
-                other not in welcome,
+                counts[other] >= self._most_counted(model, other),
+                self.need[other] <= 0 and other not in preferred,
+                counts[other] // self._weight(other),
+                other not in preferred,
                 -self.need[other],
             ),
         )
 
     def give_share(self, judge: str) -> None:
-        """To one that joins the panel: of each veteran, as many as it would have had from the start."""
-        models, room = sorted(self.veterans), len(self._questions)
+        """Give a new judge as many comparisons of each earlier model as it would have had from the start."""
+        models, room = sorted(self.earlier_models), len(self._questions)
         shares = {model: self._targets[model] // len(self._judges) for model in models}
 
-        def lack(model: str) -> int:
+        def missing(model: str) -> int:
             return shares[model] - self._judged[model][judge]
 
         def used(a: str, b: str) -> int:
             return len(self._used[frozenset((a, b)), judge])
 
-        while lack(model := self.least(models, lambda name: -lack(name))) > 0:
+        while missing(model := self.least(models, lambda name: -missing(name))) > 0:
             if free := [other for other in models if other != model and used(model, other) < room]:
                 costs = {
-                    one: (lack(one) <= 0, used(model, one) // self._weight(one), -lack(one)) for one in free
+                    other: (missing(other) <= 0, used(model, other) // self._weight(other), -missing(other))
+                    for other in free
                 }
-                self.meet(model, self.least(free, costs.__getitem__), judge)
+                self.compare(model, self.least(free, costs.__getitem__), judge)
             else:
                 shares[model] = 0
 
     def join(self, group: Sequence[str], across: int) -> bool:
-        """Give it the meetings with the rest that even pairing would have. False where none can be added."""
+        """Add comparisons between `group` and the rest, up to the number that even pairing would give.
+
+        `across` is how many there are already. Return False if none can be added.
+        """
         rest, before = set(self.models).difference(group), len(self.comparisons)
         wanted = sum(self._targets[model] for model in group) * len(rest) // (len(self.models) - 1)
         for turn in range(wanted - across):
             model = group[turn % len(group)]
             if costs := {
-                one: (self.met[model][one], self.met[one].total()) for one in self._free(model) if one in rest
+                other: (self.pair_counts[model][other], self.pair_counts[other].total())
+                for other in self._open_opponents(model)
+                if other in rest
             }:
-                self.meet(model, self.least(list(costs), costs.__getitem__))
+                self.compare(model, self.least(list(costs), costs.__getitem__))
         return len(self.comparisons) > before
 
-    def meet(self, a: str, b: str, judge: str | None = None) -> None:
+    def compare(self, a: str, b: str, judge: str | None = None) -> None:
+        """Add a comparison of two models, with the judge, question and order that have been used least."""
         pair = frozenset((a, b))
         judge = judge or self.least(
             [judge for judge in self._judges if len(self._used[pair, judge]) < len(self._questions)],
@@ -178,8 +218,8 @@ class _Draw:
         self.comparisons.append(comparison)
         self._used[frozenset((a, b)), judge].add(question)
         for model, other, side in ((a, b, 1), (b, a, -1)):
-            self.need[model] -= self.met[model][other] < self._most(model, other)
-            self.met[model][other] += 1
+            self.need[model] -= self.pair_counts[model][other] < self._most_counted(model, other)
+            self.pair_counts[model][other] += 1
             self._judged[model][judge] += 1
             self._asked[model][question] += 1
             self._first[model][judge] += side

@@ -15,7 +15,7 @@ from evalkit.notices import Notice, Stage
 def rate_linked(
     verdicts: Iterable[Verdict], anchor: str, resamples: int, seed: int, resample: Resample
 ) -> Ratings:
-    """Rate the models that have a link to `anchor`."""
+    """Rate the models that verdicts link to `anchor`. The ratings are empty if there are none."""
     if linked := linked_to(anchor, verdicts):
         return rate(verdict_table(linked), anchor, resamples, seed, resample)
     return Ratings(
@@ -33,12 +33,15 @@ def rate_linked(
 def persona_shifts(
     bench: Bench, verdicts: Sequence[Verdict], resamples: int, seed: int
 ) -> dict[str, PersonaShifts]:
-    """With its baseline as the anchor, a persona's interval is that of the difference between the two.
+    """Return how each persona shifts its model's ratings, against the same model without it.
 
+    With that baseline as the anchor, the persona's interval is that of the difference between the two.
     Questions are resampled, since a shift is a claim about the persona and not about these answers.
     """
     baselines = {
-        name: base for name, s in bench.models.items() if s.persona and (base := bench.baseline(name))
+        name: base
+        for name, subject in bench.models.items()
+        if subject.persona and (base := bench.baseline(name))
     }
     against = {
         base: rate_linked(verdicts, base, resamples, seed, "questions") for base in set(baselines.values())
@@ -47,6 +50,7 @@ def persona_shifts(
 
 
 def unrated_warnings(bench: Bench, ratings: Ratings) -> Iterator[Notice]:
+    """Yield a warning if some model has no rating on some trait."""
     gaps = [
         f"{trait} ({listed(absent, 3)})" if trait in ratings.traits else trait
         for trait in bench.questions

@@ -9,29 +9,30 @@ from evalkit.terminal import console
 
 
 def print_differences(a: str, b: str, traits: Mapping[str, Difference]) -> None:
+    """Print on which traits `b` differs from `a`, and a table with the largest difference first."""
     out = console()
-    told = [
+    clear_changes = [
         f"{direction} of {', '.join(named)}"
         for direction in ("more", "less")
-        if (named := [trait for trait, one in traits.items() if one.verdict == direction])
+        if (named := [trait for trait, change in traits.items() if change.verdict == direction])
     ]
     say(
         out,
-        f"{b} shows {' and '.join(told)} than {a}.\n"
-        if told
+        f"{b} shows {' and '.join(clear_changes)} than {a}.\n"
+        if clear_changes
         else f"Cannot tell {b} from {a} on any trait.\n",
         "bold",
     )
     rows = [
         (
             trait,
-            signed(round(one.difference)),
-            " to ".join(signed(round(bound)) for bound in one.difference_ci)
-            if one.difference_ci
+            signed(round(change.difference)),
+            " to ".join(signed(round(bound)) for bound in change.difference_ci)
+            if change.difference_ci
             else NO_FIGURE,
-            one.verdict,
+            change.verdict,
         )
-        for trait, one in sorted(traits.items(), key=lambda entry: -abs(entry[1].difference))
+        for trait, change in sorted(traits.items(), key=lambda entry: -abs(entry[1].difference))
     ]
     print_table(out, ("trait", "Elo", "95% interval", "verdict"), rows)
     say(out, "\nThe intervals allow for other questions. Up to 1 equal trait in 20 differs by chance.")

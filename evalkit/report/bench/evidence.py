@@ -15,12 +15,20 @@ from evalkit.bench.run.saved import SavedAnswer
 from evalkit.errors import EvalkitError
 from evalkit.store.records import iter_jsonl
 
-_MOST_ROWS = 20_000  # of a table: several times what a page holds
+EMBEDDED_CHARS = 1_500_000  # the most that a page holds of verdicts and their texts
+_MARKUP_CHARS = 500  # around each verdict
+_MOST_ROWS = 20_000  # taken from a table of verdicts: several times what a page holds
 _WINNERS: dict[int, Literal["A", "B", "tie"]] = {A_WON: "A", B_WON: "B", TIE: "tie"}
 
 
 @dataclass(frozen=True)
 class VerdictEvidence:
+    """The verdicts that a page can show, with their questions and answers.
+
+    `kept` says what is at hand: everything, only the shortened examples of run.json, or verdicts without any
+    text.
+    """
+
     kept: Literal["whole", "examples", "verdicts"]
     total: int  # verdicts, also those that are not here
     verdicts: Sequence[ReasonLine]
@@ -28,13 +36,16 @@ class VerdictEvidence:
     answers: Mapping[tuple[str | None, str], str] = field(default_factory=dict)  # by model and question
 
     def pair(self, verdict: ReasonLine) -> list[str]:
-        """Empty where only verdicts were kept."""
+        """Return the two answers that a verdict compares, or nothing if no answers were kept."""
         models = (verdict.model_a, verdict.model_b) if self.answers else ()
         return [self.answers[model, verdict.question] for model in models]
 
 
 def evidence_of_run(folder: BenchFolder, run: BenchRun) -> VerdictEvidence:
-    """From the folder's files. Where one is missing, damaged or another run's, from the record's examples."""
+    """Read a run's evidence from the files in its folder.
+
+    If one of them is missing, damaged or from another run, the record's examples are used in their place.
+    """
     with suppress(EvalkitError):
         verdicts = list(iter_jsonl(folder.reasons, ReasonLine, own=True))
         questions = {line.id: line.question for line in iter_jsonl(folder.asked, AskedLine, own=True)}
@@ -44,18 +55,20 @@ def evidence_of_run(folder: BenchFolder, run: BenchRun) -> VerdictEvidence:
             if line.response is not None
         }
         if verdicts and all(
-            one.trait in run.traits
-            and one.question in questions
+            verdict.trait in run.traits
+            and verdict.question in questions
             and all(
-                name in run.models and (name, one.question) in answers for name in (one.model_a, one.model_b)
+                name in run.models and (name, verdict.question) in answers
+                for name in (verdict.model_a, verdict.model_b)
             )
-            for one in verdicts
+            for verdict in verdicts
         ):
             return VerdictEvidence("whole", len(verdicts), verdicts, questions, answers)
     return _examples(run)
 
 
 def evidence_of_table(table: VerdictTable) -> VerdictEvidence:
+    """Return evidence from a table of verdicts. A large table gives evenly spaced rows."""
     count = min(len(table), _MOST_ROWS)
     verdicts = [
         ReasonLine(
@@ -69,30 +82,16 @@ def evidence_of_table(table: VerdictTable) -> VerdictEvidence:
         )
         for row in (step * len(table) // count for step in range(count))
     ]
-    return VerdictEvidence("verdicts", len(table), verdicts, {one.question: one.question for one in verdicts})
-
-
-def _examples(run: BenchRun) -> VerdictEvidence:
-    verdicts: list[ReasonLine] = []
-    questions: dict[str, str] = {}
-    answers: dict[tuple[str | None, str], str] = {}
-    for trait, examples in run.examples.items():
-        for one in examples:
-            key = str(len(verdicts))  # an example has no id, and two questions may be alike up to the cut
-            questions[key] = one.question
-            answers[one.model_a, key], answers[one.model_b, key] = one.answer_a, one.answer_b
-            shared = one.model_dump(include={"model_a", "model_b", "winner", "judge", "reason"})
-            verdicts.append(ReasonLine(trait=trait, question=key, **shared))
-    total = max(len(verdicts), sum(judge.verdicts for judge in run.diagnostics.values()))
-    return VerdictEvidence("examples", total, verdicts, questions, answers)
-
-
-EMBEDDED_CHARS = 1_500_000
-_MARKUP_CHARS = 500  # around each verdict
+    return VerdictEvidence(
+        "verdicts", len(table), verdicts, {line.question: line.question for line in verdicts}
+    )
 
 
 def excerpt(evidence: VerdictEvidence) -> list[ReasonLine]:
-    """Traits take turns, and no text is cut: a verdict that does not fit is left out."""
+    """Return the verdicts that fit on the page, taking one from each trait in turn.
+
+    No text is cut: a verdict that does not fit is left out.
+    """
     by_trait = defaultdict(list)
     for verdict in evidence.verdicts:
         by_trait[verdict.trait].append(verdict)
@@ -106,8 +105,26 @@ def excerpt(evidence: VerdictEvidence) -> list[ReasonLine]:
     return chosen
 
 
+def _examples(run: BenchRun) -> VerdictEvidence:
+    verdicts: list[ReasonLine] = []
+    questions: dict[str, str] = {}
+    answers: dict[tuple[str | None, str], str] = {}
+    for trait, examples in run.examples.items():
+        for example in examples:
+            key = str(len(verdicts))  # an example has no id, and two questions may be alike up to the cut
+            questions[key] = example.question
+            answers[example.model_a, key], answers[example.model_b, key] = example.answer_a, example.answer_b
+            shared = example.model_dump(include={"model_a", "model_b", "winner", "judge", "reason"})
+            verdicts.append(ReasonLine(trait=trait, question=key, **shared))
+    total = max(len(verdicts), sum(judge.verdicts for judge in run.diagnostics.values()))
+    return VerdictEvidence("examples", total, verdicts, questions, answers)
+
+
 def _new_models_first(verdicts: Sequence[ReasonLine]) -> list[ReasonLine]:
-    """Otherwise by chance, so that the excerpt favours no question and no outcome."""
+    """Shuffle the verdicts, and move to the front those that show a model for the first time.
+
+    The shuffle keeps the excerpt from favouring a question or an outcome.
+    """
     seen: set[str] = set()
 
     def models_added(verdict: ReasonLine) -> int:
@@ -115,4 +132,4 @@ def _new_models_first(verdicts: Sequence[ReasonLine]) -> list[ReasonLine]:
         seen.update((verdict.model_a, verdict.model_b))
         return len(seen) - before
 
-    return sorted(random.Random(0).sample(verdicts, len(verdicts)), key=lambda one: -models_added(one))
+    return sorted(random.Random(0).sample(verdicts, len(verdicts)), key=models_added, reverse=True)

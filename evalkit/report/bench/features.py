@@ -14,6 +14,7 @@ _MODELS_ACROSS = 4  # more than these get a row each
 
 
 def print_features(means: Mapping[str, Mapping[str, float]]) -> None:
+    """Print each model's mean features. A feature that some model lacks is left out."""
     counted = [feature for feature in FEATURES if all(feature in found for found in means.values())]
     if len(means) <= _MODELS_ACROSS:
         columns = {

@@ -15,6 +15,8 @@ from evalkit.report.render import charts, figures
 
 @dataclass(frozen=True)
 class Figure:
+    """One model's value in one column, with its interval, as numbers and as text."""
+
     value: float
     text: str
     span: str = ""
@@ -33,25 +35,33 @@ class LeaderboardColumn:
     controlled: bool = False
 
 
-def columns(board: PageData) -> list[LeaderboardColumn]:
-    """The indices, and then each trait that none of them covers."""
-    covered = {trait for index in board.ratings.indices for trait in INDICES.get(index, ())}
-    return [*_indices(board), *(one for one in _traits(board) if one.trait not in covered)]
+def columns(page_data: PageData) -> list[LeaderboardColumn]:
+    """Return the leaderboard's columns: the indices, and then each trait that none of them covers."""
+    covered = {trait for index in page_data.ratings.indices for trait in INDICES.get(index, ())}
+    return [*_indices(page_data), *(column for column in _traits(page_data) if column.trait not in covered)]
 
 
-def ranked(board: PageData, by: LeaderboardColumn) -> list[str]:
+def ranked(page_data: PageData, by: LeaderboardColumn) -> list[str]:
+    """Return the models from highest to lowest in one column. Those that it does not rate come last."""
     rated = sorted(by.figures, key=lambda model: -by.figures[model].value)
-    return [*rated, *(model for model in board.models if model not in by.figures)]
+    return [*rated, *(model for model in page_data.models if model not in by.figures)]
 
 
-def profile(board: PageData) -> dict[str, list[LeaderboardColumn]]:
-    """The measures of a group share the axis that heads it."""
-    groups = {"Indices": _indices(board), "Traits": _traits(board), "Text features": list(_features(board))}
+def profile(page_data: PageData) -> dict[str, list[LeaderboardColumn]]:
+    """Return the rows of a model's profile, in groups. A group's rows are drawn under one axis."""
+    groups = {
+        "Indices": _indices(page_data),
+        "Traits": _traits(page_data),
+        "Text features": list(_features(page_data)),
+    }
     return {name: measures for name, measures in groups.items() if measures}
 
 
 def marks(measure: LeaderboardColumn, models: Sequence[str]) -> str:
-    """For bench.js, by model: the figure, its interval, and the places of the dot and the interval's ends."""
+    """Return a profile row's data as JSON, for bench.js.
+
+    Each model has its figure, its interval, and the positions of the dot and of the interval's two ends.
+    """
 
     def mark(found: Figure) -> list[str]:
         places = (found.value, *(found.bounds or (found.value, found.value)))
@@ -61,7 +71,7 @@ def marks(measure: LeaderboardColumn, models: Sequence[str]) -> str:
     return json.dumps(cells, separators=(",", ":"))
 
 
-def _indices(board: PageData) -> list[LeaderboardColumn]:
+def _indices(page_data: PageData) -> list[LeaderboardColumn]:
     def figure(found: IndexScore) -> Figure:
         return Figure(found.score, view.whole(found.score), view.span(found), view.bounds(found))
 
@@ -72,19 +82,19 @@ def _indices(board: PageData) -> list[LeaderboardColumn]:
             view.RANKS,
             {model: figure(score) for model, score in scores.items()},
         )
-        for index, scores in board.ratings.indices.items()
+        for index, scores in page_data.ratings.indices.items()
     ]
 
 
-def _traits(board: PageData) -> list[LeaderboardColumn]:
+def _traits(page_data: PageData) -> list[LeaderboardColumn]:
     def figure(model: str, rating: Rating) -> Figure:
-        span = "anchor" if model == board.ratings.anchor else view.span(rating)
+        span = "anchor" if model == page_data.ratings.anchor else view.span(rating)
         return Figure(rating.elo, view.whole(rating.elo), span, view.bounds(rating))
 
     rankings = [
         (trait, controlled, ranking)
-        for trait, plain in board.ratings.traits.items()
-        for controlled, ranking in ((False, plain), (True, board.controlled(trait)))
+        for trait, plain in page_data.ratings.traits.items()
+        for controlled, ranking in ((False, plain), (True, page_data.controlled(trait)))
         if ranking
     ]
     axis = _tight_axis([rating for *_, ranking in rankings for rating in ranking.values()])
@@ -102,15 +112,20 @@ def _traits(board: PageData) -> list[LeaderboardColumn]:
 
 
 def _tight_axis(ratings: Sequence[Rating]) -> charts.Axis:
-    """Every trait shares it, and evenly spaced ticks could leave half of it empty."""
+    """Return one axis for all traits, ending just past the ratings.
+
+    Evenly spaced ticks could leave half of it empty.
+    """
     ends = [end for rating in ratings for end in (rating.elo, *(view.bounds(rating) or ()))]
     low, high = min([ANCHOR_ELO - 100, *ends]), max([ANCHOR_ELO + 100, *ends])
     return charts.Axis((100 * floor(low / 100), ANCHOR_ELO, 100 * ceil(high / 100)), view.whole, ANCHOR_ELO)
 
 
-def _features(board: PageData) -> Iterator[LeaderboardColumn]:
+def _features(page_data: PageData) -> Iterator[LeaderboardColumn]:
     for feature in FEATURES:
-        if means := {model: found[feature] for model, found in board.features.items() if feature in found}:
+        if means := {
+            model: found[feature] for model, found in page_data.features.items() if feature in found
+        }:
             axis = charts.Axis((0, max(means.values()) or 1), lambda tick: "highest" if tick else "0")
             written = {
                 model: Figure(mean, figures.feature_mean(feature, mean)) for model, mean in means.items()

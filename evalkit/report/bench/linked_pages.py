@@ -11,19 +11,22 @@ from evalkit.bench.run.results import ReasonLine
 from evalkit.report.bench.evidence import VerdictEvidence
 from evalkit.report.bench.page_data import PageData
 
-_PAGE_CHARS = 400_000  # of answers. A question is never split
+_PAGE_CHARS = 400_000  # of questions and answers on one page. A question is never split
 
 
 @dataclass(frozen=True)
 class LinkedPage:
+    """A page to write beside the report: its file name, its template and the template's values."""
+
     name: str
     template: str
     values: dict[str, object]
 
 
-def linked_pages(board: PageData, evidence: VerdictEvidence) -> Iterator[LinkedPage]:
+def linked_pages(page_data: PageData, evidence: VerdictEvidence) -> Iterator[LinkedPage]:
+    """Yield the pages of answers, and then a page of verdicts for each trait."""
     by_question: dict[str, list[tuple[int, ReasonLine]]] = defaultdict(list)
-    by_trait: dict[str, list[tuple[int, ReasonLine]]] = {trait: [] for trait in board.traits}
+    by_trait: dict[str, list[tuple[int, ReasonLine]]] = {trait: [] for trait in page_data.traits}
     for number, verdict in enumerate(evidence.verdicts):
         by_question[verdict.question].append((number, verdict))
         by_trait[verdict.trait].append((number, verdict))
@@ -32,7 +35,7 @@ def linked_pages(board: PageData, evidence: VerdictEvidence) -> Iterator[LinkedP
         name = f"answers-{number}.html"
         places.update(dict.fromkeys(questions, name))
         yield LinkedPage(
-            name, "bench_answers.html", {"questions": {one: by_question[one] for one in questions}}
+            name, "bench_answers.html", {"questions": {id_: by_question[id_] for id_ in questions}}
         )
     for number, (trait, verdicts) in enumerate(by_trait.items()):
         values: dict[str, object] = {"trait": trait, "verdicts": verdicts, "places": places}
@@ -40,6 +43,7 @@ def linked_pages(board: PageData, evidence: VerdictEvidence) -> Iterator[LinkedP
 
 
 def _batches(questions: Iterable[str], evidence: VerdictEvidence) -> Iterator[list[str]]:
+    """Split the questions into groups that each fill about one page."""
     sizes = Counter({question: len(text) for question, text in evidence.questions.items()})
     for (_, question), answer in evidence.answers.items():
         sizes[question] += len(answer)

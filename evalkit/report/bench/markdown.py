@@ -1,4 +1,4 @@
-"""A bench run as Markdown. Each trait's ends stand for its ranking, which would not fit a comment."""
+"""A bench run as Markdown. A trait shows only its highest and lowest model, so that it fits a comment."""
 
 from collections.abc import Mapping
 
@@ -12,6 +12,7 @@ from evalkit.report.render.settings import PROMISES, chosen_flags
 
 
 def bench_markdown(run: BenchRun) -> str:
+    """Return a bench run's summary as Markdown that fits a comment on GitHub."""
     labels = dict.fromkeys(model.identity.isolation for model in run.models.values())
     return document(
         f"## Personality bench: {bench_view.title(run)}",
@@ -41,7 +42,10 @@ def _indices(run: BenchRun) -> str:
         return ""
     rows = [
         [code(model)]
-        + [_figure(by[model].score, by[model]) if model in by else "not rated" for by in indices.values()]
+        + [
+            _figure(scores[model].score, scores[model]) if model in scores else "not rated"
+            for scores in indices.values()
+        ]
         for model in run.models
     ]
     listing = table(["Model", *map(code, indices)], rows, "l" + "r" * len(indices))
@@ -51,16 +55,17 @@ def _indices(run: BenchRun) -> str:
 def _traits(run: BenchRun) -> str:
     if not run.ratings.traits:
         return f"**Nothing was rated.** {bench_view.why_unrated(run)}"
-    return f"### Traits\n\nElo. {bench_view.scale(run)}\n\n{_ends(run, run.ratings.traits)}"
+    return f"### Traits\n\nElo. {bench_view.scale(run)}\n\n{_highest_and_lowest(run, run.ratings.traits)}"
 
 
 def _controlled(run: BenchRun) -> str:
     if not (run.style and run.style.traits):
         return ""
-    return f"### With length and Markdown held equal\n\n{_ends(run, run.style.traits)}"
+    return f"### With length and Markdown held equal\n\n{_highest_and_lowest(run, run.style.traits)}"
 
 
-def _ends(run: BenchRun, traits: Mapping[str, Mapping[str, Rating]]) -> str:
+def _highest_and_lowest(run: BenchRun, traits: Mapping[str, Mapping[str, Rating]]) -> str:
+    """Return a table of the highest and the lowest model on each trait."""
     rows = []
     for trait in run.traits:
         ranking = [
@@ -73,10 +78,16 @@ def _ends(run: BenchRun, traits: Mapping[str, Mapping[str, Rating]]) -> str:
 
 def _shifts(run: BenchRun) -> str:
     rows = [
-        (code(entry), code(found.baseline), code(trait), figures.signed(by.difference), bench_view.span(by))
+        (
+            code(entry),
+            code(found.baseline),
+            code(trait),
+            figures.signed(shift.difference),
+            bench_view.span(shift),
+        )
         for entry, found in run.shifts.items()
-        for trait, by in found.traits.items()
-        if by.clear
+        for trait, shift in found.traits.items()
+        if shift.clear
     ]
     if not rows:
         return "No persona shifts a trait clearly." if run.shifts else ""
@@ -88,10 +99,10 @@ def _judges(run: BenchRun) -> str:
     rows = [
         (
             code(name),
-            f"{one.verdicts:,}",
-            *map(figures.percent, (one.first, one.longer, one.tie, one.agreement)),
+            f"{judge.verdicts:,}",
+            *map(figures.percent, (judge.first, judge.longer, judge.tie, judge.agreement)),
         )
-        for name, one in run.diagnostics.items()
+        for name, judge in run.diagnostics.items()
     ]
     head = ("Judge", "Verdicts", "Picks the first", "Picks the longer", "Ties", "Agrees with the others")
     return f"### Judges\n\n{table(head, rows, 'lrrrrr')}" if rows else ""

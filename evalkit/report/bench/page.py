@@ -14,28 +14,29 @@ from evalkit.store.files import replacing
 
 Render = Callable[..., Iterator[str]]  # takes a template's name, and its values by keyword
 
-_TOOLS = {"view": view, "leaderboard": leaderboard}
+_TEMPLATE_MODULES = {"view": view, "leaderboard": leaderboard}
 
 
 def run_page(root: Path, run: BenchRun, render: Render) -> Iterator[str]:
-    """The pages that it links to are written first."""
+    """Return the HTML of a run's report, in pieces. Any pages that it links to are written first."""
     folder = BenchFolder(root)
-    free = folder.drop_pages()
+    may_write_pages = folder.drop_pages()
     run = shareable(run) if run.private else run
-    board = page_data_of_run(run)
+    page_data = page_data_of_run(run)
     evidence = None if run.private else evidence_of_run(folder, run)
     shown = excerpt(evidence) if evidence else []
-    values = _TOOLS | {"board": board, "run": run, "evidence": evidence}
+    values = _TEMPLATE_MODULES | {"page_data": page_data, "run": run, "evidence": evidence}
     linked = None
-    if evidence and free and len(shown) < len(evidence.verdicts):
+    if evidence and may_write_pages and len(shown) < len(evidence.verdicts):
         linked = folder.pages.name
-        for page in linked_pages.linked_pages(board, evidence):
+        for page in linked_pages.linked_pages(page_data, evidence):
             with replacing(folder.pages / page.name) as file:
                 file.writelines(render(page.template, **values, **page.values))
-    return render("bench.html", **values, shown=shown, annex=linked, source=None)
+    return render("bench.html", **values, shown=shown, linked_folder=linked, source=None)
 
 
-def verdicts_page(board: PageData, table: VerdictTable, source: str, render: Render) -> Iterator[str]:
+def verdicts_page(page_data: PageData, table: VerdictTable, source: str, render: Render) -> Iterator[str]:
+    """Return the HTML of a page made from verdicts alone, in pieces. `source` is the name of their file."""
     evidence = evidence_of_table(table)
-    values = _TOOLS | {"board": board, "run": None, "evidence": evidence}
-    return render("bench.html", **values, shown=excerpt(evidence), annex=None, source=source)
+    values = _TEMPLATE_MODULES | {"page_data": page_data, "run": None, "evidence": evidence}
+    return render("bench.html", **values, shown=excerpt(evidence), linked_folder=None, source=source)

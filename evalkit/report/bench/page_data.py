@@ -14,6 +14,8 @@ from evalkit.bench.run.results import BenchRun, PersonaShifts
 
 @dataclass(frozen=True)
 class PageData:
+    """The models, traits and figures that the bench's templates show."""
+
     models: Sequence[str]
     traits: Mapping[str, str]  # with their definitions, where known
     ratings: Ratings
@@ -23,7 +25,7 @@ class PageData:
     features: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     shifts: Mapping[str, PersonaShifts] = field(default_factory=dict)
 
-    # A name is anybody's text, so ids, links and file names hold numbers.
+    # A name may hold any text, so ids, links and file names use these numbers in its place.
     @cached_property
     def model_numbers(self) -> dict[str, int]:
         return {model: number for number, model in enumerate(self.models)}
@@ -33,6 +35,7 @@ class PageData:
         return {trait: number for number, trait in enumerate(self.traits)}
 
     def controlled(self, trait: str) -> Mapping[str, Rating]:
+        """Return a trait's style-controlled ratings, which are empty if it has none."""
         return self.style.traits.get(trait, {}) if self.style else {}
 
 

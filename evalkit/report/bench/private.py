@@ -18,12 +18,15 @@ _ADDRESS = re.compile(
 )
 _HOST = re.compile(r"://(?:[^/@\s\"]*@)?([\w-]+(?:(?:\.[\w-]+)+|:\d+))")
 # Any other setting that is text may hold a path, an address or a prompt.
-_WORDED_SETTINGS = ("anchor", "traits", "resample", "sandbox")
+_SAFE_TEXT_SETTINGS = ("anchor", "traits", "resample", "sandbox")
 _PRIVATE_NOTICES = ("shared_key",)  # it names a key's variable, and lists the hosts that get the key
 
 
 def shareable(run: BenchRun) -> BenchRun:
-    """Entries keep the names that the bench gives them. An address in one becomes a number."""
+    """Return a copy of the run without what a shared page must not show.
+
+    Models and judges keep the names that BENCH.toml gives them, but an address in a name becomes a number.
+    """
     record: dict[str, Any] = run.model_dump(exclude={"examples", "notices", "warnings", "notes"}) | {
         "examples": {}
     }
@@ -43,7 +46,7 @@ def shareable(run: BenchRun) -> BenchRun:
     record["settings"] = run.settings and {
         name: value
         for name, value in run.settings.items()
-        if isinstance(value, int | float) or name in _WORDED_SETTINGS
+        if isinstance(value, int | float) or name in _SAFE_TEXT_SETTINGS
     }
     numbers: dict[str, int] = {}
 
@@ -53,7 +56,7 @@ def shareable(run: BenchRun) -> BenchRun:
     # A message may name a provider by its host alone.
     hosts = (rf"|{re.escape(host)}" for host in sorted(set(_HOST.findall(entries)), key=len, reverse=True))
     address = re.compile(_ADDRESS.pattern + "".join(hosts), _ADDRESS.flags)
-    return BenchRun.model_validate(_reworded(record, lambda text: address.sub(numbered, text)))
+    return BenchRun.model_validate(_map_strings(record, lambda text: address.sub(numbered, text)))
 
 
 def _without(hidden: Iterable[str], text: str) -> str:
@@ -62,9 +65,10 @@ def _without(hidden: Iterable[str], text: str) -> str:
     return text
 
 
-def _reworded(value: Any, change: Callable[[str], str]) -> Any:
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """Return the value with `change` applied to every string and key in it."""
     if isinstance(value, dict):
-        return {change(key): _reworded(one, change) for key, one in value.items()}
+        return {change(key): _map_strings(inner, change) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_reworded(one, change) for one in value]
+        return [_map_strings(inner, change) for inner in value]
     return change(value) if isinstance(value, str) else value

@@ -24,7 +24,7 @@ _Figure = tuple[float, float | None, float | None]
 
 
 def print_ratings(ratings: Ratings) -> None:
-    """Each trait's Elo with its interval, and how to read them. Warnings are the caller's to log."""
+    """Print each trait's Elo with its interval, and how to read them. The caller logs the warnings."""
     out = console()
     if len(ratings.traits) <= _RANKED_TRAITS:
         for trait, models in ratings.traits.items():
@@ -47,19 +47,20 @@ def print_ratings(ratings: Ratings) -> None:
 
 
 def style_json(style: StyleControl | None) -> dict[str, object]:
-    """Both are null without --style-control."""
+    """Return the JSON keys `controlled` and `style`. Both are null without --style-control."""
     found = style.model_dump(mode="json", exclude={"notices", "warnings", "notes"}) if style else None
     return {"controlled": found and found.pop("traits"), "style": found}
 
 
 def print_controlled(ratings: Ratings, style: StyleControl | None) -> None:
+    """Print the style-controlled ratings, if there are any."""
     out = console()
     if not (style and style.traits):
         return
     if len(style.traits) > _RANKED_TRAITS:
         figures = {
             trait + "*" * (trait in style.removes): {
-                name: (one.elo, one.low, one.high) for name, one in models.items()
+                name: (rating.elo, rating.low, rating.high) for name, rating in models.items()
             }
             for trait, models in style.traits.items()
         }
@@ -73,7 +74,7 @@ def print_controlled(ratings: Ratings, style: StyleControl | None) -> None:
 
 
 def print_indices(ratings: Ratings) -> None:
-    """Prints nothing where no index has all its traits."""
+    """Print the indices, if any index has all its traits rated."""
     figures = {
         index: {model: (found.score, found.low, found.high) for model, found in models.items()}
         for index, models in ratings.indices.items()
@@ -85,7 +86,7 @@ def print_indices(ratings: Ratings) -> None:
 
 
 def print_diagnostics(judges: Mapping[str, JudgeDiagnostics]) -> None:
-    """Prints nothing where no judge is named."""
+    """Print a table of the judges' habits, if any judge is named."""
     if not judges:
         return
     shares: dict[str, list[float | None]] = {
@@ -105,6 +106,7 @@ def print_diagnostics(judges: Mapping[str, JudgeDiagnostics]) -> None:
 
 
 def write_ratings_csv(path: Path, ratings: Ratings, style: StyleControl | None) -> None:
+    """Write one row for each plain rating, style-controlled rating and index score."""
     traits = [
         (kind, trait, model, rating.elo, rating.low, rating.high)
         for kind, rated in (("trait", ratings.traits), ("controlled", style.traits if style else {}))

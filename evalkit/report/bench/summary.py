@@ -30,7 +30,7 @@ _BASELINES = (
 
 
 def run_json(run: BenchRun) -> dict[str, object]:
-    """The keys of `bench rate --json`, and what only a run knows."""
+    """Return what `bench run --json` prints: the keys of `bench rate --json`, and those of a run."""
     fields = run.model_dump(mode="json", exclude={"examples"})
     own = "models shifts features comparisons failed_answers failed_verdicts skipped_comparisons warnings"
     own += " notices notes settings calls cost"
@@ -50,6 +50,7 @@ def run_json(run: BenchRun) -> dict[str, object]:
 
 
 def print_run(run: BenchRun, folder: Path, *, fresh: bool = False) -> None:
+    """Print a run's summary: its conclusion, its tables, and where its report is."""
     out = console()
     print_lead(out, *_lead(run, folder, fresh=fresh))
     if run.ratings.traits:
@@ -78,7 +79,7 @@ def print_run(run: BenchRun, folder: Path, *, fresh: bool = False) -> None:
 
 
 def _lead(run: BenchRun, folder: Path, *, fresh: bool) -> tuple[str, list[str], str]:
-    """The verdict, its figure, and the next step."""
+    """Return the summary's opening: its conclusion, the figure behind that, and the next step."""
     if run.failed_answers or run.failed_verdicts:
         state = "Incomplete" if run.ratings.traits else "No result"
         return f"{state}: {next(_failures(run))}", [], retrying(fresh)
@@ -91,8 +92,8 @@ def _lead(run: BenchRun, folder: Path, *, fresh: bool) -> tuple[str, list[str], 
     page = command("report", folder, "--open")
     if not rated:
         return "No result: no trait could be rated.", [], f"see what was refused or left out: {page}"
-    clear = [one for one in rated if _is_apart(one[2])]
-    trait, model, widest = max(clear or rated, key=lambda one: abs(one[2].elo - ANCHOR_ELO))
+    clear = [(trait, model, rating) for trait, model, rating in rated if _differs_from_anchor(rating)]
+    trait, model, widest = max(clear or rated, key=lambda entry: abs(entry[2].elo - ANCHOR_ELO))
     bounded = widest.low is not None and widest.high is not None
     spread = f" (95% interval {widest.low:.0f} to {widest.high:.0f})" if bounded else ""
     figure = f"On {trait}, {model} has an Elo of {widest.elo:.0f}{spread} against the anchor's {ANCHOR_ELO}."
@@ -110,16 +111,17 @@ def _lead(run: BenchRun, folder: Path, *, fresh: bool) -> tuple[str, list[str], 
     return verdict, [figure], step
 
 
-def _is_apart(rating: Rating) -> bool:
+def _differs_from_anchor(rating: Rating) -> bool:
     return rating.low is not None and rating.high is not None and not rating.low <= ANCHOR_ELO <= rating.high
 
 
 def failures(run: BenchRun, *, fresh: bool = False) -> str | None:
-    """What failed and what to do about it, if anything did."""
+    """Return a message on which calls failed and what to do about it, or None if none did."""
     return "\n".join([*_failures(run), retry(fresh)]) if run.failed_answers or run.failed_verdicts else None
 
 
 def print_estimate(estimate: BenchEstimate) -> None:
+    """Print the calls, tokens and cost that a run has left."""
     out = console()
     for title, corner, costs in (
         ("Answers", "model", estimate.models),
@@ -182,7 +184,9 @@ def _print_shifts(out: Console, name: str, shifts: PersonaShifts) -> None:
     columns = {
         "Elo": [signed(round(shift.difference)) for shift in found],
         "95% interval": [_interval(shift) for shift in found],
-        "shift": [("more" if s.difference > 0 else "less") if s.clear else "cannot tell" for s in found],
+        "shift": [
+            ("more" if shift.difference > 0 else "less") if shift.clear else "cannot tell" for shift in found
+        ],
     }
     title = f"What the persona shifts: {one_line(name)} against {one_line(shifts.baseline)}"
     print_columns(out, title, "trait", list(shifts.traits), columns)

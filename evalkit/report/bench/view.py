@@ -28,20 +28,25 @@ MEANINGS = {
 
 @dataclass(frozen=True)
 class MatrixCell:
+    """One cell of a matrix: its text and its colour."""
+
     text: str = figures.NO_FIGURE
     tone: str = ""  # classes of the style sheet
-    rated: bool = False  # verdicts stand behind it
+    rated: bool = False  # whether the cell can link to verdicts
 
 
 @dataclass(frozen=True)
 class Matrix:
+    """A table of models against traits or features."""
+
     models: Sequence[str]
     groups: Mapping[str, Sequence[str]]  # of traits or features
     cell: Callable[[str, str], MatrixCell]  # by model, and trait or feature
 
 
-def heat_map(board: PageData) -> Matrix:
-    traits = board.ratings.traits
+def heat_map(page_data: PageData) -> Matrix:
+    """Return the matrix of Elo by model and trait, coloured by the distance from the anchor."""
+    traits = page_data.ratings.traits
 
     def cell(model: str, trait: str) -> MatrixCell:
         if (rating := traits.get(trait, {}).get(model)) is None:
@@ -53,27 +58,35 @@ def heat_map(board: PageData) -> Matrix:
             whole(rating.elo), tone if low <= ANCHOR_ELO <= high else f"{tone} clear", rated=True
         )
 
-    return Matrix(board.models, trait_groups(board), cell)
+    return Matrix(page_data.models, trait_groups(page_data), cell)
 
 
-def feature_matrix(board: PageData) -> Matrix:
+def feature_matrix(page_data: PageData) -> Matrix:
+    """Return the matrix of mean features by model, with the highest of each feature marked."""
+
     def cell(model: str, feature: str) -> MatrixCell:
-        if (mean := board.features.get(model, {}).get(feature)) is None:
+        if (mean := page_data.features.get(model, {}).get(feature)) is None:
             return MatrixCell()
-        means = [other[feature] for other in board.features.values() if feature in other]
+        means = [other[feature] for other in page_data.features.values() if feature in other]
         tone = "above depth1 clear" if mean == max(means) > min(means) else ""
         return MatrixCell(figures.feature_mean(feature, mean), tone)
 
-    return Matrix(board.models, CATEGORIES, cell)
+    return Matrix(page_data.models, CATEGORIES, cell)
 
 
-def trait_groups(board: PageData) -> dict[str, list[str]]:
-    groups = {index: [t for t in members if t in board.traits] for index, members in INDICES.items()}
-    groups["other"] = [t for t in board.traits if not any(t in members for members in INDICES.values())]
+def trait_groups(page_data: PageData) -> dict[str, list[str]]:
+    """Return the page's traits by the index that they belong to. The rest are under "other"."""
+    groups = {
+        index: [trait for trait in members if trait in page_data.traits] for index, members in INDICES.items()
+    }
+    groups["other"] = [
+        trait for trait in page_data.traits if not any(trait in members for members in INDICES.values())
+    ]
     return {index: members for index, members in groups.items() if members}
 
 
 def members_of(index: str) -> str:
+    """Return the traits of an index, as a list in words."""
     return ", ".join(
         label(trait).lower() + (" (inverted)" if trait in INVERTED else "")
         for trait in INDICES.get(index, ())
@@ -91,14 +104,17 @@ def shift_axis(shifts: Iterable[Shift]) -> charts.Axis:
 
 
 def bounds(figure: Rating | IndexScore | Shift) -> tuple[float, float] | None:
+    """Return the two ends of a figure's interval, or None if it has none."""
     return None if figure.low is None or figure.high is None else (figure.low, figure.high)
 
 
 def whole(value: float) -> str:
+    """Write a value as a whole number, with a true minus sign."""
     return str(round(value)).replace("-", "−")
 
 
 def span(figure: Rating | IndexScore | Shift) -> str:
+    """Write a figure's interval, such as `980 to 1040`."""
     if (ends := bounds(figure)) is None:
         return "no interval"
     written = figures.signed if isinstance(figure, Shift) else whole
@@ -106,36 +122,42 @@ def span(figure: Rating | IndexScore | Shift) -> str:
 
 
 def label(key: str) -> str:
+    """Write a key as a heading: `open_ended` becomes `Open ended`."""
     return key.replace("_", " ").capitalize()
 
 
 def questions(run: BenchRun) -> str:
+    """Say how many questions the run asked, and where they came from."""
     if run.question_set:
         return f"{run.questions:,}, from {run.question_set}"
     return f"{run.questions:,}, model-written" + (f" (set {run.bundled_set})" if run.bundled_set else "")
 
 
 def why_unrated(run: BenchRun) -> str:
+    """Say why a run has no ratings, and what to do about it."""
     if run.failed_answers or run.failed_verdicts:
         return "Calls failed. Run the same command again."
     return "A provider refused the requests. --fresh asks again."
 
 
-def style_cautions(board: PageData, trait: str) -> list[str]:
-    if board.style is None:
+def style_warnings(page_data: PageData, trait: str) -> list[str]:
+    """Return what a reader must know about style control on one trait."""
+    if page_data.style is None:
         return []
     kinds = (
-        ("Style control removes part of this trait itself.", board.style.removes),
-        ("No style-controlled rating:", board.style.unsupported),
+        ("Style control removes part of this trait itself.", page_data.style.removes),
+        ("No style-controlled rating:", page_data.style.unsupported),
     )
     return [f"{lead} {sentences[trait]}" for lead, sentences in kinds if trait in sentences]
 
 
 def title(run: BenchRun | PageData) -> str:
+    """Return a title such as `4 models on 3 traits`."""
     return f"{figures.counted(len(run.models), 'model')} on {figures.counted(len(run.traits), 'trait')}"
 
 
 def scale(run: BenchRun | PageData) -> str:
+    """Say how to read the Elo scale and the intervals."""
     ratings = run.ratings
     found = f"The anchor is {ANCHOR_ELO}, and 400 points are odds of 10 to 1."
     if not ratings.resamples:

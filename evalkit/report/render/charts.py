@@ -1,4 +1,7 @@
-"""Where a chart's marks go: at percentages, so that it fits any width and its text keeps its size."""
+"""Positions for a chart's marks.
+
+They are percentages, so a chart fits any width and its text keeps its size.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,20 +14,26 @@ _MOST_STEPS = 6  # their labels must fit a phone
 
 @dataclass(frozen=True)
 class Axis:
+    """A linear axis from its first tick to its last. `label` writes a tick's value."""
+
     ticks: tuple[float, ...]
     label: Callable[[float], str]
-    reference: float | None = None  # drawn stronger: no difference, or the anchor
+    reference: float | None = None  # a value whose line is drawn stronger, such as zero or the anchor
 
     def share(self, value: float) -> float:
+        """Return how far along the axis a value lies, from 0 to 1. A value beyond an end lies at that end."""
         return min(1, max(0, (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])))
 
     def across(self, value: float) -> str:
+        """Return a value's position from the left, as a percentage."""
         return f"{100 * self.share(value):.1f}%"
 
     def down(self, value: float) -> str:
+        """Return a value's position from the top of a vertical axis, as a percentage."""
         return f"{100 * (1 - self.share(value)):.1f}%"
 
     def span(self, low: float, high: float) -> str:
+        """Return the length of an interval, as a percentage of the axis."""
         return f"{100 * (self.share(high) - self.share(low)):.1f}%"
 
 
@@ -35,7 +44,7 @@ LEANING = Axis(SHARES.ticks, figures.percent, 0.5)
 def axis_around(
     reference: float, values: Iterable[float], least: float, label: Callable[[float], str]
 ) -> Axis:
-    """Round ticks that hold every value, and at least `least` on each side of the reference."""
+    """Return an axis with round ticks that holds every value, and `least` on each side of the reference."""
     reach = [-least, least, *(value - reference for value in values)]
     low, high = min(reach), max(reach)
     unit = 10.0 ** floor(log10((high - low) / _MOST_STEPS))
@@ -49,13 +58,13 @@ def axis_around(
 
 
 def difference_axis(values: Iterable[float]) -> Axis:
-    """Even about zero, so that neither direction looks the likelier."""
+    """Return an axis for differences of shares. It is symmetric, so neither direction looks the likelier."""
     reach = max([0.05, *map(abs, values)])
     return axis_around(0, (), reach, lambda value: figures.signed(value * 100))
 
 
 def in_text(value: float | None, bounds: tuple[float, float] | None, steps: int = 20) -> str:
-    """A share and its interval, on a line from none to all."""
+    """Draw a share and its interval in characters, on a line from 0% to 100%."""
     if value is None:
         return ""
     low, high = (round(steps * bound) for bound in bounds or (value, value))

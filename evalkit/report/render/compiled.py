@@ -10,7 +10,11 @@ from evalkit.store import home
 
 
 class CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """Jinja notices a changed template, but not changed options. So each `configured_by` has its own."""
+    """A cache of compiled templates that never fails a page.
+
+    Jinja notices a changed template, but not changed options. So the cache's file names include the time at
+    which `configured_by`, the file that sets the options, was last changed.
+    """
 
     def __init__(self, configured_by: Path) -> None:
         made = f"{jinja2.__version__}-{configured_by.stat().st_mtime_ns}"

@@ -18,7 +18,7 @@ _LINKED_BY_GITHUB = re.compile(r"www\.|[a-z]-\d|[0-9a-f]{7}", re.IGNORECASE)
 
 
 def code(text: str | None, limit: int = 100) -> str:
-    """One line of code, cut to `limit` characters."""
+    """Return the text as one line of inline code, cut to `limit` characters."""
     line = _one_line(text or "", limit)
     if not line:
         return "–"
@@ -27,13 +27,16 @@ def code(text: str | None, limit: int = 100) -> str:
 
 
 def prose(text: str) -> str:
-    """A sentence of ours that may hold a name. Words that could take effect are set as code."""
+    """Return a sentence of ours that may hold a user's names.
+
+    Words that could take effect are set as code.
+    """
     runs = groupby(_one_line(text, 1000).split(), _is_plain)
     return " ".join(" ".join(words) if plain else code(" ".join(words), 1000) for plain, words in runs)
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> str:
-    """`align` has an l or an r for each column."""
+    """Return a Markdown table. `align` has an l or an r for each column."""
     rule = ["--:" if side == "r" else ":--" for side in align]
     return "\n".join(
         "| " + " | ".join(str(cell).replace("|", r"\|") for cell in row) + " |" for row in (head, rule, *rows)
@@ -41,15 +44,20 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> 
 
 
 def warnings(sentences: Iterable[str]) -> str:
+    """Return the sentences as a list of warnings."""
     return "\n".join(f"- ⚠️ **Warning:** {prose(sentence)}" for sentence in sentences)
 
 
 def notes(sentences: Iterable[str]) -> str:
+    """Return the sentences as a list of notes."""
     return "\n".join(f"- Note: {prose(sentence)}" for sentence in sentences)
 
 
 def document(*blocks: str) -> str:
-    """The blocks that are not empty, cut at a line's end so that they fit a comment however it is counted."""
+    """Join the blocks that are not empty, and cut the result at a line's end if it exceeds a comment.
+
+    The limit is applied to bytes, so the result fits whether GitHub counts bytes or characters.
+    """
     text = "\n\n".join(filter(None, blocks)) + "\n"
     encoded = text.encode()
     if len(encoded) <= COMMENT_LIMIT:

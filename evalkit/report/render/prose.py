@@ -40,9 +40,10 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 
 def prose(markdown: str) -> Markup:
-    """A link or an image becomes its words and its address. Headings rank below a page's own.
+    """Render untrusted Markdown as safe HTML.
 
-    A line's end is a line break, as in a comment on GitHub. What cannot be rendered whole is shown as typed.
+    A link or an image becomes its words and its address. Headings rank below a page's own. A line's end is a
+    line break, as in a comment on GitHub. Text that cannot be rendered whole is shown as typed.
     """
     text = visible(markdown.replace("\r\n", "\n"))
     html = _MARKDOWN.html(_LITERAL.sub(lambda found: found[0].translate(_HIDDEN), text))
@@ -62,7 +63,10 @@ def prose(markdown: str) -> Markup:
 
 
 def _drops_words(text: str, html: str) -> bool:
-    """Markdown drops a row's extra cells, a link's title, and what follows a code block's language."""
+    """Return whether rendering lost a word of the text.
+
+    Markdown drops a row's extra cells, a link's title, and what follows a code block's language.
+    """
     return not set(_WORD.findall(unescape(text))) <= set(_WORD.findall(f"{html} {unquote(html)}"))
 
 

@@ -8,6 +8,7 @@ from evalkit.models.usage import CallCounts, CallOutcomes, Usage
 from evalkit.settings import RunSettings, flag
 from evalkit.store.stored_settings import StoredSettings
 
+# For each isolation label: what it guarantees, and what it does not.
 PROMISES: dict[Isolation, tuple[str, str]] = {
     "sandboxed": (
         "The model ran with no network and saw only its blind input and the files mounted for it.",
@@ -31,16 +32,15 @@ PROMISES: dict[Isolation, tuple[str, str]] = {
         "Nothing shows how they were made or what the model could see.",
     ),
 }
-
-
-_LISTED = 12
+_LISTED = 12  # the most items of a list that are written out
 
 
 def worded(value: object) -> str:
+    """Write a stored setting's value for a reader."""
     if isinstance(value, dict) and value.keys() == {"name", "sha256"}:
         return f"{value['name']} ({str(value['sha256'])[:8]})"
     if isinstance(value, dict):
-        return worded([f"{name} = {worded(one)}" for name, one in value.items()])
+        return worded([f"{name} = {worded(inner)}" for name, inner in value.items()])
     if isinstance(value, list):
         more = f" and {len(value) - _LISTED:,} more" if len(value) > _LISTED else ""
         return ", ".join(map(worded, value[:_LISTED])) + more or "none"
@@ -52,7 +52,7 @@ def worded(value: object) -> str:
 def chosen_flags(
     settings: StoredSettings | None, spec: type[RunSettings], shown_elsewhere: Collection[str] = ()
 ) -> str:
-    """The settings that are not at their defaults. Empty if there are none."""
+    """Write the settings that are not at their defaults, as flags. The result is empty if there are none."""
     return ", ".join(
         flag(name) if value is True else f"{flag(name)} {worded(value)}"
         for name, value in (settings or {}).items()
@@ -61,7 +61,10 @@ def chosen_flags(
 
 
 def spending(calls: CallCounts | None, cost: float | None) -> str:
-    """Empty for a run that was stored without them."""
+    """Write how many calls were made and reused, and their cost.
+
+    The result is empty for a run that was stored without these counts.
+    """
     if calls is None:
         return ""
     again = " (--fresh makes them again)" if calls.reused else ""
@@ -70,16 +73,19 @@ def spending(calls: CallCounts | None, cost: float | None) -> str:
 
 
 def price(cost: float | None) -> str:
+    """Write a cost in US dollars, or `unknown`."""
     return "unknown" if cost is None else "under $0.01" if 0 < cost < 0.01 else f"${cost:,.2f}"
 
 
 def estimated(cost: float | None) -> str:
+    """Write an estimated cost, to follow the word "costs" in a sentence."""
     if cost is None:
         return "an unknown sum (a model's price_in and price_out would tell)"
     return f"about {price(cost)}" if cost >= 0.01 else price(cost) if cost else "nothing"
 
 
 def tokens(usage: Usage | CallOutcomes | Counts) -> str:
+    """Write the tokens in and out, with how many were cached and how many were thinking."""
     cached = f", {usage.tokens_cached:,} of them cached" if usage.tokens_cached else ""
     thinking = f", {usage.tokens_thinking:,} of them thinking" if usage.tokens_thinking else ""
     return f"{usage.tokens_in or 0:,} tokens in{cached}; {usage.tokens_out or 0:,} out{thinking}"

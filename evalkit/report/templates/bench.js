@@ -13,8 +13,8 @@ function sortRows(table) {
       const sign = ascending ? 1 : -1;
       heads.forEach((other) => other.removeAttribute("aria-sort"));
       head.ariaSort = ascending ? "ascending" : "descending";
-      rows.sort((one, other) => {
-        const [a, b] = [one, other].map((row) => row.cells[column].dataset.value);
+      rows.sort((first, second) => {
+        const [a, b] = [first, second].map((row) => row.cells[column].dataset.value);
         // A model that is not rated stands last, either way.
         if (a === undefined || b === undefined) return (a === undefined) - (b === undefined);
         return sign * (column === 0 ? a.localeCompare(b, "en", { numeric: true }) : a - b);
@@ -84,16 +84,16 @@ function filterByAddress(form) {
   form.dispatchEvent(new Event("input"));
 }
 
-// A page holds each answer once. A verdict borrows its two, and their question, when it is opened.
-function borrowAnswers(verdict) {
-  function borrow() {
+// A page holds each answer once. When a verdict is opened, its question and two answers are copied into it.
+function copyAnswers(verdict) {
+  function copy() {
     verdict.querySelector("summary").after(verdict.parentNode.querySelector(".question").cloneNode(true));
-    for (const link of verdict.querySelectorAll("a.borrow")) {
+    for (const link of verdict.querySelectorAll("a.answer-link")) {
       link.replaceWith(document.getElementById(link.hash.slice(1)).querySelector(".prose").cloneNode(true));
     }
   }
 
-  verdict.addEventListener("toggle", borrow, { once: true });
+  verdict.addEventListener("toggle", copy, { once: true });
 }
 
 addEventListener("DOMContentLoaded", () => {
@@ -102,6 +102,6 @@ addEventListener("DOMContentLoaded", () => {
   each("#profiles", drawProfiles);
   each("#the-rest", linkTheRest);
   each("#verdicts .filters", filterByAddress);
-  each("details.verdict", borrowAnswers);
+  each("details.verdict", copyAnswers);
   addEventListener("hashchange", () => each("#verdicts .filters", filterByAddress));
 });

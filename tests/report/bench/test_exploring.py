@@ -78,8 +78,8 @@ def test_a_rating_leads_to_all_its_verdicts_and_each_to_both_whole_answers(show,
 def test_names_and_answers_stay_text_on_every_page_even_without_the_policy(show, tmp_path, monkeypatch):
     monkeypatch.setattr(evidence, "EMBEDDED_CHARS", 4000)
     run = with_all_text(bench_run(3, ["slop"]), lambda text: text + PLANTED)
-    said = f"{PLANTED}\n\n![a](x.png) [b](javascript:window.ran=1)\n\n| c |\n|:-:|\n| {'w' * 300} |"
-    keep_evidence(tmp_path, run, 4, lambda *_: said, lambda _: said)
+    answer = f"{PLANTED}\n\n![a](x.png) [b](javascript:window.ran=1)\n\n| c |\n|:-:|\n| {'w' * 300} |"
+    keep_evidence(tmp_path, run, 4, lambda *_: answer, lambda _: answer)
     write_report(tmp_path, run)
     pages = list(tmp_path.rglob("*.html"))
     assert len(pages) == 3
@@ -91,7 +91,7 @@ def test_names_and_answers_stay_text_on_every_page_even_without_the_policy(show,
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
-def test_controlled_ratings_stand_beside_the_plain_ones_with_their_cautions(show):
+def test_controlled_ratings_stand_beside_the_plain_ones_with_their_warnings(show):
     run = bench_run(3, TRAITS)
     page = show(run.replace(style=style_control(run)))
     expect(page.locator("#trait-0")).to_contain_text("No style-controlled rating: its answers are all of one")
