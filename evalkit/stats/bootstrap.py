@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalkit.stats.bradley_terry import Floats, TableFit, reached, refit
-from evalkit.stats.student import t_quantile
+from evalkit.stats.proportions import t_quantile
 
 Codes = NDArray[np.intp]
 Draw = Callable[[np.random.Generator, int], Floats]  # that many resamples: tables of wins, or counts of rows

@@ -4,8 +4,7 @@ from collections.abc import Hashable, Sequence
 from math import hypot, sqrt
 from statistics import NormalDist, fmean
 
-from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance, widest
-from evalkit.stats.student import t_quantile
+from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance, t_quantile, widest
 
 CountPair = tuple[int, int]  # successes, of so many
 

@@ -6,13 +6,18 @@ from math import hypot, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
-from evalkit.stats.student import t_quantile
-
 Interval = tuple[float, float]
 
 # A sample often misses the few clusters that hold most successes, and then shows too little correlation
 # just when it is furthest off. Without this floor, coverage falls to 92% (benchmarks/coverage.py's cases).
 _LEAST_CORRELATION = 0.1
+
+
+def t_quantile(clusters: int, level: float = 0.975) -> float:
+    """Return the quantile of Student's t at `level`, with `clusters` - 1 degrees of freedom."""
+    from scipy.special import stdtrit  # slow to import, though far quicker than scipy.stats
+
+    return float(stdtrit(clusters - 1, level))
 
 
 def share(part: int, whole: int) -> float | None:
