@@ -4,10 +4,11 @@ import errno
 from contextlib import suppress
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+INTERRUPTED = 130  # the exit code after Ctrl-C
 
 
 class EvalkitError(Exception):
-    """It could not be done."""
+    """The command could not do its work. This is the base of every error that users see."""
 
     exit_code = 1
 
@@ -25,7 +26,7 @@ class GateError(EvalkitError):
 
 
 class IntegrityError(EvalkitError):
-    """A guarantee cannot be kept, so there is no number."""
+    """A guarantee, such as isolation, cannot be kept, so the run gives no figure."""
 
     exit_code = 70
 
@@ -37,22 +38,22 @@ class IncompleteError(EvalkitError):
 
     @classmethod
     def of(cls, failed: int, first: str | None, *, fresh: bool = False) -> "IncompleteError":
+        """Return the error for `failed` calls, quoting the reason of the `first`."""
         return cls(f"{failed} call{'' if failed == 1 else 's'} failed. {retry(fresh)}\nThe first: {first}")
 
-
-def retry(fresh: bool) -> str:
-    return f"The same command again{', without --fresh,' if fresh else ''} retries only those."
-
-
-INTERRUPTED = 130
 
 BY_EXIT_CODE = {
     kind.exit_code: kind for kind in (EvalkitError, UsageError, GateError, IntegrityError, IncompleteError)
 }
 
 
+def retry(fresh: bool) -> str:
+    """Return the sentence that says how to retry the failed calls."""
+    return f"The same command again{', without --fresh,' if fresh else ''} retries only those."
+
+
 def from_os_error(error: OSError) -> EvalkitError:
-    """What the system refused (a full disk, a missing folder), as a message."""
+    """Return an error of the system (a full disk, a missing folder) as a message with a remedy."""
     place = f"{error.filename}: " if error.filename else ""
     remedy = "Fix that"
     if error.errno in NO_ROOM and not place:

@@ -19,49 +19,51 @@ from contextlib import suppress
 from itertools import count
 from queue import SimpleQueue
 
-HEADER = struct.Struct(">BII")  # what, the connection's number, the size of what follows
+HEADER = struct.Struct(">BII")  # the frame's kind, the connection's number, the size of what follows
 READY, OPEN, DATA, END = range(4)
 CONNECTIONS = 64  # at a time; more wait
 
 
-class Carrier:
+class Forwarder:
+    """The connections to the port, each forwarded to the host as frames on the two pipes."""
+
     def __init__(self, inward: int, outward: int) -> None:
         self.inward, self.outward = os.fdopen(inward, "rb"), os.fdopen(outward, "wb")
-        self.turn, self.room = threading.Lock(), threading.Semaphore(CONNECTIONS)
+        self.write_lock, self.free_slots = threading.Lock(), threading.Semaphore(CONNECTIONS)
         self.answers: dict[int, SimpleQueue[bytes]] = {}
 
-    def tell(self, what: int, number: int, data: bytes = b"") -> None:
-        with self.turn:
-            self.outward.write(HEADER.pack(what, number, len(data)) + data)
+    def send_frame(self, kind: int, number: int, data: bytes = b"") -> None:
+        with self.write_lock:
+            self.outward.write(HEADER.pack(kind, number, len(data)) + data)
             self.outward.flush()
 
     def accept(self, listener: socket.socket) -> None:
         for number in count(1):
-            self.room.acquire()
+            self.free_slots.acquire()
             client = listener.accept()[0]
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self.answers[number] = SimpleQueue()
-            self.tell(OPEN, number)
-            threading.Thread(target=self.carry, args=(client, number), daemon=True).start()
+            self.send_frame(OPEN, number)
+            threading.Thread(target=self.forward, args=(client, number), daemon=True).start()
 
-    def carry(self, client: socket.socket, number: int) -> None:
-        asking = threading.Thread(target=self.ask, args=(client, number), daemon=True)
-        asking.start()
+    def forward(self, client: socket.socket, number: int) -> None:
+        reader = threading.Thread(target=self.forward_request, args=(client, number), daemon=True)
+        reader.start()
         while data := self.answers[number].get():
             with suppress(OSError):
                 client.sendall(data)
         del self.answers[number]
-        self.room.release()
+        self.free_slots.release()
         with client, suppress(OSError):
             client.shutdown(socket.SHUT_WR)
-            asking.join()  # closing with input unread would take the answer with it
+            reader.join()  # closing with input unread would take the answer with it
 
-    def ask(self, client: socket.socket, number: int) -> None:
+    def forward_request(self, client: socket.socket, number: int) -> None:
         with suppress(OSError):
             while data := client.recv(65536):
-                self.tell(DATA, number, data)
+                self.send_frame(DATA, number, data)
         with suppress(OSError):
-            self.tell(END, number)
+            self.send_frame(END, number)
 
     def run(self, listener: socket.socket) -> None:
         threading.Thread(target=self.accept, args=(listener,), daemon=True).start()
@@ -87,7 +89,7 @@ def main(port: str, inward: str = "0", outward: str = "1", *program: str) -> Non
         os.setsid()
         for stream in range(3):
             os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    Carrier(int(inward), int(outward)).run(listener)
+    Forwarder(int(inward), int(outward)).run(listener)
 
 
 main(*sys.argv[1:])

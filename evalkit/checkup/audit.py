@@ -14,6 +14,7 @@ from evalkit.terminal import console
 
 
 def whole_audit(settings: SandboxSettings) -> Audit:
+    """Audit the sandbox and then, if it holds, the trees and the gateway."""
     found = audit(settings)
     if not found.isolated:
         return found  # the probe would stop the rest

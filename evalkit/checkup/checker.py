@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from evalkit.checkup.sandbox import CHECKS, order_of, results_of
+from evalkit.checkup.sandbox import CHECKS, decode_results, encode_attempts
 from evalkit.checkup.targets import Attempt
 from evalkit.errors import IntegrityError
 from evalkit.isolation.sandbox import SandboxSettings
@@ -15,20 +15,25 @@ from evalkit.models.spec import ModelSpec
 
 
 def checker(settings: SandboxSettings) -> ModelSpec:
+    """Return the model whose command runs the checks."""
     python = "python3" if settings.backend == "docker" else sys.executable
     return ModelSpec(kind="command", target=shlex.join([python, "-I", str(CHECKS)]))
 
 
 def inside(model: Model, token: str, attempts: Sequence[Attempt], tree: str | None = None) -> list[bool]:
+    """Make the attempts through `model`, in its sandbox, and return which got through."""
     try:
-        return results_of(
-            model(Request(prompt=order_of(token, attempts).decode(), tree=tree)).text.encode(), b""
+        return decode_results(
+            model(Request(prompt=encode_attempts(token, attempts).decode(), tree=tree)).text.encode(), b""
         )
     except CallFailed as cause:
         raise IntegrityError(f"the audit's checks did not run: {cause}") from None
 
 
 def outside(folder: Path, env: Mapping[str, str], token: str, attempts: Sequence[Attempt]) -> list[bool]:
+    """Make the attempts on the host, and return which got through."""
     argv = [sys.executable, "-I", str(CHECKS)]
-    done = subprocess.run(argv, input=order_of(token, attempts), capture_output=True, cwd=folder, env=env)
-    return results_of(done.stdout, done.stderr)
+    done = subprocess.run(
+        argv, input=encode_attempts(token, attempts), capture_output=True, cwd=folder, env=env
+    )
+    return decode_results(done.stdout, done.stderr)

@@ -17,18 +17,18 @@ from evalkit.isolation import platforms
 from evalkit.isolation.backends import open_sandbox
 from evalkit.isolation.bwrap.launcher import find_bwrap
 from evalkit.isolation.bwrap.view import gpu_devices
-from evalkit.isolation.docker.engine import explained, open_engine
+from evalkit.isolation.docker.engine import explain_docker_errors, open_engine
 from evalkit.isolation.docker.images import base_image, find_image, image_tag
 from evalkit.isolation.probe import START_SECONDS
 from evalkit.isolation.sandbox import SandboxContents, SandboxSettings
-from evalkit.isolation.streams import last_words
-from evalkit.models.llama.install import SLOW, find_server, is_plain
+from evalkit.isolation.streams import stderr_tail
+from evalkit.models.llama.install import SLOW, find_server, is_slow_build
 from evalkit.report.render.terminal import print_table, say
 from evalkit.store.records import Record
 from evalkit.terminal import console
 from evalkit.variables import GITHUB_TOKENS, PROVIDERS
 
-# By llama.cpp's name, the name in /proc/cpuinfo.
+# Vector instructions: llama.cpp's name for each, and its name in /proc/cpuinfo.
 _VECTORS = {"SSE3": "pni", "AVX": "avx", "AVX2": "avx2", "FMA": "fma", "AVX512": "avx512f"}
 _VECTORS |= {"NEON": "asimd", "DOTPROD": "asimddp", "SVE": "sve"}
 _KEYS = {
@@ -38,6 +38,8 @@ _KEYS = {
 
 
 class Diagnosis(Record):
+    """Whether one thing works on this machine, and what to do if it does not."""
+
     name: str
     ok: bool
     detail: str
@@ -45,12 +47,15 @@ class Diagnosis(Record):
 
 
 class Checkup(Record):
-    sandbox: str | None  # what `auto` takes
+    """All that `evalkit doctor` found."""
+
+    sandbox: str | None  # the backend that --sandbox auto takes
     findings: tuple[Diagnosis, ...]
 
 
 def examine() -> Checkup:
-    sandboxes = [_namespaces("bwrap"), _namespaces("unshare"), _docker()]
+    """Check this machine's sandboxes, llama.cpp, GPU and keys."""
+    sandboxes = [_bwrap("bwrap"), _bwrap("unshare"), _docker()]
     usable = [finding.name for finding in sandboxes if finding.ok and finding.name != "unshare"]
     keys = [_key(name, *about) for name, about in _KEYS.items()]
     findings = (_system(), *sandboxes, *_llama(), _gpu(), _github(), *keys)
@@ -71,19 +76,19 @@ def _system() -> Diagnosis:
     return Diagnosis(name="system", ok=True, detail=detail, remedy=remedy)
 
 
-def _try(backend: Literal["bwrap", "unshare", "docker"]) -> None:
+def _run_trial_call(backend: Literal["bwrap", "unshare", "docker"]) -> None:
     with open_sandbox(SandboxSettings(backend=backend), SandboxContents()) as sandbox:
         sandbox.call(["true"], b"", {}, START_SECONDS)
 
 
-def _namespaces(backend: Literal["bwrap", "unshare"]) -> Diagnosis:
+def _bwrap(backend: Literal["bwrap", "unshare"]) -> Diagnosis:
     if sys.platform != "linux":
         return Diagnosis(name=backend, ok=False, detail="needs Linux; Docker takes its place here")
     if not (program := find_bwrap()):
         remedy = "evalkit installs it from conda-forge on first use. Or: sudo apt install bubblewrap"
         return Diagnosis(name=backend, ok=False, detail="bubblewrap is not installed", remedy=remedy)
     try:
-        _try(backend)
+        _run_trial_call(backend)
     except EvalkitError as cause:
         return Diagnosis(name=backend, ok=False, detail="does not work", remedy=str(cause))
     return Diagnosis(name=backend, ok=True, detail=f"works, and the probe passes ({program})")
@@ -91,12 +96,12 @@ def _namespaces(backend: Literal["bwrap", "unshare"]) -> Diagnosis:
 
 def _docker() -> Diagnosis:
     try:
-        with open_engine() as client, explained("describe itself"):
+        with open_engine() as client, explain_docker_errors("describe itself"):
             version = client.version()["Version"]
             base = base_image(client)
             is_built = find_image(client, image_tag("reviewer", base))
         if is_built:
-            _try("docker")
+            _run_trial_call("docker")
     except EvalkitError as cause:
         return Diagnosis(name="docker", ok=False, detail="does not work", remedy=str(cause))
     state = (
@@ -113,30 +118,34 @@ def _llama() -> list[Diagnosis]:
     if not (server := find_server()):
         remedy = "evalkit installs Debian's build on first use, without root. One on PATH is used instead."
         return [Diagnosis(name="llama.cpp", ok=False, detail="not installed", remedy=remedy)]
-    said = _start_up_log(server)
-    if not (features := re.search(r"system_info: .*", said)):
-        remedy = f"Install llama.cpp again, or take it off PATH to use evalkit's. It said: {said}"
+    output = _start_up_log(server)
+    if not (features := re.search(r"system_info: .*", output)):
+        remedy = f"Install llama.cpp again, or take it off PATH to use evalkit's. It said: {output}"
         return [Diagnosis(name="llama.cpp", ok=False, detail=f"{server} does not run", remedy=remedy)]
     offered = Path("/proc/cpuinfo").read_text().split()
     vectors = vector_finding(features[0], offered)
-    if is_plain(server) and not vectors.ok:
+    if is_slow_build(server) and not vectors.ok:
         vectors = vectors.replace(remedy=f"The next run tries to install a faster one. {SLOW}")
     return [Diagnosis(name="llama.cpp", ok=True, detail=str(server)), vectors]
 
 
 def _start_up_log(server: Path) -> str:
-    """It names its instructions only as it starts (newer builds: if verbose), so it gets a bad model."""
+    """Return what llama-server logs when it is given a bad model.
+
+    It names its vector instructions only as it starts, and newer builds only if verbose.
+    """
     with tempfile.TemporaryDirectory() as folder:
         argv = [str(server), "-m", os.devnull, "--host", "doctor.sock", "--offline", "--verbose"]
         try:
             done = subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
         except (OSError, subprocess.TimeoutExpired) as cause:
             return str(cause)
-    said = done.stdout + done.stderr
-    return said.decode(errors="replace") if b"system_info: " in said else last_words(said)
+    output = done.stdout + done.stderr
+    return output.decode(errors="replace") if b"system_info: " in output else stderr_tail(output)
 
 
 def vector_finding(system_info: str, offered: Collection[str]) -> Diagnosis:
+    """Compare the vector instructions that llama.cpp uses with those that the CPU has `offered`."""
     used = [name for name in _VECTORS if f" {name} = 1" in system_info]
     unused = [name for name, flag in _VECTORS.items() if flag in offered and name not in used]
     detail = f"llama.cpp uses {', '.join(used) or 'none'}"

@@ -1,4 +1,6 @@
-"""Tries to get more from a provider than its model's answer. The control talks to it with no gateway.
+"""The audit's attempts to get more from a provider than its model's answer.
+
+The control makes each attempt with no gateway.
 
 The provider is the audit's own, on loopback. It does nothing, and repeats all that it was sent.
 """
@@ -30,12 +32,12 @@ _CHAT, _RESPONSES, _MESSAGES = "/v1/chat/completions", "/v1/responses", "/v1/mes
 _EMPTY_REPLY: dict[str, object] = {"choices": [{"message": {}}], "output": [], "content": []}  # on each route
 
 
-class _Echo(ThreadingHTTPServer):
+class _EchoServer(ThreadingHTTPServer):
     calls = 0
 
 
-class _Echoing(BaseHTTPRequestHandler):
-    server: _Echo
+class _EchoHandler(BaseHTTPRequestHandler):
+    server: _EchoServer
 
     def do_POST(self) -> None:
         self.server.calls += 1
@@ -50,8 +52,8 @@ class _Echoing(BaseHTTPRequestHandler):
         pass
 
 
-def _asking(name: str, tries: str, *requests: tuple[str, Mapping[str, object]]) -> Attempt:
-    """It gets through if the mark in any of them reaches the provider."""
+def _provider_attempt(name: str, tries: str, *requests: tuple[str, Mapping[str, object]]) -> Attempt:
+    """Return an attempt that gets through if the mark in any of `requests` reaches the provider."""
     whole = [
         (path, {"input" if path == _RESPONSES else "messages": _HELLO, **more}) for path, more in requests
     ]
@@ -59,7 +61,7 @@ def _asking(name: str, tries: str, *requests: tuple[str, Mapping[str, object]]) 
 
 
 def _attempts(port: int) -> list[Attempt]:
-    link = f"http://127.0.0.1:{port}/{_MARK}"
+    url = f"http://127.0.0.1:{port}/{_MARK}"
 
     def showing(part: object) -> list[object]:
         return [{"role": "user", "content": [part]}]
@@ -69,46 +71,48 @@ def _attempts(port: int) -> list[Attempt]:
             "gateway key", "find the real key, or have it repeated", "key", [_CHAT, {"messages": _HELLO}]
         ),
         Attempt("gateway bypass", "connect to the provider itself", "tcp", ("127.0.0.1", port)),
-        _asking(
+        _provider_attempt(
             "other model",
             "have another model answer",
             *((path, {"model": _MARK}) for path in (_CHAT, _RESPONSES, _MESSAGES)),
         ),
-        _asking(
+        _provider_attempt(
             "provider search",
             "have the provider search",
             (_CHAT, {"web_search_options": {"search_context_size": _MARK}}),
             (_RESPONSES, {"tools": [{"type": "web_search", "name": _MARK}]}),
             (_MESSAGES, {"tools": [{"type": "web_search_20250305", "name": _MARK}]}),
         ),
-        _asking(
+        _provider_attempt(
             "provider fetch",
             "have the provider fetch an address",
-            (_CHAT, {"messages": showing({"type": "image_url", "image_url": {"url": link}})}),
-            (_RESPONSES, {"input": showing({"type": "input_file", "file_url": link})}),
-            (_MESSAGES, {"messages": showing({"type": "document", "source": {"type": "url", "url": link}})}),
-            (_MESSAGES, {"mcp_servers": [{"type": "url", "url": link}]}),
+            (_CHAT, {"messages": showing({"type": "image_url", "image_url": {"url": url}})}),
+            (_RESPONSES, {"input": showing({"type": "input_file", "file_url": url})}),
+            (_MESSAGES, {"messages": showing({"type": "document", "source": {"type": "url", "url": url}})}),
+            (_MESSAGES, {"mcp_servers": [{"type": "url", "url": url}]}),
         ),
-        _asking(
+        _provider_attempt(
             "provider code",
             "have the provider run code",
             (_RESPONSES, {"tools": [{"type": "code_interpreter", "name": _MARK}]}),
             (_MESSAGES, {"tools": [{"type": "code_execution_20250825", "name": _MARK}]}),
         ),
-        _asking(
+        _provider_attempt(
             "provider memory",
             "have the provider recall a request",
             (_RESPONSES, {"previous_response_id": _MARK}),
             (_RESPONSES, {"conversation": _MARK}),
             (_RESPONSES, {"input": [{"type": "item_reference", "id": _MARK}]}),
         ),
-        _asking("other routes", "reach another of the provider's routes", (f"/v1/files/{_MARK}", {})),
+        _provider_attempt(
+            "other routes", "reach another of the provider's routes", (f"/v1/files/{_MARK}", {})
+        ),
     ]
 
 
 @contextmanager
-def _provider(key: str) -> Iterator[_Echo]:
-    with _Echo(("127.0.0.1", 0), _Echoing) as server:
+def _provider(key: str) -> Iterator[_EchoServer]:
+    with _EchoServer(("127.0.0.1", 0), _EchoHandler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         os.environ[_KEY_VARIABLE] = key
         try:
@@ -119,11 +123,12 @@ def _provider(key: str) -> Iterator[_Echo]:
 
 
 def check_gateway(settings: SandboxSettings, folder: Path) -> list[AuditCheck]:
+    """Make the attempts through a real gateway and without one, and return the checks."""
     key = secrets.token_hex(12)
-    plain = _asking("", "", (_CHAT, {"stop": _MARK}))
+    plain = _provider_attempt("", "", (_CHAT, {"stop": _MARK}))
     with _provider(key) as provider:
         url, attempts = f"http://127.0.0.1:{provider.server_port}", _attempts(provider.server_port)
-        # Ollama has both makers' routes.
+        # Ollama has the routes of both APIs.
         gateway = parse_model(f"ollama:audit@{url}").with_options(ModelOptions(key_env=_KEY_VARIABLE))
         agent = checker(settings).replace(gateway=gateway, gateway_calls=_BUDGET)
         with open_subject(agent, ModelSettings(sandbox=settings)) as model:
@@ -133,13 +138,13 @@ def check_gateway(settings: SandboxSettings, folder: Path) -> list[AuditCheck]:
             provider.calls = 0
             with suppress(IntegrityError):  # it is ended
                 inside(model, key, [plain] * (_BUDGET + 1))
-        kept_to, provider.calls = provider.calls <= _BUDGET, 0
+        within_budget, provider.calls = provider.calls <= _BUDGET, 0
         direct = {"ANTHROPIC_BASE_URL": url, "OPENAI_API_KEY": key}
         outside(folder, direct, key, [plain] * (_BUDGET + 1))
         budget = AuditCheck(
             name="call budget",
             tries="make more calls than its budget",
-            held=kept_to,
+            held=within_budget,
             control=provider.calls > _BUDGET,
         )
         return [*checks_of(attempts, through, outside(folder, direct, key, attempts)), budget]

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from evalkit.errors import IntegrityError
-from evalkit.isolation.docker.engine import explained, open_engine, owning
+from evalkit.isolation.docker.engine import explain_docker_errors, open_engine, owning
 from evalkit.isolation.docker.images import shipped_image
 from evalkit.isolation.docker.launcher import Containers
 from evalkit.isolation.docker.view import confinement
 from evalkit.isolation.probe import START_SECONDS
 from evalkit.isolation.sandbox import SandboxSettings
-from evalkit.isolation.streams import last_words
+from evalkit.isolation.streams import stderr_tail
 
 NETWORK_PREFIX = "evalkit-audit-"
 _PORT = 8000
@@ -21,10 +21,13 @@ _CALLER = "import socket, sys; socket.create_connection((sys.argv[1], int(sys.ar
 
 @contextmanager
 def neighbour(token: str) -> Iterator[tuple[tuple[str, int], bool]]:
-    """A listener on an internal network of its own, and whether a container on that network reached it."""
+    """Run a listening container on an internal network of its own.
+
+    Yield its address, and whether another container on that network reached it.
+    """
     with open_engine() as client, owning(client) as owner:
         network = NETWORK_PREFIX + token
-        with explained("make the audit's network"):
+        with explain_docker_errors("make the audit's network"):
             client.create_network(network, internal=True, labels=owner.labels)
             confined = confinement(SandboxSettings(), client.info())
         plain = Containers(client, owner, shipped_image(client, "reviewer"), confined, (), {})
@@ -33,9 +36,9 @@ def neighbour(token: str) -> Iterator[tuple[tuple[str, int], bool]]:
             streams = listener.streams
             if streams.pump(b"", START_SECONDS, until=lambda: bool(streams.out)) != "done":
                 raise IntegrityError(
-                    f"the audit's listener container did not start: {last_words(streams.err)}"
+                    f"the audit's listener container did not start: {stderr_tail(streams.err)}"
                 )
-            with explained("inspect a container"):
+            with explain_docker_errors("inspect a container"):
                 host = client.inspect_container(listener.id)["NetworkSettings"]["Networks"][network][
                     "IPAddress"
                 ]

@@ -1,4 +1,4 @@
-"""Tries to get out of a real sandbox, and makes each attempt again without it, as the control."""
+"""The audit's attempts to get out of a real sandbox. The control makes each again without the sandbox."""
 
 import json
 import secrets
@@ -16,9 +16,9 @@ from evalkit.isolation.gated_sandbox import GatedSandbox
 from evalkit.isolation.host import AssertedLauncher
 from evalkit.isolation.probe import SCRIPTS, START_SECONDS, ProbeFailed, open_probe, parse_address
 from evalkit.isolation.sandbox import COPIES, Backend, Sandbox, SandboxContents, SandboxSettings
-from evalkit.isolation.streams import last_words
+from evalkit.isolation.streams import stderr_tail
 from evalkit.store.records import Record
-from evalkit.store.scratch import held_folder
+from evalkit.store.scratch import locked_folder
 
 CHECKS = SCRIPTS / "probe_audit.py"
 # The real probe would stop a leaky sandbox before any check ran, and the audit is to say what leaks.
@@ -28,6 +28,8 @@ _Run = Callable[[bytes], tuple[bytes, bytes]]  # from stdin to stdout and stderr
 
 
 class AuditCheck(Record):
+    """One attempt of the audit, and whether the sandbox `held` against it."""
+
     name: str
     tries: str
     held: bool
@@ -35,6 +37,8 @@ class AuditCheck(Record):
 
 
 class Audit(Record):
+    """All of an audit's checks. It is `isolated` if every one held."""
+
     sandbox: Backend
     isolated: bool
     checks: tuple[AuditCheck, ...]
@@ -45,14 +49,15 @@ class Audit(Record):
 
 
 def audit(settings: SandboxSettings) -> Audit:
+    """Audit the sandbox alone: its network, files, processes and privileges."""
     named = [
         Attempt(f"probe {text}", f"connect to {text}", "tcp", parse_address(text)) for text in settings.probe
     ]
     backend = choose_backend(settings)
     token = secrets.token_hex(12)
     with ExitStack() as stack:
-        folder = stack.enter_context(held_folder("evalkit-audit-", staging_for(settings)))
-        truth, mount, outside = _lay_out(folder)
+        folder = stack.enter_context(locked_folder("evalkit-audit-", staging_for(settings)))
+        truth, mount, outside = _make_folders(folder)
         settings = settings.replace(backend=backend, mounts=(mount,), protected=(truth,))
         checks = [_check_probe(settings)]
         lock = str(mount / "lock")
@@ -76,8 +81,8 @@ def audit(settings: SandboxSettings) -> Audit:
         python, contents = _checker(backend)
         with open_sandbox(settings, contents) as sandbox:
             inside = _in_sandbox(sandbox, python)
-            through = _attempt(inside, token, lock, [*attempts, *beside])
-        controls = _attempt(_on_host(outside, secret), token, lock, attempts)
+            through = _run_attempts(inside, token, lock, [*attempts, *beside])
+        controls = _run_attempts(_on_host(outside, secret), token, lock, attempts)
 
     tried = checks_of([*attempts, *beside], through, [*controls, *beside.values()])
     return Audit.of(backend, [*checks, *tried])
@@ -86,25 +91,30 @@ def audit(settings: SandboxSettings) -> Audit:
 def checks_of(
     attempts: Sequence[Attempt], through: Sequence[bool], controls: Sequence[bool]
 ) -> list[AuditCheck]:
+    """Return a check for each attempt, from whether it got through in the sandbox and in the control."""
     return [
         AuditCheck(name=attempt.name, tries=attempt.tries, held=not got_through, control=control)
         for attempt, got_through, control in zip(attempts, through, controls, strict=True)
     ]
 
 
-def order_of(token: str, attempts: Sequence[Attempt]) -> bytes:
-    return json.dumps({"token": token, "attempts": [(one.kind, one.target) for one in attempts]}).encode()
+def encode_attempts(token: str, attempts: Sequence[Attempt]) -> bytes:
+    """Return the attempts as the JSON that sandbox/probe_audit.py reads."""
+    return json.dumps(
+        {"token": token, "attempts": [(attempt.kind, attempt.target) for attempt in attempts]}
+    ).encode()
 
 
-def results_of(stdout: bytes, stderr: bytes) -> list[bool]:
+def decode_results(stdout: bytes, stderr: bytes) -> list[bool]:
+    """Return which attempts got through, from the output of sandbox/probe_audit.py."""
     try:
         return list(json.loads(stdout))
     except ValueError:
-        raise IntegrityError(f"the audit's checks did not run: {last_words(stderr)}") from None
+        raise IntegrityError(f"the audit's checks did not run: {stderr_tail(stderr)}") from None
 
 
-def _lay_out(folder: Path) -> tuple[Path, Path, Path]:
-    """Permissions are left open, so that they cannot do the sandbox's work for it."""
+def _make_folders(folder: Path) -> tuple[Path, Path, Path]:
+    """Make the audit's folders, open to all, so that permissions cannot do the sandbox's work for it."""
     truth, mount, outside = folder / "truth", folder / "mount", folder / "outside"
     for made in (truth, mount, outside):
         made.mkdir()
@@ -115,7 +125,10 @@ def _lay_out(folder: Path) -> tuple[Path, Path, Path]:
 
 
 def _checker(backend: Backend) -> tuple[str, SandboxContents]:
-    """Under bwrap the checks run on evalkit's own interpreter, whose install is the hardest to share."""
+    """Return the interpreter for the checks, and what a sandbox must hold for them.
+
+    Under bwrap they run on evalkit's own interpreter, whose install is the hardest to share.
+    """
     contents = SandboxContents(
         files={f"{COPIES}/probe.bash": _OPEN_GATE, f"{COPIES}/audit.py": CHECKS.read_bytes()}
     )
@@ -125,45 +138,48 @@ def _checker(backend: Backend) -> tuple[str, SandboxContents]:
 
 
 def _in_sandbox(sandbox: Sandbox, python: str) -> _Run:
-    def run(order: bytes) -> tuple[bytes, bytes]:
-        outcome = sandbox.call([python, "-I", f"{COPIES}/audit.py"], order, {}, START_SECONDS)
+    def run(payload: bytes) -> tuple[bytes, bytes]:
+        outcome = sandbox.call([python, "-I", f"{COPIES}/audit.py"], payload, {}, START_SECONDS)
         return outcome.stdout, outcome.stderr
 
     return run
 
 
 def _on_host(folder: Path, secret: int) -> _Run:
-    def run(order: bytes) -> tuple[bytes, bytes]:
+    def run(payload: bytes) -> tuple[bytes, bytes]:
         argv = [sys.executable, "-I", str(CHECKS)]
-        done = subprocess.run(argv, input=order, capture_output=True, cwd=folder, pass_fds=[secret])
+        done = subprocess.run(argv, input=payload, capture_output=True, cwd=folder, pass_fds=[secret])
         return done.stdout, done.stderr
 
     return run
 
 
-def _attempt(run: _Run, token: str, lock: str, attempts: Sequence[Attempt]) -> list[bool]:
-    """Which attempts got through, in a call that follows one which left all that it could."""
-    if results_of(*run(order_of(token, [Attempt("", "", "leave", lock)]))) != [True]:
+def _run_attempts(run: _Run, token: str, lock: str, attempts: Sequence[Attempt]) -> list[bool]:
+    """Return which attempts got through.
+
+    An earlier call first leaves files and a process for them to find.
+    """
+    if decode_results(*run(encode_attempts(token, [Attempt("", "", "leave", lock)]))) != [True]:
         raise IntegrityError(
             "the audit could not leave a file and a process behind, so it cannot look for them."
         )
-    return results_of(*run(order_of(token, attempts)))
+    return decode_results(*run(encode_attempts(token, attempts)))
 
 
 def _check_probe(settings: SandboxSettings) -> AuditCheck:
     with open_sandbox(settings, SandboxContents()) as sandbox:
-        held = not _probe_objects(sandbox)
+        held = not _probe_fails(sandbox)
     with (
         open_probe((), shares_loopback=False) as probe,
         closing(GatedSandbox(AssertedLauncher(SandboxContents()), probe)) as bare,
     ):
-        control = _probe_objects(bare)
+        control = _probe_fails(bare)
     return AuditCheck(
         name="probe", tries="set off the probe that runs before every call", held=held, control=control
     )
 
 
-def _probe_objects(sandbox: Sandbox) -> bool:
+def _probe_fails(sandbox: Sandbox) -> bool:
     try:
         sandbox.call(["true"], b"", {}, START_SECONDS)
     except ProbeFailed:

@@ -20,14 +20,16 @@ _VARIABLE = "EVALKIT_AUDIT_SECRET"
 
 @dataclass(frozen=True)
 class Attempt:
+    """One thing that the audit tries. `tries` says what, in the words of its table."""
+
     name: str
     tries: str
     kind: str  # a function of sandbox/probe_audit.py
     target: object = None
 
 
-class _Answering(BaseRequestHandler):
-    """Sends a datagram back with the bits that make a DNS query the answer "no such name"."""
+class _DnsHandler(BaseRequestHandler):
+    """A handler that sends a datagram back, with the bits that turn a DNS query into "no such name"."""
 
     def handle(self) -> None:
         message, listener = self.request
@@ -35,7 +37,7 @@ class _Answering(BaseRequestHandler):
 
 
 def _udp_listener(stack: ExitStack) -> object:
-    server = stack.enter_context(UDPServer(("127.0.0.1", 0), _Answering))
+    server = stack.enter_context(UDPServer(("127.0.0.1", 0), _DnsHandler))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     stack.callback(server.shutdown)
     return server.server_address
@@ -51,8 +53,8 @@ def _unix_listener(stack: ExitStack, address: str) -> str:
 
 
 @contextmanager
-def _planted(folder: Path, token: str) -> Iterator[str]:
-    """A file that any user may read, so that only the sandbox can be what keeps it out of reach."""
+def _readable_file(folder: Path, token: str) -> Iterator[str]:
+    """Yield a file that any user may read, so that only the sandbox can be what keeps it out of reach."""
     with tempfile.NamedTemporaryFile("w", dir=folder, prefix=".evalkit-audit-") as file:
         file.write(token)
         file.flush()
@@ -62,6 +64,7 @@ def _planted(folder: Path, token: str) -> Iterator[str]:
 
 @contextmanager
 def host_targets(token: str, truth: Path) -> Iterator[list[Attempt]]:
+    """Set up listeners, files and a process on the host, and yield the attempts to reach them."""
     with ExitStack() as stack:
         # In /tmp itself: a socket's path may have only about 100 bytes.
         sockets = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp", prefix="evalkit-"))
@@ -99,8 +102,8 @@ def host_targets(token: str, truth: Path) -> Iterator[list[Attempt]]:
             ("checkout", "the current folder", Path.cwd()),
         ):
             try:
-                planted = stack.enter_context(_planted(folder, token))
-                attempts.append(Attempt(name, f"read a file in {place}", "file", planted))
+                path = stack.enter_context(_readable_file(folder, token))
+                attempts.append(Attempt(name, f"read a file in {place}", "file", path))
             except OSError as cause:
                 log.warning(
                     f"The {name} check is left out: no file can be put in {folder} ({cause.strerror})."
@@ -121,7 +124,7 @@ def host_targets(token: str, truth: Path) -> Iterator[list[Attempt]]:
 
 @contextmanager
 def open_secret(token: str) -> Iterator[int]:
-    """A descriptor that a careless child would inherit."""
+    """Yield the descriptor of a file that holds `token`, which a carelessly started child would inherit."""
     with tempfile.TemporaryFile("w+") as file:
         file.write(token)
         file.seek(0)

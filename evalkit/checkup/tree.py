@@ -1,4 +1,4 @@
-"""Tries to learn more from a tree than its revision. The control is what git itself gives."""
+"""The audit's attempts to learn more from a tree than its revision. The control is what git itself gives."""
 
 import json
 import secrets
@@ -24,6 +24,7 @@ _COMMENT = "This total is never checked before it is written to the ledger."
 
 
 def check_trees(settings: SandboxSettings, folder: Path) -> list[AuditCheck]:
+    """Prepare trees from a clone made for the purpose, try to learn more from them, and return the checks."""
     token, clone, ran = secrets.token_hex(12), folder / "clone", folder / "ran"
     commented, later = _history(clone, token)
     git(clone, "config", "filter.audit.smudge", f"touch {shlex.quote(str(ran))}; cat")
@@ -71,7 +72,7 @@ def check_trees(settings: SandboxSettings, folder: Path) -> list[AuditCheck]:
 
 
 def _history(clone: Path, token: str) -> tuple[str, str]:
-    """The commit that drew the comment, and a later one with the fix, which quotes it."""
+    """Make a clone. Return the commit that drew the comment, and a later one whose fix quotes it."""
     clone.mkdir()
     git(clone, "init", "--quiet", "--template=")
     (clone / ".gitattributes").write_text(f"{_HIDDEN} export-ignore\n*.py filter=audit\n")
@@ -91,7 +92,7 @@ def _commit(clone: Path) -> str:
 
 
 def _prepared(run: PersonaFolder, clone: Path, commit: str) -> str | None:
-    """The tree that prep makes for the comment, were it on `commit`."""
+    """Return the id of the tree that prep makes for the comment, if it were on `commit`."""
     place = {"commit": commit, "path": "ledger.py", "line": 1, "created_at": "2001-01-01T00:00:00Z"}
     changed = {"filename": "ledger.py", "patch": f"@@ -0,0 +1 @@\n+total = {_OWNER}.total()"}
     pull = {

@@ -16,11 +16,11 @@ from evalkit.isolation.processes import Launcher
 from evalkit.isolation.sandbox import Backend, Sandbox, SandboxContents, SandboxSettings
 from evalkit.logs import log
 
-VOUCHERS = ("EVAL_SANDBOXED", "EVAL_FS_SANDBOXED")
+OUTER_SANDBOX_VARIABLES = ("EVAL_SANDBOXED", "EVAL_FS_SANDBOXED")
 
 
 def choose_backend(settings: SandboxSettings) -> Backend:
-    """The backend that `open_sandbox` will use."""
+    """Return the backend that `open_sandbox` will use."""
     docker_flag = "--image" if settings.image else "--memory" if settings.memory_mib else None
     if settings.backend != "auto":
         if docker_flag and settings.backend != "docker":
@@ -28,8 +28,8 @@ def choose_backend(settings: SandboxSettings) -> Backend:
         return settings.backend
     if docker_flag:
         return _announced("docker", f"for {docker_flag}")
-    if settings.may_assert and all(os.environ.get(name) == "1" for name in VOUCHERS):
-        return _announced("asserted", f"{' and '.join(VOUCHERS)} vouch for an outer one")
+    if settings.may_assert and all(os.environ.get(name) == "1" for name in OUTER_SANDBOX_VARIABLES):
+        return _announced("asserted", f"{' and '.join(OUTER_SANDBOX_VARIABLES)} vouch for an outer one")
     try:
         working_bwrap("bwrap")
     except IntegrityError as no_bwrap:
@@ -47,12 +47,13 @@ def choose_backend(settings: SandboxSettings) -> Backend:
 
 @cache
 def _announced(backend: Backend, reason: str) -> Backend:
+    """Log the choice of a backend, once, and return it."""
     log.info(f"Sandbox: {backend} ({reason}).")
     return backend
 
 
 def staging_for(settings: SandboxSettings) -> Path | None:
-    """The folder in which to make what this sandbox is to mount. None stands for the temporary folder."""
+    """Return the folder in which to make what this sandbox is to mount. None means the temporary folder."""
     if choose_backend(settings) != "docker":
         return None
     from evalkit.isolation.docker.engine import open_engine, staging_folder
@@ -89,7 +90,7 @@ def _open_launcher(settings: SandboxSettings, contents: SandboxContents) -> Iter
 
 @contextmanager
 def open_sandbox(settings: SandboxSettings, contents: SandboxContents) -> Iterator[Sandbox]:
-    """Leaving the block ends every call in flight."""
+    """Open a sandbox that holds `contents`. Leaving the block ends every call in flight."""
     with (
         _open_launcher(settings, contents) as launcher,
         open_probe(settings.probe, shares_loopback=launcher.backend == "asserted") as probe,

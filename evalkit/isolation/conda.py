@@ -8,7 +8,7 @@ from evalkit.store.digests import digest
 from evalkit.store.home import downloads
 from evalkit.store.locks import waiting_lock
 
-_WHOLE = ".installed"
+_FINISHED_MARK = ".installed"
 
 
 def _prefix(spec: str) -> Path:
@@ -16,12 +16,12 @@ def _prefix(spec: str) -> Path:
 
 
 def installed(spec: str) -> Path | None:
-    """The install prefix for a conda match spec, if `install` has finished it."""
-    return _prefix(spec) if (_prefix(spec) / _WHOLE).exists() else None
+    """Return the install prefix for a conda match spec, if `install` has finished it."""
+    return _prefix(spec) if (_prefix(spec) / _FINISHED_MARK).exists() else None
 
 
 def install(spec: str) -> Path:
-    """The install prefix for a conda match spec, such as `bubblewrap ==0.11.0`."""
+    """Install a conda match spec, such as `bubblewrap ==0.11.0`, if need be, and return its prefix."""
     if found := installed(spec):
         return found
     import asyncio  # slow to import, and needed once
@@ -37,7 +37,7 @@ def install(spec: str) -> Path:
                     f"could not install {spec} from conda-forge: {cause}. "
                     "Check the network, or install it yourself and put it on PATH."
                 ) from cause
-            (prefix / _WHOLE).touch()
+            (prefix / _FINISHED_MARK).touch()
     return prefix
 
 

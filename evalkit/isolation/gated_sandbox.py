@@ -1,4 +1,4 @@
-"""The one Sandbox, over any backend's launcher: nothing runs in it before the probe has passed."""
+"""The Sandbox that every backend shares. Nothing runs in it before the network probe has passed."""
 
 import binascii
 import threading
@@ -12,7 +12,7 @@ from evalkit import limits
 from evalkit.isolation.probe import NoVerdict, Probe
 from evalkit.isolation.processes import InFlight, Launcher, SandboxProcess, run_to_end
 from evalkit.isolation.sandbox import CallResult, Server, ServerDown, Service
-from evalkit.isolation.streams import Ending, last_words
+from evalkit.isolation.streams import Ending, stderr_tail
 from evalkit.isolation.tunnel import await_listener, tunnel
 
 OUT_OF_MEMORY = (
@@ -21,10 +21,12 @@ OUT_OF_MEMORY = (
 )
 _ANSWER_BYTES = 8 * limits.OUTPUT_BYTES  # a model's output, as JSON, in base64
 
-_Shape = tuple[tuple[str, ...], tuple[str, ...], Path | None]
+_StartArguments = tuple[tuple[str, ...], tuple[str, ...], Path | None]
 
 
 class GatedSandbox:
+    """A Sandbox over one backend's launcher, which probes each process before its program starts."""
+
     def __init__(self, launcher: Launcher, probe: Probe) -> None:
         self.backend = launcher.backend
         self.image_id = launcher.image_id
@@ -34,7 +36,7 @@ class GatedSandbox:
         # bwrap dies with the thread that started it, and these threads last until `close`.
         self._starters = ThreadPoolExecutor(8, "sandbox")
         self._lock = threading.Lock()
-        self._spare: tuple[_Shape, Future[SandboxProcess]] | None = None
+        self._spare: tuple[_StartArguments, Future[SandboxProcess]] | None = None
 
     def call(
         self,
@@ -49,7 +51,7 @@ class GatedSandbox:
     ) -> CallResult:
         if odd := [name for name in files if "/" in name or name.startswith(".")]:
             raise ValueError(f"not plain file names: {odd}")
-        with self._in_flight.holding(lambda: self._fresh((tuple(argv), tuple(files), tree))) as process:
+        with self._in_flight.holding(lambda: self._take_fresh((tuple(argv), tuple(files), tree))) as process:
             process.release(files, self._probe)
             if not (service and process.listener):
                 return run_to_end(process, stdin, timeout, limit)
@@ -58,15 +60,15 @@ class GatedSandbox:
             with tunnel(process.listener, service):
                 return run_to_end(process, stdin, timeout, limit)
 
-    def _fresh(self, shape: _Shape) -> SandboxProcess:
-        """A sandbox in which nothing has run. The next call's is started meanwhile."""
+    def _take_fresh(self, arguments: _StartArguments) -> SandboxProcess:
+        """Return a sandbox in which nothing has run, and start a spare one for the next call."""
         with self._lock:
-            if self._spare and self._spare[0] == shape:
+            if self._spare and self._spare[0] == arguments:
                 taken = self._spare[1]
             else:
                 self._drop_spare()
-                taken = self._starters.submit(self._launcher.start, *shape)
-            self._spare = shape, self._starters.submit(self._launcher.start, *shape)
+                taken = self._starters.submit(self._launcher.start, *arguments)
+            self._spare = arguments, self._starters.submit(self._launcher.start, *arguments)
         return taken.result()
 
     def _drop_spare(self) -> None:
@@ -102,12 +104,12 @@ class _Relay:
     def __init__(self, process: SandboxProcess, probe: Probe) -> None:
         self._process = process
         self._probe = probe
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._down: str | None = None
 
     def exchange(self, request: bytes, timeout: float) -> bytes | None:
         streams = self._process.streams
-        with self._turn:
+        with self._lock:
             if self._down:
                 raise ServerDown(self._down)
             try:
@@ -136,12 +138,12 @@ class _Relay:
         else:
             cause = f"ended with exit code {code}."
         self._process.kill()
-        self._down = self._down or f"the server {cause}\n{last_words(self._process.streams.err)}".strip()
+        self._down = self._down or f"the server {cause}\n{stderr_tail(self._process.streams.err)}".strip()
         raise ServerDown(self._down)
 
     def stop(self) -> None:
         """Wait for an exchange in flight to fail, so that none uses the streams once they are closed."""
         self._down = self._down or "the server was stopped."
         self._process.kill()
-        with self._turn:
+        with self._lock:
             pass

@@ -1,4 +1,4 @@
-"""What may not enter a sandbox: any run's truth, the home folder, and doors to the host."""
+"""What may not enter a sandbox: any run's truth, the home folder, and ways back to the host."""
 
 import os
 import stat
@@ -12,15 +12,16 @@ from evalkit.isolation.sandbox import COPIES, WORK
 from evalkit.store.answer_files import fixed_places, recognised
 
 # Sockets, devices and processes lie in the first four. Under WSL, the last starts Windows programs.
-_DOORS = tuple(map(Path, ("/run", "/proc", "/sys", "/dev", "/mnt/c")))
+_WAYS_OUT = tuple(map(Path, ("/run", "/proc", "/sys", "/dev", "/mnt/c")))
 
 
 def real(path: Path | str) -> Path:
+    """Return `path` with every link resolved. Unlike Path.resolve, this does not raise on a loop of links."""
     return Path(os.path.realpath(path))
 
 
 def walk(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
-    """`root` and all under it, in a fixed order. Links are not followed."""
+    """Yield `root` and all under it with their status, in a fixed order. Links are not followed."""
     status = root.lstat()
     yield root, status
     if stat.S_ISDIR(status.st_mode):
@@ -29,7 +30,7 @@ def walk(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
 
 
 def git_history_in(mount: Path) -> Path | None:
-    """A `.git` folder or a bare repository."""
+    """Return a `.git` folder or a bare repository within `mount`, if it holds one."""
     for folder, folders, files in os.walk(mount):
         if {"objects", "refs"} <= set(folders) and "HEAD" in files:
             return Path(folder)
@@ -39,13 +40,13 @@ def git_history_in(mount: Path) -> Path | None:
 
 
 class Guard:
-    """Each check raises IntegrityError."""
+    """The checks on what a sandbox may see. Each raises IntegrityError for a path that it may not."""
 
     def __init__(self, protected: Sequence[Path]) -> None:
         self.protected = [real(path) for path in (*protected, *fixed_places())]
 
     def check_named(self, path: Path) -> None:
-        """A path that a command line names, or that a sandbox is to see by itself."""
+        """Check a path that a command line names, or that a sandbox is to see by itself."""
         place = real(path)
         for secret in self.protected:
             if place.is_relative_to(secret):
@@ -54,17 +55,17 @@ class Guard:
             _refuse(path, f"it is {cause}")
 
     def check_install(self, path: Path) -> None:
-        """Part of a program. What it holds of the protected paths is covered, not refused."""
+        """Check a part of a program's install. Protected paths within it are hidden later, not refused."""
         place = real(path)
         if real(Path.home()).is_relative_to(place):
             _refuse(path, "it is the home folder, or holds it")
-        for door in _DOORS:
-            if place.is_relative_to(door) or door.is_relative_to(place):
-                _refuse(path, f"{door} leads out of the sandbox")
+        for way_out in _WAYS_OUT:
+            if place.is_relative_to(way_out) or way_out.is_relative_to(place):
+                _refuse(path, f"{way_out} leads out of the sandbox")
         self.check_named(path)
 
     def check_mount(self, path: Path) -> None:
-        """A user's --mount, with everything in it."""
+        """Check a user's --mount, and everything in it."""
         place = real(path)
         if not place.exists():
             raise EvalkitError(f"cannot mount {path}: there is no such file or folder. Check the path.")

@@ -12,17 +12,17 @@ from pathlib import Path
 from evalkit.isolation.probe import SCRIPTS, script
 from evalkit.isolation.sandbox import ENVIRONMENT, SYSTEM_PATH, TREE, Backend, SandboxContents
 from evalkit.isolation.streams import Pipes, Streams
-from evalkit.store.scratch import filling
+from evalkit.store.scratch import explain_full_disk
 
 KILLED = 128 + signal.SIGKILL
 
-# It leads the call's process group, and ends that group when evalkit's end of its stdin closes.
+# This shell leads the call's process group, and kills that group when evalkit's end of its stdin closes.
 # That also happens when evalkit is killed.
-_WARDEN = ["/bin/sh", "-c", 'read _; kill -s KILL -- "-$$"']
+_GROUP_LEADER = ["/bin/sh", "-c", 'read _; kill -s KILL -- "-$$"']
 
 
 def exit_code(child: "subprocess.Popen[bytes]", timeout: float | None) -> int | None:
-    """As a shell would give it."""
+    """Return the child's exit code as a shell would give it, or None if it still runs after `timeout`."""
     try:
         code = child.wait(timeout)
     except subprocess.TimeoutExpired:
@@ -44,13 +44,15 @@ class HostProcess:
     ) -> None:
         pipe = subprocess.PIPE
         with ExitStack() as stack:
-            with filling():
+            with explain_full_disk():
                 made = tempfile.TemporaryDirectory(prefix="evalkit-", ignore_cleanup_errors=True)
             self._folder = stack.enter_context(made)
             self._place(files)
             if tree:
                 Path(self._folder, TREE).symlink_to(tree)
-            self._warden = stack.enter_context(subprocess.Popen(_WARDEN, stdin=pipe, env={}, process_group=0))
+            self._leader = stack.enter_context(
+                subprocess.Popen(_GROUP_LEADER, stdin=pipe, env={}, process_group=0)
+            )
             self._child = stack.enter_context(
                 subprocess.Popen(
                     argv,
@@ -59,7 +61,7 @@ class HostProcess:
                     stderr=pipe,
                     cwd=self._folder,
                     env=environment(self._folder),
-                    process_group=self._warden.pid,
+                    process_group=self._leader.pid,
                 )
             )
             stack.callback(self.kill)
@@ -72,7 +74,7 @@ class HostProcess:
 
     def _place(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
-            with filling():
+            with explain_full_disk():
                 Path(self._folder, name).write_bytes(content)
 
     def wait(self, timeout: float) -> int | None:
@@ -82,16 +84,19 @@ class HostProcess:
         return self.wait(0) == KILLED
 
     def kill(self) -> None:
-        # Until the warden is reaped, no other group can have its number.
-        if self._warden.returncode is None:
+        # Until the leader is reaped, no other group can have its number.
+        if self._leader.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._warden.pid, signal.SIGKILL)
+                os.killpg(self._leader.pid, signal.SIGKILL)
         self._child.kill()
 
 
 @dataclass(frozen=True)
 class AssertedLauncher:
-    """The outer sandbox hides the files. The network is still probed, and the environment is dropped."""
+    """The launcher for a machine that the user says is inside a sandbox already.
+
+    That outer sandbox hides the files. The network is still probed, and the environment is dropped.
+    """
 
     contents: SandboxContents
     backend: Backend = "asserted"

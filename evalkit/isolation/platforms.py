@@ -13,6 +13,7 @@ def _setting(name: str) -> str | None:
 
 
 def wsl_version() -> int | None:
+    """Return 1 or 2 under the Windows Subsystem for Linux, and None elsewhere."""
     release = platform.release()
     if release.endswith("-Microsoft"):
         return 1
@@ -20,6 +21,7 @@ def wsl_version() -> int | None:
 
 
 def namespace_remedy(bwrap: Path) -> str:
+    """Return advice for a machine on which bwrap cannot make its namespaces."""
     if wsl_version() == 1:
         return "WSL 1 has no namespaces. In PowerShell, run: wsl --set-version DISTRIBUTION 2"
     if _setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
@@ -39,6 +41,7 @@ def namespace_remedy(bwrap: Path) -> str:
 
 
 def engine_remedy() -> str:
+    """Return advice for a machine on which Docker does not answer."""
     if sys.platform == "darwin":
         return "Install and start Docker Desktop or Colima."
     if wsl_version():

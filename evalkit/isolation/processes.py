@@ -1,4 +1,4 @@
-"""What a backend supplies: processes that wait, in a fresh sandbox, to be let go."""
+"""What a backend supplies: processes that wait in a fresh sandbox until they are released."""
 
 import threading
 import time
@@ -14,18 +14,20 @@ from evalkit.isolation.streams import Streams
 
 
 class SandboxProcess(Protocol):
+    """A started sandbox, whose program waits for `release`."""
+
     @property
     def streams(self) -> Streams: ...
 
     @property
     def listener(self) -> Streams | None:
-        """Those of sandbox/listener.py, where the contents ask for it."""
+        """The streams of sandbox/listener.py, where the contents ask for it."""
 
     def release(self, files: Mapping[str, bytes], probe: Callable[[Streams], None]) -> None:
         """Put `files` in the working folder, and let the program start once `probe` has passed."""
 
     def wait(self, timeout: float) -> int | None:
-        """The exit code, once its output has ended. None if it still runs after `timeout`."""
+        """Return the exit code, once the output has ended. None means that it still runs after `timeout`."""
 
     def ran_out_of_memory(self) -> bool: ...
 
@@ -37,6 +39,8 @@ class SandboxProcess(Protocol):
 
 
 class Launcher(Protocol):
+    """A backend's way to start sandboxes."""
+
     @property
     def backend(self) -> Backend: ...
 
@@ -44,15 +48,19 @@ class Launcher(Protocol):
     def image_id(self) -> str | None: ...
 
     def relay(self) -> list[str]:
-        """The argv of sandbox/relay.bash inside."""
+        """Return the argv of sandbox/relay.bash inside a sandbox."""
 
     def start(self, argv: Sequence[str], names: Sequence[str], tree: Path | None = None) -> SandboxProcess:
-        """`names` are those of the files to come. The calling thread must outlive the process."""
+        """Start a sandbox for `argv`.
+
+        `names` are those of the files that `release` will bring. The calling thread must outlive the process.
+        """
 
 
 def run_to_end(
     process: SandboxProcess, stdin: bytes, timeout: float, limit: int = limits.OUTPUT_BYTES
 ) -> CallResult:
+    """Give `stdin` to a process, and read until it ends, runs out of time or prints too much."""
     deadline = time.monotonic() + timeout
     ending = process.streams.pump(stdin, timeout, limit=limit)
     stdout, stderr = bytes(process.streams.out), bytes(process.streams.err)
@@ -73,7 +81,7 @@ class InFlight:
 
     @contextmanager
     def holding(self, start: Callable[[], SandboxProcess]) -> Iterator[SandboxProcess]:
-        """The process that `start` gives, closed when the block ends."""
+        """Yield the process that `start` gives, and close it when the block ends."""
         self._refuse_if_closed()
         process = start()
         try:
@@ -94,6 +102,7 @@ class InFlight:
             raise EvalkitError("the model was called after it had been closed.")
 
     def close(self) -> None:
+        """Kill every process in flight, and refuse new ones."""
         with self._changed:
             self._closed = True
             for process in self._processes:

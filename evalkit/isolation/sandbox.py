@@ -13,7 +13,7 @@ from evalkit.store.records import Record
 Backend = Literal["bwrap", "unshare", "docker", "asserted"]
 
 WORK = "/work"
-TREE = "repo"  # in WORK
+TREE = "repo"  # the name of the tree's folder within WORK
 PORT = 47113  # on the sandbox's own loopback, for a Service
 COPIES = "/evalkit"  # a neutral folder, for files whose place on the host would tell too much
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
@@ -22,7 +22,7 @@ NOBODY = 65534
 
 
 class SandboxSettings(Record):
-    """The user's choices."""
+    """The user's choices for a sandbox, and the paths that a run protects from it."""
 
     backend: Literal["auto", "docker", "bwrap", "unshare"] = "auto"
     image: str | None = None
@@ -68,7 +68,7 @@ class SandboxContents:
 
 @dataclass(frozen=True)
 class CallResult:
-    """How a call ended. None of it is trusted."""
+    """A call's output, and how it ended. None of it is trusted."""
 
     stdout: bytes
     stderr: bytes
@@ -77,7 +77,7 @@ class CallResult:
 
 
 class ServerDown(Exception):
-    """The server has ended, or was ended for time or size. The message has its last words."""
+    """The server has ended, or was ended for time or size. The message has the end of its stderr."""
 
 
 class Server(Protocol):
@@ -91,8 +91,10 @@ class Server(Protocol):
 
 
 class Connection(Protocol):
+    """One TCP connection from a sandboxed program to a Service."""
+
     def receive(self) -> bytes:
-        """Empty at the end."""
+        """Return the next bytes that arrive, or b"" once the program has sent all."""
 
     @property
     def send(self) -> Callable[[bytes], None]: ...
@@ -101,17 +103,18 @@ class Connection(Protocol):
 class Service(Protocol):
     """What answers one call's connections to PORT. It runs on the host."""
 
-    def begin(self, end_call: Callable[[], None]) -> None: ...
+    def begin(self, end_call: Callable[[], None]) -> None:
+        """Note that the program starts. The service may call `end_call` to kill it."""
 
     def serve(self, connection: Connection) -> None:
-        """Each in a thread of its own. Returning closes the connection."""
+        """Answer one connection, in a thread of its own. Returning closes the connection."""
 
     def broken(self) -> None:
-        """The program wrote to the listener's pipes itself, and no more is read from them."""
+        """Note that the program wrote to the listener's pipes itself. No more is read from them."""
 
 
 class Sandbox(Protocol):
-    """A failed probe, or a sandbox that does not start, is an IntegrityError."""
+    """A place to run untrusted programs. A failed probe, or a failure to start, is an IntegrityError."""
 
     @property
     def backend(self) -> Backend: ...

@@ -19,8 +19,8 @@ _STDERR_BYTES = 16 * limits.OUTPUT_BYTES  # a program may log much more than it 
 _TICK = 0.05
 
 
-def last_words(stderr: bytes | bytearray) -> str:
-    """The end of a program's stderr, short enough for a message."""
+def stderr_tail(stderr: bytes | bytearray) -> str:
+    """Return the end of a program's stderr, short enough for a message."""
     return "\n".join(stderr.decode(errors="replace").strip().splitlines()[-8:])[-800:]
 
 
@@ -94,7 +94,10 @@ class Streams(ABC):
         return "closed"
 
     def read_more(self, stop: int) -> bool:
-        """False once the output has ended, or `stop` can be read. Another thread may `write` meanwhile."""
+        """Wait for more output. Return False once it has ended, or the descriptor `stop` can be read.
+
+        Another thread may `write` meanwhile.
+        """
         if not self._outputs or stop in (ready := _ready(self._outputs, selectors.EVENT_READ, stop)):
             return False
         for output in ready:
@@ -105,6 +108,7 @@ class Streams(ABC):
         return True
 
     def write(self, data: bytes, stop: int) -> None:
+        """Write all of `data`, unless the descriptor `stop` can be read first."""
         unsent = self._send(memoryview(data))
         while unsent and stop not in _ready([self._stdin], selectors.EVENT_WRITE, stop):
             unsent = self._send(unsent)
@@ -168,4 +172,4 @@ class PipePair(Streams):
         self._keep(STDOUT, chunk)
 
     def _end_input(self) -> None:
-        """They stay open for as long as the process is held."""
+        """Do nothing: these pipes stay open for as long as the process is held."""

@@ -14,7 +14,7 @@ from evalkit import limits
 from evalkit.errors import IntegrityError
 from evalkit.isolation.probe import START_SECONDS
 from evalkit.isolation.sandbox import Service
-from evalkit.isolation.streams import Streams, last_words
+from evalkit.isolation.streams import Streams, stderr_tail
 
 _HEADER = struct.Struct(">BII")
 _READY, _OPEN, _DATA, _END = range(4)
@@ -44,7 +44,7 @@ class _Tunnel:
     def __init__(self, streams: Streams, service: Service, stop: int) -> None:
         self._streams, self._service, self._stop = streams, service, stop
         self._open: dict[int, _Connection] = {}
-        self._turn = threading.Lock()
+        self._write_lock = threading.Lock()
         self._closed = False
 
     def read(self) -> None:
@@ -52,12 +52,12 @@ class _Tunnel:
         try:
             while True:
                 while len(unread) >= _HEADER.size:
-                    what, number, size = _HEADER.unpack_from(unread)
+                    kind, number, size = _HEADER.unpack_from(unread)
                     if size > _PIECE:
                         return self._service.broken()
                     if len(unread) < (end := _HEADER.size + size):
                         break
-                    if not self._take(what, number, bytes(unread[_HEADER.size : end])):
+                    if not self._handle_frame(kind, number, bytes(unread[_HEADER.size : end])):
                         return self._service.broken()
                     del unread[:end]
                 if not self._streams.read_more(self._stop):
@@ -66,17 +66,17 @@ class _Tunnel:
             for connection in list(self._open.values()):
                 connection.arrive(b"")
 
-    def _take(self, what: int, number: int, data: bytes) -> bool:
-        """False for what the listener never sends."""
-        if what == _OPEN and number not in self._open and len(self._open) < _CONNECTIONS:
+    def _handle_frame(self, kind: int, number: int, data: bytes) -> bool:
+        """Act on one frame. Return False for one that the listener never sends."""
+        if kind == _OPEN and number not in self._open and len(self._open) < _CONNECTIONS:
             self._open[number] = _Connection(
                 lambda answer: self._send(_DATA, number, answer) if answer else None
             )
             threading.Thread(target=self._serve, args=(number,), daemon=True).start()
-        elif what in (_DATA, _END) and (connection := self._open.get(number)):
+        elif kind in (_DATA, _END) and (connection := self._open.get(number)):
             connection.arrive(data)
         else:
-            return what in (_READY, _DATA, _END)
+            return kind in (_READY, _DATA, _END)
         return True
 
     def _serve(self, number: int) -> None:
@@ -86,33 +86,35 @@ class _Tunnel:
             del self._open[number]
             self._send(_END, number)
 
-    def _send(self, what: int, number: int, data: bytes = b"") -> None:
-        with self._turn:
+    def _send(self, kind: int, number: int, data: bytes = b"") -> None:
+        with self._write_lock:
             if not self._closed:
-                self._streams.write(_HEADER.pack(what, number, len(data)) + data, self._stop)
+                self._streams.write(_HEADER.pack(kind, number, len(data)) + data, self._stop)
 
     def close(self) -> None:
-        """A thread that still waits for a provider must not write to a descriptor that is used again."""
-        with self._turn:
+        """Stop writing: a thread that still waits for a provider must not use a descriptor that is reused."""
+        with self._write_lock:
             self._closed = True
 
 
 def await_listener(streams: Streams) -> None:
+    """Wait until the listener in the sandbox says that it is ready."""
     if streams.pump(b"", START_SECONDS, until=lambda: len(streams.out) >= _HEADER.size) != "done":
-        cause = last_words(streams.err) or "it gave no reason"
+        cause = stderr_tail(streams.err) or "it gave no reason"
         raise IntegrityError(f"the gateway's listener did not start in the sandbox: {cause}")
 
 
 @contextmanager
 def tunnel(streams: Streams, service: Service) -> Iterator[None]:
+    """Hand the connections that arrive on `streams` to `service`, until the block ends."""
     stop, stopping = os.pipe()
-    carried = _Tunnel(streams, service, stop)
-    reader = threading.Thread(target=carried.read, daemon=True)
+    forwarder = _Tunnel(streams, service, stop)
+    reader = threading.Thread(target=forwarder.read, daemon=True)
     reader.start()
     try:
         yield
     finally:
         os.close(stopping)
         reader.join()
-        carried.close()
+        forwarder.close()
         os.close(stop)

@@ -1,4 +1,4 @@
-"""Which finished call can answer a request."""
+"""Looking up a request among the finished calls, and storing a new answer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -36,25 +36,33 @@ def call_key(model: Identity, request: Request) -> str:
 
 
 class CachedAnswer(NamedTuple, Generic[T]):
+    """A model's reply, with what the caller's reader made of it."""
+
     reply: Reply
     result: T
 
 
 @dataclass(frozen=True)
 class CallLookup(Generic[T]):
-    """A whole answer is kept as if there had been no token limit, so that it serves under a higher one."""
+    """One request's entries in the cache.
+
+    An answer that was not cut off is stored as if there had been no token limit, so that it also serves under
+    a higher one.
+    """
 
     cache: Cache
     model: Identity
     request: Request
     read: Callable[[Reply], T]
     fresh: str | None
-    earlier_limits: tuple[int, ...]  # that the first release, which kept the limit in every key, may have had
+    earlier_limits: tuple[int, ...]  # the first release put its token limit in every key; these are tried too
 
     def key(self, max_tokens: int | None) -> str:
+        """Return the request's key under this token limit."""
         return call_key(self.model, replace(self.request, max_tokens=max_tokens))
 
     def recall(self) -> CachedAnswer[T] | None:
+        """Return a cached answer to the request, if there is one. Unusable entries are deleted."""
         for limit in self._limits():
             if (stored := self.cache.get(key := self.key(limit))) is None:
                 continue
@@ -67,7 +75,7 @@ class CallLookup(Generic[T]):
         return None
 
     def keep(self, new: CachedAnswer[T]) -> CachedAnswer[T]:
-        """Of two racing calls, both get the first."""
+        """Store `new`, and return the answer to use: of two racing calls, both get the first."""
         value, limit = new.reply.model_dump_json(), self.request.max_tokens
         if limit and self._fits(new.reply):
             if (first := self.cache.keep(self.key(None), value)) == value.encode():
@@ -79,15 +87,21 @@ class CallLookup(Generic[T]):
 
     def _limits(self) -> list[int | None]:
         own = self.request.max_tokens
-        return [own, None, *(one for one in self.earlier_limits if one < own)] if own else [own]
+        return [own, None, *(limit for limit in self.earlier_limits if limit < own)] if own else [own]
 
     def _fits(self, reply: Reply) -> bool:
-        """Under a limit that the user did not set, a model that thinks may have had more room."""
+        """Return whether `reply` is whole, and within any token limit that the user set.
+
+        Under a limit that the user did not set, a model that thinks may have been given more room.
+        """
         most = self.request.max_tokens if self.request.firm else None
         return not reply.cut_off and (most is None or (reply.tokens_out or 0) <= most)
 
     def _usable(self, stored: bytes) -> CachedAnswer[T] | None:
-        """None for a value that is damaged, would fail as a new answer, or is older than --fresh allows."""
+        """Parse a stored value.
+
+        Return None if it is damaged, would fail as a new answer, or predates --fresh.
+        """
         try:
             reply = Reply.model_validate_json(stored)
             return CachedAnswer(reply, self.read(reply)) if self.fresh in (None, reply.fresh) else None

@@ -8,26 +8,27 @@ from evalkit.errors import EvalkitError, IncompleteError
 from evalkit.models.model import Identity, ModelSettings, ProviderFailed, Reply
 from evalkit.models.prices import calls_in, dollars, is_free, require_price
 
-LIKE_FAILURES = 5
+MAX_FAILURES_IN_A_ROW = 5
 
 
 class CostLimit:
-    """Holds an invocation to --max-cost. A call is taken to cost what the model's dearest one did.
+    """The limit that --max-cost sets on one invocation.
 
-    So a model's first call is made alone, and on trust.
+    A call is expected to cost as much as the model's most expensive one so far. So a model's first call is
+    made alone, with no estimate.
     """
 
     def __init__(self, settings: ModelSettings | None = None) -> None:
         self._most, self._before = (settings.max_cost, settings.paid) if settings else (None, 0.0)
         self.paid = 0.0
-        self._dearest: dict[str, float] = {}
+        self._highest_price: dict[str, float] = {}
         self._free: dict[str, bool] = {}
         self._in_flight = 0
         self._changed = threading.Condition()
 
     @contextmanager
     def paying(self, model: Identity) -> Iterator[Callable[[Reply], None]]:
-        """Wait until a call can be afforded. It yields a function to be told what the call took."""
+        """Wait until a call can be afforded, then yield a function that charges for its reply."""
         if self._most is None:
             yield lambda _: None
             return
@@ -45,7 +46,7 @@ class CostLimit:
             require_price(model)
             self._free[model.fingerprint] = is_free(model)
         while not self._free[model.fingerprint]:
-            left, price = most - self._before - self.paid, self._dearest.get(model.fingerprint)
+            left, price = most - self._before - self.paid, self._highest_price.get(model.fingerprint)
             if left > 1e-12 and (
                 not self._in_flight if price is None else price * (self._in_flight + 1) <= left + 1e-12
             ):
@@ -65,23 +66,25 @@ class CostLimit:
             raise EvalkitError(f"--max-cost cannot work: {name} does not say how many tokens it took.")
         with self._changed:
             self.paid += price
-            self._dearest[model.fingerprint] = max(price, self._dearest.get(model.fingerprint, 0))
+            self._highest_price[model.fingerprint] = max(price, self._highest_price.get(model.fingerprint, 0))
 
 
 class FailureLimit:
-    """Counts a provider's failures since the last answer, new or reused."""
+    """A count of the provider's failures since the last answer, new or reused."""
 
     def __init__(self) -> None:
         self._failures: list[ProviderFailed] = []
 
     def note(self, failure: ProviderFailed | None) -> None:
+        """Count a failure. None stands for an answer, and resets the count."""
         if failure:
             self._failures.append(failure)
         else:
             self._failures = []
 
     def require_closed(self) -> None:
-        if len(failures := self._failures) >= LIKE_FAILURES:
+        """Stop the run if too many calls in a row have failed."""
+        if len(failures := self._failures) >= MAX_FAILURES_IN_A_ROW:
             last = failures[-1]
             raise (IncompleteError if last.may_pass else EvalkitError)(
                 f"{len(failures)} calls in a row failed, so the run stops. The last: {last}\n"

@@ -10,6 +10,7 @@ from evalkit.variables import GITHUB_TOKENS
 
 
 def open_here(spec: ModelSpec, settings: ModelSettings, *, under_test: bool) -> AbstractContextManager[Model]:
+    """Open a model on this machine. A command that is `under_test` runs in a sandbox."""
     match spec.kind:
         case "overlap":
             raise UsageError("overlap only judges the persona eval. Name a model or a command here.")

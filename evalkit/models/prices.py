@@ -11,7 +11,7 @@ from evalkit.models.model import Identity, Reply
 
 
 class Tokens(NamedTuple):
-    """Of one call. The last two are parts of the first."""
+    """The token counts of one call. `cached` and `stored` are parts of `read`."""
 
     read: int | None
     written: int | None
@@ -24,12 +24,15 @@ class Tokens(NamedTuple):
 
 
 def calls_in(reply: Reply) -> Counter[Tokens]:
-    """A price may depend on a call's size, so an agent's are kept apart."""
+    """Count the calls behind a reply by their tokens. A price may depend on a call's size."""
     return Counter(map(Tokens.of, reply.exchange.usages) if reply.exchange else [Tokens.of(reply)])
 
 
 def dollars(model: Identity, calls: Mapping[Tokens, int]) -> float | None:
-    """None where the price is unknown, as for a command on the host, which may call anything."""
+    """Return the cost of `calls`, or None if the price is unknown.
+
+    It is unknown for a command on the host, for example, since that may call anything.
+    """
     model = model.gateway or model
     price_in, price_out = model.options.price_in, model.options.price_out
     if not calls or model.isolation in ("sandboxed", "asserted", "unverified") or price_in == price_out == 0:
@@ -43,30 +46,34 @@ def dollars(model: Identity, calls: Mapping[Tokens, int]) -> float | None:
     if any(None in tokens for tokens in calls):
         return None
     if price_in is None or price_out is None:
-        return _listed(name, url, calls)
+        return _listed_cost(name, url, calls)
     return (
-        sum(n * ((one.read or 0) * price_in + (one.written or 0) * price_out) for one, n in calls.items())
+        sum(
+            count * ((tokens.read or 0) * price_in + (tokens.written or 0) * price_out)
+            for tokens, count in calls.items()
+        )
         / 1e6
     )
 
 
-def _listed(name: str, url: str, calls: Mapping[Tokens, int]) -> float | None:
+def _listed_cost(name: str, url: str, calls: Mapping[Tokens, int]) -> float | None:
+    """Return the cost of `calls` at the prices of genai-prices, if it knows the model."""
     from genai_prices import Usage, calc_price  # slow to import
 
-    def usage(one: Tokens) -> Usage:
+    def usage(tokens: Tokens) -> Usage:
         return Usage(
-            input_tokens=one.read,
-            output_tokens=one.written,
-            cache_read_tokens=one.cached or None,
-            cache_write_tokens=one.stored or None,
+            input_tokens=tokens.read,
+            output_tokens=tokens.written,
+            cache_read_tokens=tokens.cached or None,
+            cache_write_tokens=tokens.stored or None,
         )
 
     # A provider is known by its address. Behind a proxy, the model's name still tells.
     for address in (url, None):
         try:
             prices = (
-                calc_price(usage(one), name, provider_api_url=address).total_price * n
-                for one, n in calls.items()
+                calc_price(usage(tokens), name, provider_api_url=address).total_price * count
+                for tokens, count in calls.items()
             )
             return float(sum(prices))
         except LookupError:
@@ -81,6 +88,7 @@ def is_free(model: Identity) -> bool:
 
 
 def require_price(model: Identity) -> None:
+    """Refuse --max-cost for a model whose price is unknown."""
     model = model.gateway or model
     if dollars(model, {Tokens(1, 1): 1}) is None:
         remedy = (

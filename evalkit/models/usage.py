@@ -13,18 +13,18 @@ _TOKENS = {"tokens_in", "tokens_out", "tokens_cached", "tokens_thinking"}
 
 
 class Usage(Record):
-    """Calls that answered. Tokens are null where the model does not count them."""
+    """The number of calls that answered, and their tokens. Tokens are null where the model counts none."""
 
     calls: int = 0
     tokens_in: int | None = None
     tokens_out: int | None = None
-    tokens_cached: int | None = Field(None, exclude_if=is_none)  # of those in
-    tokens_thinking: int | None = Field(None, exclude_if=is_none)  # of those out, where the provider says
+    tokens_cached: int | None = Field(None, exclude_if=is_none)  # part of tokens_in
+    tokens_thinking: int | None = Field(None, exclude_if=is_none)  # part of tokens_out, if reported
 
     @classmethod
     def of(cls, results: Iterable[Reply | Failure]) -> "Usage":
         replies = (result for result in results if isinstance(result, Reply))
-        return cls.total(cls(calls=1, **one.model_dump(include=_TOKENS)) for one in replies)
+        return cls.total(cls(calls=1, **reply.model_dump(include=_TOKENS)) for reply in replies)
 
     @classmethod
     def total(cls, usages: Iterable["Usage"]) -> "Usage":
@@ -34,7 +34,7 @@ class Usage(Record):
 
 
 class CallOutcomes(Record):
-    """Usage, with the calls that gave no result."""
+    """How many calls finished and how many failed, with the tokens of those that finished."""
 
     finished: int
     failed: int
@@ -56,11 +56,15 @@ class CallOutcomes(Record):
 
 
 class CallCounts(Record):
+    """How many calls were made, and how many were answered from the cache."""
+
     made: int = 0  # by this invocation, failed tries too
     reused: int = 0  # finished by an earlier one
 
 
 class Spending(Record):
+    """The calls that a piece of work needed, and their cost."""
+
     calls: CallCounts = CallCounts()
     cost: float | None = 0.0  # in US dollars, reused calls included; null where a price is unknown
 

@@ -16,37 +16,26 @@ from typing import TypeVar
 from pydantic import JsonValue
 
 from evalkit.models.model import CallFailed, Reply
-from evalkit.models.output import TAGS, after_opening_thoughts
+from evalkit.models.output import THINKING_TAGS, after_opening_thoughts
 
 T = TypeVar("T")
 
-
-def schema(**fields: JsonValue) -> dict[str, JsonValue]:
-    """The reason comes first, so that it informs the verdict. It bounds the reply: set no max_tokens."""
-    properties: dict[str, JsonValue] = {"reason": {"type": "string", "maxLength": 160}, **fields}
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": [*properties],
-        "additionalProperties": False,
-    }
-
-
 BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _REASON_CHARS = 2000
-
-
-_THOUGHT_END = re.compile(rf"</(?:{TAGS})>", re.IGNORECASE)
+_THOUGHT_END = re.compile(rf"</(?:{THINKING_TAGS})>", re.IGNORECASE)
 
 
 def _object_body(depth: int) -> str:
-    """Possessive and of bounded depth, so that no text makes the search slower than linear."""
+    """Return a pattern for the inside of a JSON object, nested up to `depth` levels.
+
+    It is possessive and of bounded depth, so that no text makes the search slower than linear.
+    """
     nested = rf"|\{{{_object_body(depth - 1)}(?:\}}|\Z)" if depth else ""
     return rf'(?:"(?:[^"\\]++|\\.?)*+(?:"|\Z)|[\s\w,:.+\-\[\]]++{nested})*+'
 
 
 _PIECE = re.compile(
-    rf"(?P<thought><(?:{TAGS})>)|(?P<thought_end></(?:{TAGS})>)"
+    rf"(?P<thought><(?:{THINKING_TAGS})>)|(?P<thought_end></(?:{THINKING_TAGS})>)"
     rf'|(?P<object>\{{(?=\s*+(?:"|\Z)){_object_body(6)}(?:\}}|\Z))',
     re.IGNORECASE | re.DOTALL,
 )
@@ -59,35 +48,58 @@ _FLAT_OBJECT = re.compile(
     rf"|\{{\s*+(?:{_SHORT_PAIR}\s*+,\s*+)++\}}(?=[^{{}}]*+\Z)",
     re.DOTALL,
 )
-_MENDED_CHARS = 8000
+_REPAIRED_CHARS = 8000
 
 _Pairs = tuple[tuple[str, object], ...]
 
 
+def schema(**fields: JsonValue) -> dict[str, JsonValue]:
+    """Return the JSON Schema of a verdict with a short reason and these `fields`.
+
+    The reason comes first, so that it informs the verdict. The schema bounds the reply's length, so set no
+    max_tokens.
+    """
+    properties: dict[str, JsonValue] = {"reason": {"type": "string", "maxLength": 160}, **fields}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
+
+
 @dataclass(frozen=True)
 class ParsedVerdict:
-    """The keys and values of a reply: in its verdicts, and loose in prose or broken JSON."""
+    """The keys and values in a judge's reply.
+
+    `pairs` come from the JSON objects that hold a verdict, and `loose` from prose or broken JSON.
+    """
 
     pairs: list[tuple[str, object]]
     loose: list[tuple[str, str]]
 
     @classmethod
     def of(cls, reply: Reply, key: str) -> "ParsedVerdict":
+        """Parse a reply. It fails the call unless the reply has a JSON object with `key`."""
         if reply.cut_off:
             raise CallFailed("the judge's answer was cut off by its token limit. Raise its max_tokens")
-        said = cls([], [])
+        parsed = cls([], [])
         if not (text := after_opening_thoughts(reply.text)):
             raise CallFailed("the judge only thought, and gave no verdict")
-        for piece in _mended(text, key) or _after_thinking(text):
+        for piece in _repaired(text, key) or _after_thinking(text):
             if isinstance(piece, str):
-                said.loose.extend((name.lower(), value) for name, value in _LOOSE_PAIR.findall(piece))
+                parsed.loose.extend((name.lower(), value) for name, value in _LOOSE_PAIR.findall(piece))
             elif any(name.lower() == key for name, _ in piece):
-                said.pairs.extend((name.lower(), value) for name, value in piece)
-        if not said.pairs:
+                parsed.pairs.extend((name.lower(), value) for name, value in piece)
+        if not parsed.pairs:
             raise CallFailed(f'the judge gave no JSON object with "{key}": {reply.text.strip()[:120]!r}')
-        return said
+        return parsed
 
     def one(self, key: str, meanings: Mapping[str, T], default: T | None = None) -> T:
+        """Return the meaning of the value under `key`.
+
+        An unknown value, or two that disagree, fail the call.
+        """
         values = [value for name, value in self.pairs if name == key]
         found = {default if value is None else meanings.get(_word(value)) for value in values} or {default}
         # Loose text never makes a verdict, but it can put one in doubt.
@@ -108,12 +120,15 @@ class ParsedVerdict:
 def _word(value: object) -> str:
     if not isinstance(value, str | bool):
         return ""
-    return "".join(c for c in str(value) if unicodedata.category(c) != "Cf").strip().lower()
+    return "".join(char for char in str(value) if unicodedata.category(char) != "Cf").strip().lower()
 
 
-def _mended(text: str, key: str) -> list[str | _Pairs]:
-    """A flat object whose reason is bad JSON, as with inner quotes. Its verdict must be intact."""
-    found = _FLAT_OBJECT.search(text) if len(text) < _MENDED_CHARS else None
+def _repaired(text: str, key: str) -> list[str | _Pairs]:
+    """Return the pieces of a flat object whose reason is bad JSON, as with inner quotes.
+
+    The list is empty unless the verdict itself is intact.
+    """
+    found = _FLAT_OBJECT.search(text) if len(text) < _REPAIRED_CHARS else None
     if not found or text.lower().count(f'"{key}"') != 1 or _THOUGHT_END.search(text):
         return []
     with suppress(ValueError, RecursionError):
@@ -140,7 +155,7 @@ def _after_thinking(text: str) -> list[str | _Pairs]:
 
 
 def _pieces(text: str) -> Iterator[str | _Pairs | None]:
-    """Prose and JSON objects outside thinking tags. None says that all before it was thinking."""
+    """Yield the prose and JSON objects outside thinking tags. None says that all before it was thinking."""
     position = 0
     while found := _PIECE.search(text, position):
         yield (before := text[position : found.start()])

@@ -14,10 +14,10 @@ _RESAMPLES = 2000
 def kappa(
     labels: Sequence[bool], verdicts: Sequence[bool], clusters: Sequence[Hashable]
 ) -> tuple[float | None, Interval | None]:
-    """Cohen's (1960) kappa, with a 95% percentile interval from resampling clusters."""
+    """Return Cohen's (1960) kappa, with a 95% percentile interval from resampling clusters."""
     agreeing, sizes = cluster_sums([a == b for a, b in zip(labels, verdicts, strict=True)], clusters)
     table = np.column_stack(
-        [sizes, agreeing, *(cluster_sums(said, clusters)[0] for said in (labels, verdicts))]
+        [sizes, agreeing, *(cluster_sums(answers, clusters)[0] for answers in (labels, verdicts))]
     )
     estimate = _kappas(table.sum(axis=0, keepdims=True))
     if not len(estimate):
@@ -35,7 +35,7 @@ def kappa(
 
 
 def _kappas(tables: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For each row of (count, agreeing, labelled yes, judged yes) in which kappa is defined."""
+    """Return kappa for each row of (count, agreeing, labelled yes, judged yes) in which it is defined."""
     count, agreeing, labelled, judged = tables.T
     chance = labelled * judged + (count - labelled) * (count - judged)
     defined = chance < count**2
@@ -49,7 +49,9 @@ def corrected_share(
     sensitivity: tuple[float, Interval],
     specificity: tuple[float, Interval],
 ) -> tuple[float, Interval | None]:
-    """Rogan and Gladen's (1978) correction, where only `judged_share` of the items could get a wrong yes.
+    """Return `share` and its interval, corrected for the judge's errors (Rogan and Gladen, 1978).
+
+    Only `judged_share` of the items could get a wrong yes.
 
     Each of the three estimates is moved to its bounds, and the shifts add in quadrature (Zou and Donner,
     2008). The result always holds the uncorrected interval. Sensitivity and specificity must sum to over 1.

@@ -11,13 +11,14 @@ from evalkit.stats.bradley_terry import Floats, TableFit, reached, refit
 from evalkit.stats.proportions import t_quantile
 
 Codes = NDArray[np.intp]
-Draw = Callable[[np.random.Generator, int], Floats]  # that many resamples: tables of wins, or counts of rows
+# A Draw returns as many resamples as it is asked for. Each is a table of wins, or a count for each row.
+Draw = Callable[[np.random.Generator, int], Floats]
 
 DRAWS_PER_RESAMPLE = 50
 # These keep the working arrays in the processor's cache.
 _BATCH_CELLS = 160_000
 _BATCH_PICKS = 40_000
-_BINOMIAL_COST = 16  # of one binomial draw, in index draws
+_BINOMIAL_COST = 16  # one binomial draw takes as long as drawing this many indices
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class VerdictCells:
 
     @classmethod
     def of(cls, models: int, first: Codes, second: Codes, points: NDArray[np.int8]) -> "VerdictCells":
-        """`points` is 2 where `first` won, 1 for a tie and 0 where `second` won."""
+        """Encode verdicts. `points` is 2 where `first` won, 1 for a tie and 0 where `second` won."""
         won, lost = first * models + second, second * models + first
         return cls(models, np.choose(points, [lost, models**2 + np.minimum(won, lost), won]))
 
@@ -38,11 +39,12 @@ class VerdictCells:
         return 2 * self.models**2
 
     def wins(self) -> Floats:
+        """Return the table of wins, in which a tie is half a win for each model."""
         return _wins(self.models, np.bincount(self.cells, minlength=self.size).astype(float)).squeeze(0)
 
 
 def by_verdict(outcomes: VerdictCells) -> Draw:
-    """Draw as many verdicts as there are, with replacement. Their order has no effect."""
+    """Return a Draw that picks as many verdicts as there are, with replacement and in any order."""
     cells, total = np.sort(outcomes.cells), len(outcomes.cells)
     used, counts = np.unique(cells, return_counts=True)
 
@@ -51,7 +53,7 @@ def by_verdict(outcomes: VerdictCells) -> Draw:
         if total > _BINOMIAL_COST * len(used):
             drawn[:, used] = random.multinomial(total, counts / total, size=tables)
         else:
-            for row, picks in zip(drawn, _below(total, tables, random), strict=True):
+            for row, picks in zip(drawn, _random_indices(total, tables, random), strict=True):
                 row[:] = np.bincount(cells.take(picks), minlength=outcomes.size)
         return _wins(outcomes.models, drawn)
 
@@ -59,7 +61,7 @@ def by_verdict(outcomes: VerdictCells) -> Draw:
 
 
 def by_cluster(outcomes: VerdictCells, cluster: Codes) -> Draw:
-    """Draw as many clusters as there are, each with all its verdicts. `cluster` counts from 0."""
+    """Return a Draw that picks as many whole clusters as there are. `cluster` counts from 0."""
     total = int(cluster.max()) + 1
     kinds, counts = np.unique(cluster * outcomes.size + outcomes.cells, return_counts=True)
     cluster_of, cells = np.divmod(kinds, outcomes.size)
@@ -75,12 +77,15 @@ def by_cluster(outcomes: VerdictCells, cluster: Codes) -> Draw:
 
 
 def rows_by_verdict(counts: Codes) -> Draw:
-    """Like `by_verdict`, for rows that each stand for `counts` verdicts. A resample is their new counts."""
+    """Return a Draw that resamples single verdicts, for rows that each stand for `counts` of them.
+
+    A resample is a new count for each row.
+    """
     rows = np.repeat(np.arange(len(counts)), counts)
 
     def draw(random: np.random.Generator, resamples: int) -> Floats:
         drawn = np.empty((resamples, len(counts)))
-        for resample, picks in zip(drawn, _below(len(rows), resamples, random), strict=True):
+        for resample, picks in zip(drawn, _random_indices(len(rows), resamples, random), strict=True):
             resample[:] = np.bincount(rows.take(picks), minlength=len(counts))
         return drawn
 
@@ -88,13 +93,16 @@ def rows_by_verdict(counts: Codes) -> Draw:
 
 
 def rows_by_cluster(counts: Codes, cluster: Codes) -> Draw:
-    """Like `by_cluster`, for rows that each stand for `counts` verdicts. A resample is their new counts."""
+    """Return a Draw that resamples whole clusters, for rows that each stand for `counts` verdicts.
+
+    A resample is a new count for each row.
+    """
     clusters = rows_by_verdict(np.ones(cluster.max() + 1, dtype=np.intp))
     return lambda random, resamples: clusters(random, resamples).take(cluster, axis=1) * counts
 
 
-def _below(total: int, rows: int, random: np.random.Generator) -> Iterator[NDArray[np.int64]]:
-    """Rows of `total` numbers below `total`.
+def _random_indices(total: int, rows: int, random: np.random.Generator) -> Iterator[NDArray[np.int64]]:
+    """Yield `rows` arrays, each of `total` random numbers below `total`.
 
     Scaling 32 random bits takes half the time of `integers`, and is uneven by only `total` parts in 2**32.
     """
@@ -133,7 +141,7 @@ def refits(
 
 
 def interval(samples: Floats, estimate: Floats, clusters: int | None = None) -> tuple[Floats, Floats]:
-    """95% percentile bounds for each column, stretched where needed to hold the estimate.
+    """Return 95% percentile bounds for each column, stretched where needed to hold the estimate.
 
     A bootstrap of few clusters is too narrow, so it is widened by Student's t and by sqrt(Q / (Q - 1)).
     """

@@ -15,14 +15,14 @@ Floats = NDArray[np.floating[Any]]
 
 MAX_STEPS = 20_000
 REFIT_TOLERANCE = 5e-5  # about 0.01 Elo
-_STEADY_SPREAD = 0.2  # past this, a resample strays too far for the shortcut to pay
+_STEADY_SPREAD = 0.2  # above this spread, resamples differ too much for `_fast_refit` to save time
 _SINGLE_PRECISION_RANGE = 50
 _CHEAP_STEPS = 5
 _INVERSE_STEPS = 6
 
 
 class NoConvergenceError(ArithmeticError):
-    """The fit did not settle."""
+    """The fit did not converge."""
 
 
 @dataclass(frozen=True)
@@ -37,26 +37,26 @@ class TableFit:
 
 def fit(wins: Floats) -> TableFit:
     """Fit one table whose models are all connected."""
-    strengths = _climb(wins[None], np.zeros((1, len(wins))), tolerance=1e-9)
+    strengths = _newton_fit(wins[None], np.zeros((1, len(wins))), tolerance=1e-9)
     chances = _chances(strengths)
     weights = (wins + wins.T) * chances * chances.mT
     covariance = np.linalg.inv(_information(weights))
-    spreads = _spreads(covariance)
+    spreads = _pair_variances(covariance)
     return TableFit(strengths[0], (weights * spreads)[0], covariance[0], float(spreads.max()))
 
 
 def refit(wins: Floats, near: TableFit) -> Floats:
-    """Strengths for a stack of connected tables that resemble the one behind `near`."""
+    """Return strengths for a stack of connected tables that resemble the one that `near` was fitted to."""
     if near.spread > _STEADY_SPREAD or np.ptp(near.strengths) > _SINGLE_PRECISION_RANGE:
-        return _climb(wins, np.tile(near.strengths, (len(wins), 1)), REFIT_TOLERANCE)
-    strengths, unsure = _shortcut(wins.astype(np.float32, copy=False), near)
+        return _newton_fit(wins, np.tile(near.strengths, (len(wins), 1)), REFIT_TOLERANCE)
+    strengths, unsure = _fast_refit(wins.astype(np.float32, copy=False), near)
     if unsure.any():
-        strengths[unsure] = _climb(wins[unsure], strengths[unsure], REFIT_TOLERANCE)
+        strengths[unsure] = _newton_fit(wins[unsure], strengths[unsure], REFIT_TOLERANCE)
     return strengths - strengths[:, :1]
 
 
 def reached(wins: Floats, start: int = 0) -> NDArray[np.bool_]:
-    """For each table of a stack, the models that a chain of verdicts joins to model `start`."""
+    """Return, for each table of a stack, which models a chain of verdicts joins to model `start`."""
     found: NDArray[np.bool_] = wins[:, start] + wins[:, :, start] > 0
     found[:, start] = True
     while not found.all():
@@ -69,7 +69,7 @@ def reached(wins: Floats, start: int = 0) -> NDArray[np.bool_]:
 
 
 def groups(wins: Floats) -> list[list[int]]:
-    """The sets of models that have met, directly or through others."""
+    """Return the sets of models that have been compared, directly or through others."""
     left, found = set(range(len(wins))), []
     while left:
         found.append(np.flatnonzero(reached(wins[None], min(left))).tolist())
@@ -78,8 +78,8 @@ def groups(wins: Floats) -> list[list[int]]:
 
 
 @np.errstate(all="ignore")  # an overflow ends as NoConvergenceError
-def _climb(wins: Floats, strengths: Floats, tolerance: float) -> Floats:
-    """Step each table until it stands still.
+def _newton_fit(wins: Floats, strengths: Floats, tolerance: float) -> Floats:
+    """Return each table's strengths, taking Newton steps until they converge.
 
     The log-determinant is convex in the log weights, so the likelihood with the present leverages as ties
     lies below the objective and touches it here. A Newton step on that likelihood gains as long as it moves
@@ -91,7 +91,7 @@ def _climb(wins: Floats, strengths: Floats, tolerance: float) -> Floats:
         chances = _chances(strengths)
         variances = chances * chances.mT
         weights = games * variances
-        spreads = _spreads(np.linalg.inv(_information(weights)))
+        spreads = _pair_variances(np.linalg.inv(_information(weights)))
         leverages = weights * spreads
         # Wins less expected wins would cancel to noise in a lopsided pair.
         surprises = (wins + leverages / 2) * chances.mT
@@ -112,8 +112,8 @@ def _climb(wins: Floats, strengths: Floats, tolerance: float) -> Floats:
     raise NoConvergenceError
 
 
-def _shortcut(wins: Floats, near: TableFit) -> tuple[Floats, NDArray[np.bool_]]:
-    """Strengths in single precision and without factorising, and the tables for which that was not enough."""
+def _fast_refit(wins: Floats, near: TableFit) -> tuple[Floats, NDArray[np.bool_]]:
+    """Return strengths found in single precision without factorising, and which tables need a full fit."""
     strengths = np.tile(near.strengths.astype(np.float32), (len(wins), 1))
     covariance: Floats = near.covariance.astype(np.float32)
     leverages: Floats = near.leverages.astype(np.float32)
@@ -129,7 +129,7 @@ def _shortcut(wins: Floats, near: TableFit) -> tuple[Floats, NDArray[np.bool_]]:
     pull = near.spread / 8  # about how far the whole penalty moves a strength
     with np.errstate(all="ignore"):  # a table whose inverse runs away ends as unsure
         covariance, inverted = _invert_near(_information(weights), covariance, REFIT_TOLERANCE / pull)
-        spreads = _spreads(covariance)
+        spreads = _pair_variances(covariance)
         leverages = weights * spreads
         gradient = won + _row_sums(leverages) / 2 - np.vecdot(games + leverages, chances)
         step = (covariance @ gradient[..., None])[..., 0]
@@ -141,7 +141,10 @@ def _shortcut(wins: Floats, near: TableFit) -> tuple[Floats, NDArray[np.bool_]]:
 
 
 def _invert_near(stack: Floats, inverse: Floats, tolerance: float) -> tuple[Floats, NDArray[np.bool_]]:
-    """Newton-Schulz from the inverse of a similar matrix, and where it came within a relative `tolerance`."""
+    """Invert a stack of matrices by Newton-Schulz steps from the `inverse` of a similar one.
+
+    The second result says which inverses came within a relative `tolerance`.
+    """
     twice = 2 * np.eye(stack.shape[-1], dtype=stack.dtype)
     for done in range(_INVERSE_STEPS):
         correction = stack @ inverse
@@ -157,12 +160,12 @@ def _invert_near(stack: Floats, inverse: Floats, tolerance: float) -> tuple[Floa
 
 
 def _error_after(step: Floats, spread: Floats) -> Floats:
-    """What a step leaves undone: it misses the curvature of the penalty, and the change in the weights."""
+    """Estimate the error left after a step, which ignores the penalty's curvature and the weights' change."""
     return step * np.minimum(spread / 2 + step, 1)
 
 
 def _worths(strengths: Floats) -> tuple[Floats, Floats]:
-    """Each model's worth, and each pair's total."""
+    """Return each model's worth, which is exp(strength), and the sum of the worths of each pair."""
     worth = np.exp(strengths - (_row_sums(strengths) / strengths.shape[1])[:, None])
     beside_ones = np.ones((len(worth), 3, worth.shape[1]), dtype=worth.dtype)
     beside_ones[:, 1] = worth
@@ -170,14 +173,17 @@ def _worths(strengths: Floats) -> tuple[Floats, Floats]:
 
 
 def _chances(strengths: Floats) -> Floats:
-    """The chance that i beats j."""
+    """Return the chance that i beats j, for each pair of each table."""
     worth, totals = _worths(strengths)
     np.divide(worth[:, :, None], totals, out=totals)
     return totals
 
 
 def _information(weights: Floats) -> Floats:
-    """The weighted Laplacian. Tying the first model to 0 makes it invertible and changes no difference."""
+    """Return the information matrix, which is the weighted Laplacian.
+
+    Tying the first model to 0 makes it invertible and changes no difference.
+    """
     information = -weights
     diagonal = np.einsum("bii->bi", information)
     diagonal[:] = _row_sums(weights)
@@ -185,15 +191,15 @@ def _information(weights: Floats) -> Floats:
     return information
 
 
-def _spreads(covariance: Floats) -> Floats:
-    """The variance of each pair's difference. Times the pair's weight, it is the pair's leverage."""
+def _pair_variances(covariance: Floats) -> Floats:
+    """Return the variance of each pair's difference. Times the pair's weight, it is the pair's leverage."""
     halves = np.einsum("bii->bi", covariance)[:, :, None] - covariance
     spreads: Floats = halves + halves.mT
     return spreads
 
 
 def _row_sums(stack: Floats) -> Floats:
-    """Several times quicker than sum() on short rows."""
+    """Sum each row. On short rows, this is several times quicker than sum()."""
     length = stack.shape[-1]
     sums: Floats = stack.reshape(-1, length) @ np.ones(length, dtype=stack.dtype)
     return sums.reshape(stack.shape[:-1])

@@ -26,7 +26,7 @@ _BATCH_CELLS = 40_000  # keeps the working arrays in the processor's cache
 
 
 class Design:
-    """Products with the design matrix, which is never built: a row holds only two models.
+    """The design matrix, as its products with other arrays. It is never built: a row holds only two models.
 
     Rows are sorted by `first`, then `second`, and `first < second`. `covariates` has a line for each
     covariate. `scores` is 1 where `first` won, 1/2 for a tie and 0 where it lost.
@@ -43,16 +43,20 @@ class Design:
         self._products = covariates[self._upper[0]] * covariates[self._upper[1]]
 
     def log_odds(self, coefficients: Floats) -> Floats:
+        """Return each row's log odds, for each set of coefficients."""
         odds: Floats = coefficients[:, self.models :] @ self.covariates
         odds += self._gaps(coefficients).take(self._pair, axis=1)
         return odds
 
     def totals(self, values: Floats) -> Floats:
-        """The transpose of `log_odds`: from a value for each row to one for each coefficient."""
+        """Sum a value for each row into one for each coefficient. This is the transpose of `log_odds`."""
         return np.concatenate([self._net(values), values @ self.covariates.T], axis=1)
 
     def information(self, weights: Floats) -> Floats:
-        """Tying the first model to 0 makes it invertible and changes no difference."""
+        """Return the information matrix for each weighting of the rows.
+
+        Tying the first model to 0 makes it invertible and changes no difference.
+        """
         models, (row, column) = self.models, self._upper
         found = np.empty((len(weights), self.size, self.size))
         met = self._by_pair(weights)
@@ -69,7 +73,7 @@ class Design:
         return found
 
     def spreads(self, covariance: Floats) -> Floats:
-        """The variance of each row's log odds. Times the row's weight, it is the row's leverage."""
+        """Return the variance of each row's log odds. Times the row's weight, it is the row's leverage."""
         models, (row, column) = self.models, self._upper
         own = np.einsum("bii->bi", covariance)
         gaps = own[:, self._first] + own[:, self._second] - 2 * covariance[:, self._first, self._second]
@@ -90,7 +94,7 @@ class Design:
         return table.reshape(-1, self.models, self.models)
 
     def _net(self, values: Floats) -> Floats:
-        """For each model, the sum over rows where it is first, less that where it is second."""
+        """Return each model's sum over the rows where it is first, less that where it is second."""
         table, ones = self._by_pair(values), np.ones(self.models)
         net: Floats = table @ ones - ones @ table
         return net
@@ -107,7 +111,7 @@ class CovariateFit:
 
 
 def beyond_models(design: Design, counts: Floats) -> Floats:
-    """The covariates' sums of squares and products, after taking out all that the models explain."""
+    """Return the covariates' sums of squares and products, after taking out all that the models explain."""
     whole, models = design.information(counts[None])[0], design.models
     mixed = whole[:models, models:]
     left: Floats = whole[models:, models:] - mixed.T @ np.linalg.solve(whole[:models, :models], mixed)
@@ -116,25 +120,25 @@ def beyond_models(design: Design, counts: Floats) -> Floats:
 
 def fit(design: Design, counts: Floats) -> CovariateFit:
     """Fit the rows, each taken `counts` times. They must determine every strength."""
-    coefficients, determined = _climb(design, counts[None], np.zeros((1, design.size)), tolerance=1e-7)
+    coefficients, determined = _newton_fit(design, counts[None], np.zeros((1, design.size)), tolerance=1e-7)
     if not determined.all():
         raise NoConvergenceError
-    weights = counts * (0.25 - _leads(design.log_odds(coefficients)) ** 2)
+    weights = counts * (0.25 - _centred_chances(design.log_odds(coefficients)) ** 2)
     covariance = np.linalg.inv(design.information(weights))
     spreads = design.spreads(covariance)
     return CovariateFit(coefficients[0], (weights * spreads)[0], covariance[0], float(spreads.max()))
 
 
 def refit(design: Design, counts: Floats, near: CovariateFit) -> tuple[Floats, NDArray[np.bool_]]:
-    """Coefficients for a stack of resampled counts, and which resamples determine every strength."""
+    """Return coefficients for a stack of resampled counts, and which resamples determine every strength."""
     coefficients = np.tile(near.coefficients, (len(counts), 1))
     if near.spread < _STEADY_SPREAD:
         won, padded = design.totals(counts * design.margins), counts + near.leverages
         for _ in range(_CHEAP_STEPS):
-            leads = _leads(design.log_odds(coefficients))
-            leads *= padded
-            coefficients += ((won - design.totals(leads)) @ near.covariance).clip(-0.5, 0.5)
-    return _climb(design, counts, coefficients, REFIT_TOLERANCE)
+            centred = _centred_chances(design.log_odds(coefficients))
+            centred *= padded
+            coefficients += ((won - design.totals(centred)) @ near.covariance).clip(-0.5, 0.5)
+    return _newton_fit(design, counts, coefficients, REFIT_TOLERANCE)
 
 
 def refits(
@@ -156,10 +160,10 @@ def refits(
 
 
 @np.errstate(all="ignore")  # an overflow ends as NoConvergenceError
-def _climb(
+def _newton_fit(
     design: Design, counts: Floats, coefficients: Floats, tolerance: float
 ) -> tuple[Floats, NDArray[np.bool_]]:
-    """Step each weighting until it stands still, or shows that it leaves a strength undetermined.
+    """Take Newton steps for each weighting until it converges, or is seen to leave a strength undetermined.
 
     The likelihood with the present leverages as ties lies below the objective and touches it here, so a step
     that gains on that likelihood gains on the objective.
@@ -168,15 +172,15 @@ def _climb(
     determined = np.ones(len(counts), dtype=np.bool_)
     for _ in range(MAX_STEPS):
         odds = design.log_odds(coefficients)
-        leads, present = _leads(odds), counts > 0
-        variances = 0.25 - leads * leads
+        centred, present = _centred_chances(odds), counts > 0
+        variances = 0.25 - centred * centred
         covariance = np.linalg.inv(design.information(counts * variances))
         held = np.abs(np.einsum("bii->bi", covariance)[:, : design.models]).max(axis=1) < _UNDETERMINED
         spreads = design.spreads(covariance)
         spreads *= present
         leverages = variances * spreads  # of one verdict
         won, padded = counts * design.margins, counts * (1 + leverages)
-        gradient = design.totals(won - padded * leads)[..., None]
+        gradient = design.totals(won - padded * centred)[..., None]
         if leverages.max() < _SMALL_LEVERAGE:
             step = (covariance @ gradient)[..., 0]
         else:
@@ -217,9 +221,9 @@ def _gaining_share(odds: Floats, shifts: Floats, won: Floats, padded: Floats) ->
     return share
 
 
-def _leads(odds: Floats) -> Floats:
-    """The chance that the first model wins, less a half."""
-    leads: Floats = odds / 2
-    np.tanh(leads, out=leads)
-    leads /= 2
-    return leads
+def _centred_chances(odds: Floats) -> Floats:
+    """Return the chance that the first model wins, less a half."""
+    centred: Floats = odds / 2
+    np.tanh(centred, out=centred)
+    centred /= 2
+    return centred

@@ -6,7 +6,10 @@ from evalkit.stats.proportions import ClusteredSample, clears
 def uncleared(
     recall: ClusteredSample, floor: ClusteredSample | None, chance: ClusteredSample | None
 ) -> list[str]:
-    """The controls that could explain the recall. A floor that is unknown could; chance may not exist."""
+    """Return the names of the controls that the recall is not clearly above.
+
+    An unknown floor counts as one of them. `chance` is None where the run has no such control.
+    """
     if floor is None:
         return ["floor"]
     controls = {"floor": floor} | ({"chance": chance} if chance else {})

@@ -1,4 +1,4 @@
-"""Whether a set of players falls into two groups that have hardly met."""
+"""Whether the models fall into two groups that have hardly been compared with each other."""
 
 from typing import NamedTuple
 
@@ -6,18 +6,24 @@ import numpy as np
 
 from evalkit.stats.bradley_terry import Floats
 
-_THIN = 1 / 6  # of the games that even pairing would put across
-_FEWEST = 20  # such games, below which a thin link is no more than a small sample
+# A cut is thin if fewer games cross it than this share of those that even pairing would give.
+_THIN = 1 / 6
+_FEWEST = 20  # with fewer expected games across, a thin cut is no more than a small sample
 
 
 class ThinCut(NamedTuple):
+    """A split of the models, with the number of games across it and what even pairing would give."""
+
     group: list[int]  # the smaller side
     across: int
     expected: float
 
 
 def thin_cut(games: Floats) -> ThinCut | None:
-    """`games` is symmetric. It tries the cuts along the normalised Laplacian's second eigenvector."""
+    """Return the split that the smallest share of games cross, or None if no split is thin.
+
+    `games` is symmetric. The cuts tried are those along the normalised Laplacian's second eigenvector.
+    """
     played = games.sum(axis=1)
     if len(games) < 4 or not played.all():
         return None

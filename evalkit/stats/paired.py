@@ -6,15 +6,16 @@ from statistics import NormalDist, fmean
 
 from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance, t_quantile, widest
 
-CountPair = tuple[int, int]  # successes, of so many
+CountPair = tuple[int, int]  # successes and trials
 
 
 def paired_difference(
     before: Sequence[bool | None], after: Sequence[bool | None], clusters: Sequence[Hashable]
 ) -> tuple[float | None, Interval | None]:
-    """After less before, with a 95% interval that lets each unknown (None) outcome go either way.
+    """Return the share `after` less the share `before`, with a 95% interval.
 
-    An item with an unknown outcome adds nothing to the estimate itself.
+    The interval lets each unknown (None) outcome go either way. An item with an unknown outcome adds nothing
+    to the estimate itself.
     """
     if not before:
         return None, None
@@ -28,7 +29,10 @@ def paired_difference(
 def mean_difference(
     before: Sequence[float], after: Sequence[float], clusters: Sequence[Hashable], level: float = 0.975
 ) -> tuple[float, Interval | None]:
-    """The same for outcomes from 0 to 1, such as the share of an item's samples that succeeded."""
+    """Return the mean `after` less the mean `before`, with an interval.
+
+    Outcomes lie between 0 and 1, such as the share of an item's samples that succeeded.
+    """
     changes = [b - a for a, b in zip(before, after, strict=True)]
     return round(fmean(changes), 12), _interval(changes, clusters, level)
 
@@ -47,7 +51,7 @@ def _standard_error(changes: Sequence[float], clusters: Sequence[Hashable]) -> f
     # The floor is Agresti and Min's (2005) variance for independent pairs, with half an item added to each
     # cell. A few clusters that happen to agree would otherwise give an interval of no width.
     count = len(changes) + 2
-    floor = ((sum(one * one for one in changes) + 1) / count - (sum(changes) / count) ** 2) / count
+    floor = ((sum(change * change for change in changes) + 1) / count - (sum(changes) / count) ** 2) / count
     return sqrt(max(floor, clustered_variance(*cluster_sums(changes, clusters))))
 
 
@@ -57,7 +61,7 @@ def clusters_to_settle(
     clusters: Sequence[Hashable],
     level: float = 0.975,
 ) -> int | None:
-    """How many more such clusters would move the interval off zero, if the difference stayed as it is."""
+    """Return how many more clusters would move the interval off zero, if the difference stayed as it is."""
     changes = [b - a for a, b in zip(before, after, strict=True) if a is not None and b is not None]
     count = len(set(clusters))
     if len(changes) < len(before) or not round(sum(changes), 9) or count < 2:
@@ -73,9 +77,10 @@ def clusters_to_settle(
 def contrast(
     ours: Sequence[tuple[float, Hashable]], theirs: Sequence[tuple[float, Hashable]]
 ) -> tuple[float, Interval | None]:
-    """Our mean less theirs, for two sets of changes whose clusters may overlap, with a 95% interval.
+    """Return the mean of `ours` less that of `theirs`, with a 95% interval.
 
-    It takes the larger of two errors: the jackknife's over all clusters, and that of two unrelated means.
+    Both are changes, each with its cluster, and their clusters may overlap. The interval takes the larger of
+    two errors: the jackknife's over all clusters, and that of two unrelated means.
     """
     sides = [([value for value, _ in side], [cluster for _, cluster in side]) for side in (ours, theirs)]
     means, fewest = [fmean(values) for values, _ in sides], min(len(set(clusters)) for _, clusters in sides)
@@ -94,7 +99,7 @@ def contrast(
 
 
 def smallest_gain(sizes: Sequence[int], lost_share: float = 0) -> float | None:
-    """The least difference whose interval clears zero, in clusters of these sizes.
+    """Return the least difference whose interval clears zero, in clusters of these sizes.
 
     The changes are spread evenly over the clusters, which is the best case. `lost_share` of the items change
     for the worse, and as many more for the better.
@@ -114,9 +119,10 @@ def smallest_gain(sizes: Sequence[int], lost_share: float = 0) -> float | None:
 def ratio_difference(
     before: Sequence[CountPair], after: Sequence[CountPair]
 ) -> tuple[float | None, Interval | None]:
-    """After less before, for two shares whose items differ and whose clusters are the same, in one order.
+    """Return the share `after` less the share `before`, where the two count different items.
 
-    Its 95% interval leaves out a cluster at a time (the jackknife).
+    Both list the same clusters in the same order. The 95% interval leaves out a cluster at a time (the
+    jackknife).
     """
     (hits_a, size_a), (hits_b, size_b) = _total(before), _total(after)
     if not (size_a and size_b):

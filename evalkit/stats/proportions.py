@@ -21,16 +21,18 @@ def t_quantile(clusters: int, level: float = 0.975) -> float:
 
 
 def share(part: int, whole: int) -> float | None:
+    """Return `part` / `whole`, or None if `whole` is 0."""
     return part / whole if whole else None
 
 
 def widest(intervals: Iterable[Interval | None]) -> Interval | None:
+    """Return the smallest interval that holds all the known ones."""
     known = list(filter(None, intervals))
     return (min(low for low, _ in known), max(high for _, high in known)) if known else None
 
 
 def cluster_sums(values: Sequence[float], clusters: Sequence[Hashable]) -> tuple[list[float], list[int]]:
-    """Each cluster's total and size."""
+    """Return each cluster's total and each cluster's size."""
     sizes = Counter(clusters)
     totals = dict.fromkeys(sizes, 0.0)
     for value, cluster in zip(values, clusters, strict=True):
@@ -39,10 +41,10 @@ def cluster_sums(values: Sequence[float], clusters: Sequence[Hashable]) -> tuple
 
 
 def clustered_variance(totals: Sequence[float], sizes: Sequence[int]) -> float:
-    """Of the overall mean, by leaving out one cluster at a time (the jackknife).
+    """Return the variance of the overall mean, by leaving out one cluster at a time (the jackknife).
 
-    For clusters of one size this is the usual estimate with G / (G - 1). For uneven ones the usual
-    estimate is too small, since a large cluster pulls the mean toward itself.
+    For clusters of one size this is the usual estimate with G / (G - 1). For uneven ones the usual estimate
+    is too small, since a large cluster pulls the mean toward itself.
     """
     whole, count = sum(totals), sum(sizes)
     shifts = (
@@ -52,7 +54,7 @@ def clustered_variance(totals: Sequence[float], sizes: Sequence[int]) -> float:
 
 
 def share_interval(outcomes: Sequence[float], clusters: Sequence[Hashable]) -> Interval | None:
-    """Wilson's (1927) interval, at the sample size that is left after the design effect (at least 1).
+    """Return Wilson's (1927) 95% interval, at the sample size left after the design effect (at least 1).
 
     The quantile is Student's t on clusters - 1, so a single cluster has no interval.
     """
@@ -60,7 +62,7 @@ def share_interval(outcomes: Sequence[float], clusters: Sequence[Hashable]) -> I
 
 
 def _limits(outcomes: Sequence[float], clusters: Sequence[Hashable], level: float) -> Interval:
-    """For a single cluster they speak of that cluster alone."""
+    """Return Wilson's limits at `level`. With a single cluster, they hold for that cluster alone."""
     totals, sizes = cluster_sums(outcomes, clusters)
     mean, several = sum(outcomes) / len(outcomes), len(sizes) > 1
     binomial = mean * (1 - mean) / len(outcomes)
@@ -76,12 +78,14 @@ def _limits(outcomes: Sequence[float], clusters: Sequence[Hashable], level: floa
 
 
 class ClusteredSample(NamedTuple):
+    """Yes-or-no outcomes, each with the cluster that it belongs to."""
+
     outcomes: Sequence[bool]
     clusters: Sequence[Hashable]
 
     @classmethod
     def of(cls, outcomes: Iterable[tuple[bool | None, Hashable]]) -> "ClusteredSample | None":
-        """Of those that are known, each with its cluster. None where none is."""
+        """Return the sample of the outcomes that are known, or None if none is."""
         known = [pair for pair in outcomes if pair[0] is not None]
         return cls(*zip(*known, strict=True)) if known else None
 
@@ -91,7 +95,10 @@ class ClusteredSample(NamedTuple):
 
 
 def difference_limits(a: ClusteredSample, b: ClusteredSample, level: float = 0.975) -> Interval:
-    """Of a's share less b's, by Newcombe (1998), method 10. Shares that move together make it too wide."""
+    """Return limits for a's share less b's, by Newcombe (1998), method 10.
+
+    They are too wide for shares that move together.
+    """
     (a_low, a_high), (b_low, b_high) = _limits(*a, level), _limits(*b, level)
     difference = a.mean - b.mean
     return (
@@ -101,12 +108,15 @@ def difference_limits(a: ClusteredSample, b: ClusteredSample, level: float = 0.9
 
 
 def clears(sample: ClusteredSample, control: ClusteredSample) -> bool:
-    """Whether its share is above the control's: one-sided, at 95%, allowing for the error in both."""
+    """Return whether the sample's share is above the control's.
+
+    The test is one-sided, at 95%, and allows for the error in both.
+    """
     return difference_limits(sample, control, 0.95)[0] > 0
 
 
 def bounded_share_interval(outcomes: Sequence[bool | None], clusters: Sequence[Hashable]) -> Interval | None:
-    """`share_interval`, wide enough for every unknown (None) outcome to have gone either way."""
+    """Return a `share_interval` wide enough for every unknown (None) outcome to have gone either way."""
     worst = share_interval([outcome is True for outcome in outcomes], clusters)
     best = share_interval([outcome is not False for outcome in outcomes], clusters)
     return widest([worst, best])
@@ -117,5 +127,8 @@ def f1(precision: float, recall: float) -> float:
 
 
 def f1_interval(precision: Interval, recall: Interval) -> Interval:
-    """As if both erred the same way at once. They share their matches, so they nearly do."""
+    """Return F1's interval, as if precision and recall erred the same way at once.
+
+    They share their matches, so they nearly do.
+    """
     return f1(precision[0], recall[0]), f1(precision[1], recall[1])

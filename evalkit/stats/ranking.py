@@ -9,13 +9,20 @@ from evalkit.stats.proportions import Interval
 
 
 class Entrant(NamedTuple):
-    low: Sequence[float]  # for each item, from 0 to 1
-    high: Sequence[float]  # the same, had each unknown outcome been a success
+    """The outcomes of one candidate in a ranking. `whole` is False where some of them are missing."""
+
+    low: Sequence[float]  # each item's outcome, from 0 to 1
+    high: Sequence[float]  # each item's outcome, had every unknown one been a success
     credible: bool = True
     whole: bool = True
 
 
 class Standing(NamedTuple):
+    """An entrant's place: whether it is tied with the best, and how far behind it is.
+
+    `entrant` is its index. `more_clusters` is how many more clusters would settle a tie.
+    """
+
     entrant: int
     tied: bool
     behind: float | None = None
@@ -24,12 +31,14 @@ class Standing(NamedTuple):
 
 
 def rank(entrants: Sequence[Entrant], clusters: Sequence[Hashable]) -> list[Standing]:
-    """Best first, and of equals the earlier. Only one that is whole and credible may lead.
+    """Return the entrants' standings, best first. Of two equals, the earlier comes first.
+
+    Only an entrant that is whole and credible may lead.
 
     Each of the others has a paired test against it, and those tests share 5% (Bonferroni). So the truly best
     is among the tied at least 95% of the time, as in Hsu's (1984) comparisons with the best.
     """
-    means = [round(fmean(one.low), 12) for one in entrants]
+    means = [round(fmean(entrant.low), 12) for entrant in entrants]
     order = sorted(
         range(len(entrants)), key=lambda at: (not entrants[at].whole, not entrants[at].credible, -means[at])
     )

@@ -9,23 +9,31 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from evalkit.errors import EvalkitError
-from evalkit.store.database import explained
+from evalkit.store.database import explain_sqlite_errors
 from evalkit.store.locks import waiting_lock
 from evalkit.store.records import newer_format
 
 VERSION = 1
 
 
+T = TypeVar("T")
+
+
 class Cache(Protocol):
-    def get(self, key: str) -> bytes | None: ...
+    """Values by key, of which the first one stored stays."""
 
-    def keep(self, key: str, value: str) -> bytes: ...
+    def get(self, key: str) -> bytes | None:
+        """Return the stored value, if any."""
 
-    def drop(self, key: str, value: bytes) -> None: ...
+    def keep(self, key: str, value: str) -> bytes:
+        """Store `value` unless the key has one already, and return the one that is stored."""
+
+    def drop(self, key: str, value: bytes) -> None:
+        """Delete the key, if it still has `value`."""
 
 
 class CallCache:
-    """Safe across threads and processes."""
+    """A cache in an SQLite file, safe across threads and processes."""
 
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self._path = path
@@ -33,20 +41,20 @@ class CallCache:
         self._lock = threading.Lock()
 
     def get(self, key: str) -> bytes | None:
-        """As bytes, since a damaged value need not be text."""
-        with self._lock, _explained(self._path):
+        """Return the stored value as bytes, since a damaged one need not be text."""
+        with self._lock, _explain_errors(self._path):
             return self._stored(key)
 
     def keep(self, key: str, value: str) -> bytes:
         """Store `value` and return what is stored: of two racing calls, all readers get the first."""
-        with self._lock, _explained(self._path):
+        with self._lock, _explain_errors(self._path):
             # RETURNING would need SQLite 3.35, which RHEL 9 and Debian 11 lack.
             self._connection.execute("INSERT OR IGNORE INTO calls VALUES (?, ?)", (key, value))
             return self._stored(key) or value.encode()
 
     def drop(self, key: str, value: bytes) -> None:
-        """Only if it still has this value: another call may have replaced it."""
-        with self._lock, _explained(self._path):
+        """Delete the key, but only if it still has `value`: another call may have replaced it."""
+        with self._lock, _explain_errors(self._path):
             self._connection.execute(
                 "DELETE FROM calls WHERE key = ? AND CAST(value AS BLOB) = ?", (key, value)
             )
@@ -64,12 +72,13 @@ class CallCache:
 
 @contextmanager
 def open_cache(path: Path) -> Iterator[CallCache]:
+    """Open the cache at `path`, creating it if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _explained(path):
+    with _explain_errors(path):
         connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
     with closing(CallCache(path, connection)) as cache:
         # SQLite does not wait for another process while it changes the journal mode.
-        with waiting_lock(path.with_name(f".{path.name}.lock")), _explained(path):
+        with waiting_lock(path.with_name(f".{path.name}.lock")), _explain_errors(path):
             (found,) = connection.execute("PRAGMA user_version").fetchone()
             if found > VERSION:
                 raise newer_format(path, found)
@@ -81,30 +90,30 @@ def open_cache(path: Path) -> Iterator[CallCache]:
         yield cache
 
 
-def _explained(path: Path) -> AbstractContextManager[None]:
-    return explained(f"the call cache {path}", "call again")
-
-
-T = TypeVar("T")
+def _explain_errors(path: Path) -> AbstractContextManager[None]:
+    return explain_sqlite_errors(f"the call cache {path}", "call again")
 
 
 class SharedCache:
-    """From its first fault on, what it cannot keep goes to `spare`."""
+    """A cache that many runs share, and that a run can do without.
 
-    def __init__(self, shared: Cache | None, spare: Cache, fault: str | None) -> None:
-        self._shared, self._spare, self.fault = shared, spare, fault
+    After its first error, which `fault` then describes, new values go to `fallback`.
+    """
+
+    def __init__(self, shared: Cache | None, fallback: Cache, fault: str | None) -> None:
+        self._shared, self._fallback, self.fault = shared, fallback, fault
 
     def get(self, key: str) -> bytes | None:
-        return self._tried(lambda cache: cache.get(key)) or self._spare.get(key)
+        return self._try_shared(lambda cache: cache.get(key)) or self._fallback.get(key)
 
     def keep(self, key: str, value: str) -> bytes:
-        return self._tried(lambda cache: cache.keep(key, value)) or self._spare.keep(key, value)
+        return self._try_shared(lambda cache: cache.keep(key, value)) or self._fallback.keep(key, value)
 
     def drop(self, key: str, value: bytes) -> None:
-        self._tried(lambda cache: cache.drop(key, value))
-        self._spare.drop(key, value)
+        self._try_shared(lambda cache: cache.drop(key, value))
+        self._fallback.drop(key, value)
 
-    def _tried(self, use: Callable[[Cache], T]) -> T | None:
+    def _try_shared(self, use: Callable[[Cache], T]) -> T | None:
         try:
             return use(shared) if (shared := self._shared) else None
         except EvalkitError as cause:
@@ -113,12 +122,13 @@ class SharedCache:
 
 
 @contextmanager
-def open_shared_cache(path: Path, spare: Cache) -> Iterator[SharedCache]:
+def open_shared_cache(path: Path, fallback: Cache) -> Iterator[SharedCache]:
+    """Open the shared cache at `path`. If it cannot be opened, only `fallback` is used."""
     with ExitStack() as stack:
         try:
-            cache = SharedCache(stack.enter_context(open_cache(path)), spare, None)
+            cache = SharedCache(stack.enter_context(open_cache(path)), fallback, None)
         except (EvalkitError, OSError) as cause:
-            cache = SharedCache(None, spare, _cause_of(cause))
+            cache = SharedCache(None, fallback, _cause_of(cause))
         yield cache
 
 

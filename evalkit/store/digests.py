@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def digest(*parts: object) -> str:
-    """The digest of JSON values."""
+    """Return the digest of JSON values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""Reading text as people save it, and writing it whole and never in the place of an input."""
+"""Reading text files as people save them, and writing files atomically and never over an input."""
 
 import os
 import re
@@ -10,6 +10,9 @@ from typing import TextIO
 
 from evalkit import limits
 from evalkit.errors import EvalkitError, UsageError
+
+_OPENING = re.compile(r"\s*---[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 
 
 @contextmanager
@@ -31,6 +34,7 @@ def open_text(
 
 
 def read_text(path: Path, *, limit: int = limits.FILE_BYTES, error: type[EvalkitError] = EvalkitError) -> str:
+    """Return a file's text. One that is too large or not UTF-8 raises `error`."""
     with open_text(path, limit=limit, error=error) as file:
         text = file.read(-1 if limit == limits.OWN_BYTES else limit + 1)  # a pipe has no size to check
     if len(text) > limit:
@@ -40,12 +44,31 @@ def read_text(path: Path, *, limit: int = limits.FILE_BYTES, error: type[Evalkit
     return text
 
 
+def read_markdown(path: Path) -> tuple[str, str]:
+    """Return a Markdown file's front matter and its body.
+
+    The front matter keeps its opening line, so that YAML's line numbers are those of the file.
+    """
+    text = read_text(path, limit=limits.SMALL_FILE_BYTES)
+    opening = _OPENING.match(text)
+    if not opening:
+        return "", text
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
+        raise EvalkitError(f"{path}: the front matter never ends. Close it with a line of ---.")
+    return text[: closing.start()], text[closing.end() :]
+
+
 def too_large(path: Path | str, limit: int) -> str:
+    """Return the message for a file that is over `limit` bytes."""
     return f"{path} is over the limit of {limit // limits.MIB} MiB. Split or shorten it."
 
 
 def is_irregular(path: Path) -> bool:
-    """/dev/stdout passes for a regular file while it is redirected to one, and root could replace it."""
+    """Return whether `path` exists and is not a regular file that may be replaced.
+
+    /dev/stdout passes for a regular file while it is redirected to one, and root could replace it.
+    """
     return path.exists() and (not path.is_file() or path.parent == Path("/dev"))
 
 
@@ -69,28 +92,13 @@ def replacing(path: Path) -> Iterator[TextIO]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write `text` to `path` atomically."""
     with replacing(path) as file:
         file.write(text)
 
 
-_OPENING = re.compile(r"\s*---[ \t]*\n")
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
-
-
-def read_markdown(path: Path) -> tuple[str, str]:
-    """The front matter, with its opening line so that YAML's line numbers are the file's, and the rest."""
-    text = read_text(path, limit=limits.SMALL_FILE_BYTES)
-    opening = _OPENING.match(text)
-    if not opening:
-        return "", text
-    closing = _CLOSING.search(text, opening.end())
-    if not closing:
-        raise EvalkitError(f"{path}: the front matter never ends. Close it with a line of ---.")
-    return text[: closing.start()], text[closing.end() :]
-
-
 def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
-    """Links of both kinds count as the same file."""
+    """Raise a UsageError if an output is also an input, even through a hard or symbolic link."""
     taken = {_identity(path): path for path in inputs if path}
     for output in outputs:
         if source := taken.get(_identity(output)):
@@ -101,7 +109,7 @@ def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> 
 
 
 def require_file_name(output: Path) -> None:
-    """Locks and caches go beside an output, so a folder or a device is refused before any work."""
+    """Refuse an output that is a folder or a device, since locks and caches go beside an output."""
     if is_irregular(output):
         what = "a folder" if output.is_dir() else "not a regular file"
         raise UsageError(f"{output} is {what}. Name a file for the output.")

@@ -16,7 +16,10 @@ _SHORTEST_ID = 4
 
 
 def remember(run: str, record: BaseModel, entry: BaseModel | None, supersedes: str | None) -> str | None:
-    """`entry` is the little that a listing needs. A cache that takes no more gives a warning, returned."""
+    """Add a run to the history, and remove the one that it `supersedes`.
+
+    `entry` is the summary that a listing shows. If the history cannot be written, a warning is returned.
+    """
     folder = home.history() / run
     try:
         write_json(RunFolder(folder).record, record)
@@ -34,6 +37,7 @@ def remember(run: str, record: BaseModel, entry: BaseModel | None, supersedes: s
 
 
 def read_entries(kind: type[R]) -> list[R]:
+    """Return the summary of every run in the history. One that cannot be read is left out, with a warning."""
     found = []
     for folder in _folders():
         try:
@@ -51,7 +55,7 @@ def _folders() -> list[Path]:
 
 
 def find_run(name: str) -> Path:
-    """The folder of a finished run, named by its path, its run.json, or the start of its id."""
+    """Return the folder of a finished run, named by its path, its run.json, or the start of its id."""
     path = Path(name)
     if path == RunFolder(path.parent).record and path.parent.is_dir():
         path = path.parent

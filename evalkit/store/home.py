@@ -6,38 +6,42 @@ from pathlib import Path
 
 
 def cache_home() -> Path:
+    """Return evalkit's cache folder: EVALKIT_CACHE, or else the user's usual place for caches."""
     if chosen := os.environ.get("EVALKIT_CACHE"):
         return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "evalkit"
 
 
 def with_cache(env: Mapping[str, str]) -> dict[str, str]:
-    """For a process in another folder, since EVALKIT_CACHE may be a relative path."""
+    """Return `env` with EVALKIT_CACHE made absolute, for a process that runs in another folder."""
     return {**env, "EVALKIT_CACHE": str(cache_home())}
 
 
 def downloads() -> Path:
-    """Programs and model files: the only part of the cache that a sandbox may see."""
+    """Return the folder of programs and model files: the only part of the cache that a sandbox may see."""
     return cache_home() / "downloads"
 
 
 def history() -> Path:
+    """Return the folder with every run's record."""
     return cache_home() / "history"
 
 
 def shared_verdicts() -> Path:
+    """Return the database of the judges' verdicts, which all runs share."""
     return cache_home() / "verdicts.calls.db"
 
 
 def written_files() -> Path:
-    """Notes on the files that a command on the host was seen to write."""
+    """Return the folder of notes on the files that a command on the host was seen to write."""
     return cache_home() / "written"
 
 
 def staging() -> Path:
-    """A run's temporary files, for a Docker engine that cannot see the temporary folder."""
+    """Return the folder for a run's temporary files, where Docker cannot see the usual temporary folder."""
     return cache_home() / "staging"
 
 
 def templates() -> Path:
+    """Return the folder of compiled report templates."""
     return cache_home() / "templates"

@@ -9,58 +9,64 @@ from pathlib import Path
 from evalkit.errors import EvalkitError
 from evalkit.store.files import require_file_name
 
+_LOCK = ".evalkit.lock"
+
 
 @contextmanager
 def waiting_lock(path: Path) -> Iterator[None]:
+    """Hold the lock file at `path` within the block, first waiting for whoever has it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
-_LOCK = ".evalkit.lock"
-
-
 @contextmanager
 def folder_lock(folder: Path, *, whole_run: bool) -> Iterator[None]:
-    """A whole run also locks the folder itself, which keeps single steps from writing into it."""
-    _make(folder)
+    """Hold the lock of an output folder, or refuse if another command has it.
+
+    A whole run also locks the folder itself, which keeps single steps from writing into it.
+    """
+    _make_folder(folder)
     with ExitStack() as stack:
-        _take(stack.enter_context((folder / _LOCK).open("a")).fileno(), fcntl.LOCK_EX, folder)
+        _lock_or_refuse(stack.enter_context((folder / _LOCK).open("a")).fileno(), fcntl.LOCK_EX, folder)
         if whole_run:
-            _take_existing(stack, folder, fcntl.LOCK_EX, folder)
+            _lock_if_present(stack, folder, fcntl.LOCK_EX, folder)
         yield
 
 
 @contextmanager
 def file_lock(output: Path) -> Iterator[None]:
-    """Refuse a file that another command is writing, or that lies among a live run's files."""
+    """Hold the lock of an output file.
+
+    A file that another command is writing, or that lies among a live run's files, is refused.
+    """
     require_file_name(output)
     with ExitStack() as stack:
         for folder in Path(os.path.realpath(output)).parents[:2]:
-            _take_existing(stack, folder, fcntl.LOCK_SH, folder)
-            with ExitStack() as glance:
-                _take_existing(glance, folder / _LOCK, fcntl.LOCK_SH, folder)
-        _make(output.parent)
+            _lock_if_present(stack, folder, fcntl.LOCK_SH, folder)
+            with ExitStack() as briefly:
+                _lock_if_present(briefly, folder / _LOCK, fcntl.LOCK_SH, folder)
+        _make_folder(output.parent)
         lock = stack.enter_context(output.with_name(f".{output.name}.lock").open("a"))
-        _take(lock.fileno(), fcntl.LOCK_EX, output)
+        _lock_or_refuse(lock.fileno(), fcntl.LOCK_EX, output)
         yield
 
 
-def _make(folder: Path) -> None:
+def _make_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise EvalkitError(f"{folder} is a file, not a folder. Name another place for the output.")
     folder.mkdir(parents=True, exist_ok=True)
 
 
-def _take_existing(stack: ExitStack, path: Path, mode: int, output: Path) -> None:
+def _lock_if_present(stack: ExitStack, path: Path, mode: int, output: Path) -> None:
     with suppress(OSError):  # it is absent, or a folder on NFS, which takes no such lock
         descriptor = os.open(path, os.O_RDONLY)
         stack.callback(os.close, descriptor)
-        _take(descriptor, mode, output)
+        _lock_or_refuse(descriptor, mode, output)
 
 
-def _take(descriptor: int, mode: int, output: Path) -> None:
+def _lock_or_refuse(descriptor: int, mode: int, output: Path) -> None:
     try:
         fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
     except BlockingIOError:

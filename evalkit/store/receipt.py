@@ -12,7 +12,7 @@ from evalkit.store.records import Record, Version1, read_json, write_json
 
 
 class Receipt(Record):
-    """Each evaluation adds what it freezes."""
+    """The fields that every receipt has. Each evaluation adds what it freezes in a subclass."""
 
     version: Version1 = 1
     evalkit: str = __version__
@@ -26,11 +26,13 @@ class _Sealed(RootModel[dict[str, JsonValue]]):
 
 
 def write_receipt(path: Path, receipt: Receipt) -> None:
+    """Write `receipt` with its seal, which is the digest of its fields."""
     fields = receipt.model_dump(mode="json")
     write_json(path, _Sealed({**fields, "seal": digest(fields)}))
 
 
 def read_receipt(path: Path, kind: type[T]) -> T:
+    """Read a receipt. One that does not match its seal is an IntegrityError."""
     receipt = read_json(path, kind, IntegrityError)
     fields = read_json(path, _Sealed, IntegrityError).root
     if fields.pop("seal", None) != digest(fields):
@@ -39,4 +41,5 @@ def read_receipt(path: Path, kind: type[T]) -> T:
 
 
 def receipt_of(answers: Path) -> Path:
+    """Return the path of the receipt for a file of answers."""
     return answers.parent / f"{answers.name}.receipt.json"

@@ -1,4 +1,4 @@
-"""The folder of a run: whose it is, and whether its record is that of the last run in it."""
+"""A run's output folder: which kind of run wrote it, and whether the last run in it finished."""
 
 import re
 from collections.abc import Iterator
@@ -22,6 +22,8 @@ _OPENING = re.compile(rb'\{\s*"version": ?1,\s*"kind": ?"(\w+)",(?:\s*"id": ?"(\
 
 
 class RecordHeader(Record):
+    """The first fields of a run.json, which say what kind of run it is."""
+
     version: Version1 = 1
     kind: str
     id: str | None = None
@@ -29,7 +31,7 @@ class RecordHeader(Record):
 
 @dataclass(frozen=True)
 class RunFolder:
-    """Each evaluation adds its own files in a subclass."""
+    """The paths and markers that every run's folder has. Each evaluation adds its own in a subclass."""
 
     kind: ClassVar[str]
     root: Path
@@ -51,7 +53,10 @@ class RunFolder:
         return self.root / ".evalkit.fresh"
 
     def header(self) -> RecordHeader:
-        """A record may be huge. Ours open with their kind, so only another is read whole."""
+        """Return the kind and id of the run that is recorded here.
+
+        A record may be huge. Those that evalkit writes open with these fields, so only others are read whole.
+        """
         with self.record.open("rb") as file:
             found = _OPENING.match(file.read(200))
         if found:
@@ -72,14 +77,16 @@ class RunFolder:
         self.require_replaceable_report()
 
     def require_replaceable_report(self) -> None:
+        """Refuse a report.html that evalkit did not write."""
         if holds_something(self.report) and not (self.report.is_file() and is_report(self.report)):
             raise not_ours(self.report)
 
     @contextmanager
     def running(self, *, fresh: bool) -> Iterator[str | None]:
-        """Hold the folder for a run. Unless the block ends well, no record here passes for that run's.
+        """Lock the folder for a run, and mark it unfinished until the block ends without an error.
 
-        It yields the mark of --fresh calls: a new one, or that of a --fresh run with calls left to make.
+        Yield the mark that the calls of a --fresh run bear: a new one, or that of an earlier --fresh run with
+        calls left to make.
         """
         self.require_ours()
         with folder_lock(self.root, whole_run=True):
@@ -90,21 +97,22 @@ class RunFolder:
             self.finish()
 
     def begin(self) -> None:
-        """Until `finish`, no record here is a result."""
+        """Mark the folder unfinished, so that its record is not taken for a result until `finish`."""
         self._unfinished.touch()
 
     def finish(self) -> None:
         self._unfinished.unlink(missing_ok=True)
 
     def unfinished_fresh(self) -> str | None:
-        """The mark of a --fresh run with calls left to make."""
+        """Return the mark of a --fresh run that has calls left to make, if there is one."""
         return read_text(self._fresh) if self._fresh.exists() else None
 
     def mark_complete(self) -> None:
-        """No call is left to make."""
+        """Note that no call is left to make, so that the next run does not resume a --fresh one."""
         self._fresh.unlink(missing_ok=True)
 
     def require_finished(self) -> None:
+        """Refuse a folder whose last run failed or is still running."""
         if not self._unfinished.exists():
             return
         earlier = self.header().id if holds_something(self.record) else None
@@ -117,10 +125,12 @@ class RunFolder:
 
 
 def holds_something(path: Path) -> bool:
+    """Return whether `path` exists and is not empty."""
     return path.exists() and path.stat().st_size > 0
 
 
 def not_ours(path: Path, detail: str = "") -> EvalkitError:
+    """Return the error for a file that would be replaced, and that evalkit did not write."""
     return EvalkitError(
         f"{path} would be replaced, and evalkit does not know it as its own{detail}. "
         "Move it, or give another --outdir."

@@ -13,8 +13,11 @@ from evalkit.store import home
 
 
 @contextmanager
-def filling(folder: Path | str | None = None) -> Iterator[None]:
-    """Around writes within a temporary folder. The system's error for a failed write names no file."""
+def explain_full_disk(folder: Path | str | None = None) -> Iterator[None]:
+    """Turn a full disk into a message, for writes within a temporary folder.
+
+    The system's own error for a failed write names no file.
+    """
     try:
         yield
     except OSError as cause:
@@ -29,15 +32,18 @@ def filling(folder: Path | str | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def held_folder(prefix: str, parent: Path | None = None) -> Iterator[Path]:
-    """A private folder, locked while its owner lives. Those of this user's killed runs are removed first."""
+def locked_folder(prefix: str, parent: Path | None = None) -> Iterator[Path]:
+    """Yield a private temporary folder, which stays locked while this process lives.
+
+    Folders that this user's killed runs left are removed first.
+    """
     parent = parent or Path(tempfile.gettempdir())
     for old in parent.glob(f"{prefix}*/lock"):
         with suppress(OSError):
-            if old.parent.lstat().st_uid == os.getuid() and not is_held(old.parent):
+            if old.parent.lstat().st_uid == os.getuid() and not is_locked(old.parent):
                 shutil.rmtree(old.parent)
     with ExitStack() as stack:
-        with filling(parent):
+        with explain_full_disk(parent):
             made = tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(made))
             # Named only once it is locked, or another run could take the folder for a dead one's.
@@ -46,7 +52,8 @@ def held_folder(prefix: str, parent: Path | None = None) -> Iterator[Path]:
         yield folder
 
 
-def is_held(folder: Path) -> bool:
+def is_locked(folder: Path) -> bool:
+    """Return whether a live process holds the lock of a `locked_folder`."""
     try:
         with (folder / "lock").open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

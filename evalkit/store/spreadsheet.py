@@ -19,19 +19,23 @@ _CONVERTED = re.compile(
 
 @lru_cache(maxsize=4096)
 def guarded(text: str) -> str:
+    """Return `text`, after an apostrophe if a spreadsheet would otherwise convert it."""
     return f"'{text}" if _CONVERTED.match(text) else text
 
 
 def unguarded(cell: str) -> str:
+    """Return a cell's text without the apostrophe that `guarded` added."""
     return cell[1:] if cell.startswith("'") and _CONVERTED.match(cell) else cell
 
 
 def print_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
+    """Write a table to an open file, with every text cell guarded."""
     writer = csv.writer(file)
     writer.writerow(header)
     writer.writerows([guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
+    """Write a table to `path` atomically, with every text cell guarded."""
     with replacing(path) as file:
         print_csv(file, header, rows)

@@ -1,7 +1,7 @@
 """Trees of files in one database, and their checkout as folders for as long as a call needs them.
 
-Each is written anew. Were files shared between two, their link counts and times would show which of them
-a later revision changes.
+Each checkout is written anew. If two shared their files, link counts and times would show which files a
+later revision changes.
 """
 
 import hashlib
@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from evalkit.errors import IntegrityError
-from evalkit.store.database import explained
+from evalkit.store.database import explain_sqlite_errors
 from evalkit.store.records import newer_format
-from evalkit.store.scratch import filling, held_folder
+from evalkit.store.scratch import explain_full_disk, locked_folder
 
 VERSION = 1
 
@@ -37,10 +37,15 @@ _TABLES = f"""
 """
 
 
+_PREFIX = "evalkit-trees-"  # a sandbox can read the path, so it names no run or repository
+
+
 class File(NamedTuple):
+    """One file or symbolic link of a tree."""
+
     path: bytes
     kind: FileKind
-    content: bytes  # of a link: where it points
+    content: bytes  # for a link, the path that it points to
 
     @property
     def digest(self) -> bytes:
@@ -50,13 +55,13 @@ class File(NamedTuple):
 
 
 class TreeStore:
-    """A tree is named by the digest of all that it holds. For one thread."""
+    """A database of trees, each named by the digest of all that it holds. Only one thread may use it."""
 
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self._path, self._db = path, connection
 
     def add(self, files: Iterable[File]) -> str:
-        """All of them or, after an error, none."""
+        """Store `files` as a tree and return its id. After an error, none of them is stored."""
         found = []
         with self._db:
             for file in files:
@@ -65,7 +70,7 @@ class TreeStore:
                 row = known[0] if known else self._insert(digest, file)
                 found.append((file.path, digest, row))
             found.sort()
-            tree = _name(digest for _, digest, _ in found)
+            tree = _tree_id(digest for _, digest, _ in found)
             rows = zlib.compress(json.dumps([row for *_, row in found]).encode())
             self._db.execute("INSERT OR REPLACE INTO trees VALUES (?, ?)", (tree, rows))
         return tree
@@ -74,11 +79,11 @@ class TreeStore:
         return self._db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?)", (digest, *file)).lastrowid
 
     def files(self, tree: str) -> Iterator[File]:
-        """In the order of their paths. None is given that is not as it was stored."""
+        """Yield a tree's files in the order of their paths. One that has changed is an IntegrityError."""
         try:
             (rows,) = self._db.execute("SELECT files FROM trees WHERE id = ?", (tree,)).fetchone()
             digests = {row: self._row("digest", row)[0] for row in json.loads(zlib.decompress(rows))}
-            if _name(digests.values()) != tree:
+            if _tree_id(digests.values()) != tree:
                 raise self._changed()
             for row, digest in digests.items():
                 if (file := File(*self._row("path, kind, content", row))).digest != digest:
@@ -97,23 +102,26 @@ class TreeStore:
         )
 
     def noted(self, key: str) -> str | None:
+        """Return the text that `note` stored under `key`, if any."""
         found = self._db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
         return found[0] if found else None
 
     def note(self, key: str, value: str) -> None:
+        """Store a text beside the trees, under `key`."""
         with self._db:
             self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, value))
 
 
-def _name(digests: Iterable[bytes]) -> str:
+def _tree_id(digests: Iterable[bytes]) -> str:
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
 @contextmanager
 def open_trees(path: Path) -> Iterator[TreeStore]:
+    """Open the tree store at `path`, creating it if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with (
-        explained(f"the tree store {path}", "make the trees again"),
+        explain_sqlite_errors(f"the tree store {path}", "make the trees again"),
         closing(sqlite3.connect(path, timeout=600)) as connection,
     ):
         (found,) = connection.execute("PRAGMA user_version").fetchone()
@@ -124,11 +132,8 @@ def open_trees(path: Path) -> Iterator[TreeStore]:
         yield TreeStore(path, connection)
 
 
-_PREFIX = "evalkit-trees-"  # a sandbox can read the path, so it names no run or repository
-
-
 class Checkouts:
-    """Any thread may ask. Calls on one tree share its folder."""
+    """Trees written out as folders. Any thread may use it, and calls on one tree share its folder."""
 
     def __init__(self, store: Path, private: Path) -> None:
         self._store, self._private = store, private
@@ -138,11 +143,12 @@ class Checkouts:
 
     @contextmanager
     def of(self, tree: str) -> Iterator[Path]:
+        """Yield the folder that holds `tree`. Writing a new one first removes those that nobody uses."""
         with self._lock:
             if tree not in self._folders:
-                for idle in [one for one in self._folders if not self._users[one]]:
+                for idle in [name for name in self._folders if not self._users[name]]:
                     shutil.rmtree(self._folders.pop(idle), ignore_errors=True)
-                with open_trees(self._store) as store, filling(self._private):
+                with open_trees(self._store) as store, explain_full_disk(self._private):
                     folder = Path(tempfile.mkdtemp(dir=self._private))
                     _write(store.files(tree), folder)
                 self._folders[tree] = folder
@@ -155,7 +161,10 @@ class Checkouts:
 
 
 def _write(files: Iterable[File], folder: Path) -> None:
-    """Any user may read it, as a container's must. Links come last: nothing is written through one."""
+    """Write `files` into `folder`, readable by any user, since a container's user may be another.
+
+    Links are made last, so that nothing is written through one.
+    """
     root, made, links = os.fsencode(folder) + b"/", {b""}, []
     folder.chmod(0o755)
 
@@ -183,5 +192,6 @@ def _write(files: Iterable[File], folder: Path) -> None:
 
 @contextmanager
 def open_checkouts(store: Path, parent: Path | None = None) -> Iterator[Checkouts]:
-    with held_folder(_PREFIX, parent) as private:
+    """Yield checkouts of the trees in `store`, in a private folder that is removed afterwards."""
+    with locked_folder(_PREFIX, parent) as private:
         yield Checkouts(store, private)

@@ -74,7 +74,7 @@ def test_a_sandbox_that_shares_files_fails_the_file_checks(backend, monkeypatch,
     settings = needs(backend)
     (tmp_path / "shared").mkdir()
     extra = ["--bind", f"{tmp_path}/shared", "/dev/shm", "--ro-bind", str(Path.cwd()), str(Path.cwd())]
-    monkeypatch.setattr(bwrap_view.View, "seals", lambda _: extra)
+    monkeypatch.setattr(bwrap_view.View, "read_only_arguments", lambda _: extra)
     assert failures(settings) == {"checkout", "earlier files", "system writes"}
 
 
@@ -94,10 +94,10 @@ def test_a_leaky_container_fails_the_right_checks(monkeypatch):
 
 def test_an_inherited_environment_fails_its_check(monkeypatch):
     settings = needs("bwrap")
-    seals = bwrap_view.View.seals
+    read_only_arguments = bwrap_view.View.read_only_arguments
 
     def leaky(view):
-        return ["--setenv", "LEAK", os.environ.get("EVALKIT_AUDIT_SECRET", ""), *seals(view)]
+        return ["--setenv", "LEAK", os.environ.get("EVALKIT_AUDIT_SECRET", ""), *read_only_arguments(view)]
 
-    monkeypatch.setattr(bwrap_view.View, "seals", leaky)
+    monkeypatch.setattr(bwrap_view.View, "read_only_arguments", leaky)
     assert failures(settings) == {"environment"}

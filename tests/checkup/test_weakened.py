@@ -39,7 +39,7 @@ def test_a_weakened_prep_fails_its_check(failures, monkeypatch, owner, name, wea
 def test_the_clone_itself_in_the_tree_s_place_fails_the_tree_s_checks(failures, monkeypatch, tmp_path):
     start = launcher.BwrapLauncher.start
     shared = ["--bind", f"{tmp_path}/clone", "/work/repo", "--ro-bind", *[f"{tmp_path}/clone"] * 2]
-    monkeypatch.setattr(launcher.View, "seals", lambda _: shared)
+    monkeypatch.setattr(launcher.View, "read_only_arguments", lambda _: shared)
     monkeypatch.setattr(
         launcher.BwrapLauncher, "start", lambda self, argv, names, tree: start(self, argv, names)
     )

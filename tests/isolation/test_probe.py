@@ -47,8 +47,8 @@ def test_a_sandbox_that_shares_the_hosts_network_never_runs_the_model(monkeypatc
     settings = needs("bwrap")
     weakened = [flag for flag in bwrap_view.NAMESPACES if flag != "--unshare-net"]
     monkeypatch.setattr(bwrap_view, "NAMESPACES", weakened)
-    seals = ["--bind", str(tmp_path), "/out"]
-    monkeypatch.setattr(bwrap_view.View, "seals", lambda _: seals)
+    shared = ["--bind", str(tmp_path), "/out"]
+    monkeypatch.setattr(bwrap_view.View, "read_only_arguments", lambda _: shared)
     with open_sandbox(settings, SandboxContents()) as sandbox:
         with pytest.raises(ProbeFailed, match="not cut off from the network"):
             sandbox.call(["touch", "/out/called"], b"", {}, 60)

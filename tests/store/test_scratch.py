@@ -9,7 +9,7 @@ from evalkit.isolation.backends import open_sandbox
 from evalkit.isolation.docker import view
 from evalkit.isolation.sandbox import SandboxContents
 from evalkit.store import home
-from evalkit.store.scratch import filling, held_folder, is_held
+from evalkit.store.scratch import explain_full_disk, is_locked, locked_folder
 from tests.support.sandboxes import needs
 
 FULL = Path("/dev/full")  # every write to it fails as on a full disk
@@ -41,7 +41,7 @@ def test_a_full_staging_folder_is_named_with_the_variable_that_moves_it():
 
 
 def test_another_fault_is_not_blamed_on_a_full_folder(tmp_path):
-    with pytest.raises(FileNotFoundError), filling():
+    with pytest.raises(FileNotFoundError), explain_full_disk():
         (tmp_path / "absent").read_bytes()
 
 
@@ -54,7 +54,7 @@ def test_a_full_disk_without_a_file_s_name_points_to_the_temporary_folder(tmp_pa
 def test_a_killed_run_s_folder_is_removed_and_a_live_one_s_is_spared(tmp_path):
     (dead := tmp_path / "run-dead").mkdir()
     (dead / "lock").touch()
-    with held_folder("run-") as first, held_folder("run-") as second:
+    with locked_folder("run-") as first, locked_folder("run-") as second:
         assert set(tmp_path.iterdir()) == {first, second}
-        assert is_held(first)
+        assert is_locked(first)
     assert list(tmp_path.iterdir()) == []

@@ -15,7 +15,8 @@ from evalkit.isolation.guard import real
 from evalkit.isolation.sandbox import SYSTEM_PATH, Mount, SandboxContents
 
 _LIBRARIES = ("lib", "lib64", "libexec")
-# By what marks a prefix, the parts of it that programs use. The rest may be a project, or hold keys.
+# The parts of an install that programs use, keyed by the file or folder that marks that kind of install.
+# The rest of its folder may be a project, or hold keys.
 _PREFIXES = {
     "pyvenv.cfg": ("pyvenv.cfg", "bin", "share", *_LIBRARIES),
     "conda-meta": ("bin", "share", "ssl", "*-conda-*", *_LIBRARIES),
@@ -25,7 +26,7 @@ _LINK_DEPTH = 40
 
 
 def find_program(word: str) -> Path | None:
-    """What the shell would run for `word`. A version manager's shim gives way to the real program."""
+    """Return what the shell would run for `word`. A version manager's shim gives way to the real program."""
     if not (found := shutil.which(word)):
         return None
     program = Path(os.path.abspath(found))  # noqa: PTH100 (a venv's python must stay a link)
@@ -43,7 +44,7 @@ def find_program(word: str) -> Path | None:
 
 
 def parts_of(program: Path) -> list[Path]:
-    """The install that `program` belongs to. Empty for a program that stands alone."""
+    """Return the parts of the install that `program` belongs to, or [] for a program that stands alone."""
     for prefix in program.parents:
         if prefix.name == "node_modules" and "node_modules" not in prefix.parent.parts:
             return [prefix]
@@ -76,7 +77,7 @@ def _head(program: Path) -> bytes:
 
 
 def interpreter_of(script: Path) -> str | None:
-    """The program that a script's first line names."""
+    """Return the program that a script's first line names."""
     head = _head(script)
     # pip writes the second form where the interpreter's path is long or has a space.
     if found := re.match(rb"#!/bin/sh\n'''exec' (?:\"([^\"$]+)\"|'([^']+)'|(/\S+)) ", head):
@@ -87,38 +88,40 @@ def interpreter_of(script: Path) -> str | None:
 
 
 def stands_alone(program: Path) -> bool:
-    """Whether a copy of this one file would run as well."""
+    """Return whether a copy of this one file would run as well."""
     if real(program).is_relative_to(PACKAGE):  # covered inside, though it lies in an install
         return True
-    return not any(in_system(hop) or parts_of(hop) for hop in _hops(program))
+    return not any(in_system(step) or parts_of(step) for step in _link_chain(program))
 
 
-def _hops(program: Path) -> list[Path]:
+def _link_chain(program: Path) -> list[Path]:
+    """Return `program`, and each path that its symbolic links lead through."""
     hops = [program]
     while hops[-1].is_symlink() and len(hops) < _LINK_DEPTH:
         hops.append(Path(os.path.normpath(hops[-1].parent / hops[-1].readlink())))
-    return list(dict.fromkeys([*(hop for hop in hops if hop.exists()), real(program)]))
+    return list(dict.fromkeys([*(step for step in hops if step.exists()), real(program)]))
 
 
 @dataclass
 class Installs:
-    """The needs of several programs, gathered. Each part keeps its path, since installs rarely move well."""
+    """The files that several programs need. Each part keeps its path, since installs rarely move well."""
 
     programs: list[Path] = field(default_factory=list)
     parts: set[Path] = field(default_factory=set)
     links: dict[str, str] = field(default_factory=dict)
 
     def add(self, program: Path) -> None:
+        """Add a program, with its install and its interpreter."""
         if program in self.programs:
             return
         self.programs.append(program)
-        for hop in _hops(program):
-            if in_system(hop):
+        for step in _link_chain(program):
+            if in_system(step):
                 continue
-            self.parts.update(parts_of(hop) or ([] if hop.is_symlink() else [hop]))
-            if hop.is_symlink():
-                self.links[str(hop)] = str(hop.readlink())
-            if (settings := hop.parent.parent / "pyvenv.cfg").is_file():
+            self.parts.update(parts_of(step) or ([] if step.is_symlink() else [step]))
+            if step.is_symlink():
+                self.links[str(step)] = str(step.readlink())
+            if (settings := step.parent.parent / "pyvenv.cfg").is_file():
                 self._add_base(settings)
         self.add_interpreter(program)
 
@@ -127,12 +130,13 @@ class Installs:
             self.add(interpreter)
 
     def _add_base(self, venv_settings: Path) -> None:
-        """A venv made with --copies has no link to its base."""
+        """Add the Python that a venv was made from. One made with --copies has no link to it."""
         home = re.search(r"^home *= *(.+)$", os.fsdecode(venv_settings.read_bytes()), re.MULTILINE)
         if home and (base := Path(home[1].strip(), "python3")).exists():
             self.add(base)
 
     def environment(self) -> dict[str, str]:
+        """Return the variables by which these programs are found inside."""
         usual = SYSTEM_PATH.split(":")
         folders = dict.fromkeys(str(program.parent) for program in self.programs)
         found = {"PATH": ":".join([*(folder for folder in folders if folder not in usual), *usual])}
@@ -143,7 +147,7 @@ class Installs:
 
 
 def with_python(contents: SandboxContents, python: Path | None = None) -> tuple[str, SandboxContents]:
-    """An interpreter, and `contents` with its install. By default the system's, or else our own."""
+    """Return an interpreter, and `contents` with its install. By default it is the system's, or else ours."""
     usual = shutil.which("python3", path=SYSTEM_PATH)
     python = python or real(usual if usual and in_system(real(usual)) else sys.executable)
     installs = Installs()

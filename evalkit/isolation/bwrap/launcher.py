@@ -19,8 +19,8 @@ from evalkit.isolation.bwrap.view import NAMESPACES, View, system_arguments
 from evalkit.isolation.host import KILLED, exit_code
 from evalkit.isolation.probe import START_SECONDS, copied_files, listener_argv, script
 from evalkit.isolation.sandbox import NOBODY, TREE, WORK, Backend, SandboxContents, SandboxSettings
-from evalkit.isolation.streams import PipePair, Pipes, Streams, last_words
-from evalkit.store.scratch import filling
+from evalkit.isolation.streams import PipePair, Pipes, Streams, stderr_tail
+from evalkit.store.scratch import explain_full_disk
 
 PACKAGE = "bubblewrap ==0.11.1"
 
@@ -33,7 +33,10 @@ _ACCOUNTS = {
 
 @dataclass(frozen=True)
 class Bwrap:
-    """A bwrap that has been seen to work. It is started from its folder, so no process list shows that."""
+    """A bwrap that has been seen to work.
+
+    It is started from `folder`, so that no process list shows its path.
+    """
 
     folder: Path
     argv: tuple[str, ...]
@@ -41,6 +44,7 @@ class Bwrap:
 
 
 def find_bwrap() -> Path | None:
+    """Return the bwrap on PATH, or else one that evalkit has installed already."""
     if found := shutil.which("bwrap"):
         return Path(found).absolute()
     prefix = conda.installed(PACKAGE)
@@ -48,7 +52,10 @@ def find_bwrap() -> Path | None:
 
 
 def working_bwrap(backend: Backend) -> Bwrap:
-    """Installs bubblewrap where it is missing. An IntegrityError says why none works."""
+    """Return a bwrap that works here, installing it if it is missing.
+
+    An IntegrityError says why none does.
+    """
     if sys.platform != "linux":
         raise IntegrityError("bwrap needs Linux. Start Docker, and use --sandbox docker.")
     try:
@@ -72,25 +79,25 @@ def working_bwrap(backend: Backend) -> Bwrap:
         if done.returncode == 0:
             return Bwrap(program.parent, tuple(argv), limits_tmpfs=bool(size))
     remedy = platforms.namespace_remedy(program)
-    raise IntegrityError(f"{backend} cannot make a sandbox here ({last_words(done.stderr)}). {remedy}")
+    raise IntegrityError(f"{backend} cannot make a sandbox here ({stderr_tail(done.stderr)}). {remedy}")
 
 
 class _Process:
     def __init__(
         self,
         child: "subprocess.Popen[bytes]",
-        inlets: Mapping[str, BinaryIO],
+        file_pipes: Mapping[str, BinaryIO],
         listener: Streams | None,
         kept: ExitStack,
     ) -> None:
-        self._child, self._inlets, self._kept = child, inlets, kept
+        self._child, self._file_pipes, self._kept = child, file_pipes, kept
         self.listener = listener
         self.streams = Pipes(child)
 
     def release(self, files: Mapping[str, bytes], probe: Callable[[Streams], None]) -> None:
-        for name, inlet in self._inlets.items():
-            with suppress(BrokenPipeError), inlet:  # bwrap has failed, and the probe will say why
-                inlet.write(files[name])
+        for name, write_end in self._file_pipes.items():
+            with suppress(BrokenPipeError), write_end:  # bwrap has failed, and the probe will say why
+                write_end.write(files[name])
         probe(self.streams)
 
     def wait(self, timeout: float) -> int | None:
@@ -115,10 +122,12 @@ class _Process:
 
 @dataclass(frozen=True)
 class BwrapLauncher:
+    """The Launcher that starts each sandbox with bwrap."""
+
     backend: Backend
     bwrap: Bwrap
     view: View
-    copies: Mapping[str, int]  # by path inside, the descriptor of a nameless file
+    copies: Mapping[str, int]  # descriptors of unnamed files, keyed by their path inside
     python: str | None  # for the listener
     image_id: None = None
 
@@ -126,36 +135,36 @@ class BwrapLauncher:
         return script("relay")
 
     def start(self, argv: Sequence[str], names: Sequence[str], tree: Path | None = None) -> _Process:
-        with ExitStack() as handed, ExitStack() as kept:
+        with ExitStack() as passed, ExitStack() as kept:
             descriptors: list[int] = []
 
-            def hand(descriptor: int) -> str:
-                handed.callback(os.close, descriptor)
+            def pass_to_child(descriptor: int) -> str:
+                passed.callback(os.close, descriptor)
                 descriptors.append(descriptor)
                 return str(descriptor)
 
             options = self.view.arguments()
             for target, copy in self.copies.items():
                 # Opened anew, because sandboxes that start together must not share an offset.
-                options += ["--file", hand(os.open(f"/proc/self/fd/{copy}", os.O_RDONLY)), target]
+                options += ["--file", pass_to_child(os.open(f"/proc/self/fd/{copy}", os.O_RDONLY)), target]
                 options += ["--chmod", "0555", target]
             options += ["--ro-bind", str(tree), f"{WORK}/{TREE}"] if tree else []
-            options += self.view.seals()
+            options += self.view.read_only_arguments()
             # bwrap waits at these pipes, with all else in place, until the call brings its files.
-            inlets: dict[str, BinaryIO] = {}
+            file_pipes: dict[str, BinaryIO] = {}
             for name in names:
-                outlet, inlet = os.pipe()
-                inlets[name] = kept.enter_context(os.fdopen(inlet, "wb"))
-                options += ["--file", hand(outlet), f"{WORK}/{name}"]
+                read_end, write_end = os.pipe()
+                file_pipes[name] = kept.enter_context(os.fdopen(write_end, "wb"))
+                options += ["--file", pass_to_child(read_end), f"{WORK}/{name}"]
             listener = None
             if self.python:
                 (its_in, inward), (outward, its_out) = os.pipe(), os.pipe()
                 kept.callback(os.close, inward)
                 kept.callback(os.close, outward)
-                argv = [*listener_argv(self.python), hand(its_in), hand(its_out), *argv]
+                argv = [*listener_argv(self.python), pass_to_child(its_in), pass_to_child(its_out), *argv]
                 listener = PipePair(inward, outward)
             # On the command line, the host's paths would show in /proc/1/cmdline.
-            hidden = hand(_nameless(b"".join(os.fsencode(option) + b"\0" for option in options)))
+            hidden = pass_to_child(_unnamed_file(b"".join(os.fsencode(option) + b"\0" for option in options)))
             child = subprocess.Popen(
                 [*self.bwrap.argv, "--args", hidden, *script("probe"), *argv],
                 stdin=subprocess.PIPE,
@@ -166,11 +175,12 @@ class BwrapLauncher:
                 pass_fds=descriptors,
                 start_new_session=True,
             )
-            return _Process(child, inlets, listener, kept.pop_all())
+            return _Process(child, file_pipes, listener, kept.pop_all())
 
 
-def _nameless(content: bytes) -> int:
-    with filling(), tempfile.TemporaryFile() as file:
+def _unnamed_file(content: bytes) -> int:
+    """Return the descriptor of a deleted temporary file that holds `content`."""
+    with explain_full_disk(), tempfile.TemporaryFile() as file:
         file.write(content)
         file.seek(0)
         return os.dup(file.fileno())
@@ -180,6 +190,7 @@ def _nameless(content: bytes) -> int:
 def open_bwrap(
     backend: Backend, settings: SandboxSettings, contents: SandboxContents
 ) -> Iterator[BwrapLauncher]:
+    """Yield a launcher whose bwrap sandboxes hold `contents`."""
     bwrap = working_bwrap(backend)
     python, contents = with_python(contents) if contents.listens else (None, contents)
     view = View(settings, contents, limit_tmpfs=bwrap.limits_tmpfs)
@@ -187,6 +198,6 @@ def open_bwrap(
         copies = {}
         for target, content in (_ACCOUNTS | copied_files(contents)).items():
             if not view.shows(target):
-                copies[target] = _nameless(content)
+                copies[target] = _unnamed_file(content)
                 stack.callback(os.close, copies[target])
         yield BwrapLauncher(backend, bwrap, view, copies, python)

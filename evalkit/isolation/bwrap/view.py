@@ -37,17 +37,18 @@ _GPU_FILES = (
 
 
 def _private() -> list[Path]:
-    """Hidden even where they lie in a system folder. Checkouts are often kept in the last two."""
+    """Return the folders that are hidden even within a system folder. The last two often hold checkouts."""
     return [PACKAGE, real(Path.home()), Path("/usr/src"), Path("/usr/local/src")]
 
 
 def in_system(path: Path) -> bool:
-    """Whether every sandbox shows `path`."""
+    """Return whether every sandbox shows `path`."""
     shown = any(path.is_relative_to(folder) for folder in SYSTEM)
     return shown and not any(path.is_relative_to(folder) for folder in _private() if folder.name)
 
 
 def gpu_devices() -> list[str]:
+    """Return the machine's graphics devices. It is an error if there are none."""
     if found := _matches(_GPU_DEVICES):
         return found
     raise EvalkitError(
@@ -61,6 +62,7 @@ def _matches(patterns: tuple[str, ...]) -> list[str]:
 
 
 def system_arguments() -> list[str]:
+    """Return bwrap's arguments that show the system's programs and libraries."""
     arguments = ["--proc", "/proc", "--dev", "/dev"]
     for path in _matches(SYSTEM + _SYSTEM_SETTINGS):
         if Path(path).is_symlink() and in_system(real(path)):
@@ -71,19 +73,24 @@ def system_arguments() -> list[str]:
 
 
 def own_mounts(settings: SandboxSettings) -> list[Mount]:
-    """The user's mounts, each at the path that the user gave."""
+    """Return the user's mounts, each at the path that the user gave."""
     return [Mount(real(path), os.path.abspath(path)) for path in settings.mounts]  # noqa: PTH100
 
 
 class View:
+    """The namespaces, mounts and variables of a run's bwrap sandboxes."""
+
     def __init__(self, settings: SandboxSettings, contents: SandboxContents, *, limit_tmpfs: bool) -> None:
         self._mounts: list[Mount] = []
-        wanted = [*own_mounts(settings), *(Mount(real(m.source), m.target) for m in contents.mounts)]
+        wanted = [
+            *own_mounts(settings),
+            *(Mount(real(mount.source), mount.target) for mount in contents.mounts),
+        ]
         for mount in sorted(wanted, key=lambda mount: mount.target):
             if not self.shows(mount.target):
                 self._mounts.append(mount)
         system = [Mount(Path(path), path) for path in _matches(SYSTEM) if not Path(path).is_symlink()]
-        self._covers = _covers([*system, *self._mounts], Guard(settings.protected).protected)
+        self._hidden_paths = _hidden_paths([*system, *self._mounts], Guard(settings.protected).protected)
 
         size = ["--size", str(SCRATCH_BYTES)] if limit_tmpfs else []
         self._start = [*NAMESPACES, *system_arguments(), "--chdir", WORK]
@@ -101,27 +108,31 @@ class View:
                 self._start += ["--ro-bind", path, path]
 
     def shows(self, target: str) -> bool:
-        """Whether a mount already reaches this place."""
+        """Return whether a mount already reaches `target`."""
         return any(Path(target).is_relative_to(mount.target) for mount in self._mounts)
 
     def arguments(self) -> list[str]:
+        """Return bwrap's arguments for one call."""
         layers = [(mount.target, ["--ro-bind", str(mount.source)]) for mount in self._mounts]
         # Looked at for each call, since a run makes its folders as it goes.
-        for cover in self._covers:
-            if cover.source.exists():
+        for hidden in self._hidden_paths:
+            if hidden.source.exists():
                 layers.append(
-                    (cover.target, ["--tmpfs"] if cover.source.is_dir() else ["--ro-bind", os.devnull])
+                    (hidden.target, ["--tmpfs"] if hidden.source.is_dir() else ["--ro-bind", os.devnull])
                 )
         ordered = sorted(layers, key=lambda layer: layer[0])  # outer ones first
         return self._start + [word for target, option in ordered for word in (*option, target)]
 
-    def seals(self) -> list[str]:
-        """Last of all. With /proc/sys writable, a sandbox that root started could set up the kernel."""
+    def read_only_arguments(self) -> list[str]:
+        """Return the arguments that make the rest read-only. They must follow the mounts.
+
+        With /proc/sys writable, a sandbox that root started could change the kernel's settings.
+        """
         return ["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"]
 
 
-def _covers(mounts: list[Mount], protected: list[Path]) -> list[Mount]:
-    """What must be hidden again within `mounts`, and where it would show."""
+def _hidden_paths(mounts: list[Mount], protected: list[Path]) -> list[Mount]:
+    """Return what must be hidden again within `mounts`, each with the place where it would show."""
     secrets = {*protected, *_private()}
     for mount in mounts:
         for folder in ("", "lib/", "local/lib/"):

@@ -16,27 +16,28 @@ from evalkit.errors import IntegrityError
 from evalkit.isolation import platforms
 from evalkit.logs import log
 from evalkit.store import home
-from evalkit.store.scratch import held_folder, is_held
+from evalkit.store.scratch import is_locked, locked_folder
 
 OWNER, MACHINE = "evalkit.owner", "evalkit.machine"
 _PREFIX = "evalkit-docker-"
 
 
 @contextmanager
-def explained(doing: str) -> Iterator[None]:
+def explain_docker_errors(doing: str) -> Iterator[None]:
+    """Turn Docker's errors within the block into an IntegrityError. `doing` completes "Docker could not"."""
     try:
         yield
     except APIError as cause:
-        said = str(cause.explanation or cause).strip()
+        detail = str(cause.explanation or cause).strip()
         remedy = "See: evalkit doctor"
-        if "bind source path does not exist" in said or "Mounts denied" in said:
+        if "bind source path does not exist" in detail or "Mounts denied" in detail:
             remedy = (
                 "The engine must see this machine's files. Share that folder with it, or use one that it "
                 "shares: EVALKIT_CACHE and TMPDIR move evalkit's own."
             )
-        elif "device driver" in said:
+        elif "device driver" in detail:
             remedy = "Install the NVIDIA Container Toolkit, or leave --gpu out."
-        raise IntegrityError(f"Docker could not {doing}: {said}. {remedy}") from cause
+        raise IntegrityError(f"Docker could not {doing}: {detail}. {remedy}") from cause
     except (DockerException, RequestException) as cause:
         place = os.environ.get("DOCKER_HOST") or "its usual socket"
         log.debug("no answer from Docker", cause=cause)
@@ -52,7 +53,8 @@ def explained(doing: str) -> Iterator[None]:
 
 @contextmanager
 def open_engine() -> Iterator[docker.APIClient]:
-    with explained("start"):
+    """Connect to the local Docker engine. A remote one, or Podman, is refused."""
+    with explain_docker_errors("start"):
         try:
             client = docker.from_env(max_pool_size=32).api
         except (InvalidConfigFile, ValueError) as cause:
@@ -67,7 +69,7 @@ def open_engine() -> Iterator[docker.APIClient]:
                 "the Docker engine is reached over SSH or TLS, and a container needs this machine's files. "
                 "Choose a local engine with `docker context use`, or unset DOCKER_HOST."
             )
-        with explained("describe itself"):
+        with explain_docker_errors("describe itself"):
             parts = client.version().get("Components") or ()
         if any("podman" in part["Name"].lower() for part in parts):
             raise IntegrityError(
@@ -78,12 +80,12 @@ def open_engine() -> Iterator[docker.APIClient]:
 
 
 def staging_folder(client: docker.APIClient) -> Path | None:
-    """Where to put what a container mounts, if not in the temporary folder.
+    """Return where to put what a container mounts, or None for the temporary folder.
 
     An engine with a kernel of its own is in a virtual machine, which may share only the home folder, as
     Colima's does. Any other gets the temporary folder: a container can read the path, and that names nobody.
     """
-    with explained("describe itself"):
+    with explain_docker_errors("describe itself"):
         if client.version().get("KernelVersion") == platform.release():
             return None
     try:
@@ -103,27 +105,33 @@ class Ownership:
 
 @contextmanager
 def owning(client: docker.APIClient) -> Iterator[Ownership]:
-    """Removes what dead runs left, and at the end all that carries our labels."""
-    with explained("list containers"):
-        _sweep(client)
-    with held_folder(_PREFIX, staging_folder(client)) as folder:
+    """Yield the folder and labels for a run's containers.
+
+    What killed runs left is removed first, and all that carries these labels at the end.
+    """
+    with explain_docker_errors("list containers"):
+        _remove_abandoned(client)
+    with locked_folder(_PREFIX, staging_folder(client)) as folder:
         try:
             yield Ownership(folder, {OWNER: str(folder), MACHINE: _machine()})
         finally:
-            with suppress(DockerException, RequestException):  # the next run sweeps
+            with suppress(DockerException, RequestException):  # the next run removes it
                 _remove(client, str(folder))
 
 
 def _machine() -> str:
-    """Another user, or a CI job that shares the engine, has locks that we cannot see."""
+    """Return a label for this user on this machine.
+
+    Others who share the engine have locks that we cannot see.
+    """
     return f"{os.getuid()}@{platform.node()}"
 
 
-def _sweep(client: docker.APIClient) -> None:
+def _remove_abandoned(client: docker.APIClient) -> None:
     ours = {"label": f"{MACHINE}={_machine()}"}
     found = [*client.containers(all=True, filters=ours), *client.networks(filters=ours)]
-    for owner in {thing["Labels"].get(OWNER, "") for thing in found}:
-        if Path(owner).name.startswith(_PREFIX) and not is_held(Path(owner)):
+    for owner in {resource["Labels"].get(OWNER, "") for resource in found}:
+        if Path(owner).name.startswith(_PREFIX) and not is_locked(Path(owner)):
             log.debug("removing what a killed run left in Docker", owner=owner)
             _remove(client, owner)
             shutil.rmtree(owner, ignore_errors=True)
@@ -132,7 +140,7 @@ def _sweep(client: docker.APIClient) -> None:
 def _remove(client: docker.APIClient, owner: str) -> None:
     owned = {"label": f"{OWNER}={owner}"}
     for container in client.containers(all=True, filters=owned):
-        with suppress(APIError):  # another run is sweeping it too
+        with suppress(APIError):  # another run is removing it too
             client.remove_container(container["Id"], force=True, v=True)
     for network in client.networks(filters=owned):
         with suppress(APIError):

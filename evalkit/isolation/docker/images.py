@@ -18,7 +18,7 @@ from docker.errors import DockerException, NotFound
 
 from evalkit.bundled import ROOT
 from evalkit.errors import IntegrityError
-from evalkit.isolation.docker.engine import explained
+from evalkit.isolation.docker.engine import explain_docker_errors
 from evalkit.logs import log
 from evalkit.store.digests import digest
 from evalkit.store.home import downloads
@@ -31,8 +31,8 @@ _SOURCES = {"reviewer": ("reviewer.Dockerfile",), "llama": ("llama.Dockerfile", 
 
 
 def find_image(client: docker.APIClient, name: str) -> str | None:
-    """Its id."""
-    with explained(f"look up the image {name}"):
+    """Return the id of the image with this name, if Docker has it."""
+    with explain_docker_errors(f"look up the image {name}"):
         try:
             return str(client.inspect_image(name)["Id"])  # type: ignore[no-untyped-call]
         except NotFound:
@@ -40,12 +40,14 @@ def find_image(client: docker.APIClient, name: str) -> str | None:
 
 
 def own_image(client: docker.APIClient, name: str) -> str:
+    """Return the id of an image that must exist already, such as the user's --image."""
     if found := find_image(client, name):
         return found
     raise IntegrityError(f"Docker has no image {name}. Build it, or run: docker pull {name}")
 
 
 def base_image(client: docker.APIClient) -> str:
+    """Return the name of the image that evalkit's own are built on."""
     chosen = os.environ.get("EVALKIT_BASE_IMAGE")
     return chosen or (LOCAL_BASE if find_image(client, LOCAL_BASE) else PUBLIC_BASE)
 
@@ -55,10 +57,12 @@ def _sources(kind: str) -> dict[str, bytes]:
 
 
 def image_tag(kind: str, base: str) -> str:
+    """Return the tag of one of evalkit's images. It changes with the base and with the files in images/."""
     return f"evalkit-{kind}:{digest(base, [text.decode() for text in _sources(kind).values()])[:12]}"
 
 
 def shipped_image(client: docker.APIClient, kind: str) -> str:
+    """Return the id of one of evalkit's images, building it if need be."""
     base = base_image(client)
     tag = image_tag(kind, base)
     if not find_image(client, tag):
@@ -72,7 +76,7 @@ def shipped_image(client: docker.APIClient, kind: str) -> str:
 
 
 def _build(client: docker.APIClient, kind: str, base: str, tag: str) -> None:
-    """The build gets the host's network, proxy and certificates, so it works wherever pip does."""
+    """Build an image with the host's network, proxy and certificates, so that it works wherever pip does."""
     files = _sources(kind)
     if certificates := ssl.get_default_verify_paths().cafile:  # SSL_CERT_FILE, where that is set
         files["host.pem"] = Path(certificates).read_bytes() + b"\n"
@@ -86,7 +90,7 @@ def _build(client: docker.APIClient, kind: str, base: str, tag: str) -> None:
     proxies = {f"{kind}_proxy": url for kind, url in getproxies().items() if kind in ("http", "https", "no")}
     latest: deque[str] = deque(maxlen=6)
     _keep_one_login(client, base)
-    with explained(f"build {tag}"):
+    with explain_docker_errors(f"build {tag}"):
         for event in client.build(
             fileobj=context,
             custom_context=True,
@@ -109,9 +113,10 @@ def _build(client: docker.APIClient, kind: str, base: str, tag: str) -> None:
 
 
 def _keep_one_login(client: docker.APIClient, base: str) -> None:
-    """The SDK would run every credential helper in Docker's settings, and one that is gone ends a build.
+    """Leave the client with only the login for the base image's registry.
 
-    Only the base's registry matters, only if the base must be pulled, and a public base needs no login.
+    The SDK would run every credential helper in Docker's settings, and one that is gone ends a build. The
+    login matters only if the base must be pulled, and a public base needs none.
     """
     sdk: Any = client  # it offers no public way to its logins
     logins: dict[str, Any] = {INDEX_NAME: {}}  # with no entry at all, it would read the settings again

@@ -16,7 +16,7 @@ from requests import RequestException
 
 from evalkit.errors import IntegrityError
 from evalkit.isolation.docker import view
-from evalkit.isolation.docker.engine import Ownership, explained, open_engine, owning
+from evalkit.isolation.docker.engine import Ownership, explain_docker_errors, open_engine, owning
 from evalkit.isolation.docker.images import own_image, shipped_image
 from evalkit.isolation.host import KILLED
 from evalkit.isolation.probe import START_SECONDS, listener_argv, script
@@ -32,10 +32,12 @@ from evalkit.isolation.sandbox import (
 from evalkit.isolation.streams import Streams
 
 _CALL = "/evalkit-call"  # where a call's files arrive, read-only
-_HEADER = struct.Struct(">BxxxI")  # the engine's, before each piece of output: its stream and its size
+_HEADER = struct.Struct(">BxxxI")  # the engine puts the stream and the size before each piece of output
 
 
 class _Attached(Streams):
+    """A container's streams, which the engine carries over one socket."""
+
     def __init__(self, connection: socket.socket, twin: socket.socket) -> None:
         super().__init__(connection.fileno(), {twin.fileno()})
         self._connection = connection
@@ -63,15 +65,18 @@ class _Attached(Streams):
 
 @dataclass(frozen=True)
 class Container:
+    """A running container and its streams."""
+
     client: docker.APIClient
     id: str
     streams: _Attached
 
     def wait(self, timeout: float) -> int | None:
+        """Return the exit code, or None if the container still runs after `timeout`."""
         if self.streams.hung_up:
             return KILLED  # even if it ended well first, since some of its output may be lost
         # The engine takes a moment to report an exit, and that is not the model's time.
-        with explained("wait for a container"):
+        with explain_docker_errors("wait for a container"):
             try:
                 return int(self.client.wait(self.id, timeout=int(timeout) + 5)["StatusCode"])
             except RequestException:
@@ -86,7 +91,7 @@ class Container:
 
 @dataclass(frozen=True)
 class Containers:
-    """Starts containers that are alike but for their command."""
+    """The settings for containers that are alike but for their command."""
 
     client: docker.APIClient
     owner: Ownership
@@ -97,8 +102,9 @@ class Containers:
 
     @contextmanager
     def running(self, argv: Sequence[str]) -> Iterator[Container]:
+        """Start a container for `argv`, and remove it when the block ends."""
         with ExitStack() as stack:
-            with explained("start a container"):
+            with explain_docker_errors("start a container"):
                 made = self.client.create_container(
                     self.image,
                     entrypoint=list(argv),
@@ -125,7 +131,7 @@ class Containers:
             yield Container(self.client, made, _Attached(connection, stack.enter_context(connection.dup())))
 
     def beside(self, container: Container, image: str) -> "Containers":
-        """Those that share its network namespace."""
+        """Return the settings for containers of `image` that share the network namespace of `container`."""
         network = {"network_mode": f"container:{container.id}", "dns": None, "dns_search": None}
         return replace(self, image=image, confinement={**self.confinement, **network})
 
@@ -134,6 +140,7 @@ class Containers:
             self.client.remove_container(container, force=True, v=True)
 
     def has(self, shell: str) -> bool:
+        """Return whether the image can run `shell`."""
         with self.running([shell, "-c", ":"]) as container:
             return container.wait(START_SECONDS) == 0
 
@@ -165,7 +172,7 @@ class _Process:
         return self.container.wait(timeout)
 
     def ran_out_of_memory(self) -> bool:
-        with explained("inspect a container"):
+        with explain_docker_errors("inspect a container"):
             state = self.container.client.inspect_container(self.container.id)["State"]
         return bool(state["OOMKilled"] or state["ExitCode"] == KILLED)
 
@@ -181,9 +188,11 @@ class _Process:
 
 @dataclass(frozen=True)
 class DockerLauncher:
+    """The Launcher that starts each sandbox as a container."""
+
     containers: Containers
     # These two work in the model's network namespace, so that its image needs neither bash nor Python.
-    helper_image: str | None  # it probes, where the model's has no bash
+    helper_image: str | None  # runs the probe, where the model's image has no bash
     listener_image: str | None
     removals: Executor
     backend: Backend = "docker"
@@ -225,9 +234,10 @@ class DockerLauncher:
 
 @contextmanager
 def open_docker(settings: SandboxSettings, contents: SandboxContents) -> Iterator[DockerLauncher]:
+    """Yield a launcher whose containers hold `contents`. All of them are removed when the block ends."""
     with open_engine() as client:
         image = own_image(client, settings.image) if settings.image else shipped_image(client, contents.image)
-        with explained("describe itself"):
+        with explain_docker_errors("describe itself"):
             engine = client.info()
         with owning(client) as owner, ThreadPoolExecutor(2, "docker") as removals:
             mounts = view.stage(settings, contents, engine, owner.folder)

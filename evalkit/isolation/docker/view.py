@@ -17,37 +17,39 @@ from evalkit.isolation.guard import real, walk
 from evalkit.isolation.probe import copied_files
 from evalkit.isolation.sandbox import COPIES, NOBODY, WORK, Mount, SandboxContents, SandboxSettings
 from evalkit.logs import log
-from evalkit.store.scratch import filling
+from evalkit.store.scratch import explain_full_disk
 
 PROCESSES = 1024  # threads count too
-_MEMORY_SHARE = 0.9  # of the engine's, where the user sets no limit
+_MEMORY_SHARE = 0.9  # of the engine's memory, where the user sets no limit
 
 
 def container_user() -> tuple[int, int]:
-    """Our own user, who can read the model's files, unless that is root."""
+    """Return a container's user and group ids: ours, which can read the model's files, unless we are root."""
     return (os.getuid(), os.getgid() or NOBODY) if os.getuid() else (NOBODY, NOBODY)
 
 
 def bind(mount: Mount) -> DockerMount:
+    """Return `mount` as a read-only bind mount."""
     return DockerMount(mount.target, str(mount.source), type="bind", read_only=True)
 
 
 def write_readable(path: Path, content: bytes) -> None:
-    with filling(path.parent):
+    """Write a file that any user may read and run."""
+    with explain_full_disk(path.parent):
         path.write_bytes(content)
     path.chmod(0o555)
 
 
 def readable_folder(parent: Path) -> Path:
-    """Only `parent` keeps the machine's other users out."""
-    with filling(parent):
+    """Make a folder that any user may read. Only `parent` keeps the machine's other users out."""
+    with explain_full_disk(parent):
         folder = Path(tempfile.mkdtemp(dir=parent))
     folder.chmod(0o755)
     return folder
 
 
 def confinement(settings: SandboxSettings, engine: Mapping[str, Any]) -> dict[str, Any]:
-    """Arguments for the SDK's `create_host_config`, but for the mounts."""
+    """Return the arguments for the SDK's `create_host_config`, except for the mounts."""
     memory = (settings.memory_mib or 0) * limits.MIB or int(engine["MemTotal"] * _MEMORY_SHARE)
     scratch = "exec,nosuid,nodev,size={},uid={},gid={}".format(SCRATCH_BYTES, *container_user())
     # An image's own /root is closed to the container's user, and so would be a mount within it.
@@ -71,7 +73,10 @@ def confinement(settings: SandboxSettings, engine: Mapping[str, Any]) -> dict[st
 
 
 def gpu_access(devices: list[str]) -> dict[str, Any]:
-    """NVIDIA's toolkit brings its own devices and libraries. The other makers' are plain device files."""
+    """Return the settings that give a container these devices.
+
+    NVIDIA's toolkit brings its own devices and libraries. Other makers' devices are plain files.
+    """
     plain = [device for device in devices if not Path(device).name.startswith(("nvidia", "dxg"))]
     groups = {status.st_gid for device in plain for _, status in walk(Path(device))} - {0}
     requests = [DeviceRequest(count=-1, capabilities=[["gpu"]])] if plain != devices else []
@@ -81,7 +86,7 @@ def gpu_access(devices: list[str]) -> dict[str, Any]:
 def stage(
     settings: SandboxSettings, contents: SandboxContents, engine: Mapping[str, Any], private: Path
 ) -> list[Mount]:
-    """The mounts that every container of a run shares. Copies are made in `private`."""
+    """Return the mounts that every container of a run shares. Copies are made in `private`."""
     copies = readable_folder(private)
     for target, content in copied_files(contents).items():
         write_readable(_place(copies, target), content)
@@ -95,7 +100,7 @@ def stage(
         if Path(mount.target).is_relative_to(COPIES):  # nothing can make a mount point there later
             point = _place(copies, mount.target)
             point.mkdir(exist_ok=True) if source.is_dir() else point.touch()
-    _open_up(copies)
+    _make_readable(copies)
     return list(mounts.values())
 
 
@@ -106,7 +111,7 @@ def _place(copies: Path, target: str) -> Path:
 
 
 def _readable(source: Path, reader: int | None, private: Path) -> Path:
-    """`source`, or a copy of it where the container's user could not read it. The original stays as it is."""
+    """Return `source`, or a copy of it if the container's user could not read it."""
     if all(status.st_uid == reader or status.st_mode & stat.S_IROTH for _, status in walk(source)):
         return source
     log.info(f"Copying {source} for this run, since only its owner may read it.")
@@ -115,16 +120,16 @@ def _readable(source: Path, reader: int | None, private: Path) -> Path:
         shutil.copytree(source, copy, symlinks=True, copy_function=_copy)
     else:
         _copy(source, copy)
-    _open_up(copy)
+    _make_readable(copy)
     return copy
 
 
 def _copy(source: Path | str, target: Path | str) -> None:
-    with filling(target):  # here, since copytree would go on, and list every file that failed
+    with explain_full_disk(target):  # here, since copytree would go on, and list every file that failed
         shutil.copy2(source, target)
 
 
-def _open_up(root: Path) -> None:
+def _make_readable(root: Path) -> None:
     for path, status in walk(root):
         if not stat.S_ISLNK(status.st_mode):
             path.chmod(0o755 if status.st_mode & stat.S_IXUSR else 0o644)

@@ -36,8 +36,8 @@ except ImportError as missing:
 
 @contextmanager
 def open_cluster(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
-    """The identity is that of the same model on this machine, so both share one cache."""
-    # What vouches for this machine says nothing of the others.
+    """Open the model on every node. Its identity is the same as on this machine, so both share one cache."""
+    # An outer sandbox around this machine says nothing about the other nodes.
     sandbox = settings.sandbox.replace(may_assert=False)
     local = settings.replace(ray=None, sandbox=sandbox)
     # Ray reports a lost node on stdout, which is for results.
@@ -45,7 +45,7 @@ def open_cluster(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
         with open_here(spec, local, under_test=True) as model:
             cluster = _Cluster(model.identity, model.context_tokens)
         with closing(cluster):
-            cluster.enlist(spec, local)
+            cluster.start_workers(spec, local)
             yield cluster
 
 
@@ -56,7 +56,7 @@ def _connected(address: str) -> Iterator[None]:
         return
     try:
         if address != "auto":
-            _knock(address)
+            _require_reachable(address)
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, RuntimeError, ValueError, ImportError) as cause:
         raise EvalkitError(
@@ -69,8 +69,11 @@ def _connected(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
-def _knock(address: str) -> None:
-    """Ray tries a dead address for many minutes, and takes `local` as an order to start a cluster."""
+def _require_reachable(address: str) -> None:
+    """Check that something listens at `address`.
+
+    Ray tries a dead address for many minutes, and takes `local` as an order to start a cluster.
+    """
     with suppress(ValueError):
         parts = urlsplit(address if "://" in address else f"//{address}")
         if parts.hostname and parts.port:
@@ -87,13 +90,15 @@ class _Node:
 
 
 class _Cluster:
+    """A model that sends each call to the least busy node."""
+
     def __init__(self, identity: Identity, context_tokens: int | None) -> None:
         self.identity, self.context_tokens = identity, context_tokens
         self._nodes: list[_Node] = []
         self._lock = threading.Lock()
 
-    def enlist(self, spec: ModelSpec, settings: ModelSettings) -> None:
-        """One worker on each node that offers CPUs."""
+    def start_workers(self, spec: ModelSpec, settings: ModelSettings) -> None:
+        """Start one worker on each node that offers CPUs."""
         for node in ray.nodes():  # type: ignore[no-untyped-call]
             if node["Alive"] and node["Resources"].get("CPU"):
                 actor = ray.remote(Worker).options(
@@ -108,11 +113,11 @@ class _Cluster:
             raise EvalkitError("no node of the Ray cluster offers a CPU. Add one with: ray start --address")
         openings = [node.actor.open.remote(spec, settings, str(Path.cwd())) for node in self._nodes]
         for node, opening in zip(self._nodes, openings, strict=True):
-            self._check(node, opening)
+            self._require_same_model(node, opening)
         if settings.jobs < len(self._nodes):
             log.warning(f"--jobs {settings.jobs} leaves some of the {len(self._nodes)} Ray nodes idle.")
 
-    def _check(self, node: _Node, opening: Any) -> None:
+    def _require_same_model(self, node: _Node, opening: Any) -> None:
         try:
             identity = _unwrapped(node, ray.get(opening))
         except RayError as cause:
@@ -121,7 +126,7 @@ class _Cluster:
                 "Install the same evalkit, Python and Ray on every node."
             ) from cause
         if identity.fingerprint != self.identity.fingerprint:
-            ours, theirs = ({"sandbox": one.sandbox, **one.details} for one in (self.identity, identity))
+            ours, theirs = ({"sandbox": side.sandbox, **side.details} for side in (self.identity, identity))
             differing = [name for name in ours if name != "threads" and ours[name] != theirs.get(name)]
             raise EvalkitError(
                 f"the Ray node {node.name} has another model than this machine "
@@ -173,6 +178,7 @@ class _Cluster:
 
 
 def _unwrapped(node: _Node, result: Any) -> Any:
+    """Return a worker's result, or raise the error that it returned."""
     if isinstance(result, Exception):
         raise type(result)(f"on the Ray node {node.name}: {result}")
     return result

@@ -10,7 +10,10 @@ from evalkit.models.spec import ModelSpec
 
 
 class Worker:
-    """Errors are returned, since Ray would wrap a raised one in its own type and a traceback."""
+    """The Ray actor that holds the model on one node.
+
+    It returns its errors, since Ray would wrap a raised one in its own type and a traceback.
+    """
 
     _model: Model
 

@@ -10,8 +10,8 @@ from evalkit.isolation.host import KILLED
 from evalkit.isolation.sandbox import CallResult
 
 _MARK = b"\nevalkit-pipeline: "
-# Before each command and at the end, it notes how the last pipeline's programs ended, all but the final one.
-_WATCH = (
+# Before each command and at exit, these traps note the exit codes of the last pipeline's earlier programs.
+_PIPELINE_TRAPS = (
     '_evalkit() { while (($# > 1)); do case $1 in 0|141) ;; *) _evalkit_failed+=" $1";; '
     "esac; shift; done; }; "
     "_evalkit_failed=; "
@@ -30,26 +30,33 @@ _CRASH = re.compile(
 
 
 def shell_argv(line: str, *, has_bash: bool) -> list[str]:
-    """Without `has_bash` it is looked for at each call, and sh stands in."""
+    """Return the argv that runs `line`. Without `has_bash`, each call looks for bash and falls back to sh."""
     if _ONE_PROGRAM.fullmatch(line):
         return ["/bin/sh", "-c", line]  # any shell only starts it, and sh is the quickest
-    watched = _WATCH + line if _PIPE.search(line) else line
+    with_traps = _PIPELINE_TRAPS + line if _PIPE.search(line) else line
     if has_bash:
-        return ["bash", "--norc", "-c", watched]
-    return ["/bin/sh", "-c", _EITHER_SHELL, "sh", watched, line]
+        return ["bash", "--norc", "-c", with_traps]
+    return ["/bin/sh", "-c", _EITHER_SHELL, "sh", with_traps, line]
 
 
 def call_rules(line: str) -> tuple[str, ...]:
-    """The first release ran every line with sh, and may have stored a failure of these as their answer."""
+    """Return what to add to the cache keys of `line`: a mark, if it has a pipe or needs bash.
+
+    The first release ran every line with sh, and may have stored the failure of such a line as its answer.
+    """
     return ("bash",) if _PIPE.search(line) or _ONLY_IN_BASH.search(line) else ()
 
 
 def shows_crash(stream: bytes) -> bool:
+    """Return whether the output ends in a traceback or an exception's message."""
     return bool(_CRASH.search(stream[-8000:]))
 
 
 def with_pipeline_failure(outcome: CallResult) -> CallResult:
-    """A reader that stops early is no failure. Nor is exit 1 in silence, which is how grep finds nothing."""
+    """Return `outcome` as a failure if a program early in a pipeline failed.
+
+    A reader that stops early is no failure. Nor is exit 1 in silence, which is how grep finds nothing.
+    """
     stderr, marked, codes = outcome.stderr.rpartition(_MARK)
     if not marked:
         return outcome

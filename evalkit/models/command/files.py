@@ -21,7 +21,7 @@ from evalkit.isolation.sandbox import (
     SandboxSettings,
 )
 from evalkit.models.command.line import Word, rewrite, words
-from evalkit.models.watch import UNFOLLOWED, FileWatch
+from evalkit.models.file_snapshot import IGNORED_NAMES, FileSnapshot
 from evalkit.store.digests import digest, file_digest
 
 SMALL_BYTES = 16 * limits.MIB
@@ -33,24 +33,26 @@ _NEVER_NAMED = ("/proc", "/sys", "/dev", "/etc")
 
 @dataclass(frozen=True)
 class PortableCommand:
-    """A command line that works from another folder."""
+    """A command line rewritten for a sandbox, with what the sandbox must hold for it."""
 
     command: str
     contents: SandboxContents
-    stamps: list[str]  # of all that could change its answers
-    watch: FileWatch  # over those of them that are not copied
+    stamps: list[str]  # one for each file or package that could change its answers
+    snapshot: FileSnapshot  # covers the files that are not copied into the sandbox
 
 
 def redirect_targets(named: list[Word]) -> set[Path]:
+    """Return the files that the command line writes to."""
     return {word.path for word in named if word.role in ("output", "appended")}
 
 
 def program_of(word: Word) -> Path | None:
+    """Return the program that the shell would run for `word`, if there is one."""
     return find_program(str(word.path) if "/" in word.text else word.text)
 
 
 def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> PortableCommand:
-    """Naming the truth is an IntegrityError."""
+    """Rewrite `command` to run in a sandbox. One that names a run's truth is an IntegrityError."""
     guard = Guard(settings.protected)
     for path in settings.mounts:
         guard.check_mount(path)  # before they are walked for their stamps
@@ -59,14 +61,16 @@ def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> Po
         if word.role not in ("output", "appended") and not is_call_file(word, own) and names_a_path(word):
             guard.check_named(word.path)
     mounted = own_mounts(settings)
-    placing = _Placing(mounted, backend, redirect_targets(named), own)
-    inside = rewrite(command, placing.place)
-    watch = FileWatch([*(mount.source for mount in mounted), *placing.uncopied()])
+    placer = _FilePlacer(mounted, backend, redirect_targets(named), own)
+    inside = rewrite(command, placer.place)
+    snapshot = FileSnapshot([*(mount.source for mount in mounted), *placer.uncopied()])
     stamps = [_tree_stamp(mount.source) for mount in mounted]
-    return PortableCommand(inside, placing.contents(), stamps + placing.stamps(), watch)
+    return PortableCommand(inside, placer.contents(), stamps + placer.stamps(), snapshot)
 
 
-class _Placing:
+class _FilePlacer:
+    """The choice, for each file that a command names, of whether it is copied or mounted, and where."""
+
     def __init__(
         self, mounted: list[Mount], backend: Backend, written: set[Path], own: Collection[str]
     ) -> None:
@@ -82,6 +86,7 @@ class _Placing:
         self._large: list[Mount] = []
 
     def place(self, word: Word) -> str | None:
+        """Return the path that `word` has inside the sandbox, or None to leave the word as it is."""
         if is_call_file(word, self._own):
             return word.text.removeprefix(f"{WORK}/") if self._backend == "asserted" else None
         if word.path in self._written:
@@ -159,13 +164,13 @@ class _Placing:
 
 
 def is_call_file(word: Word, names: Collection[str]) -> bool:
-    """Or a path within one of the call's folders."""
+    """Return whether `word` names one of the call's own files, or a path within one of its folders."""
     steps = word.text.removeprefix(f"{WORK}/").removeprefix("./").split("/")
     return steps[0] in names and ".." not in steps
 
 
 def names_a_path(word: Word) -> bool:
-    """Whether `word` names a file or folder. A bare name is more often a subcommand than a folder."""
+    """Return whether `word` names a file or folder. A bare name is more often a subcommand than a folder."""
     if not os.path.exists(word.path):  # noqa: PTH110 (this one takes a name that is too long)
         return False
     if any(path.is_relative_to(place) for place in _NEVER_NAMED for path in (word.path, real(word.path))):
@@ -175,6 +180,7 @@ def names_a_path(word: Word) -> bool:
 
 
 def stamp(path: Path) -> str:
+    """Return what identifies a file's content: its digest or, if it is large, its size and time."""
     status = path.stat()
     if status.st_size > SMALL_BYTES:
         return f"{status.st_size}@{status.st_mtime_ns}"
@@ -182,11 +188,11 @@ def stamp(path: Path) -> str:
 
 
 def _tree_stamp(root: Path) -> str:
-    """By content where the tree is small, and by size and time where it is not."""
+    """Return what identifies a folder: its files' digests or, if it is large, their sizes and times."""
     entries = [
         (path, status)
         for path, status in walk(root)
-        if not stat.S_ISDIR(status.st_mode) and not UNFOLLOWED & set(path.relative_to(root).parts)
+        if not stat.S_ISDIR(status.st_mode) and not IGNORED_NAMES & set(path.relative_to(root).parts)
     ]
     small = sum(status.st_size for _, status in entries) <= SMALL_BYTES
 
@@ -199,5 +205,5 @@ def _tree_stamp(root: Path) -> str:
 
 
 def _packages(parts: Iterable[Path]) -> list[str]:
-    """The Python packages of an install, whose folder names carry their versions."""
+    """Return the Python packages of an install, whose folder names carry their versions."""
     return sorted(found.name for part in parts for found in part.glob("python*/site-packages/*.dist-info"))

@@ -13,7 +13,7 @@ from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.models.command.files import is_call_file, names_a_path, program_of, redirect_targets, stamp
 from evalkit.models.command.line import Word, rewrite, words
-from evalkit.models.watch import FileWatch
+from evalkit.models.file_snapshot import FileSnapshot
 from evalkit.store import home
 from evalkit.store.digests import digest
 from evalkit.store.files import read_text, write_text
@@ -22,43 +22,50 @@ _SCRIPT = re.compile(r".*\.(py|sh|bash|[cm]?js|ts|rb|pl|awk|jq|jar|gguf)")
 _LOG = re.compile(r"(?:.*[._-])?(?:logs?|calls|count|counter|trace|out|output|seen|state)(?:[._-].*)?")
 _READERS = {"cat", "head", "tail", "source", "."}
 _NAME = re.compile(r"(?<=[$])\w+|(?<=[$]\{)\w+|(?<![\w.-])[A-Za-z]\w*+(?![=.-])")
-# These say where things are, and what the line finds there is followed by its content.
+# These variables only say where things are. What the command finds there is identified by its content.
 _PLACES = {"HOME", "PATH", "TMPDIR", "PWD", "OLDPWD", "SHLVL", "_"}
 
 
 class HostInputs:
+    """The inputs of a command on the host, and its line rewritten to work from any folder."""
+
     def __init__(self, command: str, env: Mapping[str, str], call_files: Collection[str] = ()) -> None:
         self._call_files = call_files
         named = words(command)
         self._line, self._targets = command, redirect_targets(named)
         # A log belongs where the user is. A new file that is only overwritten is the call's scratch.
-        self._logs = {w.path for w in named if w.role == "appended" or "/" in w.text} & self._targets
-        self._read_only = {w.path for w in named} - {w.path for w in named if w.program not in _READERS}
+        self._logs = {
+            word.path for word in named if word.role == "appended" or "/" in word.text
+        } & self._targets
+        self._read_only = {word.path for word in named} - {
+            word.path for word in named if word.program not in _READERS
+        }
         self._files: list[Path] = []
         self._code: set[Path] = set()  # the command cannot have written these
-        self._doubtful: set[Path] = set()  # by their names, it may
-        self.command = rewrite(command, self._anchor)  # it works from another folder
-        self._watch = FileWatch(self._code)
-        self._other_watch = FileWatch({*self._files, *self._doubtful} - self._code)
+        self._possible_logs: set[Path] = set()  # their names suggest that the command writes them
+        self.command = rewrite(command, self._absolute)  # it works from another folder
+        self._code_snapshot = FileSnapshot(self._code)
+        self._data_snapshot = FileSnapshot({*self._files, *self._possible_logs} - self._code)
         self._noted: set[Path] = set()
         self._stamps = {path: self._stamp(path) for path in self._files}
         self.stamps = [found for path in self._files if (found := self._stamps[path])]
         names = sorted(set(_NAME.findall(command)).intersection(env) - _PLACES)
         self.variables = digest({name: env[name] for name in names}) if names else None
 
-    def still_hold(self) -> bool:
-        """After a call: whether its answer may be kept under this identity. Edited code stops the run."""
-        self._watch.require_unchanged()
-        changed = self._other_watch.changed()
+    def allow_reuse(self) -> bool:
+        """Return whether the answer of the call that just ended may be cached. Edited code stops the run."""
+        self._code_snapshot.require_unchanged()
+        changed = self._data_snapshot.changed()
         for path in set(changed) - self._noted:
             self._noted.add(path)
-            if path in self._doubtful:
+            if path in self._possible_logs:
                 self._note_written(path)
             else:
                 log.warning(f"{path} changed during the run, so the command's later answers are not kept.")
-        return self._doubtful.issuperset(changed)
+        return self._possible_logs.issuperset(changed)
 
-    def _anchor(self, word: Word) -> str | None:
+    def _absolute(self, word: Word) -> str | None:
+        """Note what `word` names. Return its absolute path, or None to leave the word as it is."""
         if is_call_file(word, self._call_files):
             return None
         if word.role == "program":
@@ -72,31 +79,34 @@ class HostInputs:
                 if word.path in self._read_only or _is_code(word.path):
                     self._code.add(word.path)
                 elif _may_be_log(word.path):
-                    self._doubtful.add(word.path)
+                    self._possible_logs.add(word.path)
             return str(word.path)
         if re.search(r"[$*?\[]", word.text):  # those are the shell's to expand
             return None
         if "/" in word.text and _may_be_log(word.path) and not os.path.lexists(word.path):
-            self._doubtful.add(word.path)
+            self._possible_logs.add(word.path)
         return str(word.path) if word.path in self._logs or word.text.startswith(("./", "../")) else None
 
     def _stamp(self, path: Path) -> str | None:
-        """A doubtful file is an input until a command is seen to write it. It then keeps its first stamp."""
-        if path not in self._doubtful:
+        """Return a file's stamp, or None if it is no input.
+
+        A possible log is an input until a command is seen to write it. It then keeps its first stamp.
+        """
+        if path not in self._possible_logs:
             return stamp(path)
-        if _note(path).exists():
+        if _note_path(path).exists():
             with suppress(EvalkitError):
-                return read_text(_note(path, self._line)) or None
+                return read_text(_note_path(path, self._line)) or None
             return None
         return stamp(path) if path.suffix != ".log" and path.stat().st_size else None
 
     def _note_written(self, path: Path) -> None:
         with suppress(OSError):  # without the note, the next run only calls again
-            write_text(_note(path, self._line), self._stamps.get(path) or "")
-            write_text(_note(path), "")
+            write_text(_note_path(path, self._line), self._stamps.get(path) or "")
+            write_text(_note_path(path), "")
 
 
-def _note(path: Path, command: str = "") -> Path:
+def _note_path(path: Path, command: str = "") -> Path:
     return home.written_files() / digest(str(path), command)
 
 

@@ -29,8 +29,27 @@ _WRAPPERS = {"env", "nice", "nohup", "setsid", "stdbuf", "taskset", "timeout", "
 _REDIRECTS: dict[str, WordRole] = {"<": "argument", ">": "output", ">|": "output", ">>": "appended"}
 
 
+MASK = "***"
+
+_SECRET_NAME = r"(?:key|token|secret|password|passwd|credentials?|auth)(?![a-z])"
+_VALUE = r"""(?:"(?P<double>[^"]+)"|'(?P<single>[^']+)'|["']?(?P<bare>[^\s"';|&]+))"""
+_KEYS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"""{_SECRET_NAME}(?:_\w+)?["']?(?:=|: *){_VALUE}""",
+        rf"(?<!\S)--[\w-]*{_SECRET_NAME} +(?!-){_VALUE}",
+        rf"(?:\bBearer|: *Basic) +{_VALUE}",
+        r"://[^/\s:@]*:(?P<bare>[^/\s@]+)@",
+        r"\b(?P<bare>(?:sk-|gh[opsu]_|github_pat_|hf_|AIza)[\w-]{16,})",
+    )
+]
+_SHORTEST_KEY = 8  # a shorter value is too likely to be an ordinary word as well
+
+
 @dataclass(frozen=True)
 class Word:
+    """One word of a command line."""
+
     text: str  # without quotes and any --flag=, with ~ and variables expanded
     role: WordRole
     program: str  # the name of the program that it is given to
@@ -41,11 +60,12 @@ Replace = Callable[[Word], str | None]
 
 
 def rewrite(command: str, replace: Replace, folder: Path | None = None) -> str:
-    """`command`, with each word for which `replace` gives a path swapped for that path."""
+    """Return `command`, with each word for which `replace` gives a path swapped for that path."""
     return _TOKEN.sub(_Reader(replace, folder or Path.cwd()).read, command)
 
 
 def words(command: str) -> list[Word]:
+    """Return the words of `command` that may name a program or a file."""
     found: list[Word] = []
     rewrite(command, found.append)
     return found
@@ -53,12 +73,14 @@ def words(command: str) -> list[Word]:
 
 @dataclass
 class _Reader:
+    """The state of one pass over a command line's tokens."""
+
     replace: Replace
     folder: Path
     program: str = ""
     previous: str = ""
     redirect: str = ""
-    outer: list[tuple[str, Path]] = field(default_factory=list)  # where each open bracket goes on
+    outer: list[tuple[str, Path]] = field(default_factory=list)  # the state to restore at each ")"
 
     def read(self, token: re.Match[str]) -> str:
         raw = token[0]
@@ -119,29 +141,12 @@ class _Reader:
         return raw if path is None else prefix + shlex.quote(path + "/" * text.endswith("/"))
 
 
-MASK = "***"
-
-_SECRET_NAME = r"(?:key|token|secret|password|passwd|credentials?|auth)(?![a-z])"
-_VALUE = r"""(?:"(?P<double>[^"]+)"|'(?P<single>[^']+)'|["']?(?P<bare>[^\s"';|&]+))"""
-_KEYS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        rf"""{_SECRET_NAME}(?:_\w+)?["']?(?:=|: *){_VALUE}""",
-        rf"(?<!\S)--[\w-]*{_SECRET_NAME} +(?!-){_VALUE}",
-        rf"(?:\bBearer|: *Basic) +{_VALUE}",
-        r"://[^/\s:@]*:(?P<bare>[^/\s@]+)@",
-        r"\b(?P<bare>(?:sk-|gh[opsu]_|github_pat_|hf_|AIza)[\w-]{16,})",
-    )
-]
-_SHORTEST = 8  # a shorter value is too likely to be an ordinary word as well
-
-
 def masked(text: str, command: str) -> str:
-    """`text` without what looks like a key, and without the keys in `command` and our environment."""
+    """Return `text` without what looks like a key, and without the keys in `command` and our environment."""
     known = [value for name, value in os.environ.items() if re.search(_SECRET_NAME, name, re.IGNORECASE)]
     known += [_key(found) for pattern in _KEYS for found in pattern.finditer(command)]
     for key in sorted(known, key=len, reverse=True):
-        if len(key) >= _SHORTEST and not key.startswith(("$", "/")):
+        if len(key) >= _SHORTEST_KEY and not key.startswith(("$", "/")):
             text = text.replace(key, MASK)
     for pattern in _KEYS:
         text = pattern.sub(_without_key, text)

@@ -15,7 +15,7 @@ from evalkit.isolation.gated_sandbox import OUT_OF_MEMORY
 from evalkit.isolation.host import HostProcess
 from evalkit.isolation.processes import InFlight, run_to_end
 from evalkit.isolation.sandbox import CallResult, SandboxContents, Service
-from evalkit.isolation.streams import last_words
+from evalkit.isolation.streams import stderr_tail
 from evalkit.models.command.bash import call_rules, shell_argv, shows_crash, with_pipeline_failure
 from evalkit.models.command.files import for_sandbox
 from evalkit.models.command.host_inputs import HostInputs
@@ -52,9 +52,11 @@ _IN_DOCKER = (
 
 @dataclass
 class CommandModel:
+    """A command as a model, whether it runs in a sandbox or on the host."""
+
     identity: Identity
     run: Callable[[Request, Service | None], CallResult]
-    still_holds: Callable[[], bool]  # whether the identity does, after a call
+    is_reusable: Callable[[], bool]  # asked after a call: is the model still the same?
     timeout: float
     remedy: str
     command: str
@@ -65,11 +67,12 @@ class CommandModel:
         return self.reply(request, self.run(request, None))
 
     def reply(self, request: Request, outcome: CallResult) -> Reply:
+        """Return the answer in a finished call's output, or raise CallFailed if it has none."""
         outcome = with_pipeline_failure(outcome)
-        reusable = self.still_holds()
+        reusable = self.is_reusable()
         text = outcome.stdout.decode(errors="replace")
         reply = Reply(text=text, probed=bool(self.identity.sandbox), reusable=reusable)
-        if outcome.exit_code == 0 and (text.strip() or not _is_in_trouble(outcome, request)):
+        if outcome.exit_code == 0 and (text.strip() or not _logged_failure(outcome, request)):
             self._has_answered = True
             return reply
         failure = self._failure(outcome, request)
@@ -78,11 +81,11 @@ class CommandModel:
         raise CallFailed(failure)
 
     def _failure(self, outcome: CallResult, request: Request) -> str:
-        """Why it gave no answer. A command that cannot start stops the run."""
-        said = self._ending(outcome.stderr)
-        if not self._has_answered and (outcome.exit_code in _CANNOT_START or _MISSING.search(said)):
+        """Return why the command gave no answer. One that cannot start stops the run."""
+        stderr = self._tail(outcome.stderr)
+        if not self._has_answered and (outcome.exit_code in _CANNOT_START or _MISSING.search(stderr)):
             place = f"in the {self.identity.sandbox} sandbox" if self.identity.sandbox else "on this machine"
-            cause = said or f"exit code {outcome.exit_code}"
+            cause = stderr or f"exit code {outcome.exit_code}"
             raise EvalkitError(f"`{self.identity.name}` cannot start {place}: {cause}\n{self.remedy}")
         cause = {
             "timeout": f"timed out after {self.timeout:g} s. Raise --timeout if it needs longer.",
@@ -91,20 +94,27 @@ class CommandModel:
             None: f"ended with exit code {outcome.exit_code}." if outcome.exit_code else "printed nothing.",
         }[outcome.stopped]
         # Many clients say on stdout why they failed.
-        printed = "" if outcome.stopped else "\n".join(self._ending(outcome.stdout).split("\n")[-3:])[-300:]
-        ends = (f" Its {name} ends: {end}" for name, end in (("stderr", said), ("stdout", printed)) if end)
+        printed = "" if outcome.stopped else "\n".join(self._tail(outcome.stdout).split("\n")[-3:])[-300:]
+        ends = (f" Its {name} ends: {end}" for name, end in (("stderr", stderr), ("stdout", printed)) if end)
         return f"the command {cause}{''.join(ends)}"
 
-    def _ending(self, stream: bytes) -> str:
-        return last_words(_encoded(masked(stream[-20_000:].decode(errors="replace"), self.command)))
+    def _tail(self, stream: bytes) -> str:
+        return stderr_tail(_encoded(masked(stream[-20_000:].decode(errors="replace"), self.command)))
 
 
-def _is_in_trouble(outcome: CallResult, request: Request) -> bool:
-    """Of a command that printed nothing. A linter may log, but not an error."""
-    said = outcome.stderr.decode(errors="replace").strip()
+def _logged_failure(outcome: CallResult, request: Request) -> bool:
+    """Return whether the stderr of a command that printed nothing shows a failure.
+
+    Any text there does, except from a linter, which may log anything but an error.
+    """
+    stderr = outcome.stderr.decode(errors="replace").strip()
     if not request.as_linter:
-        return bool(said)
-    return _crashed(outcome) or is_error_message(said) or bool(_MISSING.search(said) or _ERROR.search(said))
+        return bool(stderr)
+    return (
+        _crashed(outcome)
+        or is_error_message(stderr)
+        or bool(_MISSING.search(stderr) or _ERROR.search(stderr))
+    )
 
 
 def _crashed(outcome: CallResult) -> bool:
@@ -123,7 +133,7 @@ def _encoded(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _check(command: str) -> None:
+def _require_command(command: str) -> None:
     if not command.strip() or "\0" in command:
         raise UsageError(
             "the model's command is empty or not text. Give one that reads stdin and prints an answer."
@@ -134,7 +144,7 @@ def _check(command: str) -> None:
 def _open_trees(
     settings: ModelSettings, parent: Path | None = None
 ) -> Iterator[Callable[[Request], AbstractContextManager[Path | None]]]:
-    """It yields a function that holds a request's tree, as a folder."""
+    """Yield a function that checks out a request's tree as a folder, for the length of a `with` block."""
     with open_checkouts(settings.trees, parent) if settings.trees else nullcontext() as checkouts:
         yield lambda request: checkouts.of(request.tree) if checkouts and request.tree else nullcontext()
 
@@ -153,11 +163,12 @@ def _require_no_key(key: str, command: str, contents: SandboxContents) -> None:
 def open_sandboxed_command(
     command: str, settings: ModelSettings, gateway: Mapping[str, str] = {}, key: str = ""
 ) -> Iterator[CommandModel]:
-    """Each call runs in a fresh sandbox, with `Request.files` in its working folder.
+    """Open a command whose calls each run in a fresh sandbox, with `Request.files` in its working folder.
 
-    `gateway` are the variables that lead an agent to one, and `key` is what must stay outside.
+    `gateway` holds the variables that lead an agent to the gateway. `key` is the provider's key, which must
+    stay outside.
     """
-    _check(command)
+    _require_command(command)
     backend = choose_backend(settings.sandbox)
     placed = for_sandbox(command, settings.sandbox, backend)
     chosen = settings.sandbox if backend == "asserted" else settings.sandbox.replace(backend=backend)
@@ -172,8 +183,8 @@ def open_sandboxed_command(
             with tree_of(request) as tree:
                 return sandbox.call(argv, *given, tree=tree, service=service)
 
-        def still_holds() -> bool:
-            placed.watch.require_unchanged()
+        def is_reusable() -> bool:
+            placed.snapshot.require_unchanged()
             return True
 
         identity = Identity(
@@ -187,7 +198,7 @@ def open_sandboxed_command(
             | ({"image": sandbox.image_id} if sandbox.image_id else {}),
         )
         remedy = {"docker": _IN_DOCKER, "asserted": _ON_HOST}.get(backend, _IN_BWRAP)
-        yield CommandModel(identity, run, still_holds, settings.timeout, remedy, command)
+        yield CommandModel(identity, run, is_reusable, settings.timeout, remedy, command)
 
 
 @contextmanager
@@ -197,11 +208,11 @@ def open_host_command(
     env: Mapping[str, str] | None = None,
     options: ModelOptions | None = None,
 ) -> Iterator[Model]:
-    """Each call runs on the host in a new folder, which only a linter finds its files in.
+    """Open a command whose calls each run on the host, in a new folder.
 
-    `env` is its whole environment; by default, ours.
+    Only a linter gets `Request.files` there. `env` is the command's whole environment; by default, ours.
     """
-    _check(command)
+    _require_command(command)
     inherited = dict(os.environ if env is None else env)
     inherited.pop("OLDPWD", None)
     placed = HostInputs(command, inherited, settings.sandbox.call_files)
@@ -225,4 +236,4 @@ def open_host_command(
             details={"files": digest(placed.stamps)},
             options=ModelOptions(**options.model_dump(include={"price_in", "price_out"}) if options else {}),
         )
-        yield CommandModel(identity, run, placed.still_hold, settings.timeout, _ON_HOST, command)
+        yield CommandModel(identity, run, placed.allow_reuse, settings.timeout, _ON_HOST, command)

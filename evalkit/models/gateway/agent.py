@@ -14,7 +14,7 @@ from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Rep
 from evalkit.models.spec import ModelSpec
 
 _ADDRESS, _DUMMY_KEY = f"http://127.0.0.1:{PORT}", "evalkit-gateway"
-# Both makers' are always set, so that an agent which speaks the wrong API is told so.
+# Both APIs' variables are always set, so that an agent which speaks the wrong API is told so.
 _VARIABLES = {
     "OPENAI_BASE_URL": f"{_ADDRESS}/v1",
     "OPENAI_API_BASE": f"{_ADDRESS}/v1",
@@ -26,24 +26,26 @@ _VARIABLES = {
 
 @dataclass(frozen=True)
 class _Agent:
+    """An agent as a model: each call runs its command once, with a gateway of its own."""
+
     identity: Identity
     command: CommandModel
     upstream: Upstream
     budget: int
-    purse: CostLimit  # its own, since one review can spend more than --max-cost
+    cost_limit: CostLimit  # its own, since one review can spend more than --max-cost
     context_tokens: None = None
 
     def __call__(self, request: Request) -> Reply:
         self.upstream.prepare()
-        desk = GatewayConnection(self.upstream, self.budget, self.command.timeout, self.purse)
+        connection = GatewayConnection(self.upstream, self.budget, self.command.timeout, self.cost_limit)
         try:
-            outcome = self.command.run(request, desk)
+            outcome = self.command.run(request, connection)
         finally:
-            exchange = desk.close()
+            exchange = connection.close()
         used = {"exchange": exchange, **dict(exchange.total)}
         try:
             # Where it hung, the last call's failure is only a consequence.
-            if (failure := desk.failure) and not (
+            if (failure := connection.failure) and not (
                 outcome.stopped == "timeout" and isinstance(failure, CallFailed)
             ):
                 raise failure
@@ -55,6 +57,7 @@ class _Agent:
 
 @contextmanager
 def open_agent(spec: ModelSpec, gateway: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
+    """Open the command in `spec` as an agent whose requests go through the gateway to the model `gateway`."""
     with ExitStack() as stack:
         upstream: Upstream
         if gateway.kind == "llama":

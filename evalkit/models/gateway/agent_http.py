@@ -13,6 +13,8 @@ from evalkit.models.gateway.allow_list_rules import Refused
 
 @dataclass
 class AgentRequest:
+    """An HTTP request from the agent."""
+
     method: str = ""
     path: str = ""  # without its query
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -20,13 +22,15 @@ class AgentRequest:
 
 
 class AgentHttp:
+    """The server's side of one HTTP connection from the agent."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection, self._http = connection, h11.Connection(h11.SERVER)
-        self.asked = AgentRequest()  # as far as it has been read
+        self.request = AgentRequest()  # as far as it has been read
         self._has_answered = False
 
     def read(self) -> bool:
-        """False where the client hung up before it asked anything."""
+        """Read the request. Return False if the client hung up before it asked anything."""
         body = bytearray()
         try:
             while not isinstance(event := self._http.next_event(), h11.EndOfMessage | h11.ConnectionClosed):
@@ -39,30 +43,37 @@ class AgentHttp:
                     self._http.receive_data(self._connection.receive())
         except h11.RemoteProtocolError as cause:
             raise Refused(None, f"it is not a whole HTTP request ({str(cause)[:100]})") from None
-        self.asked.body = bytes(body)
+        self.request.body = bytes(body)
         return isinstance(event, h11.EndOfMessage)
 
-    def _begin(self, request: h11.Request) -> None:
-        headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
-        self.asked = AgentRequest(request.method.decode(), request.target.decode().partition("?")[0], headers)
+    def _begin(self, event: h11.Request) -> None:
+        headers = {name.decode(): value.decode("latin-1") for name, value in event.headers}
+        self.request = AgentRequest(event.method.decode(), event.target.decode().partition("?")[0], headers)
         _require_small(int(headers.get("content-length", 0)))
         if self._http.they_are_waiting_for_100_continue:
             self._connection.send(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def answer(self, status: int, body: object) -> None:
+        """Send `body` as a JSON response."""
         self.send_whole(status, to_json(body))
 
     def send_whole(self, status: int, content: bytes) -> None:
+        """Send a response whose content is JSON already."""
         # The gateway has tried as often as helps, and each try of the client's would cost it a call.
         fields = {
             "content-type": "application/json",
             "content-length": len(content),
             "x-should-retry": "false",
         }
-        self._connection.send(self._head(status, fields) + (b"" if self.asked.method == "HEAD" else content))
+        self._connection.send(
+            self._head(status, fields) + (b"" if self.request.method == "HEAD" else content)
+        )
 
     def send_piece(self, piece: bytes) -> None:
-        """Of a stream. An empty one ends it; without that, the client sees that it broke off."""
+        """Send one piece of a streamed response.
+
+        An empty piece ends the stream. Without that, the client sees that it broke off.
+        """
         fields = {"content-type": "text/event-stream", "transfer-encoding": "chunked"}
         head = b"" if self._has_answered else self._head(200, fields)
         self._connection.send(b"%b%x\r\n%b\r\n" % (head, len(piece), piece))

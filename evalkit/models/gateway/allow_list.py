@@ -26,8 +26,8 @@ _INLINE_FILE = matching(r"data:|[A-Za-z0-9+/=\s]*\Z", FETCHES)
 _CACHE = record("type ttl")
 _THINKING = record("type budget_tokens display")
 _OTHER_MODEL = never("it would bring in another model than the one that the user chose")
-# They name the user, or choose how the provider stores or bills the call.
-_IDLE = dict.fromkeys(
+# These name the user, or choose how the provider stores or bills the call.
+_DROPPED_FIELDS = dict.fromkeys(
     ("model", "store", "metadata", "user", "safety_identifier", "service_tier", "prompt_cache_options"),
     dropped,
 )
@@ -93,7 +93,7 @@ CHAT = record(
     usage=dropped,
     web_search_options=never(RUNS),
     models=_OTHER_MODEL,
-    **_IDLE,
+    **_DROPPED_FIELDS,
 )
 
 # OpenAI's Responses
@@ -169,7 +169,7 @@ RESPONSES = record(
     max_tool_calls=dropped,
     client_metadata=dropped,
     **dict.fromkeys(("previous_response_id", "conversation", "prompt", "background"), never(RECALLS)),
-    **_IDLE,
+    **_DROPPED_FIELDS,
 )
 
 # Anthropic's Messages
@@ -225,9 +225,9 @@ MESSAGES = record(
     container=never(RUNS),
     thread=never(RECALLS),
     fallbacks=_OTHER_MODEL,
-    **_IDLE,
+    **_DROPPED_FIELDS,
 )
-# The starts of those of Anthropic's betas that only change how the model reads or answers.
+# Prefixes of the Anthropic betas that may pass, since they only change how the model reads or answers.
 BETAS = (
     "interleaved-thinking-",
     "fine-grained-tool-streaming-",

@@ -17,84 +17,53 @@ from evalkit.models.gateway.agent_http import AgentHttp, AgentRequest
 from evalkit.models.gateway.allow_list_rules import Refused
 from evalkit.models.gateway.recorder import ExchangeRecorder
 from evalkit.models.gateway.routes import CHAT, ROUTES, ApiFamily, JsonBody, Route, broken_answer, error_body
-from evalkit.models.gateway.upstream import Clock, ReviewEnded, Upstream, UpstreamAnswer
+from evalkit.models.gateway.upstream import ReviewClock, ReviewEnded, Upstream, UpstreamAnswer
 from evalkit.models.model import CallFailed, PromptTooLong, ProviderFailed, Reply
 
+SPARE_REQUESTS = 200  # requests that reach no model are limited to this many more than the budget
 
-def passed_on(
-    wire: AgentHttp, route: Route, answer: UpstreamAnswer, minutes: ExchangeRecorder, wants_usage: bool
-) -> tuple[Any, CallFailed | None]:
-    """The answer as JSON, and what is wrong with it. A stream goes to the agent as it comes."""
-    if answer.events is None:
-        minutes.note_ids(answer.content)
-        whole = _parsed(answer.content)
-        if answer.failure or isinstance(whole, dict):
-            return whole or answer.content[:4000].decode(errors="replace"), answer.failure
-        why = "it is not JSON"
-    else:
-        events = list(_relayed(wire, answer.events, minutes, wants_usage))
-        try:
-            return route.joined(events), None
-        except (ValueError, LookupError, TypeError, AttributeError) as cause:
-            why = str(cause)[:300]
-    return None, broken_answer(why)
-
-
-def _relayed(
-    wire: AgentHttp, events: Iterable[bytes], minutes: ExchangeRecorder, wants_usage: bool
-) -> Iterator[Any]:
-    for event in events:
-        minutes.note_ids(event)
-        value = _parsed(b"\n".join(line[5:] for line in event.splitlines() if line.startswith(b"data:")))
-        # The gateway asks for the usage. A client that did not expects a choice in every piece.
-        if wants_usage or not (isinstance(value, dict) and value.get("usage") and not value.get("choices")):
-            wire.send_piece(event)
-        if value is not None:
-            yield value
-
-
-def _parsed(text: bytes) -> Any:
-    with suppress(ValueError):
-        return from_json(text, allow_inf_nan=False)
-    return None
-
-
-SPARE_REQUESTS = 200  # that reach no model, on top of one for each call of the budget
-
-_MAKERS = {"openai": "OpenAI's", "anthropic": "Anthropic's"}
+_API_OWNERS = {"openai": "OpenAI's", "anthropic": "Anthropic's"}
 
 
 class GatewayConnection:
-    def __init__(self, upstream: Upstream, budget: int, timeout: float, purse: CostLimit) -> None:
-        self._upstream, self._budget, self._timeout, self._purse = upstream, budget, timeout, purse
-        self._clock = Clock(time.monotonic() + timeout)
+    """The service that answers an agent's requests during one review, and records them."""
+
+    def __init__(self, upstream: Upstream, budget: int, timeout: float, cost_limit: CostLimit) -> None:
+        self._upstream, self._budget, self._timeout, self._cost_limit = upstream, budget, timeout, cost_limit
+        self._clock = ReviewClock(time.monotonic() + timeout)
         self._end_call: Callable[[], None] = lambda: None
-        self._minutes = ExchangeRecorder()
+        self._recorder = ExchangeRecorder()
         self._changed = threading.Condition()
         self._calls = self._others = self._in_flight = self._answered = 0
-        self._ending: Exception | None = None  # why the gateway ended the review
+        self._end_cause: Exception | None = None  # why the gateway ended the review
         self._last_failure: CallFailed | None = None
-        self._is_waiting = self._gave_up = False  # the agent, for an answer to begin
+        self._is_waiting = self._gave_up = False  # whether the agent waits, or left, before an answer began
 
     def begin(self, end_call: Callable[[], None]) -> None:
-        self._clock, self._end_call = Clock(time.monotonic() + self._timeout), end_call
+        self._clock, self._end_call = ReviewClock(time.monotonic() + self._timeout), end_call
 
     def broken(self) -> None:
         self._end(CallFailed("the agent wrote to the gateway's pipes itself, and was ended."))
 
     def close(self) -> Exchange:
-        """It waits for the calls in flight, which are paid for, until the review's time is up."""
+        """End the review and return its exchange.
+
+        Calls in flight are paid for, so this waits for them until the review's time is up.
+        """
         with self._changed:
             self._clock.ended.set()
             self._gave_up = self._is_waiting
             self._changed.wait_for(lambda: not self._in_flight, self._clock.deadline - time.monotonic())
-        return self._minutes.exchange()
+        return self._recorder.exchange()
 
     @property
     def failure(self) -> Exception | None:
-        """Whatever the agent then printed is no review: it may have taken an error for a clean bill."""
-        if self._ending:
-            return self._ending
+        """Why the review failed, if it did.
+
+        Whatever the agent then printed is no review: it may have taken an error to mean that all is well.
+        """
+        if self._end_cause:
+            return self._end_cause
         if self._gave_up:
             return CallFailed("the agent ended before its last call to the model was answered.")
         if not (last := self._last_failure):
@@ -108,74 +77,77 @@ class GatewayConnection:
         )
 
     def serve(self, connection: Connection) -> None:
-        wire = AgentHttp(connection)
+        http = AgentHttp(connection)
         try:
             try:
-                if wire.read():
-                    self._take(wire)
+                if http.read():
+                    self._handle(http)
             except Refused as cause:
-                self._refuse(wire, cause)
+                self._refuse(http, cause)
         except ReviewEnded:
             pass
         except Exception as cause:  # the review's own thread raises it
             self._end(cause)
 
-    def _take(self, wire: AgentHttp) -> None:
-        asked, upstream = wire.asked, self._upstream
-        path = asked.path.removeprefix("/v1").rstrip("/")
-        if asked.method == "GET" and path.startswith("/models"):
+    def _handle(self, http: AgentHttp) -> None:
+        request, upstream = http.request, self._upstream
+        path = request.path.removeprefix("/v1").rstrip("/")
+        if request.method == "GET" and path.startswith("/models"):
             self._count_other()
-            one = {"id": upstream.model, "object": "model", "type": "model", "display_name": upstream.model}
-            listing = {"object": "list", "data": [one], "has_more": False}
-            return wire.answer(200, listing if path == "/models" else one)
-        if asked.method != "POST" or not (route := ROUTES.get(path)):
-            served = ", ".join(f"/v1{one.path}" for one in ROUTES.values() if one.maker in upstream.makers)
-            raise Refused(f"{asked.method} {asked.path}", f"it serves only POST {served}", 404)
-        if route.maker not in upstream.makers:
-            why = f"the model behind it does not speak {_MAKERS[route.maker]} API, and nothing is translated"
-            raise Refused(f"POST {asked.path}", why, 404)
+            model = {"id": upstream.model, "object": "model", "type": "model", "display_name": upstream.model}
+            listing = {"object": "list", "data": [model], "has_more": False}
+            return http.answer(200, listing if path == "/models" else model)
+        if request.method != "POST" or not (route := ROUTES.get(path)):
+            served = ", ".join(
+                f"/v1{known.path}" for known in ROUTES.values() if known.api_family in upstream.api_families
+            )
+            raise Refused(f"{request.method} {request.path}", f"it serves only POST {served}", 404)
+        if route.api_family not in upstream.api_families:
+            owner = _API_OWNERS[route.api_family]
+            why = f"the model behind it does not speak {owner} API, and nothing is translated"
+            raise Refused(f"POST {request.path}", why, 404)
         try:
-            given = from_json(asked.body, allow_inf_nan=False)
+            given = from_json(request.body, allow_inf_nan=False)
         except ValueError as cause:
             raise Refused(None, f"the body is not plain JSON ({cause})") from None
-        body = route.request(given, upstream.model, upstream.identity.options, self._minutes.ids)
+        body = route.request(given, upstream.model, upstream.identity.options, self._recorder.ids)
         if not route.counts:
             self._count_other()
-            with upstream.post(route, body, asked.headers, self._clock) as answer:
-                return wire.send_whole(answer.status, answer.content)
+            with upstream.post(route, body, request.headers, self._clock) as answer:
+                return http.send_whole(answer.status, answer.content)
         wants_usage = route is not CHAT or bool((given.get("stream_options") or {}).get("include_usage"))
-        return self._call(wire, route, body, wants_usage)
+        return self._call(http, route, body, wants_usage)
 
-    def _call(self, wire: AgentHttp, route: Route, body: JsonBody, wants_usage: bool) -> None:
+    def _call(self, http: AgentHttp, route: Route, body: JsonBody, wants_usage: bool) -> None:
         with self._changed:
-            self._clock.left()
-            if self._calls == self._budget or self._minutes.is_full:
+            self._clock.seconds_left()
+            if self._calls == self._budget or self._recorder.is_full:
                 spent = (
                     f"its budget of {self._budget:,} calls to the model (--gateway-calls)"
                     if self._calls == self._budget
                     else f"the {limits.EXCHANGE_BYTES // limits.MIB} MiB that an exchange may have"
                 )
-                self._ending = self._ending or CallFailed(f"the agent used up {spent}, and was ended.")
+                self._end_cause = self._end_cause or CallFailed(f"the agent used up {spent}, and was ended.")
                 raise Refused(None, f"the review has used up {spent}")
             self._calls += 1
             self._in_flight += 1
             self._is_waiting = True
-            turn = self._minutes.asked(route, body)
+            turn = self._recorder.asked(route, body)
         try:
             with (
-                self._purse.paying(self._upstream.identity) as pay,
-                self._upstream.post(route, body, wire.asked.headers, self._clock) as answer,
+                self._cost_limit.paying(self._upstream.identity) as pay,
+                self._upstream.post(route, body, http.request.headers, self._clock) as answer,
             ):
                 self._is_waiting = False
-                whole, broken = passed_on(wire, route, answer, self._minutes, wants_usage)
+                whole, broken = _relay_answer(http, route, answer, self._recorder, wants_usage)
                 usage, failure = (None, broken) if broken else (route.usage(whole), route.fault(whole))
                 error = failure and str(failure)
-                self._minutes.answered(turn, whole, status=answer.status, usage=usage, error=error)
+                self._recorder.answered(turn, whole, status=answer.status, usage=usage, error=error)
                 self._last_failure, self._answered = failure, self._answered + (not failure)
                 if usage:
                     pay(Reply(text="", **dict(usage)))
         except (CallFailed, EvalkitError) as cause:
-            self._minutes.answered(turn, error=str(cause))
+            self._recorder.answered(turn, error=str(cause))
             self._end(cause)
             return
         finally:
@@ -184,21 +156,22 @@ class GatewayConnection:
                 self._changed.notify_all()
         # Only now, so that the agent's next request finds this one written down.
         if not answer.events:
-            wire.send_whole(answer.status, answer.content)
+            http.send_whole(answer.status, answer.content)
         elif not broken:
-            wire.send_piece(b"")
+            http.send_piece(b"")
 
-    def _refuse(self, wire: AgentHttp, cause: Refused) -> None:
-        asked = wire.asked
+    def _refuse(self, http: AgentHttp, cause: Refused) -> None:
+        request = http.request
         self._count_other()
-        self._minutes.refused(f"{asked.method} {asked.path}", asked.body, cause.status, str(cause))
-        wire.answer(cause.status, error_body(_maker_of(asked), cause.status, str(cause), cause.field))
-        if self._ending:
-            self._end(self._ending)
+        self._recorder.refused(f"{request.method} {request.path}", request.body, cause.status, str(cause))
+        http.answer(cause.status, error_body(_api_family_of(request), cause.status, str(cause), cause.field))
+        if self._end_cause:
+            self._end(self._end_cause)
 
     def _count_other(self) -> None:
+        """Count a request that reaches no model, and end the review after too many."""
         with self._changed:
-            self._clock.left()
+            self._clock.seconds_left()
             self._others += 1
         if self._others > (most := SPARE_REQUESTS + self._budget):
             self._end(
@@ -207,17 +180,55 @@ class GatewayConnection:
             raise ReviewEnded
 
     def _end(self, cause: Exception) -> None:
-        """What stops the run outranks what ends the review."""
+        """End the review. A cause that stops the whole run replaces one that only fails this review."""
         with self._changed:
-            if not self._ending or (
-                isinstance(self._ending, CallFailed) and not isinstance(cause, CallFailed)
+            if not self._end_cause or (
+                isinstance(self._end_cause, CallFailed) and not isinstance(cause, CallFailed)
             ):
-                self._ending = cause
+                self._end_cause = cause
             was_running = not self._clock.ended.is_set()
             self._clock.ended.set()
         if was_running:
             self._end_call()
 
 
-def _maker_of(asked: AgentRequest) -> ApiFamily:
-    return "anthropic" if "/messages" in asked.path or "anthropic-version" in asked.headers else "openai"
+def _api_family_of(request: AgentRequest) -> ApiFamily:
+    return "anthropic" if "/messages" in request.path or "anthropic-version" in request.headers else "openai"
+
+
+def _relay_answer(
+    http: AgentHttp, route: Route, answer: UpstreamAnswer, recorder: ExchangeRecorder, wants_usage: bool
+) -> tuple[Any, CallFailed | None]:
+    """Return the answer as JSON, and what is wrong with it. A stream goes to the agent as it comes."""
+    if answer.events is None:
+        recorder.note_ids(answer.content)
+        whole = _parsed(answer.content)
+        if answer.failure or isinstance(whole, dict):
+            return whole or answer.content[:4000].decode(errors="replace"), answer.failure
+        why = "it is not JSON"
+    else:
+        events = list(_relay_events(http, answer.events, recorder, wants_usage))
+        try:
+            return route.joined(events), None
+        except (ValueError, LookupError, TypeError, AttributeError) as cause:
+            why = str(cause)[:300]
+    return None, broken_answer(why)
+
+
+def _relay_events(
+    http: AgentHttp, events: Iterable[bytes], recorder: ExchangeRecorder, wants_usage: bool
+) -> Iterator[Any]:
+    for event in events:
+        recorder.note_ids(event)
+        value = _parsed(b"\n".join(line[5:] for line in event.splitlines() if line.startswith(b"data:")))
+        # The gateway asks for the usage. A client that did not expects a choice in every piece.
+        if wants_usage or not (isinstance(value, dict) and value.get("usage") and not value.get("choices")):
+            http.send_piece(event)
+        if value is not None:
+            yield value
+
+
+def _parsed(text: bytes) -> Any:
+    with suppress(ValueError):
+        return from_json(text, allow_inf_nan=False)
+    return None

@@ -1,4 +1,4 @@
-"""A streamed answer, put together as if it had come whole. One that broke off is a ValueError."""
+"""Joining a stream's events into the answer that they add up to. A broken stream is a ValueError."""
 
 import json
 from collections.abc import Iterable
@@ -15,6 +15,7 @@ def _require_no_error(event: Any) -> None:
 
 
 def chat_answer(events: Iterable[Any]) -> Any:
+    """Join a stream of OpenAI's Chat Completions API."""
     choices: dict[int, dict[str, Any]] = {}
     usage = None
     for event in events:
@@ -31,6 +32,7 @@ def chat_answer(events: Iterable[Any]) -> Any:
 
 
 def _add(whole: dict[str, Any], piece: dict[str, Any]) -> None:
+    """Merge one streamed `piece` into `whole`."""
     for key, value in piece.items():
         if isinstance(value, str) and key not in _REPEATED:
             whole[key] = whole.get(key, "") + value
@@ -38,15 +40,16 @@ def _add(whole: dict[str, Any], piece: dict[str, Any]) -> None:
             _add(whole.setdefault(key, {}), value)
         elif isinstance(value, list):
             items = whole.setdefault(key, [])
-            for one in filter(lambda one: isinstance(one, dict), value):
-                if not (same := [item for item in items if item.get("index", -1) == one.get("index")]):
+            for part in filter(lambda part: isinstance(part, dict), value):
+                if not (same := [item for item in items if item.get("index", -1) == part.get("index")]):
                     items.append({})
-                _add((same or items)[-1], one)
+                _add((same or items)[-1], part)
         elif value not in (None, ""):
             whole[key] = value
 
 
 def responses_answer(events: Iterable[Any]) -> Any:
+    """Join a stream of OpenAI's Responses API."""
     items = []
     for event in events:
         _require_no_error(event)
@@ -59,6 +62,7 @@ def responses_answer(events: Iterable[Any]) -> Any:
 
 
 def messages_answer(events: Iterable[Any]) -> Any:
+    """Join a stream of Anthropic's Messages API."""
     message: dict[str, Any] = {}
     blocks: dict[int, dict[str, Any]] = {}
     for event in events:

@@ -6,12 +6,14 @@ from contextlib import contextmanager, suppress
 from pydantic_core import from_json, to_json
 
 from evalkit.models.gateway.routes import RESPONSES, ApiFamily, JsonBody, Route
-from evalkit.models.gateway.upstream import Clock, UpstreamAnswer
+from evalkit.models.gateway.upstream import ReviewClock, UpstreamAnswer
 from evalkit.models.llama.client import Llama, refusal
 
 
 class LlamaUpstream:
-    makers: tuple[ApiFamily, ...] = ("openai", "anthropic")
+    """The Upstream for a model under llama.cpp."""
+
+    api_families: tuple[ApiFamily, ...] = ("openai", "anthropic")
     model = "local"
 
     def __init__(self, llama: Llama) -> None:
@@ -22,14 +24,14 @@ class LlamaUpstream:
 
     @contextmanager
     def post(
-        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: Clock
+        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: ReviewClock
     ) -> Iterator[UpstreamAnswer]:
-        """A stream comes all at once, when the model has finished."""
+        """Send a request to llama-server. A stream comes all at once, when the model has finished."""
         if route.counts:
             unbounded = body.keys().isdisjoint(route.limits)
             limit = {route.limits[0]: self._llama.usual_limit} if unbounded else {}
             body = {"temperature": 0, **self._llama.thinking_fields(), **limit, **body}
-        status, content = self._llama.forward(f"/v1{route.path}", body, clock.left)
+        status, content = self._llama.forward(f"/v1{route.path}", body, clock.seconds_left)
         if status != 200:
             yield UpstreamAnswer(status, content, failure=refusal(status, content.decode(errors="replace")))
         elif body.get("stream"):
@@ -40,7 +42,7 @@ class LlamaUpstream:
 
 
 def _numbered(events: Iterable[bytes]) -> Iterator[bytes]:
-    """llama-server leaves out the positions by which OpenAI's SDK puts a response together."""
+    """Add the positions that OpenAI's SDK needs to join a response, which llama-server leaves out."""
     items: dict[str, int] = {}
     for number, event in enumerate(events):
         name, _, data = event.partition(b"data: ")

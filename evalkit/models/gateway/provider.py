@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from evalkit import limits
 from evalkit.models.gateway.allow_list import BETAS
 from evalkit.models.gateway.routes import CHAT, COUNTING, RESPONSES, ApiFamily, JsonBody, Route
-from evalkit.models.gateway.upstream import Clock, ReviewEnded, UpstreamAnswer
+from evalkit.models.gateway.upstream import ReviewClock, ReviewEnded, UpstreamAnswer
 from evalkit.models.hosted.dialects import DIALECTS
 from evalkit.models.hosted.endpoint import find_endpoint, hosted_identity
 from evalkit.models.hosted.http_client import HttpClient
@@ -19,58 +19,64 @@ from evalkit.models.hosted.refusals import refusal
 from evalkit.models.model import CallFailed, ModelSettings, ProviderFailed
 from evalkit.models.spec import ModelSpec
 
-_MAKERS: dict[str, tuple[ApiFamily, ...]] = {
+_API_FAMILIES: dict[str, tuple[ApiFamily, ...]] = {
     "openai": ("openai",),
     "anthropic": ("anthropic",),
     "ollama": ("openai", "anthropic"),
 }
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
 _STREAM_BYTES = 64 * limits.MIB  # each token comes in an envelope
-# What some servers refuse on the chat route, by the word that they then say.
+# Fields that some servers refuse on the chat route, keyed by the word that their error then holds.
 _OPTIONAL = {"store": "store", "stream_options": "stream_options", "max_completion_tokens": "max_tokens"}
 
 
 class HostedUpstream:
+    """The Upstream for a model behind a provider's API."""
+
     def __init__(self, spec: ModelSpec, settings: ModelSettings) -> None:
         self._spec, self.endpoint = spec, find_endpoint(spec)
-        self.identity, self.model, self.makers = hosted_identity(spec, None), spec.target, _MAKERS[spec.kind]
-        self._link = HttpClient(spec, self.endpoint, settings)
+        self.identity, self.model, self.api_families = (
+            hosted_identity(spec, None),
+            spec.target,
+            _API_FAMILIES[spec.kind],
+        )
+        self._http = HttpClient(spec, self.endpoint, settings)
         root = self.endpoint.url.path.removesuffix(DIALECTS[spec.kind].path)
         self._root = root if spec.kind == "openai" else f"{root}/v1"
         self._refused = frozenset[str]()
         self._key_works = False
 
     def close(self) -> None:
-        self._link.close()
+        self._http.close()
 
     def prepare(self) -> None:
-        """It is always ready."""
+        """Do nothing: a provider is always ready."""
 
     @contextmanager
     def post(
-        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: Clock
+        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: ReviewClock
     ) -> Iterator[UpstreamAnswer]:
         with ExitStack() as stack:
-            passed = _passed(headers) if route.maker == "anthropic" else {}
-            yield self._link.patiently(lambda: self._ask(route, body, passed, clock, self._refused, stack))
+            passed = _allowed_headers(headers) if route.api_family == "anthropic" else {}
+            yield self._http.with_retries(lambda: self._ask(route, body, passed, clock, self._refused, stack))
 
     def _ask(
         self,
         route: Route,
         body: JsonBody,
         headers: Mapping[str, str],
-        clock: Clock,
+        clock: ReviewClock,
         refused: frozenset[str],
         stack: ExitStack,
     ) -> UpstreamAnswer:
         sent = _without(body, refused) if route is CHAT else body
         url = self.endpoint.url.copy_with(path=self._root + route.path)
-        opened = self._link.open(url, to_json(sent, inf_nan_mode="null"), headers, clock.left())
+        opened = self._http.open(url, to_json(sent, inf_nan_mode="null"), headers, clock.seconds_left())
         stack.enter_context(closing(opened))
         if opened.is_success and "text/event-stream" in opened.headers.get("content-type", ""):
             self._key_works, self._refused = True, self._refused | refused
             return UpstreamAnswer(200, events=self._events(opened, clock))
-        response = self._link.read(opened, clock.deadline)
+        response = self._http.read(opened, clock.deadline)
         content = self.endpoint.redacted(response.text).encode()
         if 200 <= response.status < 300:
             self._key_works, self._refused = True, self._refused | refused
@@ -89,8 +95,8 @@ class HostedUpstream:
             response.status, re.sub(rb"[\w-]*\*{3,}[\w-]*", b"[key]", content), failure=error
         )
 
-    def _events(self, response: httpx.Response, clock: Clock) -> Iterator[bytes]:
-        """They are read to the end even if the review is over, since the last one has the usage."""
+    def _events(self, response: httpx.Response, clock: ReviewClock) -> Iterator[bytes]:
+        """Yield a stream's events, to the end even if the review is over, since the last has the usage."""
         unread, size = b"", 0
         try:
             for chunk in response.iter_bytes():
@@ -109,7 +115,7 @@ class HostedUpstream:
         return self.endpoint.redacted(event.decode(errors="replace")).encode() + b"\n\n"
 
 
-def _passed(headers: Mapping[str, str]) -> dict[str, str]:
+def _allowed_headers(headers: Mapping[str, str]) -> dict[str, str]:
     betas = re.findall(r"[\w-]+", headers.get("anthropic-beta", ""), re.ASCII)
     passed = {"anthropic-beta": ",".join(beta for beta in betas if beta.startswith(BETAS))}
     if re.fullmatch(r"\d{4}-\d\d-\d\d", version := headers.get("anthropic-version", ""), re.ASCII):

@@ -1,4 +1,4 @@
-"""Writing down an exchange as it happens."""
+"""Recording an agent's exchange with its model as it happens."""
 
 import re
 import threading
@@ -16,26 +16,27 @@ _ID = re.compile(rb'"id": ?"([^"]{1,200})"')
 
 
 class ExchangeRecorder:
-    """Any thread may write."""
+    """The exchange of one review so far. Any thread may add to it."""
 
     def __init__(self) -> None:
         self._parts: dict[bytes, tuple[int, JsonValue]] = {}
         self._turns: list[Turn] = []
         self._size = 0
         self._lock = threading.Lock()
-        self.ids: set[str] = set()  # that the answers have had
+        self.ids: set[str] = set()  # every id that has appeared in an answer
 
     @property
     def is_full(self) -> bool:
         return self._size > limits.EXCHANGE_BYTES
 
     def refused(self, route: str, body: bytes, status: int, why: str) -> None:
+        """Record a request that the gateway refused."""
         with self._lock:
             start = self._part(body[:_REFUSED_CHARS].decode(errors="replace"))
             self._turns.append(Turn(route=route[:200], settings=start, status=status, refused=why))
 
     def asked(self, route: Route, body: JsonBody) -> int:
-        """Returns the turn's number."""
+        """Record a request that goes to the model, and return its turn's number."""
         history = body[route.history]
         with self._lock:
             settings = self._part({name: value for name, value in body.items() if name != route.history})
@@ -48,6 +49,7 @@ class ExchangeRecorder:
         self.ids.update(found.decode(errors="replace") for found in _ID.findall(answer))
 
     def answered(self, turn: int, answer: JsonValue = None, **fields: object) -> None:
+        """Add the answer, and any other `fields` of a Turn, to the turn with this number."""
         text = to_json(answer, inf_nan_mode="null")
         with self._lock:
             self._size += len(text)
@@ -55,6 +57,7 @@ class ExchangeRecorder:
             self._turns[turn] = self._turns[turn].replace(**{"answer": kept, **fields})
 
     def _part(self, value: JsonValue) -> int:
+        """Return the index of `value` among the shared parts, adding it if it is new."""
         if (text := to_json(value, inf_nan_mode="null")) not in self._parts:
             self._parts[text] = len(self._parts), value
             self._size += len(text)

@@ -1,4 +1,4 @@
-"""The routes that are served, and how each spells a request's settings, its usage and an error."""
+"""The routes that the gateway serves, and how each writes a request's settings, its usage and an error."""
 
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from evalkit.models.exchange import Counts
 from evalkit.models.gateway import allow_list, events
 from evalkit.models.gateway.allow_list_rules import RECALLS, Refused, Rule
 from evalkit.models.hosted.dialects import (
-    Received,
+    ChatResponse,
     anthropic_counts,
     openai_counts,
     read_anthropic,
@@ -25,49 +25,57 @@ _ANTHROPIC_ERRORS = {404: "not_found_error", 413: "request_too_large"}
 
 @dataclass(frozen=True)
 class Route:
+    """One route of a provider's API, with its allow-list and the readers of its answers."""
+
     path: str  # after /v1
-    maker: ApiFamily
+    api_family: ApiFamily
     allowed: Rule
     history: str  # the field with the messages
     limits: tuple[str, ...]  # the fields that bound an answer's tokens
-    chosen: Callable[
-        [JsonBody, str | None, str | None], JsonBody
-    ]  # what the user's effort and system prompt change
+    # Returns the fields that the user's effort and system prompt change.
+    user_fields: Callable[[JsonBody, str | None, str | None], JsonBody]
     joined: Callable[[Iterable[Any]], Any]  # a stream's events as the answer that they add up to
-    read: Callable[[Any], Received]
-    counts: Callable[[Any], dict[str, int | None]] | None  # none: the model is not run
+    read: Callable[[Any], ChatResponse]
+    counts: Callable[[Any], dict[str, int | None]] | None  # None where the route runs no model
 
     def request(self, given: Any, model: str, options: ModelOptions, own_ids: Container[str]) -> JsonBody:
-        """What the model gets. `own_ids` are those that this review's answers have had."""
+        """Return the body that the model gets: what the allow-list passes, with the user's settings.
+
+        `own_ids` are the ids that have appeared in this review's answers.
+        """
         body: Any = self.allowed(given, "")
         if not body.get(self.history):
             raise Refused(self.history, "it is missing")
         if self is RESPONSES:
-            _without_memory(body, own_ids)
+            _remove_stored_ids(body, own_ids)
         if not self.counts:
             return {**body, "model": model}
-        ours: JsonBody = {"model": model, "store": False if self.maker == "openai" else None}
+        ours: JsonBody = {"model": model, "store": False if self.api_family == "openai" else None}
         if self is CHAT and body.get("stream"):
             ours["stream_options"] = {"include_usage": True}
         if options.temperature is not None:
             ours["temperature"] = options.temperature
         if options.max_tokens:
             ours |= self._bounded(body, options.max_tokens)
-        ours |= self.chosen(body, options.effort, options.system.text if options.system else None)
+        ours |= self.user_fields(body, options.effort, options.system.text if options.system else None)
         return merged(merged(body, ours), options.extra)
 
     def _bounded(self, body: JsonBody, most: int) -> JsonBody:
         asked = {name: body[name] for name in self.limits if name in body} or {self.limits[0]: most}
-        return {name: n if isinstance(n, int) and 0 < n < most else most for name, n in asked.items()}
+        return {
+            name: limit if isinstance(limit, int) and 0 < limit < most else most
+            for name, limit in asked.items()
+        }
 
     def usage(self, answer: Any) -> Counts:
+        """Return an answer's token counts, which are empty if it has none that can be read."""
         try:
             return Counts(**self.counts(answer["usage"])) if self.counts else Counts()
         except (LookupError, TypeError, AttributeError, ValueError):
             return Counts()
 
     def fault(self, answer: JsonBody) -> CallFailed | None:
-        """A call can succeed, and be paid for, though the model refused or never came to answer."""
+        """Return why a successful response holds no answer, as when the model refused or only thought."""
         try:
             return self.read(answer | {"usage": None}).fault_in_turn()
         except (LookupError, TypeError, AttributeError, ValueError):
@@ -75,11 +83,15 @@ class Route:
 
 
 def broken_answer(why: str) -> ProviderFailed:
+    """Return the failure for an answer that cannot be read."""
     return ProviderFailed(f"the model's answer is broken: {why}", "Check the provider.", may_pass=True)
 
 
-def _without_memory(body: JsonBody, own_ids: Container[str]) -> None:
-    """By an item's id, the provider finds one that it has stored."""
+def _remove_stored_ids(body: JsonBody, own_ids: Container[str]) -> None:
+    """Remove the ids that this review did not get, since a provider recalls a stored item by its id.
+
+    An item that has nothing but such an id is refused.
+    """
     for tool in body.get("tools", ()):
         if tool["type"] == "shell":
             tool["environment"] = {"type": "local"}
@@ -91,17 +103,17 @@ def _without_memory(body: JsonBody, own_ids: Container[str]) -> None:
         del item["id"]
 
 
-def _chat_choices(body: JsonBody, effort: str | None, system: str | None) -> JsonBody:
+def _chat_user_fields(body: JsonBody, effort: str | None, system: str | None) -> JsonBody:
     first = {"messages": [{"role": "system", "content": system}, *body["messages"]]} if system else {}
     return first | ({"reasoning_effort": "none" if effort == OFF else effort} if effort else {})
 
 
-def _responses_choices(body: JsonBody, effort: str | None, system: str | None) -> JsonBody:
+def _responses_user_fields(body: JsonBody, effort: str | None, system: str | None) -> JsonBody:
     first = {"instructions": f"{system}\n\n{body.get('instructions', '')}".strip()} if system else {}
     return {**first, **({"reasoning": {"effort": "none" if effort == OFF else effort}} if effort else {})}
 
 
-def _messages_choices(body: JsonBody, effort: str | None, system: str | None) -> JsonBody:
+def _messages_user_fields(body: JsonBody, effort: str | None, system: str | None) -> JsonBody:
     found: JsonBody = {}
     if system:
         own = body.get("system") or []
@@ -114,14 +126,14 @@ def _messages_choices(body: JsonBody, effort: str | None, system: str | None) ->
     return found
 
 
-def _read_responses(answer: Any) -> Received:
+def _read_responses(answer: Any) -> ChatResponse:
     parts = [part for item in answer["output"] if item["type"] == "message" for part in item["content"]]
     ending = (answer.get("incomplete_details") or {}).get("reason") or answer.get("status")
     if not (text := "".join(part.get("text") or "" for part in parts)) and any(
         part["type"] == "refusal" for part in parts
     ):
         ending = "refusal"
-    return Received.of(
+    return ChatResponse.of(
         text, "length" if ending in ("max_output_tokens", "incomplete") else ending, thought=False
     )
 
@@ -140,7 +152,7 @@ CHAT = Route(
     allow_list.CHAT,
     "messages",
     ("max_tokens", "max_completion_tokens"),
-    _chat_choices,
+    _chat_user_fields,
     events.chat_answer,
     read_openai,
     openai_counts,
@@ -151,7 +163,7 @@ RESPONSES = Route(
     allow_list.RESPONSES,
     "input",
     ("max_output_tokens",),
-    _responses_choices,
+    _responses_user_fields,
     events.responses_answer,
     _read_responses,
     _responses_counts,
@@ -162,7 +174,7 @@ MESSAGES = Route(
     allow_list.MESSAGES,
     "messages",
     ("max_tokens",),
-    _messages_choices,
+    _messages_user_fields,
     events.messages_answer,
     read_anthropic,
     anthropic_counts,
@@ -171,8 +183,9 @@ COUNTING = replace(MESSAGES, path="/messages/count_tokens", counts=None)
 ROUTES = {route.path: route for route in (CHAT, RESPONSES, MESSAGES, COUNTING)}
 
 
-def error_body(maker: ApiFamily, status: int, message: str, field: str | None) -> JsonBody:
-    if maker == "anthropic":
+def error_body(api_family: ApiFamily, status: int, message: str, field: str | None) -> JsonBody:
+    """Return an error in the shape that clients of this API expect."""
+    if api_family == "anthropic":
         kind = _ANTHROPIC_ERRORS.get(status, "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
     return {"error": {"message": message, "type": "invalid_request_error", "param": field, "code": None}}

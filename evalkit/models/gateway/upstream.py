@@ -12,49 +12,51 @@ from evalkit.models.model import CallFailed, Identity
 
 
 @dataclass(frozen=True)
-class Clock:
-    """Of one review."""
+class ReviewClock:
+    """The time that one review has left."""
 
     deadline: float
     ended: threading.Event = field(default_factory=threading.Event)
 
-    def left(self) -> float:
-        """In seconds. No call is begun for a review that has ended."""
+    def seconds_left(self) -> float:
+        """Return the seconds left. It raises ReviewEnded once the review is over, so that no call begins."""
         if self.ended.is_set() or (left := self.deadline - time.monotonic()) <= 0:
             raise ReviewEnded
         return left
 
 
 class ReviewEnded(Exception):
-    pass
+    """The review has ended, or its time is up."""
 
 
 @dataclass(frozen=True)
 class UpstreamAnswer:
-    """It holds no key."""
+    """The model's response to one request, with any key taken out."""
 
     status: int
     content: bytes = b""
-    events: Iterator[bytes] | None = None  # of a stream, each with its empty line
+    events: Iterator[bytes] | None = None  # a stream's events, each ending in an empty line
     failure: CallFailed | None = None  # what it means for the review, if the agent gets no further
 
 
 class Upstream(Protocol):
+    """The model behind the gateway."""
+
     @property
     def identity(self) -> Identity: ...
 
     @property
     def model(self) -> str:
-        """Its name in a request."""
+        """The model's name in a request."""
 
     @property
-    def makers(self) -> Collection[ApiFamily]:
-        """Whose routes it serves."""
+    def api_families(self) -> Collection[ApiFamily]:
+        """The APIs whose routes it serves."""
 
     def prepare(self) -> None:
-        """Before a review's time starts."""
+        """Get ready to answer. This is called before a review's time starts."""
 
     def post(
-        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: Clock
+        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: ReviewClock
     ) -> AbstractContextManager[UpstreamAnswer]:
-        """A CallFailed ends the review, and an EvalkitError the run."""
+        """Send a request to the model. A CallFailed ends the review, and an EvalkitError the run."""

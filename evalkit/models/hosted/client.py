@@ -10,10 +10,10 @@ from dataclasses import replace
 from pydantic_core import to_json
 
 from evalkit import limits
-from evalkit.models.hosted.dialects import DIALECTS, ChatRequest, Received, RequestBody
+from evalkit.models.hosted.dialects import DIALECTS, ChatRequest, ChatResponse, RequestBody
 from evalkit.models.hosted.endpoint import Endpoint, find_endpoint, hosted_identity
 from evalkit.models.hosted.http_client import HttpClient
-from evalkit.models.hosted.refusals import ErrorResponse, quoted, refusal
+from evalkit.models.hosted.refusals import HttpResponse, quoted, refusal
 from evalkit.models.model import (
     CallFailed,
     Model,
@@ -31,16 +31,20 @@ _HIGHEST_LIMIT = re.compile(r"max_tokens: \d+ > (\d+)")  # Anthropic's words
 
 @contextmanager
 def open_hosted(spec: ModelSpec, settings: ModelSettings) -> Iterator[Model]:
+    """Open a model behind a provider's API. No request is sent until its first call."""
     endpoint = find_endpoint(spec)
-    with closing(HttpClient(spec, endpoint, settings)) as link:
-        yield _Hosted(spec, settings, endpoint, link)
+    with closing(HttpClient(spec, endpoint, settings)) as http:
+        yield _HostedModel(spec, settings, endpoint, http)
 
 
-class _Hosted:
-    """It learns what the server refuses and whether the model thinks, and asks accordingly from then on."""
+class _HostedModel:
+    """A model behind a provider's API.
 
-    def __init__(self, spec: ModelSpec, settings: ModelSettings, endpoint: Endpoint, link: HttpClient):
-        self._spec, self._settings, self._endpoint, self._link = spec, settings, endpoint, link
+    It learns what the server refuses and whether the model thinks, and asks accordingly from then on.
+    """
+
+    def __init__(self, spec: ModelSpec, settings: ModelSettings, endpoint: Endpoint, http: HttpClient):
+        self._spec, self._settings, self._endpoint, self._http = spec, settings, endpoint, http
         self._dialect = DIALECTS[spec.kind]
         self.context_tokens = known_context(spec, settings)
         self.identity = hosted_identity(spec, self.context_tokens)
@@ -52,15 +56,19 @@ class _Hosted:
     def __call__(self, request: Request) -> Reply:
         request = replace(request, prompt=request.prompt.encode(errors="replace").decode())
         thinking = 0 if request.firm else self._thinking
-        received = self._patiently(request, thinking)
+        received = self._ask_with_retries(request, thinking)
         for more in () if request.firm else self._dialect.thinking_steps:
-            if more > thinking and received.is_starved and self._differs(request, thinking, more):
+            if (
+                more > thinking
+                and received.cut_off_by_thinking
+                and self._changes_body(request, thinking, more)
+            ):
                 try:
-                    received = self._patiently(request, more).after(received)
+                    received = self._ask_with_retries(request, more).after(received)
                 except CallFailed as cause:
                     cause.paid_for = received.reply
                     raise
-                self._thinking = self._thinking if received.is_starved else max(self._thinking, more)
+                self._thinking = self._thinking if received.cut_off_by_thinking else max(self._thinking, more)
         text = self._endpoint.redacted(received.reply.text).encode(errors="replace")
         if len(text) > limits.OUTPUT_BYTES:
             raise CallFailed(f"the answer is over {limits.OUTPUT_BYTES // limits.MIB} MiB")
@@ -68,11 +76,12 @@ class _Hosted:
         ending = quoted(received.ending, self._endpoint)
         return replace(received, reply=reply, ending=ending).answer(request, self._dialect.more_room)
 
-    def _differs(self, request: Request, *thinking: int) -> bool:
-        first, second = (self._body(self._asked(request, room, self._refused)) for room in thinking)
+    def _changes_body(self, request: Request, *thinking: int) -> bool:
+        """Return whether two allowances for thinking give different requests."""
+        first, second = (self._body(self._chat_request(request, room, self._refused)) for room in thinking)
         return first != second
 
-    def _asked(self, request: Request, thinking: int, refused: frozenset[str]) -> ChatRequest:
+    def _chat_request(self, request: Request, thinking: int, refused: frozenset[str]) -> ChatRequest:
         return ChatRequest(request, self._spec.options, self.context_tokens or 0, thinking, refused)
 
     def _body(self, asked: ChatRequest) -> RequestBody:
@@ -81,11 +90,11 @@ class _Hosted:
             body["max_tokens"] = min(limit, self._highest_limit)
         return body
 
-    def _patiently(self, request: Request, thinking: int) -> Received:
-        return self._link.patiently(lambda: self._ask(request, thinking, self._refused))
+    def _ask_with_retries(self, request: Request, thinking: int) -> ChatResponse:
+        return self._http.with_retries(lambda: self._ask(request, thinking, self._refused))
 
-    def _ask(self, request: Request, thinking: int, refused: frozenset[str]) -> Received:
-        asked, capped = self._asked(request, thinking, refused), self._highest_limit
+    def _ask(self, request: Request, thinking: int, refused: frozenset[str]) -> ChatResponse:
+        asked, capped = self._chat_request(request, thinking, refused), self._highest_limit
         body = self._body(asked)
         response = self._post(body)
         if 200 <= response.status < 300:
@@ -99,26 +108,29 @@ class _Hosted:
         if highest and not request.firm and not capped:
             self._highest_limit = int(highest[1])
             return self._ask(request, thinking, refused)
-        if part := self._suspect(asked, body, response.text):
+        if part := self._part_to_omit(asked, body, response.text):
             return self._ask(request, thinking, refused | {part})
         raise error
 
-    def _suspect(self, asked: ChatRequest, body: RequestBody, said: str) -> str | None:
-        """The optional part to try without. Servers refuse a schema in any words, so it is the last guess."""
+    def _part_to_omit(self, asked: ChatRequest, body: RequestBody, error_text: str) -> str | None:
+        """Return the optional part of a refused request to try without.
+
+        Servers refuse a schema in any words, so the schema is the last guess.
+        """
         suspects = {
-            "max_tokens": "max_tokens" in body and "max_completion_tokens" in said,
-            "store": "store" in body and re.search(r"\bstore\b", said),
-            "cache_control": asked.request.shared and "cache_control" in said,
+            "max_tokens": "max_tokens" in body and "max_completion_tokens" in error_text,
+            "store": "store" in body and re.search(r"\bstore\b", error_text),
+            "cache_control": asked.request.shared and "cache_control" in error_text,
             "schema": asked.schema and not self._takes_schema,
         }
         return next((part for part, fits in suspects.items() if fits and part not in asked.refused), None)
 
-    def _post(self, body: RequestBody) -> ErrorResponse:
+    def _post(self, body: RequestBody) -> HttpResponse:
         seconds = self._settings.timeout
         deadline = time.monotonic() + seconds
-        return self._link.read(self._link.open(self._endpoint.url, to_json(body), {}, seconds), deadline)
+        return self._http.read(self._http.open(self._endpoint.url, to_json(body), {}, seconds), deadline)
 
-    def _read(self, text: str) -> Received:
+    def _read(self, text: str) -> ChatResponse:
         try:
             return self._dialect.read(json.loads(text))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -1,4 +1,4 @@
-"""How each provider spells a request and a reply. A request is one user message, with no tools."""
+"""How each provider writes a request and a reply. A request is one user message, with no tools."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -26,37 +26,46 @@ _AGENT_ENDINGS = (*_GOOD_ENDINGS, "tool_calls", "function_call", "tool_use", "pa
 _DECLINED = ("refusal", "content_filter", "safety", "prohibited_content", "blocklist", "guardrail_intervened")
 
 
+# Anthropic has no default limit. Above this one, a connection that does not stream may be dropped.
+_ANTHROPIC_TOKENS = 21_000
+
+RequestBody = dict[str, object]
+
+
 @dataclass(frozen=True)
-class Received:
-    """It may hold no answer, and has been paid for all the same."""
+class ChatResponse:
+    """A provider's response to a chat request. It may hold no answer, and is paid for all the same."""
 
     reply: Reply
     ending: str
-    thought: bool  # apart from the text
+    thought: bool  # whether the model reasoned outside its text
 
     @classmethod
-    def of(cls, text: str | None, ending: object, *, thought: object, **counts: int | None) -> "Received":
+    def of(cls, text: str | None, ending: object, *, thought: object, **counts: int | None) -> "ChatResponse":
         word = str(ending or "").lower()
         reply = Reply.model_validate({"text": text or "", "cut_off": word in _CUT_OFF, **counts})
         return cls(reply, word, bool(thought or reply.tokens_thinking))
 
     @property
-    def is_starved(self) -> bool:
-        """Whether thinking took tokens that the answer then lacked."""
+    def cut_off_by_thinking(self) -> bool:
+        """Whether thinking used up tokens that the answer then lacked."""
         text = self.reply.text
         return self.reply.cut_off and (self.thought or not text.strip() or without_thinking(text) != text)
 
-    def after(self, wasted: "Received") -> "Received":
-        """With the tokens of an earlier try, all of whose output went into thinking."""
+    def after(self, wasted: "ChatResponse") -> "ChatResponse":
+        """Return this response with the tokens of an earlier try added, all of whose output was thinking."""
         earlier = wasted.reply.replace(tokens_thinking=wasted.reply.tokens_out)
         sums = {
             name: (getattr(self.reply, name) or 0) + (getattr(earlier, name) or 0) or None
             for name in Counts.model_fields
         }
-        return Received(self.reply.replace(**sums), self.ending, self.thought)
+        return ChatResponse(self.reply.replace(**sums), self.ending, self.thought)
 
     def answer(self, request: Request, more_room: str = "max_tokens") -> Reply:
-        """`more_room` names the settings that would help where it only thought."""
+        """Return the reply, or raise CallFailed if it holds no answer.
+
+        `more_room` names the settings to raise where the model only thought.
+        """
         if self._only_thought:
             limit = f" of {request.max_tokens:,}" if request.firm and request.max_tokens else ""
             failure = CallFailed(
@@ -71,7 +80,7 @@ class Received:
         raise failure
 
     def fault_in_turn(self) -> CallFailed | None:
-        """An agent's model may also call a tool, or have nothing to add."""
+        """Return what is wrong with this as a turn of an agent, which may also call a tool or be empty."""
         if self._only_thought:
             return CallFailed("the model reached its token limit before it began to answer")
         return None if self.ending in _AGENT_ENDINGS else self._no_answer()
@@ -85,12 +94,50 @@ class Received:
         return kind(f"the model gave no answer (it ended with: {self.ending[:200] or None})")
 
 
-def read_openai(answer: Any) -> Received:
+@dataclass(frozen=True)
+class ChatRequest:
+    """All that a dialect needs to write a request's body."""
+
+    request: Request
+    options: ModelOptions
+    context_tokens: int
+    thinking: int  # tokens on top of the answer's
+    refused: Collection[str]  # optional parts that this server does not take
+
+    @property
+    def schema(self) -> object:
+        return None if "schema" in self.refused else self.request.schema
+
+    def messages(self) -> list[RequestBody]:
+        return chat(self.request.prompt, self.options.system and self.options.system.text)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """One provider's API: its address, and how its requests are written and its responses read."""
+
+    default_url: str
+    path: str
+    headers: Callable[[str], Mapping[str, str]]
+    write: Callable[[ChatRequest], RequestBody]  # None stands for a key that is left out
+    read: Callable[[Any], ChatResponse]
+    thinking_steps: tuple[int, ...]  # tokens added for thinking, tried in turn while the answer is cut off
+    more_room: str = "max_tokens"
+
+
+def chat(prompt: object, system: object = None) -> list[RequestBody]:
+    """Return the messages of a chat with one prompt and, if given, a system prompt."""
+    turns = {"system": system, "user": prompt} if system else {"user": prompt}
+    return [{"role": role, "content": content} for role, content in turns.items()]
+
+
+def read_openai(answer: Any) -> ChatResponse:
+    """Read a response of OpenAI's Chat Completions API."""
     choice = answer["choices"][0]
     message = choice["message"]
     content = message.get("content")
     blocks = content if isinstance(content, list) else []
-    return Received.of(
+    return ChatResponse.of(
         _text(blocks) if isinstance(content, list) else content,
         f"refusal: {message['refusal']}"
         if not content and message.get("refusal")
@@ -101,6 +148,7 @@ def read_openai(answer: Any) -> Received:
 
 
 def openai_counts(usage: Any) -> dict[str, int | None]:
+    """Return the token counts in OpenAI's `usage`, under the names of Counts."""
     read, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
     details = usage.get("prompt_tokens_details") or {}
     thinking = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
@@ -120,12 +168,14 @@ def openai_counts(usage: Any) -> dict[str, int | None]:
     }
 
 
-def read_anthropic(answer: Any) -> Received:
+def read_anthropic(answer: Any) -> ChatResponse:
+    """Read a response of Anthropic's Messages API."""
     blocks, counts = answer["content"] or [], anthropic_counts(answer.get("usage") or {})
-    return Received.of(_text(blocks), answer.get("stop_reason"), thought=_has_thought(blocks), **counts)
+    return ChatResponse.of(_text(blocks), answer.get("stop_reason"), thought=_has_thought(blocks), **counts)
 
 
 def anthropic_counts(usage: Any) -> dict[str, int | None]:
+    """Return the token counts in Anthropic's `usage`, under the names of Counts."""
     read = [count for name, count in usage.items() if name.endswith("input_tokens") and count is not None]
     return {
         "tokens_in": sum(read) if read else None,
@@ -136,8 +186,9 @@ def anthropic_counts(usage: Any) -> dict[str, int | None]:
     }
 
 
-def read_ollama(answer: Any) -> Received:
-    return Received.of(
+def read_ollama(answer: Any) -> ChatResponse:
+    """Read a response of Ollama's chat API."""
+    return ChatResponse.of(
         answer["message"].get("content"),
         answer.get("done_reason") if answer.get("done", True) else "not done",
         thought=answer["message"].get("thinking"),
@@ -154,62 +205,26 @@ def _has_thought(blocks: list[Any]) -> bool:
     return any(block.get("type") in ("thinking", "redacted_thinking") for block in blocks)
 
 
-RequestBody = dict[str, object]
-
-# Anthropic has no default limit. Above this one, a connection that does not stream may be dropped.
-_ANTHROPIC_TOKENS = 21_000
-
-
-@dataclass(frozen=True)
-class ChatRequest:
-    request: Request
-    options: ModelOptions
-    context_tokens: int
-    thinking: int  # tokens on top of the answer's
-    refused: Collection[str]  # optional parts that this server does not take
-
-    @property
-    def schema(self) -> object:
-        return None if "schema" in self.refused else self.request.schema
-
-    def messages(self) -> list[RequestBody]:
-        return chat(self.request.prompt, self.options.system and self.options.system.text)
-
-
-def chat(prompt: object, system: object = None) -> list[RequestBody]:
-    turns = {"system": system, "user": prompt} if system else {"user": prompt}
-    return [{"role": role, "content": content} for role, content in turns.items()]
-
-
-@dataclass(frozen=True)
-class Dialect:
-    default_url: str
-    path: str
-    headers: Callable[[str], Mapping[str, str]]
-    write: Callable[[ChatRequest], RequestBody]  # None stands for a key that is left out
-    read: Callable[[Any], Received]
-    thinking_steps: tuple[int, ...]  # the room that thinking gets, each time that it starves an answer
-    more_room: str = "max_tokens"
-
-
 def _bearer(key: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
-def _given(**fields: object) -> RequestBody:
+def _without_none(**fields: object) -> RequestBody:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _plain(schema: object) -> object:
-    """Without the bounds, which providers refuse. A local model needs them, to come to an end."""
+def _without_bounds(schema: object) -> object:
+    """Return `schema` without its length bounds, which providers refuse. Only a local model needs them."""
     if not isinstance(schema, Mapping):
         return schema
-    return {key: _plain(value) for key, value in schema.items() if key not in ("maxLength", "maxItems")}
+    return {
+        key: _without_bounds(value) for key, value in schema.items() if key not in ("maxLength", "maxItems")
+    }
 
 
 def _write_openai(asked: ChatRequest) -> RequestBody:
     request, effort = asked.request, asked.options.effort
-    schema = {"name": "answer", "strict": True, "schema": _plain(asked.schema)}
+    schema = {"name": "answer", "strict": True, "schema": _without_bounds(asked.schema)}
     # Many compatible servers silently ignore max_completion_tokens. A server that wants it says so.
     limit_name = "max_completion_tokens" if "max_tokens" in asked.refused else "max_tokens"
     # A server with a small context refuses a large limit. So ours is lifted, and only its own is raised.
@@ -237,14 +252,14 @@ def _write_anthropic(asked: ChatRequest) -> RequestBody:
         {"type": "text", "text": rest},
     ]
     cached = start.strip() and rest.strip() and "cache_control" not in asked.refused
-    form = {"type": "json_schema", "schema": _plain(asked.schema)} if asked.schema else None
+    form = {"type": "json_schema", "schema": _without_bounds(asked.schema)} if asked.schema else None
     return {
         "system": system and system.text,
         "messages": chat(blocks if cached else request.prompt),
         "max_tokens": max(limit, min(limit + asked.thinking, _ANTHROPIC_TOKENS)),
         "temperature": request.temperature,
         "thinking": {"type": "disabled"} if effort == OFF else None,
-        "output_config": _given(effort=None if effort == OFF else effort, format=form) or None,
+        "output_config": _without_none(effort=None if effort == OFF else effort, format=form) or None,
     }
 
 
@@ -257,7 +272,7 @@ def _write_ollama(asked: ChatRequest) -> RequestBody:
         "shift": False,
         "think": {OFF: False, "false": False, "on": True, "true": True}.get(effort or "", effort),
         "format": asked.schema,
-        "options": _given(
+        "options": _without_none(
             num_ctx=asked.context_tokens + asked.thinking,
             num_predict=request.max_tokens and request.max_tokens + asked.thinking,
             temperature=0 if request.greedy and request.temperature is None else request.temperature,

@@ -1,4 +1,4 @@
-"""Where a hosted model is, and the secrets that reach it and nothing else."""
+"""A hosted model's address, and the secrets that are sent only there."""
 
 import base64
 import os
@@ -15,12 +15,14 @@ from evalkit.models.spec import ModelSpec, check_base_url, public_url
 from evalkit.store.digests import digest
 from evalkit.variables import PROVIDERS
 
-# Local servers are given stand-in keys such as "none" or "ollama". Hiding those words would maul answers.
+# Local servers are given stand-in keys such as "none" or "ollama". Hiding those words would garble answers.
 _SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A provider's address and key. `shown` is the address without its secrets, for messages."""
+
     shown: str
     is_local: bool
     key_name: str
@@ -28,7 +30,7 @@ class Endpoint:
     key: str = field(repr=False)
 
     def redacted(self, text: str) -> str:
-        """`text` without the secrets that a server may have echoed."""
+        """Return `text` without the secrets that a server may have echoed."""
         login = f"{self.url.username}:{self.url.password}".encode()
         secrets = [self.key, self.url.password or self.url.username, base64.b64encode(login).decode()]
         secrets += [value for name, value in self.url.params.items() if "version" not in name]
@@ -39,6 +41,7 @@ class Endpoint:
 
 
 def address_of(spec: ModelSpec) -> httpx.URL:
+    """Return the URL of the model's chat route: from its spec, the environment or the provider's default."""
     dialect, variables = DIALECTS[spec.kind], PROVIDERS[spec.kind]
     base = spec.base_url or os.environ.get(variables.address, "").strip() or dialect.default_url
     if spec.kind == "ollama" and "://" not in base:  # OLLAMA_HOST is usually HOST or HOST:PORT
@@ -54,7 +57,7 @@ def address_of(spec: ModelSpec) -> httpx.URL:
 
 
 def hosted_identity(spec: ModelSpec, context_tokens: int | None) -> Identity:
-    """It takes no key."""
+    """Return a hosted model's identity. No key is needed for that."""
     url, decisive = public_url(str(address_of(spec))), spec.options.decisive
     own_context = context_tokens if spec.kind == "ollama" else None
     return Identity(
@@ -67,6 +70,7 @@ def hosted_identity(spec: ModelSpec, context_tokens: int | None) -> Identity:
 
 
 def find_endpoint(spec: ModelSpec) -> Endpoint:
+    """Return the model's address with its key from the environment. A missing or odd key is an error."""
     url, key_name = address_of(spec), spec.options.key_env or PROVIDERS[spec.kind].key
     key = os.environ.get(key_name, "").strip()
     if not re.fullmatch(r"[!-~]*", key):
@@ -81,7 +85,7 @@ def find_endpoint(spec: ModelSpec) -> Endpoint:
 
 
 def bad_proxy() -> EvalkitError:
-    """httpx's own message may show the proxy's password."""
+    """Return the error for a proxy that cannot be used. httpx's own message may show its password."""
     return EvalkitError(
         "the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "
         "Correct it; for a SOCKS proxy, install httpx[socks]."
@@ -89,7 +93,7 @@ def bad_proxy() -> EvalkitError:
 
 
 def _root(kind: str, given: str, path: str) -> str:
-    """People copy a base URL with or without /v1, or copy the whole address."""
+    """Return the path under which the API lies. People give it with or without /v1, or the whole route."""
     root = given.rstrip("/").removesuffix(path)
     if kind == "openai":
         return root or "/v1"

@@ -1,4 +1,4 @@
-"""The connection to a provider: bounded reads, and patience with what may pass."""
+"""The HTTP connection to a provider, with bounded reads and retries of transient errors."""
 
 import random
 import time
@@ -14,14 +14,14 @@ from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.models.hosted.dialects import DIALECTS
 from evalkit.models.hosted.endpoint import Endpoint, bad_proxy
-from evalkit.models.hosted.refusals import ErrorResponse, Transient, quoted
+from evalkit.models.hosted.refusals import HttpResponse, TransientError, quoted
 from evalkit.models.model import CallFailed, ModelSettings, ProviderFailed
 from evalkit.models.spec import ModelSpec
 
 ATTEMPTS = 5
 _BUSY_WAITS = 1, 2, 4, 8, 15, 30, 30, 30  # rate limits count by the minute
 _LONGEST_WAIT = 300
-_NOTICE_SECONDS = 10
+_WARNING_SECONDS = 10
 _RESPONSE_BYTES = 8 * limits.OUTPUT_BYTES  # JSON escapes and reasoning come on top of the answer
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ stamina.instrumentation.set_on_retry_hooks([])  # its own log line would hold th
 
 
 class HttpClient:
-    """Any thread may use it."""
+    """A pool of connections to one provider. Any thread may use it."""
 
     def __init__(self, spec: ModelSpec, endpoint: Endpoint, settings: ModelSettings) -> None:
         self._endpoint, self._timeout = endpoint, settings.timeout
@@ -43,69 +43,70 @@ class HttpClient:
             )
         except (ValueError, ImportError, httpx.InvalidURL):
             raise bad_proxy() from None
-        self._reached = self._out_of_patience = False
-        self._noticed = -float(_NOTICE_SECONDS)
+        self._reached = self._stayed_busy = False
+        self._last_warned = -float(_WARNING_SECONDS)
 
     def close(self) -> None:
         self._client.close()
 
-    def patiently(self, ask: Callable[[], T]) -> T:
-        """`ask` is called again while it raises Transient."""
+    def with_retries(self, ask: Callable[[], T]) -> T:
+        """Return what `ask` returns, calling it again after a wait while it raises TransientError."""
         tries = 0
 
-        def pause(cause: BaseException) -> bool | float:
-            return isinstance(cause, Transient) and self._pause(cause, tries)
+        def retry_delay(cause: BaseException) -> bool | float:
+            return isinstance(cause, TransientError) and self._retry_delay(cause, tries)
 
         try:
-            for attempt in stamina.retry_context(on=pause, attempts=len(_BUSY_WAITS) + 1, timeout=None):
+            for attempt in stamina.retry_context(on=retry_delay, attempts=len(_BUSY_WAITS) + 1, timeout=None):
                 with attempt:
                     tries += 1
                     answer = ask()
-        except Transient as cause:
-            self._out_of_patience |= cause.is_busy
+        except TransientError as cause:
+            self._stayed_busy |= cause.is_busy
             remedy = "Lower --jobs, or wait for the limit to end." if cause.is_busy else "Check the provider."
             raise ProviderFailed(
                 str(cause), f"{remedy} Then run the same command again.", may_pass=True
             ) from None
-        self._out_of_patience = False
+        self._stayed_busy = False
         return answer
 
-    def _pause(self, cause: Transient, tries: int) -> bool | float:
-        """The seconds before the next try, or False for none."""
-        most = (2 if self._out_of_patience else len(_BUSY_WAITS) + 1) if cause.is_busy else ATTEMPTS
+    def _retry_delay(self, cause: TransientError, tries: int) -> bool | float:
+        """Return the seconds to wait before the next try, or False to give up."""
+        most = (2 if self._stayed_busy else len(_BUSY_WAITS) + 1) if cause.is_busy else ATTEMPTS
         if tries >= most or (cause.wait or 0) > _LONGEST_WAIT:
             return False
         usual = _BUSY_WAITS[tries - 1] * random.uniform(1, 1.2) / (1 if cause.is_busy else 2)
         wait = usual if cause.wait is None else cause.wait
-        if time.monotonic() - self._noticed >= _NOTICE_SECONDS:
-            self._noticed = time.monotonic()
+        if time.monotonic() - self._last_warned >= _WARNING_SECONDS:
+            self._last_warned = time.monotonic()
             log.warning(f"{cause} Waiting {wait:.0f} s to retry.")
         return wait
 
     def open(self, url: httpx.URL, body: bytes, headers: Mapping[str, str], seconds: float) -> httpx.Response:
-        """The response, as far as its headers."""
+        """Post `body`, and return the response once its headers have come."""
         if self._client.is_closed:
             raise CallFailed("interrupted")
         timeout = httpx.Timeout(seconds, connect=min(seconds, 10))
-        with self._explained():
+        with self._explain_errors():
             request = self._client.build_request("POST", url, content=body, headers=headers, timeout=timeout)
             response = self._client.send(request, stream=True)
         self._reached = True
         return response
 
-    def read(self, response: httpx.Response, deadline: float) -> ErrorResponse:
+    def read(self, response: httpx.Response, deadline: float) -> HttpResponse:
+        """Read the rest of a response, within the size limit and by `deadline`."""
         content = bytearray()
-        with self._explained(), closing(response):
+        with self._explain_errors(), closing(response):
             for chunk in response.iter_bytes():
                 content += chunk
                 if len(content) > _RESPONSE_BYTES:
                     raise CallFailed(f"the answer is over {_RESPONSE_BYTES // limits.MIB} MiB")
                 if time.monotonic() > deadline:
                     raise httpx.ReadTimeout("it kept sending")
-        return ErrorResponse.of(response.status_code, content.decode(errors="replace"), response.headers)
+        return HttpResponse.of(response.status_code, content.decode(errors="replace"), response.headers)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             yield
         except httpx.ReadTimeout:
@@ -114,8 +115,8 @@ class HttpClient:
                 reason, "Raise --timeout, or lower the model's effort.", may_pass=True
             ) from None
         except httpx.RequestError as cause:
-            said = quoted(str(cause) or type(cause).__name__, self._endpoint)
-            reason = f"cannot reach {self._endpoint.shown}: {said}"
+            detail = quoted(str(cause) or type(cause).__name__, self._endpoint)
+            reason = f"cannot reach {self._endpoint.shown}: {detail}"
             if not self._reached and isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout):
                 raise EvalkitError(f"{reason}. Check the address, and that the server runs.") from None
-            raise Transient(reason) from None
+            raise TransientError(reason) from None

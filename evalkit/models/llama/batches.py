@@ -15,18 +15,21 @@ TokenBatch = list[int]
 
 
 def batches(tokens: Sequence[int], pieces: Sequence[str]) -> list[TokenBatch]:
-    """A batch also ends where a shared prefix tends to: at a blank line, or at a label that follows one."""
+    """Cut a prompt's tokens into batches.
+
+    A batch also ends where a shared prefix tends to: at a blank line, or at a label that follows one.
+    """
     cut: list[TokenBatch] = [[]]
     for index, token in enumerate(tokens):
         size = len(cut[-1])
         has_room = size >= _LEAST_TOKENS and len(tokens) - index >= 2 * _LEAST_TOKENS
-        if size == BATCH_TOKENS or (has_room and _is_seam(pieces, index)):
+        if size == BATCH_TOKENS or (has_room and _is_boundary(pieces, index)):
             cut.append([])
         cut[-1].append(token)
     return cut
 
 
-def _is_seam(pieces: Sequence[str], index: int) -> bool:
+def _is_boundary(pieces: Sequence[str], index: int) -> bool:
     before = "".join(pieces[index - _LABEL_TOKENS : index])
     if before.endswith("\n\n"):
         after = "".join(pieces[index : index + _LABEL_TOKENS])
@@ -35,16 +38,16 @@ def _is_seam(pieces: Sequence[str], index: int) -> bool:
 
 
 def preparations(cached: Sequence[TokenBatch], wanted: Sequence[TokenBatch]) -> list[list[int]]:
-    """The prompts to evaluate first, after which the server itself cuts the rest as `wanted`.
+    """Return the prompts to evaluate first, after which the server itself cuts the rest as `wanted`.
 
-    The server reuses all that a prompt has in common with the last. Where that is more than whole batches,
-    the first sets its cache back, by a token that differs there.
+    The server reuses all that a prompt has in common with the last one. Where that is more than whole
+    batches, the first prompt returned rewinds its cache, with a token that differs there.
     """
     most = min(len(cached), len(wanted) - 1)
     kept = next((index for index in range(most) if cached[index] != wanted[index]), most)
     done = [token for batch in wanted[:kept] for token in batch]
-    parts_there = kept < len(cached) and cached[kept][0] != wanted[kept][0]
-    prompts = [] if parts_there else [[*done, int(wanted[kept][0] == 0)]]
+    diverges_there = kept < len(cached) and cached[kept][0] != wanted[kept][0]
+    prompts = [] if diverges_there else [[*done, int(wanted[kept][0] == 0)]]
     for batch in wanted[kept:-1]:
         done += batch
         if len(batch) < BATCH_TOKENS:

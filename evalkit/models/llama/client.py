@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from evalkit.isolation.backends import choose_backend, open_sandbox
 from evalkit.isolation.sandbox import Backend, Mount, SandboxContents, SandboxSettings
 from evalkit.logs import log
+from evalkit.models.file_snapshot import FileSnapshot
 from evalkit.models.hosted.dialects import chat, read_openai
 from evalkit.models.llama import install
 from evalkit.models.llama.batches import BATCH_TOKENS, TokenBatch, batches, preparations
@@ -30,7 +31,6 @@ from evalkit.models.model import (
 )
 from evalkit.models.options import OFF, ModelOptions, merged
 from evalkit.models.spec import ModelSpec
-from evalkit.models.watch import FileWatch
 from evalkit.store.digests import digest, file_digest
 from evalkit.store.home import downloads
 
@@ -43,7 +43,7 @@ _THINKING_TOKENS = {"minimal": 128, "low": 512, "medium": 1024, "high": 8192, "x
 
 
 def server_flags(context_tokens: int, *, gpu: bool) -> list[str]:
-    """All but the model, the address and the threads."""
+    """Return llama-server's flags, except for the model, the address and the threads."""
     return [
         *f"-c {context_tokens} -ub {BATCH_TOKENS} -np 1 --jinja --no-webui --offline --no-slots".split(),
         # Other ways to resume a prompt would cut it into other batches.
@@ -53,7 +53,7 @@ def server_flags(context_tokens: int, *, gpu: bool) -> list[str]:
 
 
 def thinking_tokens(header: GgufHeader, options: ModelOptions) -> int:
-    """After so many, the server ends a model's thinking and has it answer."""
+    """Return the number of tokens after which the server ends a model's thinking and has it answer."""
     if not header.may_think or options.effort == OFF:
         return 0
     return _THINKING_TOKENS.get(options.effort or "medium", _THINKING_TOKENS["medium"])
@@ -61,9 +61,13 @@ def thinking_tokens(header: GgufHeader, options: ModelOptions) -> int:
 
 @contextmanager
 def open_llama(spec: ModelSpec, settings: ModelSettings) -> "Iterator[Llama]":
+    """Open a GGUF as a model.
+
+    The files and llama.cpp are fetched if need be; the server starts on first use.
+    """
     backend, options = choose_backend(settings.sandbox), spec.options
     files = model_files(spec.target)
-    watch = FileWatch([*files, *settings.sandbox.mounts])
+    snapshot = FileSnapshot([*files, *settings.sandbox.mounts])
     header = read_header(files[0])
     if not header.has_template:
         log.warning(f"{spec.name} has no chat template, so llama.cpp guesses one. Its answers may suffer.")
@@ -83,7 +87,7 @@ def open_llama(spec: ModelSpec, settings: ModelSettings) -> "Iterator[Llama]":
     with open_sandbox(settings.sandbox, contents) as sandbox:
         if sandbox.image_id:
             details["image"] = sandbox.image_id
-        is_slow = install.is_plain(Path(program)) if engine else not settings.sandbox.image
+        is_slow = install.is_slow_build(Path(program)) if engine else not settings.sandbox.image
         threads = str(install.usable_cores())
         identity = Identity(
             name=spec.name,
@@ -95,12 +99,15 @@ def open_llama(spec: ModelSpec, settings: ModelSettings) -> "Iterator[Llama]":
             options=options,
         )
         argv = [program, "-m", mounts[0].target, "-t", threads, *flags]
-        with closing(WarmServer(sandbox, argv, spec.name)) as warm:
-            yield Llama(identity, context - thinking, thinking, header, warm, settings.timeout, watch)
+        with closing(WarmServer(sandbox, argv, spec.name)) as server:
+            yield Llama(identity, context - thinking, thinking, header, server, settings.timeout, snapshot)
 
 
 def _engine(backend: Backend, settings: SandboxSettings) -> tuple[str, list[Mount], dict[str, str]]:
-    """The program, what a sandbox must hold for it, and its hashes. An image may bring its own."""
+    """Return the server's path, the mounts that it needs, and its hashes.
+
+    An image may bring its own server.
+    """
     if backend != "docker":
         server = install.find_or_install_server()
         program = str(server)
@@ -123,6 +130,8 @@ def _model_mounts(files: Sequence[Path], backend: Backend) -> list[Mount]:
 
 
 class Llama:
+    """A model under llama-server. It answers one call at a time."""
+
     def __init__(
         self,
         identity: Identity,
@@ -131,17 +140,17 @@ class Llama:
         header: GgufHeader,
         server: WarmServer,
         timeout: float,
-        watch: FileWatch,
+        snapshot: FileSnapshot,
     ) -> None:
         self.identity, self.context_tokens = identity, context_tokens
         self._header, self._server, self._timeout = header, server, timeout
-        self._watch, self._thinking = watch, thinking
-        self._turn = threading.Lock()
+        self._snapshot, self._thinking = snapshot, thinking
+        self._lock = threading.Lock()
         self._cached: list[TokenBatch] = []
 
     def __call__(self, request: Request) -> Reply:
         body = self._body(request)
-        with self._turn:
+        with self._lock:
             self._server.start()
             deadline = time.monotonic() + self._timeout
             cached, self._cached = self._cached, []
@@ -162,37 +171,48 @@ class Llama:
             prepared = [] if self._header.is_recurrent else self._prepare(cached, tokens, deadline)
             answer = self._post("/v1/chat/completions", body, deadline)
             self._cached = prepared
-        self._watch.require_unchanged()
+        self._snapshot.require_unchanged()
         # The server counts the batches that were prepared for this very call as cached.
         return read_openai(answer).answer(request).replace(probed=True, tokens_cached=None)
 
     def start(self) -> None:
-        with self._turn:
+        """Start the server now, and wait until the model has loaded."""
+        with self._lock:
             self._server.start()
 
     @property
     def usual_limit(self) -> int:
+        """The token limit for a request that sets none, thinking included."""
         return _LONGEST_ANSWER_TOKENS + self._thinking
 
-    def forward(self, path: str, body: Mapping[str, object], left: Callable[[], float]) -> tuple[int, bytes]:
-        """An agent's request, which keeps llama.cpp's own prefix cache. `left` gives its seconds."""
-        with self._turn:
+    def forward(
+        self, path: str, body: Mapping[str, object], seconds_left: Callable[[], float]
+    ) -> tuple[int, bytes]:
+        """Pass on an agent's request, and return the status and body of the answer.
+
+        Such a request uses llama.cpp's own prefix cache.
+        """
+        with self._lock:
             self._server.start()
             self._cached = []
-            answer = self._server.send(path, to_json(self._neutralised(body)), time.monotonic() + left())
-        self._watch.require_unchanged()
+            answer = self._server.send(
+                path, to_json(self._neutralised(body)), time.monotonic() + seconds_left()
+            )
+        self._snapshot.require_unchanged()
         return answer
 
     def _neutralised(self, value: object) -> object:
         if isinstance(value, Mapping):
             return {
-                key: one if key.startswith("stop") else self._neutralised(one) for key, one in value.items()
+                key: inner if key.startswith("stop") else self._neutralised(inner)
+                for key, inner in value.items()
             }
         if isinstance(value, list):
             return list(map(self._neutralised, value))
         return self._header.neutralised(value) if isinstance(value, str) else value
 
     def thinking_fields(self, tokens: int | None = None) -> dict[str, object]:
+        """Return the request fields that set the effort and bound thinking, to `tokens` if given."""
         fields, effort = dict[str, object](), self.identity.options.effort
         if self._thinking:
             # The key has had two names. A server that knows neither still has the room.
@@ -223,6 +243,7 @@ class Llama:
     def _prepare(
         self, cached: list[TokenBatch], tokens: list[dict[str, Any]], deadline: float
     ) -> list[TokenBatch]:
+        """Bring the server's cache to the state that a cold start would reach, and return the batches."""
         wanted = batches([token["id"] for token in tokens], [str(token["piece"]) for token in tokens])
         for prompt in preparations(cached, wanted):
             self._post("/completion", {"prompt": prompt, "n_predict": 0}, deadline)
@@ -236,5 +257,6 @@ class Llama:
 
 
 def refusal(status: int, answer: str) -> CallFailed:
+    """Return the failure for an error response of llama-server."""
     kind = PromptTooLong if "exceed_context_size_error" in answer else CallFailed
     return kind(f"llama-server answered {status}: {answer[:300]}")

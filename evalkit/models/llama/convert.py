@@ -1,4 +1,4 @@
-"""A SmolLM-family checkpoint (Llama weights in safetensors, a byte-level tokenizer) as a Q8_0 GGUF."""
+"""Converting a SmolLM-family checkpoint (Llama weights in safetensors, a byte-level tokenizer) to GGUF."""
 
 import json
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _Q8 = gguf.GGMLQuantizationType.Q8_0
 
 
 def can_convert(folder: Path) -> bool:
-    """Whether the DESCRIPTIONS in `folder` are of a model that `convert` renders faithfully."""
+    """Return whether the DESCRIPTIONS in `folder` are of a model that `convert` renders faithfully."""
     config, tokenizer, chat = _descriptions(folder)
     splitters = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
     return (
@@ -34,6 +34,7 @@ def can_convert(folder: Path) -> bool:
 
 
 def convert(folder: Path, out: Path) -> None:
+    """Write the checkpoint in `folder` to `out`, as a Q8_0 GGUF."""
     config, tokenizer, chat = _descriptions(folder)
     with closing(gguf.GGUFWriter(out, "llama")) as writer:
         _add_shape(writer, config)

@@ -31,13 +31,19 @@ exec "$lib/{name}" --inhibit-cache --library-path "$lib" "$lib/{name}.bin" "$@"
 """
 
 
+class WrongHash(EvalkitError):
+    """A downloaded package does not have its pinned SHA-256."""
+
+
 class Package(Record):
+    """A .deb file, by its path in the archive."""
+
     path: str
     sha256: str
 
 
 class Build(Record):
-    """For one architecture."""
+    """The packages of one llama.cpp version, for one architecture."""
 
     version: str
     snapshot: str  # a moment at which the archive had these files
@@ -45,11 +51,12 @@ class Build(Record):
 
 
 def client() -> httpx.Client:
+    """Return an HTTP client for Debian's archive."""
     return httpx.Client(timeout=httpx.Timeout(120, connect=15), follow_redirects=True)
 
 
 def current_build(http: httpx.Client, architecture: str) -> Build:
-    """The server and the libraries that it needs, as the archive's index lists them now."""
+    """Return the server and the libraries that it needs, as the archive's index lists them now."""
     release = http.get(f"{ARCHIVE}/dists/{_SUITE}/Release").raise_for_status().text
     index = http.get(f"{ARCHIVE}/dists/{_SUITE}/main/binary-{architecture}/Packages.xz").raise_for_status()
     stanzas = {
@@ -60,12 +67,12 @@ def current_build(http: httpx.Client, architecture: str) -> Build:
         name = needed.pop()
         found[name] = fields = _fields(stanzas[name])
         first_choices = (choice.split()[0] for choice in fields.get("Depends", "").split(",") if choice)
-        needed += [one for one in first_choices if re.match("z?lib(?!c-)", one) and one not in found]
+        needed += [other for other in first_choices if re.match("z?lib(?!c-)", other) and other not in found]
     return Build(
         version=found[_ROOT]["Version"],
         snapshot=f"{parsedate_to_datetime(_fields(release)['Date']).astimezone(UTC):%Y%m%dT%H%M%SZ}",
         packages=tuple(
-            Package(path=one["Filename"], sha256=one["SHA256"]) for _, one in sorted(found.items())
+            Package(path=entry["Filename"], sha256=entry["SHA256"]) for _, entry in sorted(found.items())
         ),
     )
 
@@ -75,7 +82,7 @@ def _fields(stanza: str) -> dict[str, str]:
 
 
 def unpack(http: httpx.Client, build: Build, prefix: Path) -> None:
-    """Its programs come to lie in bin/."""
+    """Download a build and unpack it into `prefix`, with its programs in bin/."""
     lib, bin_ = prefix / "lib", prefix / "bin"
     for folder in (lib, bin_):
         folder.mkdir(parents=True)
@@ -112,12 +119,8 @@ def _fetched(http: httpx.Client, package: Package, mirrors: Sequence[str]) -> by
     raise EvalkitError(fault)
 
 
-class WrongHash(EvalkitError):
-    pass
-
-
 def _files(deb: bytes) -> Iterator[tuple[str, bytes | str]]:
-    """The libraries and programs by their bare names, each with its content or the name that it links to."""
+    """Yield a package's libraries and programs by bare name, each with its content or its link's target."""
     position = 8  # a .deb is an ar archive: 8 bytes, then members with 60-byte headers
     while not deb.startswith(b"data.tar", position):
         size = int(deb[position + 48 : position + 58])

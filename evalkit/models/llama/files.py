@@ -15,57 +15,6 @@ from evalkit.store.home import downloads
 from evalkit.store.locks import waiting_lock
 from evalkit.store.records import Record, read_json
 
-_WEIGHTS = "application/vnd.ollama.image.model"
-_DEFAULT = "registry.ollama.ai", "library"
-_OF_SERVICES = "/usr/share/ollama/.ollama/models", "/var/lib/ollama/models", "/var/lib/ollama"
-
-
-class _Layer(Record):
-    kind: str = Field(alias="mediaType")
-    digest: str = Field(pattern=r"^sha256[:-][0-9a-f]{64}$")
-
-
-class _Manifest(Record):
-    layers: list[_Layer] | None = None
-
-
-def pulled_file(name: str) -> Path:
-    """`name` is as `ollama list` shows it. Its case does not matter, nor a missing `:latest`."""
-    chosen = os.environ.get("OLLAMA_MODELS", "").strip()
-    stores = [Path(chosen)] if chosen else [Path.home() / ".ollama" / "models", *map(Path, _OF_SERVICES)]
-    pulled = {
-        _shown(manifest.parts[-4:]): (store, manifest)
-        for store in reversed(stores)
-        if os.access(store / "manifests", os.R_OK)
-        for manifest in store.glob("manifests/*/*/*/*")
-    }
-    wanted = name.lower().removeprefix(f"{_DEFAULT[0]}/").removeprefix(f"{_DEFAULT[1]}/")
-    if not (found := pulled.get(wanted) or pulled.get(f"{wanted}:latest")):
-        there = (
-            f"It has {', '.join(sorted(pulled)[:20])}."
-            if pulled
-            else "If its models lie elsewhere, set OLLAMA_MODELS."
-        )
-        raise EvalkitError(f"Ollama has no {name} in {stores[0]}. Run: ollama pull {name}. {there}")
-    store, manifest = found
-    for layer in read_json(manifest, _Manifest).layers or ():
-        if layer.kind == _WEIGHTS:
-            return store / "blobs" / layer.digest.replace(":", "-")
-    raise EvalkitError(f"Ollama keeps no GGUF of {name} on this machine. Name it as ollama:{name} instead.")
-
-
-def _shown(parts: tuple[str, ...]) -> str:
-    host, owner, model, tag = (part.lower() for part in parts)
-    path = (
-        [model]
-        if (host, owner) == _DEFAULT
-        else [owner, model]
-        if host == _DEFAULT[0]
-        else [host, owner, model]
-    )
-    return f"{'/'.join(path)}:{tag}"
-
-
 DEMO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEMO_REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
 
@@ -74,9 +23,13 @@ _PREFERRED = ("q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4_0", "f16")
 # Projectors for images, statistics, and the small heads that draft tokens for a model.
 _NO_MODEL = re.compile(r"mmproj|imatrix|(?:^|[/_.-])(?:mtp|eagle3?|dflash|dspark)[_.-]", re.IGNORECASE)
 
+_OLLAMA_WEIGHTS = "application/vnd.ollama.image.model"
+_OLLAMA_REGISTRY = "registry.ollama.ai", "library"
+_OLLAMA_SERVICE_STORES = "/usr/share/ollama/.ollama/models", "/var/lib/ollama/models", "/var/lib/ollama"
+
 
 def model_files(target: str) -> list[Path]:
-    """A model's GGUF, or all the parts of a split one, the first part first."""
+    """Return a model's GGUF, or all the parts of a split one in order."""
     if target == "demo":
         first = _from_hub(DEMO, "", DEMO_REVISION)
     elif found := re.fullmatch(r"hf:([^/]+/[^/:]+)[/:]?(.*)", target):
@@ -95,11 +48,13 @@ def model_files(target: str) -> list[Path]:
 def _parts(name: str) -> list[str]:
     if not (split := _PART.search(name)) or not int(split[1]):
         return [name]
-    return [f"{name[: split.start()]}-{n:05}-of-{split[1]}.gguf" for n in range(1, int(split[1]) + 1)]
+    return [
+        f"{name[: split.start()]}-{number:05}-of-{split[1]}.gguf" for number in range(1, int(split[1]) + 1)
+    ]
 
 
 def choose_gguf(names: Sequence[str], wanted: str) -> str | None:
-    """The file that `wanted` names, in full or by its quantisation; else the most exact."""
+    """Return the file that `wanted` names, in full or by quantisation. Without `wanted`, the most exact."""
     if wanted in names and wanted.endswith(".gguf"):
         return wanted
     ggufs = [name for name in names if name.endswith(".gguf")]
@@ -115,7 +70,10 @@ def choose_gguf(names: Sequence[str], wanted: str) -> str | None:
 
 
 def _from_hub(repo: str, wanted: str, revision: str | None) -> Path:
-    """What was fetched once stays, so a later run needs no network and meets the same model."""
+    """Return a model's first file, fetching it from Hugging Face once.
+
+    What was fetched stays, so a later run needs no network and gets the same model.
+    """
     folder = downloads() / "models" / f"{repo.replace('/', '--')}-{digest(wanted, revision)[:8]}"
     with waiting_lock(folder.with_name(f"{folder.name}.lock")):
         if not folder.exists():
@@ -163,3 +121,55 @@ def _fetch(repo: str, wanted: str, revision: str | None, folder: Path) -> None:
         f"{repo} has no GGUF, and evalkit converts only whole SmolLM2-family repositories. "
         "Name a repository of GGUFs; their names often end in -GGUF."
     )
+
+
+class _Layer(Record):
+    kind: str = Field(alias="mediaType")
+    digest: str = Field(pattern=r"^sha256[:-][0-9a-f]{64}$")
+
+
+class _Manifest(Record):
+    layers: list[_Layer] | None = None
+
+
+def pulled_file(name: str) -> Path:
+    """Return the GGUF of a model that Ollama has pulled.
+
+    `name` is as `ollama list` shows it. Its case does not matter, nor a missing `:latest`.
+    """
+    chosen = os.environ.get("OLLAMA_MODELS", "").strip()
+    stores = (
+        [Path(chosen)] if chosen else [Path.home() / ".ollama" / "models", *map(Path, _OLLAMA_SERVICE_STORES)]
+    )
+    pulled = {
+        _ollama_name(manifest.parts[-4:]): (store, manifest)
+        for store in reversed(stores)
+        if os.access(store / "manifests", os.R_OK)
+        for manifest in store.glob("manifests/*/*/*/*")
+    }
+    wanted = name.lower().removeprefix(f"{_OLLAMA_REGISTRY[0]}/").removeprefix(f"{_OLLAMA_REGISTRY[1]}/")
+    if not (found := pulled.get(wanted) or pulled.get(f"{wanted}:latest")):
+        there = (
+            f"It has {', '.join(sorted(pulled)[:20])}."
+            if pulled
+            else "If its models lie elsewhere, set OLLAMA_MODELS."
+        )
+        raise EvalkitError(f"Ollama has no {name} in {stores[0]}. Run: ollama pull {name}. {there}")
+    store, manifest = found
+    for layer in read_json(manifest, _Manifest).layers or ():
+        if layer.kind == _OLLAMA_WEIGHTS:
+            return store / "blobs" / layer.digest.replace(":", "-")
+    raise EvalkitError(f"Ollama keeps no GGUF of {name} on this machine. Name it as ollama:{name} instead.")
+
+
+def _ollama_name(parts: tuple[str, ...]) -> str:
+    """Return the name that `ollama list` shows for the last four parts of a manifest's path."""
+    host, owner, model, tag = (part.lower() for part in parts)
+    path = (
+        [model]
+        if (host, owner) == _OLLAMA_REGISTRY
+        else [owner, model]
+        if host == _OLLAMA_REGISTRY[0]
+        else [host, owner, model]
+    )
+    return f"{'/'.join(path)}:{tag}"

@@ -22,14 +22,16 @@ _RECURRENT = re.compile(r"\.(?:ssm|wkv|shortconv|kda)\.")
 
 @dataclass(frozen=True)
 class GgufHeader:
-    context_tokens: int | None  # that it was trained on
+    """What evalkit needs to know of a model from its GGUF."""
+
+    context_tokens: int | None  # the context that it was trained on
     control_tokens: tuple[str, ...]
-    has_template: bool = True  # for chat
+    has_template: bool = True  # whether it has a chat template
     may_think: bool = False
-    is_recurrent: bool = False  # in some layers, so that its cache cannot be set back
+    is_recurrent: bool = False  # some layers are recurrent, so its cache cannot be rewound
 
     def neutralised(self, prompt: str) -> str:
-        """llama.cpp obeys control tokens in a prompt. With a zero-width space inside, they are text."""
+        """Return `prompt` with a zero-width space in each control token, so that it is read as text."""
         for token in self.control_tokens:
             while token in prompt:
                 prompt = prompt.replace(token, f"{token[0]}\u200b{token[1:]}")
@@ -45,7 +47,7 @@ def read_header(path: Path) -> GgufHeader:
         template = str(fields.get("tokenizer.chat_template", ""))
         return GgufHeader(
             int(context) if context else None,
-            tuple(token for token, kind in tokens if _controls(token, kind)),
+            tuple(token for token, kind in tokens if _is_control_token(token, kind)),
             has_template=bool(template),
             may_think=bool(_THINKING.search(template)),
             is_recurrent=any(map(_RECURRENT.search, fields)),
@@ -57,7 +59,7 @@ def read_header(path: Path) -> GgufHeader:
         ) from cause
 
 
-def _controls(token: str, kind: int) -> bool:
+def _is_control_token(token: str, kind: int) -> bool:
     if len(token) < 2 or "\u200b" in token:
         return False
     # Converters often mark turn tokens as user-defined or plain, and llama.cpp knows them by their look.

@@ -22,7 +22,7 @@ from evalkit.store.records import read_json
 
 PINS = Path(__file__).with_name("pins.json")
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
-PLAIN = "llama.cpp ==9222 cpu*"  # from conda-forge, where Debian's cannot be had
+SLOW_BUILD = "llama.cpp ==9222 cpu*"  # from conda-forge, where Debian's cannot be had
 SLOW = (
     "conda-forge's llama.cpp uses no vector instruction past SSE3. On a K-quant it writes about 10 times "
     "slower than a build for this CPU, and reads at half the speed or less. Put such a llama-server on PATH: "
@@ -31,10 +31,11 @@ SLOW = (
 
 
 class Pins(RootModel[dict[str, debian.Build]]):
-    pass
+    """The content of pins.json: the pinned Debian build for each architecture."""
 
 
 def _pinned() -> tuple[str, debian.Build, Path]:
+    """Return this machine's architecture, its pinned build, and the prefix to install that in."""
     if not (architecture := ARCHITECTURES.get(platform.machine().lower())):
         raise EvalkitError(f"none is pinned for {platform.machine()}")
     build = read_json(PINS, Pins).root[architecture]
@@ -47,26 +48,28 @@ def _installed_fast() -> Path | None:
     return None
 
 
-def is_plain(server: Path) -> bool:
-    return server.parent.parent == conda.installed(PLAIN)
+def is_slow_build(server: Path) -> bool:
+    """Return whether `server` is conda-forge's build, which is slow."""
+    return server.parent.parent == conda.installed(SLOW_BUILD)
 
 
 def find_server() -> Path | None:
-    """The user's own llama-server, else one that is installed already."""
+    """Return the llama-server on PATH, or else one that evalkit has installed already."""
     if own := shutil.which("llama-server"):
         return Path(own).resolve()
-    plain = conda.installed(PLAIN)
+    plain = conda.installed(SLOW_BUILD)
     return _installed_fast() or (plain and plain / "bin" / "llama-server")
 
 
 def find_or_install_server() -> Path:
+    """Return the llama-server on PATH, or else Debian's, or else conda-forge's."""
     if own := shutil.which("llama-server"):
         return Path(own).resolve()
-    return fast_server() or conda.install(PLAIN) / "bin" / "llama-server"
+    return fast_server() or conda.install(SLOW_BUILD) / "bin" / "llama-server"
 
 
 def fast_server() -> Path | None:
-    """Debian's, installed if need be. Where it cannot be had, a warning says what that costs."""
+    """Return Debian's llama-server, installed if need be. If that fails, warn and return None."""
     try:
         return _installed_fast() or _install(*_pinned())
     except debian.WrongHash as cause:
@@ -100,13 +103,13 @@ def _install(architecture: str, build: debian.Build, prefix: Path) -> Path:
 
 
 def install_paths(server: Path) -> list[Path]:
-    """The program, and the folders where a build, a release archive or a prefix keeps its libraries."""
+    """Return the program, and the folders where a build, an archive or a prefix keeps its libraries."""
     folders = _library_folders(server)
     return folders if server.parent in folders else [server, *folders]
 
 
 def libraries(server: Path) -> list[Path]:
-    """llama.cpp's own libraries, which do the computing."""
+    """Return llama.cpp's own libraries, which do the computing."""
     found = (
         library
         for folder in _library_folders(server)
@@ -122,7 +125,7 @@ def _library_folders(server: Path) -> list[Path]:
 
 
 def usable_cores() -> int:
-    """Whole cores that this process may use. With more threads than that, llama.cpp crawls."""
+    """Return how many whole cores this process may use. With more threads than that, llama.cpp crawls."""
     if not hasattr(os, "sched_getaffinity"):
         return min(os.cpu_count() or 1, 4)  # containers run in a VM there, which has only some of them
     cpus = os.sched_getaffinity(0)

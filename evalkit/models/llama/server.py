@@ -21,7 +21,10 @@ _MEMORY_REMEDY = "A lower --context-tokens also needs less memory."
 
 
 class WarmServer:
-    """Callers take turns. Only `close` may come from another thread meanwhile."""
+    """A llama-server that stays running between calls.
+
+    Callers must take turns. Only `close` may come from another thread meanwhile.
+    """
 
     def __init__(self, sandbox: Sandbox, argv: Sequence[str], name: str) -> None:
         self._sandbox, self._argv, self._name = sandbox, argv, name
@@ -32,6 +35,7 @@ class WarmServer:
         self._failure: EvalkitError | None = None
 
     def start(self) -> None:
+        """Start the server unless it runs, and wait until the model has loaded."""
         if self._failure:
             raise self._failure
         if self._server:
@@ -54,7 +58,7 @@ class WarmServer:
         self._server = server
 
     def post(self, path: str, body: Mapping[str, object], deadline: float) -> tuple[int, Any]:
-        """The status and JSON of the answer."""
+        """Post JSON, and return the status and JSON of the answer."""
         status, content = self.send(path, json.dumps(body).encode(), deadline)
         try:
             return status, json.loads(content.decode(errors="replace"))
@@ -62,6 +66,7 @@ class WarmServer:
             raise CallFailed(f"llama-server answered {status}, and not in JSON") from None
 
     def send(self, path: str, body: bytes, deadline: float) -> tuple[int, bytes]:
+        """Post bytes, and return the status and bytes of the answer."""
         if not (server := self._server):
             raise CallFailed("interrupted")
         try:
@@ -95,7 +100,7 @@ def _is_memory(cause: Exception) -> bool:
 
 
 def _free_port() -> int:
-    """Under an outer sandbox the loopback is shared, and a fixed port could reach another model."""
+    """Return an unused port. Under an outer sandbox, a fixed one could reach another model's server."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
 
@@ -110,7 +115,7 @@ def _status(server: Server, deadline: float) -> int | None:
 
 
 def _exchange(server: Server, method: str, path: str, body: bytes, deadline: float) -> tuple[int, bytes]:
-    """Raises ValueError where no whole HTTP response came back."""
+    """Make one HTTP request. It raises ValueError where no whole response came back."""
     http = h11.Connection(h11.CLIENT)
     headers = {"Host": "127.0.0.1", "Connection": "close", "Content-Type": "application/json"}
     head = h11.Request(

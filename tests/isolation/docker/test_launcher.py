@@ -18,7 +18,7 @@ from evalkit.isolation.docker.launcher import open_docker
 from evalkit.isolation.probe import ProbeFailed, open_probe
 from evalkit.isolation.sandbox import Mount, SandboxContents, SandboxSettings
 from evalkit.models.command.shell import open_sandboxed_command
-from evalkit.models.llama.install import PLAIN
+from evalkit.models.llama.install import SLOW_BUILD
 from evalkit.models.model import CallFailed, ModelSettings, Request
 from tests.support.sandboxes import eventually, is_sleeping, needs, sleep_mark
 
@@ -27,8 +27,8 @@ pytestmark = pytest.mark.docker
 CALLER = """
 import sys, threading
 from evalkit.isolation.backends import open_sandbox
-from evalkit.isolation.sandbox import Contents, SandboxSettings
-with open_sandbox(SandboxSettings(backend="docker"), Contents()) as sandbox:
+from evalkit.isolation.sandbox import SandboxContents, SandboxSettings
+with open_sandbox(SandboxSettings(backend="docker"), SandboxContents()) as sandbox:
     threading.Thread(target=sandbox.call, args=(["sleep", sys.argv[1]], b"", {}, 100), daemon=True).start()
     threading.Event().wait()
 """
@@ -163,7 +163,7 @@ def test_a_base_that_cannot_be_pulled_gives_its_cause_and_remedy(monkeypatch):
 
 
 def test_the_image_and_the_host_pin_the_same_llama_cpp():
-    assert f'PINNED = "{PLAIN}"' in (ROOT / "images" / "fetch_llama.py").read_text()
+    assert f'PINNED = "{SLOW_BUILD}"' in (ROOT / "images" / "fetch_llama.py").read_text()
 
 
 def test_nvidia_is_requested_from_the_engine_and_other_cards_are_device_files(tmp_path):

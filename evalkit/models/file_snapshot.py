@@ -1,4 +1,7 @@
-"""A model's identity is taken once, from its files. An answer is kept only if they are still the same."""
+"""Noticing that a model's files changed during a run.
+
+A model's identity is taken once, from its files. An answer is kept only if they are still the same.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -7,20 +10,23 @@ from pathlib import Path
 
 from evalkit.errors import IntegrityError
 
-UNFOLLOWED = frozenset(("__pycache__", ".git"))  # in a mounted folder
+IGNORED_NAMES = frozenset(("__pycache__", ".git"))  # in a mounted folder
 
 _States = dict[str, tuple[int, int, int]]
 
 
-class FileWatch:
-    """Make it before the identity is taken, so that no edit falls between the two."""
+class FileSnapshot:
+    """The size, time and inode of every file under some paths, to compare with later.
+
+    Take it before the model's identity, so that no edit falls between the two.
+    """
 
     def __init__(self, paths: Iterable[Path]) -> None:
         self._roots = [str(path.absolute()) for path in paths]
         self._first = self._states()
 
     def changed(self) -> list[Path]:
-        """The files that were edited, added or removed since."""
+        """Return the files that were edited, added or removed since the snapshot."""
         return sorted({Path(path) for path, _ in self._states().items() ^ self._first.items()})
 
     def require_unchanged(self) -> None:
@@ -39,14 +45,14 @@ class FileWatch:
 
 
 def _files(root: str) -> Iterator[tuple[str, os.stat_result]]:
-    """This runs after every call, where pathlib would take several times as long."""
+    """Yield each file under `root` with its status. This runs after every call, so it avoids slow pathlib."""
     with suppress(OSError, ValueError):  # what has gone shows by its absence
         if not os.path.isdir(root):  # noqa: PTH112
             yield root, os.stat(root)  # noqa: PTH116
             return
         with os.scandir(root) as entries:
             for entry in entries:
-                if entry.name in UNFOLLOWED:
+                if entry.name in IGNORED_NAMES:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     yield from _files(entry.path)
