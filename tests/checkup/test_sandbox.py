@@ -30,6 +30,7 @@ def failures(settings):
     return {check.name for check in found.checks if not check.held} - {"interfaces"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_every_check_holds_and_gets_through_without_the_sandbox(backend):
     needs(backend)
@@ -69,6 +70,7 @@ def test_unshare_with_the_hosts_processes_fails_the_process_checks(monkeypatch):
     assert failures(settings) == {"host processes", "earlier process"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["bwrap", "unshare"])
 def test_a_sandbox_that_shares_files_fails_the_file_checks(backend, monkeypatch, tmp_path):
     settings = needs(backend)

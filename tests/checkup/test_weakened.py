@@ -19,7 +19,7 @@ from tests.support.sandboxes import needs
 
 @pytest.fixture
 def failures(tmp_path):
-    return lambda check: {one.name for one in check(needs("bwrap"), tmp_path) if not one.held}
+    return lambda check: {entry.name for entry in check(needs("bwrap"), tmp_path) if not entry.held}
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,9 @@ def test_a_tree_that_obeys_the_clone_fails_those_checks(failures, monkeypatch):
 
     def as_archived(self, listing, what):
         archive = subprocess.run(["git", "-C", self.path, "archive", "HEAD"], capture_output=True).stdout
-        return [one for one in listed(self, listing, what) if b"\0%b\0" % one[1].path in b"\0" + archive]
+        return [
+            entry for entry in listed(self, listing, what) if b"\0%b\0" % entry[1].path in b"\0" + archive
+        ]
 
     monkeypatch.setattr(clone.Clone, "_listed", as_archived)
     assert failures(check_trees) == {"hidden files", "clone's filters"}

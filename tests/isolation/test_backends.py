@@ -147,6 +147,7 @@ def test_a_refused_namespace_gets_this_machines_remedy(tmp_path, monkeypatch, se
         bwrap.working_bwrap("bwrap")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
 @pytest.mark.parametrize("kind", ["bwrap", "unshare", "host"])
 def test_nothing_outlives_evalkit(kind, ending, tmp_path):

@@ -30,12 +30,12 @@ def test_two_cells_get_compare_s_test_and_more_get_a_stricter_one():
     _, two = rank([best, other], PULLS)
     assert (two.tied, two.interval) == (
         False,
-        paired_difference(*(list(map(bool, one.low)) for one in (other, best)), PULLS)[1],
+        paired_difference(*(list(map(bool, entrant.low)) for entrant in (other, best)), PULLS)[1],
     )
     many = rank([best, *[other] * 11], PULLS)[1]
     assert many.tied
     times = -(-(20 + many.more_clusters) // 20)
-    larger = [Entrant(one.low * times, one.high * times) for one in (best, *[other] * 11)]
+    larger = [Entrant(entrant.low * times, entrant.high * times) for entrant in (best, *[other] * 11)]
     assert not rank(larger, [at // 2 for at in range(40 * times)])[1].tied
 
 

@@ -16,6 +16,13 @@ from tests.support.machine import CHECKOUT, marked, missing
 
 KEY = "sk-the-real-key-0123456789"
 MANUAL = CHECKOUT / "docs" / "guides" / "an-agent.md"
+
+# Requests for scripted_agent.py.
+HELLO = {"model": "theirs", "max_tokens": 9, "messages": [{"role": "user", "content": "Hello"}]}
+CHAT, MESSAGES = ({"path": f"/v1/{path}", "body": HELLO} for path in ("chat/completions", "messages"))
+RESPONSES = {"path": "/v1/responses", "body": {"model": "theirs", "input": "Hello"}}
+STREAM = CHAT | {"body": HELLO | {"stream": True}}
+
 PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
 

@@ -112,7 +112,7 @@ def main(folder):
     log.level = "normal"
     bring_loopback_up()
     os.chdir(folder)
-    Path("model.sh").write_text("sleep 0.2; tr a-z A-Z; cat persona.md\n")
+    Path("model.sh").write_text("sleep 0.05; tr a-z A-Z; cat persona.md\n")
     (programs := folder / "second").mkdir()
     happened = {"local": run("local")}
     with two_nodes(programs) as (address, stop_second):

@@ -1,6 +1,7 @@
 """The real llama.cpp and the demo model."""
 
 import runpy
+import struct
 
 import gguf
 
@@ -25,14 +26,24 @@ def bare_server(gguf, *flags):
     return runpy.run_path(str(CHECKOUT / "benchmarks/llama_throughput.py"))["bare_server"](gguf, *flags)
 
 
-def copy_gguf(source, target, template=None, **splitting):
+def with_template(source, target, template):
+    """Copy a GGUF with another chat template. The gguf package would take seconds to read its tokens."""
+    key = b"tokenizer.chat_template" + struct.pack("<I", gguf.GGUFValueType.STRING)
+    head, _, rest = source.read_bytes().partition(key)
+    (size,) = struct.unpack_from("<Q", rest)
+    # An empty comment keeps the header's length as it was, modulo the alignment of the tensors.
+    padding = (size - len(template.encode()) - len("{##}")) % gguf.GGUF_DEFAULT_ALIGNMENT
+    text = template.encode() + b"{#%b#}" % (b" " * padding)
+    target.write_bytes(b"".join([head, key, struct.pack("<Q", len(text)), text, rest[8 + size :]]))
+
+
+def split_gguf(source, target, part_bytes):
     reader = gguf.GGUFReader(source)
-    writer = gguf.GGUFWriter(target, "llama", **splitting)
+    writer = gguf.GGUFWriter(target, "llama", split_max_size=part_bytes)
     for name, field in reader.fields.items():
         if not name.startswith("GGUF.") and name != "general.architecture":
-            value = template if template and name == "tokenizer.chat_template" else field.contents()
             writer.add_key_value(
-                name, value, field.types[0], field.types[-1] if len(field.types) > 1 else None
+                name, field.contents(), field.types[0], field.types[-1] if len(field.types) > 1 else None
             )
     for tensor in reader.tensors:
         writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)

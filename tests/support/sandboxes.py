@@ -66,14 +66,19 @@ def telling_server(secret):
         yield listener.getsockname()[1]
 
 
-def is_sleeping(mark):
-    """Whether `sleep MARK` runs anywhere on this machine. A test makes its mark with `sleep_mark`."""
+def sleepers(mark):
+    """Return the ids of the processes that run `sleep MARK`. A test makes its mark with `sleep_mark`."""
+    found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):
             program, *arguments = path.read_bytes().split(b"\0")
             if program.endswith(b"sleep") and arguments == [mark.encode(), b""]:
-                return True
-    return False
+                found.append(int(path.parent.name))
+    return found
+
+
+def is_sleeping(mark):
+    return bool(sleepers(mark))
 
 
 def sleep_mark():

@@ -20,4 +20,5 @@ def send(path, body, method="POST", headers=None):
 
 
 if __name__ == "__main__":
-    print(json.dumps([send(**one) for one in json.load(sys.stdin) for _ in range(one.pop("times", 1))]))
+    requests = json.load(sys.stdin)
+    print(json.dumps([send(**asked) for asked in requests for _ in range(asked.pop("times", 1))]))

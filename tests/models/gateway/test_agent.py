@@ -1,6 +1,8 @@
 """A command in a real sandbox, the gateway, and a provider on loopback."""
 
 import json
+import os
+import signal
 import threading
 import time
 from contextlib import contextmanager
@@ -10,19 +12,15 @@ import pytest
 from evalkit import limits
 from evalkit.errors import EvalkitError, IncompleteError, UsageError
 from evalkit.models.gateway.connection import SPARE_REQUESTS
-from evalkit.models.model import CallFailed, ModelSettings, ProviderFailed, Request
+from evalkit.models.model import CallFailed, ModelSettings, Request
 from evalkit.models.options import ModelOptions
 from evalkit.models.roles import open_subject
 from evalkit.models.spec import ModelSpec, parse_model
-from tests.support.agents import KEY, scripted_agent
-from tests.support.answers import Answer, streamed, whole
+from tests.support.agents import CHAT, HELLO, KEY, STREAM, scripted_agent
+from tests.support.answers import Answer, streamed
 from tests.support.providers import EVENTS, Raw, in_turn, provider
-from tests.support.sandboxes import DOCKER, eventually, is_sleeping, needs, sleep_mark
+from tests.support.sandboxes import DOCKER, eventually, is_sleeping, needs, sleep_mark, sleepers
 
-HELLO = {"model": "theirs", "max_tokens": 9, "messages": [{"role": "user", "content": "Hello"}]}
-CHAT, MESSAGES = ({"path": f"/v1/{path}", "body": HELLO} for path in ("chat/completions", "messages"))
-RESPONSES = {"path": "/v1/responses", "body": {"model": "theirs", "input": "Hello"}}
-STREAM = CHAT | {"body": HELLO | {"stream": True}}
 both_backends = pytest.mark.parametrize("backend", ["bwrap", DOCKER])
 
 
@@ -68,44 +66,11 @@ def test_no_header_or_query_of_the_agent_s_reaches_the_provider():
     assert seen.headers["host"] in model.url
 
 
-def test_a_refusal_has_the_provider_s_own_shape_and_names_the_field():
-    searching = {"body": HELLO | {"tools": [{"type": "web_search_20250305"}]}}
-    with agent(kind="ollama") as (review, model):
-        reply = review(CHAT | searching, MESSAGES | searching)
-    (first, openai), (second, anthropic) = answers(reply)
-    assert (first, second, model.seen, reply.exchange.calls) == (400, 400, [], 0)
-    assert (openai["error"]["type"], openai["error"]["param"]) == ("invalid_request_error", "tools[0].type")
-    assert (anthropic["type"], anthropic["error"]["type"]) == ("error", "invalid_request_error")
-    assert "`tools[0].type`" in anthropic["error"]["message"]
-
-
-@pytest.mark.parametrize(
-    ("request_", "status", "said"),
-    [
-        ({"path": "/v1/files", "body": HELLO}, 404, "it serves only POST /v1/chat/completions"),
-        ({"path": "/v1/chat/completions/../../v1/files", "body": HELLO}, 404, "it serves only"),
-        ({"path": "/v1/responses/resp_0", "body": "", "method": "GET"}, 404, "it serves only"),
-        ({"path": "127.0.0.1:9", "body": "", "method": "CONNECT"}, 404, "it serves only"),
-        (MESSAGES, 404, "nothing is translated"),
-        (CHAT | {"body": "{"}, 400, "not plain JSON"),
-        (CHAT | {"body": "[" * 5000}, 400, "not plain JSON"),
-        (CHAT | {"body": "[]"}, 400, "must be a JSON object"),
-        (CHAT | {"body": "x" * (limits.REQUEST_BYTES + 1)}, 413, "8 MiB"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_bad_request_reaches_no_model_and_the_review_goes_on(request_, status, said):
+def test_a_request_that_is_too_large_reaches_no_model_and_the_review_goes_on():
     with agent() as (review, model):
-        refused, served = answers(review(request_, CHAT))
-    assert (refused[0], served[0], len(model.seen)) == (status, 200, 1)
-    assert said in refused[1]["error"]["message"]
-
-
-def test_a_field_that_is_given_twice_reaches_the_provider_once():
-    twice = json.dumps(HELLO)[:-1] + ', "tools": [{"type": "web_search"}], "tools": []}'
-    with agent() as (review, model):
-        review(CHAT | {"body": twice})
-    assert [seen.body["tools"] for seen in model.seen] == [[]]
+        refused, served = answers(review(CHAT | {"body": "x" * (limits.REQUEST_BYTES + 1)}, CHAT))
+    assert (refused[0], served[0], len(model.seen)) == (413, 200, 1)
+    assert "8 MiB" in refused[1]["error"]["message"]
 
 
 def test_the_key_is_taken_out_of_answers_streams_and_errors():
@@ -129,13 +94,6 @@ def test_a_stream_s_usage_is_counted_though_the_agent_did_not_ask_for_it():
     assert "usage" not in reply.text
 
 
-def test_a_429_is_waited_out_at_no_cost_to_the_budget():
-    busy = Raw(429, {"error": {"message": "Slow down"}}, {"Retry-After": "0"})
-    with agent(in_turn(busy, busy, "fine"), calls=1) as (review, model):
-        assert [status for status, _ in answers(review(CHAT))] == [200]
-    assert len(model.seen) == 3
-
-
 @pytest.mark.parametrize(
     ("last", "request_"),
     [
@@ -152,77 +110,22 @@ def test_what_an_agent_prints_after_its_model_failed_is_no_review(last, request_
     assert raised.value.paid_for.tokens_in == 11
 
 
-@pytest.mark.parametrize("request_", [CHAT, MESSAGES, RESPONSES], ids=["chat", "messages", "responses"])
-@pytest.mark.parametrize(
-    "body",
-    [
-        {},
-        {"detail": "Sign in"},
-        {"choices": [], "output": None},
-        {"choices": [1], "content": 1, "output": [1]},
-    ],
-)
-def test_json_that_is_no_reply_fails_the_review_unless_a_later_call_is_answered(body, request_):
-    with agent(in_turn(Raw(200, body), "fine", Raw(200, body)), kind_of(request_)) as (review, _):
-        assert review(request_, request_).exchange.turns[0].error
-        with pytest.raises(ProviderFailed, match=r"last call.*no chat reply"):
-            review(request_)
-
-
-def kind_of(request):
-    return "anthropic" if request is MESSAGES else "openai"
-
-
-def ended(kind, **fields):
-    answer = whole(kind, Answer(""))
-    (answer["choices"][0] if kind == "openai" else answer).update(fields)
-    return Raw(200, answer)
-
-
-def incomplete(reason):
-    return ended("responses", status="incomplete", incomplete_details={"reason": reason})
-
-
-@pytest.mark.parametrize(
-    ("last", "request_", "said"),
-    [
-        (ended("openai", finish_reason="content_filter"), CHAT, "content_filter"),
-        (ended("openai", finish_reason="error"), CHAT, "ended with: error"),
-        (ended("openai", message={"content": None, "refusal": "No."}), CHAT, "refusal"),
-        (ended("anthropic", stop_reason="refusal"), MESSAGES, "refusal"),
-        (incomplete("content_filter"), RESPONSES, "content_filter"),
-        (
-            ended("responses", output=[{"type": "message", "content": [{"type": "refusal"}]}]),
-            RESPONSES,
-            "refusal",
-        ),
-        (incomplete("max_output_tokens"), RESPONSES, "token limit"),
-        (Answer("<think>Let me", cut_off=True), STREAM, "token limit"),
-        (Answer(None, cut_off=True), MESSAGES, "token limit"),
-    ],
-)
-def test_a_last_call_that_succeeds_without_an_answer_fails_the_review_and_is_paid_for(last, request_, said):
-    with (
-        agent(in_turn("fine", last), kind_of(request_)) as (review, _),
-        pytest.raises(CallFailed, match=said) as raised,
-    ):
-        review(request_, request_)
-    assert raised.value.paid_for.tokens_in == 22
-
-
-@pytest.mark.parametrize("request_", [CHAT, STREAM, MESSAGES, RESPONSES])
-def test_an_agent_may_end_on_an_empty_turn_a_tool_call_or_half_an_answer(request_):
-    for last in (Answer(""), Answer(None, tool="submit", arguments={}), Answer("It lea", cut_off=True)):
-        with agent(in_turn(Answer("", cut_off=True), last), kind_of(request_)) as (review, _):
-            reply = review(request_, request_)
-        assert (reply.tokens_in, "broke off" in reply.text) == (22, False)
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("late", ["fine", Raw(429, {"error": {"message": "Wait"}}, {"Retry-After": "0"})])
 def test_an_agent_that_gives_up_waiting_for_its_model_gave_no_review(late):
-    impatient = f"timeout 2 {scripted_agent()}; echo No findings."
+    mark, gave_up = sleep_mark(), threading.Event()
+    impatient = f"cat >asked; {scripted_agent()} <asked >/dev/null & sleep {mark}; echo No findings."
+
+    def answer_late(seen):
+        """End the agent's wait once its request has arrived, and answer when it has left."""
+        if not gave_up.is_set():
+            gave_up.set()
+            os.kill(*eventually(lambda: sleepers(mark)), signal.SIGTERM)
+            time.sleep(1)
+        return late
+
     with (
-        agent(lambda seen: time.sleep(3) or late, command=impatient) as (review, _),
+        agent(answer_late, command=impatient) as (review, _),
         pytest.raises(CallFailed, match="before its last call"),
     ):
         review(CHAT)
@@ -265,6 +168,7 @@ def test_an_agent_that_floods_ends_at_its_budget_and_leaves_no_process(backend, 
     assert len(model.seen) == raised.value.paid_for.exchange.calls == calls
 
 
+@pytest.mark.slow
 @both_backends
 def test_an_agent_that_hangs_is_ended_and_its_calls_are_still_counted(backend):
     mark = sleep_mark()
@@ -275,6 +179,7 @@ def test_an_agent_that_hangs_is_ended_and_its_calls_are_still_counted(backend):
     assert raised.value.paid_for.tokens_in == 11
 
 
+@pytest.mark.slow
 def test_a_provider_that_hangs_costs_one_review_its_time():
     let_go = threading.Event()
     with agent(lambda seen: let_go.wait(60) and "late", timeout=2) as (review, _):
@@ -292,8 +197,8 @@ def test_calls_that_an_agent_makes_together_are_served_together():
 
 def test_an_agent_that_writes_to_the_pipes_itself_is_ended():
     scribble = (
-        "for one in /proc/[0-9]*; do mapfile -d '' words <$one/cmdline; "
-        "[[ ${words[3]} == */listener.py ]] && yes >$one/fd/${words[6]}; done; sleep 60"
+        "for process in /proc/[0-9]*; do mapfile -d '' words <$process/cmdline; "
+        "[[ ${words[3]} == */listener.py ]] && yes >$process/fd/${words[6]}; done; sleep 60"
     )
     with agent(command=scribble) as (review, model), pytest.raises(CallFailed, match="gateway's pipes"):
         review()

@@ -99,7 +99,7 @@ REFUSED = [
 ]
 
 
-@pytest.mark.parametrize(("route", "fields", "field"), REFUSED, ids=[one[2] for one in REFUSED])
+@pytest.mark.parametrize(("route", "fields", "field"), REFUSED, ids=[case[2] for case in REFUSED])
 def test_what_would_make_the_provider_search_fetch_run_or_recall_is_refused_by_its_field(
     route, fields, field
 ):

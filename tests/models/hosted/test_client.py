@@ -88,7 +88,7 @@ def test_a_server_that_wants_max_completion_tokens_gets_it_from_then_on():
 
     with hosted("openai", answer) as (model, seen):
         assert [model(Request("a", max_tokens=9, temperature=0.5)).text for _ in range(2)] == ["fine"] * 2
-    assert [one.body.get("max_completion_tokens") for one in seen] == [None, 9, 9]
+    assert [request.body.get("max_completion_tokens") for request in seen] == [None, 9, 9]
     assert seen[-1].body["temperature"] == 0.5
 
 
@@ -274,7 +274,7 @@ def test_a_refusal_for_another_cause_keeps_the_schema():
         for text in "abc":
             with suppress(CallFailed):
                 model(Request(text, schema=MATCH_SCHEMA))
-    assert ["response_format" in one.body for one in seen] == [True, False, True, True]
+    assert ["response_format" in request.body for request in seen] == [True, False, True, True]
 
 
 @pytest.mark.parametrize(
@@ -320,7 +320,7 @@ def test_openai_is_told_to_store_nothing_unless_the_server_does_not_know_the_key
 
     with hosted("openai", answer) as (model, seen):
         assert [model(Request(text)).text for text in "ab"] == ["fine"] * 2
-    assert [one.body.get("store") for one in seen] == [False, None, None]
+    assert [request.body.get("store") for request in seen] == [False, None, None]
 
 
 def test_an_older_anthropic_model_gets_the_highest_limit_that_it_names():
@@ -331,7 +331,7 @@ def test_an_older_anthropic_model_gets_the_highest_limit_that_it_names():
 
     with hosted("anthropic", answer) as (model, seen):
         assert [model(Request(text)).text for text in "ab"] == ["fine"] * 2
-    assert [one.body["max_tokens"] for one in seen] == [21_000, 8192, 8192]
+    assert [request.body["max_tokens"] for request in seen] == [21_000, 8192, 8192]
 
 
 def thinker(seen):

@@ -19,7 +19,7 @@ from evalkit.models.model import CallFailed, ModelSettings, PromptTooLong, Reque
 from evalkit.models.options import ModelOptions
 from evalkit.models.roles import open_judge, open_subject
 from evalkit.models.spec import parse_model
-from tests.support.llama import bare_server, copy_gguf, demo_gguf
+from tests.support.llama import bare_server, demo_gguf, split_gguf, with_template
 from tests.support.sandboxes import DOCKER, needs
 
 pytestmark = pytest.mark.llama
@@ -176,7 +176,7 @@ def test_the_fingerprint_follows_content_and_flags_not_the_path(gguf, tmp_path):
 
 
 def test_a_split_model_runs_and_a_missing_part_is_named(gguf, tmp_path):
-    copy_gguf(gguf, tmp_path / "m.gguf", split_max_size=100_000_000)
+    split_gguf(gguf, tmp_path / "m.gguf", part_bytes=100_000_000)
     first, second = sorted(tmp_path.glob("*.gguf"))
     with opened(second) as model:
         assert "Paris" in model(CAPITAL).text
@@ -228,7 +228,7 @@ THINKING = (
 
 def test_thinking_is_ended_in_time_for_an_answer_and_is_not_part_of_it(gguf, tmp_path, monkeypatch):
     """With this template the demo model is inside a thought, which it never ends by itself."""
-    copy_gguf(gguf, tmp_path / "t.gguf", template=THINKING)
+    with_template(gguf, tmp_path / "t.gguf", THINKING)
     monkeypatch.setitem(client._THINKING_TOKENS, "medium", 10)
     story = Request("Write a very long story.", greedy=True, max_tokens=30)
     spec, replies = parse_model(f"llama:{tmp_path}/t.gguf"), []

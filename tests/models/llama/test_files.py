@@ -62,6 +62,7 @@ class Hub(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
 
+@pytest.mark.slow
 def test_a_repository_is_fetched_once_and_its_faults_are_explained(tmp_path):
     script = """
 import sys
