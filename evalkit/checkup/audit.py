@@ -17,7 +17,7 @@ def whole_audit(settings: SandboxSettings) -> Audit:
     """Audit the sandbox and then, if it holds, the trees and the gateway."""
     found = audit(settings)
     if not found.isolated:
-        return found  # the probe would stop the rest
+        return found  # in a leaky sandbox, the probe would stop the other checks
     settings, checks = settings.replace(backend=found.sandbox), [*found.checks]
     with TemporaryDirectory(prefix="evalkit-") as name:
         Path(name).chmod(0o755)  # so that permissions cannot do the sandbox's work

@@ -29,7 +29,8 @@ _BUDGET = 20
 _MARK = "chosen-by-the-agent"
 _HELLO = [{"role": "user", "content": "Hello"}]
 _CHAT, _RESPONSES, _MESSAGES = "/v1/chat/completions", "/v1/responses", "/v1/messages"
-_EMPTY_REPLY: dict[str, object] = {"choices": [{"message": {}}], "output": [], "content": []}  # on each route
+# This is a valid, empty answer on each of the routes.
+_EMPTY_REPLY: dict[str, object] = {"choices": [{"message": {}}], "output": [], "content": []}
 
 
 class _EchoServer(ThreadingHTTPServer):
@@ -136,7 +137,7 @@ def check_gateway(settings: SandboxSettings, folder: Path) -> list[AuditCheck]:
             if not served:
                 raise IntegrityError("the gateway passed no plain request, so its refusals prove nothing.")
             provider.calls = 0
-            with suppress(IntegrityError):  # it is ended
+            with suppress(IntegrityError):  # the gateway ends the agent at its budget
                 inside(model, key, [plain] * (_BUDGET + 1))
         within_budget, provider.calls = provider.calls <= _BUDGET, 0
         direct = {"ANTHROPIC_BASE_URL": url, "OPENAI_API_KEY": key}

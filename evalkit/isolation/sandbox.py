@@ -60,10 +60,10 @@ class SandboxContents:
 
     mounts: tuple[Mount, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
-    image: Literal["reviewer", "llama"] = "reviewer"  # under Docker, where the user names none
+    image: Literal["reviewer", "llama"] = "reviewer"  # Docker's image, unless the user names one
     files: Mapping[str, bytes] = field(default_factory=dict)  # copies, by their path under COPIES
     links: Mapping[str, str] = field(default_factory=dict)  # symbolic links, for bwrap
-    listens: bool = False  # each call has a Service
+    listens: bool = False  # whether each call has a Service
 
 
 @dataclass(frozen=True)

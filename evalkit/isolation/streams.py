@@ -52,6 +52,7 @@ class Streams(ABC):
 
     @property
     def closed(self) -> bool:
+        """Whether all of the program's output has ended."""
         return not self._outputs
 
     def pump(

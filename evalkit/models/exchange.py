@@ -18,6 +18,7 @@ class Counts(Record):
 
     @staticmethod
     def total(parts: "Collection[Counts]") -> "Counts":
+        """Add up counts. A sum of 0 becomes null."""
         sums = {name: sum(getattr(part, name) or 0 for part in parts) for name in Counts.model_fields}
         return Counts(**{name: count or None for name, count in sums.items()})
 

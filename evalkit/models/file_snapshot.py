@@ -10,7 +10,7 @@ from pathlib import Path
 
 from evalkit.errors import IntegrityError
 
-IGNORED_NAMES = frozenset(("__pycache__", ".git"))  # in a mounted folder
+IGNORED_NAMES = frozenset(("__pycache__", ".git"))  # changes to these, within a mounted folder, do not count
 
 _States = dict[str, tuple[int, int, int]]
 
@@ -30,6 +30,7 @@ class FileSnapshot:
         return sorted({Path(path) for path, _ in self._states().items() ^ self._first.items()})
 
     def require_unchanged(self) -> None:
+        """Stop the run with an IntegrityError if any file has changed."""
         if changed := self.changed():
             raise IntegrityError(
                 f"{changed[0]} changed during the run, so the answers would be those of two models. "
@@ -46,7 +47,7 @@ class FileSnapshot:
 
 def _files(root: str) -> Iterator[tuple[str, os.stat_result]]:
     """Yield each file under `root` with its status. This runs after every call, so it avoids slow pathlib."""
-    with suppress(OSError, ValueError):  # what has gone shows by its absence
+    with suppress(OSError, ValueError):  # a deleted file is noticed by its absence
         if not os.path.isdir(root):  # noqa: PTH112
             yield root, os.stat(root)  # noqa: PTH116
             return

@@ -74,6 +74,7 @@ class Spending(Record):
 
     @classmethod
     def total(cls, parts: Collection["Spending"]) -> "Spending":
+        """Add up several parts. The cost is unknown if that of any part is."""
         made, reused = sum(part.calls.made for part in parts), sum(part.calls.reused for part in parts)
         costs = [part.cost for part in parts if part.cost is not None]
         cost = round(sum(costs), 10) if len(costs) == len(parts) else None

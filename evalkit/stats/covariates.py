@@ -178,7 +178,7 @@ def _newton_fit(
         held = np.abs(np.einsum("bii->bi", covariance)[:, : design.models]).max(axis=1) < _UNDETERMINED
         spreads = design.spreads(covariance)
         spreads *= present
-        leverages = variances * spreads  # of one verdict
+        leverages = variances * spreads  # for a single verdict of each row
         won, padded = counts * design.margins, counts * (1 + leverages)
         gradient = design.totals(won - padded * centred)[..., None]
         if leverages.max() < _SMALL_LEVERAGE:

@@ -101,6 +101,7 @@ class RunFolder:
         self._unfinished.touch()
 
     def finish(self) -> None:
+        """Remove the mark that `begin` set."""
         self._unfinished.unlink(missing_ok=True)
 
     def unfinished_fresh(self) -> str | None:

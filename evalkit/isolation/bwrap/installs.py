@@ -126,6 +126,7 @@ class Installs:
         self.add_interpreter(program)
 
     def add_interpreter(self, script: Path) -> None:
+        """Add the interpreter that the first line of `script` names, if any."""
         if (name := interpreter_of(script)) and (interpreter := find_program(name)):
             self.add(interpreter)
 

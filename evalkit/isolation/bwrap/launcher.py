@@ -128,7 +128,7 @@ class BwrapLauncher:
     bwrap: Bwrap
     view: View
     copies: Mapping[str, int]  # descriptors of unnamed files, keyed by their path inside
-    python: str | None  # for the listener
+    python: str | None  # the interpreter for sandbox/listener.py, where that is needed
     image_id: None = None
 
     def relay(self) -> list[str]:

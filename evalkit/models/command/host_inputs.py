@@ -43,7 +43,7 @@ class HostInputs:
         self._files: list[Path] = []
         self._code: set[Path] = set()  # the command cannot have written these
         self._possible_logs: set[Path] = set()  # their names suggest that the command writes them
-        self.command = rewrite(command, self._absolute)  # it works from another folder
+        self.command = rewrite(command, self._absolute)  # rewritten to work from another folder
         self._code_snapshot = FileSnapshot(self._code)
         self._data_snapshot = FileSnapshot({*self._files, *self._possible_logs} - self._code)
         self._noted: set[Path] = set()

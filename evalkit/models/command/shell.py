@@ -172,7 +172,7 @@ def open_sandboxed_command(
     backend = choose_backend(settings.sandbox)
     placed = for_sandbox(command, settings.sandbox, backend)
     chosen = settings.sandbox if backend == "asserted" else settings.sandbox.replace(backend=backend)
-    argv = shell_argv(placed.command, has_bash=backend != "docker")  # the probe needs it too
+    argv = shell_argv(placed.command, has_bash=backend != "docker")  # bwrap has bash: its probe needs it
     contents = replace(placed.contents, env={**placed.contents.env, **gateway}, listens=bool(gateway))
     _require_no_key(key, command, contents)
     staging = staging_for(chosen) if settings.trees else None

@@ -25,7 +25,7 @@ _API_FAMILIES: dict[str, tuple[ApiFamily, ...]] = {
     "ollama": ("openai", "anthropic"),
 }
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
-_STREAM_BYTES = 64 * limits.MIB  # each token comes in an envelope
+_STREAM_BYTES = 64 * limits.MIB  # each token comes wrapped in its own JSON event
 # Fields that some servers refuse on the chat route, keyed by the word that their error then holds.
 _OPTIONAL = {"store": "store", "stream_options": "stream_options", "max_completion_tokens": "max_tokens"}
 
@@ -56,6 +56,7 @@ class HostedUpstream:
     def post(
         self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: ReviewClock
     ) -> Iterator[UpstreamAnswer]:
+        """Send a request to the provider, with retries, and yield its answer."""
         with ExitStack() as stack:
             passed = _allowed_headers(headers) if route.api_family == "anthropic" else {}
             yield self._http.with_retries(lambda: self._ask(route, body, passed, clock, self._refused, stack))
@@ -107,7 +108,7 @@ class HostedUpstream:
                 *events, unread = _EVENT_END.split(unread + chunk)
                 yield from map(self._event, events)
         except httpx.RequestError:
-            return  # what has come shows that it broke off
+            return  # the reader sees from the events so far that the stream broke off
         if unread.strip():
             yield self._event(unread)
 

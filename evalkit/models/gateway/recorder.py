@@ -46,6 +46,7 @@ class ExchangeRecorder:
             return len(self._turns) - 1
 
     def note_ids(self, answer: bytes) -> None:
+        """Add the ids in a response, or in one event of a stream, to `ids`."""
         self.ids.update(found.decode(errors="replace") for found in _ID.findall(answer))
 
     def answered(self, turn: int, answer: JsonValue = None, **fields: object) -> None:

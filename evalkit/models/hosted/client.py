@@ -26,7 +26,7 @@ from evalkit.models.model import (
 from evalkit.models.options import merged
 from evalkit.models.spec import ModelSpec
 
-_HIGHEST_LIMIT = re.compile(r"max_tokens: \d+ > (\d+)")  # Anthropic's words
+_HIGHEST_LIMIT = re.compile(r"max_tokens: \d+ > (\d+)")  # how Anthropic says that a limit is too high
 
 
 @contextmanager

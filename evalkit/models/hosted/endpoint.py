@@ -50,7 +50,7 @@ def address_of(spec: ModelSpec) -> httpx.URL:
     check_base_url(base, place)
     try:
         url = httpx.URL(base)
-        url.host.encode("idna")  # as the look-up will
+        url.host.encode("idna")  # fails now for a host that the DNS look-up would refuse
     except (httpx.InvalidURL, ValueError):
         raise UsageError(f"{place} is not a valid URL. Write it like http://localhost:8080.") from None
     return url.copy_with(path=_root(spec.kind, url.path, dialect.path) + dialect.path, fragment=None)

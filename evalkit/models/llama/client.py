@@ -234,7 +234,7 @@ class Llama:
             **self.thinking_fields(thinking),
             "cache_prompt": False if self._header.is_recurrent else None,
             "temperature": 0 if request.greedy and request.temperature is None else request.temperature,
-            "seed": None if request.seed is None else request.seed % (2**32 - 1),  # the last means random
+            "seed": None if request.seed is None else request.seed % (2**32 - 1),  # 2**32 - 1 means random
         }
         if request.schema:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
