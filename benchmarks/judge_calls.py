@@ -19,7 +19,7 @@ from evalkit.models.model import ModelSettings, Reply, Request
 from evalkit.models.roles import open_judge
 from evalkit.models.runner import Runner
 from evalkit.models.spec import parse_model
-from evalkit.persona.judge.verdicts import MATCH_SCHEMA, fence, read_match
+from evalkit.persona.judge.questions import MATCH_SCHEMA, fence, read_match
 from evalkit.store.cache import open_cache
 
 CALLS, JOBS, SECONDS = 500, 32, 0.2

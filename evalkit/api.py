@@ -30,10 +30,13 @@ from evalkit.errors import EvalkitError, UsageError, from_os_error
 from evalkit.flows import persona as _persona
 from evalkit.flows import stored as _stored
 from evalkit.flows import study as _study
-from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, StrPath, StudyKeywords, spec_from
+from evalkit.flows.keyword_types import BenchKeywords, PersonaKeywords, StrPath, StudyKeywords
+from evalkit.flows.keywords import settings_from
 from evalkit.flows.results import BenchResult, ComparisonResult, PersonaResult, StudyResult
 from evalkit.logs import log
-from evalkit.persona.pipeline.estimate import Estimate as PersonaEstimate
+from evalkit.persona import gates as _gates
+from evalkit.persona.compare.gate import ComparisonGate
+from evalkit.persona.records.results import Estimate as PersonaEstimate
 from evalkit.persona.settings import PersonaSettings
 from evalkit.persona.study.results import StudyRecord
 from evalkit.persona.study.settings import StudySettings
@@ -72,12 +75,12 @@ def persona_eval(
     *, dry_run: bool = False, verbose: bool = False, **flags: Unpack[PersonaKeywords]
 ) -> PersonaResult | PersonaEstimate:
     """Run `evalkit persona-eval`. Keywords are its flags, with underscores."""
-    spec = spec_from(PersonaSettings, {**flags, "dry_run": dry_run})
+    settings = settings_from(PersonaSettings, {**flags, "dry_run": dry_run})
     with _as_a_call(verbose):
-        if spec.dry_run:
-            return _persona.estimate_persona_eval(spec)
-        record = _persona.run_persona_eval(spec)
-    return PersonaResult.of(record, spec.outdir, _persona.shortfall(record.summary, spec))
+        if settings.dry_run:
+            return _persona.estimate_persona_eval(settings)
+        record = _persona.run_persona_eval(settings)
+    return PersonaResult.of(record, settings.outdir, _gates.shortfall(record.summary, settings))
 
 
 @overload
@@ -104,12 +107,12 @@ def bench_run(
     **flags: Unpack[BenchKeywords],
 ) -> BenchResult | BenchEstimate:
     """Run `evalkit bench run` on a BENCH.toml, or with `example=True`. Keywords are its flags."""
-    spec = spec_from(BenchSettings, {**flags, "file": path, "dry_run": dry_run})
+    settings = settings_from(BenchSettings, {**flags, "file": path, "dry_run": dry_run})
     # A bench changes the working folder, and its libraries change logging and signals. Not the caller's.
     with _as_a_call(verbose), started("bench", "evalkit.flows.bench", os.environ) as process:
-        if spec.dry_run:
-            return process.ask("dry_run", spec, BenchEstimate)
-        return BenchResult.of(process.ask("run", spec, BenchRun), spec.outdir)
+        if settings.dry_run:
+            return process.ask("dry_run", settings, BenchEstimate)
+        return BenchResult.of(process.ask("run", settings, BenchRun), settings.outdir)
 
 
 @overload
@@ -136,9 +139,13 @@ def study(
     **flags: Unpack[StudyKeywords],
 ) -> StudyResult | PersonaEstimate:
     """Run `evalkit study` on a STUDY.toml, or with `example=True`. Keywords are its flags."""
-    spec = spec_from(StudySettings, {**flags, "file": path, "dry_run": dry_run})
+    settings = settings_from(StudySettings, {**flags, "file": path, "dry_run": dry_run})
     with _as_a_call(verbose):
-        return _study.dry_run(spec) if spec.dry_run else StudyResult.of(_study.run(spec), spec.outdir)
+        return (
+            _study.dry_run(settings)
+            if settings.dry_run
+            else StudyResult.of(_study.run(settings), settings.outdir)
+        )
 
 
 def load_run(folder_or_id: StrPath) -> PersonaResult | StudyResult | BenchResult:
@@ -150,7 +157,7 @@ def load_run(folder_or_id: StrPath) -> PersonaResult | StudyResult | BenchResult
         return BenchResult.of(record, folder)
     if isinstance(record, StudyRecord):
         return StudyResult.of(record, folder)
-    return PersonaResult.of(record, folder, _persona.shortfall(record.summary, PersonaSettings()))
+    return PersonaResult.of(record, folder, _gates.shortfall(record.summary, PersonaSettings()))
 
 
 def compare(
@@ -161,7 +168,7 @@ def compare(
     tolerance: float | None = None,
 ) -> ComparisonResult:
     """B against A, as `evalkit compare` gives it. Each is a persona eval's result, folder, id or baseline."""
-    gate = _stored.ComparisonGate(fail_if_worse, tolerance)
+    gate = ComparisonGate(fail_if_worse, tolerance)
     with _as_a_call():
         first, second = (
             _stored.Compared(run._record, run.report.parent)

@@ -41,11 +41,15 @@ class Notice:
     stage: Stage
     level: NoticeLevel
     text: str
+    about: str | None = None  # the run that it concerns, in a result that speaks of several
+
+    def __str__(self) -> str:
+        return f"{self.about}: {self.text}" if self.about else self.text
 
 
 def texts(notices: Iterable[Notice], level: NoticeLevel) -> tuple[str, ...]:
     """Return the texts of the warnings, or of the notes, in order."""
-    return tuple(notice.text for notice in notices if notice.level == level)
+    return tuple(str(notice) for notice in notices if notice.level == level)
 
 
 def with_code(notices: Iterable[Notice], code: str) -> Notice | None:

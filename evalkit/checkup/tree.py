@@ -18,6 +18,7 @@ from evalkit.persona.prep.trees.clone import git
 from evalkit.persona.records.blind import read_trees
 from evalkit.persona.records.jobs import PrepJob
 from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.settings import PrepSettings
 
 _OWNER, _HIDDEN = "quenbyworks", "hidden.txt"
 _COMMENT = "This total is never checked before it is written to the ledger."
@@ -103,5 +104,6 @@ def _prepared(run: PersonaFolder, clone: Path, commit: str) -> str | None:
     }
     (dataset := run.root.with_suffix(".jsonl")).write_text(json.dumps(pull))
     with log.at("quiet"):
-        (made,) = zone.run(PrepJob(dataset=dataset, outdir=run.root, tree=True, clones=(clone,))).pulls
+        settings = PrepSettings(dataset=dataset, outdir=run.root, tree=True, clone=(clone,))
+        (made,) = zone.run(PrepJob(settings=settings)).pulls
     return read_trees(run.hunks(made.stem)).lines[0].tree

@@ -1,14 +1,14 @@
 """`evalkit audit`"""
 
+from evalkit.call_settings import SubjectSettings
 from evalkit.cli import output
-from evalkit.cli.specs import takes
+from evalkit.cli.flags import takes
 from evalkit.errors import IntegrityError
-from evalkit.settings import RunSettings
 
 
-@takes(RunSettings, "sandbox probe")
+@takes(SubjectSettings, "sandbox probe")
 def command(
-    spec: RunSettings,
+    settings: SubjectSettings,
     as_json: output.Json = False,
     verbose: output.Verbose = False,
 ) -> None:
@@ -25,7 +25,7 @@ def command(
     from evalkit.checkup.audit import print_audit, whole_audit
     from evalkit.isolation.sandbox import SandboxSettings
 
-    found = whole_audit(SandboxSettings.of(spec))
+    found = whole_audit(SandboxSettings.of(settings))
     if as_json:
         output.print_json(found)
     else:

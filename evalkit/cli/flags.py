@@ -1,152 +1,134 @@
-"""The flag of each setting, so that it reads the same in every command. Types and defaults are the spec's."""
+"""From a command line to settings. A command names the settings that it takes, and gets a flag for each."""
 
-from typing import NamedTuple
+import inspect
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import wraps
+from typing import Annotated, Any, get_args, get_origin
+
+from typer import Context, Option
+from typer.core import TyperCommand
+
+from evalkit.cli.headings import write_flags
+from evalkit.notices import Stage, announce
+from evalkit.persona.settings import JUDGES, REVIEWERS
+from evalkit.settings import Declaration, Settings, flag
+
+_REPEATED = "evalkit.repeated"
+_RIVALS = ((*REVIEWERS, "posted_by", "findings"), JUDGES, ("prs", "last"))
+_OF_GITHUB = {"org", "repo", "reviewer", "prs"}
+
+Command = Callable[..., None]
 
 
-class Flag(NamedTuple):
-    help: str
-    metavar: str | None = None
-    variable: str | None = None
-    names: tuple[str, ...] = ()  # where they do not follow from the setting's
+class SettingsCommand(TyperCommand):
+    """A command that warns of a flag which takes one value and was given several. The parser would not."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = list(args)
+        rest = super().parse_args(ctx, args)
+        ctx.meta[_REPEATED] = [
+            Stage.SETTINGS.warning(
+                "repeated_flag", f"{option.opts[0]} is given {count} times. Only the last has an effect."
+            )
+            for option, count in Counter(self.make_parser(ctx).parse_args(args=given)[2]).items()
+            if count > 1 and not (option.multiple or getattr(option, "is_flag", True))
+        ]
+        return rest
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        if not write_flags(self, ctx, formatter, getattr(self.callback, "declarations", {})):
+            super().format_options(ctx, formatter)
+
+    def invoke(self, ctx: Any) -> Any:
+        if "notices" not in inspect.signature(inspect.unwrap(self.callback or print)).parameters:
+            announce(ctx.meta[_REPEATED])
+        return super().invoke(ctx)
 
 
-MODELS = "llama:FILE.gguf, ollama:NAME, openai:NAME[@URL] or anthropic:NAME"
-OPTIONS = (
-    "effort, temperature, max_tokens, context_tokens, system, key_env, extra, price_in or price_out. "
-    "Repeat for more."
-)
+def takes(
+    kind: type[Settings],
+    *groups: type[Settings] | str,
+    without: str = "",
+    differences: Mapping[str, Mapping[str, Any]] = {},
+    **defaults: Any,
+) -> Callable[[Command], Command]:
+    """Give a command the flags of some settings. It gets their values as `settings`, which is a `kind`.
 
-FLAGS = {
-    "example": Flag("Use the bundled PRs, persona, reviewer and judge, except where you name your own."),
-    "dataset": Flag("Take the PRs from this JSONL file, with no network, and not from GitHub.", "FILE"),
-    "org": Flag("The repository's owner, where --repo is a bare name.", "OWNER", "ORG"),
-    "repo": Flag(
-        "The repository: owner/name or a URL. Of a dataset, those to keep, with commas.", "REPO", "REPO"
-    ),
-    "reviewer": Flag(
-        "The real reviewer's login, several with commas, or all. A dataset's default is all.",
-        "LOGIN",
-        "REVIEWER",
-    ),
-    "prs": Flag("The PRs' numbers or URLs, with spaces or commas between, in place of --last.", "PRS", "PRS"),
-    "last": Flag("Take the N latest merged PRs that the real reviewer commented on.", "N"),
-    "github_url": Flag("The API's address, for GitHub Enterprise. Default: GITHUB_API_URL.", "URL"),
-    "refresh": Flag("Fetch and prepare the PRs again, even where their files exist."),
-    "context": Flag("For the hunk task: pr also shows the whole PR as it then stood, hunk the hunk alone."),
-    "task": Flag(
-        "hunk (the default) points at each commented line, and gives recall. pr shows the whole diff with "
-        "no hint, and gives precision too."
-    ),
-    "max_findings": Flag("For --task pr: judge only the first N findings of each review.", "N"),
-    "only_changed": Flag("For --task pr: first drop the findings that touch no added line."),
-    "posted_by": Flag("Score what this bot posted on the PRs. It implies --task pr.", "LOGIN"),
-    "findings": Flag("Score the findings in this JSONL file. It implies --task pr.", "FILE"),
-    "persona": Flag("The Markdown that tells the reviewer whom to be. Default: none.", "FILE", "PERSONA"),
-    "review_cmd": Flag(
-        "The reviewer as a shell command, stdin to stdout. It is sandboxed: no network, and none of your "
-        "variables.",
-        "COMMAND",
-        "REVIEW_CMD",
-    ),
-    "review_model": Flag(f"The reviewer: {MODELS}. llama:demo downloads a tiny one.", "MODEL"),
-    "broker_cmd": Flag(
-        "The reviewer as a command that you trust. It runs with no sandbox, so it can use the network.",
-        "COMMAND",
-    ),
-    "review_prompt": Flag("Your own prompt for the reviewer, in place of the bundled one.", "FILE"),
-    "context_chars": Flag(
-        "The most characters of the PR in one call. Default: 48,000 around a hunk; all for --task pr.", "N"
-    ),
-    "max_tokens": Flag(
-        "The most tokens in one review, thinking included; a GGUF's default is 1,024. Not for a command.", "N"
-    ),
-    "temperature": Flag("The reviewer's temperature. Default: greedy for a GGUF, else the provider's.", "T"),
-    "tree": Flag("Give a reviewer's command the repository at the commented revision, read-only, as repo/."),
-    "clone": Flag("For --tree: read this clone, and not GitHub. Repeat for more repositories.", "FOLDER"),
-    "gateway": Flag("A model that the --review-cmd may call from its sandbox, with a dummy key.", "MODEL"),
-    "gateway_calls": Flag("The most calls to the gateway in one review. One more fails the review.", "N"),
-    "gateway_option": Flag(f"A setting of the gateway's model: {OPTIONS}", "KEY=VALUE"),
-    "judge_cmd": Flag(
-        "The judge as a shell command, stdin to stdout. It runs with no sandbox.", "COMMAND", "JUDGE_CMD"
-    ),
-    "judge_model": Flag(
-        f"The judge: {MODELS}. overlap is a free stand-in that counts shared words.", "MODEL"
-    ),
-    "judge_prompts": Flag(
-        "A folder with your own prompts for the judge: triage.md, match.md or both.", "FOLDER"
-    ),
-    "judge_prompt": Flag(
-        "Your own prompt for the judges. It starts with the line TASK: compare, and uses $definition, "
-        "$answer_a and $answer_b.",
-        "FILE",
-    ),
-    "review_chars": Flag("The judge reads only the first N characters of a review.", "N"),
-    "check_judge": Flag(
-        "First test the judge on known pairs, and stop if it fails. Default: on for a model, off for a "
-        "command and for overlap.",
-        names=("--check-judge/--no-check-judge",),
-    ),
-    "calibration": Flag(
-        "Add a recall corrected for the judge's errors, from what `calibrate --out` wrote for that judge.",
-        "FILE",
-    ),
-    "controls": Flag(
-        "basic measures false alarms, chance and the floor on samples. full takes all decoys and comments, "
-        "and adds the model without its persona. With none, nothing shows that a run is credible."
-    ),
-    "outdir": Flag("Where the run is kept, and resumed from.", "FOLDER", "OUTDIR"),
-    "min_recall": Flag("Exit 3 if recall is lower, or is not credible.", "SHARE"),
-    "min_precision": Flag(
-        "For --task pr: exit 3 if precision is lower, or the run is not credible.", "SHARE"
-    ),
-    "max_false_alarms": Flag(
-        "For the hunk task: exit 3 if more of the decoys draw a false alarm, there is no decoy, or the run "
-        "is not credible.",
-        "SHARE",
-    ),
-    "clean": Flag("One more review that means no comment, as (clean) does. Repeat for more.", "TEXT"),
-    "dry_run": Flag("Call no model: only estimate the calls, tokens and US dollars that remain."),
-    "max_cost": Flag(
-        "Stop with exit 75 before a call that is expected to pass this many US dollars. The same command "
-        "goes on, and may spend as much again. A model with no known price is refused.",
-        "USD",
-    ),
-    "review_option": Flag(f"A setting of the reviewer: {OPTIONS}", "KEY=VALUE"),
-    "judge_option": Flag(f"A setting of the judge: {OPTIONS}", "KEY=VALUE"),
-    "fresh": Flag("Make every call again, and reuse none. If such a run stops, resume it without --fresh."),
-    "seed": Flag("The same seed gives the same random draws.", "N"),
-    "resamples": Flag("How many refits the 95% intervals rest on; 0 gives no intervals.", "N"),
-    "resample": Flag(
-        "What the intervals draw: verdicts describes these questions; questions allows for new ones."
-    ),
-    "style_control": Flag("Also rate with the answers' length and Markdown held equal. It calls no model."),
-    "private": Flag("Keep questions, answers, reasons and addresses out of report.html."),
-    "sandbox": Flag("auto takes bwrap where it works, and Docker elsewhere or with --image or --memory."),
-    "image": Flag(
-        "Your own Docker image for the model under test. It must be on this machine, with /bin/sh and cp.",
-        "NAME",
-    ),
-    "mount": Flag("A file or folder that the sandbox may read, at the same path. Repeat for more.", "PATH"),
-    "gpu": Flag("Hand the graphics devices to a local model. Untested on real hardware."),
-    "memory": Flag("A Docker container's memory limit. Default: 90% of the engine's.", "MIB"),
-    "probe": Flag("A further address that must be out of the sandbox's reach. Repeat for more.", "HOST:PORT"),
-    "ray": Flag(
-        "Spread the calls of a sandboxed command or a GGUF over the Ray cluster at HOST:PORT, or auto. It "
-        "needs the ray extra.",
-        "ADDRESS",
-    ),
-    "timeout": Flag(
-        "The longest that one call, or an agent's whole review, may take. Then it fails.", "SECONDS"
-    ),
-    "jobs": Flag("Calls at a time. A llama: model on one machine gains nothing from more than 1.", "N"),
-    "context_tokens": Flag("The context of a llama: or ollama: model: prompt and answer together.", "N"),
-}
+    A group is a class of settings, or names with spaces between. With no group, all of `kind` is taken.
+    `differences` changes parts of a declaration for this command, and `defaults` its default:
 
-SOURCE = "dataset org repo reviewer prs last github_url"
-REVIEWER = "persona review_cmd review_model broker_cmd review_option review_prompt"
-REVIEWER += " context_chars max_tokens temperature"
-AGENT = "tree gateway gateway_calls gateway_option"
-TASK = "task max_findings only_changed"
-JUDGE = "judge_cmd judge_model judge_option judge_prompts review_chars"
-CALLS = "sandbox gpu memory context_tokens timeout jobs max_cost fresh"
-UNDER_TEST = "image mount probe ray"
+        @takes(PersonaSettings, SourceSettings, "persona", without="example", outdir=Path())
+
+    A command with a `notices` parameter gets the warnings about its command line, to put in its result.
+    """
+    names = [
+        name
+        for group in groups or (kind,)
+        for name in (group.split() if isinstance(group, str) else group.declarations())
+        if name not in without.split()
+    ]
+    taken = {name: replace(kind.declarations()[name], **differences.get(name, {})) for name in names}
+
+    def decorate(command: Command) -> Command:
+        own = dict(inspect.signature(command).parameters)
+
+        @wraps(command)
+        def called(command_line: Context, **values: Any) -> None:
+            given = _given(command_line, {name: values.pop(name) for name in taken})
+            notices = {"notices": command_line.meta[_REPEATED]} if "notices" in own else {}
+            command(settings=kind(**defaults | given, named=tuple(given)), **notices, **values)
+
+        keyword, types = inspect.Parameter.KEYWORD_ONLY, kind.types()
+        generated = [
+            inspect.Parameter(
+                name,
+                keyword,
+                default=None if getattr(kind, name) == () else defaults.get(name, getattr(kind, name)),
+                annotation=_option(name, types[name], declared),
+            )
+            for name, declared in taken.items()
+        ]
+        rest = [own[name].replace(kind=keyword) for name in own if name not in ("settings", "notices")]
+        parameters = [inspect.Parameter("command_line", keyword, annotation=Context), *generated, *rest]
+        called.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        vars(called).update(__signature__=inspect.Signature(parameters), declarations=taken)
+        return called
+
+    return decorate
+
+
+def _option(name: str, kind: Any, declared: Declaration) -> object:
+    option = Option(
+        *(declared.flags or [flag(name)]),
+        help=declared.help,
+        envvar=declared.variable,
+        metavar=declared.metavar,
+        min=declared.least,
+        max=declared.most,
+    )
+    if get_origin(kind) is tuple:
+        kind = list[get_args(kind)[0]] | None  # type: ignore[misc]
+    return Annotated[kind, option]
+
+
+def _given(command_line: Context, values: dict[str, Any]) -> dict[str, Any]:
+    """Return the values that came from a flag or a variable.
+
+    A variable was set for every command, and a flag for this one. So a variable gives way to a rival's flag.
+    """
+    sources = {name: getattr(command_line.get_parameter_source(name), "name", None) for name in values}
+    typed = {name for name, source in sources.items() if source == "COMMANDLINE"}
+    beaten = {name for rivals in _RIVALS if typed.intersection(rivals) for name in rivals}
+    if "dataset" in typed or ("example" in typed and "repo" not in typed):
+        beaten |= _OF_GITHUB
+    if typed & {"posted_by", "findings"}:
+        beaten.add("persona")
+    if "/" in (values.get("repo") or ""):
+        beaten.add("org")
+    return {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in values.items()
+        if name in typed or (sources[name] == "ENVIRONMENT" and name not in beaten)
+    }

@@ -5,6 +5,8 @@ from typing import Any
 
 from typer.core import TyperGroup
 
+from evalkit.settings import Declaration, Heading
+
 FIRST = "Most runs need only these"
 
 _LEADS = {
@@ -20,24 +22,12 @@ _LEADS = {
     "bench run": "example outdir dry_run max_cost style_control",
 }
 
-_FLAGS = {
-    "The pull requests": "example dataset repo org reviewer last prs before comments github_url refresh",
-    "The reviewer": "persona review_model review_cmd broker_cmd review_option review_prompt temperature "
-    "max_tokens clean",
-    "The task": "task context context_chars max_findings only_changed",
-    "A bot or a tool, in place of a reviewer": "posted_by findings",
-    "An agent": "tree clone gateway gateway_calls gateway_option",
-    "The writer": "model cmd model_option max_chars",
-    "The judge": "judge_model judge_cmd judge_option judge_prompts judge_prompt review_chars check_judge "
-    "calibration controls",
-    "The ratings": "resamples resample seed style_control",
-    "Gates": "min_recall min_precision max_false_alarms",
-    "Calls and cost": "dry_run max_cost jobs timeout context_tokens fresh",
-    "The sandbox": "sandbox mount image memory gpu probe ray",
-    "Output": "outdir out append force private form as_json verbose help",
+# The options that are no settings. A setting declares its own heading.
+_OPTIONS = {
+    Heading.PULLS: "before comments",
+    Heading.WRITER: "model cmd model_option max_chars",
+    Heading.OUTPUT: "outdir out append force form as_json verbose help",
 }
-_OF_A_BENCH = {"The answers": "max_tokens"}  # it has no reviewer
-
 _COMMANDS = {
     "Evaluate": "persona-eval study compare bench",
     "Prepare": "persona dataset",
@@ -49,27 +39,32 @@ _COMMANDS = {
 _Row = tuple[str, str]
 
 
-def write_flags(command: Any, ctx: Any, formatter: Any) -> bool:
-    """False, with nothing written, for a command whose help is short."""
-    name = " ".join(one.command.name for one in (ctx.parent, ctx) if one and one.parent)
+def write_flags(command: Any, ctx: Any, formatter: Any, settings: Mapping[str, Declaration]) -> bool:
+    """Write a command's flags under headings. For a short help, write nothing and return False."""
+    name = " ".join(context.command.name for context in (ctx.parent, ctx) if context and context.parent)
     if name not in _LEADS:
         return False
     params = command.get_params(ctx)
-    arguments = " ".join(one.name for one in params if one.param_type_name == "argument")
-    headings = {"Arguments": arguments, FIRST: _LEADS[name], **(_OF_A_BENCH if name == "bench run" else {})}
-    rows = {one.name: row for one in params if (row := one.get_help_record(ctx))}
-    _write(formatter, rows, headings | _FLAGS)
+    arguments = " ".join(param.name for param in params if param.param_type_name == "argument")
+    headings = {"Arguments": arguments, FIRST: _LEADS[name]}
+    for heading in Heading:
+        declared = [setting for setting in settings if settings[setting].heading is heading]
+        headings[heading] = " ".join([*declared, _OPTIONS.get(heading, "")])
+    rows = {param.name: row for param in params if (row := param.get_help_record(ctx))}
+    _write(formatter, rows, headings)
     return True
 
 
 class Root(TyperGroup):
+    """The `evalkit` command itself, whose help lists the commands under headings."""
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        rows = {name: (name, one.get_short_help_str(200)) for name, one in self.commands.items()}
+        rows = {name: (name, command.get_short_help_str(200)) for name, command in self.commands.items()}
         _write(formatter, rows, _COMMANDS)
 
 
 def _write(formatter: Any, rows: dict[str, _Row], headings: Mapping[str, str]) -> None:
-    """Each row goes under the first heading that names it."""
+    """Write each row under the first heading that names it."""
     for heading, names in (*headings.items(), ("Other", " ".join(rows))):
         if found := [rows.pop(name) for name in names.split() if name in rows]:
             with formatter.section(heading):

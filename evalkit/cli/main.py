@@ -15,6 +15,7 @@ from evalkit.cli import audit, doctor, report
 from evalkit.cli.bench import compare as compare_models
 from evalkit.cli.bench import features, questions, rate, run
 from evalkit.cli.dataset import build, show
+from evalkit.cli.flags import SettingsCommand
 from evalkit.cli.headings import Root
 from evalkit.cli.persona import (
     baseline,
@@ -31,7 +32,6 @@ from evalkit.cli.persona import (
     reviewers,
     study,
 )
-from evalkit.cli.specs import SettingsCommand
 from evalkit.errors import INTERRUPTED, EvalkitError, UsageError, from_os_error
 from evalkit.logs import log
 from evalkit.terminal import visible

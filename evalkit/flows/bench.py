@@ -13,13 +13,14 @@ from evalkit.bench.run.results import BenchRun
 from evalkit.bench.settings import BenchSettings
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.notices import Notice, Stage, announce
+from evalkit.persona.sources.table import source_secrets
 from evalkit.report.bench.features import write_features_csv
 from evalkit.report.bench.ratings import write_ratings_csv
 from evalkit.report.pages import write_report
 
 
-def run(job: BenchSettings, warnings: Sequence[str] = ()) -> BenchRun:
-    """It leaves the run's files and its report.html in the spec's folder."""
+def run(job: BenchSettings, notices: Sequence[Notice] = ()) -> BenchRun:
+    """Run a bench, and leave its files and its report.html in its folder."""
     folder = BenchFolder(job.outdir)
     _require_one_bench(job)
     try:
@@ -33,8 +34,8 @@ def run(job: BenchSettings, warnings: Sequence[str] = ()) -> BenchRun:
         raise
     with folder.running(fresh=job.fresh) as fresh:
         bench = bench or _checked(unpack_example(job.outdir / "example"), job)
-        idle = announce(_settings_notices(bench, job, warnings))
-        record = run_bench(bench, job, fresh, idle)
+        idle = announce([*notices, *idle_flags(bench, job)])
+        record = run_bench(bench, job, source_secrets(), fresh, idle)
         write_ratings_csv(folder.ratings, record.ratings, record.style)
         write_features_csv(folder.features, record.features)
         write_report(folder.root, record)
@@ -44,27 +45,20 @@ def run(job: BenchSettings, warnings: Sequence[str] = ()) -> BenchRun:
     return record
 
 
-def dry_run(job: BenchSettings, warnings: Sequence[str] = ()) -> BenchEstimate:
+def dry_run(job: BenchSettings, notices: Sequence[Notice] = ()) -> BenchEstimate:
     _require_one_bench(job)
     with TemporaryDirectory() as scratch:
         bench = _checked(job.file or unpack_example(Path(scratch)), job)
-        expected = estimate(bench, job)
-    return expected.replace(notices=announce([*_settings_notices(bench, job, warnings), *expected.notices]))
+        expected = estimate(bench, job, source_secrets())
+    return expected.replace(notices=announce([*notices, *idle_flags(bench, job), *expected.notices]))
 
 
-def _settings_notices(bench: Bench, job: BenchSettings, warnings: Sequence[str]) -> list[Notice]:
-    return [
-        *(Stage.SETTINGS.warning("repeated_flag", text) for text in warnings),
-        *(Stage.SETTINGS.warning("no_effect", text) for text in idle_flags(bench, job)),
-    ]
-
-
-def _require_one_bench(spec: BenchSettings) -> None:
-    if spec.example == (spec.file is not None):
+def _require_one_bench(settings: BenchSettings) -> None:
+    if settings.example == (settings.file is not None):
         raise UsageError("give either a BENCH.toml or --example. To start: evalkit bench run --example")
 
 
-def _checked(file: Path, spec: BenchSettings) -> Bench:
+def _checked(file: Path, settings: BenchSettings) -> Bench:
     bench = read_bench(file)
-    BenchFolder(spec.outdir).refuse_inputs(inputs(bench, spec))
+    BenchFolder(settings.outdir).refuse_inputs(inputs(bench, settings))
     return bench

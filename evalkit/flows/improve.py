@@ -1,4 +1,4 @@
-"""`persona improve`, from its spec to the new persona and the two runs that test it."""
+"""`persona improve`, from its settings to the new persona and the two runs that test it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,18 +6,20 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from evalkit.errors import EvalkitError, UsageError
-from evalkit.flows.persona import finish_member
+from evalkit.flows.persona import finish_shared_run
 from evalkit.models.model import ModelSettings
-from evalkit.models.roles import open_judge, require_prices
+from evalkit.models.roles import open_judge, require_callable
 from evalkit.models.spec import ModelSpec
+from evalkit.notices import Notice
 from evalkit.persona.improve.results import Improved
-from evalkit.persona.pipeline.plan import Evaluation
+from evalkit.persona.pipeline.plan import RunPlan
 from evalkit.persona.settings import PersonaSettings
+from evalkit.persona.sources.table import source_secrets
 from evalkit.store.files import refuse_overwrite
 
 
 def run(
-    spec: PersonaSettings,
+    settings: PersonaSettings,
     writer: ModelSpec,
     out: Path,
     *,
@@ -25,7 +27,7 @@ def run(
     budget: int,
     max_chars: int | None,
     force: bool,
-    warnings: Sequence[str] = (),
+    notices: Sequence[Notice] = (),
 ) -> Improved:
     if not find_spec("gepa"):
         raise EvalkitError(
@@ -33,21 +35,21 @@ def run(
         )
     from evalkit.persona.improve.improving import ImproveJob, improve
 
-    if not spec.dataset:
+    if not settings.dataset:
         raise UsageError(
             "the splits must stay as they are, so pass --dataset FILE. See: evalkit dataset build"
         )
-    if not spec.persona:
+    if not settings.persona:
         raise UsageError(
             "there is no persona to start from. Pass --persona; evalkit persona extract writes one."
         )
-    refuse_overwrite([out], [spec.persona, spec.dataset, spec.review_prompt])
-    require_prices([(writer, open_judge)], ModelSettings.of(spec))
-    evaluation = Evaluation.of(replace(spec, outdir=outdir or out.with_name(f"{out.stem}-search")), warnings)
-    job = ImproveJob(evaluation, spec.dataset, spec.persona, out, writer, budget, max_chars, force)
+    refuse_overwrite([out], [settings.persona, settings.dataset, settings.review_prompt])
+    require_callable([(writer, open_judge)], ModelSettings.of(settings, source_secrets()))
+    plan = RunPlan.of(replace(settings, outdir=outdir or out.with_name(f"{out.stem}-search")), notices)
+    job = ImproveJob(plan, settings.dataset, settings.persona, out, writer, budget, max_chars, force)
     job.require_replaceable()
-    with job.folder.running(fresh=spec.fresh) as fresh:
-        improved = improve(job, fresh, finish_member)
+    with job.folder.running(fresh=settings.fresh) as fresh:
+        improved = improve(job, fresh, finish_shared_run)
         if not improved.failed_calls:
             job.folder.mark_complete()
     return improved

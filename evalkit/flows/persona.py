@@ -1,117 +1,75 @@
 """A persona eval, as the command and the API both run it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from evalkit.errors import EvalkitError, GateError, IncompleteError
-from evalkit.persona.pipeline.evaluation import evaluate, prepare
-from evalkit.persona.pipeline.job_builder import GATES
-from evalkit.persona.pipeline.plan import Evaluation
+from evalkit.errors import EvalkitError
+from evalkit.notices import Notice
+from evalkit.persona.pipeline.pipeline import Pipeline, open_pipeline
+from evalkit.persona.pipeline.plan import RunPlan
+from evalkit.persona.records.jobs import ReviewJob
 from evalkit.persona.records.layout import PersonaFolder
-from evalkit.persona.records.results import Controls, RunRecord, Summary
+from evalkit.persona.records.results import Estimate, RunRecord
 from evalkit.persona.settings import PersonaSettings
-from evalkit.settings import flag
 from evalkit.store.cache import fresh_mark
 from evalkit.store.files import refuse_overwrite
 from evalkit.store.locks import folder_lock
 
-if TYPE_CHECKING:
-    from evalkit.persona.pipeline.estimate import Estimate
+
+def run_persona_eval(settings: PersonaSettings, notices: Sequence[Notice] = ()) -> RunRecord:
+    """Run a persona eval, and leave run.json and report.html in its folder."""
+    plan = _plan(settings, notices)
+    with plan.folder.running(fresh=settings.fresh) as fresh:
+        with open_pipeline(plan.judge) as pipeline:
+            _start_zones(pipeline, plan)
+            pipeline.require_judge(plan.judge)
+            run = plan.on(pipeline.prepare(plan.prep), fresh)
+            pipeline.check_judge(run.judge)
+            [(_, result)] = pipeline.evaluate([run], meanwhile=_load_page)
+        if isinstance(result, EvalkitError):
+            raise result
+        write_page(plan.folder, result.record)
+        if not result.record.summary.failed_calls:
+            plan.folder.mark_complete()
+    return result.record
 
 
-def run_persona_eval(spec: PersonaSettings, warnings: Sequence[str] = ()) -> RunRecord:
-    """It leaves run.json and report.html in the spec's folder."""
-    evaluation = Evaluation.of(spec, warnings)
-    folder = _checked_folder(evaluation)
-    with folder.running(fresh=spec.fresh) as fresh:
-        record = evaluate(evaluation, fresh, meanwhile=_load_page)
-        write_page(folder, record)
-        if not record.summary.failed_calls:
-            folder.mark_complete()
-    return record
+def estimate_persona_eval(settings: PersonaSettings, notices: Sequence[Notice] = ()) -> Estimate:
+    """Prepare the PRs, and estimate the calls that remain. An earlier result stays as it is."""
+    plan = _plan(settings, notices)
+    with folder_lock(plan.folder.root, whole_run=True), open_pipeline(plan.judge) as pipeline:
+        _start_zones(pipeline, plan)
+        fresh = fresh_mark() if settings.fresh else plan.folder.unfinished_fresh()
+        return pipeline.estimate([plan.on(pipeline.prepare(plan.prep), fresh)]).adding(*plan.notices)
 
 
 def write_page(folder: PersonaFolder, record: RunRecord) -> None:
-    from evalkit.report.pages import write_report
+    from evalkit.report.pages import write_report  # jinja2 is slow to import
 
     write_report(folder.root, record)
 
 
-def finish_member(folder: PersonaFolder, record: RunRecord) -> None:
-    """Of a batch."""
+def finish_shared_run(folder: PersonaFolder, record: RunRecord) -> None:
+    """Complete the folder of one run of a study or a search."""
     write_page(folder, record)
     folder.finish()
+
+
+def _plan(settings: PersonaSettings, notices: Sequence[Notice]) -> RunPlan:
+    plan = RunPlan.of(settings, notices)
+    outputs = [path for path in (plan.folder.record, plan.folder.report) if path.is_file()]
+    refuse_overwrite(outputs, settings.paths(without="outdir"))
+    return plan
+
+
+def _start_zones(pipeline: Pipeline, plan: RunPlan) -> None:
+    """Start all the processes at once, so that they load side by side."""
+    pipeline.zones.prep()
+    pipeline.zones.judge()
+    if isinstance(plan.review, ReviewJob):
+        pipeline.zones.review(plan.review.model)
 
 
 def _load_page() -> None:
     from evalkit.report.pages import load_persona_page
 
     load_persona_page()
-
-
-def estimate_persona_eval(spec: PersonaSettings, warnings: Sequence[str] = ()) -> "Estimate":
-    """It prepares the PRs, and leaves an earlier result as it is."""
-    from evalkit.persona.pipeline.estimate import Rehearsal, estimate
-
-    evaluation = Evaluation.of(spec, warnings)
-    with folder_lock(_checked_folder(evaluation).root, whole_run=True):
-        prepared = prepare(evaluation)
-        ready = evaluation.on(prepared, fresh_mark() if spec.fresh else evaluation.folder.unfinished_fresh())
-        job = Rehearsal(prepared=prepared, outdir=ready.folder.root, runs=((ready.review, ready.judge),))
-        return estimate(job).replace(warnings=evaluation.warnings)
-
-
-def _checked_folder(evaluation: Evaluation) -> PersonaFolder:
-    folder, spec = evaluation.folder, evaluation.spec
-    given = spec.dataset, spec.persona, spec.review_prompt, spec.calibration, spec.findings
-    refuse_overwrite([path for path in (folder.record, folder.report) if path.is_file()], given)
-    return folder
-
-
-def shortfall(summary: Summary, spec: PersonaSettings) -> EvalkitError | None:
-    """Why a run that has a result does not end with exit 0. Failed calls beat a gate."""
-    if summary.failed_calls:
-        return IncompleteError.of(summary.failed_calls, summary.first_error, fresh=spec.fresh)
-    gates = " and ".join(map(flag, spec.chosen(*GATES)))
-    if gates and summary.credible is False:
-        return GateError(f"{gates} cannot be met. {summary.warnings[0]}")
-    return (
-        _low_recall(summary, spec.min_recall)
-        or _low_precision(summary, spec.min_precision)
-        or _many_alarms(summary.controls, spec.max_false_alarms)
-    )
-
-
-def _low_recall(summary: Summary, least: float | None) -> GateError | None:
-    if least is None or (summary.recall is not None and summary.recall >= least):
-        return None
-    if summary.recall is None:
-        return GateError("there is no recall to hold to --min-recall: no comment is substantive. Add PRs.")
-    return GateError(
-        f"recall is {summary.recall:.3f} ({summary.matched} of {summary.substantive}), "
-        f"below --min-recall {least:g}. The report shows what was missed."
-    )
-
-
-def _low_precision(summary: Summary, least: float | None) -> GateError | None:
-    if least is None or (summary.precision is not None and summary.precision >= least):
-        return None
-    if summary.precision is None:
-        return GateError("there is no precision to hold to --min-precision: the reviewer had no finding.")
-    return GateError(
-        f"precision is {summary.precision:.3f} ({summary.findings_matched} of {summary.findings}), "
-        f"below --min-precision {least:g}. The report shows the unmatched findings."
-    )
-
-
-def _many_alarms(controls: Controls, most: float | None) -> GateError | None:
-    rate = controls.false_alarm_rate
-    if most is None or (rate is not None and rate <= most):
-        return None
-    if rate is None:
-        return GateError("there is no rate to hold to --max-false-alarms: these PRs have no decoy. Add PRs.")
-    return GateError(
-        f"the reviewer commented on {rate:.3f} of {controls.decoys} decoys, above "
-        f"--max-false-alarms {most:g}. "
-        "The report shows what it said. If an answer means no comment, pass it as --clean."
-    )

@@ -1,31 +1,36 @@
-"""Judging a stored run's frozen reviews again. No reviewer is needed."""
+"""`evalkit judge`: scoring frozen reviews by themselves. No reviewer is needed."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
-from evalkit import __version__
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.persona.compare.history import enter, read_run, remember_run
-from evalkit.persona.judge import zone
+from evalkit.notices import Notice
+from evalkit.persona.compare.history import remember_run
 from evalkit.persona.judge.verify import receipt_for
-from evalkit.persona.pipeline import job_builder
-from evalkit.persona.records.jobs import JudgeFiles
+from evalkit.persona.pipeline.pipeline import open_pipeline
+from evalkit.persona.pipeline.recording import rescored_record
+from evalkit.persona.records.jobs import JudgeFiles, JudgeJob
 from evalkit.persona.records.layout import PersonaFolder
 from evalkit.persona.records.receipt import ReviewReceipt
-from evalkit.persona.records.results import RunRecord
-from evalkit.persona.settings import PersonaSettings
-from evalkit.persona.stored_settings import judge_settings, known_settings
-from evalkit.report.pages import write_report
-from evalkit.store.locks import folder_lock
-from evalkit.store.records import write_json
+from evalkit.persona.records.results import Judged, RunRecord, Summary
+from evalkit.persona.stored_settings import judge_settings
+from evalkit.persona.upgrade import read_run
+from evalkit.store.locks import file_lock, folder_lock
 
-_OF_THE_REVIEWS = ("sandbox", "gpu", "memory", "timeout", "context_tokens")
 _HOW_MADE = {"isolation", "model", "blind_sha256", "reviews_sha256", "prompt_sha256", "persona_sha256"}
 
 
-def rescore(root: Path, spec: PersonaSettings, warnings: Sequence[str] = ()) -> RunRecord:
-    """The folder gets the new result, and the history keeps the one before."""
+def judge_pull(files: JudgeFiles, job: JudgeJob, notices: Sequence[Notice] = ()) -> Summary:
+    """Score one PR's reviews. That makes no run, so nothing goes into the history."""
+    with file_lock(files.scores):
+        judged = _judged(job.replace(pulls=(files,)))
+    return judged.summary.replace(settings=judge_settings(job, judged)).adding(*notices)
+
+
+def rescore(root: Path, job: JudgeJob, notices: Sequence[Notice] = ()) -> RunRecord:
+    """Score a whole run again. The folder gets the new result, and the history keeps the one before."""
+    from evalkit.report.pages import write_report  # jinja2 is slow to import
+
     folder = PersonaFolder(root)
     folder.require_ours()
     with folder_lock(root, whole_run=True):
@@ -38,36 +43,17 @@ def rescore(root: Path, spec: PersonaSettings, warnings: Sequence[str] = ()) -> 
             )
         for files, receipt in zip(pulls, before.receipts, strict=True):
             _require_same_reviews(files, receipt)
-        job = job_builder.judge_job(spec).replace(pulls=pulls)
         remember_run(before)
-        judged = zone.run(job)
-        settings = {
-            name: value
-            for name, value in judge_settings(spec, job, judged).items()
-            if name not in _OF_THE_REVIEWS
-        }
-        added = {
-            "settings": known_settings(before) | settings,
-            "replies_left_out": before.summary.replies_left_out,
-            "warnings": (*judged.summary.warnings, *warnings),
-            "notes": (
-                *judged.summary.notes,
-                f"The reviews are those of run {before.id}. Calls and cost are the judge's.",
-            ),
-        }
-        changes = {
-            "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
-            "evalkit": __version__,
-            "summary": judged.summary.replace(**added),
-            "receipts": judged.receipts,
-            "decoys": judged.decoys,
-            "revisions": job.read_revisions(judged.summary.task),
-            "scores": job.read_scores(),
-        }
-        record = enter(before.replace(**changes).with_repos())
-        write_json(folder.record, record)
+        job = job.replace(pulls=pulls)
+        record = rescored_record(folder, before, job, _judged(job), notices)
         write_report(root, record)
     return record
+
+
+def _judged(job: JudgeJob) -> Judged:
+    with open_pipeline(job) as pipeline:
+        [judged] = pipeline.judge([job])
+    return judged
 
 
 def _require_same_reviews(files: JudgeFiles, stored: ReviewReceipt) -> None:

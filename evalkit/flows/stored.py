@@ -1,17 +1,15 @@
 """Stored runs of either evaluation: reading one, and comparing two."""
 
-from dataclasses import dataclass
-from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
+from evalkit.errors import EvalkitError
 from evalkit.persona.compare.baseline import Baseline, as_run, baseline_of, read_baseline
-from evalkit.persona.compare.comparison import Comparison, PrecisionChange, compare
-from evalkit.persona.compare.history import persona_versions_on, read_run
+from evalkit.persona.compare.comparison import Comparison, compare
+from evalkit.persona.compare.history import persona_versions_on
 from evalkit.persona.records.results import RunRecord
 from evalkit.persona.study.results import StudyRecord
-from evalkit.report.persona.differences import names_of
+from evalkit.persona.upgrade import read_run, upgrade_study
 from evalkit.report.persona.markdown import run_markdown
 from evalkit.store import home
 from evalkit.store.history import find_run
@@ -31,7 +29,7 @@ def read_stored_run(folder: Path) -> Stored:
     if kind == "persona":
         return read_run(folder)
     if kind == "study":
-        return read_json(path, StudyRecord, own=True)
+        return read_json(path, StudyRecord, own=True, upgrade=upgrade_study)
     if kind == "bench":
         from evalkit.bench.run.results import BenchRun  # it brings numpy
 
@@ -104,67 +102,3 @@ def compare_runs(one: Compared, other: Compared) -> Comparison:
             else f" The two benches differ in: {', '.join(differing) or 'no setting'}."
         )
     )
-
-
-@dataclass(frozen=True)
-class ComparisonGate:
-    """What `compare` is to hold B to."""
-
-    fail_if_worse: bool = False
-    tolerance: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.tolerance is not None and not (isinstance(self.tolerance, Real) and 0 <= self.tolerance <= 1):
-            raise UsageError(f"--tolerance is {self.tolerance}. Give a share from 0 to 1, such as 0.05.")
-
-    def applied(self, comparison: Comparison) -> Comparison:
-        """With the warnings about the gate itself."""
-        found = {
-            "--tolerance has no effect without --fail-if-worse.": self.tolerance is not None
-            and not self.fail_if_worse,
-            "--fail-if-worse takes B's recall on trust: B has no controls to show that it was earned.": (
-                self.fail_if_worse and comparison.b.credible is None
-            ),
-        }
-        return comparison.replace(warnings=(*comparison.warnings, *filter(found.get, found)))
-
-    def shortfall(self, comparison: Comparison) -> EvalkitError | None:
-        if comparison.unscored:
-            return IncompleteError(
-                f"{comparison.unscored} comments are unscored. Run each evaluation again to retry their "
-                "calls."
-            )
-        if comparison.precision and comparison.precision.unscored:
-            return IncompleteError(
-                f"{comparison.precision.unscored} findings are unscored. Run each evaluation again to retry."
-            )
-        if not self.fail_if_worse:
-            return None
-        if not comparison.substantive:
-            return GateError(
-                "there is nothing to hold to --fail-if-worse: no comment is substantive in both."
-            )
-        if comparison.b.credible is False:
-            return GateError(
-                f"{names_of(comparison)[1]} is not credible, so it passes no gate. Its warnings say why."
-            )
-        on_recall = self._drop(comparison, comparison, "", "the comments that it lost")
-        precision = comparison.precision
-        if on_recall or not precision or precision.difference is None:  # without findings, recall tells
-            return on_recall
-        return self._drop(comparison, precision, " in precision", "its unmatched findings")
-
-    def _drop(
-        self, runs: Comparison, change: Comparison | PrecisionChange, measure: str, evidence: str
-    ) -> GateError | None:
-        (a, b), interval = names_of(runs), change.difference_ci
-        if self.tolerance is None:
-            worse = change.verdict == "worse"
-            return GateError(f"{b} is worse than {a}{measure}. See {evidence}.") if worse else None
-        if interval and interval[0] >= -self.tolerance:
-            return None
-        lowest = f"it may be {-100 * interval[0]:.1f}" if interval else "one PR gives no interval"
-        return GateError(
-            f"a drop of more than {100 * self.tolerance:g} points{measure} from {a} to {b} is not ruled out: "
-            f"{lowest}. See {evidence}, or add PRs."
-        )

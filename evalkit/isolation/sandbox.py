@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from evalkit import limits
-from evalkit.settings import RunSettings
+from evalkit.call_settings import SubjectSettings
 from evalkit.store.records import Record
 
 Backend = Literal["bwrap", "unshare", "docker", "asserted"]
@@ -35,7 +35,7 @@ class SandboxSettings(Record):
     may_assert: bool = False  # whether an outer sandbox may be vouched for
 
     @classmethod
-    def of(cls, spec: RunSettings) -> "SandboxSettings":
+    def of(cls, spec: SubjectSettings) -> "SandboxSettings":
         return cls(
             backend=spec.sandbox,
             image=spec.image,

@@ -6,11 +6,17 @@ from contextlib import AbstractContextManager
 from evalkit.errors import UsageError
 from evalkit.models.model import Model, ModelSettings
 from evalkit.models.spec import ModelSpec
-from evalkit.variables import GITHUB_TOKENS
+
+
+def refuse_withheld_key(spec: ModelSpec, settings: ModelSettings) -> None:
+    """Refuse a model whose key_env names a source's secret, which would be sent to its provider."""
+    if (variable := (spec.gateway or spec).options.key_env) in settings.withheld:
+        raise UsageError(f"key_env: no model gets {variable}. Put its key in another variable.")
 
 
 def open_here(spec: ModelSpec, settings: ModelSettings, *, under_test: bool) -> AbstractContextManager[Model]:
     """Open a model on this machine. A command that is `under_test` runs in a sandbox."""
+    refuse_withheld_key(spec, settings)
     match spec.kind:
         case "overlap":
             raise UsageError("overlap only judges the persona eval. Name a model or a command here.")
@@ -25,7 +31,7 @@ def open_here(spec: ModelSpec, settings: ModelSettings, *, under_test: bool) -> 
         case "command" | "broker":
             from evalkit.models.command.shell import open_host_command
 
-            env = {name: value for name, value in os.environ.items() if name not in GITHUB_TOKENS}
+            env = {name: value for name, value in os.environ.items() if name not in settings.withheld}
             return open_host_command(spec.target, settings, env, spec.options)
         case "llama":
             from evalkit.models.llama.client import open_llama

@@ -7,11 +7,11 @@ from typing import Literal, Protocol
 
 from pydantic import Field, JsonValue
 
+from evalkit.call_settings import CallSettings, SubjectSettings
 from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.exchange import Exchange
 from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec
-from evalkit.settings import RunSettings
 from evalkit.store.cache import fresh_mark
 from evalkit.store.digests import digest
 from evalkit.store.records import Record, is_none
@@ -23,10 +23,12 @@ CHARS_PER_TOKEN = 3  # on the safe side for code
 
 
 class ModelSettings(Record):
+    """How one model is held and called in one run."""
+
     sandbox: SandboxSettings = SandboxSettings()
-    timeout: float = RunSettings.timeout
-    jobs: int = RunSettings.jobs
-    context_tokens: int = RunSettings.context_tokens  # for llama.cpp and Ollama, where we choose it
+    timeout: float = CallSettings.timeout
+    jobs: int = CallSettings.jobs
+    context_tokens: int = CallSettings.context_tokens  # for llama.cpp and Ollama, where we choose it
     ray: str | None = None
     fresh: str | None = None  # the mark of a --fresh run, which reuses only the calls that bear it
     max_cost: float | None = None
@@ -34,25 +36,33 @@ class ModelSettings(Record):
     most_calls: int | None = None  # that one runner may make; the rest fail
     repeat: int | None = None  # from the second on, of a study
     trees: Path | None = None  # the store of those that requests name
+    withheld: tuple[str, ...] = ()  # variables that no model and no command on the host may get
 
     @classmethod
-    def of(cls, spec: RunSettings, fresh: str | None = None) -> "ModelSettings":
-        """`fresh` is the mark of an unfinished run to go on with."""
+    def of(cls, chosen: CallSettings, withheld: Iterable[str], fresh: str | None = None) -> "ModelSettings":
+        """Take the user's choices. `fresh` is the mark of an unfinished --fresh run to go on with.
+
+        A judge has only `CallSettings`, and so never gets the image, mounts or cluster of a model under test.
+        """
+        if not isinstance(chosen, SubjectSettings):
+            chosen = SubjectSettings(**vars(chosen.part(CallSettings)))
         return cls(
-            sandbox=SandboxSettings.of(spec),
-            timeout=spec.timeout,
-            jobs=spec.jobs,
-            context_tokens=spec.context_tokens,
-            ray=spec.ray,
-            max_cost=spec.max_cost,
-            fresh=fresh or (fresh_mark() if spec.fresh else None),
+            sandbox=SandboxSettings.of(chosen),
+            timeout=chosen.timeout,
+            jobs=chosen.jobs,
+            context_tokens=chosen.context_tokens,
+            ray=chosen.ray,
+            max_cost=chosen.max_cost,
+            fresh=fresh or (fresh_mark() if chosen.fresh else None),
+            withheld=tuple(withheld),
         )
 
     def after(self, paid: float) -> "ModelSettings":
+        """Return a copy for calls that follow others, on which this many dollars were spent."""
         return self.replace(paid=paid)
 
     def guarding(self, paths: Iterable[Path]) -> "ModelSettings":
-        """The same, with these paths also kept out of the sandbox."""
+        """Return a copy that also keeps these paths out of the sandbox."""
         sandbox = self.sandbox.replace(protected=(*self.sandbox.protected, *paths))
         return self.replace(sandbox=sandbox)
 

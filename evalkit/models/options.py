@@ -14,7 +14,6 @@ from evalkit.errors import UsageError
 from evalkit.store.digests import text_digest
 from evalkit.store.files import read_text
 from evalkit.store.records import Record
-from evalkit.variables import GITHUB_TOKENS
 
 OFF = "off"
 
@@ -72,8 +71,6 @@ class ModelOptions(Record):
             raise UsageError(f"{place}: {key} cannot be used. {fault}.") from None
         if (options.price_in is None) != (options.price_out is None):
             raise UsageError(f"{place}: a price has two parts. Give both price_in and price_out.")
-        if options.key_env in GITHUB_TOKENS:
-            raise UsageError(f"{place}: no model gets {options.key_env}. Put its key in another variable.")
         _check_extra(options.extra or {}, place)
         return options
 

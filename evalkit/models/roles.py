@@ -1,14 +1,13 @@
 """From a spec to a model, held as its role demands."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 
 from evalkit.models.command.line import masked
-from evalkit.models.kinds import open_here
+from evalkit.models.kinds import open_here, refuse_withheld_key
 from evalkit.models.model import Identity, Model, ModelSettings, known_context
 from evalkit.models.prices import require_price
 from evalkit.models.spec import ModelSpec
-from evalkit.settings import RunSettings
 from evalkit.variables import PROVIDERS
 
 Opener = Callable[[ModelSpec, ModelSettings], AbstractContextManager[Model]]
@@ -56,23 +55,9 @@ def unopened_identity(spec: ModelSpec, opener: Opener, settings: ModelSettings) 
     return own
 
 
-def require_prices(models: Iterable[tuple[ModelSpec, Opener]], settings: ModelSettings) -> None:
-    """Before the first call of any of them."""
-    for spec, opener in models if settings.max_cost is not None else ():
-        require_price(unopened_identity(spec, opener, settings))
-
-
-def idle_model_flags(
-    spec: RunSettings, subjects: Sequence[ModelSpec], judges: Sequence[ModelSpec]
-) -> Iterator[str]:
-    """A warning for the settings that none of these models takes."""
-    if not any(model.is_sandboxed for model in subjects):
-        idle, reason = "sandbox image mount gpu memory probe ray", "no model runs in a sandbox"
-        if any(model.kind == "llama" for model in judges):
-            idle, reason = "image mount probe ray", "only the judge is sandboxed"
-        if any(model.kind == "broker" for model in subjects):
-            reason = "a broker runs on the host, with no sandbox"
-        yield from spec.without_effect(reason, *idle.split())
-    local = any(model.gateway and model.gateway.kind == "llama" for model in subjects)
-    if not (local or any(model.kind in ("llama", "ollama") for model in (*subjects, *judges))):
-        yield from spec.without_effect("it is for llama: and ollama: models", "context_tokens")
+def require_callable(models: Iterable[tuple[ModelSpec, Opener]], settings: ModelSettings) -> None:
+    """Refuse a key that no model may get, or a model without a price under --max-cost, before any call."""
+    for spec, opener in models:
+        refuse_withheld_key(spec, settings)
+        if settings.max_cost is not None:
+            require_price(unopened_identity(spec, opener, settings))

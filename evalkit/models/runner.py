@@ -26,8 +26,6 @@ from evalkit.models.prices import Tokens, calls_in
 from evalkit.progress import progress
 from evalkit.store.cache import Cache
 
-NO_CALLS_LEFT = "the budget of calls is spent"
-
 
 @dataclass(frozen=True)
 class Failure:
@@ -51,16 +49,23 @@ class CallMeter:
 
     made: int = 0  # tries that failed too
     reused: int = 0
+    denied: int = 0  # calls that were not made, because `most_calls` was reached
     tokens: Counter[Tokens] = field(default_factory=Counter)  # of answers, and of failures that were paid for
     seconds: list[float] = field(default_factory=list)  # of each answer
     whole: "CallMeter | None" = None  # of all the runs that this one is among
     _seen: set[str] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
+    @property
+    def answer_tokens(self) -> list[int | None]:
+        """The length of each answer, where its model counted that."""
+        return [tokens.written for tokens in self.tokens.elements()]
+
     def count_try(self, most: int | None = None) -> None:
         with self._lock:
             if self.made == most:
-                raise CallFailed(NO_CALLS_LEFT)
+                self.denied += 1
+                raise CallFailed("the budget of calls is spent")
             self.made += 1
         if self.whole:
             self.whole.count_try()
@@ -88,20 +93,20 @@ class Runner:
     cache: Cache
     jobs: int = 1
     fresh: str | None = None  # as in ModelSettings
-    purse: CostLimit = field(default_factory=CostLimit)
+    cost_limit: CostLimit = field(default_factory=CostLimit)
     earlier_limits: tuple[int, ...] = ()  # as in Memory
     meter: CallMeter = field(default_factory=CallMeter)
-    breaker: FailureLimit = field(default_factory=FailureLimit)
+    failure_limit: FailureLimit = field(default_factory=FailureLimit)
     most_calls: int | None = None  # these two as in ModelSettings
     repeat: int | None = None
 
     @classmethod
     def of(
-        cls, model: Model, cache: Cache, settings: ModelSettings, purse: CostLimit | None = None
+        cls, model: Model, cache: Cache, settings: ModelSettings, cost_limit: CostLimit | None = None
     ) -> "Runner":
-        """Runners of one process share their `purse`."""
+        """Runners of one process share their `cost_limit`."""
         own = settings.model_dump(include={"jobs", "fresh", "most_calls", "repeat"})
-        return cls(model, cache, purse=purse or CostLimit(settings), **own)
+        return cls(model, cache, cost_limit=cost_limit or CostLimit(settings), **own)
 
     def run(
         self,
@@ -194,19 +199,19 @@ class Runner:
         key = memory.key(None)
         if found := memory.recall():
             self.meter.count_answer(key, found.reply, reused=True)
-            self.breaker.note(None)
+            self.failure_limit.note(None)
             return found.result
         failure = Failure("interrupted")
         for attempt in range(1, attempts + 1):
             if stop.is_set():
                 break
-            self.breaker.require_closed()
+            self.failure_limit.require_closed()
             try:
                 return self._call(memory, key)
             except PromptTooLong as cause:
                 return Failure.of(cause)
             except ProviderFailed as cause:
-                self.breaker.note(cause)
+                self.failure_limit.note(cause)
                 return Failure.of(cause)
             except CallFailed as cause:
                 log.debug("call failed", attempt=attempt, reason=cause)
@@ -214,14 +219,14 @@ class Runner:
         return failure
 
     def _call(self, memory: CallLookup[T], key: str) -> T:
-        with self.purse.paying(memory.model) as pay:
+        with self.cost_limit.paying(memory.model) as pay:
             self.meter.count_try(self.most_calls)
             reply, began = None, time.monotonic()
             try:
                 reply = self.model(memory.request)
                 seconds = round(time.monotonic() - began, 4)
                 reply = reply.replace(fresh=self.fresh, seconds=seconds)
-                self.breaker.note(None)
+                self.failure_limit.note(None)
                 new = CachedAnswer(reply, memory.read(reply))
             except CallFailed as cause:
                 cause.paid_for = reply or cause.paid_for

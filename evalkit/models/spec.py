@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from evalkit.errors import UsageError
 from evalkit.logs import log
 from evalkit.models.options import ModelOptions
+from evalkit.notices import Notice, Stage
 from evalkit.store.records import Record
 from evalkit.variables import HUB_TOKEN, PROVIDER_VARIABLES, PROVIDERS
 
@@ -38,8 +39,8 @@ class ModelSpec(Record):
     def with_options(self, options: ModelOptions) -> "ModelSpec":
         return self.replace(options=options)
 
-    def idle_options(self, place: str) -> Iterator[str]:
-        """A warning for those that this kind of model cannot take."""
+    def idle_options(self, place: str) -> Iterator[Notice]:
+        """Warn of the options that this kind of model cannot take. `place` says where they were given."""
         usable = {
             "llama": ("effort", "temperature", "max_tokens", "context_tokens", "system", "extra"),
             "command": ("price_in", "price_out"),
@@ -48,7 +49,15 @@ class ModelSpec(Record):
         }.get(self.kind, tuple(ModelOptions.model_fields))
         if idle := [name for name in self.options.chosen if name not in usable]:
             what = "a command" if self.is_command else self.name
-            yield f"{place}: {', '.join(idle)} {'has' if len(idle) == 1 else 'have'} no effect on {what}."
+            verb = "has" if len(idle) == 1 else "have"
+            yield Stage.SETTINGS.warning(
+                "no_effect", f"{place}: {', '.join(idle)} {verb} no effect on {what}."
+            )
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is the judge `overlap`, which takes no prompt and makes no call."""
+        return self.kind == "overlap"
 
     @property
     def is_command(self) -> bool:
@@ -69,7 +78,7 @@ class ModelSpec(Record):
     @property
     def name(self) -> str:
         """For people and stored files: a URL's password and query are left out."""
-        if self.kind in ("command", "broker", "overlap"):
+        if self.is_command or self.is_built_in:
             return self.target
         return f"{self.kind}:{self.target}" + (f"@{public_url(self.base_url)}" if self.base_url else "")
 

@@ -15,6 +15,7 @@ from evalkit import __version__
 from evalkit.persona.compare.comparison import Comparison
 from evalkit.persona.compare.history import History
 from evalkit.persona.records.results import RunRecord
+from evalkit.persona.tasks import TASKS
 from evalkit.report.persona import diff_view, differences, history_wording, outcomes, places, run_wording
 from evalkit.report.persona.differences import names_of, short_name
 from evalkit.report.persona.hunk_view import hunk_view
@@ -125,6 +126,7 @@ def _environment() -> Environment:
         diff_view=diff_view,
         outcomes=outcomes,
         places=places,
+        tasks=TASKS,
         prose=prose,
         short_name=short_name,
         hunk_view=hunk_view,

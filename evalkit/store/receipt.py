@@ -8,7 +8,7 @@ from pydantic import JsonValue, RootModel
 from evalkit import __version__
 from evalkit.errors import IntegrityError
 from evalkit.store.digests import digest
-from evalkit.store.records import Record, Version1, read_json, write_json
+from evalkit.store.records import Record, Upgrade, Version1, read_json, write_json
 
 
 class Receipt(Record):
@@ -31,9 +31,9 @@ def write_receipt(path: Path, receipt: Receipt) -> None:
     write_json(path, _Sealed({**fields, "seal": digest(fields)}))
 
 
-def read_receipt(path: Path, kind: type[T]) -> T:
+def read_receipt(path: Path, kind: type[T], upgrade: Upgrade | None = None) -> T:
     """Read a receipt. One that does not match its seal is an IntegrityError."""
-    receipt = read_json(path, kind, IntegrityError)
+    receipt = read_json(path, kind, IntegrityError, upgrade=upgrade)
     fields = read_json(path, _Sealed, IntegrityError).root
     if fields.pop("seal", None) != digest(fields):
         raise IntegrityError(f"{path} was changed after it was written. Run the review again.")

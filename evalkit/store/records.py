@@ -1,10 +1,20 @@
 """Typed records in JSON and JSONL files, and the version that each stored format carries."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, computed_field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    TypeAdapter,
+    ValidationError,
+    computed_field,
+)
 from pydantic_core import PydanticCustomError
 
 from evalkit import limits
@@ -46,6 +56,8 @@ class RecordWithNotices(Record):
 
 
 R = TypeVar("R", bound=BaseModel)
+# It changes, in place, the JSON of a file that an earlier release wrote into what today's would have written.
+Upgrade = Callable[[dict[str, Any]], None]
 
 
 def newer_format(name: object, found: int) -> EvalkitError:
@@ -73,10 +85,18 @@ def is_none(value: object) -> bool:
 
 
 def parse(
-    text: str, kind: type[R], place: str, error: type[EvalkitError] = EvalkitError, hint: str = ""
+    text: str,
+    kind: type[R],
+    place: str,
+    error: type[EvalkitError] = EvalkitError,
+    hint: str = "",
+    upgrade: Upgrade | None = None,
 ) -> R:
-    """One JSON object as a `kind`. `place` says where it stood, for the message."""
+    """Read one JSON object as a `kind`. `place` says where it stood, and `hint` ends an error's message."""
     try:
+        if upgrade:
+            upgraded: Any = Annotated[kind, BeforeValidator(partial(_upgraded, upgrade))]
+            return TypeAdapter[R](upgraded).validate_json(text)
         return kind.model_validate_json(text)
     except ValidationError as cause:
         problems = cause.errors(include_input=False)
@@ -93,6 +113,13 @@ def parse(
     fault = wording.get(first["type"], f'"{key}": {first["msg"]}' if key else first["msg"])
     needed = ", ".join(name for name, field in kind.model_fields.items() if field.is_required())
     raise error(f"{place}: {fault}. Expected one JSON object with the keys {needed}.{hint}")
+
+
+def _upgraded(upgrade: Upgrade, fields: Any) -> object:
+    # A file that was damaged by hand has no shape that an upgrade knows. Validation then names the fault.
+    with suppress(LookupError, TypeError, AttributeError, ValueError):
+        upgrade(fields)
+    return fields
 
 
 def iter_lines(
@@ -144,9 +171,17 @@ def write_jsonl(path: Path, records: Iterable[BaseModel]) -> None:
         file.writelines(record.model_dump_json() + "\n" for record in records)
 
 
-def read_json(path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError, *, own: bool = False) -> R:
+def read_json(
+    path: Path,
+    kind: type[R],
+    error: type[EvalkitError] = EvalkitError,
+    *,
+    own: bool = False,
+    upgrade: Upgrade | None = None,
+) -> R:
+    """Read a JSON file as a `kind`. `own` lifts the limits, for a file that evalkit wrote."""
     text = read_text(path, limit=limits.OWN_BYTES if own else limits.FILE_BYTES, error=error)
-    return parse(text, kind, str(path), error, hint=_not_json(text))
+    return parse(text, kind, str(path), error, _not_json(text), upgrade)
 
 
 def _not_json(text: str) -> str:

@@ -1,34 +1,31 @@
-"""A spec as a run stores it: all that can change a result, by the flags' names.
+"""Settings as a run stores them: all that can change a result, by the flags' names.
 
 A file or a model is stored as its name and a digest, and only the digest counts.
 """
 
-from collections.abc import Collection, Mapping
-from dataclasses import fields
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evalkit.settings import RunSettings
+from evalkit.settings import Settings
 from evalkit.store.digests import digest
 
 StoredSettings = dict[str, Any]
 
 
-def settings_of(
-    spec: RunSettings, resolved: Mapping[str, object], among: Collection[str] | None = None
-) -> StoredSettings:
-    """`resolved` has what the run made of a setting: the backend for `auto`, the digest for a file."""
-    given = {one.name: getattr(spec, one.name) for one in fields(spec) if one.metadata.get("decisive", True)}
-    stored = {name: value for name, value in given.items() if among is None or name in among}
+def settings_of(settings: Settings, resolved: Mapping[str, object]) -> StoredSettings:
+    """Return the settings to store. `resolved` has what the run made of some, such as a file's digest."""
+    stored = {name: getattr(settings, name) for name, how in settings.declarations().items() if how.stored}
     return {name: _plain(value) for name, value in (stored | dict(resolved)).items()}
 
 
 def identified(name: object, sha256: str) -> dict[str, str]:
+    """Return the stored form of a file or a model."""
     return {"name": str(name), "sha256": sha256}
 
 
 def changed(a: StoredSettings, b: StoredSettings) -> list[str]:
-    """Of the settings that both runs stored."""
+    """Return the names of the settings that differ, among those that both runs stored."""
     return [name for name in a if name in b and _essence(a[name]) != _essence(b[name])]
 
 
@@ -38,7 +35,7 @@ def settings_digest(settings: StoredSettings) -> str:
 
 def _plain(value: object) -> object:
     if isinstance(value, tuple | list):
-        return [_plain(one) for one in value]
+        return [_plain(part) for part in value]
     return str(value) if isinstance(value, Path) else value
 
 
@@ -46,5 +43,5 @@ def _essence(value: object) -> object:
     if isinstance(value, dict):
         if value.keys() == {"name", "sha256"}:
             return value["sha256"]
-        return {key: _essence(one) for key, one in value.items()}
+        return {key: _essence(part) for key, part in value.items()}
     return value

@@ -2,7 +2,7 @@ import pytest
 
 from evalkit.models.model import CallFailed, Reply
 from evalkit.models.output import without_thinking
-from evalkit.persona.judge.verdicts import read_match
+from evalkit.persona.judge.questions import read_match
 
 FORMS = [
     "<thought>{}</thought>{}",

@@ -9,7 +9,7 @@ from evalkit.bench.run.judging import fence as answer_fence
 from evalkit.bench.run.judging import read_winner
 from evalkit.models.model import CallFailed, Reply
 from evalkit.models.output import without_thinking
-from evalkit.persona.judge.verdicts import Match, Triage, fence, read_match, read_triage
+from evalkit.persona.judge.questions import Match, Triage, fence, read_match, read_triage
 
 SHARDS = [
     *['{"match": true}', '{"match": false}', '{"MATCH":"yes"}', '{"m\\u0061tch": true}', '"match"', "match"],

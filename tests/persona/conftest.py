@@ -1,8 +1,8 @@
 import pytest
 
+from evalkit.persona.pipeline import job_builder
 from evalkit.persona.prep import zone
-from evalkit.persona.records.jobs import PrepJob
-from evalkit.persona.records.targets import parse_repository
+from evalkit.persona.settings import PersonaSettings
 from tests.support.github import GitHubStandIn
 
 
@@ -15,7 +15,8 @@ def github():
 @pytest.fixture
 def prepare(github, tmp_path):
     def run(*prs, repo="acme/api", **changes):
-        settings = {"outdir": tmp_path, "reviewer": "alice", "github_url": github.url, **changes}
-        return zone.run(PrepJob(repository=parse_repository(None, repo), prs=prs, **settings))
+        usual = {"outdir": tmp_path, "reviewer": "alice", "github_url": github.url}
+        settings = PersonaSettings(repo=repo, prs=",".join(map(str, prs)) or None, **usual | changes)
+        return zone.run(job_builder.prep_job(settings))
 
     return run

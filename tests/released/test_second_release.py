@@ -15,6 +15,7 @@ RELEASE = FROZEN / "994453c"
 PRINTED = json.loads((RELEASE / "printed.json").read_text())
 RESUMABLE = "hunks", "whole", "posted", "github-hunks", "github-whole", "hunks-study", "whole-study"
 WORDING = "warnings", "notes"
+GONE = ("first_fingerprint",)  # it was never documented
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +32,7 @@ def run_again(name):
 @pytest.mark.parametrize("name", [*RESUMABLE, "agent"])
 def test_a_stored_run_opens_with_all_that_it_printed(name):
     loaded = api.load_run(name)
-    assert changed(PRINTED[name]["json"], loaded.model_dump(mode="json"), apart_from=()) == []
+    assert changed(PRINTED[name]["json"], loaded.model_dump(mode="json"), apart_from=GONE) == []
 
 
 @pytest.mark.parametrize("name", [*RESUMABLE, "agent"])
@@ -46,7 +47,7 @@ def test_a_stored_run_gives_a_page(name, tmp_path):
 def test_a_run_resumes_to_the_same_figures_without_a_call(name):
     now = run_again(name)
     assert now["calls"]["made"] == 0
-    assert changed(PRINTED[name]["json"], now, apart_from=("calls", "created", *WORDING)) == []
+    assert changed(PRINTED[name]["json"], now, apart_from=("calls", "created", *WORDING, *GONE)) == []
 
 
 @pytest.mark.parametrize("name", ["calibrate", "built-shown", "compare-hunks", "compare-whole", "history"])

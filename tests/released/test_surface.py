@@ -9,7 +9,7 @@ from typer.main import get_command
 
 from evalkit import api
 from evalkit.cli.main import app
-from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, StudyKeywords
+from evalkit.flows.keyword_types import BenchKeywords, PersonaKeywords, StudyKeywords
 from evalkit.persona.pipeline.job_builder import review_job
 from evalkit.persona.settings import PersonaSettings
 from evalkit.store import home

@@ -52,18 +52,9 @@ def prepare_example(outdir):
         for number in numbers:
             target = "--repo", REPO, "--reviewer", REVIEWER, "--pr", number
             evalkit("prep", *target, "--github-url", github.url, "--outdir", outdir)
-        source = (
-            "--repo",
-            REPO,
-            "--reviewer",
-            REVIEWER,
-            "--prs",
-            ",".join(numbers),
-            "--github-url",
-            github.url,
-        )
-        evalkit("dataset", "build", *source, "--out", Path(outdir, "truth", "dataset.jsonl"))
-        Path(outdir, "truth", ".dataset.jsonl.lock").unlink()
+    fetched = Path(outdir, "truth", "fetched")
+    next(fetched.iterdir()).rename(fetched.with_name("dataset.jsonl"))
+    fetched.rmdir()
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from evalkit.persona.judge.check import known_pairs
+from evalkit.persona.judge.questions import known_pairs
 from tests.support.bench import is_verdict, laughing
 from tests.support.github import COMMIT, GitHubStandIn, comment
 from tests.support.machine import CHECKOUT

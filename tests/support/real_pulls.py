@@ -5,7 +5,7 @@ from functools import cache
 from evalkit.persona.judge.hunks.task import judge_hunks
 from evalkit.persona.judge.hunks.verify import ReviewedComment, VerifiedHunks, words_in_context
 from evalkit.persona.judge.overlap import Overlap
-from evalkit.persona.judge.protocol import JudgeInput
+from evalkit.persona.judge.questions import JudgeInput
 from evalkit.persona.judge.scoring import Terms
 from evalkit.persona.prep.blinding import blind_pull
 from evalkit.persona.records.lines import Review

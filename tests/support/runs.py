@@ -3,13 +3,15 @@
 import json
 import shlex
 
-from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.model import ModelSettings
 from evalkit.models.spec import ModelSpec, parse_model
 from evalkit.persona.judge import zone as judge_zone
-from evalkit.persona.records.jobs import JudgeChoice, JudgeFiles, JudgeJob, ReviewFiles, ReviewJob
+from evalkit.persona.pipeline import job_builder
+from evalkit.persona.records.jobs import JudgeFiles, JudgeJobs, ReviewFiles, ReviewJob
 from evalkit.persona.records.layout import PersonaFolder
 from evalkit.persona.review import zone as review_zone
+from evalkit.persona.settings import PersonaSettings, ReviewSettings
+from evalkit.persona.sources.table import source_secrets
 
 YES = """echo '{"substantive": true, "match": true, "reason": "the same"}'"""
 SENTENCE = "The handle that is opened here is never closed when parsing fails halfway"
@@ -56,35 +58,28 @@ class Run:
         self.hunks, self.truth = self.folder.hunks(first), self.folder.truth(first)
         self.reviews, self.scores = self.folder.reviews(first), self.folder.scores(first)
 
-    def review(self, model, *, mounts=(), context_tokens=8192, **changes):
-        job = ReviewJob(
+    def review_job(self, model, *, mounts=(), **settings):
+        settings = ReviewSettings(**{"controls": "none", "context_chars": 48_000, "mount": mounts} | settings)
+        return ReviewJob(
             pulls=[
-                ReviewFiles(hunks=self.folder.hunks(s), reviews=self.folder.reviews(s)) for s in self.stems
+                ReviewFiles(blind=self.folder.hunks(s), reviews=self.folder.reviews(s)) for s in self.stems
             ],
+            settings=settings,
             model=command(model) if isinstance(model, str) else model,
-            settings=ModelSettings(sandbox=SandboxSettings(mounts=mounts), context_tokens=context_tokens),
-            persona=None,
-            controls="none",
-            prompt=None,
-            review_chars=4000,
-            context_chars=48_000,
-            max_tokens=None,
-            temperature=None,
+            model_settings=ModelSettings.of(settings, source_secrets()),
         )
-        return review_zone.run(job.replace(**changes))
 
-    def judge(self, model=YES, *, prompts=None, **changes):
-        if isinstance(model, str):
-            model = parse_model(model) if model == "overlap" else command(model)
-        folder = self.folder
-        job = JudgeJob(
-            pulls=[
-                JudgeFiles(reviews=folder.reviews(s), truth=folder.truth(s), scores=folder.scores(s))
-                for s in self.stems
-            ],
-            judge=JudgeChoice(model=model, settings=ModelSettings(), prompts=prompts, review_chars=4000),
-            check_judge=None,
-            controls="none",
-            calibration=None,
-        )
-        return judge_zone.run(job.replace(**changes)).summary
+    def review(self, model, **settings):
+        return review_zone.run(self.review_job(model, **settings))
+
+    def judge(self, model=YES, **settings):
+        pulls = tuple(JudgeFiles.of(self.folder, stem) for stem in self.stems)
+        [judged] = judge_zone.run_each(JudgeJobs(jobs=[judge_job(model, **settings).replace(pulls=pulls)]))
+        return judged.summary
+
+
+def judge_job(model=YES, **settings):
+    """`model` is a ModelSpec, a command, or overlap."""
+    if isinstance(model, str):
+        model = parse_model(model) if model == "overlap" else command(model)
+    return job_builder.judge_job(PersonaSettings(**{"controls": "none"} | settings), {model.name: model})

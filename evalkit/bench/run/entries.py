@@ -8,7 +8,7 @@ from evalkit.bench.run.config import Bench
 from evalkit.errors import EvalkitError, IncompleteError, IntegrityError
 from evalkit.models.dry_run import CountingModel, counting_model
 from evalkit.models.model import Model, ModelSettings
-from evalkit.models.roles import Opener, open_judge, open_subject, preflight, require_prices
+from evalkit.models.roles import Opener, open_judge, open_subject, preflight, require_callable
 from evalkit.models.spec import ModelSpec
 
 
@@ -53,7 +53,7 @@ def counting_model_of(
 
 def check_entries(bench: Bench, settings: ModelSettings) -> None:
     """Check that every model and judge can be opened, before any of them is called."""
-    require_prices(((spec, _opener(entry)) for entry, spec in bench.entries.items()), settings)
+    require_callable(((spec, _opener(entry)) for entry, spec in bench.entries.items()), settings)
     for entry, spec in bench.entries.items():
         if not (settings.ray and spec.kind == "command" and _opener(entry) is open_subject):
             with _naming_entry(f"{bench.path}, {entry}"), _working_folder(bench, spec):

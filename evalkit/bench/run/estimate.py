@@ -1,6 +1,6 @@
 """The calls, tokens and dollars that a run has left, without calling a model."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from string import Template
 from typing import NamedTuple
 
@@ -51,11 +51,11 @@ class _AnswerEstimate(NamedTuple):
     refused: Collection[str] = ()
 
 
-def estimate(bench: Bench, spec: BenchSettings) -> BenchEstimate:
+def estimate(bench: Bench, spec: BenchSettings, withheld: Sequence[str]) -> BenchEstimate:
     """Return what a run would still have to do, given the calls that are cached in its folder."""
     folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
     plan = make_plan(bench, spec.seed, folder.schedule)
-    settings = ModelSettings.of(spec, None if spec.fresh else folder.unfinished_fresh())
+    settings = ModelSettings.of(spec, withheld, None if spec.fresh else folder.unfinished_fresh())
     settings = guarded(settings, [*folder.files, *bench.private_files])
     answers = {name: _expected_answers(bench, name, spec, settings) for name in bench.models}
     judges = {

@@ -27,7 +27,6 @@ from evalkit.bench.settings import BenchSettings
 from evalkit.logs import log
 from evalkit.models.call_limits import CostLimit
 from evalkit.models.model import ModelSettings
-from evalkit.models.roles import idle_model_flags
 from evalkit.models.spec import ModelSpec
 from evalkit.models.usage import Spending
 from evalkit.names import listed
@@ -46,28 +45,29 @@ def inputs(bench: Bench, spec: BenchSettings) -> list[Path]:
     return [bench.path, *bench.private_files, *personas, *systems, *filter(None, [spec.judge_prompt])]
 
 
-def idle_flags(bench: Bench, spec: BenchSettings) -> Iterator[str]:
+def idle_flags(bench: Bench, spec: BenchSettings) -> Iterator[Notice]:
     """Yield a warning for each setting or model option that has no effect on this bench."""
     subjects = [model.source for model in bench.models.values() if isinstance(model.source, ModelSpec)]
-    yield from idle_model_flags(spec, subjects, list(bench.judges.values()))
+    yield from spec.no_effect_warnings(subjects, list(bench.judges.values()))
     for entry, model in bench.entries.items():
         yield from model.idle_options(entry)
-    if all(model.is_command for model in subjects):
-        yield from spec.without_effect("no model here takes a token limit", "max_tokens")
-    if not spec.resamples:
-        yield from spec.without_effect("--resamples is 0", "resample")
 
 
 def run_bench(
-    bench: Bench, spec: BenchSettings, fresh: str | None = None, notices: Sequence[Notice] = ()
+    bench: Bench,
+    spec: BenchSettings,
+    withheld: Sequence[str],
+    fresh: str | None = None,
+    notices: Sequence[Notice] = (),
 ) -> BenchRun:
     """Run the bench, write its files, and return its record. The caller must hold the folder's lock.
 
-    `fresh` is the mark of a --fresh run's calls. `notices` come first among the record's own.
+    No model or command gets the `withheld` variables. `fresh` is the mark of a --fresh run's calls.
+    `notices` come first among the record's own.
     """
     folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
     plan = make_plan(bench, spec.seed, folder.schedule)
-    settings = guarded(ModelSettings.of(spec, fresh), [*folder.files, *bench.private_files])
+    settings = guarded(ModelSettings.of(spec, withheld, fresh), [*folder.files, *bench.private_files])
     check_entries(bench, settings)
     log.info(f"Models: {len(bench.models)}. Questions: {len(bench.asked):,}. Pairs to judge: {len(plan):,}.")
     cost_limit = CostLimit(settings)

@@ -6,12 +6,12 @@ from typer import Argument, Option
 
 from evalkit.bench.settings import BenchSettings
 from evalkit.cli import output
-from evalkit.cli.specs import takes
+from evalkit.cli.flags import takes
 
 
 @takes(BenchSettings, "resamples seed")
 def command(
-    spec: BenchSettings,
+    settings: BenchSettings,
     run: Annotated[str, Argument(metavar="RUN", help="A bench run's folder or id, or a table of verdicts.")],
     a: Annotated[str, Argument(metavar="A", help="A model, such as the last release.")],
     b: Annotated[str, Argument(metavar="B", help="The model to hold against it.")],
@@ -46,7 +46,7 @@ def command(
 
     gates: list[TraitGate] = [("more", trait) for trait in more or ()]
     gates += [("less", trait) for trait in less or ()]
-    found = compare_models(run, a, b, gates, spec.resamples, spec.seed)
+    found = compare_models(run, a, b, gates, settings.resamples, settings.seed)
     output.print_json(found) if as_json else print_differences(a, b, found.traits)
     warn(found.warnings)
     if error := shortfall(found, gates):

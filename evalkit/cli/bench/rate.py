@@ -8,13 +8,13 @@ from typer import Argument, Option
 
 from evalkit.bench.settings import BenchSettings
 from evalkit.cli import output
-from evalkit.cli.specs import takes
+from evalkit.cli.flags import takes
 from evalkit.errors import UsageError
 
 
 @takes(BenchSettings, "resamples seed resample style_control")
 def command(
-    spec: BenchSettings,
+    settings: BenchSettings,
     verdicts: Annotated[
         Path,
         Argument(
@@ -66,19 +66,19 @@ def command(
     )
     from evalkit.store.files import refuse_overwrite, write_text
 
-    if spec.style_control and not responses:
+    if settings.style_control and not responses:
         raise UsageError("--style-control needs the answers that were judged. Add --responses FILE.")
     refuse_overwrite(filter(None, [csv, html]), [verdicts, *(responses or ())])
     if csv and html and realpath(csv) == realpath(html):
         raise UsageError(f"--csv and --html both name {html}. Give each its own file.")
     table, answers = read_verdicts(verdicts), read_answers(responses or ())
     log.debug("read", verdicts=len(table), models=len(table.models), traits=len(table.traits))
-    fitting = anchor, spec.resamples, spec.seed, spec.resample
+    fitting = anchor, settings.resamples, settings.seed, settings.resample
     ratings, judges = (
         rate(table, *fitting),
         diagnose(table, {key: len(text) for key, text in answers.items()}),
     )
-    style = control_style(table, answers, *fitting) if spec.style_control else None
+    style = control_style(table, answers, *fitting) if settings.style_control else None
     ratings = ratings.adding(*thin_links(table), *judge_warnings(judges), *(style.notices if style else ()))
     warnings = ratings.warnings
     if csv:

@@ -1,34 +1,21 @@
 """`evalkit bench run`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
 from evalkit.bench.settings import BenchSettings
-from evalkit.cli import flags, output
-from evalkit.cli.specs import takes
+from evalkit.cli import output
+from evalkit.cli.flags import takes
 from evalkit.errors import IncompleteError
+from evalkit.notices import Notice
 
 
-@takes(
-    BenchSettings,
-    "outdir example dry_run max_tokens judge_prompt seed resamples resample style_control private",
-    flags.CALLS,
-    flags.UNDER_TEST,
-    flags={
-        "example": flags.Flag("Run the bundled example: rule-based models, no download."),
-        "max_tokens": flags.Flag(
-            "The most tokens in one answer; one that is cut off is kept. Thinking comes on top of the "
-            "default, and within any other limit.",
-            "N",
-        ),
-    },
-)
+@takes(BenchSettings)
 def command(
-    spec: BenchSettings,
-    warnings: list[str],
+    settings: BenchSettings,
+    notices: list[Notice],
     file: Annotated[
         Path | None, Argument(metavar="BENCH.toml", help="Names the anchor, the models and the judges.")
     ] = None,
@@ -50,14 +37,14 @@ def command(
     from evalkit.report.bench.summary import failures, print_estimate, print_run, run_json
     from evalkit.store.run_folder import RunFolder
 
-    spec = replace(spec, file=file)
-    if spec.dry_run:
-        (output.print_json if as_json else print_estimate)(bench.dry_run(spec, warnings))
+    settings = settings.replace(file=file)
+    if settings.dry_run:
+        (output.print_json if as_json else print_estimate)(bench.dry_run(settings, notices))
         return
-    run, report = bench.run(spec, warnings), RunFolder(spec.outdir).report
+    run, report = bench.run(settings, notices), RunFolder(settings.outdir).report
     if as_json:
         output.print_json(RootModel(run_json(run) | {"report": str(report)}))
     else:
-        print_run(run, spec.outdir, fresh=spec.fresh)
-    if failed := failures(run, fresh=spec.fresh):
+        print_run(run, settings.outdir, fresh=settings.fresh)
+    if failed := failures(run, fresh=settings.fresh):
         raise IncompleteError(failed)

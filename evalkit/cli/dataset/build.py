@@ -1,25 +1,29 @@
 """`evalkit dataset build`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import flags, output
-from evalkit.cli.specs import takes
-from evalkit.logs import warn
-from evalkit.persona.settings import PersonaSettings
+from evalkit.call_settings import CallSettings
+from evalkit.cli import output
+from evalkit.cli.flags import takes
+from evalkit.persona.settings import JUDGES, PersonaSettings, SourceSettings
+from evalkit.settings import flag, no_effect
+
+_OF_THE_JUDGE = " ".join(("judge_option", "judge_prompts", *CallSettings.declarations()))
 
 
 @takes(
     PersonaSettings,
-    "org repo reviewer prs last github_url judge_cmd judge_model judge_option judge_prompts",
-    flags.CALLS,
-    flags={"reviewer": flags.Flag("Whose latest PRs --last takes. Default: all.", "LOGIN", "REVIEWER")},
+    SourceSettings,
+    _OF_THE_JUDGE,
+    *JUDGES,
+    without="example dataset",
+    differences={"reviewer": {"help": "Whose latest PRs --last takes. Default: all."}},
 )
 def command(
-    spec: PersonaSettings,
+    settings: PersonaSettings,
     out: Annotated[
         Path,
         Option("--out", metavar="FILE", help="The dataset, as JSONL. An existing file is never replaced."),
@@ -38,16 +42,19 @@ def command(
     Example:
       evalkit dataset build --repo acme/api --reviewer alice --last 30 --out team.jsonl
     """
+    from evalkit.notices import announce
     from evalkit.persona.authoring.dataset_builder import build_dataset
-    from evalkit.persona.pipeline import flag_warnings, job_builder
+    from evalkit.persona.pipeline.flag_warnings import flag_warnings
+    from evalkit.persona.pipeline.job_builder import judge_job
     from evalkit.persona.sources.reviewer_filter import EVERYONE
     from evalkit.report.persona.authoring import print_frozen
 
-    selection = job_builder.whole_selection(replace(spec, reviewer=spec.reviewer or EVERYONE))
-    judge = job_builder.judge_choice(spec) if spec.chosen(*job_builder.JUDGES) else None
-    warn(flag_warnings.idle_source_flags(spec))
+    judge = judge_job(settings) if settings.chosen(*JUDGES) else None
     if judge:
-        warn(flag_warnings.idle_call_flags(spec, None, judge.model))
+        announce(flag_warnings(settings, judge=judge.sole_judge))
     else:
-        warn(spec.without_effect("no judge is named", "judge_option", "judge_prompts", *flags.CALLS.split()))
-    (output.print_json if as_json else print_frozen)(build_dataset(selection, out, judge, append=append))
+        idle = [flag(name) for name in settings.chosen(*_OF_THE_JUDGE.split())]
+        announce(settings.no_effect_warnings(among=SourceSettings.declarations()))
+        announce([no_effect(idle, "no judge is named")] if idle else [])
+    built = build_dataset(settings.replace(reviewer=settings.reviewer or EVERYONE), out, judge, append=append)
+    (output.print_json if as_json else print_frozen)(built)

@@ -1,23 +1,22 @@
 """`evalkit dataset show`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
-from evalkit.cli import flags, output
-from evalkit.cli.specs import takes
-from evalkit.persona.settings import PersonaSettings
+from evalkit.cli import output
+from evalkit.cli.flags import takes
+from evalkit.persona.settings import SourceSettings
 
 
 @takes(
-    PersonaSettings,
+    SourceSettings,
     "repo reviewer prs last",
-    flags={name: flags.FLAGS[name]._replace(variable=None) for name in ("repo", "reviewer", "prs")},
+    differences={name: {"variable": None} for name in ("repo", "reviewer", "prs")},
 )
 def command(
-    spec: PersonaSettings,
+    settings: SourceSettings,
     file: Annotated[Path, Argument(metavar="FILE", help="A dataset.")],
     as_json: output.Json = False,
     verbose: output.Verbose = False,
@@ -29,8 +28,9 @@ def command(
       evalkit dataset show team.jsonl --reviewer alice
     """
     from evalkit.persona.authoring.contents import describe
-    from evalkit.persona.pipeline import job_builder
+    from evalkit.persona.sources.table import open_source
     from evalkit.report.persona.authoring import print_contents
 
-    contents = describe(file, job_builder.selection(replace(spec, dataset=file)))
+    with open_source(settings.replace(dataset=file)) as source:
+        contents = describe(file, source.selection)
     (output.print_json if as_json else print_contents)(contents)

@@ -5,16 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evalkit.cli import flags, output
-from evalkit.cli.specs import takes
+from evalkit.cli import output
+from evalkit.cli.flags import takes
 from evalkit.errors import IncompleteError
-from evalkit.logs import warn
-from evalkit.persona.settings import PersonaSettings
+from evalkit.notices import announce
+from evalkit.persona.settings import JudgeSettings, PersonaSettings
 
 
-@takes(PersonaSettings, flags.JUDGE, flags.CALLS)
+@takes(PersonaSettings, JudgeSettings, without="check_judge calibration controls clean")
 def command(
-    spec: PersonaSettings,
+    settings: PersonaSettings,
     labels: Annotated[
         Path,
         Argument(
@@ -35,17 +35,18 @@ def command(
       evalkit calibrate labels.jsonl --judge-model overlap --out calibration.json
     """
     from evalkit.persona.judge.calibration import calibrate
-    from evalkit.persona.pipeline import flag_warnings, job_builder
+    from evalkit.persona.pipeline.flag_warnings import flag_warnings
+    from evalkit.persona.pipeline.job_builder import judge_job
     from evalkit.report.persona.calibration import print_calibration
     from evalkit.store.files import refuse_overwrite
     from evalkit.store.records import write_json
 
     refuse_overwrite([out] if out else [], [labels])
-    judge = job_builder.judge_choice(spec)
-    warn(flag_warnings.idle_call_flags(spec, None, judge.model))
+    judge = judge_job(settings)
+    announce(flag_warnings(settings, judge=judge.sole_judge))
     calibration = calibrate(labels, judge)
-    output.print_json(calibration) if as_json else print_calibration(calibration, out, fresh=spec.fresh)
+    output.print_json(calibration) if as_json else print_calibration(calibration, out, fresh=settings.fresh)
     if calibration.unscored:
-        raise IncompleteError.of(calibration.unscored, calibration.first_error, fresh=spec.fresh)
+        raise IncompleteError.of(calibration.unscored, calibration.first_error, fresh=settings.fresh)
     if out:
         write_json(out, calibration)

@@ -45,14 +45,16 @@ def command(
     Example:
       evalkit compare eval-run-old eval-run --fail-if-worse
     """
-    from evalkit.flows.stored import Compared, ComparisonGate, compare_runs
+    from evalkit.flows.stored import Compared, compare_runs
+    from evalkit.persona.compare.gate import ComparisonGate
     from evalkit.report.pages import comparison_page
     from evalkit.report.persona.comparison import print_comparison
+    from evalkit.report.persona.differences import names_of
     from evalkit.report.persona.markdown import comparison_markdown
 
     gate = ComparisonGate(fail_if_worse, tolerance)
     comparison = gate.applied(compare_runs(Compared.named(a), Compared.named(b)))
     views = partial(print_comparison, runs=(a, b)), comparison_markdown, comparison_page
     show(comparison, as_json, form, out, views)
-    if error := gate.shortfall(comparison):
+    if error := gate.shortfall(comparison, names_of(comparison)):
         raise error

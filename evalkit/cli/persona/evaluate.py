@@ -1,28 +1,16 @@
 """`evalkit persona-eval`"""
 
-from evalkit.cli import flags, output
-from evalkit.cli.specs import takes
+from evalkit.cli import output
+from evalkit.cli.flags import takes
 from evalkit.logs import log
+from evalkit.notices import Notice
 from evalkit.persona.settings import PersonaSettings
 
 
-@takes(
-    PersonaSettings,
-    "example",
-    flags.SOURCE,
-    flags.TASK,
-    flags.REVIEWER,
-    flags.AGENT,
-    "clone posted_by findings",
-    flags.JUDGE,
-    "outdir controls clean min_recall min_precision max_false_alarms",
-    "dry_run refresh context check_judge calibration",
-    flags.CALLS,
-    flags.UNDER_TEST,
-)
+@takes(PersonaSettings)
 def command(
-    spec: PersonaSettings,
-    warnings: list[str],
+    settings: PersonaSettings,
+    notices: list[Notice],
     as_json: output.Json = False,
     verbose: output.Verbose = False,
 ) -> None:
@@ -37,23 +25,24 @@ def command(
         --review-model llama:model.gguf --judge-model ollama:qwen2.5-coder:14b
       evalkit persona-eval --dataset team.jsonl --task pr --review-cmd ./reviewer --judge-model overlap
     """
-    from evalkit.flows.persona import estimate_persona_eval, run_persona_eval, shortfall
+    from evalkit.flows.persona import estimate_persona_eval, run_persona_eval
+    from evalkit.persona.gates import shortfall
 
-    if spec.dry_run:
+    if settings.dry_run:
         from evalkit.report.persona.summary import print_estimate
 
-        (output.print_json if as_json else print_estimate)(estimate_persona_eval(spec, warnings))
+        (output.print_json if as_json else print_estimate)(estimate_persona_eval(settings, notices))
         return
 
     from evalkit.store.run_folder import RunFolder
 
-    record = run_persona_eval(spec, warnings)
+    record = run_persona_eval(settings, notices)
     if as_json:
         output.print_json(record.summary)
-        log.info(f"Report: {RunFolder(spec.outdir).report}")
+        log.info(f"Report: {RunFolder(settings.outdir).report}")
     else:
         from evalkit.report.persona.summary import print_run
 
-        print_run(record, spec.outdir, fresh=spec.fresh)
-    if error := shortfall(record.summary, spec):
+        print_run(record, settings.outdir, fresh=settings.fresh)
+    if error := shortfall(record.summary, settings):
         raise error

@@ -5,26 +5,29 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import flags, output
+from evalkit.call_settings import CallSettings
+from evalkit.cli import output
+from evalkit.cli.flags import takes
 from evalkit.cli.persona import writing
-from evalkit.cli.specs import takes
 from evalkit.errors import UsageError
-from evalkit.logs import warn
-from evalkit.persona.settings import PersonaSettings
+from evalkit.notices import announce
+from evalkit.persona.settings import PersonaSettings, SourceSettings
 
 _LEAST_CONTEXT = 1024
 
 
 @takes(
     PersonaSettings,
-    "dataset org repo reviewer github_url context_tokens timeout jobs max_cost fresh",
-    flags={
-        "reviewer": flags.Flag("The real reviewer's login.", "LOGIN", "REVIEWER"),
-        "context_tokens": flags.Flag("The writer's context, which each batch of comments must fit.", "N"),
+    SourceSettings,
+    CallSettings,
+    without="example prs last sandbox gpu memory",
+    differences={
+        "reviewer": {"help": "The real reviewer's login."},
+        "context_tokens": {"help": "The writer's context, which each batch of comments must fit."},
     },
 )
 def command(
-    spec: PersonaSettings,
+    settings: PersonaSettings,
     before: Annotated[
         str | None,
         Option(
@@ -58,27 +61,29 @@ def command(
     from evalkit.models.model import ModelSettings
     from evalkit.persona.authoring.extraction import ExtractJob, extract
     from evalkit.persona.authoring.material import parse_before
-    from evalkit.persona.pipeline import flag_warnings, job_builder
-    from evalkit.persona.records.targets import parse_login
-    from evalkit.report.persona.authoring import print_extracted, source_flags
+    from evalkit.persona.sources.table import open_source, source_secrets
+    from evalkit.report.persona.authoring import print_extracted
 
-    selection = job_builder.selection(spec)
-    reviewer = selection.reviewer or parse_login(None)
-    writer = writing.writer_of(model, cmd, model_option)
-    if spec.context_tokens < _LEAST_CONTEXT:
-        raise UsageError(f"--context-tokens leaves no room for a batch. Give {_LEAST_CONTEXT} or more.")
-    warn([*flag_warnings.idle_source_flags(spec), *writer.idle_options("--model-option")])
-    job = ExtractJob(
-        selection=selection,
-        before=None if before is None else parse_before(before, selection.repository),
-        most=comments,
-        model=writer,
-        settings=ModelSettings.of(spec),
-        out=out or Path(f"{reviewer.replace('/', '-')}.md"),
-        force=force,
-    )
-    extracted = extract(job)
+    with open_source(settings) as source:
+        selection = source.selection
+        if selection.repository and not settings.reviewer:
+            raise UsageError("no reviewer is named. Pass --reviewer LOGIN (or set REVIEWER).")
+        writer = writing.writer_of(model, cmd, model_option)
+        if settings.context_tokens < _LEAST_CONTEXT:
+            raise UsageError(f"--context-tokens leaves no room for a batch. Give {_LEAST_CONTEXT} or more.")
+        announce(settings.no_effect_warnings(among=SourceSettings.declarations()))
+        announce(writer.idle_options("--model-option"))
+        job = ExtractJob(
+            source=source,
+            before=None if before is None else parse_before(before, selection.repository),
+            most=comments,
+            model=writer,
+            settings=ModelSettings.of(settings, source_secrets()),
+            out=out or Path(f"{str(selection.whose).replace('/', '-')}.md"),
+            force=force,
+        )
+        extracted = extract(job)
     if as_json:
         output.print_json(extracted)
     else:
-        print_extracted(extracted, job.model, source_flags(selection))
+        print_extracted(extracted, writer, source.as_flags())

@@ -5,28 +5,24 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import flags, output
+from evalkit.cli import output
+from evalkit.cli.flags import takes
 from evalkit.cli.persona import writing
-from evalkit.cli.specs import takes
 from evalkit.errors import IncompleteError
-from evalkit.persona.settings import PersonaSettings
+from evalkit.notices import Notice
+from evalkit.persona.settings import JudgeSettings, PersonaSettings, PrepSettings, ReviewSettings
 
 
 @takes(
     PersonaSettings,
-    "dataset repo reviewer prs last context",
-    flags.TASK,
-    flags.REVIEWER,
-    flags.AGENT,
-    "clone clean",
-    flags.JUDGE,
-    "check_judge",
-    flags.CALLS,
-    flags.UNDER_TEST,
+    PrepSettings,
+    ReviewSettings,
+    JudgeSettings,
+    without="example org github_url outdir refresh controls calibration",
 )
 def command(
-    spec: PersonaSettings,
-    warnings: list[str],
+    settings: PersonaSettings,
+    notices: list[Notice],
     out: Annotated[Path, Option("--out", metavar="FILE", help="The new persona's file.")],
     budget: Annotated[
         int,
@@ -72,10 +68,10 @@ def command(
     from evalkit.report.persona.improvement import print_improved
 
     writer = writing.writer_of(model, cmd, model_option)
-    idle = [*warnings, *writer.idle_options("--model-option")]
+    idle = [*notices, *writer.idle_options("--model-option")]
     improved = improve.run(
-        spec, writer, out, outdir=outdir, budget=budget, max_chars=max_chars, force=force, warnings=idle
+        settings, writer, out, outdir=outdir, budget=budget, max_chars=max_chars, force=force, notices=idle
     )
-    output.print_json(improved) if as_json else print_improved(improved, fresh=spec.fresh)
+    output.print_json(improved) if as_json else print_improved(improved, fresh=settings.fresh)
     if improved.failed_calls:
-        raise IncompleteError.of(improved.failed_calls, improved.first_error, fresh=spec.fresh)
+        raise IncompleteError.of(improved.failed_calls, improved.first_error, fresh=settings.fresh)

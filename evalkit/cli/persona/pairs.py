@@ -25,8 +25,8 @@ def command(
       evalkit pairs eval-run --out labels.jsonl
     """
     from evalkit.logs import log
-    from evalkit.persona.compare.history import read_run
     from evalkit.persona.judge.calibration import pairs_to_label
+    from evalkit.persona.upgrade import read_run
     from evalkit.store.history import find_run
     from evalkit.store.records import write_jsonl
 

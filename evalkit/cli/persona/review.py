@@ -1,30 +1,21 @@
 """`evalkit review`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
-from evalkit.cli import flags, output
-from evalkit.cli.specs import takes
+from evalkit.cli import output
+from evalkit.cli.flags import takes
 from evalkit.errors import IncompleteError, UsageError
-from evalkit.logs import warn
-from evalkit.persona.settings import PersonaSettings
+from evalkit.notices import Notice, announce
+from evalkit.persona.settings import PersonaSettings, ReviewSettings
 
 
-@takes(
-    PersonaSettings,
-    flags.TASK,
-    flags.REVIEWER,
-    flags.AGENT,
-    "controls clean review_chars",
-    flags.CALLS,
-    flags.UNDER_TEST,
-)
+@takes(PersonaSettings, ReviewSettings)
 def command(
-    spec: PersonaSettings,
-    warnings: list[str],
+    settings: PersonaSettings,
+    notices: list[Notice],
     hunks: Annotated[
         Path, Argument(metavar="HUNKS", help="One PR's blind hunks or diffs, from `evalkit prep`.")
     ],
@@ -39,7 +30,8 @@ def command(
       evalkit review blind/api-12.hunks.jsonl reviews/api-12.review.jsonl \\
         --persona blind/persona.md --review-model llama:model.gguf
     """
-    from evalkit.persona.pipeline import flag_warnings, job_builder
+    from evalkit.persona.pipeline import job_builder
+    from evalkit.persona.pipeline.flag_warnings import flag_warnings
     from evalkit.persona.records.jobs import ReviewFiles
     from evalkit.persona.records.layout import task_of
     from evalkit.persona.review import zone
@@ -47,26 +39,20 @@ def command(
     from evalkit.report.persona.summary import print_reviewed
     from evalkit.store.locks import file_lock
 
-    if spec.task not in (None, task_of(hunks)):
+    if settings.task not in (None, task_of(hunks).name):
         raise UsageError(
-            f"{hunks} is not for --task {spec.task}. Make its files with: evalkit prep --task {spec.task}"
+            f"{hunks} is not for --task {settings.task}. "
+            f"Make its files with: evalkit prep --task {settings.task}"
         )
-    spec = replace(spec, task=task_of(hunks))
-    files = ReviewFiles(hunks=hunks, reviews=out)
-    job = job_builder.review_job(spec, may_assert=True).replace(pulls=(files,))
-    idle = warn(
-        [
-            *warnings,
-            *flag_warnings.idle_call_flags(spec, job.model, None),
-            *flag_warnings.risks(spec, job.model),
-        ]
-    )
+    settings = settings.replace(task=task_of(hunks).name)
+    files = ReviewFiles(blind=hunks, reviews=out)
+    job = job_builder.review_job(settings, may_assert=True).replace(pulls=(files,))
+    known = announce([*notices, *flag_warnings(settings, job.model)])
     with file_lock(out):
         reviewed = zone.run(job)
     if as_json:
-        settings = review_settings(spec, job, reviewed)
-        output.print_json(reviewed.replace(settings=settings, warnings=idle))
+        output.print_json(reviewed.replace(settings=review_settings(job, reviewed)).adding(*known))
     else:
-        print_reviewed(reviewed, out, spec.resolved_task)
+        print_reviewed(reviewed, out, settings.chosen_task)
     if reviewed.failed:
-        raise IncompleteError.of(reviewed.failed, reviewed.first_error, fresh=spec.fresh)
+        raise IncompleteError.of(reviewed.failed, reviewed.first_error, fresh=settings.fresh)

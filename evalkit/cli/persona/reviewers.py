@@ -5,16 +5,17 @@ from typing import Annotated
 from typer import Option
 
 from evalkit.cli import output
-from evalkit.cli.specs import takes
-from evalkit.logs import warn
-from evalkit.persona.settings import PersonaSettings
+from evalkit.cli.flags import takes
+from evalkit.notices import announce
+from evalkit.persona.settings import PersonaSettings, SourceSettings
+from evalkit.settings import no_effect
 
 _COMMENTS = 3000
 
 
-@takes(PersonaSettings, "dataset org repo github_url")
+@takes(PersonaSettings, SourceSettings, without="example reviewer prs last")
 def command(
-    spec: PersonaSettings,
+    settings: PersonaSettings,
     comments: Annotated[
         int,
         Option(
@@ -37,15 +38,15 @@ def command(
       evalkit persona reviewers --repo acme/api
     """
     from evalkit.persona.authoring.reviewers import list_reviewers
-    from evalkit.persona.pipeline import flag_warnings, job_builder
-    from evalkit.report.persona.authoring import print_reviewers, source_flags
+    from evalkit.persona.sources.table import open_source
+    from evalkit.report.persona.authoring import print_reviewers
 
-    selection = job_builder.selection(spec)
-    warn(flag_warnings.idle_source_flags(spec))
-    if spec.dataset and comments != _COMMENTS:
-        warn(["--comments has no effect: a dataset is read whole."])
-    found = list_reviewers(selection, comments)
+    with open_source(settings) as source:
+        announce(settings.no_effect_warnings())
+        if comments != _COMMENTS and not source.comment_feed():
+            announce([no_effect(["--comments"], "a dataset is read whole")])
+        found = list_reviewers(source, comments)
     if as_json:
         output.print_json(found)
     else:
-        print_reviewers(found, source_flags(selection))
+        print_reviewers(found, source.as_flags())

@@ -1,28 +1,22 @@
 """`evalkit study`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from evalkit.cli import flags, output
+from evalkit.cli import output
+from evalkit.cli.flags import takes
 from evalkit.cli.output import require_one_form
-from evalkit.cli.specs import takes
 from evalkit.logs import log
+from evalkit.notices import Notice
 from evalkit.persona.study.settings import StudySettings
 
 
-@takes(
-    StudySettings,
-    "outdir example dry_run check_judge refresh",
-    flags.CALLS,
-    flags.UNDER_TEST,
-    flags={"example": flags.Flag("Run the bundled example: rule-based reviewers, no download.")},
-)
+@takes(StudySettings)
 def command(
-    spec: StudySettings,
-    warnings: list[str],
+    settings: StudySettings,
+    notices: list[Notice],
     file: Annotated[
         Path | None, Argument(metavar="STUDY.toml", help="Names the dataset, personas, models and judges.")
     ] = None,
@@ -47,18 +41,18 @@ def command(
     from evalkit.store.run_folder import RunFolder
 
     require_one_form(as_json, form)
-    spec = replace(spec, file=file)
-    if spec.dry_run:
-        (output.print_json if as_json else print_estimate)(study.dry_run(spec, warnings))
+    settings = settings.replace(file=file)
+    if settings.dry_run:
+        (output.print_json if as_json else print_estimate)(study.dry_run(settings, notices))
         return
-    record, report = study.run(spec, warnings), RunFolder(spec.outdir).report
+    record, report = study.run(settings, notices), RunFolder(settings.outdir).report
     if as_json:
         output.print_json(record)
     elif form in ("markdown", "csv"):
         print((study_csv if form == "csv" else study_markdown)(record), end="")
     else:
-        print_study(record, spec.outdir, example=spec.example, fresh=spec.fresh)
+        print_study(record, settings.outdir, example=settings.example, fresh=settings.fresh)
     if as_json or form in ("markdown", "csv"):
         log.info(f"Report: {report}")
-    if error := study.shortfall(record, spec):
+    if error := study.shortfall(record, settings):
         raise error

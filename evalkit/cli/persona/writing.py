@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from evalkit.cli import flags
+from evalkit.call_settings import MODEL_FORMS, MODEL_OPTIONS
 from evalkit.errors import UsageError
 
 if TYPE_CHECKING:
     from evalkit.models.spec import ModelSpec
 
 WriterModel = Annotated[
-    str | None, Option("--model", metavar="MODEL", help=f"The writer of the persona: {flags.MODELS}.")
+    str | None, Option("--model", metavar="MODEL", help=f"The writer of the persona: {MODEL_FORMS}.")
 ]
 WriterCmd = Annotated[
     str | None,
@@ -23,7 +23,7 @@ WriterCmd = Annotated[
 ]
 WriterOptions = Annotated[
     list[str] | None,
-    Option("--model-option", metavar="KEY=VALUE", help=f"A setting of the writer: {flags.OPTIONS}"),
+    Option("--model-option", metavar="KEY=VALUE", help=f"A setting of the writer: {MODEL_OPTIONS}"),
 ]
 Force = Annotated[bool, Option("--force", help="Replace the --out file if it exists.")]
 

@@ -4,9 +4,9 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from evalkit.persona.records.jobs import Selection
 from evalkit.persona.sources.dataset import Dataset
 from evalkit.persona.sources.placing import diffs_at, placed_comments
+from evalkit.persona.sources.selection import Selection
 from evalkit.stats.paired import smallest_gain
 from evalkit.store.records import Record
 
@@ -36,6 +36,7 @@ class DatasetContents(Record):
 
 
 def describe(path: Path, selection: Selection) -> DatasetContents:
+    """Count what a run with this selection would take from the dataset."""
     by_repo: dict[str | None, list[int]] = {}
     by_reviewer: dict[str | None, list[int]] = {}
     spelt: dict[str, str] = {}
@@ -56,7 +57,7 @@ def describe(path: Path, selection: Selection) -> DatasetContents:
             diffs = diffs_at(pull, real)
             bare += sum(comment.commit not in diffs for comment in real)
             sizes.append(sum(comment.substantive is not False for comment in real))
-        warnings += dataset.warnings()
+        warnings += map(str, dataset.notices())
     sizes = [size for size in sizes if size]
     return DatasetContents(
         prs=sum(map(len, by_repo.values())),

@@ -1,6 +1,7 @@
 """`dataset build`: pull requests from GitHub, frozen in a file that a team can commit and correct."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -8,23 +9,20 @@ from pathlib import Path
 
 from evalkit import limits
 from evalkit.errors import EvalkitError, IncompleteError
-from evalkit.logs import warn
 from evalkit.models.runner import Failure
 from evalkit.models.usage import CallCounts, Spending
-from evalkit.persona.judge.kinds import open_persona_judge, preflight_judge
-from evalkit.persona.judge.protocol import JudgeInput
-from evalkit.persona.judge.verdicts import Triage
+from evalkit.notices import announce
+from evalkit.persona.judge.kinds import open_judges, preflight_judges
+from evalkit.persona.judge.questions import TRIAGE, JudgeInput, Triage
 from evalkit.persona.prep.blinding import blind_pull
-from evalkit.persona.records.jobs import JudgeChoice, Selection
-from evalkit.persona.records.targets import PullId
+from evalkit.persona.records.jobs import JudgeJob
+from evalkit.persona.records.targets import PullId, repos_named
+from evalkit.persona.settings import SourceSettings
 from evalkit.persona.sources.dataset import Dataset
-from evalkit.persona.sources.github.source import GitHubSource
 from evalkit.persona.sources.placing import diffs_at, place
 from evalkit.persona.sources.pulls import Comment, Pull, Revision
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
-from evalkit.progress import progress
-from evalkit.store.answer_files import CACHE_SUFFIX
-from evalkit.store.cache import Cache, open_cache
+from evalkit.persona.sources.table import open_source
 from evalkit.store.files import replacing
 from evalkit.store.locks import file_lock
 from evalkit.store.records import Record
@@ -46,33 +44,38 @@ class BuiltDataset(Record):
 
 
 def build_dataset(
-    selection: Selection, out: Path, judge: JudgeChoice | None, *, append: bool
+    settings: SourceSettings, out: Path, judge: JudgeJob | None, *, append: bool
 ) -> BuiltDataset:
-    fetched_path = out.with_name(f".{out.name}{CACHE_SUFFIX}")
-    with file_lock(out), closing(GitHubSource(selection, whole=True)) as github:
+    """Write the selected pull requests to `out`. With a `judge`, each comment's triage is stored too."""
+    # A rate limit or a failing judge must not cost what was fetched, so that stays until the file is written.
+    fetched = out.with_name(f".{out.name}.parts")
+    with file_lock(out), open_source(settings, fetched, whole=True) as source:
+        source.check_selection()
         present = _present(out, append)
         if judge:
-            preflight_judge(judge)
-        listed = [pull.id for pull in github.listed()]
+            preflight_judges(judge)
+        listed = [pull.id for pull in source.listed()]
         new = [pull for pull in listed if pull.key not in present]
-        # A rate limit or a failing judge must not cost what was fetched.
-        with open_cache(fetched_path) as fetched:
-            counts = {pull.id: len(pull.comments) for pull in _fetch(github, new, fetched)}
-            kept = [pull for pull in new if counts[pull]]
-            if new and not kept and not present:
-                raise EvalkitError(
-                    f"nobody left a top-level comment on these pull requests, so {out} was not written. "
-                    f"See: evalkit persona reviewers --repo {github.repository}"
-                )
-            verdicts, spent = _triage(_fetch(github, kept, fetched), judge) if judge else ({}, Spending())
-            if kept:
-                pulls = _fetch(github, kept, fetched)
-                _write(out, (_labelled(pull, iter(verdicts[pull.id])) for pull in pulls) if judge else pulls)
-        for path in (fetched_path, fetched_path.with_name(f".{fetched_path.name}.lock")):
-            path.unlink(missing_ok=True)
+
+        def read(pulls: Sequence[PullId]) -> Iterator[Pull]:
+            """Yield them one at a time: together they may not fit in memory."""
+            return (_trimmed(source.dataset(new).read(pull)) for pull in pulls)
+
+        counts = {pull: len(found.comments) for pull, found in zip(new, read(new), strict=True)}
+        kept, repo = [pull for pull in new if counts[pull]], repos_named(pull.repo for pull in listed)
+        if new and not kept and not present:
+            shutil.rmtree(fetched, ignore_errors=True)
+            raise EvalkitError(
+                f"nobody left a top-level comment on these pull requests, so {out} was not written. "
+                f"See: evalkit persona reviewers {shlex.join(source.as_flags())}"
+            )
+        verdicts, spent = _triage(read(kept), judge) if judge else ({}, Spending())
+        if kept:
+            _write(out, (_labelled(pull, iter(verdicts[pull.id])) if judge else pull for pull in read(kept)))
+        shutil.rmtree(fetched, ignore_errors=True)
     return BuiltDataset(
         out=out,
-        repo=str(github.repository),
+        repo=repo,
         prs=tuple(pull.number for pull in kept),
         comments=sum(counts.values()),
         triaged=sum(map(len, verdicts.values())),
@@ -93,16 +96,8 @@ def _present(out: Path, append: bool) -> set[tuple[str, int]]:
         return set(dataset.rows)
 
 
-def _fetch(github: GitHubSource, pulls: Sequence[PullId], fetched: Cache) -> Iterator[Pull]:
-    """One at a time: together they may not fit in memory."""
-    with progress("Reading pull requests", len(pulls)) as advance:
-        for pull in pulls:
-            line = fetched.get(str(pull)) or fetched.keep(str(pull), _line(github.read(pull)))
-            yield Pull.model_validate_json(line)
-            advance()
-
-
-def _line(pull: Pull) -> str:
+def _trimmed(pull: Pull) -> Pull:
+    """Return the pull request without replies, and with only as much of its diffs as a run can use."""
     comments = tuple(comment for comment in pull.comments if not comment.reply)
     if any(len(text) > limits.HUNK_CHARS for one in comments for text in (one.body, one.diff_hunk)):
         raise EvalkitError(
@@ -113,10 +108,10 @@ def _line(pull: Pull) -> str:
         Revision(commit=at, files=tuple(files))
         for at, files in diffs_at(pull, comments, blindly=True).items()
     )
-    return pull.replace(comments=comments, revisions=revisions).model_dump_json()
+    return pull.replace(comments=comments, revisions=revisions)
 
 
-def _triage(pulls: Iterable[Pull], choice: JudgeChoice) -> tuple[dict[PullId, list[Triage]], Spending]:
+def _triage(pulls: Iterable[Pull], job: JudgeJob) -> tuple[dict[PullId, list[Triage]], Spending]:
     """The judge sees the comments scrubbed, as in a run. Authors' and bots' are not triaged."""
     asked = {
         pull.id: [
@@ -125,11 +120,11 @@ def _triage(pulls: Iterable[Pull], choice: JudgeChoice) -> tuple[dict[PullId, li
         ]
         for pull in pulls
     }
-    with open_persona_judge(choice, None) as judge:
-        said = judge.triage([remark for remarks in asked.values() for remark in remarks])
-    warn(judge.warnings)
+    with open_judges(job) as judge:
+        said = judge.ask(TRIAGE, [item for items in asked.values() for item in items], "Triage", shared=True)
+    announce(judge.notices)
     if failures := [verdict for verdict in said if isinstance(verdict, Failure)]:
-        raise IncompleteError.of(len(failures), failures[0].reason, fresh=bool(choice.settings.fresh))
+        raise IncompleteError.of(len(failures), failures[0].reason, fresh=bool(job.settings.fresh))
     verdicts = (verdict for verdict in said if isinstance(verdict, Triage))
     return {pull: [next(verdicts) for _ in remarks] for pull, remarks in asked.items()}, judge.spent
 

@@ -7,17 +7,16 @@ from pathlib import Path
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.models.model import ModelSettings
-from evalkit.models.roles import open_judge, require_prices
+from evalkit.models.roles import open_judge, require_callable
 from evalkit.models.runner import Runner
 from evalkit.models.spec import ModelSpec
 from evalkit.models.usage import CallCounts, Spending
 from evalkit.persona.authoring.drafting import write_persona
-from evalkit.persona.authoring.material import Material, from_dataset, from_github
-from evalkit.persona.records.jobs import Selection
+from evalkit.persona.authoring.material import material_from
 from evalkit.persona.records.leaks import QuotableText
 from evalkit.persona.records.persona_file import as_source, format_persona
 from evalkit.persona.records.targets import PullId, repos_named
-from evalkit.persona.sources.reviewer_filter import EVERYONE
+from evalkit.persona.sources.source import Source
 from evalkit.store.answer_files import CACHE_SUFFIX
 from evalkit.store.cache import open_cache
 from evalkit.store.files import refuse_overwrite, write_text
@@ -27,7 +26,7 @@ from evalkit.store.records import Record
 
 @dataclass(frozen=True)
 class ExtractJob:
-    selection: Selection
+    source: Source
     before: int | PullId | datetime | None
     most: int
     model: ModelSpec
@@ -56,12 +55,12 @@ def extract(job: ExtractJob) -> Extracted:
         raise EvalkitError(f"{job.out} is a folder. Pass --out with a file's name, such as persona.md.")
     with file_lock(job.out):
         system = job.model.options.system
-        refuse_overwrite([job.out], [job.selection.dataset, system.path if system else None])
+        refuse_overwrite([job.out], [job.source.settings.dataset, system.path if system else None])
         if job.out.exists() and not job.force:
             raise EvalkitError(f"{job.out} exists already. Pass another --out, or --force to replace it.")
-        require_prices([(job.model, open_judge)], job.settings)
+        require_callable([(job.model, open_judge)], job.settings)
         with open_judge(job.model, job.settings) as model:
-            material = _material(job)
+            material = material_from(job.source, job.before, job.most)
             with open_cache(job.out.with_name(f".{job.out.name}{CACHE_SUFFIX}")) as cache:
                 runner = Runner.of(model, cache, job.settings)
                 context_tokens = model.context_tokens or job.settings.context_tokens
@@ -70,13 +69,15 @@ def extract(job: ExtractJob) -> Extracted:
         extracted = Extracted(
             out=job.out,
             repo=repos_named(pull.repo for pull in pulls),
-            reviewer=job.selection.reviewer or EVERYONE,
+            reviewer=str(job.source.selection.whose),
             comments=len(material.comments),
             since=min(
                 (one.created_at.date() for _, one in material.comments if one.created_at), default=None
             ),
             before=material.cut.time,
-            source_prs=tuple(as_source(pull) if job.selection.dataset else pull.number for pull in pulls),
+            source_prs=tuple(
+                pull.number if job.source.selection.repository else as_source(pull) for pull in pulls
+            ),
             later=material.later,
             edited=material.edited,
             last=material.cut.testable,
@@ -85,13 +86,6 @@ def extract(job: ExtractJob) -> Extracted:
         front_matter = _front_matter(extracted, sorted({pull.repo for pull in pulls}))
         write_text(job.out, format_persona(_without_quotes(text, material.later_phrases), front_matter))
     return extracted
-
-
-def _material(job: ExtractJob) -> Material:
-    if job.selection.dataset:
-        return from_dataset(job.selection.dataset, job.selection, job.before, job.most)
-    before = job.before.number if isinstance(job.before, PullId) else job.before
-    return from_github(job.selection, before, job.most)
 
 
 def _front_matter(extracted: Extracted, repos: list[str]) -> dict[str, object]:

@@ -1,22 +1,20 @@
 """The comments that a persona may be written from: those that stood before the PRs it will be tested on."""
 
-from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
-from pathlib import Path
 
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log
-from evalkit.persona.records.jobs import Selection
 from evalkit.persona.records.leaks import prose_phrases
 from evalkit.persona.records.targets import PullId, Repository, parse_pull, parse_pulls
 from evalkit.persona.sources.dataset import Dataset, IndexedPull
-from evalkit.persona.sources.github.client import GitHub, open_github
-from evalkit.persona.sources.github.source import latest_pulls, none_found
+from evalkit.persona.sources.github.client import GitHub
+from evalkit.persona.sources.github_source import latest_pulls, none_found
 from evalkit.persona.sources.placing import placed_comments
 from evalkit.persona.sources.pulls import Comment
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
+from evalkit.persona.sources.source import Source
 
 HELD_BACK = 10  # PRs
 
@@ -71,33 +69,36 @@ def _holding_back(github: GitHub, whose: ReviewerFilter) -> TimeCut:
     return TimeCut(first.created_at, first.number, held)
 
 
-def from_github(selection: Selection, before: int | datetime | None, most: int) -> Material:
-    """The latest `most` top-level comments on others' PRs from before the cut."""
-    assert selection.repository
-    whose = ReviewerFilter.parse(selection.reviewer, on_github=True)
-    with open_github(selection.repository, selection.github_url) as github:
-        material = Material(cut := _find_cut(github, whose, before))
-        assert cut.time
-        author_of = cache(lambda pr: github.pull(pr).author)
-        for given in github.latest_comments():
-            comment = given.neutral
-            if not whose.opened(comment) or not comment.body.strip():
-                continue
-            earlier_pr = cut.pr is None or given.pr < cut.pr
-            if not earlier_pr or given.created_at >= cut.time:
-                material.later_phrases |= prose_phrases(comment.body)
-                material.later += bool(cut.pr and earlier_pr and whose.opened(comment, author_of(given.pr)))
-            elif not whose.opened(comment, author_of(given.pr)):
-                continue
-            elif (given.updated_at or given.created_at) >= cut.time:
-                material.edited += 1
-            else:
-                material.comments.append((PullId(str(github.repository), given.pr), comment))
-                if len(material.comments) == most:
-                    log.info(
-                        f"Using the latest {most} comments from before the cut. --comments changes that."
-                    )
-                    break
+def material_from(source: Source, before: int | PullId | datetime | None, most: int) -> Material:
+    """Return the latest `most` top-level comments on others' PRs from before the cut."""
+    if feed := source.comment_feed():
+        return _from_feed(
+            feed, source.selection.whose, before.number if isinstance(before, PullId) else before, most
+        )
+    return _from_dataset(source.dataset(), before, most)
+
+
+def _from_feed(github: GitHub, whose: ReviewerFilter, before: int | datetime | None, most: int) -> Material:
+    material = Material(cut := _find_cut(github, whose, before))
+    assert cut.time
+    author_of = cache(lambda pr: github.pull(pr).author)
+    for given in github.latest_comments():
+        comment = given.neutral
+        if not whose.opened(comment) or not comment.body.strip():
+            continue
+        earlier_pr = cut.pr is None or given.pr < cut.pr
+        if not earlier_pr or given.created_at >= cut.time:
+            material.later_phrases |= prose_phrases(comment.body)
+            material.later += bool(cut.pr and earlier_pr and whose.opened(comment, author_of(given.pr)))
+        elif not whose.opened(comment, author_of(given.pr)):
+            continue
+        elif (given.updated_at or given.created_at) >= cut.time:
+            material.edited += 1
+        else:
+            material.comments.append((PullId(str(github.repository), given.pr), comment))
+            if len(material.comments) == most:
+                log.info(f"Using the latest {most} comments from before the cut. --comments changes that.")
+                break
     if not material.comments:
         raise EvalkitError(
             f"{whose.named} left no top-level comments on others' pull requests in {github.repository} "
@@ -107,27 +108,24 @@ def from_github(selection: Selection, before: int | datetime | None, most: int) 
     return material
 
 
-def from_dataset(
-    path: Path, selection: Selection, before: int | PullId | datetime | None, most: int
-) -> Material:
-    """The same, with the PRs in the order of --last."""
-    with closing(Dataset(path, selection)) as dataset:
-        rows = sorted(dataset.selected(), key=lambda row: row.age)
-        held, time = _held_back(dataset, rows, before)
-        earlier = {row.id: age for age, row in enumerate(rows[: len(rows) - len(held)])}
-        material = Material(TimeCut(time, None, min(len(held), HELD_BACK)))
-        for pull in dataset.pulls(rows):
-            for comment in placed_comments(pull, dataset.whose)[0]:
-                if pull.id not in earlier or (time and comment.created_at and comment.created_at >= time):
-                    material.later_phrases |= prose_phrases(comment.body)
-                    material.later += pull.id in earlier
-                elif comment.body.strip():
-                    material.comments.append((pull.id, comment))
+def _from_dataset(dataset: Dataset, before: int | PullId | datetime | None, most: int) -> Material:
+    """The PRs are taken in the order of --last."""
+    rows = sorted(dataset.selected(), key=lambda row: row.age)
+    held, time = _held_back(dataset, rows, before)
+    earlier = {row.id: age for age, row in enumerate(rows[: len(rows) - len(held)])}
+    material = Material(TimeCut(time, None, min(len(held), HELD_BACK)))
+    for pull in dataset.pulls(rows):
+        for comment in placed_comments(pull, dataset.whose)[0]:
+            if pull.id not in earlier or (time and comment.created_at and comment.created_at >= time):
+                material.later_phrases |= prose_phrases(comment.body)
+                material.later += pull.id in earlier
+            elif comment.body.strip():
+                material.comments.append((pull.id, comment))
     material.comments = sorted(material.comments, key=lambda found: -earlier[found[0]])[:most]
     if not material.comments:
         raise EvalkitError(
-            f"{path} has no comment of {dataset.whose.named} from before the pull requests that are held "
-            "back to test on. Add pull requests, or pass a later --before."
+            f"{dataset.path} has no comment of {dataset.whose.named} from before the pull requests that are "
+            "held back to test on. Add pull requests, or pass a later --before."
         )
     return material
 

@@ -1,19 +1,17 @@
 """Who reviews a repository, and how much."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from datetime import date
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 from evalkit.errors import EvalkitError
-from evalkit.persona.records.jobs import Selection
 from evalkit.persona.records.targets import PullId, repos_named
 from evalkit.persona.sources.dataset import Dataset
-from evalkit.persona.sources.github.client import open_github
+from evalkit.persona.sources.github.client import GitHub
 from evalkit.persona.sources.pulls import Comment
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter, same_login
+from evalkit.persona.sources.source import Source
 from evalkit.progress import progress
 from evalkit.store.records import Record
 
@@ -40,20 +38,19 @@ class _Seen(NamedTuple):
     bot: bool
 
 
-def list_reviewers(selection: Selection, most: int) -> Reviewers:
-    """From all of a dataset, or from a repository's `most` latest comments."""
-    seen = list(
-        _in_dataset(selection.dataset, selection) if selection.dataset else _on_github(selection, most)
-    )
+def list_reviewers(source: Source, most: int) -> Reviewers:
+    """List the reviewers in a source's dataset or, if that is too large, in its `most` latest comments."""
+    feed = source.comment_feed()
+    seen = list(_in_feed(feed, most) if feed else _in_dataset(source.dataset()))
     people, bots = (_counted([one for one in seen if one.bot is bot]) for bot in (False, True))
     if not people:
         only = f" Only bots did: {', '.join(bot.login for bot in bots[:8])}." if bots else ""
         raise EvalkitError(
             "nobody left top-level inline comments on others' pull requests in "
-            f"{selection.dataset or selection.repository} ({len(seen)} comments were read).{only} "
+            f"{feed.repository if feed else source.dataset().path} ({len(seen)} comments were read).{only} "
             + (
                 "A comment without a reviewer counts only under --reviewer all."
-                if selection.dataset
+                if not feed
                 else "Choose a repository whose code is reviewed line by line."
             )
         )
@@ -89,22 +86,18 @@ def _seen(pull: PullId, comment: Comment, author: str | None) -> _Seen:
     return _Seen(pull, comment.reviewer if counts else None, day, comment.by_bot)
 
 
-def _in_dataset(path: Path, selection: Selection) -> Iterator[_Seen]:
-    with closing(Dataset(path, selection)) as dataset:
-        for pull in dataset.pulls(dataset.in_repos()):
-            yield from (_seen(pull.id, comment, pull.author) for comment in pull.comments)
+def _in_dataset(dataset: Dataset) -> Iterator[_Seen]:
+    for pull in dataset.pulls(dataset.in_repos()):
+        yield from (_seen(pull.id, comment, pull.author) for comment in pull.comments)
 
 
-def _on_github(selection: Selection, most: int) -> Iterator[_Seen]:
-    assert selection.repository
-    with open_github(selection.repository, selection.github_url) as github:
-        by_pr: dict[int, list[Comment]] = {}
-        for comment in islice(github.latest_comments(), most):
-            bare = comment.neutral.replace(body="", diff_hunk="")
-            by_pr.setdefault(comment.pr, []).append(bare)
-        with progress("Reading pull requests", len(by_pr)) as advance:
-            for pr, comments in by_pr.items():
-                reviewed = any(comment.reviewer and ReviewerFilter().opened(comment) for comment in comments)
-                author = github.pull(pr).author if reviewed else None
-                yield from (_seen(PullId(str(github.repository), pr), one, author) for one in comments)
-                advance()
+def _in_feed(github: GitHub, most: int) -> Iterator[_Seen]:
+    by_pr: dict[int, list[Comment]] = {}
+    for comment in islice(github.latest_comments(), most):
+        by_pr.setdefault(comment.pr, []).append(comment.neutral.replace(body="", diff_hunk=""))
+    with progress("Reading pull requests", len(by_pr)) as advance:
+        for pr, comments in by_pr.items():
+            reviewed = any(comment.reviewer and ReviewerFilter().opened(comment) for comment in comments)
+            author = github.pull(pr).author if reviewed else None
+            yield from (_seen(PullId(str(github.repository), pr), comment, author) for comment in comments)
+            advance()

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from evalkit.errors import EvalkitError, IncompleteError
+from evalkit.notices import with_code
 from evalkit.persona.compare.pairing import comment_key
 from evalkit.persona.records.lines import CommentPlace
 from evalkit.persona.records.results import (
@@ -21,7 +22,7 @@ from evalkit.persona.records.results import (
     Score,
     Summary,
 )
-from evalkit.persona.stored_settings import known_settings
+from evalkit.persona.upgrade import upgrade_baseline
 from evalkit.store.digests import text_digest
 from evalkit.store.records import Record, Version1, read_json
 
@@ -71,11 +72,9 @@ def baseline_of(run: RunRecord) -> Baseline:
     )
     # Warnings, notes and errors may quote a review.
     bare = {
-        "warnings": tuple(one for one in summary.warnings if one.startswith(NOT_CREDIBLE)),
-        "notes": (),
+        "notices": tuple(filter(None, [with_code(summary.notices, NOT_CREDIBLE)])),
         "per_pr": (),
         "model": model,
-        "settings": known_settings(run),
         **dict.fromkeys(("first_error", "gateway", "calls", "persona_versions")),
     }
     return Baseline(
@@ -110,7 +109,7 @@ def _mark(score: Score) -> str:
 
 
 def read_baseline(path: Path) -> Baseline:
-    baseline = read_json(path, Baseline)
+    baseline = read_json(path, Baseline, upgrade=upgrade_baseline)
     counts = Counter(one.split()[0] for pull in baseline.pulls for one in pull.comments.values())
     summary, matched, substantive = baseline.summary, counts["matched"], counts["matched"] + counts["missed"]
     # A formatter of JSON may drop the last digits.
@@ -127,7 +126,7 @@ def read_baseline(path: Path) -> Baseline:
 
 def as_run(baseline: Baseline, beside: RunRecord | None) -> RunRecord:
     """The texts of those comments that `beside` also has are taken from there."""
-    known = {comment_key(score): score for score in beside.with_repos().scores} if beside else {}
+    known = {comment_key(score): score for score in beside.scores} if beside else {}
     return RunRecord(
         id=baseline.run,
         **baseline.model_dump(include={"created", "evalkit", "repo", "reviewer", "persona", "summary"}),

@@ -1,16 +1,17 @@
 """Is run B better than run A? Recall is paired by comment and precision by PR, both clustered by PR."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
+from evalkit.notices import Notice, Stage
 from evalkit.persona.compare.pairing import comment_key, has_earlier_rules, paired, rescoring
 from evalkit.persona.records.results import OVERLAP_JUDGED, ReviewedRevision, RunRecord, Score
-from evalkit.persona.settings import TaskName
-from evalkit.persona.stored_settings import known_settings
+from evalkit.persona.tasks import TASKS, TaskName
 from evalkit.stats.paired import CountPair, clusters_to_settle, paired_difference, ratio_difference
 from evalkit.stats.proportions import Interval, widest
-from evalkit.store.records import Record
+from evalkit.store.records import Record, RecordWithNotices
 from evalkit.store.stored_settings import StoredSettings, changed
 
 ChangeVerdict = Literal["better", "worse", "cannot tell"]
@@ -107,7 +108,7 @@ class Change(Record):
     reason_b: str
 
 
-class Comparison(Record):
+class Comparison(RecordWithNotices):
     """What `compare --json` prints. All is B against A."""
 
     task: TaskName
@@ -126,8 +127,6 @@ class Comparison(Record):
     b: ComparedRun
     gained: tuple[Change, ...]
     lost: tuple[Change, ...]
-    warnings: tuple[str, ...]
-    notes: tuple[str, ...]
 
 
 def compare(
@@ -137,20 +136,20 @@ def compare(
     persona_versions: int = 0,
 ) -> Comparison:
     """`folders` are where their reviews lie. `persona_versions` is how many have been scored on their PRs."""
-    a, b = a.with_repos(), b.with_repos()
     pairs = paired(a, b)
-    differing = changed(known_settings(a), known_settings(b))
+    differing = changed(a.settings or {}, b.settings or {})
     prs = [comment_key(first)[:2] for first, _ in pairs]
     before, after = [first.match for first, _ in pairs], [second.match for _, second in pairs]
     difference, interval = paired_difference(before, after, prs)
     verdict, unearned = verdict_of(interval, a, b)
     versions = max(persona_versions, *(run.summary.persona_versions or 0 for run in (a, b)))
-    tuned = _TUNED.format(versions)
+    # Two versions are what a comparison is for, so only more draw a warning.
+    tuned = (Stage.RESULT.warning if versions > 2 else Stage.RESULT.note)("tuned", _TUNED.format(versions))
     unscored = sum(None in outcome for outcome in zip(before, after, strict=True))
     return Comparison(
         task=b.summary.task,
         verdict=verdict,
-        precision=precision_change(a, b) if b.summary.task == "pr" else None,
+        precision=precision_change(a, b) if TASKS[b.summary.task].has_findings else None,
         difference=difference,
         difference_ci=interval,
         more_prs=clusters_to_settle(before, after, prs)
@@ -166,23 +165,18 @@ def compare(
         b=_side(b, differing),
         gained=_changes(pairs, was=False),
         lost=_changes(pairs, was=True),
-        # Two versions are what a comparison is for.
-        warnings=(
+        notices=(
             *_rule_warnings(a, b, folders),
             *_warnings(a, b, unscored),
             *_triage_warnings(a, b),
-            *([tuned] if versions > 2 else []),
-        ),
-        notes=(
-            *_false_alarms(a, b),
             *_notes(a, b, len(set(prs)), difference),
-            *([tuned] if versions == 2 else []),
+            *([tuned] if versions > 1 else []),
         ),
     )
 
 
 def _side(run: RunRecord, differing: Sequence[str]) -> ComparedRun:
-    summary, settings = run.summary, known_settings(run)
+    summary, settings = run.summary, run.settings or {}
     return ComparedRun(
         run=run.id,
         persona=run.persona.name if run.persona else None,
@@ -221,56 +215,68 @@ def _changes(pairs: Sequence[tuple[Score, Score]], *, was: bool) -> tuple[Change
     )
 
 
-def _rule_warnings(a: RunRecord, b: RunRecord, folders: Sequence[str | None]) -> list[str]:
-    return [
-        f"{name} was judged under earlier rules, which alone can move a recall, so only comments that are "
-        f"substantive in both count. To rescore its reviews: {rescoring(run, other, folder)}"
-        for name, run, other, folder in (("A", a, b, folders[0]), ("B", b, a, folders[1]))
-        if has_earlier_rules(run, other)
-    ]
+def _rule_warnings(a: RunRecord, b: RunRecord, folders: Sequence[str | None]) -> Iterator[Notice]:
+    for name, run, other, folder in (("A", a, b, folders[0]), ("B", b, a, folders[1])):
+        if has_earlier_rules(run, other):
+            text = (
+                "It was judged under earlier rules, which alone can move a recall, so only comments that are "
+                f"substantive in both count. To rescore its reviews: {rescoring(run, other, folder)}"
+            )
+            yield replace(Stage.RESULT.warning("earlier_rules", text), about=name)
 
 
-def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> list[str]:
-    found = [f"{name}: {text}" for name, run in (("A", a), ("B", b)) for text in run.summary.warnings]
+def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> Iterator[Notice]:
+    for name, run in (("A", a), ("B", b)):
+        yield from (
+            replace(notice, about=name) for notice in run.summary.notices if notice.level == "warning"
+        )
     if unscored:
-        found.append(
-            f"Unscored in one run or both: {unscored}. The interval allows for either outcome of each."
+        yield Stage.RESULT.warning(
+            "unscored",
+            f"Unscored in one run or both: {unscored}. The interval allows for either outcome of each.",
         )
     models = [run.summary.model.fingerprint if run.summary.model else None for run in (a, b)]
     if models[0] != models[1]:
-        found.append("The model or its sandbox differs too, so a difference need not be the persona's.")
-    return found
+        yield Stage.RESULT.warning(
+            "other_model", "The model or its sandbox differs too, so a difference need not be the persona's."
+        )
 
 
-def _triage_warnings(a: RunRecord, b: RunRecord) -> list[str]:
-    """Only a baseline's triage may differ from the other run's."""
+def _triage_warnings(a: RunRecord, b: RunRecord) -> Iterator[Notice]:
+    """Warn of comments that only one run counted. Only a baseline's triage may differ from the other's."""
     first = {comment_key(score): score.substantive for score in a.scores if score.parsed}
-    odd = [one for one in b.scores if one.parsed and first.get(comment_key(one)) is (not one.substantive)]
-    if odd and a.summary.judge.fingerprint == b.summary.judge.fingerprint:
-        return [
-            f"Comments left out, as they are substantive in only one of the two: {len(odd)}. "
-            "A dataset with its triage frozen prevents that."
-        ]
-    return []
+    odd = sum(score.parsed and first.get(comment_key(score)) is (not score.substantive) for score in b.scores)
+    if odd and a.summary.judge.is_same_as(b.summary.judge):
+        yield Stage.RESULT.warning(
+            "other_triage",
+            f"Comments left out, as they are substantive in only one of the two: {odd}. "
+            "A dataset with its triage frozen prevents that.",
+        )
 
 
-def _false_alarms(a: RunRecord, b: RunRecord) -> list[str]:
+def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> Iterator[Notice]:
+    note = Stage.RESULT.note
     before, after = (run.summary.controls.false_alarm_rate for run in (a, b))
-    if before is None or after is None or f"{before:.0%}" == f"{after:.0%}":
-        return []
-    return [f"False alarms went from {before:.0%} to {after:.0%} of decoys. The verdict is on recall alone."]
-
-
-def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> tuple[str, ...]:
-    notes = {
-        "No comment is substantive, so there is nothing to compare.": prs == 0,
-        "One PR gives no interval, since PRs are the unit. Add PRs.": prs == 1,
-        "The runs matched equally many comments, so no number of PRs can be estimated.": difference == 0,
-        "Only comments and findings on a diff that both runs have are compared.": len(a.scores)
-        != len(b.scores),
-        OVERLAP_JUDGED: b.summary.judge.baseline,
-        "A run was stored without its settings, so more may differ than is listed.": not all(
-            "context" in (run.settings or {}) for run in (a, b)
-        ),
-    }
-    return tuple(text for text, applies in notes.items() if applies)
+    if before is not None and after is not None and f"{before:.0%}" != f"{after:.0%}":
+        text = (
+            f"False alarms went from {before:.0%} to {after:.0%} of decoys. The verdict is on recall alone."
+        )
+        yield note("false_alarms_changed", text)
+    if prs == 0:
+        yield note("no_recall", "No comment is substantive, so there is nothing to compare.")
+    if prs == 1:
+        yield note("no_interval", "One PR gives no interval, since PRs are the unit. Add PRs.")
+    if difference == 0:
+        yield note(
+            "no_difference", "The runs matched equally many comments, so no number of PRs can be estimated."
+        )
+    if len(a.scores) != len(b.scores):
+        yield note(
+            "shared_diffs_only", "Only comments and findings on a diff that both runs have are compared."
+        )
+    if b.summary.judge.baseline:
+        yield OVERLAP_JUDGED
+    if not all("context" in (run.settings or {}) for run in (a, b)):
+        yield note(
+            "settings_unknown", "A run was stored without its settings, so more may differ than is listed."
+        )

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
+from evalkit.notices import Stage
 from evalkit.persona.compare.pairing import comment_key
 from evalkit.persona.records.results import RunRecord
-from evalkit.persona.settings import TaskName
-from evalkit.persona.stored_settings import known_settings
+from evalkit.persona.tasks import HUNKS, TaskName
+from evalkit.persona.upgrade import read_run
 from evalkit.stats.proportions import Interval
 from evalkit.store import home
 from evalkit.store.digests import digest
 from evalkit.store.history import read_entries, remember
-from evalkit.store.records import Record, Version1, read_json
-from evalkit.store.run_folder import RunFolder
+from evalkit.store.records import Record, Version1
 from evalkit.store.stored_settings import StoredSettings, changed, settings_digest
 
 
@@ -86,13 +86,14 @@ def enter(run: RunRecord) -> RunRecord:
     earlier = _on_pulls(read_entries(HistoryEntry), this)
     versions = len(_persona_versions([*earlier, this]))
     tuned = f"{versions} persona versions have been scored on these PRs. Tuning on them overfits."
-    notes = (*summary.notes, *([tuned] if versions > 1 else []))
-    summary = summary.replace(run=run_id, persona_versions=versions, notes=notes)
+    summary = summary.replace(run=run_id, persona_versions=versions)
+    if versions > 1:
+        summary = summary.adding(Stage.RESULT.note("tuned", tuned))
     created = next((entry.created for entry in earlier if entry.run == run_id), run.created)
     run = run.replace(id=run_id, created=created, summary=summary)
     if fault := remember_run(run, supersedes=None if summary.failed_calls else unfinished):
         log.warning(fault)
-        summary = summary.replace(warnings=(*summary.warnings, fault))
+        summary = summary.adding(Stage.RESULT.warning("not_in_history", fault))
     return run.replace(summary=summary)
 
 
@@ -130,7 +131,7 @@ def _entry(run: RunRecord) -> HistoryEntry:
         findings_unscored=summary.findings_unscored,
         pulls=tuple(sorted(f"{pull.repo}#{pull.pr}" for pull in summary.per_pr)) if several else (),
         series=_series(run),
-        settings={name: settings_digest({name: one})[:8] for name, one in known_settings(run).items()},
+        settings={name: settings_digest({name: one})[:8] for name, one in (run.settings or {}).items()},
     )
 
 
@@ -138,10 +139,10 @@ def _series(run: RunRecord) -> str:
     shown = any(score.place and score.place.in_diff for score in run.scores)
     comments = sorted(
         digest((*comment_key(score), score.body), score.substantive)
-        for score in run.with_repos().scores
+        for score in run.scores
         if not score.place or score.place.in_diff or not shown
     )
-    task = [] if run.summary.task == "hunk" else [run.summary.task]
+    task = [] if run.summary.task == HUNKS.name else [run.summary.task]
     return digest(run.summary.judge.fingerprint, comments, *task)[:16]
 
 
@@ -150,7 +151,7 @@ def entries() -> list[HistoryEntry]:
 
 
 def _completed(entry: HistoryEntry) -> HistoryEntry:
-    """The first release's entries name no series or settings. Their records show them."""
+    """Return the entry with its series and settings. Where it lacks them, the run's record shows them."""
     if entry.series and entry.settings:
         return entry
     try:
@@ -221,9 +222,3 @@ def _uses(runs: Sequence[HistoryEntry], everything: Sequence[HistoryEntry]) -> t
 
 def use_key(one: HistoryEntry | PullUse) -> object:
     return one.repo.lower(), one.reviewer.lower(), one.prs, one.pulls
-
-
-def read_run(folder: Path) -> RunRecord:
-    if RunFolder(folder).header().kind != "persona":
-        raise EvalkitError(f"{folder} is not a run of persona-eval. Name a folder that persona-eval wrote.")
-    return read_json(RunFolder(folder).record, RunRecord, own=True).with_repos()

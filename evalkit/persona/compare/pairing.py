@@ -2,13 +2,11 @@
 
 import json
 import shlex
-from difflib import SequenceMatcher
 
 from evalkit.errors import EvalkitError
+from evalkit.persona import upgrade
 from evalkit.persona.records.results import RunRecord, Score
 from evalkit.persona.settings import PersonaSettings
-
-_LEAST_LIKENESS = 0.6
 
 
 def comment_key(score: Score) -> tuple[str, int | None, int]:
@@ -18,7 +16,9 @@ def comment_key(score: Score) -> tuple[str, int | None, int]:
 def has_earlier_rules(run: RunRecord, other: RunRecord) -> bool:
     """Whether both had the same judge, and only `run` had it under the first release's rules."""
     judge, others = run.summary.judge, other.summary.judge
-    return others.fingerprint != judge.fingerprint == others.first_fingerprint
+    read_alike = run.summary.reviews.judged_characters == other.summary.reviews.judged_characters
+    is_earlier = judge.earlier_rules and not others.earlier_rules and not judge.is_same_as(others)
+    return is_earlier and judge.name == others.name and read_alike
 
 
 def rescoring(run: RunRecord, other: RunRecord, folder: str | None) -> str:
@@ -52,7 +52,7 @@ def paired(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
             "that is shown the line finds far more. Run both with the same --task."
         )
     across_rules = has_earlier_rules(a, b) or has_earlier_rules(b, a)
-    if a.summary.judge.fingerprint != b.summary.judge.fingerprint and not across_rules:
+    if not (a.summary.judge.is_same_as(b.summary.judge) or across_rules):
         raise EvalkitError(
             f"the runs have different judges ({a.summary.judge.name} and {b.summary.judge.name}, or another "
             "version, prompt, option or --review-chars). Score both with one judge; their reviews are kept."
@@ -82,15 +82,10 @@ def paired(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
 
 
 def _same_comment(x: Score | None, y: Score | None) -> bool:
-    """The first release kept no digest, and scrubbed some words that now stay."""
     if not (x and y):
         return False
     if x.body == y.body:
         return True
     if x.comment_sha256 and y.comment_sha256:
         return x.comment_sha256 == y.comment_sha256
-    if not (x.comment_sha256 or y.comment_sha256):
-        return False  # both were scrubbed in the first release's way
-    if x.url and y.url:
-        return x.url == y.url
-    return SequenceMatcher(None, x.body[:2000], y.body[:2000], autojunk=False).ratio() >= _LEAST_LIKENESS
+    return bool(x.comment_sha256 or y.comment_sha256) and upgrade.is_same_unmarked_comment(x, y)

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import unified_diff
 from pathlib import Path
 
 from evalkit.errors import EvalkitError, IncompleteError
-from evalkit.logs import log, warn
-from evalkit.models.model import ModelSettings
+from evalkit.logs import log
 from evalkit.models.roles import open_judge
 from evalkit.models.spec import ModelSpec
 from evalkit.models.usage import Spending
+from evalkit.notices import Notice, Stage, announce
 from evalkit.persona.compare.comparison import compare
 from evalkit.persona.improve.objective import recall
 from evalkit.persona.improve.results import Improved, Named, Tested
@@ -19,9 +19,9 @@ from evalkit.persona.improve.search import Search
 from evalkit.persona.improve.splits import Splits, split
 from evalkit.persona.improve.trials import CallBudget, Trials
 from evalkit.persona.improve.writer import Writer
-from evalkit.persona.pipeline.batch import Batch, open_batch
-from evalkit.persona.pipeline.plan import Evaluation
-from evalkit.persona.records.jobs import PreparedPull, ReviewJob
+from evalkit.persona.pipeline.pipeline import Pipeline, open_pipeline
+from evalkit.persona.pipeline.plan import RunPlan
+from evalkit.persona.records.jobs import InstructionsJob, Prepared
 from evalkit.persona.records.layout import BatchFolder, PersonaFolder
 from evalkit.persona.records.persona_file import (
     Persona,
@@ -40,8 +40,9 @@ from evalkit.store.files import read_text, write_text
 
 USUAL_CHARS = 4000
 
-_REUSED = (
-    "Other personas have been scored on these test PRs, so choosing by this result overfits. Add newer PRs."
+_REUSED = Stage.RESULT.warning(
+    "tuned",
+    "Other personas have been scored on these test PRs, so choosing by this result overfits. Add newer PRs.",
 )
 
 Finish = Callable[[PersonaFolder, RunRecord], None]
@@ -61,7 +62,9 @@ class SearchFolder(BatchFolder):
 
 @dataclass(frozen=True)
 class ImproveJob:
-    evaluation: Evaluation  # of the first persona, in the search's folder
+    """What `persona improve` was asked to do."""
+
+    plan: RunPlan  # of the first persona, in the search's folder
     dataset: Path
     persona: Path
     out: Path
@@ -72,12 +75,11 @@ class ImproveJob:
 
     @property
     def folder(self) -> SearchFolder:
-        return SearchFolder(self.evaluation.spec.outdir)
+        return SearchFolder(self.plan.settings.outdir)
 
-    def run_in(self, name: str, persona: Path) -> Evaluation:
-        evaluation, outdir = self.evaluation, self.folder.runs / name
-        spec = replace(evaluation.spec, persona=persona, outdir=outdir)
-        return replace(evaluation, spec=spec, prep=evaluation.prep.replace(outdir=outdir))
+    def plan_in(self, name: str, persona: Path) -> RunPlan:
+        """Return the plan of a run of this persona, in a folder of this name under the search's."""
+        return self.plan.with_persona(persona, self.folder.runs / name)
 
     def require_replaceable(self) -> None:
         if self.out.exists() and not (self.force or self.folder.written(read_text(self.out)).exists()):
@@ -85,51 +87,65 @@ class ImproveJob:
 
 
 def improve(job: ImproveJob, fresh: str | None, finish: Finish) -> Improved:
-    """The caller holds the folder. `finish` completes that of a run."""
-    first, evaluation = read_persona(job.persona), job.evaluation
-    own = replace(evaluation.spec, image=None, mount=(), probe=(), ray=None)
-    settings = ModelSettings.of(own).replace(fresh=fresh)
-    preparing = evaluation.prep.replace(persona=None)
-    with open_batch(job.folder, preparing, evaluation.judge, fresh) as batch:
+    """Search for a better persona, write it, and test it. The caller holds the folder.
+
+    `finish` completes the folder of each of the test's two runs.
+    """
+    first, plan = read_persona(job.persona), job.plan
+    with open_pipeline(plan.judge) as pipeline:
+        pipeline.require_judge(plan.judge)
+        prepared = pipeline.prepare(plan.with_persona(None, job.folder.root).prep)
         with closing(Dataset(job.dataset)) as dataset:
-            splits = split(batch.prepared.pulls, dataset.rows, first)
-        used = (*splits.train, *splits.dev, *splits.test)
-        left_out = len(batch.prepared.pulls) - len(used)
-        batch.prepared = batch.prepared.replace(pulls=used)
-        batch.hand_over(job.persona, None)
+            splits = split(prepared.pulls, dataset.rows, first)
+        used = prepared.replace(pulls=(*splits.train, *splits.dev, *splits.test))
+        pipeline.prepare_instructions(
+            InstructionsJob(outdir=job.folder.root, pulls=used.pulls, persona=job.persona)
+        )
         log.info("Pull requests, by time: {} train, {} dev, {} test.".format(*map(len, splits)))
-        assert isinstance(evaluation.review, ReviewJob)
-        with (
-            open_judge(job.writer, settings) as model,
-            open_cache(job.folder.writer_cache) as cache,
-            batch.reviewing(evaluation.review) as zone,
-        ):
-            trials = Trials(batch, job.run_in("search", job.persona), first, zone, CallBudget(job.budget))
+        trials = Trials(
+            pipeline,
+            job.plan_in("search", job.persona),
+            job.folder,
+            used,
+            fresh,
+            first,
+            CallBudget(job.budget),
+        )
+        writing = plan.judge.model_settings.replace(fresh=fresh)
+        with open_judge(job.writer, writing) as model, open_cache(job.folder.writer_cache) as cache:
             most_chars = job.max_chars or max(USUAL_CHARS, len(first.text) * 5 // 4)
-            search = Search(trials, Writer(model, cache, settings, batch, most_chars), splits, first.text)
-            warnings = warn(_doubts(job, search, first, left_out))
-            batch.check_judge()
+            search = Search(trials, Writer(model, cache, writing, pipeline, most_chars), splits, first.text)
+            doubts = announce(_doubts(job, search, first, len(prepared.pulls) - len(used.pulls)))
+            pipeline.check_judge(plan.judge.replace(model_settings=writing))
             trials.admit(first.text)
             best = search.run()
         _write(job, first, best, splits)
-        runs = _tested(job, batch, splits.test, finish)
-    return _result(
-        job, search, best, runs, (*warnings, *batch.prepared.warnings), Spending.total(batch.spent)
-    )
+        runs = _tested(job, pipeline, used.replace(pulls=tuple(splits.test)), fresh, finish)
+    return _result(job, search, best, runs, (*doubts, *prepared.notices), pipeline.spent)
 
 
-def _doubts(job: ImproveJob, search: Search, first: Persona, left_out: int) -> Iterator[str]:
+def _doubts(job: ImproveJob, search: Search, first: Persona, left_out: int) -> Iterator[Notice]:
     if job.budget < search.least_budget:
-        yield (
+        yield Stage.SETTINGS.warning(
+            "budget_too_small",
             f"--budget {job.budget:,} is too small to try one candidate, which takes at least "
-            f"{search.least_budget:,} calls on these PRs. The persona stays as it is."
+            f"{search.least_budget:,} calls on these PRs. The persona stays as it is.",
         )
     if first.source_prs is None:
-        yield f"{job.persona} has no source_prs, so it may have been built from the PRs of dev or the test."
+        yield Stage.PREP.warning(
+            "persona_unchecked",
+            f"{job.persona} has no source_prs, so it may have been built from the PRs of dev or the test.",
+        )
     if left_out:
-        yield f"PRs left out of every split, as the persona was built from them: {left_out:,}."
-    if job.evaluation.spec.resolved_task == "hunk" and not any(pull.decoys for pull in search.splits.dev):
-        yield "Dev has no decoys, so the search cannot see false alarms. Give the dataset its diffs."
+        yield Stage.PREP.warning(
+            "source_pulls_left_out",
+            f"PRs left out of every split, as the persona was built from them: {left_out:,}.",
+        )
+    if job.plan.settings.chosen_task.has_decoys and not any(pull.decoys for pull in search.splits.dev):
+        yield Stage.PREP.warning(
+            "no_decoys",
+            "Dev has no decoys, so the search cannot see false alarms. Give the dataset its diffs.",
+        )
 
 
 def _write(job: ImproveJob, first: Persona, best: str, splits: Splits) -> None:
@@ -141,18 +157,23 @@ def _write(job: ImproveJob, first: Persona, best: str, splits: Splits) -> None:
     write_text(job.out, text)
 
 
-def _tested(job: ImproveJob, batch: Batch, pulls: Sequence[PreparedPull], finish: Finish) -> list[RunRecord]:
-    members = []
+def _tested(
+    job: ImproveJob, pipeline: Pipeline, test: Prepared, fresh: str | None, finish: Finish
+) -> list[RunRecord]:
+    """Run the first persona and the new one on the test's PRs."""
+    runs, records = [], []
     for name, persona in (("before", job.persona), ("after", job.out)):
-        batch.hand_over(persona, scrubbed := job.folder.personas / f"{name}.md", pulls=pulls)
-        members.append(batch.member(name, job.run_in(name, persona), scrubbed, pulls))
-    runs = []
-    for member, result in batch.evaluate(members):
-        if isinstance(result, str):
+        scrubbed = job.folder.personas / f"{name}.md"
+        pipeline.prepare_instructions(
+            InstructionsJob(outdir=job.folder.root, pulls=test.pulls, persona=persona, copy_to=scrubbed)
+        )
+        runs.append(job.plan_in(name, persona).on(test.replace(persona=scrubbed), fresh, job.folder))
+    for run, result in pipeline.evaluate(runs):
+        if isinstance(result, EvalkitError):
             raise IncompleteError(f"{job.out} is written, but its test stopped: {result}")
-        finish(member.evaluation.folder, result.record)
-        runs.append(result.record)
-    return runs
+        finish(run.folder, result.record)
+        records.append(result.record)
+    return records
 
 
 def _result(
@@ -160,7 +181,7 @@ def _result(
     search: Search,
     best: str,
     runs: Sequence[RunRecord],
-    warnings: Sequence[str],
+    notices: Sequence[Notice],
     spent: Spending,
 ) -> Improved:
     (before, after), first = runs, search.first
@@ -179,6 +200,7 @@ def _result(
     )
     lines = (f"{text}\n".splitlines(keepends=True) for text in (first, best))
     reused = (after.summary.persona_versions or 0) > 1 + (best != first)
+    found = (*after.summary.notices, *notices, *([_REUSED] if reused else []))
     return Improved(
         out=job.out,
         task=compared.task,
@@ -201,5 +223,4 @@ def _result(
         failed_calls=sum(run.summary.failed_calls for run in runs),
         first_error=before.summary.first_error or after.summary.first_error,
         **dict(spent),
-        warnings=tuple(dict.fromkeys((*after.summary.warnings, *warnings, *([_REUSED] if reused else [])))),
-    )
+    ).adding(*(notice for notice in found if notice.level == "warning"))

@@ -43,7 +43,7 @@ def noise(outcomes: Sequence[PullOutcome]) -> float | None:
 
 @dataclass(frozen=True)
 class Objective:
-    whole: bool  # the whole-PR task
+    has_findings: bool  # as in `Task`
     usual_noise: float | None  # the first persona's, on dev
 
     def scores(self, outcomes: Sequence[PullOutcome]) -> list[float]:
@@ -53,7 +53,7 @@ class Objective:
         return [len(one.comments) * self._merit(one) if one.comments else 0.0 for one in outcomes]
 
     def _merit(self, one: PullOutcome) -> float:
-        if self.whole:
+        if self.has_findings:
             return 2 * one.matched / (len(one.comments) + one.matched + len(one.needless))  # F1
         rise = len(one.needless) / one.chances - (self.usual_noise or 0) if one.chances else 0
         return one.matched / len(one.comments) * (1 - rise)
@@ -61,6 +61,6 @@ class Objective:
     def _is_flooding(self, found: float | None) -> bool:
         if found is None:
             return False
-        if self.whole:
+        if self.has_findings:
             return self.usual_noise is not None and 1 - found < (1 - self.usual_noise) / 2
         return found >= FALSE_ALARM_LIMIT and found > (self.usual_noise or 0) + _NOISIER

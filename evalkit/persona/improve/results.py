@@ -5,9 +5,9 @@ from typing import Literal
 
 from evalkit.models.usage import CallCounts
 from evalkit.persona.compare.comparison import ChangeVerdict, PrecisionChange
-from evalkit.persona.settings import TaskName
+from evalkit.persona.tasks import TaskName
 from evalkit.stats.proportions import Interval
-from evalkit.store.records import Record
+from evalkit.store.records import Record, RecordWithNotices
 
 
 class Named(Record):
@@ -27,7 +27,7 @@ class Tested(Record):
     characters: int
 
 
-class Improved(Record):
+class Improved(RecordWithNotices):
     out: Path
     task: TaskName
     splits: dict[str, tuple[Named, ...]]  # train, dev and test
@@ -52,4 +52,3 @@ class Improved(Record):
     first_error: str | None
     calls: CallCounts
     cost: float | None
-    warnings: tuple[str, ...]

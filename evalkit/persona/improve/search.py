@@ -68,7 +68,7 @@ class Search:
 
     @property
     def objective(self) -> Objective:
-        return Objective(self.trials.evaluation.spec.resolved_task == "pr", noise(self.on_dev[self.first]))
+        return Objective(self.trials.task.has_findings, noise(self.on_dev[self.first]))
 
     def run(self) -> str:
         """The best on dev. It is the first unless another scores higher there, with no lower recall."""

@@ -4,19 +4,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalkit.errors import IncompleteError
-from evalkit.models.runner import NO_CALLS_LEFT
+from evalkit.errors import EvalkitError, IncompleteError
 from evalkit.persona.improve.objective import Needless, PullOutcome
-from evalkit.persona.pipeline.batch import Batch, Member
-from evalkit.persona.pipeline.plan import Evaluation
+from evalkit.persona.pipeline.pipeline import Pipeline
+from evalkit.persona.pipeline.plan import Run, RunPlan
 from evalkit.persona.records.blind import read_diffs
-from evalkit.persona.records.jobs import JudgeFiles, PreparedPull, Reviewed
-from evalkit.persona.records.layout import findings_of, review_files
+from evalkit.persona.records.jobs import (
+    InstructionsJob,
+    JudgeFiles,
+    Prepared,
+    PreparedPull,
+    ReviewJob,
+)
+from evalkit.persona.records.layout import BatchFolder, findings_of, review_files
 from evalkit.persona.records.lines import Review
 from evalkit.persona.records.persona_file import Persona, format_persona
-from evalkit.persona.records.results import Judged, ReviewedRevision, Score
+from evalkit.persona.records.results import ReviewedRevision, Score
 from evalkit.persona.records.sampling import BASIC_SAMPLE
-from evalkit.processes.parent import ChildProcess
+from evalkit.persona.tasks import Task
 from evalkit.store.digests import text_digest
 from evalkit.store.files import write_text
 from evalkit.store.records import read_jsonl
@@ -44,67 +49,83 @@ class CallBudget:
 
 @dataclass
 class Trials:
-    batch: Batch
-    evaluation: Evaluation  # its folder is scratch
+    """It tries candidates on PRs through the pipeline, and remembers how each did."""
+
+    pipeline: Pipeline
+    plan: RunPlan  # its folder is scratch
+    folder: BatchFolder  # of the search
+    prepared: Prepared  # the PRs of all three splits
+    fresh: str | None
     first: Persona
-    zone: ChildProcess  # of the reviewer
     budget: CallBudget
     _known: dict[tuple[str, str], PullOutcome] = field(default_factory=dict)
 
+    @property
+    def task(self) -> Task:
+        return self.plan.settings.chosen_task
+
     def calls(self, pulls: Sequence[PreparedPull]) -> int:
-        """That they take, unless a prompt has to be split."""
+        """Return how many calls it takes to review these PRs, unless a prompt has to be split."""
         new = set(pulls)
-        if self.evaluation.spec.resolved_task == "pr":
-            return sum(len(read_diffs(self.batch.folder.diffs(pull.stem))) for pull in new)
+        if self.task.has_findings:
+            return sum(len(read_diffs(self.folder.diffs(pull.stem))) for pull in new)
         return sum(pull.comments for pull in new) + min(BASIC_SAMPLE, sum(pull.decoys for pull in new))
 
     def admit(self, text: str) -> None:
-        """Make it ready for `outcomes`. One that quotes a comment of any split is an IntegrityError."""
-        plain = self._scrubbed(text).with_suffix(".given.md")
+        """Make a candidate ready for `outcomes`. Raise an IntegrityError if it quotes any comment."""
+        plain, scrubbed = self._scrubbed(text).with_suffix(".given.md"), self._scrubbed(text)
         write_text(
             plain, format_persona(text, {"reviewer": self.first.reviewer} if self.first.reviewer else {})
         )
-        self.batch.hand_over(plain, self._scrubbed(text))
-
-    def _scrubbed(self, text: str) -> Path:
-        return self.batch.folder.personas / f"{text_digest(text)[:12]}.md"
+        self.pipeline.prepare_instructions(
+            InstructionsJob(
+                outdir=self.folder.root, pulls=self.prepared.pulls, persona=plain, copy_to=scrubbed
+            )
+        )
 
     def outcomes(self, text: str, pulls: Sequence[PreparedPull]) -> list[PullOutcome]:
+        """Return how a candidate does on each PR. Only those that it has not met are reviewed."""
         if new := [pull for pull in dict.fromkeys(pulls) if (text, pull.stem) not in self._known]:
             self.budget.require(self.calls(new))
-            member = self.batch.member("search", self.evaluation, self._scrubbed(text), new)
-            self._review(member)
-            self._judge(member)
-            for pull, files in zip(new, member.evaluation.judge.pulls, strict=True):
+            prepared = self.prepared.replace(pulls=tuple(new), persona=self._scrubbed(text))
+            run = self.plan.on(prepared, self.fresh, self.folder)
+            self._review(run)
+            self._judge(run)
+            for pull, files in zip(new, run.judge.pulls, strict=True):
                 self._known[text, pull.stem] = self._outcome(files)
         return [self._known[text, pull.stem] for pull in pulls]
 
-    def _review(self, member: Member) -> None:
-        job, left = self.batch.review_job(member), self.budget.left
-        capped = job.replace(settings=job.settings.replace(most_calls=left))
-        reviewed = self.zone.ask("run", capped, Reviewed)
-        self.batch.note(reviewed.spent, reviewed.paid)
+    def _scrubbed(self, text: str) -> Path:
+        return self.folder.personas / f"{text_digest(text)[:12]}.md"
+
+    def _review(self, run: Run) -> None:
+        job, left = run.review, self.budget.left
+        assert isinstance(job, ReviewJob)
+        [reviewed] = self.pipeline.review(
+            [job.replace(model_settings=job.model_settings.replace(most_calls=left))]
+        )
+        if isinstance(reviewed, EvalkitError):
+            raise reviewed
         self.budget.used += min(left, max(reviewed.calls, reviewed.calls_made + reviewed.calls_reused))
-        if reviewed.first_error == NO_CALLS_LEFT:
+        if 0 < reviewed.failed <= reviewed.calls_denied:
             raise BudgetSpent
         self._require_none(reviewed.failed, f"reviewer: {reviewed.first_error}")
 
-    def _judge(self, member: Member) -> None:
-        """The floor and chance are measured once, in the test."""
-        job = self.batch.judge_job(member).replace(controls="none")
-        judged = self.batch.judge.ask("run", job, Judged)
-        self.batch.note(judged.spent, judged.paid)
+    def _judge(self, run: Run) -> None:
+        """Judge without controls. The floor and chance are measured once, in the test."""
+        [judged] = self.pipeline.judge(
+            [run.judge.replace(settings=run.judge.settings.replace(controls="none"))]
+        )
         self._require_none(judged.summary.failed_calls, judged.summary.first_error)
 
     def _require_none(self, failed: int, first: str | None) -> None:
-        """A failure that counted as a miss would steer the search."""
+        """Stop at a failed call. Counted as a miss, it would steer the search."""
         if failed:
-            raise IncompleteError.of(failed, first, fresh=self.evaluation.spec.fresh)
+            raise IncompleteError.of(failed, first, fresh=self.plan.settings.fresh)
 
     def _outcome(self, files: JudgeFiles) -> PullOutcome:
         comments = tuple(score for score in read_jsonl(files.scores, Score, own=True) if score.substantive)
-        whole = self.evaluation.spec.resolved_task == "pr"
-        chances = list(_findings(files) if whole else _decoys(files))
+        chances = list(_findings(files) if self.task.has_findings else _decoys(files))
         return PullOutcome(comments, tuple(filter(None, chances)), len(chances))
 
 

@@ -13,7 +13,7 @@ from evalkit.models.prompts import read_template
 from evalkit.models.runner import Failure, Runner
 from evalkit.models.usage import Spending
 from evalkit.persona.improve.objective import PullOutcome
-from evalkit.persona.pipeline.batch import Batch
+from evalkit.persona.pipeline.pipeline import Pipeline
 from evalkit.store.cache import Cache
 
 _CASES_CHARS = 40_000
@@ -50,9 +50,9 @@ def _case(kind: str, path: str | None, code: str | None, said: dict[str, str]) -
 
 class Writer:
     def __init__(
-        self, model: Model, cache: Cache, settings: ModelSettings, batch: Batch, most_chars: int
+        self, model: Model, cache: Cache, settings: ModelSettings, pipeline: Pipeline, most_chars: int
     ) -> None:
-        self._model, self._cache, self._settings, self._batch = model, cache, settings, batch
+        self._model, self._cache, self._settings, self._pipeline = model, cache, settings, pipeline
         self.most_chars = most_chars
         self._template = read_template(
             Path(__file__).with_name("rewrite.md"), needs=("persona", "cases", "characters", "hint")
@@ -73,12 +73,12 @@ class Writer:
             persona=persona, cases="\n\n".join(cases[:fitting]), characters=f"{self.most_chars:,}", hint=hint
         )
         self._asked[prompt] += 1  # the same question again is to get another answer
-        runner = Runner.of(self._model, self._cache, self._settings.after(self._batch.paid))
+        runner = Runner.of(self._model, self._cache, self._settings.after(self._pipeline.paid))
         request = Request(
             prompt, max_tokens=answer_tokens, repeat=self._asked[prompt], seed=self._asked.total()
         )
         (reply,) = runner.run([request], 1, "Rewriting")
-        self._batch.note(Spending.of(self._model.identity, runner.meter), runner.purse.paid)
+        self._pipeline.count(Spending.of(self._model.identity, runner.meter), runner.cost_limit.paid)
         if isinstance(reply, Failure):
             raise IncompleteError.of(1, f"writer: {reply.reason}", fresh=bool(self._settings.fresh))
         return None if reply.cut_off else persona_in(reply)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from evalkit.errors import IntegrityError
+from evalkit.notices import Notice, Stage
 from evalkit.persona.judge.conversation import steps_of, within
-from evalkit.persona.judge.verify import FilesToJudge, VerifiedPull, require_frozen
+from evalkit.persona.judge.verify import CommentUnderTest, VerifiedPull, require_frozen
 from evalkit.persona.records.blind import Trees
 from evalkit.persona.records.exchanges import FrozenExchange, GatewayFacts, ShownExchange
 from evalkit.persona.records.layout import exchanges_of
@@ -15,7 +16,7 @@ from evalkit.store.records import iter_jsonl
 _SHOWN_CHARS = 6_000_000  # of a run's exchanges
 
 
-def _trees(pull: VerifiedPull[FilesToJudge]) -> Iterator[tuple[FilesToJudge, int, str | None]]:
+def _trees(pull: VerifiedPull[CommentUnderTest]) -> Iterator[tuple[CommentUnderTest, int, str | None]]:
     """Each comment, with the id of its review and the tree that was shown for it."""
     if pull.receipt and pull.receipt.trees is not None:
         trees = Trees(pull.receipt.trees)
@@ -24,7 +25,7 @@ def _trees(pull: VerifiedPull[FilesToJudge]) -> Iterator[tuple[FilesToJudge, int
             yield item, id_, trees.of(id_)
 
 
-def verify_extras(pull: VerifiedPull[FilesToJudge]) -> None:
+def verify_extras(pull: VerifiedPull[CommentUnderTest]) -> None:
     """The review zone held each tree to its digest, so one that prep searched needs no second search."""
     for item, _, tree in _trees(pull):
         if tree and tree != item.truth.tree:
@@ -36,12 +37,12 @@ def verify_extras(pull: VerifiedPull[FilesToJudge]) -> None:
         require_frozen(exchanges_of(pull.files.reviews), pull.receipt.exchanges_sha256)
 
 
-def tree_facts(pulls: Sequence[VerifiedPull[FilesToJudge]]) -> TreeFacts | None:
+def tree_facts(pulls: Sequence[VerifiedPull[CommentUnderTest]]) -> TreeFacts | None:
     shown = {(item.stem, id_): tree for pull in pulls for item, id_, tree in _trees(pull)}
     return TreeFacts(reviews=len(shown), without=list(shown.values()).count(None)) if shown else None
 
 
-def gateway_facts(pulls: Sequence[VerifiedPull[FilesToJudge]]) -> GatewayFacts | None:
+def gateway_facts(pulls: Sequence[VerifiedPull[CommentUnderTest]]) -> GatewayFacts | None:
     receipts = [pull.receipt for pull in pulls if pull.receipt]
     if not (receipts and (model := receipts[0].model).gateway and model.gateway_calls):
         return None
@@ -50,17 +51,17 @@ def gateway_facts(pulls: Sequence[VerifiedPull[FilesToJudge]]) -> GatewayFacts |
 
 
 def shown_exchanges(
-    pulls: Sequence[VerifiedPull[FilesToJudge]], facts: GatewayFacts | None
+    pulls: Sequence[VerifiedPull[CommentUnderTest]], facts: GatewayFacts | None
 ) -> Iterator[ShownExchange]:
     for pull in pulls:
-        path, truth = exchanges_of(pull.files.reviews), pull.items[0].truth
+        path = exchanges_of(pull.files.reviews)
         if not (facts and pull.receipt and pull.receipt.exchanges_sha256):
             continue
         for line in iter_jsonl(path, FrozenExchange, IntegrityError, own=True):
             if line.role != "no_persona":
                 steps, left_out = within(steps_of(line.exchange), _SHOWN_CHARS // facts.reviews)
                 yield ShownExchange(
-                    repo=truth.repo,
+                    repo=pull.repo,
                     pr=pull.pr,
                     role=line.role,
                     id=line.id,
@@ -72,16 +73,22 @@ def shown_exchanges(
                 )
 
 
-def agent_warnings(summary: Summary) -> Iterator[str]:
+def agent_warnings(summary: Summary) -> Iterator[Notice]:
+    """Warn where an agent lacked its tree, was refused, or did not use its model."""
     if (tree := summary.tree) and tree.without:
-        yield (
+        yield Stage.JUDGE.warning(
+            "reviews_without_tree",
             f"{tree.without:,} of {tree.reviews:,} reviews had no tree, as their commits were not found. "
-            "A reviewer that needs one does worse there."
+            "A reviewer that needs one does worse there.",
         )
     if (gateway := summary.gateway) and gateway.refused:
-        yield f"Requests that the gateway refused: {gateway.refused:,}. The first: {gateway.first_refusal}"
+        yield Stage.JUDGE.warning(
+            "gateway_refusals",
+            f"Requests that the gateway refused: {gateway.refused:,}. The first: {gateway.first_refusal}",
+        )
     if gateway and gateway.idle_reviews:
-        yield (
+        yield Stage.JUDGE.warning(
+            "gateway_unused",
             f"In {gateway.idle_reviews:,} of {gateway.reviews:,} reviews the model answered no call, so they "
-            "are not its work. Check that the agent reads OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+            "are not its work. Check that the agent reads OPENAI_BASE_URL or ANTHROPIC_BASE_URL.",
         )

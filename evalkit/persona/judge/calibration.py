@@ -6,12 +6,12 @@ from pathlib import Path
 from pydantic import model_validator
 
 from evalkit.errors import EvalkitError
-from evalkit.logs import warn
 from evalkit.models.runner import Failure
-from evalkit.persona.judge.kinds import open_persona_judge
-from evalkit.persona.judge.protocol import JudgeInput
+from evalkit.notices import announce
+from evalkit.persona.judge.kinds import open_judges
+from evalkit.persona.judge.questions import MATCH, JudgeInput
 from evalkit.persona.records.calibration import Calibration
-from evalkit.persona.records.jobs import JudgeChoice
+from evalkit.persona.records.jobs import JudgeJob
 from evalkit.persona.records.lines import Span
 from evalkit.persona.records.results import Corrected, Score
 from evalkit.stats.agreement import corrected_share, kappa
@@ -43,15 +43,15 @@ class LabelledPair(Record):
         return fields | {"code": fields.get("code") or "", "span": fields.get("span") or 1}
 
 
-def calibrate(labels: Path, choice: JudgeChoice) -> Calibration:
+def calibrate(labels: Path, job: JudgeJob) -> Calibration:
     lines = read_jsonl(labels, LabelledPair)
     pairs = [pair for pair in lines if pair.match is not None]
     if not pairs:
         raise EvalkitError(f'{labels} has no labelled pair. Set "match" to true or false on each line.')
-    with open_persona_judge(choice, None) as judge:
+    with open_judges(job) as judge:
         asked = [(JudgeInput(pair.code, pair.real_comment, pair.span), pair.candidate) for pair in pairs]
-        verdicts = judge.match(asked, "Calibrating")
-    warn(judge.warnings)
+        verdicts = judge.ask(MATCH, asked, "Calibrating")
+    announce(judge.notices)
     errors = [verdict.reason for verdict in verdicts if isinstance(verdict, Failure)]
     judged = [
         (pair, said.match)
@@ -74,7 +74,8 @@ def calibrate(labels: Path, choice: JudgeChoice) -> Calibration:
     return Calibration.model_validate(
         {
             "judge": judge.name,
-            "fingerprint": judge.fingerprint,
+            "fingerprint": judge.recall_fingerprint,
+            "questions": {MATCH.name: judge.fingerprint(MATCH)},
             "pairs": len(judged),
             "matching": sum(truths),
             "unlabelled": len(lines) - len(pairs),

@@ -1,50 +1,56 @@
-"""Before a judge scores anything, it answers pairs whose answers are known."""
+"""Before a judge scores anything, it answers examples whose answers are known."""
 
-from pathlib import Path
+from collections.abc import Iterator
 
 from evalkit.errors import EvalkitError
 from evalkit.models.runner import Failure
-from evalkit.persona.judge.protocol import Judge, JudgeInput
+from evalkit.persona.judge.kinds import members_of
+from evalkit.persona.judge.model_judge import own_prompts
+from evalkit.persona.judge.protocol import In, Judge, Out, Question
+from evalkit.persona.judge.questions import MATCH, RECALL_QUESTIONS
+from evalkit.persona.records.jobs import JudgeJob
 from evalkit.persona.records.results import JudgeCheck
-from evalkit.store.records import Record, read_jsonl
-
-_NEEDED = {12: 10, 20: 17}  # of so many pairs
 
 
-class KnownPair(Record):
-    """Model-written. Half of them match, so neither constant answer passes."""
-
-    kind: str
-    code: str
-    real_comment: str
-    candidate: str
-    match: bool
-    rules: int = 1  # the version of the prompts that decides it
+def checked_judges(job: JudgeJob, judge: Judge) -> Iterator[Judge]:
+    """Yield the judges that must pass the check. Each of a panel must pass it by itself."""
+    paired = zip(members_of(judge), job.judges.values(), strict=True)
+    return (member for member, spec in paired if job.checks(spec))
 
 
-def known_pairs() -> list[KnownPair]:
-    return read_jsonl(Path(__file__).with_name("known_pairs.jsonl"), KnownPair)
+def check_judges(job: JudgeJob, judge: Judge) -> JudgeCheck | None:
+    """Check the judges that must be checked, and return the result of the weakest."""
+    checks = [check_judge(member, job) for member in checked_judges(job, judge)]
+    return min(checks, key=lambda check: check.right, default=None)
 
 
-def check_judge(judge: Judge) -> JudgeCheck:
-    has_first_rules = judge.fingerprint == judge.first_fingerprint  # also where the prompts are the user's
-    pairs = [pair for pair in known_pairs() if pair.rules == 1 or not has_first_rules]
-    needed = _NEEDED[len(pairs)]
-    asked = [(JudgeInput(pair.code, pair.real_comment), pair.candidate) for pair in pairs]
-    verdicts = judge.match(asked, "Checking the judge", shared=True)
-    faults = [
+def check_judge(judge: Judge, job: JudgeJob) -> JudgeCheck:
+    """Try one judge on the known pairs. A user's prompts are spared those that rest on our rules."""
+    own = {} if judge.is_built_in else own_prompts(job.settings)
+    return check_question(
+        judge, MATCH, bundled=not all(question.name in own for question in RECALL_QUESTIONS)
+    )
+
+
+def check_question(judge: Judge, question: Question[In, Out], *, bundled: bool = True) -> JudgeCheck:
+    """Try a judge on a question's known examples, and raise an error unless it gets five in six right."""
+    examples = [
+        example for example in question.known_examples() if bundled or not example.needs_bundled_prompt
+    ]
+    verdicts = judge.ask(question, [example.item for example in examples], "Checking the judge", shared=True)
+    found = (
         f"it gave no verdict ({verdict.reason})"
         if isinstance(verdict, Failure)
-        else f"it said {'yes' if verdict.match else 'no'} to {pair.kind}"
-        for pair, verdict in zip(pairs, verdicts, strict=True)
-        if isinstance(verdict, Failure) or verdict.match != pair.match
-    ]
-    right = len(pairs) - len(faults)
+        else example.fault_in(verdict)
+        for example, verdict in zip(examples, verdicts, strict=True)
+    )
+    faults = [fault for fault in found if fault]
+    right, needed = len(examples) - len(faults), len(examples) - len(examples) // 6
     if right < needed:
         some = "; ".join([*dict.fromkeys(faults)][:3])
         raise EvalkitError(
-            f"the judge {judge.name} failed its check, so nothing was scored: {right} of {len(pairs)} "
+            f"the judge {judge.name} failed its check, so nothing was scored: {right} of {len(examples)} "
             f"known pairs right, and {needed} are needed. Among its faults, {some}.\n"
             "Use a stronger judge. To use this one anyway, pass --no-check-judge."
         )
-    return JudgeCheck(right=right, pairs=len(pairs), needed=needed)
+    return JudgeCheck(right=right, pairs=len(examples), needed=needed)

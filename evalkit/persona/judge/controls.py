@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from evalkit.models.runner import Failure
 from evalkit.persona.judge import stock
-from evalkit.persona.judge.protocol import Judge, JudgeInput
-from evalkit.persona.judge.verdicts import Match
-from evalkit.persona.judge.verify import FilesToJudge, T
+from evalkit.persona.judge.protocol import Judge
+from evalkit.persona.judge.questions import MATCH, JudgeInput, Match
+from evalkit.persona.judge.verify import CommentUnderTest, T
 from evalkit.persona.records.diffs import last_lines
 from evalkit.persona.records.results import Controls, Score
 from evalkit.persona.records.sampling import control_sample, shuffled
@@ -78,14 +78,14 @@ _FREE_SAMPLE = 400  # comments, where the judge costs nothing
 class ControlMatches(NamedTuple):
     """Whether a control matched each comment. None is unknown."""
 
-    matched: dict[FilesToJudge, bool | None]
+    matched: dict[CommentUnderTest, bool | None]
     failures: list[str]  # of the judge; the reviewer's are in the receipts
 
 
 @dataclass(frozen=True)
 class MeasuredControls:
     controls: Controls
-    no_persona: dict[FilesToJudge, bool | None]
+    no_persona: dict[CommentUnderTest, bool | None]
     failures: list[str]
     uncleared: list[str] | None = None  # "floor", "chance" or both; none without controls or a recall
 
@@ -95,7 +95,6 @@ def measure(
     scores: Mapping[T, Score],
     level: ControlLevel,
     *,
-    free: bool,
     by_chance: Callable[[Sequence[T]], ControlMatches],
     without_persona: Callable[[Sequence[T]], ControlMatches],
     own_floors: Callable[[Sequence[T]], dict[str, ControlMatches]] = lambda _: {},
@@ -107,12 +106,12 @@ def measure(
     triaged = [item for item in counted if scores[item].triaged]
 
     sampled = control_sample(triaged, name_of, level)
-    if free and level == "basic":
+    if judge.is_built_in and level == "basic":
         sampled = shuffled(triaged, name_of)[:_FREE_SAMPLE]
     unrelated = by_chance(sampled)
     # This sample depends on the comments alone, so every run on them shares its verdicts.
     shared = shuffled(triaged, lambda item: (item.comment.code, item.comment.body))
-    shared = shared[: _FREE_SAMPLE if free else SAMPLE]
+    shared = shared[: _FREE_SAMPLE if judge.is_built_in else SAMPLE]
     mindless = _floors(judge, shared) | own_floors(shared)
     plain = without_persona(triaged)
 
@@ -134,11 +133,11 @@ def measure(
     return MeasuredControls(controls, plain.matched, failures, short)
 
 
-def name_of(item: FilesToJudge) -> object:
+def name_of(item: CommentUnderTest) -> object:
     return item.stem, item.truth.id
 
 
-def _sample(outcomes: Iterable[tuple[FilesToJudge, bool | None]]) -> ClusteredSample | None:
+def _sample(outcomes: Iterable[tuple[CommentUnderTest, bool | None]]) -> ClusteredSample | None:
     return ClusteredSample.of((outcome, item.stem) for item, outcome in outcomes)
 
 
@@ -148,13 +147,13 @@ def _at_most(control: ControlMatches) -> ClusteredSample | None:
     return _sample((item, unknown if said is None else said) for item, said in control.matched.items())
 
 
-def _floors(judge: Judge, items: Sequence[FilesToJudge]) -> dict[str, ControlMatches]:
+def _floors(judge: Judge, items: Sequence[CommentUnderTest]) -> dict[str, ControlMatches]:
     asked = [
         (item.comment, review(JudgeInput(item.comment.code, "", item.comment.span)))
         for review in REVIEWERS.values()
         for item in items
     ]
-    verdicts = iter(judge.match(asked, "Floor control", shared=True))
+    verdicts = iter(judge.ask(MATCH, asked, "Floor control", shared=True))
     return {name: outcomes_of({item: next(verdicts) for item in items}) for name in REVIEWERS}
 
 
@@ -169,7 +168,7 @@ def outcomes_of(
 
 
 def _lift(
-    scores: Mapping[T, Score], counted: Sequence[T], no_persona: Mapping[FilesToJudge, bool | None]
+    scores: Mapping[T, Score], counted: Sequence[T], no_persona: Mapping[CommentUnderTest, bool | None]
 ) -> dict[str, object]:
     """Over recall's own denominator, so that the two can be set side by side."""
     without, outcomes = [no_persona.get(item) for item in counted], [scores[item].match for item in counted]

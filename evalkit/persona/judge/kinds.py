@@ -1,53 +1,91 @@
-"""The kinds of judge: the built-in baseline, a model or a command, and a panel of those."""
+"""The one place where a kind of judge is chosen: the built-in one, a model or a command, or a panel."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from evalkit.models.call_limits import CostLimit
+from evalkit.models.dry_run import CountingModel, ExpectedCalls, counting_model, open_read_only_cache
+from evalkit.models.model import Request
 from evalkit.models.roles import open_judge, preflight
-from evalkit.persona.judge.model_judge import open_model_judge
+from evalkit.models.runner import Runner
+from evalkit.models.spec import ModelSpec
+from evalkit.persona.judge.model_judge import ModelJudge, read_prompts
 from evalkit.persona.judge.overlap import Overlap
 from evalkit.persona.judge.panel import Panel
-from evalkit.persona.judge.prompts import read_prompts
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.records.calibration import Calibration
-from evalkit.persona.records.jobs import JudgeChoice, JudgeJob
+from evalkit.persona.judge.questions import QUESTIONS
+from evalkit.persona.records.jobs import JudgeJob
+from evalkit.store import home
+from evalkit.store.answer_files import CACHE_SUFFIX
+from evalkit.store.cache import SharedCache, open_cache, open_shared_cache
+
+_VERDICT_CHARS = 150  # a guess, for a dry run
+
+
+def _judge_of(job: JudgeJob, model_judge: Callable[[ModelSpec], Judge]) -> Judge:
+    judges = {
+        name: Overlap(job.settings.review_chars) if spec.is_built_in else model_judge(spec)
+        for name, spec in job.judges.items()
+    }
+    return Panel(judges) if len(judges) > 1 else next(iter(judges.values()))
 
 
 @contextmanager
-def open_persona_judge(
-    choice: JudgeChoice,
-    cache: Path | None,
-    calibration: Calibration | None = None,
-    purse: CostLimit | None = None,
-) -> Iterator[Judge]:
-    """Without a `cache` of the run's own, every verdict is shared.
-
-    Where a `calibration` measured the first release's prompts, those are used.
-    """
-    if choice.model.kind == "overlap":
-        yield Overlap(choice.review_chars)
-    else:
-        with open_model_judge(
-            choice, cache, calibration.fingerprint if calibration else None, purse
-        ) as judge:
-            yield judge
-
-
-@contextmanager
-def open_judges(job: JudgeJob, cache: Path | None, calibration: Calibration | None) -> Iterator[Judge]:
-    """The job's one judge, or its panel."""
+def open_judges(job: JudgeJob, cache: Path | None = None) -> Iterator[Judge]:
+    """Open the job's judge or panel. Without a `cache` of the run's own, every verdict is shared."""
+    settings, cost_limit = job.model_settings, CostLimit(job.model_settings)
     with ExitStack() as stack:
-        purse = CostLimit(job.judge.settings)
-        opened = [
-            stack.enter_context(open_persona_judge(one, cache, calibration, purse)) for one in job.choices
-        ]
-        yield Panel(dict(zip(job.panel, opened, strict=True))) if job.panel else opened[0]
+
+        def model_judge(spec: ModelSpec) -> Judge:
+            path = cache or Path(stack.enter_context(TemporaryDirectory()), f"judge{CACHE_SUFFIX}")
+            own = stack.enter_context(open_cache(path))
+            shared = stack.enter_context(open_shared_cache(home.shared_verdicts(), own))
+            model = stack.enter_context(open_judge(spec, settings))
+            return ModelJudge(
+                job.settings, Runner.of(model, own if cache else shared, settings, cost_limit), shared
+            )
+
+        yield _judge_of(job, model_judge)
 
 
-def preflight_judge(choice: JudgeChoice) -> None:
+@contextmanager
+def open_counting_judges(job: JudgeJob, cache: Path) -> Iterator[tuple[Judge, Callable[[], ExpectedCalls]]]:
+    """Open a stand-in for the job's judge that makes no call. The function says what it was asked so far."""
+    counters: list[tuple[CountingModel, Runner]] = []
+    with open_read_only_cache(cache) as own, open_read_only_cache(home.shared_verdicts()) as shared:
+
+        def model_judge(spec: ModelSpec) -> Judge:
+            model = counting_model(spec, open_judge, job.model_settings, has_history=cache.exists())
+            model.answer = _costliest_answer
+            counters.append((model, runner := Runner(model, own, fresh=job.model_settings.fresh)))
+            return ModelJudge(job.settings, runner, SharedCache(shared, own, None))
+
+        def expected() -> ExpectedCalls:
+            return ExpectedCalls.total(
+                [
+                    ExpectedCalls.of(model, _VERDICT_CHARS, runner.meter.answer_tokens)
+                    for model, runner in counters
+                ]
+            )
+
+        yield _judge_of(job, model_judge), expected
+
+
+def _costliest_answer(request: Request) -> str:
+    asked = (question for question in QUESTIONS if request.prompt.startswith(f"TASK: {question.name}\n"))
+    return next(asked).costliest_answer
+
+
+def members_of(judge: Judge) -> list[Judge]:
+    """Return a panel's judges, or else the one judge, in the order of the job's."""
+    return [*judge.members.values()] if isinstance(judge, Panel) else [judge]
+
+
+def preflight_judges(job: JudgeJob) -> None:
     """Meet a misspelt path or a missing key now. It makes no call."""
-    if choice.model.kind != "overlap":
-        read_prompts(choice)
-        preflight(choice.model, open_judge, choice.settings)
+    for spec in job.judges.values():
+        if not spec.is_built_in:
+            read_prompts(job.settings)
+            preflight(spec, open_judge, job.model_settings)

@@ -1,54 +1,74 @@
 """A model or a command as the judge."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TypeVar
+from string import Template
+from typing import Any
 
-from pydantic import JsonValue
-
-from evalkit.models.call_limits import CostLimit
+from evalkit.errors import EvalkitError
 from evalkit.models.model import Reply, Request
-from evalkit.models.roles import open_judge
+from evalkit.models.prompts import read_template
 from evalkit.models.runner import CallMeter, Failure, Runner
 from evalkit.models.usage import Spending, Usage
-from evalkit.persona.judge.prompts import read_prompts
-from evalkit.persona.judge.protocol import JudgeInput, Pair
-from evalkit.persona.judge.verdicts import (
-    MATCH_SCHEMA,
-    SORTING_SCHEMA,
-    TRIAGE_SCHEMA,
-    Match,
-    Triage,
-    read_match,
-    read_triage,
-)
-from evalkit.persona.records.jobs import JudgeChoice
+from evalkit.notices import Notice, Stage
+from evalkit.persona.judge.protocol import In, Out, Question
+from evalkit.persona.judge.questions import QUESTIONS, RECALL_QUESTIONS
+from evalkit.persona.settings import JudgeSettings
 from evalkit.store import home
-from evalkit.store.answer_files import CACHE_SUFFIX
-from evalkit.store.cache import SharedCache, open_cache, open_shared_cache
+from evalkit.store.cache import SharedCache
+from evalkit.store.digests import digest
 
-V = TypeVar("V")
-
+_BUNDLED = Path(__file__).with_name("templates")
 _ATTEMPTS = 3
 
 
-class ModelJudge:
-    def __init__(
-        self, choice: JudgeChoice, own: Runner, shared: SharedCache, measured_as: str | None
-    ) -> None:
-        self._shared_cache, self._own, self._shared = shared, own, replace(own, cache=shared)
-        identity, first = own.model.identity, read_prompts(choice, first=True)
-        self.name = identity.name
-        self.first_fingerprint = first.fingerprint(identity.fingerprint)
-        self._prompts = first if measured_as == self.first_fingerprint else read_prompts(choice)
-        self.fingerprint = self._prompts.fingerprint(identity.fingerprint)
-        self.usage = Usage()
+def own_prompts(settings: JudgeSettings) -> dict[str, Path]:
+    """Return the prompts in the folder of --judge-prompts, by their questions' names."""
+    if not (folder := settings.judge_prompts):
+        return {}
+    paths = {question.name: folder / f"{question.name}.md" for question in QUESTIONS}
+    if not (found := {name: path for name, path in paths.items() if path.exists()}):
+        names = " nor ".join(path.name for path in paths.values())
+        raise EvalkitError(f"{folder} holds neither {names}. Start from {_BUNDLED}.")
+    return found
 
-    def anew(self) -> "ModelJudge":
+
+def read_prompts(settings: JudgeSettings) -> dict[str, Template]:
+    """Return each question's prompt by its name: the user's own, or else the bundled one."""
+    own = own_prompts(settings)
+    return {
+        question.name: read_template(
+            own.get(question.name, _BUNDLED / f"{question.name}.md"),
+            needs=question.needs,
+            may_use=question.may_use,
+            task=question.name,
+        )
+        for question in QUESTIONS
+    }
+
+
+class ModelJudge:
+    """A `Judge` that sends each question's prompt to a model, and caches the answers."""
+
+    is_built_in = False
+
+    def __init__(self, settings: JudgeSettings, runner: Runner, shared: SharedCache) -> None:
+        """`runner` keeps the run's own verdicts, and `shared` those that outlive it."""
+        self._shared_cache, self._own, self._shared = shared, runner, replace(runner, cache=shared)
+        self._prompts, self._review_chars = read_prompts(settings), settings.review_chars
+        self._model = runner.model.identity
+        self.name, self.usage = self._model.name, Usage()
+        prompts = (self._prompts[question.name].template for question in RECALL_QUESTIONS)
+        self.recall_fingerprint = digest(self._model.fingerprint, *prompts, self._review_chars)
+
+    def fingerprint(self, question: Question[Any, Any]) -> str:
+        prompts = [self._request(question, sample).prompt for sample in question.samples]
+        schema = question.schema(self._prompts[question.name])
+        return digest(self._model.fingerprint, prompts, schema, self._review_chars)
+
+    def for_another_run(self) -> "ModelJudge":
         judge, meter = copy(self), CallMeter(whole=self._own.meter)
         judge._own, judge._shared = replace(self._own, meter=meter), replace(self._shared, meter=meter)
         judge.usage = Usage()
@@ -56,56 +76,34 @@ class ModelJudge:
 
     @property
     def spent(self) -> Spending:
-        return Spending.of(self._own.model.identity, self._own.meter)
+        return Spending.of(self._model, self._own.meter)
 
     @property
     def paid(self) -> float:
-        return self._own.purse.paid
+        return self._own.cost_limit.paid
 
     @property
-    def warnings(self) -> list[str]:
+    def notices(self) -> list[Notice]:
         if not (fault := self._shared_cache.fault):
             return []
-        return [
+        text = (
             f"The verdicts that runs share cannot be kept in {home.shared_verdicts()} ({fault}), so another "
             "run may triage differently. Make room there, or set EVALKIT_CACHE to another folder."
-        ]
-
-    def triage(self, comments: Sequence[JudgeInput]) -> list[Triage | Failure]:
-        prompts = map(self._prompts.triage, comments)
-        shape = SORTING_SCHEMA if '"kind"' in self._prompts.triage_template.template else TRIAGE_SCHEMA
-        return self._ask(self._shared, prompts, len(comments), "Triage", shape, read_triage)
-
-    def match(self, pairs: Sequence[Pair], label: str, *, shared: bool = False) -> list[Match | Failure]:
-        prompts = (self._prompts.match(*pair) for pair in pairs)
-        runner = self._shared if shared else self._own
-        return self._ask(runner, prompts, len(pairs), label, MATCH_SCHEMA, read_match)
-
-    def _ask(
-        self,
-        runner: Runner,
-        prompts: Iterable[str],
-        total: int,
-        label: str,
-        schema: Mapping[str, JsonValue],
-        read: Callable[[Reply], V],
-    ) -> list[V | Failure]:
-        requests = (Request(prompt, schema=schema, greedy=True) for prompt in prompts)
-        results = runner.run(requests, total, label, check=read, attempts=_ATTEMPTS)
-        self.usage = Usage.total([self.usage, Usage.of(results)])
-        return [read(result) if isinstance(result, Reply) else result for result in results]
-
-
-@contextmanager
-def open_model_judge(
-    choice: JudgeChoice, cache: Path | None, measured_as: str | None, purse: CostLimit | None
-) -> Iterator[ModelJudge]:
-    settings = choice.settings
-    with ExitStack() as stack:
-        own = stack.enter_context(
-            open_cache(cache or Path(stack.enter_context(TemporaryDirectory()), f"judge{CACHE_SUFFIX}"))
         )
-        shared = stack.enter_context(open_shared_cache(home.shared_verdicts(), own))
-        model = stack.enter_context(open_judge(choice.model, settings))
-        runner = Runner.of(model, own if cache else shared, settings, purse)
-        yield ModelJudge(choice, runner, shared, measured_as)
+        return [Stage.JUDGE.warning("verdicts_not_shared", text)]
+
+    def ask(
+        self, question: Question[In, Out], items: Sequence[In], label: str, *, shared: bool = False
+    ) -> list[Out | Failure]:
+        runner, requests = (
+            self._shared if shared else self._own,
+            (self._request(question, item) for item in items),
+        )
+        results = runner.run(requests, len(items), label, check=question.read, attempts=_ATTEMPTS)
+        self.usage = Usage.total([self.usage, Usage.of(results)])
+        return [question.read(result) if isinstance(result, Reply) else result for result in results]
+
+    def _request(self, question: Question[In, Out], item: In) -> Request:
+        template = self._prompts[question.name]
+        prompt = template.safe_substitute(question.fill(item, self._review_chars))
+        return Request(prompt, schema=question.schema(template), greedy=True)

@@ -1,17 +1,18 @@
 """The built-in judge. It needs no model, and asks if two texts share more words than chance explains."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from math import log1p
+from typing import Any
 
 from snowballstemmer.english_stemmer import EnglishStemmer
 
 from evalkit.models.usage import Spending, Usage
 from evalkit.persona.judge import stock
-from evalkit.persona.judge.protocol import JudgeInput, Pair
-from evalkit.persona.judge.verdicts import Match, Triage
+from evalkit.persona.judge.protocol import In, Out, Question
+from evalkit.persona.judge.questions import MATCH, TRIAGE, JudgeInput, Match, Pair, Triage
 from evalkit.persona.records.lines import ConcernKind
 from evalkit.store.digests import digest
 
@@ -138,38 +139,47 @@ def _kind_of(body: str) -> ConcernKind:
 
 
 class Overlap:
+    """The built-in `Judge`. It can triage and match, and answers no other question."""
+
     name = "overlap"
+    is_built_in = True
     usage = Usage()
     spent = Spending()
     paid = 0.0
-    warnings = ()
+    notices = ()
 
     def __init__(self, review_chars: int) -> None:
         self._review_chars = review_chars
-        self.fingerprint = digest(self.name, _RULES, review_chars)
-        self.first_fingerprint = digest(self.name, 1, review_chars)
+        self.recall_fingerprint = digest(self.name, _RULES, review_chars)
+        self._rules: dict[Question[Any, Any], Callable[[Any], Any]] = {
+            TRIAGE: self._triage,
+            MATCH: self._match,
+        }
         # What runs share is worked out once.
-        self._triaged, self._shared = cache(self._triage), cache(self._match)
+        self._remembered = {question: cache(rule) for question, rule in self._rules.items()}
 
-    def anew(self) -> "Overlap":
+    def fingerprint(self, question: Question[Any, Any]) -> str | None:
+        return digest(self.recall_fingerprint, question.name) if question in self._rules else None
+
+    def for_another_run(self) -> "Overlap":
         return self
 
-    def triage(self, comments: Sequence[JudgeInput]) -> list[Triage]:
-        return [self._triaged(comment.body) for comment in comments]
+    def ask(
+        self, question: Question[In, Out], items: Sequence[In], label: str, *, shared: bool = False
+    ) -> list[Out]:
+        return list(map(self._remembered[question] if shared else self._rules[question], items))
 
-    def _triage(self, body: str) -> Triage:
+    def _triage(self, comment: JudgeInput) -> Triage:
+        body = comment.body
         if len(content(body) - content(_COURTESY)) < 2:
             return Triage(False, True, "It has fewer than two words besides filler and courtesies.")
         if elsewhere := _ELSEWHERE.search(body):
             return Triage(True, False, f'It points outside the diff ("{elsewhere[0]}").', _kind_of(body))
         return Triage(True, True, "It says something, and points nowhere outside the diff.", _kind_of(body))
 
-    def match(self, pairs: Sequence[Pair], label: str, *, shared: bool = False) -> list[Match]:
-        match = self._shared if shared else self._match
-        return [match(comment, review[: self._review_chars]) for comment, review in pairs]
-
-    def _match(self, comment: JudgeInput, review: str) -> Match:
-        if not (shared := best_point(comment, review)):
+    def _match(self, pair: Pair) -> Match:
+        comment, review = pair
+        if not (shared := best_point(comment, review[: self._review_chars])):
             return Match(False, "No point shares enough of the comment's own words.")
         words = ", ".join(sorted(shared.words)[:12])
         return Match(

@@ -1,39 +1,60 @@
-"""What a judge is asked."""
+"""What a judge is, and what a question to it is. `questions.py` has the questions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from string import Template
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from pydantic import JsonValue
+
+from evalkit.models.model import Reply
 from evalkit.models.runner import Failure
 from evalkit.models.usage import Spending, Usage
-from evalkit.persona.judge.verdicts import Match, Triage
+from evalkit.notices import Notice
+
+In = TypeVar("In")
+Out = TypeVar("Out")
 
 
-@dataclass(frozen=True)
-class JudgeInput:
-    """A real comment as a judge sees it."""
+class KnownExample(NamedTuple, Generic[In, Out]):
+    """An item whose right verdict is known, with which a judge is checked."""
 
-    code: str
-    body: str
-    span: int = 1  # how many of the code's last lines it is about
-    path: str = ""
-    in_context: frozenset[str] = frozenset()  # its words that the reviewer could copy from the rest of the PR
-    review_offset: int = 0  # how many lines below those the review was left; above, if negative
+    item: In
+    fault_in: Callable[[Out], str | None]  # it says in words what is wrong with a verdict, if anything is
+    needs_bundled_prompt: bool = False  # only a rule of the bundled prompt decides it
 
 
-Pair = tuple[JudgeInput, str]  # and a review
+@dataclass(frozen=True, eq=False)
+class Question(Generic[In, Out]):
+    """One thing that a judge is asked about an item of type `In`. The verdict is an `Out`."""
+
+    name: str  # its prompt is templates/NAME.md, which opens with the line TASK: NAME
+    needs: tuple[str, ...]  # the placeholders that a user's own prompt must have
+    may_use: tuple[str, ...]  # and those that it may have
+    # Return the placeholders' texts for an item. The number is how many characters of a review are read.
+    fill: Callable[[In, int], Mapping[str, str]]
+    # Items that between them bring out every sentence that `fill` can write. The fingerprint covers those.
+    samples: tuple[In, ...]
+    schema: Callable[[Template], Mapping[str, JsonValue]]  # of the answer to this prompt
+    read: Callable[[Reply], Out]  # it raises CallFailed for an answer that holds no verdict
+    vote: Callable[[Mapping[str, Out]], Out]  # a panel's verdict, from its judges' by their names
+    costliest_answer: str  # the one that leads to most further calls, for a dry run
+    known_examples: Callable[[], Sequence[KnownExample[In, Out]]] = tuple
 
 
 class Judge(Protocol):
+    """Something that answers questions: a model, a command, the built-in `overlap`, or a panel of those."""
+
     @property
     def name(self) -> str: ...
 
     @property
-    def fingerprint(self) -> str: ...
+    def is_built_in(self) -> bool:
+        """Whether it follows fixed rules, and so costs nothing."""
 
     @property
-    def first_fingerprint(self) -> str:
-        """What it was under the first release's rules."""
+    def recall_fingerprint(self) -> str:
+        """A digest of the judge with its prompts for triage and matching. Paired runs must share it."""
 
     @property
     def usage(self) -> Usage: ...
@@ -43,16 +64,24 @@ class Judge(Protocol):
 
     @property
     def paid(self) -> float:
-        """As a Purse counts it."""
+        """The dollars that count against --max-cost."""
 
     @property
-    def warnings(self) -> Sequence[str]: ...
+    def notices(self) -> Sequence[Notice]: ...
 
-    def anew(self) -> "Judge":
-        """The same for one more run, with counts of its own. This one's `spent` takes in all of them."""
+    def fingerprint(self, question: Question[Any, Any]) -> str | None:
+        """Return a digest of all that decides its answers to this question, or None if it cannot answer."""
 
-    def triage(self, comments: Sequence[JudgeInput]) -> Sequence[Triage | Failure]:
-        """Verdicts are shared between runs, so that every persona has the same denominator."""
+    def for_another_run(self) -> "Judge":
+        """Return a judge that shares this one's model and cache, but counts its own calls.
 
-    def match(self, pairs: Sequence[Pair], label: str, *, shared: bool = False) -> Sequence[Match | Failure]:
-        """`shared` keeps the verdicts beyond this run."""
+        This judge's `spent` still takes in all of them.
+        """
+
+    def ask(
+        self, question: Question[In, Out], items: Sequence[In], label: str, *, shared: bool = False
+    ) -> Sequence[Out | Failure]:
+        """Return a verdict for each item. `label` names the progress bar.
+
+        Verdicts that are `shared` are kept beyond this run, so that every run gets the same ones.
+        """

@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from evalkit.notices import Notice, Stage
 from evalkit.persona.judge.agents import agent_warnings
 from evalkit.persona.judge.controls import MeasuredControls
-from evalkit.persona.judge.scoring import Found
+from evalkit.persona.judge.scoring import TaskResult
 from evalkit.persona.records.lines import Review
 from evalkit.persona.records.receipt import ReviewReceipt
 from evalkit.persona.records.results import NOT_CREDIBLE, OVERLAP_JUDGED, SELF_JUDGED, Summary
+from evalkit.persona.tasks import TASKS
 
 FALSE_ALARM_LIMIT = 0.75  # some decoys do deserve a comment, so only a high rate is telling
 CHANCE_LIMIT = 0.5  # of recall
@@ -19,30 +21,31 @@ _TROUBLE = re.compile(
 )
 
 
-def with_caveats(
-    summary: Summary, receipts: Sequence[ReviewReceipt], found: Found, *, calibrated: bool
+def with_notices(
+    summary: Summary, receipts: Sequence[ReviewReceipt], found: TaskResult, *, calibrated: bool
 ) -> Summary:
-    warnings = (
-        *([_why_not_credible(summary, found.measured)] if found.measured.uncleared else []),
+    """Return the summary with its warnings and notes, the weightiest first."""
+    doubted = summary.credible is False
+    return summary.adding(
+        *([Stage.JUDGE.warning(NOT_CREDIBLE, _why_not_credible(summary, found.measured))] if doubted else []),
         *_control_warnings(summary),
-        *found.warnings,
+        *found.notices,
         *_other_warnings(summary, calibrated),
         *agent_warnings(summary),
+        *_missing_figures(summary, receipts),
+        *_how_it_was_made(summary, receipts),
     )
-    notes = (*found.notes, *_missing_figures(summary, receipts), *_how_it_was_made(summary, receipts))
-    return summary.replace(warnings=warnings, notes=notes)
 
 
 def _why_not_credible(summary: Summary, measured: MeasuredControls) -> str:
     controls = summary.controls
     if controls.floor_recall is None:
         return (
-            f"{NOT_CREDIBLE} the floor could not be measured, because calls failed. Run the same "
-            "command again."
+            "Not credible: the floor could not be measured, because calls failed. Run the same command again."
         )
     if summary.unscored or measured.failures:
         return (
-            f"{NOT_CREDIBLE} calls failed, and the rest do not show a recall above the floor and chance. "
+            "Not credible: calls failed, and the rest do not show a recall above the floor and chance. "
             "Run the same command again."
         )
     rivals = {
@@ -54,7 +57,7 @@ def _why_not_credible(summary: Summary, measured: MeasuredControls) -> str:
     }
     is_above = (summary.recall or 0) > 1.5 * max(controls.floor_recall, controls.chance_recall or 0)
     return (
-        f"{NOT_CREDIBLE} a recall of {summary.recall or 0:.0%} is not clearly above "
+        f"Not credible: a recall of {summary.recall or 0:.0%} is not clearly above "
         f"{' or '.join(rivals[name] for name in measured.uncleared or ())}. "
         + (
             "More PRs may show that it is."
@@ -64,8 +67,8 @@ def _why_not_credible(summary: Summary, measured: MeasuredControls) -> str:
     )
 
 
-def one_answer(reviews: Sequence[Review]) -> Iterator[str]:
-    """A client that prints its trouble and exits 0, in words that evalkit does not know."""
+def same_answer_warning(reviews: Sequence[Review]) -> Iterator[Notice]:
+    """Warn of many equal reviews: a client may print its trouble and exit 0, in words that we do not know."""
     answered = [review for review in reviews if not review.failed]
     texts = [review.review for review in answered if len(review.review) < 500 and not review.clean]
     # A request's id, or the time, may differ from one message to the next.
@@ -73,99 +76,143 @@ def one_answer(reviews: Sequence[Review]) -> Iterator[str]:
     for said, least in ((troubles, 3), (Counter(texts), max(5, 0.8 * len(answered)))):
         for text, count in said.most_common(1):
             if count >= least:
-                yield (
+                yield Stage.JUDGE.warning(
+                    "same_answer",
                     f"{count} of {len(answered)} reviews say the same: {' '.join(text.split())[:100]!r} "
                     "If that is an error, mend its cause and pass --fresh. "
-                    "If it means no comment, pass --clean."
+                    "If it means no comment, pass --clean.",
                 )
                 return
 
 
-def _control_warnings(summary: Summary) -> Iterator[str]:
+def _control_warnings(summary: Summary) -> Iterator[Notice]:
     controls, recall = summary.controls, summary.recall
     if (rate := controls.false_alarm_rate or 0) >= FALSE_ALARM_LIMIT:
-        yield (
+        yield Stage.JUDGE.warning(
+            "many_false_alarms",
             f"False alarms: the reviewer also comments on {rate:.0%} of hunks that drew no real comment. "
-            "Read them in the report: people would get that much noise."
+            "Read them in the report: people would get that much noise.",
         )
     if recall and (chance := controls.chance_recall or 0) >= CHANCE_LIMIT * recall:
-        yield (
+        yield Stage.JUDGE.warning(
+            "high_chance",
             f"Chance explains much of this recall: reviews of unrelated code match {chance:.0%} of comments. "
-            "The reviews are generic, or the judge is too lenient."
+            "The reviews are generic, or the judge is too lenient.",
         )
     if recall and controls.lift is not None and controls.lift <= 0:
-        yield f"The persona adds nothing: the model alone matches {controls.no_persona_recall:.0%}."
+        yield Stage.JUDGE.warning(
+            "no_lift", f"The persona adds nothing: the model alone matches {controls.no_persona_recall:.0%}."
+        )
     elif recall and controls.lift_ci and controls.lift_ci[0] <= 0:
-        yield "The model alone may explain this recall: the interval of the persona's lift includes zero."
+        yield Stage.JUDGE.warning(
+            "unsure_lift",
+            "The model alone may explain this recall: the interval of the persona's lift includes zero.",
+        )
 
 
-def _other_warnings(summary: Summary, calibrated: bool) -> Iterator[str]:
+def _other_warnings(summary: Summary, calibrated: bool) -> Iterator[Notice]:
     if summary.unscored:
-        yield (
+        yield Stage.JUDGE.warning(
+            "unscored",
             f"{summary.unscored} of {summary.substantive} comments are unscored, because calls failed. "
-            "They are not misses: recall is a range."
+            "They are not misses: recall is a range.",
         )
     elif summary.failed_calls:
-        yield f"Failed calls: {summary.failed_calls}. Recall does not rest on them, but another figure may."
+        yield Stage.JUDGE.warning(
+            "failed_calls",
+            f"Failed calls: {summary.failed_calls}. Recall does not rest on them, but another figure may.",
+        )
     if summary.reviews.verbatim:
-        yield (
+        yield Stage.JUDGE.warning(
+            "verbatim",
             f"Reviews that repeat the real comment word for word: {summary.reviews.verbatim}. "
-            "The model may have met these PRs in training; test on newer ones."
+            "The model may have met these PRs in training; test on newer ones.",
         )
     if summary.model and (summary.model.gateway or summary.model).name == summary.judge.name:
         yield SELF_JUDGED
     if calibrated and summary.substantive and not summary.unscored and not summary.corrected:
-        yield "There is no corrected recall: the calibration does not show that this judge beats a coin."
+        yield Stage.JUDGE.warning(
+            "calibration_too_weak",
+            "There is no corrected recall: the calibration does not show that this judge beats a coin.",
+        )
 
 
-def _missing_figures(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Iterator[str]:
+def _missing_figures(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Iterator[Notice]:
     controls = summary.controls
     if not summary.substantive:
-        yield "No comment is substantive, so there is no recall."
+        yield Stage.JUDGE.note("no_recall", "No comment is substantive, so there is no recall.")
     elif summary.recall_ci is None:
-        yield "There is no interval: PRs are the unit, and only one PR has substantive comments."
+        yield Stage.JUDGE.note(
+            "no_interval", "There is no interval: PRs are the unit, and only one PR has substantive comments."
+        )
     if controls.level == "none":
-        yield "Nothing shows that this recall was earned: with --controls none there is no floor."
+        yield Stage.JUDGE.note(
+            "no_controls",
+            "Nothing shows that this recall was earned: with --controls none there is no floor.",
+        )
         return
-    if controls.false_alarm_rate is None and summary.task == "hunk":
+    if controls.false_alarm_rate is None and TASKS[summary.task].has_decoys:
         if any("decoys" in receipt.blind_sha256 for receipt in receipts):
-            yield "There is no false-alarm rate: no decoy was reviewed."
+            yield Stage.JUDGE.note(
+                "no_decoy_reviewed", "There is no false-alarm rate: no decoy was reviewed."
+            )
         else:
-            yield "There is no false-alarm rate: decoys are cut from a PR's diff, and none was to be had."
+            yield Stage.JUDGE.note(
+                "no_decoys",
+                "There is no false-alarm rate: decoys are cut from a PR's diff, and none was to be had.",
+            )
     if controls.chance_recall is None and summary.substantive:
-        other = "PR" if summary.task == "pr" else "hunk"
-        yield f"There is no chance recall: no comment could be judged against the review of another {other}."
+        other = "PR" if TASKS[summary.task].has_findings else "hunk"
+        yield Stage.JUDGE.note(
+            "no_chance",
+            f"There is no chance recall: no comment could be judged against the review of another {other}.",
+        )
     if controls.level == "full" and controls.no_persona_recall is None and summary.substantive:
-        yield "There is no no-persona recall: it needs a persona, reviews without it, and no failed call."
+        yield Stage.JUDGE.note(
+            "no_lift_measured",
+            "There is no no-persona recall: it needs a persona, reviews without it, and no failed call.",
+        )
 
 
-def _how_it_was_made(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Iterator[str]:
+def _how_it_was_made(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Iterator[Notice]:
     shape = summary.reviews
     if summary.judge.baseline:
         yield OVERLAP_JUDGED
     elif summary.judge.check is None:
-        yield "The judge is unchecked: it was not tried on pairs with known answers. --check-judge does that."
+        yield Stage.JUDGE.note(
+            "judge_unchecked",
+            "The judge is unchecked: it was not tried on pairs with known answers. --check-judge does that.",
+        )
     model = summary.model and (summary.model.gateway or summary.model)
     for role, name in (("review", model and model.name), ("judge", summary.judge.name)):
         if name == "llama:demo":
-            yield f"llama:demo is too small to {role}: it only shows that the pipeline works."
+            yield Stage.JUDGE.note(
+                "demo_model", f"llama:demo is too small to {role}: it only shows that the pipeline works."
+            )
     if model and "slow" in model.details:
-        yield model.details["slow"]
+        yield Stage.JUDGE.note("slow_engine", model.details["slow"])
     if summary.is_posted:
         return
     if receipts and receipts[0].persona is None:
-        yield "No persona was given: this is the model alone."
+        yield Stage.JUDGE.note("no_persona", "No persona was given: this is the model alone.")
     elif not receipts or (receipts[0].persona and receipts[0].persona.source_prs is None):
-        yield "Persona overlap unchecked: no source_prs says which PRs it was built from."
+        yield Stage.JUDGE.note(
+            "persona_unchecked", "Persona overlap unchecked: no source_prs says which PRs it was built from."
+        )
     elif any(pull.pr is None for pull in summary.per_pr):
-        yield "Persona overlap unchecked: the PR's number is unknown. Name the truth <repo>-<pr>.jsonl."
-    if summary.task == "pr":
+        yield Stage.JUDGE.note(
+            "persona_unchecked",
+            "Persona overlap unchecked: the PR's number is unknown. Name the truth <repo>-<pr>.jsonl.",
+        )
+    if TASKS[summary.task].has_findings:  # that task says these things in its own words
         return
-    counts = {
-        "Reviewed with the hunk only, without the rest of the PR": shape.hunk_only,
-        "Reviewed with the context trimmed to fit": shape.context_trimmed,
-        "Reviewed with the hunk's start trimmed to fit": shape.hunk_trimmed,
-        "Reviews cut off by the token limit": shape.cut_off,
-        f"Reviews longer than the {shape.judged_characters:,} characters that are judged": shape.over_length,
-    }
-    yield from (f"{what}: {count} of {summary.comments}." for what, count in counts.items() if count)
+    too_long = f"Reviews longer than the {shape.judged_characters:,} characters that are judged"
+    for code, what, count in (
+        ("hunk_only", "Reviewed with the hunk only, without the rest of the PR", shape.hunk_only),
+        ("context_trimmed", "Reviewed with the context trimmed to fit", shape.context_trimmed),
+        ("hunk_trimmed", "Reviewed with the hunk's start trimmed to fit", shape.hunk_trimmed),
+        ("cut_off", "Reviews cut off by the token limit", shape.cut_off),
+        ("over_length", too_long, shape.over_length),
+    ):
+        if count:
+            yield Stage.JUDGE.note(code, f"{what}: {count} of {summary.comments}.")

@@ -5,15 +5,17 @@ from dataclasses import dataclass, field, replace
 
 from evalkit.models.runner import Failure
 from evalkit.models.usage import Usage
+from evalkit.notices import Notice
 from evalkit.persona.judge.agents import gateway_facts, tree_facts
 from evalkit.persona.judge.controls import MeasuredControls
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.verdicts import Match, Triage
-from evalkit.persona.judge.verify import FilesToJudge, T, VerifiedPull
+from evalkit.persona.judge.questions import TRIAGE, Match, Triage
+from evalkit.persona.judge.verify import CommentUnderTest, T, VerifiedPull
 from evalkit.persona.records.leaks import QuotableText, own_phrases
 from evalkit.persona.records.results import (
     Corrected,
     DecoyReview,
+    FindingFigures,
     JudgeFacts,
     PullTally,
     ReviewedRevision,
@@ -23,7 +25,7 @@ from evalkit.persona.records.results import (
     Summary,
     Tally,
 )
-from evalkit.persona.settings import ControlLevel
+from evalkit.persona.tasks import Task
 from evalkit.stats.proportions import bounded_share_interval, share
 from evalkit.store.digests import text_digest
 
@@ -35,9 +37,11 @@ def substantive(triaged: dict[T, Triage | Failure]) -> list[T]:
 def triage(judge: Judge, items: Sequence[T]) -> dict[T, Triage | Failure]:
     """What a dataset says of a comment takes the place of the judge's word."""
     asked = [item for item in items if item.truth.substantive is None]
-    said = dict(zip(asked, judge.triage([item.comment for item in asked]), strict=True))
+    # The verdicts are shared between runs, so that every reviewer has the same denominator.
+    verdicts = judge.ask(TRIAGE, [item.comment for item in asked], "Triage", shared=True)
+    said = dict(zip(asked, verdicts, strict=True))
 
-    def settled(item: FilesToJudge, given: Triage | Failure | None) -> Triage | Failure:
+    def settled(item: CommentUnderTest, given: Triage | Failure | None) -> Triage | Failure:
         verdict = given or Triage(bool(item.truth.substantive), True, "The dataset says so.")
         if isinstance(verdict, Failure):
             return verdict
@@ -47,7 +51,12 @@ def triage(judge: Judge, items: Sequence[T]) -> dict[T, Triage | Failure]:
 
 
 def scored(
-    item: FilesToJudge, triage: Triage | Failure, verdict: Match | Failure | None, review: str, *, asked: bool
+    item: CommentUnderTest,
+    triage: Triage | Failure,
+    verdict: Match | Failure | None,
+    review: str,
+    *,
+    asked: bool,
 ) -> Score:
     """`asked` is whether it took the judge to give the verdict."""
     catchable = not isinstance(triage, Triage) or triage.catchable
@@ -92,35 +101,31 @@ def scored(
 
 
 @dataclass(frozen=True)
-class Terms:
-    controls: ControlLevel
-    free: bool  # the judge costs nothing
-    review_chars: int
+class TaskResult:
+    """What judging the reviews of one task gives."""
 
-
-@dataclass(frozen=True)
-class Found:
-    """What judging a task gives."""
-
-    scores: Mapping[FilesToJudge, Score]
+    scores: Mapping[CommentUnderTest, Score]
     measured: MeasuredControls
     shape: ReviewShape
     reviewer_errors: Sequence[str]  # why each failed call failed
     judge_errors: Sequence[str]  # without those of the controls
-    figures: Mapping[str, object] = field(default_factory=dict)  # the task's own, for the summary
-    by_pull: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # and for each stem's tally
-    warnings: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+    notices: tuple[Notice, ...]
     decoys: tuple[DecoyReview, ...] = ()
-    revisions: Callable[[str], Iterable[ReviewedRevision]] | None = (
-        None  # of a stem; all would fill the memory
-    )
+    # The rest is for a task with findings.
+    figures: FindingFigures = field(default_factory=FindingFigures)
+    by_pull: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # counts for each stem's tally
+    # It gives one stem's judged findings. Those of all PRs at once might fill the memory.
+    revisions: Callable[[str], Iterable[ReviewedRevision]] | None = None
 
 
 def summarise(
-    pulls: Sequence[VerifiedPull[FilesToJudge]], found: Found, judge: JudgeFacts, corrected: Corrected | None
+    task: Task,
+    pulls: Sequence[VerifiedPull[CommentUnderTest]],
+    found: TaskResult,
+    judge: JudgeFacts,
+    corrected: Corrected | None,
 ) -> Summary:
-    """The figures. `caveats` adds what to make of them."""
+    """Return the run's figures. `result_warnings` then says what to make of them."""
     scores, measured = found.scores, found.measured
     counted = {item: score for item, score in scores.items() if score.substantive}
     outcomes = [score.match for score in counted.values()]
@@ -133,6 +138,7 @@ def summarise(
         *(f"judge: {reason}" for reason in (*found.judge_errors, *measured.failures)),
     ]
     return Summary(
+        task=task.name,
         matched=matched,
         substantive=len(outcomes),
         unscored=unscored,
@@ -146,7 +152,7 @@ def summarise(
         catchable=catchable,
         catchable_recall=share(catchable.matched, catchable.substantive),
         uncatchable=_tally([score for score in counted.values() if not score.catchable]),
-        per_pr=tuple(_pull_tally(pull.items, found) for pull in pulls),
+        per_pr=tuple(_pull_tally(pull, found) for pull in pulls),
         controls=measured.controls,
         corrected=corrected,
         comments=len(scores),
@@ -156,24 +162,23 @@ def summarise(
         model=receipts[0].model if verified else None,
         model_usage=Usage.total(receipt.usage for receipt in receipts),
         judge=judge,
-        warnings=(),
-        notes=(),
-    ).replace(**found.figures)
+        **dict(found.figures),
+    )
 
 
 def _tally(scores: Sequence[Score]) -> Tally:
     return Tally(matched=sum(score.match is True for score in scores), substantive=len(scores))
 
 
-def _pull_tally(items: Sequence[FilesToJudge], found: Found) -> PullTally:
-    scores = [found.scores[item] for item in items]
+def _pull_tally(pull: VerifiedPull[CommentUnderTest], found: TaskResult) -> PullTally:
+    scores = [found.scores[item] for item in pull.items]
     outcomes = [score.match for score in scores if score.substantive]
     return PullTally(
-        repo=scores[0].repo,
-        pr=scores[0].pr,
+        repo=pull.repo,
+        pr=pull.pr,
         matched=outcomes.count(True),
         substantive=len(outcomes),
         unscored=outcomes.count(None),
         comments=len(scores),
-        **found.by_pull.get(items[0].stem, {}),
+        **found.by_pull.get(pull.stem, {}),
     )

@@ -1,4 +1,4 @@
-"""What admitting a PR's reviews takes in either task. Nothing is scored until every PR is admitted."""
+"""Verifying a PR's frozen reviews, in either task. Nothing is scored until every PR is verified."""
 
 import re
 from collections.abc import Sequence
@@ -7,20 +7,21 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.persona.judge.protocol import JudgeInput
+from evalkit.persona.judge.questions import JudgeInput
 from evalkit.persona.records.blind import blind_digests, require_distinct
 from evalkit.persona.records.jobs import JudgeFiles
 from evalkit.persona.records.layout import PersonaFolder, blind_files, review_files, review_outputs, stem_of
 from evalkit.persona.records.lines import Truth
 from evalkit.persona.records.receipt import ReviewReceipt
-from evalkit.persona.settings import TaskName
+from evalkit.persona.tasks import TASKS, Task
+from evalkit.persona.upgrade import read_receipt
 from evalkit.store.digests import file_digest
-from evalkit.store.receipt import read_receipt, receipt_of
+from evalkit.store.receipt import receipt_of
 from evalkit.store.records import R, read_jsonl
 
 
 @dataclass(frozen=True, eq=False)
-class FilesToJudge:
+class CommentUnderTest:
     """A real comment under test."""
 
     stem: str
@@ -30,28 +31,38 @@ class FilesToJudge:
     comment: JudgeInput
 
 
-T = TypeVar("T", bound=FilesToJudge, covariant=True)
+T = TypeVar("T", bound=CommentUnderTest, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
 class VerifiedPull(Generic[T]):
+    """One PR whose reviews are as their receipt says, and leak nothing."""
+
     files: JudgeFiles
     pr: int | None
     items: Sequence[T]
     receipt: ReviewReceipt | None  # files of the old scripts have none
 
     @property
+    def stem(self) -> str:
+        return stem_of(self.files.truth)
+
+    @property
+    def repo(self) -> str | None:
+        return next((item.truth.repo for item in self.items), None)
+
+    @property
     def sources(self) -> list[Path]:
         reviews = self.files.reviews
         recorded = [reviews.parent / self.receipt.blind_path] if self.receipt else []
-        beside = beside_truth(self.files, "hunk"), beside_truth(self.files, "pr")
+        beside = (beside_truth(self.files, task) for task in TASKS.values())
         blind = [path for at in (*recorded, *beside) for path in blind_files(at).values()]
         return [self.files.truth, *review_outputs(reviews), *blind]
 
 
 def receipt_for(files: JudgeFiles) -> ReviewReceipt | None:
     path = receipt_of(files.reviews)
-    return read_receipt(path, ReviewReceipt) if path.exists() and files.reviews.exists() else None
+    return read_receipt(path) if path.exists() and files.reviews.exists() else None
 
 
 def frozen_reviews(path: Path, receipt: ReviewReceipt, kind: type[R]) -> dict[str, list[R]]:
@@ -69,25 +80,25 @@ def require_frozen(file: Path, sha256: str) -> None:
         )
 
 
-def read_truths(files: JudgeFiles, task: TaskName) -> list[Truth]:
+def read_truths(files: JudgeFiles, task: Task) -> list[Truth]:
     truths = read_jsonl(files.truth, Truth)
-    if not truths:
+    if not (truths or task.has_findings):  # findings can be counted where nobody commented
         raise EvalkitError(f"{files.truth} has no comments. Write it with: evalkit prep")
     require_distinct(files.truth, (truth.id for truth in truths))
-    if any(bool(truth.place) != (task == "pr") for truth in truths):
+    if any(bool(truth.place) != task.has_findings for truth in truths):
         raise IntegrityError(
-            f"{files.reviews} is of the {task} task, and {files.truth} was prepared for the other. "
+            f"{files.reviews} is of the {task.name} task, and {files.truth} was prepared for the other. "
             "Prepare and review with the same --task."
         )
     return truths
 
 
-def beside_truth(files: JudgeFiles, task: TaskName) -> Path:
+def beside_truth(files: JudgeFiles, task: Task) -> Path:
     """Where the layout puts the blind file of this truth."""
     return PersonaFolder(files.truth.absolute().parent.parent).blind(stem_of(files.truth), task)
 
 
-def unchanged_blind(files: JudgeFiles, receipt: ReviewReceipt, task: TaskName) -> Path | None:
+def unchanged_blind(files: JudgeFiles, receipt: ReviewReceipt, task: Task) -> Path | None:
     """The blind file that the receipt hashed. None where it is gone, and the reviews hold all that it did."""
     recorded = files.reviews.parent.resolve() / receipt.blind_path
     for path in (recorded, beside_truth(files, task)):

@@ -1,14 +1,18 @@
-"""One persona eval before it runs: its spec, and the job of each zone."""
+"""One persona eval before it runs: its settings, and the job of each zone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os.path import relpath
 from pathlib import Path
 
-from evalkit.logs import warn
+from evalkit.errors import EvalkitError
 from evalkit.models.model import ModelSettings
-from evalkit.models.roles import open_judge, open_subject, require_prices
+from evalkit.models.roles import open_judge, open_subject, require_callable
 from evalkit.models.spec import same_model
-from evalkit.persona.pipeline import flag_warnings, job_builder
+from evalkit.notices import Notice, announce
+from evalkit.persona.gates import require_checkable
+from evalkit.persona.pipeline import job_builder
+from evalkit.persona.pipeline.flag_warnings import flag_warnings
 from evalkit.persona.records.jobs import (
     JudgeFiles,
     JudgeJob,
@@ -18,69 +22,119 @@ from evalkit.persona.records.jobs import (
     ReviewFiles,
     ReviewJob,
 )
-from evalkit.persona.records.layout import PersonaFolder
-from evalkit.persona.records.results import SELF_JUDGED
+from evalkit.persona.records.layout import BatchFolder, PersonaFolder
+from evalkit.persona.records.persona_file import read_persona
+from evalkit.persona.records.results import SELF_JUDGED, PersonaVersion
 from evalkit.persona.settings import PersonaSettings
+from evalkit.store.digests import text_digest
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """The review's and the judge's jobs name no PRs until prep has found them."""
+class RunPlan:
+    """A run whose PRs prep has yet to find, so that the review's and the judge's jobs name none."""
 
-    spec: PersonaSettings
+    settings: PersonaSettings
     prep: PrepJob
     review: ReviewJob | PostingJob
     judge: JudgeJob
-    warnings: tuple[str, ...]  # known before the start
+    notices: tuple[Notice, ...]  # those that are known before the start
 
     @classmethod
-    def of(cls, spec: PersonaSettings, warnings: Sequence[str] = ()) -> "Evaluation":
-        """Wrong usage shows here, before anything is written."""
-        prep, review, judge = (
-            job_builder.prep_job(spec),
-            job_builder.posting_job(spec) if spec.is_posted else job_builder.review_job(spec),
-            job_builder.judge_job(spec),
-        )
-        model = review.model if isinstance(review, ReviewJob) else None
-        require_prices(
-            [(judge.judge.model, open_judge), *([(model, open_subject)] if model else [])],
-            judge.judge.settings,
-        )
-        found = (
-            *warnings,
-            *flag_warnings.idle_source_flags(spec),
-            *flag_warnings.idle_call_flags(spec, model, judge.judge.model),
-            *flag_warnings.risks(spec, model),
-            *([SELF_JUDGED] if model and same_model(model, judge.judge.model) else []),
-        )
-        warn(found)
-        return cls(spec, prep, review, judge, found)
+    def of(cls, settings: PersonaSettings, notices: Sequence[Notice] = ()) -> "RunPlan":
+        """Plan a single run, and log its warnings. Wrong usage shows here, before anything is written."""
+        prep = job_builder.prep_job(settings)
+        review = job_builder.posting_job(settings) if settings.is_posted else job_builder.review_job(settings)
+        require_checkable(settings)
+        judge = job_builder.judge_job(settings)
+        model, called = None, [(model, open_judge) for model in judge.judges.values()]
+        if isinstance(review, ReviewJob):
+            model, prep = review.model, prep.replace(instructions=job_builder.instructions_of(review))
+            called.append((model, open_subject))
+        require_callable(called, judge.model_settings)
+        found = (*notices, *flag_warnings(settings, model, judge.sole_judge), *self_judged(review, judge))
+        return cls(settings, prep, review, judge, announce(found))
 
     @property
     def folder(self) -> PersonaFolder:
-        return PersonaFolder(self.prep.outdir)
+        return PersonaFolder(self.settings.outdir)
 
-    def on(self, prepared: Prepared, fresh: str | None, around: Sequence[Path] = ()) -> "Evaluation":
-        """`around` is what no sandbox may see of the batch that it is in."""
-        folder, stems = self.folder, [pull.stem for pull in prepared.pulls]
-        private = (*(around or folder.private), *prepared.histories, *filter(None, [self.spec.dataset]))
+    def with_persona(self, persona: Path | None, outdir: Path) -> "RunPlan":
+        """Return the same plan for another persona, in another folder."""
+        prep = self.prep.replace(settings=self.prep.settings.replace(persona=persona))
+        return replace(self, settings=self.settings.replace(persona=persona, outdir=outdir), prep=prep)
+
+    def on(self, prepared: Prepared, fresh: str | None, shared: BatchFolder | None = None) -> "Run":
+        """Return the run of this plan on the prepared PRs, with the scrubbed persona that `prepared` names.
+
+        `fresh` is the mark of --fresh calls. Runs that have a `shared` folder take their prepared files and
+        their finished calls from it.
+        """
+        folder, home, task = self.folder, shared or self.folder, self.settings.chosen_task
+        if shared:
+            _link_prepared_files(folder, shared)
+        stems = [pull.stem for pull in prepared.pulls]
 
         def held(settings: ModelSettings) -> ModelSettings:
-            return settings.guarding(private).replace(fresh=fresh)
+            return settings.guarding((*home.private, *prepared.private)).replace(fresh=fresh)
 
-        task = self.prep.purpose.task
-        review: dict[str, object] = {"stems": tuple(stems)}
-        if isinstance(self.review, ReviewJob):
-            review = {
-                "pulls": tuple(
-                    ReviewFiles(hunks=folder.blind(s, task), reviews=folder.reviews(s)) for s in stems
-                ),
-                "persona": prepared.persona,
-                "settings": held(self.review.settings),
-            }
-        judge = {"pulls": tuple(JudgeFiles.of(folder, stem) for stem in stems)}
-        return replace(
-            self,
-            review=self.review.replace(**review),
-            judge=self.judge.with_settings(held).replace(**judge),
+        review = self.review.replace(
+            pulls=tuple(
+                ReviewFiles(blind=folder.blind(stem, task), reviews=folder.reviews(stem)) for stem in stems
+            )
         )
+        if isinstance(review, ReviewJob):
+            review = review.replace(
+                settings=review.settings.replace(persona=prepared.persona),
+                model_settings=held(review.model_settings),
+                cache=home.review_cache,
+            )
+        judge = self.judge.replace(
+            pulls=tuple(JudgeFiles.of(folder, stem) for stem in stems),
+            model_settings=held(self.judge.model_settings),
+            cache=home.judge_cache,
+        )
+        return Run(self, prepared, self._persona_version(prepared), review, judge, is_shared=bool(shared))
+
+    def _persona_version(self, prepared: Prepared) -> PersonaVersion | None:
+        if not ((original := self.prep.settings.persona) and prepared.persona):
+            return None
+        sha256 = text_digest(read_persona(original).text)
+        return PersonaVersion(name=original.name, sha256=sha256, text=read_persona(prepared.persona).text)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A run that is ready to be reviewed and judged."""
+
+    plan: RunPlan
+    prepared: Prepared
+    persona: PersonaVersion | None
+    review: ReviewJob | PostingJob
+    judge: JudgeJob
+    is_shared: bool  # it is one of several, in a study or a search
+
+    @property
+    def folder(self) -> PersonaFolder:
+        return self.plan.folder
+
+
+def self_judged(review: ReviewJob | PostingJob, judge: JudgeJob) -> tuple[Notice, ...]:
+    """Return the warning that the reviewer is also the only judge, if it is."""
+    is_same = (
+        isinstance(review, ReviewJob) and judge.sole_judge and same_model(review.model, judge.sole_judge)
+    )
+    return (SELF_JUDGED,) if is_same else ()
+
+
+def _link_prepared_files(run: PersonaFolder, shared: BatchFolder) -> None:
+    """Link to the shared blind files and truth, so that the run's folder serves every command."""
+    run.root.mkdir(parents=True, exist_ok=True)
+    for name in ("blind", "truth"):
+        if (link := run.root / name).is_symlink():
+            continue
+        if link.exists():
+            raise EvalkitError(
+                f"{link} should be a link to {shared.root / name}, and is a copy. Delete it, and run the "
+                "same command again; finished calls are kept."
+            )
+        link.symlink_to(relpath((shared.root / name).resolve(), run.root.resolve()))

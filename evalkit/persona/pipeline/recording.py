@@ -1,38 +1,35 @@
 """From what the zones hand back to a run's record, in its folder and in the history."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 
 from evalkit import __version__
+from evalkit.call_settings import CallSettings
 from evalkit.errors import EvalkitError
 from evalkit.models.usage import CallCounts, Spending
-from evalkit.persona import example
+from evalkit.notices import Notice, Stage
 from evalkit.persona.compare.history import enter
-from evalkit.persona.pipeline.plan import Evaluation
-from evalkit.persona.records.jobs import Prepared, Reviewed
+from evalkit.persona.pipeline.plan import Run
+from evalkit.persona.records.jobs import JudgeJob, Reviewed
 from evalkit.persona.records.layout import PersonaFolder, findings_of, review_outputs
-from evalkit.persona.records.persona_file import read_persona
-from evalkit.persona.records.results import Judged, PersonaVersion, RunRecord, Score
+from evalkit.persona.records.results import EXAMPLE_REVIEWER, Judged, PersonaVersion, RunRecord, Score
 from evalkit.persona.settings import REVIEWERS
-from evalkit.persona.stored_settings import judge_settings, review_settings, source_settings
-from evalkit.store.digests import text_digest
+from evalkit.persona.stored_settings import judge_settings, prep_settings, review_settings
 from evalkit.store.receipt import receipt_of
 from evalkit.store.records import read_jsonl, write_json
 from evalkit.store.stored_settings import identified
 
-_FIRST_FORMAT = (
-    "PRs whose files are of an earlier format: {}. They point only at a comment's last line, "
-    "and their decoys are easier to tell. --refresh prepares them again."
-)
-
 
 def drop_results(folder: PersonaFolder, stems: set[str]) -> None:
-    """These speak of the reviews just replaced, or of PRs that this run leaves out. Calls stay cached."""
+    """Delete the results of the reviews that were just replaced, and of PRs that this run leaves out.
+
+    Their calls stay cached.
+    """
     for path in (
         folder.record,
         folder.report,
-        *(one for s in map(folder.scores, stems) for one in (s, findings_of(s))),
+        *(path for scores in map(folder.scores, stems) for path in (scores, findings_of(scores))),
     ):
         path.unlink(missing_ok=True)
     for scores in list(folder.scores("").parent.glob("*.jsonl")):
@@ -48,61 +45,74 @@ def drop_results(folder: PersonaFolder, stems: set[str]) -> None:
                     path.unlink(missing_ok=True)
 
 
-def record_of(
-    evaluation: Evaluation,
-    prepared: Prepared,
-    persona: PersonaVersion | None,
-    reviewed: Reviewed,
-    judged: Judged,
-) -> RunRecord:
-    spec, summary = evaluation.spec, judged.summary
-    settings = (
-        source_settings(spec, prepared)
-        | judge_settings(spec, evaluation.judge, judged)
-        | review_settings(spec, evaluation.review, reviewed)
+def record_of(run: Run, reviewed: Reviewed, judged: Judged) -> RunRecord:
+    """Make the record of a run that was just reviewed and judged, and store it."""
+    settings, prepared, persona, summary = run.plan.settings, run.prepared, run.persona, judged.summary
+    stored = (
+        prep_settings(run.plan.prep, prepared)
+        | judge_settings(run.judge, judged)
+        | review_settings(run.review, reviewed)
         | {"persona": persona and identified(persona.name, persona.sha256)}
     )
-    notes = [
-        *([example.BASELINE_NOTE] if not (spec.is_posted or spec.chosen(*REVIEWERS)) else []),
-        *reviewed.notes,
-        *summary.notes,
-        *prepared.notes,
-        *(f"{reason} It is left out." for reason in prepared.skipped.values()),
-        *([_FIRST_FORMAT.format(prepared.first_format)] if prepared.first_format else []),
-    ]
-    added = {
-        **dict(
-            Spending.total([reviewed.spent, Spending(calls=summary.calls or CallCounts(), cost=summary.cost)])
+    spent = Spending.total([reviewed.spent, Spending(calls=summary.calls or CallCounts(), cost=summary.cost)])
+    is_example = not (settings.is_posted or settings.chosen(*REVIEWERS))
+    summary = summary.replace(
+        notices=(*([EXAMPLE_REVIEWER] if is_example else []), *summary.notices),
+        settings=stored,
+        replies_left_out=sum(pull.replies for pull in prepared.pulls),
+        **dict(spent),
+    ).adding(*reviewed.notices, *prepared.notices, *run.plan.notices)
+    return _stored(
+        run.folder, prepared.repo, prepared.reviewer, persona, run.judge, judged.replace(summary=summary)
+    )
+
+
+def rescored_record(
+    folder: PersonaFolder, before: RunRecord, job: JudgeJob, judged: Judged, notices: Sequence[Notice]
+) -> RunRecord:
+    """Make the record of an earlier run's reviews under another judge, and store it.
+
+    The settings and notices of prep and of the reviews stay as they were.
+    """
+    earlier, of_calls = before.summary, CallSettings.declarations()
+    of_judge = {name: value for name, value in judge_settings(job, judged).items() if name not in of_calls}
+    summary = judged.summary.replace(
+        settings=(earlier.settings or {}) | of_judge, replies_left_out=earlier.replies_left_out
+    ).adding(
+        *(notice for notice in earlier.notices if notice.stage in (Stage.PREP, Stage.REVIEW)),
+        *notices,
+        Stage.RESULT.note(
+            "rescored", f"The reviews are those of run {before.id}. Calls and cost are the judge's."
         ),
-        "settings": settings,
-        "replies_left_out": sum(pull.replies for pull in prepared.pulls),
-        "notes": tuple(notes),
-        "warnings": tuple(
-            dict.fromkeys((*summary.warnings, *reviewed.warnings, *prepared.warnings, *evaluation.warnings))
-        ),
-    }
+    )
+    return _stored(folder, before.repo, before.reviewer, before.persona, job, judged.replace(summary=summary))
+
+
+def _stored(
+    folder: PersonaFolder,
+    repo: str,
+    reviewer: str,
+    persona: PersonaVersion | None,
+    job: JudgeJob,
+    judged: Judged,
+) -> RunRecord:
+    """Write a record to the history and to the run's folder."""
+    # The shell scripts' truth does not name the repository.
+    tallies = tuple(tally.replace(repo=tally.repo or repo) for tally in judged.summary.per_pr)
     record = RunRecord(
         id="",
         created=datetime.now(UTC).isoformat(timespec="milliseconds"),
         evalkit=__version__,
-        repo=prepared.repo,
-        reviewer=prepared.reviewer,
+        repo=repo,
+        reviewer=reviewer,
         persona=persona,
-        summary=summary.replace(**added),
+        summary=judged.summary.replace(per_pr=tallies),
         receipts=judged.receipts,
         decoys=judged.decoys,
         exchanges=judged.exchanges,
-        revisions=evaluation.judge.read_revisions(summary.task),
-        scores=evaluation.judge.read_scores(),
+        revisions=job.read_revisions(judged.summary.task),
+        scores=tuple(score if score.repo else score.replace(repo=repo) for score in job.read_scores()),
     )
-    record = enter(record.with_repos())
-    write_json(evaluation.folder.record, record)
+    record = enter(record)
+    write_json(folder.record, record)
     return record
-
-
-def persona_version(original: Path | None, scrubbed: Path | None) -> PersonaVersion | None:
-    if not (original and scrubbed):
-        return None
-    text = read_persona(scrubbed).text
-    sha256 = text_digest(read_persona(original).text)
-    return PersonaVersion(name=original.name, sha256=sha256, text=text)

@@ -26,16 +26,20 @@ from evalkit.store.records import Record, write_json, write_jsonl
 
 @dataclass(frozen=True)
 class Blinded:
+    """All that prep writes for one pull request."""
+
     manifest: Manifest
     blind: Blind
     truths: list[Truth]  # in the order of the PR's comments
     diffs: list[BlindDiff] | None = None  # in place of `blind`, for the whole-PR task
 
     def write(self, folder: PersonaFolder, stem: str) -> None:
+        """Replace the PR's files. The truth comes first, and the manifest last."""
         forget(folder, stem)
+        if self.manifest.has_files:
+            write_jsonl(folder.truth(stem), self.truths)
         hunks = folder.hunks(stem)
         files: dict[Path, Sequence[Record]] = {
-            folder.truth(stem): self.truths,
             hunks: self.blind.hunks,
             decoys_of(hunks): self.blind.decoys,
             context_of(hunks): self.blind.revisions,

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalkit.errors import EvalkitError
-from evalkit.logs import warn
 from evalkit.models.model import Identity
+from evalkit.notices import Notice, Stage, announce
 from evalkit.persona.prep.boilerplate import without_boilerplate
 from evalkit.persona.prep.reuse import Manifest, other_reviewers
 from evalkit.persona.prep.scrub.scrubber import Scrubber
@@ -21,8 +21,8 @@ from evalkit.persona.records.findings import (
     RevisionReview,
 )
 from evalkit.persona.records.frozen_reviews import FrozenReviews, freeze
-from evalkit.persona.records.jobs import PostingJob, Reviewed, ReviewFiles
-from evalkit.persona.records.layout import PersonaFolder, review_outputs
+from evalkit.persona.records.jobs import PostingJob, Reviewed
+from evalkit.persona.records.layout import PersonaFolder, review_outputs, stem_of
 from evalkit.persona.records.lines import BlindDiff, CommentPlace, Truth
 from evalkit.persona.records.targets import PullId
 from evalkit.persona.sources.placing import same_commit
@@ -32,19 +32,17 @@ from evalkit.store.files import refuse_overwrite
 from evalkit.store.records import iter_jsonl, read_json, read_jsonl
 
 
-def freeze_posted(job: PostingJob, into: PersonaFolder | None = None) -> Reviewed:
-    """The reviews go `into` another folder than the run's, if one is given."""
-    folder = PersonaFolder(job.outdir)
-    refuse_overwrite(
-        [path for stem in job.stems for path in review_outputs(folder.reviews(stem))], [job.findings]
-    )
-    manifests = {stem: read_json(folder.manifest(stem), Manifest, own=True) for stem in job.stems}
+def freeze_posted(job: PostingJob) -> Reviewed:
+    """Write the findings as frozen reviews, each with a receipt that says that nothing was isolated."""
+    folder, pulls = PersonaFolder(job.outdir), {stem_of(files.blind): files for files in job.pulls}
+    refuse_overwrite([path for files in job.pulls for path in review_outputs(files.reviews)], [job.findings])
+    manifests = {stem: read_json(folder.manifest(stem), Manifest, own=True) for stem in pulls}
     if job.findings:
-        given, notes, warnings = _from_file(job.findings, manifests)
+        given, notices = _from_file(job.findings, manifests)
         name = f"findings in {job.findings.name}"
         fingerprint = digest({stem: [one.model_dump_json() for one in given[stem]] for stem in given})
     else:
-        given, notes, warnings = _from_bot(job.posted_by or "", manifests)
+        given, notices = _from_bot(job.posted_by or "", manifests)
         name = f"posted by {job.posted_by}"
         fingerprint = digest("posted", (job.posted_by or "").lower().removesuffix("[bot]"))
     model = Identity(
@@ -55,15 +53,13 @@ def freeze_posted(job: PostingJob, into: PersonaFolder | None = None) -> Reviewe
     )
     revisions = 0
     for stem, manifest in manifests.items():
-        files = ReviewFiles(hunks=folder.diffs(stem), reviews=(into or folder).reviews(stem))
-        sorter = _Sorter(read_jsonl(folder.truth(stem), Truth), read_diffs(files.hunks), manifest, job.budget)
+        files, limits = pulls[stem], FindingLimits.of(job.settings)
+        sorter = _Sorter(read_jsonl(folder.truth(stem), Truth), read_diffs(files.blind), manifest, limits)
         for posted in given[stem]:
             sorter.add(posted)
         reviews = sorter.reviews()
         revisions += len(reviews) - 1
-        freeze(
-            FrozenReviews(files, blind_digests(files.hunks), {"reviews": reviews}), model, budget=job.budget
-        )
+        freeze(FrozenReviews(files, blind_digests(files.blind), {"reviews": reviews}), model, job.settings)
     return Reviewed(
         hunks=revisions,
         calls=0,
@@ -77,15 +73,13 @@ def freeze_posted(job: PostingJob, into: PersonaFolder | None = None) -> Reviewe
         calls_made=0,
         calls_reused=0,
         cost=0,
-        warnings=warn(warnings),
-        notes=tuple(notes),
+        notices=announce(notices),
     )
 
 
 class _Given(NamedTuple):
     findings: dict[str, Sequence[Posted]]  # by stem
-    notes: list[str]
-    warnings: list[str]
+    notices: list[Notice]
 
 
 def _from_bot(login: str, manifests: dict[str, Manifest]) -> _Given:
@@ -96,14 +90,19 @@ def _from_bot(login: str, manifests: dict[str, Manifest]) -> _Given:
             + (f"Others who did: {who}. " if who else "")
             + "See the bots in: evalkit persona reviewers"
         )
-    warnings = []
+    notices = [
+        Stage.REVIEW.note(
+            "quiet_pulls_left_out",
+            "PRs on which no person commented are in no figure, whatever the bot posted there.",
+        )
+    ]
     if silent := sum(not manifest.posted for manifest in manifests.values()):
-        warnings.append(
+        text = (
             f"{login} posted nothing on {silent:,} of these {len(manifests):,} PRs, whose comments all "
             "count as missed. If it did not run there, choose others with --prs."
         )
-    notes = ["PRs on which no person commented are in no figure, whatever the bot posted there."]
-    return _Given({stem: manifest.posted for stem, manifest in manifests.items()}, notes, warnings)
+        notices.append(Stage.REVIEW.warning("silent_bot", text))
+    return _Given({stem: manifest.posted for stem, manifest in manifests.items()}, notices)
 
 
 def _from_file(path: Path, manifests: dict[str, Manifest]) -> _Given:
@@ -116,12 +115,11 @@ def _from_file(path: Path, manifests: dict[str, Manifest]) -> _Given:
     if not any(given.values()):
         first = f"Its first is on {PullId(*next(iter(by_pull)))}" if by_pull else "It is empty"
         ours = next(iter(named.values()))
-        return _Given(
-            given, [], [f"{path.name} has no finding on these pull requests, such as {ours}. {first}."]
-        )
+        text = f"{path.name} has no finding on these pull requests, such as {ours}. {first}."
+        return _Given(given, [Stage.REVIEW.warning("no_posted_findings", text)])
     elsewhere = sum(map(len, by_pull.values())) - sum(map(len, given.values()))
     note = f"Findings on PRs that were not selected or drew no comment, and so left out: {elsewhere:,}."
-    return _Given(given, [note] if elsewhere else [], [])
+    return _Given(given, [Stage.REVIEW.note("findings_elsewhere", note)] if elsewhere else [])
 
 
 class _Sorter:
@@ -163,7 +161,7 @@ class _Sorter:
             left_out["late"] += 1
         elif not any(char.isalnum() for char in finding.body):
             left_out["no_text"] += 1
-        elif self._budget.only_changed and not self._changes[revision].touch(finding):
+        elif self._budget.drops(finding, self._changes[revision]):
             left_out["off_changed_lines"] += 1
         elif len(self._kept[None]) + max(len(self._kept[one]) for one in on) >= self._budget.max_findings:
             left_out["over_budget"] += 1

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from evalkit import bundled
-from evalkit.errors import EvalkitError, UsageError
+from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.records.jobs import PreparedPull, PrepJob, Purpose
@@ -19,9 +18,9 @@ from evalkit.persona.records.targets import PullId
 from evalkit.persona.settings import ContextKind
 from evalkit.persona.sources.pulls import Listed, Posted
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
+from evalkit.persona.tasks import HUNKS, TASKS
 from evalkit.store.digests import digest
-from evalkit.store.files import read_text, write_text
-from evalkit.store.records import Record, Version1, Version2, is_none, read_json, read_jsonl, write_json
+from evalkit.store.records import Record, Version2, is_none, read_json, read_jsonl
 
 FORMAT = 2  # also of the blind hunks, which have no key for it. Those of format 1 have no span.
 
@@ -43,15 +42,16 @@ class Manifest(Record):
     reviewer: str
     pr: int
     context: ContextKind
-    comments: int = 0  # none: the PR was skipped
+    comments: int = 0  # with none, the PR was skipped unless it is quiet
     replies: int = 0
     decoys: int = 0
     without_context: int = 0
+    quiet: bool = Field(False, exclude_if=lambda quiet: not quiet)  # it has a diff to review, and no comment
     own: bool = False  # the reviewer wrote the PR
     others: dict[str, int] = {}  # noqa: RUF012 (top-level comments of the other reviewers)
     names: Names = Names()
     stamp: str | None = Field(None, exclude_if=is_none)  # of the dataset's line
-    purpose: Purpose = Field(Purpose(), exclude_if=lambda purpose: purpose.task == "hunk")
+    purpose: Purpose = Field(Purpose(), exclude_if=lambda purpose: purpose == Purpose())
     posted: tuple[Posted, ...] = Field((), exclude_if=lambda posted: not posted)  # by the purpose's bot
     faults: tuple[str, ...] = Field((), exclude_if=lambda faults: not faults)  # in its comments' places
     commits: tuple[Commented, ...] | None = Field(None, exclude_if=is_none)  # oldest first; kept for --tree
@@ -59,21 +59,29 @@ class Manifest(Record):
     def is_of(self, repo: str, reviewer: str) -> bool:
         return (self.repo.lower(), self.reviewer.lower()) == (repo.lower(), reviewer.lower())
 
+    @property
+    def lacks_spans(self) -> bool:
+        return self.has_files and self.version < FORMAT
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self.comments or self.quiet)
+
     def files(self, folder: PersonaFolder, stem: str) -> list[Path]:
-        if self.purpose.task == "pr":
-            return [folder.truth(stem), folder.diffs(stem)] if self.comments else []
-        hunks = folder.hunks(stem)
+        """Return the files that it vouches for."""
+        task = TASKS[self.purpose.task]
+        blind, has_context = folder.blind(stem, task), task.has_context and self.context == "pr"
         wanted = {
-            folder.truth(stem): self.comments,
-            hunks: self.comments,
-            decoys_of(hunks): self.decoys,
-            context_of(hunks): self.context == "pr" and self.without_context < self.comments,
+            folder.truth(stem): self.has_files,
+            blind: self.has_files,
+            decoys_of(blind): self.decoys,
+            context_of(blind): has_context and self.without_context < self.comments,
         }
         return [path for path, exists in wanted.items() if exists]
 
     def why_skipped(self) -> str:
         who = ReviewerFilter.parse(self.reviewer, on_github=False).named
-        if self.purpose.task == "pr" and self.without_context:
+        if not TASKS[self.purpose.task].has_context and self.without_context:
             return f"No comment of {who} on {self.repo}#{self.pr} has a diff to review."
         if self.faults:
             return f"No comment of {who} on {self.repo}#{self.pr} has a place in the code."
@@ -88,13 +96,6 @@ class Manifest(Record):
         return PreparedPull(stem=stem, without_tree=without_tree, reused=reused, **counts)
 
 
-class Latest(Record):
-    """The PRs that `--last N` chose."""
-
-    version: Version1 = 1
-    prs: tuple[int, ...]
-
-
 def other_reviewers(manifests: Iterable[Manifest]) -> str:
     """The busiest, each with their number of comments."""
     others = sum((Counter(manifest.others) for manifest in manifests), Counter[str]())
@@ -102,9 +103,14 @@ def other_reviewers(manifests: Iterable[Manifest]) -> str:
 
 
 def forget(folder: PersonaFolder, stem: str) -> None:
-    """Truth goes last here and comes first in writing: hunks without it are never ours."""
+    """Delete one PR's prepared files. The truth goes last, so that a crash never leaves hunks without it."""
     hunks = folder.hunks(stem)
-    blind = context_of(hunks), decoys_of(hunks), trees_of(hunks), hunks, folder.diffs(stem)
+    blind = (
+        context_of(hunks),
+        decoys_of(hunks),
+        trees_of(hunks),
+        *(folder.blind(stem, task) for task in TASKS.values()),
+    )
     for path in (folder.manifest(stem), *blind, folder.truth(stem)):
         path.unlink(missing_ok=True)
 
@@ -116,7 +122,7 @@ def stems(folder: PersonaFolder, pulls: Sequence[PullId]) -> dict[PullId, str]:
         taken = Counter(stem.lower() for stem in found.values())
         found |= {pull: _stem(longer(pull), pull) for pull, stem in found.items() if taken[stem.lower()] > 1}
     # A repository's name ignores case, so a file's own spelling of it is kept.
-    files = sorted(folder.truth("").parent.glob("*.json*"))
+    files = sorted(folder.truths.glob("*.json*"))
     there = (file.name.removesuffix(".jsonl").removesuffix(".prep.json") for file in files)
     known = {stem.lower(): stem for stem in there}
     return {pull: known.get(stem.lower(), stem) for pull, stem in found.items()}
@@ -129,22 +135,32 @@ def _stem(name: str, pull: PullId) -> str:
 def reusable(
     folder: PersonaFolder, stem: str, pull: Listed, whose: ReviewerFilter, job: PrepJob
 ) -> Manifest | None:
-    """None where the PR has to be read from its source."""
-    context = job.context
-    if folder.manifest(stem).exists():
-        manifest = read_json(folder.manifest(stem), Manifest)
-        same = manifest.is_of(pull.id.repo, str(whose)) and manifest.stamp == pull.stamp
-        same = (
-            same
-            and manifest.purpose == job.purpose
-            and (manifest.context == context or not manifest.comments)
-            and not (job.tree and manifest.comments and manifest.commits is None)
-        )
-        return manifest if same and all(path.exists() for path in manifest.files(folder, stem)) else None
+    """Return the manifest of a PR whose files can serve this job as they are, or else None."""
+    if not folder.manifest(stem).exists():
+        return _of_shell_scripts(folder, stem, pull, whose, job)
+    manifest = read_json(folder.manifest(stem), Manifest)
+    is_same = (
+        manifest.is_of(pull.id.repo, str(whose))
+        and manifest.stamp == pull.stamp
+        and manifest.purpose == job.purpose
+        and (manifest.context == job.settings.context or not manifest.comments)
+    )
+    lacks_commits = job.settings.tree and manifest.has_files and manifest.commits is None
+    lacks_quiet_diff = job.keep_quiet and not (
+        manifest.has_files or manifest.others or manifest.without_context
+    )
+    lacks_files = not all(path.exists() for path in manifest.files(folder, stem))
+    return manifest if is_same and not (lacks_commits or lacks_quiet_diff or lacks_files) else None
 
+
+def _of_shell_scripts(
+    folder: PersonaFolder, stem: str, pull: Listed, whose: ReviewerFilter, job: PrepJob
+) -> Manifest | None:
+    """Return a manifest for the shell scripts' hunks and truth, which have none, if those are there."""
+    context = job.settings.context
     hunks, truth = folder.hunks(stem), folder.truth(stem)
     truths = read_jsonl(truth, Truth) if truth.exists() else []
-    if any(line.repo for line in truths) or not (hunks.exists() or truth.exists()):
+    if any(line.repo for line in truths) or not (hunks.exists() or truths):
         return None  # never prepared, or interrupted
     if not (hunks.exists() and truth.exists()):
         there, absent = (hunks, truth) if hunks.exists() else (truth, hunks)
@@ -154,7 +170,7 @@ def reusable(
             f"{truth} is not from this dataset, and evalkit did not write it. "
             "Give another --outdir, or pass --refresh to replace it."
         )
-    if job.purpose.task == "pr":
+    if job.settings.chosen_task is not HUNKS:
         raise EvalkitError(
             f"{hunks} is from the old scripts, which kept no diff, and --task pr needs one. "
             "Give another --outdir, or pass --refresh to replace it."
@@ -173,27 +189,3 @@ def reusable(
         without_context=len(truths) if context == "pr" else 0,
         names=Names(owners=(owner,), repos=(name,), prs=(pull.id.number,), people=whose.logins),
     )
-
-
-def copy_example(job: PrepJob, folder: PersonaFolder) -> dict[str, Manifest]:
-    """The manifests, by stem."""
-    paths = (bundled.ROOT / "truth" / "example").glob("*.prep.json")
-    found = {path.name.removesuffix(".prep.json"): read_json(path, Manifest) for path in paths}
-    by_pr = {found[stem].pr: stem for stem in sorted(found, key=lambda stem: found[stem].pr)}
-    if not by_pr:
-        raise EvalkitError(f"the example is missing from {bundled.ROOT}. Install evalkit again.")
-    numbers = [pull if isinstance(pull, int) else pull.number for pull in job.prs]
-    if unknown := [pr for pr in numbers if pr not in by_pr]:
-        raise UsageError(f"the example has no PR {unknown[0]}. Choose from {', '.join(map(str, by_pr))}.")
-    manifests = {}
-    for pr in numbers or list(by_pr)[-(job.last or len(by_pr)) :]:
-        stem = by_pr[pr]
-        manifest = found[stem]
-        if job.context == "hunk":
-            manifest = manifest.replace(context="hunk", without_context=0)
-        forget(folder, stem)
-        for path in manifest.files(folder, stem):
-            write_text(path, read_text(bundled.ROOT / path.parent.name / "example" / path.name))
-        write_json(folder.manifest(stem), manifest)
-        manifests[stem] = manifest
-    return manifests

@@ -18,7 +18,7 @@ from evalkit.persona.records.blind import Blind
 from evalkit.persona.records.diffs import hunk_header, rows, split_hunks
 from evalkit.persona.records.jobs import Purpose
 from evalkit.persona.records.lines import BlindDiff, CommentPlace
-from evalkit.persona.sources.placing import diffs_at, place
+from evalkit.persona.sources.placing import diffs_at, last_diff, place
 from evalkit.persona.sources.pulls import Comment, Posted, Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter, same_bot
 
@@ -73,6 +73,18 @@ def blind_whole_pull(pull: Pull, whose: ReviewerFilter, purpose: Purpose) -> Bli
         [truths[id_].replace(place=places[id_]) for id_ in kept],
         [diff for diff in blind if diff.id in wanted],
     )
+
+
+def blind_quiet_pull(pull: Pull, whose: ReviewerFilter, purpose: Purpose) -> Blinded:
+    """Blind the last revision of a pull request on which nobody commented. Its truth is empty."""
+    commit = pull.revisions[-1].commit
+    diffs = last_diff(pull)
+    names = names_to_scrub(pull, pull.comments, diffs)
+    manifest = counted(pull, whose, "pr", ()).replace(
+        purpose=purpose, quiet=True, names=names, commits=(Commented(commit=commit, written={}, ids=(0,)),)
+    )
+    blind = BlindDiff(id=0, files=blind_patches(diffs[commit], Scrubber(names)))
+    return Blinded(manifest, Blind([], [], []), [], [blind])
 
 
 def _lines(comment: Comment) -> tuple[int, int] | None:

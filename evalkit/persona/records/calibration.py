@@ -14,6 +14,8 @@ class Calibration(Record):
     version: Version1 = 1
     judge: str
     fingerprint: str
+    # The fingerprint of each question that was measured, by its name.
+    questions: dict[str, str] = Field(default_factory=dict, exclude_if=lambda questions: not questions)
     pairs: int  # that have a label and a verdict; every figure rests on these
     matching: int  # of those, by their labels
     unlabelled: int

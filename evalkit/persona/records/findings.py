@@ -14,7 +14,7 @@ from pydantic import Field
 
 from evalkit.persona.records.diffs import rows, split_hunks
 from evalkit.persona.records.lines import CommentPlace, FilePatch
-from evalkit.persona.settings import PersonaSettings
+from evalkit.persona.settings import ReviewSettings
 from evalkit.store.records import Record, Version1, is_none
 
 BODY_CHARS = 65_536  # that are kept of a finding, as GitHub keeps of a comment
@@ -55,8 +55,18 @@ class RevisionReview(Record):
 
 
 class FindingLimits(Record):
-    max_findings: int = PersonaSettings.max_findings
-    only_changed: bool = False
+    """Which of a review's findings count. The receipt keeps this."""
+
+    max_findings: int = ReviewSettings.max_findings
+    only_changed: bool = ReviewSettings.only_changed
+
+    @classmethod
+    def of(cls, settings: ReviewSettings) -> "FindingLimits":
+        return cls(**{name: getattr(settings, name) for name in cls.model_fields})
+
+    def drops(self, finding: Finding, changes: "Changes") -> bool:
+        """Whether the finding is left out for its place, before it can use up the budget."""
+        return self.only_changed and not changes.touch(finding)
 
 
 class Changes:
@@ -119,7 +129,7 @@ def within_budget(
     kept: list[Finding] = []
     left_out = Counter[LeftOut]()
     for finding in findings:
-        if budget.only_changed and not changes.touch(finding):
+        if budget.drops(finding, changes):
             left_out["off_changed_lines"] += 1
         elif len(kept) < budget.max_findings:
             kept.append(changes.placed(finding))

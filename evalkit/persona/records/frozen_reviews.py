@@ -14,6 +14,7 @@ from evalkit.persona.records.layout import exchanges_of, review_files, stem_of
 from evalkit.persona.records.lines import Review
 from evalkit.persona.records.persona_file import Persona
 from evalkit.persona.records.receipt import ReviewReceipt
+from evalkit.persona.settings import ReviewSettings
 from evalkit.store.digests import file_digest, text_digest
 from evalkit.store.receipt import receipt_of, write_receipt
 from evalkit.store.records import write_jsonl
@@ -36,9 +37,9 @@ class FrozenReviews:
 def freeze(
     pull: FrozenReviews,
     model: Identity,
+    settings: ReviewSettings,
     persona: Persona | None = None,
     prompt_sha256: str = "",
-    budget: FindingLimits | None = None,
     own_prompt: str | None = None,
 ) -> None:
     files, digests = pull.files, {}
@@ -54,14 +55,15 @@ def freeze(
     else:
         exchanges.unlink(missing_ok=True)
     receipt = ReviewReceipt(
-        stem=stem_of(files.hunks),
+        task=settings.chosen_task.name,
+        stem=stem_of(files.blind),
         isolation=model.isolation,
         model=model,
         probes=sum(reply.probed for reply in pull.replies),
         failed=len(pull.errors),
         usage=Usage.of(pull.replies),
         workers=tuple(sorted({reply.worker for reply in pull.replies if reply.worker})),
-        blind_path=relpath(files.hunks.parent.resolve() / files.hunks.name, files.reviews.parent.resolve()),
+        blind_path=relpath(files.blind.parent.resolve() / files.blind.name, files.reviews.parent.resolve()),
         blind_sha256=pull.blind_sha256,
         reviews_sha256=digests,
         prompt_sha256=prompt_sha256,
@@ -69,7 +71,7 @@ def freeze(
         persona=persona,
         system=model.options.system.text if model.options.system else None,
         own_prompt=own_prompt,
-        budget=budget,
+        budget=FindingLimits.of(settings) if settings.chosen_task.has_findings else None,
         trees=pull.trees.lines if pull.trees else None,
         gateway=GatewayUse.of([line.exchange for line in pull.exchanges]) if model.gateway else None,
         exchanges_sha256=file_digest(exchanges) if pull.exchanges else None,

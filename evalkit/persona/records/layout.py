@@ -3,32 +3,34 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalkit.persona.settings import TaskName
+from evalkit.persona.tasks import HUNKS, TASKS, WHOLE_PULLS, Task
 from evalkit.store.answer_files import CACHE_SUFFIX, TREES_SUFFIX
 from evalkit.store.receipt import receipt_of
 from evalkit.store.run_folder import RunFolder
 
-_DIFFS = ".pull.jsonl"
-
 
 @dataclass(frozen=True)
 class PersonaFolder(RunFolder):
-    """A stem is `<repo>-<pr>`."""
+    """The folder of a persona eval. A PR's files are named by its stem, `<repo>-<pr>`."""
 
     kind = "persona"
 
+    def blind(self, stem: str, task: Task) -> Path:
+        """Return the file with what the reviewer is shown in this task."""
+        return self.root / "blind" / f"{stem}{task.blind_suffix}"
+
     def hunks(self, stem: str) -> Path:
-        return self.root / "blind" / f"{stem}.hunks.jsonl"
+        return self.blind(stem, HUNKS)
 
     def diffs(self, stem: str) -> Path:
-        """What the whole-PR task shows, in place of the hunks."""
-        return self.root / "blind" / f"{stem}{_DIFFS}"
+        return self.blind(stem, WHOLE_PULLS)
 
-    def blind(self, stem: str, task: TaskName) -> Path:
-        return self.diffs(stem) if task == "pr" else self.hunks(stem)
+    @property
+    def truths(self) -> Path:
+        return self.root / "truth"
 
     def truth(self, stem: str) -> Path:
-        return self.root / "truth" / f"{stem}.jsonl"
+        return self.truths / f"{stem}.jsonl"
 
     def manifest(self, stem: str) -> Path:
         """How the PR was prepared, with the real names. Only prep reads it."""
@@ -90,8 +92,9 @@ def stem_of(path: Path) -> str:
     )
 
 
-def task_of(blind: Path) -> TaskName:
-    return "pr" if blind.name.endswith(_DIFFS) else "hunk"
+def task_of(blind: Path) -> Task:
+    """Return the task that a blind file is named for. The shell scripts' hunks may have any name."""
+    return next((task for task in TASKS.values() if blind.name.endswith(task.blind_suffix)), HUNKS)
 
 
 def context_of(hunks: Path) -> Path:
@@ -123,11 +126,14 @@ def review_outputs(reviews: Path) -> list[Path]:
     return [*review_files(reviews).values(), exchanges_of(reviews), receipt_of(reviews)]
 
 
-def blind_files(hunks: Path) -> dict[str, Path]:
-    """By their names in the receipt."""
-    if task_of(hunks) == "pr":
-        return {"pull": hunks}
-    return {"hunks": hunks, "context": context_of(hunks), "decoys": decoys_of(hunks)}
+def blind_files(blind: Path) -> dict[str, Path]:
+    """Return a blind file and those that go with it, by their names in the receipt."""
+    task = task_of(blind)
+    return {
+        task.blind_suffix.split(".")[1]: blind,
+        **({"context": context_of(blind)} if task.has_context else {}),
+        **({"decoys": decoys_of(blind)} if task.has_decoys else {}),
+    }
 
 
 def review_files(reviews: Path) -> dict[str, Path]:

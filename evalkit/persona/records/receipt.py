@@ -8,11 +8,13 @@ from evalkit.persona.records.exchanges import GatewayUse
 from evalkit.persona.records.findings import FindingLimits
 from evalkit.persona.records.lines import BlindTree
 from evalkit.persona.records.persona_file import Persona
+from evalkit.persona.tasks import TaskName
 from evalkit.store.receipt import Receipt
 from evalkit.store.records import is_none
 
 
 class ReviewReceipt(Receipt):
+    task: TaskName
     stem: str
     isolation: Isolation
     model: Identity
@@ -28,7 +30,7 @@ class ReviewReceipt(Receipt):
     persona: Persona | None
     system: str | None = Field(None, exclude_if=is_none)  # the system prompt
     own_prompt: str | None = Field(None, exclude_if=is_none)  # what --review-prompt gave
-    budget: FindingLimits | None = Field(None, exclude_if=is_none)  # only the whole-PR task has one
+    budget: FindingLimits | None = Field(None, exclude_if=is_none)  # where the task has findings
     trees: tuple[BlindTree, ...] | None = Field(None, exclude_if=is_none)  # under --tree
     gateway: GatewayUse | None = Field(None, exclude_if=is_none)
     exchanges_sha256: str | None = Field(None, exclude_if=is_none)

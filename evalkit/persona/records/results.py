@@ -1,27 +1,40 @@
 """What a persona eval finds: a score for each comment, their summary, and the stored record of a run."""
 
-from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field, computed_field
 
+from evalkit.models.dry_run import ExpectedCalls
 from evalkit.models.model import Identity, Isolation
 from evalkit.models.usage import CallCounts, Spending, Usage
+from evalkit.notices import Stage
 from evalkit.persona.records.exchanges import GatewayFacts, ShownExchange
 from evalkit.persona.records.findings import Finding
 from evalkit.persona.records.lines import CommentPlace, ConcernKind, FilePatch, Span
 from evalkit.persona.records.receipt import ReviewReceipt
-from evalkit.persona.settings import ControlLevel, TaskName
+from evalkit.persona.settings import ControlLevel
+from evalkit.persona.tasks import TASKS, TaskName
 from evalkit.stats.proportions import Interval
-from evalkit.store.records import Record, Version1, is_none
+from evalkit.store.records import Record, RecordWithNotices, Version1, is_none
 from evalkit.store.stored_settings import StoredSettings
 
 Status = Literal["matched", "missed", "uncatchable", "unscored", "not substantive"]
 FindingStatus = Literal["matched", "unmatched", "unscored"]
 
-NOT_CREDIBLE = "Not credible:"  # opens the first warning of such a run
-OVERLAP_JUDGED = "The judge is overlap, a rough baseline that counts shared words. A model judges better."
-SELF_JUDGED = "The reviewer is also the judge, and models favour their own text. Use another model to judge."
+# The notices that other code looks for.
+NOT_CREDIBLE = "not_credible"
+OVERLAP_JUDGED = Stage.JUDGE.note(
+    "overlap_judged",
+    "The judge is overlap, a rough baseline that counts shared words. A model judges better.",
+)
+SELF_JUDGED = Stage.JUDGE.warning(
+    "self_judged",
+    "The reviewer is also the judge, and models favour their own text. Use another model to judge.",
+)
+EXAMPLE_REVIEWER = Stage.REVIEW.note(
+    "example_reviewer",
+    "The reviewer is the example's, a baseline that follows fixed rules. It is not a language model.",
+)
 
 
 class Score(Record):
@@ -111,9 +124,6 @@ class PullTally(Record):
     findings_unscored: int | None = Field(None, exclude_if=is_none)
 
 
-_OfPull = TypeVar("_OfPull", Score, PullTally)
-
-
 class Controls(Record):
     level: ControlLevel
     false_alarm_rate: float | None = None
@@ -155,12 +165,22 @@ class JudgeCheck(Record):
 
 
 class JudgeFacts(Record):
+    """Which judge scored a run, and how it did in its check."""
+
     name: str
-    fingerprint: str  # of the model, its prompts and how much of a review it reads
-    baseline: bool  # the built-in `overlap`
-    check: JudgeCheck | None  # null where it was off
+    fingerprint: str  # of the model, its prompts for recall, and how much of a review it reads
+    questions: dict[str, str] = Field(default_factory=dict)  # each question's own fingerprint, by its name
+    baseline: bool  # it is the built-in `overlap`
+    check: JudgeCheck | None  # null where the check was off
     usage: Usage
-    first_fingerprint: str | None = None  # that the same judge had under the first release's rules
+    earlier_rules: bool = Field(False, exclude_if=lambda earlier: not earlier)  # those of the first release
+
+    def is_same_as(self, other: "JudgeFacts") -> bool:
+        """Whether both answered alike the questions that both were asked."""
+        shared = self.questions.keys() & other.questions.keys()
+        return self.fingerprint == other.fingerprint and all(
+            self.questions[name] == other.questions[name] for name in shared
+        )
 
 
 class Corrected(Record):
@@ -173,18 +193,9 @@ class Corrected(Record):
     pairs: int
 
 
-class Summary(Record):
-    """What --json prints."""
+class FindingFigures(Record):
+    """The figures of a task whose reviews are lists of findings. In any other task they are all null."""
 
-    task: TaskName = "hunk"
-    matched: int
-    substantive: int
-    unscored: int
-    recall: float | None  # a lower bound where some are unscored
-    recall_upper: float | None
-    recall_ci: Interval | None  # 95%; it spans both bounds
-    credible: bool | None = None  # whether it clears the floor and chance; null without controls
-    # From here to `over_budget` they are null in the hunk task.
     findings: int | None = None  # within the budget
     findings_matched: int | None = None
     findings_unscored: int | None = None
@@ -195,6 +206,24 @@ class Summary(Record):
     findings_per_pr: float | None = None
     max_findings: int | None = None
     over_budget: int | None = None
+
+
+class RecallFigures(Record):
+    """The figures that every task has."""
+
+    task: TaskName = "hunk"
+    matched: int
+    substantive: int
+    unscored: int
+    recall: float | None  # a lower bound where some are unscored
+    recall_upper: float | None
+    recall_ci: Interval | None  # 95%; it spans both bounds
+    credible: bool | None = None  # whether it clears the floor and chance; null without controls
+
+
+class Summary(RecordWithNotices, FindingFigures, RecallFigures):
+    """A run's figures, side by side with how they were made. It is what --json prints."""
+
     isolation: Isolation
     tree: TreeFacts | None = None
     gateway: GatewayFacts | None = None
@@ -211,8 +240,6 @@ class Summary(Record):
     model: Identity | None  # null for files of the old scripts
     model_usage: Usage
     judge: JudgeFacts
-    warnings: tuple[str, ...]  # reasons to doubt the number
-    notes: tuple[str, ...]  # how to read it
     run: str | None = None  # its id in the history
     replies_left_out: int | None = None
     persona_versions: int | None = None  # scored on any of these PRs, this one included
@@ -224,7 +251,7 @@ class Summary(Record):
     @property
     def is_posted(self) -> bool:
         """Whether it scores findings that existed already."""
-        return self.task == "pr" and self.isolation == "unverified"
+        return TASKS[self.task].has_findings and self.isolation == "unverified"
 
 
 class Judged(Record):
@@ -239,6 +266,18 @@ class Judged(Record):
         Spending()
     )  # since the judge was opened, with a verdict that several runs use counted once
     paid: float = 0
+
+
+class Estimate(RecordWithNotices):
+    """What `--dry-run --json` prints. Calls are upper bounds, retries aside; tokens and dollars are rough."""
+
+    dry_run: bool = True
+    prs: int
+    comments: int
+    decoys: int
+    review: ExpectedCalls
+    judge: ExpectedCalls
+    cost: float | None
 
 
 class PersonaVersion(Record):
@@ -280,14 +319,3 @@ class RunRecord(Record):
     @property
     def cost(self) -> float | None:
         return self.summary.cost
-
-    def with_repos(self) -> "RunRecord":
-        """The old scripts' files, and the first release's records, name the repository only at the top."""
-        if all(score.repo for score in self.scores):
-            return self
-
-        def named(lines: Sequence[_OfPull]) -> tuple[_OfPull, ...]:
-            return tuple(line.replace(repo=line.repo or self.repo) for line in lines)
-
-        summary = self.summary.replace(per_pr=named(self.summary.per_pr))
-        return self.replace(summary=summary, scores=named(self.scores))

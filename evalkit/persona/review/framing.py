@@ -17,7 +17,9 @@ ReviewRole = Literal["reviews", "decoys", "no_persona"]
 
 def roles(job: ReviewJob) -> list[ReviewRole]:
     """In which the commented code is reviewed."""
-    return ["reviews", "no_persona"] if job.controls == "full" and job.persona else ["reviews"]
+    return (
+        ["reviews", "no_persona"] if job.settings.controls == "full" and job.settings.persona else ["reviews"]
+    )
 
 
 def shared_start(prompt: str, other: str) -> int:
@@ -56,6 +58,6 @@ class Framing:
         """What a prompt may have, where the context's size is known."""
         if self.context_tokens is None:
             return None
-        answer = min(self.job.max_tokens or answer_tokens, self.context_tokens // 2)
+        answer = min(self.job.settings.max_tokens or answer_tokens, self.context_tokens // 2)
         system = self.job.model.options.system
         return (self.context_tokens - answer) * CHARS_PER_TOKEN - (len(system.text) if system else 0)

@@ -1,18 +1,21 @@
-"""Have the model review the blind files, then freeze the reviews."""
+"""The review zone: it has the model review the blind files, and freezes the reviews."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.models.call_limits import CostLimit
+from evalkit.models.dry_run import CountingModel, ExpectedCalls, counting_model, open_read_only_cache
 from evalkit.models.model import Model
 from evalkit.models.roles import open_subject
 from evalkit.models.runner import Runner
 from evalkit.models.usage import Spending
 from evalkit.persona.records.frozen_reviews import freeze
-from evalkit.persona.records.jobs import Attempted, Reviewed, ReviewJob, ReviewJobs
+from evalkit.persona.records.jobs import ExpectedReviews, ReviewAttempt, Reviewed, ReviewJob, ReviewJobs
 from evalkit.persona.records.layout import (
     blind_files,
     review_cache_of,
@@ -22,35 +25,69 @@ from evalkit.persona.records.layout import (
 )
 from evalkit.persona.records.persona_file import read_persona
 from evalkit.persona.review.framing import Framing
-from evalkit.persona.review.hunks.task import HunkTask
-from evalkit.persona.review.whole.task import WholeTask
+from evalkit.persona.review.tasks import REVIEW_TASKS, ReviewTask
 from evalkit.store.cache import Cache, open_cache
-from evalkit.store.digests import text_digest
+from evalkit.store.digests import digest, text_digest
 from evalkit.store.files import refuse_overwrite
 
 
-def open_task(job: ReviewJob) -> HunkTask | WholeTask:
-    return WholeTask(job, job.budget) if job.budget else HunkTask(job)
-
-
 def run(job: ReviewJob) -> Reviewed:
-    private, task = _private(job), open_task(job)
+    """Review one job's pull requests."""
+    private, task = _private(job), _task(job)
     with _opened(job, private) as (model, cache):
-        return _review(job, task, Runner.of(model, cache, job.settings))
+        return _review(job, task, Runner.of(model, cache, job.model_settings))
 
 
-def run_each(job: ReviewJobs) -> Iterator[Attempted]:
-    """What stops the model ends its jobs, but is no error. A guarantee that fails is one."""
-    first, purse = job.jobs[0], CostLimit(job.jobs[0].settings)
+def run_each(job: ReviewJobs) -> Iterator[ReviewAttempt]:
+    """Review several jobs with one model. An error that stops the model is yielded, and ends the jobs.
+
+    A guarantee that fails is raised instead, since it must stop every other model too.
+    """
+    first, cost_limit = job.jobs[0], CostLimit(job.jobs[0].model_settings)
     try:
-        with _opened(first, {path for one in job.jobs for path in _private(one)}) as (model, cache):
-            for one in job.jobs:
-                reviewed = _review(one, open_task(one), Runner.of(model, cache, one.settings, purse))
-                yield Attempted(reviewed=reviewed, paid=purse.paid)
+        private, first_task = {path for each in job.jobs for path in _private(each)}, _task(first)
+        with _opened(first, private) as (model, cache):
+            for each in job.jobs:
+                runner = Runner.of(model, cache, each.model_settings, cost_limit)
+                reviewed = _review(each, first_task if each is first else _task(each), runner)
+                yield ReviewAttempt(reviewed=reviewed, paid=cost_limit.paid)
     except IntegrityError:
         raise
     except EvalkitError as cause:
-        yield Attempted(stopped=str(cause), paid=purse.paid)
+        yield ReviewAttempt(error=str(cause), exit_code=cause.exit_code, paid=cost_limit.paid)
+
+
+def estimate_each(job: ReviewJobs) -> Iterator[ExpectedReviews]:
+    """Count the calls that each job has left, and make none.
+
+    Finished calls answer from the cache, and the others get a made-up answer. The reviews are frozen as
+    usual, so that the judge can count its calls too. The jobs must therefore name scratch files.
+    """
+    first, path = job.jobs[0], _cache_of(job.jobs[0])
+    counter = counting_model(first.model, open_subject, first.model_settings, has_history=path.exists())
+    with open_read_only_cache(path) as cache:
+        for each in job.jobs:
+            yield _estimate(each, replace(counter, prompts=Counter()), cache)
+
+
+def _estimate(job: ReviewJob, model: CountingModel, cache: Cache) -> ExpectedReviews:
+    task, fingerprint = _task(job), model.identity.fingerprint
+    model.answer = lambda request: task.made_up_answer(
+        digest(request.prompt, request.repeat, fingerprint)[:12]
+    )
+    persona = read_persona(job.settings.persona).text if job.settings.persona else None
+    runner = Runner(model, cache, fresh=job.model_settings.fresh, repeat=job.model_settings.repeat)
+    pulls = task.reviewed(Framing(job, persona, model.context_tokens), runner)
+    for pull in pulls:
+        freeze(pull, model.identity, job.settings)
+    expected = ExpectedCalls.of(model, task.usual_answer_chars, runner.meter.answer_tokens)
+    if job.model.gateway:
+        expected = ExpectedCalls.of_agent(model.identity, expected.calls, runner.meter)
+    return ExpectedReviews(calls=expected, decoys=sum(len(pull.reviews.get("decoys", ())) for pull in pulls))
+
+
+def _task(job: ReviewJob) -> ReviewTask:
+    return REVIEW_TASKS[job.settings.chosen_task](job)
 
 
 def _cache_of(job: ReviewJob) -> Path:
@@ -59,27 +96,29 @@ def _cache_of(job: ReviewJob) -> Path:
 
 def _private(job: ReviewJob) -> list[Path]:
     """What its sandbox must not see. No output may take an input's place."""
-    inputs = [path for files in job.pulls for path in blind_files(files.hunks).values()]
-    inputs += [at(files.hunks) for files in job.pulls for at in (trees_of, tree_store_of)]
+    inputs = [path for files in job.pulls for path in blind_files(files.blind).values()]
+    inputs += [at(files.blind) for files in job.pulls for at in (trees_of, tree_store_of)]
     written = [path for files in job.pulls for path in review_outputs(files.reviews)]
     nearby = _truth_nearby(job)
     truths = [path for folder in nearby if folder.name == "truth" for path in folder.glob("*.jsonl")]
-    refuse_overwrite(written, [*inputs, *truths, _cache_of(job), job.persona, job.prompt])
+    refuse_overwrite(
+        written, [*inputs, *truths, _cache_of(job), job.settings.persona, job.settings.review_prompt]
+    )
     # A run protects whole folders, which saves naming thousands of files in them.
-    folders = set(job.settings.sandbox.protected)
+    folders = set(job.model_settings.sandbox.protected)
     return [path for path in (*inputs, *written, _cache_of(job), *nearby) if folders.isdisjoint(path.parents)]
 
 
 @contextmanager
 def _opened(job: ReviewJob, private: Iterable[Path]) -> Iterator[tuple[Model, Cache]]:
-    trees = tree_store_of(job.pulls[0].hunks) if job.tree else None
-    settings = job.settings.guarding(private).replace(trees=trees)
+    trees = tree_store_of(job.pulls[0].blind) if job.settings.tree else None
+    settings = job.model_settings.guarding(private).replace(trees=trees)
     with open_cache(_cache_of(job)) as cache, open_subject(job.model, settings) as model:
         yield model, cache
 
 
-def _review(job: ReviewJob, task: HunkTask | WholeTask, runner: Runner) -> Reviewed:
-    persona = read_persona(job.persona) if job.persona else None
+def _review(job: ReviewJob, task: ReviewTask, runner: Runner) -> Reviewed:
+    persona = read_persona(job.settings.persona) if job.settings.persona else None
     pulls = task.reviewed(
         Framing(job, persona.text if persona else None, runner.model.context_tokens), runner
     )
@@ -87,7 +126,14 @@ def _review(job: ReviewJob, task: HunkTask | WholeTask, runner: Runner) -> Revie
     prompt = task.template.template
     prompt_sha256 = text_digest(prompt)
     for pull in pulls:
-        freeze(pull, identity, persona, prompt_sha256, job.budget, prompt if job.prompt else None)
+        freeze(
+            pull,
+            identity,
+            job.settings,
+            persona,
+            prompt_sha256,
+            prompt if job.settings.review_prompt else None,
+        )
     errors = [error for pull in pulls for error in pull.errors]
     spent = Spending.of(identity, runner.meter)
     return Reviewed(
@@ -102,13 +148,14 @@ def _review(job: ReviewJob, task: HunkTask | WholeTask, runner: Runner) -> Revie
         persona_sha256=text_digest(persona.text) if persona else None,
         calls_made=spent.calls.made,
         calls_reused=spent.calls.reused,
+        calls_denied=runner.meter.denied,
         cost=spent.cost,
-        paid=runner.purse.paid,
+        paid=runner.cost_limit.paid,
         seconds=median(runner.meter.seconds) if runner.meter.seconds else None,
     )
 
 
 def _truth_nearby(job: ReviewJob) -> set[Path]:
     """This zone is not told where the truth is, so it guards the places where the layout puts it."""
-    roots = {path.absolute().parent.parent for files in job.pulls for path in (files.hunks, files.reviews)}
+    roots = {path.absolute().parent.parent for files in job.pulls for path in (files.blind, files.reviews)}
     return {root / name for root in roots for name in ("truth", "scores")}

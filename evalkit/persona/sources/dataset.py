@@ -1,4 +1,4 @@
-"""A JSONL file of pull requests as a source. It is read a line at a time, and checked whole before use."""
+"""Reading a dataset: a JSONL file of pull requests. It is checked whole, and then read a line at a time."""
 
 from collections import Counter
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
@@ -8,10 +8,11 @@ from pathlib import Path
 
 from evalkit import limits
 from evalkit.errors import EvalkitError
-from evalkit.persona.records.jobs import Selection
+from evalkit.notices import Notice, Stage
 from evalkit.persona.records.targets import PullId
-from evalkit.persona.sources.pulls import Listed, Pull
-from evalkit.persona.sources.reviewer_filter import EVERYONE, ReviewerFilter, same_login
+from evalkit.persona.sources.pulls import Pull
+from evalkit.persona.sources.reviewer_filter import is_quiet, same_login
+from evalkit.persona.sources.selection import Selection
 from evalkit.store.digests import digest, text_digest
 from evalkit.store.files import too_large
 from evalkit.store.records import iter_lines, parse_line
@@ -21,7 +22,7 @@ _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class IndexedPull:
-    """What choosing among the lines takes."""
+    """The little of one line that is needed to select among the lines."""
 
     id: PullId
     line: int
@@ -29,6 +30,7 @@ class IndexedPull:
     created_at: datetime | None
     chosen: int  # comments of the selected reviewers
     reviewers: Counter[str]
+    is_quiet: bool  # it has a diff, and no person commented on it
 
     @property
     def age(self) -> tuple[datetime, int]:
@@ -37,9 +39,11 @@ class IndexedPull:
 
 
 class Dataset:
-    def __init__(self, path: Path, selection: Selection | None = None) -> None:
-        self.path, self._selection = path, selection or Selection()
-        self.whose = ReviewerFilter.parse(self._selection.reviewer or EVERYONE, on_github=False)
+    """An open dataset, with the user's selection. `own` lifts the limits, for a file that evalkit wrote."""
+
+    def __init__(self, path: Path, selection: Selection | None = None, *, own: bool = False) -> None:
+        self.path, self._selection, self._own = path, selection or Selection(), own
+        self.whose = self._selection.whose
         if path.exists() and not path.is_file():
             raise EvalkitError(f"{path} is not a regular file. A dataset is read twice: save it as a file.")
         self.rows: dict[tuple[str, int], IndexedPull] = {}
@@ -55,9 +59,6 @@ class Dataset:
 
     def close(self) -> None:
         self._cursor.close()
-
-    def listed(self) -> list[Listed]:
-        return [Listed(row.id, row.stamp) for row in self.selected()]
 
     def read(self, pull: PullId) -> Pull:
         row = self.rows[pull.key]
@@ -85,27 +86,37 @@ class Dataset:
             wanted.update(found)
         return [row for row in rows if row.id.repo.lower() in wanted] if wanted else rows
 
-    def selected(self) -> list[IndexedPull]:
-        """In the file's order. Only one that is asked for by name may be without comments."""
-        rows = self.in_repos()
-        if self._selection.prs:
-            rows = self._named(rows)
-        if not any(row.chosen for row in rows):
-            raise self._no_comments(rows)
-        if self._selection.prs:
-            return rows
-        latest = sorted((row for row in rows if row.chosen), key=lambda row: row.age)
-        return sorted(latest[-(self._selection.last or len(latest)) :], key=lambda row: row.line)
+    def selected(self, *, keep_quiet: bool = False) -> list[IndexedPull]:
+        """Return the selected rows, in the file's order.
 
-    def warnings(self) -> Iterator[str]:
-        """Where the selection asks for more than there is."""
-        rows, last = self.selected(), self._selection.last
+        A row without comments of the selected reviewers is among them if it was asked for by name. With
+        `keep_quiet`, so are the quiet rows, unless the selection asks for certain reviewers or the latest.
+        """
+        rows, selection = self.in_repos(), self._selection
+        if selection.prs:
+            rows = self._named(rows)
+        keep_quiet = keep_quiet and bool(selection.prs or not (selection.last or self.whose.logins))
+        if not (usable := [row for row in rows if row.chosen or (keep_quiet and row.is_quiet)]):
+            raise self._no_comments(rows)
+        if selection.prs:
+            return rows
+        latest = sorted(usable, key=lambda row: row.age)
+        return sorted(latest[-(selection.last or len(latest)) :], key=lambda row: row.line)
+
+    def notices(self) -> Iterator[Notice]:
+        """Warn where the selection asks for more than there is."""
+        rows, last = self.selected(keep_quiet=True), self._selection.last
         present = {login.lower() for row in rows for login in row.reviewers}
         for login in self.whose.logins:
             if len(self.whose.logins) > 1 and login.lower() not in present:
-                yield f"{login} left no top-level comments on the selected pull requests."
+                yield Stage.PREP.warning(
+                    "absent_reviewer", f"{login} left no top-level comments on the selected pull requests."
+                )
         if last and len(rows) < last:
-            yield f"--last {last} asks for more pull requests than the {len(rows)} with such comments."
+            yield Stage.PREP.warning(
+                "too_few_pulls",
+                f"--last {last} asks for more pull requests than the {len(rows)} with such comments.",
+            )
 
     def _named(self, rows: Sequence[IndexedPull]) -> list[IndexedPull]:
         """A bare number means that PR of every selected repository."""
@@ -134,15 +145,14 @@ class Dataset:
         )
 
     def _lines(self) -> Generator[tuple[int, str]]:
-        yield from iter_lines(
-            self.path, EvalkitError, limit=limits.DATASET_BYTES, line_limit=limits.DATASET_LINE_CHARS
-        )
+        most = (limits.OWN_BYTES,) * 2 if self._own else (limits.DATASET_BYTES, limits.DATASET_LINE_CHARS)
+        yield from iter_lines(self.path, EvalkitError, limit=most[0], line_limit=most[1])
 
     def _parse(self, line: str, number: int) -> Pull:
         pull = parse_line(line, Pull, self.path, number, EvalkitError)
         for index, comment in enumerate(pull.comments):
             for key, text in (("body", comment.body), ("diff_hunk", comment.diff_hunk)):
-                if len(text) > limits.HUNK_CHARS:
+                if len(text) > limits.HUNK_CHARS and not self._own:
                     place = f'{self.path}, line {number}: "comments.{index}.{key}"'
                     raise EvalkitError(too_large(place, limits.HUNK_CHARS))
         commits = [revision.commit for revision in pull.revisions]
@@ -160,7 +170,9 @@ class Dataset:
             if comment.reviewer and not comment.reply and not same_login(comment.reviewer, pull.author)
         )
         chosen = len(self.whose.comments(pull))
-        return IndexedPull(pull.id, number, text_digest(line), pull.created_at, chosen, reviewers)
+        return IndexedPull(
+            pull.id, number, text_digest(line), pull.created_at, chosen, reviewers, is_quiet(pull)
+        )
 
 
 def _matching(repo: str, names: Collection[str]) -> list[str]:

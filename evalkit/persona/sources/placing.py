@@ -102,6 +102,15 @@ def diffs_at(pull: Pull, comments: Sequence[Comment], *, blindly: bool = False) 
     return diffs
 
 
+def last_diff(pull: Pull) -> Diffs:
+    """Return the pull request's last revision, within the limits."""
+    revision = pull.revisions[-1]
+    whole = [file for file in revision.files if file.patch]
+    if len(kept := _within(whole, set(), WHOLE_REVISION_CHARS)) < len(whole):
+        warn_of_part(pull.id, revision.commit, len(kept))
+    return {revision.commit: kept}
+
+
 def warn_of_part(pull: PullId, commit: str, files: int) -> None:
     log.warning(f"{pull} is too large to give whole: its diff at {commit[:7]} has only {files} of its files.")
 

@@ -1,9 +1,8 @@
 """Pull requests, wherever they come from. A `Pull` as JSON is a line of a dataset."""
 
 import re
-from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Annotated, NamedTuple, Protocol
+from typing import Annotated, NamedTuple
 
 from pydantic import (
     AfterValidator,
@@ -135,16 +134,10 @@ class Pull(_Given):
 
 
 class Listed(NamedTuple):
+    """A pull request that was selected."""
+
     id: PullId
-    stamp: str | None = None  # changes with the pull request; none where only --refresh reads it again
-
-
-class Source(Protocol):
-    def listed(self) -> Sequence[Listed]:
-        """The pull requests that were selected."""
-
-    def read(self, pull: PullId) -> Pull:
-        """Quickest in the order of the list."""
+    stamp: str | None = None  # changes with the pull request; None where only --refresh reads it again
 
 
 class Posted(_Given):

@@ -54,3 +54,9 @@ class ReviewerFilter:
 
     def comments(self, pull: Pull) -> list[Comment]:
         return [comment for comment in pull.comments if self.opened(comment, pull.author)]
+
+
+def is_quiet(pull: Pull) -> bool:
+    """Whether it has a diff to review, and no person besides its author left a top-level comment."""
+    has_diff = any(file.patch for revision in pull.revisions[-1:] for file in revision.files)
+    return has_diff and not ReviewerFilter().comments(pull)

@@ -27,7 +27,7 @@ def ranked_cells(samples: Samples) -> list[Cell]:
         Entrant(
             samples.shares([one]),
             samples.shares([one], lucky=True),
-            credible=bool(cells[one].credible),
+            credible=cells[one].credible is not False,
             whole=samples.is_whole(one),
         )
         for one in scored
@@ -73,7 +73,7 @@ def _cell(samples: Samples, pairing: CellKey) -> Cell:
         "recall": fmean(low),
         "recall_upper": fmean(high),
         "recall_ci": widest(share_interval(shares, samples.pulls) for shares in (low, high)),
-        "credible": all(one.credible for one in summaries),
+        "credible": None if summaries[0].credible is None else all(one.credible for one in summaries),
         "precision": share(sum(one.findings_matched or 0 for one in summaries), findings),
         "precision_ci": widest(one.precision_ci for one in summaries),
         "false_alarm_rate": _mean(one.controls.false_alarm_rate for one in summaries),

@@ -1,202 +1,210 @@
-"""STUDY.toml. It is read to its end, so that every mistake is reported at once."""
+"""STUDY.toml. Its keys are made from the settings' declarations, and every mistake is reported at once."""
 
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, get_args, get_origin
 
-from evalkit import toml_file
+from pydantic import BeforeValidator, Field, create_model
+
 from evalkit.errors import EvalkitError
 from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec
-from evalkit.names import nearest
 from evalkit.persona.records.persona_file import Persona, read_persona
 from evalkit.persona.records.targets import parse_pull_list
-from evalkit.persona.settings import ContextKind, PersonaSettings, TaskName
+from evalkit.persona.settings import PersonaSettings
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
-from evalkit.toml_file import OPTIONS, Fields
+from evalkit.settings import Declaration, StudyPlace
+from evalkit.toml_file import (
+    Entry,
+    ModelText,
+    Place,
+    SubjectEntry,
+    Table,
+    TableError,
+    Text,
+    beside,
+    converted,
+    entries,
+    file_beside,
+    no_entries,
+    read_toml,
+    validate,
+)
 
 MAX_REPEATS = 20
 
-T = TypeVar("T")
-Flags = dict[str, Any]  # of `evalkit persona-eval`, by the spec's names
+Values = dict[str, Any]  # of a PersonaSettings, by their names
 
-_COUNTS = {"personas": range(101), "models": range(1, 101), "judges": range(1, 21)}
-_CHOICES = {"task": get_args(TaskName), "context": get_args(ContextKind)}
-_NUMBERS = {"version": (1, 1), "repeats": (2, MAX_REPEATS), "last": (40, 10**9)}  # an example, and the most
-_NUMBERS |= {
-    "max_findings": (PersonaSettings.max_findings, 1000),
-    "gateway_calls": (PersonaSettings.gateway_calls, 10_000),
+# Settings whose flag takes a list with commas, with what checks that text.
+_WITH_COMMAS: dict[str, Callable[[str], object]] = {
+    "prs": parse_pull_list,
+    "reviewer": partial(ReviewerFilter.parse, on_github=False),
+    "repo": str,
 }
-_SHARED = ["dataset", "task", "repeats", "repo", "reviewer", "prs", "last", "context", "max_findings"]
-_SHARED += ["only_changed", "tree", "clone", "review_prompt", "clean", "version"]
-_OF_A_REVIEWER = ("gateway_calls", "tree", "image", "mount")
-_PRICES = ("price_in", "price_out")
 
 
 @dataclass(frozen=True)
-class ModelEntry:
+class StudyModel:
+    """An entry of [models]."""
+
     model: ModelSpec  # an agent's is the one behind its gateway
-    flags: Flags
+    values: Values  # those that name it, and those that it has for itself
 
 
 @dataclass(frozen=True)
 class Study:
+    """What a STUDY.toml says. Its paths are absolute."""
+
     path: Path
     repeats: int
-    flags: Flags
+    values: Values
     personas: dict[str, tuple[Path, Persona]]
-    models: dict[str, ModelEntry]
-    judges: dict[str, ModelEntry]
+    models: dict[str, StudyModel]
+    judges: dict[str, ModelSpec]
 
 
 def read_study(path: Path) -> Study:
-    fields, reader = toml_file.read_toml(path, "a dataset, [models] and [judges]"), _Reader(path)
-    flags = reader.settings(fields, _SHARED, _COUNTS, str(path))
-    if "dataset" not in fields:
-        reader.faults.append(
-            f'{path}: dataset is missing. Write dataset = "team.jsonl" above the first [table].'
-        )
+    """Read and check a STUDY.toml, with the personas that it names."""
+    fields, mistakes = read_toml(path, "a dataset, [models] and [judges]"), list[str]()
     if {"prs", "last"} <= fields.keys():
-        reader.faults.append(f"{path}: prs and last both choose the PRs. Keep one.")
-    personas = reader.table(fields, "personas", reader.persona)
-    models, judges = (
-        reader.table(fields, "models", reader.reviewer),
-        reader.table(fields, "judges", reader.judge),
-    )
-    if len(faults := [*dict.fromkeys(reader.faults)]) > 1:
-        raise EvalkitError("\n- ".join([f"{path} has {len(faults)} mistakes.", *faults]))
-    if faults:
-        raise EvalkitError(faults[0])
-    flags.pop("version", None)
-    return Study(path, flags.pop("repeats", 1), flags, personas, models, judges)
-
-
-@dataclass
-class _Reader:
-    path: Path
-    faults: list[str] = field(default_factory=list)
-
-    @contextmanager
-    def noting(self) -> Iterator[None]:
-        try:
-            yield
-        except EvalkitError as cause:
-            self.faults.append(str(cause))
-
-    def settings(self, fields: Fields, keys: Collection[str], others: Collection[str], place: str) -> Flags:
-        """Of `keys`. Keys in `others` are somebody else's to read."""
-        found = {}
-        for key in fields:
-            with self.noting():
-                toml_file.require_known([key], (*keys, *others), place)
-                if key in keys:
-                    found[key] = self._setting(fields, key, place)
-        return found
-
-    def _setting(self, fields: Fields, key: str, place: str) -> object:
-        value = fields[key]
-        if key in _NUMBERS:
-            return toml_file.number_at(fields, key, place, *_NUMBERS[key])
-        if key in ("tree", "only_changed"):
-            if not isinstance(value, bool):
-                raise EvalkitError(f"{place}: {key} must be true or false, without quotes.")
-            return value
-        if key in ("dataset", "review_prompt", "image", *_CHOICES):
-            text = toml_file.text_at(fields, key, place) or ""
-            if key in _CHOICES and text not in _CHOICES[key]:
-                raise EvalkitError(f'{place}: {key} cannot be "{text[:80]}". {nearest(text, _CHOICES[key])}')
-            is_file = key in ("dataset", "review_prompt")
-            return toml_file.file_beside(self.path, text, f"{place}, {key}").absolute() if is_file else text
-        return self._listed(key, value if isinstance(value, list) else [value], place)
-
-    def _listed(self, key: str, values: list[object], place: str) -> object:
-        given = [str(one) if key == "prs" and type(one) is int else one for one in values]
-        texts = [toml_file.text_at({key: one}, key, place) or "" for one in given or [""]]
-        if key in ("clone", "mount"):
-            paths = tuple(toml_file.beside(self.path, text).absolute() for text in texts)
-            if absent := next((one for one in paths if not one.exists()), None):
-                raise EvalkitError(
-                    f"{place}, {key}: there is no {absent}. Paths start from {self.path.name}'s folder."
-                )
-            return paths
-        with naming(f"{place}, {key}"):
-            if key == "prs":
-                parse_pull_list(",".join(texts))
-            if key == "reviewer":
-                ReviewerFilter.parse(",".join(texts), on_github=False)
-        return tuple(texts) if key == "clean" else ",".join(texts)
-
-    def table(self, fields: Fields, table: str, read: Callable[[object, str], T | None]) -> dict[str, T]:
-        found = {}
-        with self.noting():
-            entries = toml_file.table_at(self.path, fields, table)
-            for name, entry in entries.items():
-                place, before = f"{self.path}, {table}.{name[:80]}", len(self.faults)
-                with self.noting():
-                    toml_file.require_name(name, entry, (), place)
-                    if one := read(entry, place):
-                        found[name] = one
-                if name in _SHARED and self.faults[before:] and not isinstance(entry, dict):
-                    self.faults[before:] = [f"{place}: {name} is a setting. Move it above the first [table]."]
-            toml_file.require_count(self.path, table, len(entries), _COUNTS[table])
-        return found
-
-    def persona(self, entry: object, place: str) -> tuple[Path, Persona]:
-        if not (isinstance(entry, str) and entry.strip() and "\0" not in entry):
-            raise EvalkitError(f'{place}: name its file in quotes, like "careful.md".')
-        file = toml_file.file_beside(self.path, entry.strip(), place)
-        with naming(place):
-            return file.absolute(), read_persona(file)
-
-    def reviewer(self, given: object, place: str) -> ModelEntry | None:
-        entry, sources = toml_file.model_entry(given, place), ("model", "cmd", "broker_cmd")
-        flags = self.settings(entry, _OF_A_REVIEWER, (*sources, "gateway", *OPTIONS), place)
-        options, gateway = self._options(entry, place), None
-        if "gateway" in entry:
-            with self.noting():
-                gateway = self._model(entry, ("gateway",), f"{place}.gateway")
-        spec, text = self._model(entry, sources, place)
-        if "overlap" in (spec.kind, gateway and gateway[0].kind):
-            raise EvalkitError(f"{place}: overlap only judges. Name a model or a command.")
-        if "gateway" in entry and spec.kind != "command":
-            raise EvalkitError(
-                f'{place}: gateway serves a command in the sandbox. Name the agent with cmd = "...".'
-            )
-        flags[{"command": "review_cmd", "broker": "broker_cmd"}.get(spec.kind, "review_model")] = text
-        if gateway:
-            spec, flags["gateway"] = gateway
-        flags["gateway_option" if gateway else "review_option"] = _as_pairs(options)
-        return ModelEntry(spec.with_options(options), flags)
-
-    def judge(self, given: object, place: str) -> ModelEntry:
-        entry, sources = toml_file.model_entry(given, place), ("model", "cmd")
-        self.settings(entry, (), (*sources, *OPTIONS), place)
-        options, (spec, text) = self._options(entry, place), self._model(entry, sources, place)
-        flags = {"judge_cmd" if spec.is_command else "judge_model": text, "judge_option": _as_pairs(options)}
-        return ModelEntry(spec.with_options(options), flags)
-
-    def _model(self, entry: Fields, sources: Collection[str], place: str) -> tuple[ModelSpec, str]:
-        key, text = toml_file.source_of(entry, sources, place)
-        spec = toml_file.spec_of(self.path, key, text, place)
-        return spec, spec.name if spec.kind == "llama" else text
-
-    def _options(self, entry: Fields, place: str) -> ModelOptions:
-        before = len(self.faults)
-        for keys in (*([key] for key in OPTIONS if key not in _PRICES), _PRICES):
-            with self.noting():
-                toml_file.options_of(self.path, {key: entry[key] for key in keys if key in entry}, place)
-        return ModelOptions() if self.faults[before:] else toml_file.options_of(self.path, entry, place)
+        mistakes.append(f"{path}: prs and last both choose the PRs. Keep one.")
+    try:
+        file: Any = validate(_file_shape(), fields, Place(path))
+    except TableError as cause:
+        mistakes += cause.messages
+    if len(mistakes) > 1:
+        raise EvalkitError("\n- ".join([f"{path} has {len(mistakes)} mistakes.", *mistakes]))
+    if mistakes:
+        raise EvalkitError(mistakes[0])
+    return Study(path, file.repeats, _values(file, "top", "model"), file.personas, file.models, file.judges)
 
 
 @contextmanager
-def naming(place: str) -> Iterator[None]:
+def naming(place: object) -> Iterator[None]:
+    """Open the message of any error in the block with the place in the file that caused it."""
     try:
         yield
     except EvalkitError as cause:
         raise type(cause)(f"{place}: {cause}") from cause
+
+
+@cache
+def _file_shape() -> type[Table]:
+    keys = _keys("top", "model")
+    named = partial(entries, settings=(*keys, "repeats", "version"))
+    own: dict[str, Any] = {
+        "dataset": (keys["dataset"][0], Field(examples=["team.jsonl"])),
+        "version": (int, Field(1, ge=1, le=1)),
+        "repeats": (int, Field(1, ge=1, le=MAX_REPEATS, examples=[2])),
+        "personas": (Annotated[dict[str, Any], named(_persona, range(101))], no_entries()),
+        "models": (Annotated[dict[str, Any], named(_model, range(1, 101))], no_entries()),
+        "judges": (Annotated[dict[str, Any], named(_judge, range(1, 21))], no_entries()),
+    }
+    return create_model("StudyFile", __base__=Table, **keys | own)
+
+
+@cache
+def _model_shape() -> type[SubjectEntry]:
+    keys: dict[str, Any] = _keys("model") | {"gateway": (ModelText | None, None)}
+    return create_model("StudyModelEntry", __base__=SubjectEntry, **keys)
+
+
+def _declared(*places: StudyPlace) -> dict[str, Declaration]:
+    return {name: how for name, how in PersonaSettings.declarations().items() if how.in_study in places}
+
+
+def _keys(*places: StudyPlace) -> dict[str, Any]:
+    """Return a pydantic field for each setting that may stand in these places."""
+    types = PersonaSettings.types()
+    return {
+        name: (
+            _written_as(name, types[name]),
+            Field(getattr(PersonaSettings, name), ge=how.least, le=how.most),
+        )
+        for name, how in _declared(*places).items()
+    }
+
+
+def _values(table: Table, *places: StudyPlace) -> Values:
+    return {name: getattr(table, name) for name in _declared(*places) if name in table.model_fields_set}
+
+
+def _written_as(name: str, kind: Any) -> Any:
+    """Return the type with which a setting of type `kind` is written in the file."""
+    if type(None) in get_args(kind):  # TOML has no null
+        kind = get_args(kind)[0]
+    if name in _WITH_COMMAS:
+        return Annotated[str, converted(_TEXTS, _joined)]
+    if get_origin(kind) is tuple:
+        read = _existing if get_args(kind)[0] is Path else lambda text, _: text
+        return Annotated[
+            kind, converted(_TEXTS, lambda texts, place: tuple(read(text, place) for text in texts))
+        ]
+    return Annotated[Path, converted(Text, _existing)] if kind is Path else Text if kind is str else kind
+
+
+def _as_texts(value: object) -> list[object]:
+    """A list of one may be written without its brackets, and a PR's number without quotes."""
+    return [
+        str(item) if type(item) is int else item for item in (value if isinstance(value, list) else [value])
+    ] or [""]
+
+
+_TEXTS = Annotated[list[Text], BeforeValidator(_as_texts)]
+
+
+def _joined(texts: list[str], place: Place) -> str:
+    with naming(place):
+        _WITH_COMMAS[place.keys[-1]](text := ",".join(texts))
+    return text
+
+
+def _existing(name: str, place: Place) -> Path:
+    """Return the file or folder that a name in the file stands for."""
+    if PersonaSettings.declarations()[place.keys[-1]].metavar == "FILE":
+        return file_beside(place.file, name, place).absolute()
+    if not (path := beside(place.file, name).absolute()).exists():
+        raise EvalkitError(f"{place}: there is no {path}. Paths start from {place.file.name}'s folder.")
+    return path
+
+
+def _persona(entry: object, place: Place) -> tuple[Path, Persona]:
+    if not (isinstance(entry, str) and entry.strip() and "\0" not in entry):
+        raise EvalkitError(f'{place}: name its file in quotes, like "careful.md".')
+    file = file_beside(place.file, entry.strip(), place)
+    with naming(place):
+        return file.absolute(), read_persona(file)
+
+
+def _judge(entry: object, place: Place) -> ModelSpec:
+    return validate(Entry, entry, place).spec
+
+
+def _model(given: object, place: Place) -> StudyModel:
+    """Turn an entry of [models] into the settings that would name it on a command line."""
+    entry: Any = validate(_model_shape(), given, place)
+    source, gateway = entry.source, entry.gateway
+    if source.spec.is_built_in or (gateway and gateway.spec.is_built_in):
+        raise EvalkitError(f"{place}: overlap only judges. Name a model or a command.")
+    if gateway and source.spec.kind != "command":
+        raise EvalkitError(
+            f'{place}: gateway serves a command in the sandbox. Name the agent with cmd = "...".'
+        )
+    key = {"command": "review_cmd", "broker": "broker_cmd"}.get(source.spec.kind, "review_model")
+    values = _values(entry, "model") | {
+        key: _as_flag(*source),
+        **({"gateway": _as_flag(*gateway)} if gateway else {}),
+        "gateway_option" if gateway else "review_option": _as_pairs(entry.options),
+    }
+    return StudyModel((gateway or source).spec.with_options(entry.options), values)
+
+
+def _as_flag(text: str, spec: ModelSpec) -> str:
+    return spec.name if spec.kind == "llama" else text  # a GGUF's path has been made absolute
 
 
 def _as_pairs(options: ModelOptions) -> tuple[str, ...]:

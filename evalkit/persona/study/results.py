@@ -4,9 +4,9 @@ from typing import Literal
 
 from evalkit.models.model import Isolation
 from evalkit.models.usage import CallCounts
-from evalkit.persona.settings import TaskName
+from evalkit.persona.tasks import TaskName
 from evalkit.stats.proportions import Interval
-from evalkit.store.records import Record, Version1
+from evalkit.store.records import Record, RecordWithNotices, Version1
 
 
 class Repeat(Record):
@@ -23,7 +23,7 @@ class Cell(Record):
     recall: float | None = None  # a lower bound where some are unscored
     recall_upper: float | None = None
     recall_ci: Interval | None = None
-    credible: bool | None = None  # in every repeat
+    credible: bool | None = None  # in every repeat; null without controls
     tied_with_best: bool = False
     behind: float | None = None  # the best's recall less its own
     behind_ci: Interval | None = None  # corrected for the number of cells
@@ -69,7 +69,7 @@ class Voter(Record):
     favour_ci: Interval | None = None
 
 
-class StudyRecord(Record):
+class StudyRecord(RecordWithNotices):
     """A study's `run.json`, and what --json prints."""
 
     version: Version1 = 1
@@ -93,5 +93,3 @@ class StudyRecord(Record):
     kappa: float | None  # Fleiss's
     calls: CallCounts
     cost: float | None  # of all calls, each once
-    warnings: tuple[str, ...]
-    notes: tuple[str, ...]

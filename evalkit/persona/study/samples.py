@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from evalkit.persona.pipeline.batch import Finished
+from evalkit.persona.pipeline.pipeline import Finished
 from evalkit.persona.records.jobs import Reviewed
 from evalkit.persona.records.results import Summary
 

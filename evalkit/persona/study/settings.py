@@ -1,15 +1,21 @@
-"""Every setting of a study that STUDY.toml does not hold, with its default."""
+"""The settings of a study that its command line takes. STUDY.toml may give most of them too."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalkit.settings import RunSettings, setting
+from evalkit.call_settings import RunSettings, outdir_setting
+from evalkit.persona.settings import PersonaSettings
+from evalkit.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
 class StudySettings(RunSettings):
-    file: Path | None = setting(None, decisive=False)
-    example: bool = setting(False, decisive=False)
-    outdir: Path = setting(Path("study-run"), decisive=False)
-    refresh: bool = setting(False, decisive=False)
-    check_judge: bool | None = None
+    """The flags of `evalkit study`."""
+
+    file: Path | None = None  # the command's argument
+    example: bool = setting(
+        False, "Run the bundled example: rule-based reviewers, no download.", stored=False
+    )
+    outdir: Path = outdir_setting("study-run")
+    refresh: bool = PersonaSettings.declared_as("refresh")
+    check_judge: bool | None = PersonaSettings.declared_as("check_judge")

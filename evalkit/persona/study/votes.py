@@ -34,9 +34,7 @@ def ballots_of(samples: Samples) -> list[Ballot]:
 def voters(study: Study, ballots: Sequence[Ballot]) -> list[Voter]:
     found = []
     for at, (name, judge) in enumerate(study.judges.items()):
-        own = tuple(
-            key for key, one in study.models.items() if key == name or same_model(one.model, judge.model)
-        )
+        own = tuple(key for key, one in study.models.items() if key == name or same_model(one.model, judge))
         voter = Voter(judge=name, own_models=own)
         if ballots:
             figures: dict[str, object] = {

@@ -4,7 +4,6 @@ import shlex
 from typing import TYPE_CHECKING
 
 from evalkit.persona.authoring.contents import LOST_SHARE, DatasetContents
-from evalkit.persona.records.jobs import Selection
 from evalkit.persona.sources.placing import in_brief
 from evalkit.report.render import figures
 from evalkit.report.render.figures import counted
@@ -77,17 +76,6 @@ if TYPE_CHECKING:
     from evalkit.persona.authoring.reviewers import Reviewers
 
 _REVIEWER_ROWS = 25
-
-
-def source_flags(selection: Selection) -> list[str]:
-    if not (repository := selection.repository):
-        return [
-            "--dataset",
-            str(selection.dataset),
-            *(["--repo", ",".join(selection.repos)] if selection.repos else []),
-        ]
-    name = f"https://{repository.host}/{repository}" if repository.host else str(repository)
-    return ["--repo", name, *(["--github-url", selection.github_url] if selection.github_url else [])]
 
 
 def print_reviewers(found: "Reviewers", flags: list[str]) -> None:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+from evalkit.notices import texts
 from evalkit.persona.compare.comparison import ComparedRun, Comparison
 from evalkit.persona.settings import REVIEWERS
 from evalkit.report.persona.run_wording import Measure, doubt, matches, precision_measure, recall_measure
@@ -63,9 +65,11 @@ def verdict(comparison: Comparison, written: Callable[[str], str] = str) -> str:
 
 
 def named_warnings(comparison: Comparison) -> list[str]:
-    """Those on one run open with its key in the JSON, A or B."""
-    names = dict(zip("AB", names_of(comparison), strict=True))
-    return [re.sub("^[AB](?=: | was )", lambda key: names[key[0]], text) for text in comparison.warnings]
+    """Return the comparison's warnings, with each run called by its name and not A or B."""
+    names: dict[str | None, str] = dict(zip("AB", names_of(comparison), strict=True))
+    return [
+        *texts((replace(notice, about=names.get(notice.about)) for notice in comparison.notices), "warning")
+    ]
 
 
 def sides(comparison: Comparison) -> list[tuple[ComparedRun, Measure]]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from evalkit.persona.compare.history import History, HistoryEntry, PullUse, use_key
 from evalkit.persona.settings import REVIEWERS
+from evalkit.persona.tasks import TASKS
 from evalkit.report.persona.run_wording import Measure, doubt, matches, recall_measure
 from evalkit.report.render import figures
 
@@ -25,7 +26,7 @@ class Series:
     @property
     def task(self) -> str:
         """To follow the judge's name."""
-        return ", on whole PRs" if self.points[0].run.task == "pr" else ""
+        return ", on whole PRs" if TASKS[self.points[0].run.task].has_findings else ""
 
 
 def series(history: History) -> list[Series]:

@@ -1,6 +1,7 @@
 """What `persona improve` did, for a terminal."""
 
 from evalkit.persona.improve.results import Improved
+from evalkit.persona.tasks import TASKS
 from evalkit.report.render import figures
 from evalkit.report.render.settings import spending
 from evalkit.report.render.terminal import command, print_caveats, print_lead, print_table, retrying, say
@@ -14,7 +15,7 @@ _VERDICTS = {
 
 
 def print_improved(found: Improved, *, fresh: bool = False) -> None:
-    out, whole = console(), found.task == "pr"
+    out, whole = console(), TASKS[found.task].has_findings
     if found.failed_calls:
         failed = figures.counted(found.failed_calls, "call")
         print_lead(out, f"Incomplete: {failed} failed in the test.", (), retrying(fresh))

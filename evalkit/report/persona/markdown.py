@@ -6,6 +6,7 @@ from functools import partial
 from evalkit.persona.compare.comparison import Change, Comparison
 from evalkit.persona.compare.history import History
 from evalkit.persona.records.results import PullTally, RunRecord, Score
+from evalkit.persona.tasks import TASKS
 from evalkit.report.persona import differences, history_wording, outcomes, places, run_wording
 from evalkit.report.persona.differences import names_of
 from evalkit.report.render import figures
@@ -19,7 +20,7 @@ _NAME = 240  # characters; what tells two names apart may stand at their end
 def run_markdown(record: RunRecord) -> str:
     summary = record.summary
     recall = figures.recall(summary.matched, summary.substantive, summary.unscored)
-    whole = summary.task == "pr"
+    whole = TASKS[summary.task].has_findings
     precision = f", precision {run_wording.precision_text(summary)}" if summary.findings else ""
     missed = [score for score in record.scores if score.status == "missed"]
     pulls = [

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from evalkit.notices import with_code
 from evalkit.persona.compare.comparison import Comparison
-from evalkit.persona.example import BASELINE_NOTE
-from evalkit.persona.records.results import OVERLAP_JUDGED, Summary
+from evalkit.persona.records.results import EXAMPLE_REVIEWER, OVERLAP_JUDGED, Summary
 from evalkit.report.persona.differences import names_of
 from evalkit.report.persona.run_wording import prs_counted
 from evalkit.report.render.figures import counted
@@ -14,7 +14,7 @@ _FEW_PRS = 10
 
 
 def is_example(summary: Summary) -> bool:
-    return BASELINE_NOTE in summary.notes
+    return bool(with_code(summary.notices, EXAMPLE_REVIEWER.code))
 
 
 def after_run(summary: Summary, folder: Path | None, *, fresh: bool = False) -> str:
@@ -56,7 +56,7 @@ def after_comparison(comparison: Comparison, runs: tuple[str, str]) -> str:
         return f"weigh the comments raised against the noise: {page}"
     if "worse" in verdicts:
         return f"keep {before}. See what {after} lost: {page}"
-    if "better" in verdicts and OVERLAP_JUDGED in comparison.notes:
+    if "better" in verdicts and with_code(comparison.notices, OVERLAP_JUDGED.code):
         rescoring = command("judge", runs[1], "--judge-model", "MODEL")
         return f"adopt {after} if a real judge agrees. Rescore both runs, each like this: {rescoring}"
     if "better" in verdicts:

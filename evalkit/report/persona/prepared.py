@@ -4,12 +4,12 @@ from pathlib import Path
 
 from evalkit.persona.records.jobs import Prepared
 from evalkit.persona.records.layout import PersonaFolder
-from evalkit.persona.settings import TaskName
+from evalkit.persona.tasks import Task
 from evalkit.report.render.terminal import print_table, say
 from evalkit.terminal import console
 
 
-def print_prepared(prepared: Prepared, outdir: Path, task: TaskName) -> None:
+def print_prepared(prepared: Prepared, outdir: Path, task: Task) -> None:
     headings = ("PR", "Comments", "Replies left out", "Decoys", "Without context", "Files")
     fetched = "written" if prepared.dataset_sha256 else "fetched"
     rows = [
@@ -26,17 +26,20 @@ def print_prepared(prepared: Prepared, outdir: Path, task: TaskName) -> None:
     folder = PersonaFolder(outdir)
     stem = prepared.pulls[0].stem if len(prepared.pulls) == 1 else "*"
     lines = [
-        f"Blind {'diffs' if task == 'pr' else 'hunks'}: {folder.blind(stem, task)}",
+        f"Blind {task.noun}s: {folder.blind(stem, task)}",
         f"Truth:       {folder.truth(stem)}",
     ]
     if prepared.persona:
         lines.append(f"Persona:     {prepared.persona}")
     if any(pull.without_context for pull in prepared.pulls):
-        then = "the comment is left out" if task == "pr" else "the hunk is shown alone"
+        then = "the hunk is shown alone" if task.has_context else "the comment is left out"
         lines.append(f"Without context: there is no diff at the comment's commit, so {then}.")
     if prepared.pulls[0].without_tree is not None:
         bare = sum(pull.without_tree or 0 for pull in prepared.pulls)
-        lines += [f"Trees:       {folder.trees}. Comments without one: {bare:,}.", *prepared.notes]
+        lines.append(f"Trees:       {folder.trees}. Comments without one: {bare:,}.")
+    lines += (
+        notice.text for notice in prepared.notices if notice.level == "note" and notice.code != "skipped"
+    )
     total = sum(pull.comments for pull in prepared.pulls)
     out = console()
     say(out, f"Top-level comments by {prepared.reviewer} in {prepared.repo}: {total}\n")

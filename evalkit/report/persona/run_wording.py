@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from evalkit.persona.compare.comparison import Change, ComparedRun
 from evalkit.persona.compare.history import HistoryEntry
-from evalkit.persona.pipeline.job_builder import JUDGES
 from evalkit.persona.records.exchanges import ShownExchange
 from evalkit.persona.records.results import (
     Controls,
@@ -16,8 +15,9 @@ from evalkit.persona.records.results import (
     Score,
     Summary,
 )
-from evalkit.persona.settings import HUNK_CONTEXT_CHARS, REVIEWERS, PersonaSettings
+from evalkit.persona.settings import JUDGES, REVIEWERS, PersonaSettings
 from evalkit.persona.sources.reviewer_filter import EVERYONE
+from evalkit.persona.tasks import HUNKS, TASKS
 from evalkit.report.render import figures
 from evalkit.report.render.settings import chosen_flags, tokens
 from evalkit.stats.proportions import Interval
@@ -75,7 +75,7 @@ def chosen_settings(summary: Summary) -> str:
         "findings",
         "gateway",
     )
-    usual = {"task": "hunk", "context_chars": HUNK_CONTEXT_CHARS} if summary.task == "hunk" else {}
+    usual = {"task": HUNKS.name, "context_chars": TASKS[summary.task].context_chars}
     chosen = {name: value for name, value in (summary.settings or {}).items() if usual.get(name) != value}
     return chosen_flags(chosen, PersonaSettings, elsewhere)
 
@@ -199,7 +199,7 @@ def measures(record: RunRecord) -> list[Measure]:
             unscored,
         ),
     ]
-    if summary.task == "pr":
+    if TASKS[summary.task].has_findings:
         harmonic = "the harmonic mean of the two"
         found[1:1] = [
             precision_measure("Precision", summary),
@@ -227,7 +227,9 @@ def _controls(summary: Summary) -> list[Measure]:
         ("False alarms", controls.false_alarm_rate, f"objections to {decoys}", "basic"),
     ]
     found = []
-    for name, value, about, level in rows[: 2 if summary.is_posted else 3 if summary.task == "pr" else 4]:
+    for name, value, about, level in rows[
+        : 2 if summary.is_posted else 4 if TASKS[summary.task].has_decoys else 3
+    ]:
         if value is None:
             about = "the notes say why" if controls.level in (level, "full") else f"needs --controls {level}"
             about = "the run has none" if name == "Floor" and controls.level != "none" else about

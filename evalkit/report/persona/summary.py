@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 
 from evalkit.models.usage import Usage
+from evalkit.notices import Notice, texts, with_code
 from evalkit.persona.records.jobs import Reviewed
-from evalkit.persona.records.results import PullTally, RunRecord, Summary
+from evalkit.persona.records.results import NOT_CREDIBLE, Estimate, PullTally, RunRecord, Summary
 from evalkit.persona.records.targets import repos_named
-from evalkit.persona.settings import TaskName
+from evalkit.persona.tasks import TASKS, Task
 from evalkit.report.persona import next_steps, run_wording
 from evalkit.report.persona.differences import short_name
 from evalkit.report.render import figures
@@ -20,9 +20,6 @@ from evalkit.stats.proportions import Interval
 from evalkit.store.receipt import receipt_of
 from evalkit.store.run_folder import RunFolder
 from evalkit.terminal import console
-
-if TYPE_CHECKING:
-    from evalkit.persona.pipeline.estimate import Estimate
 
 _ROWS = 50
 
@@ -44,6 +41,12 @@ def print_summary(summary: Summary, *, fresh: bool = False) -> None:
     _print_rest(out, summary)
 
 
+def _leading_notice(summary: Summary) -> Notice | None:
+    """Return the warning that opens the summary, and so is not repeated at its end."""
+    is_whole = summary.substantive and not (summary.failed_calls or summary.unscored)
+    return with_code(summary.notices, NOT_CREDIBLE) if is_whole else None
+
+
 def _verdict(summary: Summary) -> str:
     if summary.failed_calls or summary.unscored:
         state = "No result" if summary.unscored == summary.substantive else "Incomplete"
@@ -51,7 +54,7 @@ def _verdict(summary: Summary) -> str:
     if not summary.substantive:
         return "No result: no comment is substantive."
     if summary.credible is False:
-        return summary.warnings[0]
+        return str(_leading_notice(summary) or "Not credible.")
     if not summary.matched:
         return "The reviewer raised none of the comments."
     if summary.credible is None:
@@ -81,8 +84,8 @@ def _print_rest(out: Console, summary: Summary) -> None:
     _print_pulls(out, summary)
     say(out)
     print_table(out, ("", ""), _details(summary), left=(0, 1))
-    verdict = _verdict(summary)
-    print_caveats(out, [warning for warning in summary.warnings if warning != verdict], summary.notes)
+    rest = (notice for notice in summary.notices if notice is not _leading_notice(summary))
+    print_caveats(out, texts(rest, "warning"), summary.notes)
 
 
 def _print_pulls(out: Console, summary: Summary) -> None:
@@ -92,7 +95,7 @@ def _print_pulls(out: Console, summary: Summary) -> None:
     ]
     if len(tallies) != 1:
         tallies.append(("All", summary))
-    whole, unscored = summary.task == "pr", ("Unscored",) if summary.unscored else ()
+    whole, unscored = TASKS[summary.task].has_findings, ("Unscored",) if summary.unscored else ()
     headings = "PR", "Comments", "Substantive", "Matched", *unscored, "Recall"
     rows = [
         (
@@ -161,7 +164,7 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
         )
     if controls.no_persona_recall is not None:
         yield "No persona", f"{figures.percent(controls.no_persona_recall)}. {run_wording.lift(summary)}"
-    if shape.clean_share is not None and summary.task == "hunk":
+    if shape.clean_share is not None and not TASKS[summary.task].has_findings:
         length = (
             f"; those that raise something average {shape.mean_characters:,.0f} characters"
             if shape.mean_characters
@@ -191,19 +194,19 @@ def _tokens(usage: Usage) -> str:
     return f" ({tokens(usage)})" if usage.tokens_in else ""
 
 
-def print_reviewed(reviewed: Reviewed, reviews: Path, task: TaskName) -> None:
+def print_reviewed(reviewed: Reviewed, reviews: Path, task: Task) -> None:
     out = console()
     controls = reviewed.calls - reviewed.hunks
     extra = f" and {figures.counted(controls, 'control')}" if controls else ""
     backend = f" ({reviewed.sandbox})" if reviewed.sandbox not in (None, reviewed.isolation) else ""
-    count = figures.counted(reviewed.hunks, "diff" if task == "pr" else "hunk")
+    count = figures.counted(reviewed.hunks, task.noun)
     say(out, f"Reviewed {count}{extra}; {reviewed.failed} failed.")
     say(out, f"Isolation: {reviewed.isolation}{backend}. {' '.join(PROMISES[reviewed.isolation])}")
     say(out, f"Calls:     {spending(reviewed.spent.calls, reviewed.cost)}")
     say(out, f"Reviews:   {reviews}\nReceipt:   {receipt_of(reviews)}")
 
 
-def print_estimate(estimate: "Estimate") -> None:
+def print_estimate(estimate: Estimate) -> None:
     out = console()
     counts = (estimate.prs, "PR"), (estimate.comments, "comment"), (estimate.decoys, "decoy")
     say(

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from evalkit.models.exchange import Counts
 from evalkit.models.model import Isolation
 from evalkit.models.usage import CallCounts, CallOutcomes, Usage
-from evalkit.settings import RunSettings, flag
+from evalkit.settings import Settings, flag
 from evalkit.store.stored_settings import StoredSettings
 
 # For each isolation label: what it guarantees, and what it does not.
@@ -50,7 +50,7 @@ def worded(value: object) -> str:
 
 
 def chosen_flags(
-    settings: StoredSettings | None, spec: type[RunSettings], shown_elsewhere: Collection[str] = ()
+    settings: StoredSettings | None, spec: type[Settings], shown_elsewhere: Collection[str] = ()
 ) -> str:
     """Write the settings that are not at their defaults, as flags. The result is empty if there are none."""
     return ", ".join(

@@ -3,6 +3,7 @@
 import io
 from pathlib import Path
 
+from evalkit.notices import with_code
 from evalkit.persona.records.results import OVERLAP_JUDGED
 from evalkit.persona.study.result_warnings import cell_name
 from evalkit.persona.study.results import Cell, StudyRecord
@@ -37,7 +38,7 @@ def _next_step(study: StudyRecord, folder: Path, *, example: bool, fresh: bool) 
         return "this was the example. Freeze your own PRs for a study: evalkit dataset build --help"
     if not study.substantive:
         return "add PRs with substantive comments to the dataset, and run again."
-    if OVERLAP_JUDGED in study.notes:
+    if with_code(study.notices, OVERLAP_JUDGED.code):
         return "overlap is only a stand-in. Name a model under [judges], and run again: the reviews are kept."
     if study.verdict == "none":
         return f"use none of these. Read what each said: {page}"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from evalkit.persona.study.result_warnings import cell_name
 from evalkit.persona.study.results import Cell, StudyRecord
+from evalkit.persona.tasks import TASKS
 from evalkit.report.render import figures
 from evalkit.stats.proportions import Interval
 
@@ -104,7 +105,7 @@ def between_repeats(cell: Cell) -> str:
 def columns(study: StudyRecord) -> dict[str, Callable[[Cell], str]]:
     """After the recall and its interval."""
     found: dict[str, Callable[[Cell], str]] = {"Repeats": between_repeats} if study.repeats > 1 else {}
-    if study.task == "pr":
+    if TASKS[study.task].has_findings:
         found["Precision"] = lambda cell: figures.so_far(cell.precision, cell.failed_calls)
     else:
         found["False alarms"] = lambda cell: figures.percent(cell.false_alarm_rate)
@@ -132,7 +133,7 @@ def key(study: StudyRecord) -> str:
     repeats = f" Repeats gives the lowest and highest recall of {study.repeats}." if study.repeats > 1 else ""
     return (
         "Tied means that a paired test, corrected for the number of cells, cannot tell it from the first. "
-        f"Cost and time are the reviewer's, for one {'revision' if study.task == 'pr' else 'hunk'}.{repeats}"
+        f"Cost and time are the reviewer's, for one {TASKS[study.task].noun}.{repeats}"
     )
 
 

@@ -21,7 +21,7 @@ from evalkit.models.model import (
 )
 from evalkit.models.roles import open_subject
 from evalkit.models.spec import parse_model
-from evalkit.persona.judge.verdicts import MATCH_SCHEMA
+from evalkit.persona.judge.questions import MATCH_SCHEMA
 from tests.support.answers import Answer
 from tests.support.providers import Raw, in_turn, provider
 from tests.support.sdk_types import fault_in

@@ -4,8 +4,7 @@ import pytest
 
 from evalkit.errors import EvalkitError
 from evalkit.models.spec import parse_model
-from evalkit.persona.judge.check import known_pairs
-from evalkit.persona.judge.verdicts import fence
+from evalkit.persona.judge.questions import fence, known_pairs
 from evalkit.persona.records.layout import decoys_of
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.providers import provider

@@ -1,7 +1,7 @@
 import pytest
 
 from evalkit.persona.judge.overlap import Overlap, also_in
-from evalkit.persona.judge.protocol import JudgeInput
+from evalkit.persona.judge.questions import JudgeInput
 
 CODE = (
     "@@ -1 +1,3 @@\n+def load(path):\n+    # parse the config file, then close it\n+    handle = open(path)"

@@ -9,16 +9,17 @@ from evalkit.models.runner import Failure
 from evalkit.persona.judge.controls import ControlMatches, measure, name_of, outcomes_of
 from evalkit.persona.judge.hunks.verify import ReviewedComment, VerifiedHunks
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.result_warnings import one_answer
-from evalkit.persona.judge.scoring import Found, Terms, scored, substantive, triage
-from evalkit.persona.judge.verdicts import Match
+from evalkit.persona.judge.questions import MATCH, Match
+from evalkit.persona.judge.result_warnings import same_answer_warning
+from evalkit.persona.judge.scoring import TaskResult, scored, substantive, triage
 from evalkit.persona.records.lines import Review
 from evalkit.persona.records.results import DecoyReview, ReviewShape, Score
+from evalkit.persona.settings import ScoringSettings
 from evalkit.stats.proportions import ClusteredSample, difference_limits, share
 from evalkit.store.digests import digest
 
 
-def judge_hunks(judge: Judge, pulls: Sequence[VerifiedHunks], terms: Terms) -> Found:
+def judge_hunks(judge: Judge, pulls: Sequence[VerifiedHunks], settings: ScoringSettings) -> TaskResult:
     items = [item for pull in pulls for item in pull.items]
     triaged = triage(judge, items)
     matches = _match(judge, {item: item.review for item in substantive(triaged)}, "Matching")
@@ -35,27 +36,26 @@ def judge_hunks(judge: Judge, pulls: Sequence[VerifiedHunks], terms: Terms) -> F
     measured = measure(
         judge,
         scores,
-        terms.controls,
-        free=terms.free,
+        settings.controls,
         by_chance=lambda sampled: outcomes(_unrelated(items, sampled), "Chance control"),
         without_persona=lambda wanted: outcomes(
             {item: item.no_persona for item in wanted if item.no_persona}, "No-persona control"
         ),
     )
-    controlled = terms.controls != "none"
-    return Found(
+    controlled = settings.controls != "none"
+    return TaskResult(
         scores=dict(scores.items()),
         measured=replace(
             measured, controls=measured.controls.replace(**_alarms(pulls) if controlled else {})
         ),
-        shape=_shape(scores, terms.review_chars),
+        shape=_shape(scores, settings.review_chars),
         reviewer_errors=_reviewer_errors(pulls),
         judge_errors=[
             score.reason
             for item, score in scores.items()
             if not score.triaged or not (score.parsed or item.review.failed)
         ],
-        warnings=tuple(one_answer([item.review for item in items])),
+        notices=tuple(same_answer_warning([item.review for item in items])),
         decoys=_decoy_reviews(pulls) if controlled else (),
     )
 
@@ -65,7 +65,7 @@ def _match(
 ) -> dict[ReviewedComment, Match | Failure]:
     """A failed review has no verdict, and a clean one needs no judge."""
     asked = [(item.comment, review.review) for item, review in reviews.items() if _needs_judge(review)]
-    verdicts = iter(judge.match(asked, label))
+    verdicts = iter(judge.ask(MATCH, asked, label))
     return {item: next(verdicts) if _needs_judge(one) else _settled(one) for item, one in reviews.items()}
 
 
@@ -131,7 +131,7 @@ def _decoy_reviews(pulls: Sequence[VerifiedHunks]) -> tuple[DecoyReview, ...]:
     return tuple(
         DecoyReview(
             **decoy.model_dump(include={"id", "path", "diff_hunk", "span"}),
-            repo=pull.items[0].truth.repo,
+            repo=pull.repo,
             pr=pull.pr,
             review=decoy.error or decoy.review,
             status="failed" if decoy.failed else "no comment" if decoy.clean else "false alarm",

@@ -1,4 +1,4 @@
-"""Admit one PR's reviews of hunks for judging, or refuse them."""
+"""Verify one PR's reviews of hunks, or refuse to judge them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from pathlib import Path
 from evalkit.errors import IntegrityError
 from evalkit.models.output import is_blank, is_error_message, without_thinking
 from evalkit.persona.judge.overlap import also_in
-from evalkit.persona.judge.protocol import JudgeInput
+from evalkit.persona.judge.questions import JudgeInput
 from evalkit.persona.judge.verify import (
-    FilesToJudge,
+    CommentUnderTest,
     VerifiedPull,
     beside_truth,
     frozen_reviews,
@@ -25,12 +25,13 @@ from evalkit.persona.records.leaks import check_blind, check_persona
 from evalkit.persona.records.lines import REVIEWER_ERROR, BlindHunk, BlindRevision, Review, Truth
 from evalkit.persona.records.receipt import ReviewReceipt
 from evalkit.persona.records.silence import says_nothing
+from evalkit.persona.tasks import HUNKS
 from evalkit.store.receipt import receipt_of
 from evalkit.store.records import Record, Version1, read_jsonl
 
 
 @dataclass(frozen=True, eq=False)
-class ReviewedComment(FilesToJudge):
+class ReviewedComment(CommentUnderTest):
     review: Review
     no_persona: Review | None
 
@@ -46,7 +47,7 @@ def verify_hunks(
     stem = stem_of(files.truth)
     frozen = frozen_reviews(files.reviews, receipt, Review) if receipt else _without_receipt(files.reviews)
     reviews = {role: [_as_meant(review, clean) for review in lines] for role, lines in frozen.items()}
-    truths = read_truths(files, "hunk")
+    truths = read_truths(files, HUNKS)
     require_distinct(files.reviews, (review.id for review in reviews["reviews"]))
     by_id, no_persona = ({one.id: one for one in reviews.get(role, ())} for role in ("reviews", "no_persona"))
     if odd := by_id.keys() ^ {truth.id for truth in truths}:
@@ -116,8 +117,8 @@ class _Versioned(Record):
 def _shown(files: JudgeFiles, receipt: ReviewReceipt | None, reviews: list[Review]) -> Blind | None:
     """What the model was shown. For files of the old scripts: the hunks beside the truth, if any."""
     if receipt is None:
-        return read_blind(beside) if (beside := beside_truth(files, "hunk")).exists() else None
-    if hunks := unchanged_blind(files, receipt, "hunk"):
+        return read_blind(beside) if (beside := beside_truth(files, HUNKS)).exists() else None
+    if hunks := unchanged_blind(files, receipt, HUNKS):
         return read_blind(hunks)
     copies = [BlindHunk(id=one.id, path=one.path or "", diff_hunk=one.diff_hunk or "") for one in reviews]
     return Blind(copies, [], [])

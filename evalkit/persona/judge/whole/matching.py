@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from evalkit.models.runner import Failure
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.verdicts import Match
+from evalkit.persona.judge.questions import MATCH, Match
 from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth
 
 NEAR = 15  # lines
@@ -80,7 +80,7 @@ def try_findings(
             for item in waiting
             for one in [met[item][turn]]
         ]
-        verdicts = dict(zip(waiting, judge.match(pairs, f"{label}, turn {turn + 1}"), strict=True))
+        verdicts = dict(zip(waiting, judge.ask(MATCH, pairs, f"{label}, turn {turn + 1}"), strict=True))
         for item, verdict in verdicts.items():
             tried[item].verdicts[met[item][turn]] = verdict
         turn += 1

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from evalkit.persona.judge.whole.verify import PlacedTruth
-from evalkit.persona.records.results import ReviewedRevision, Score
+from evalkit.persona.records.results import FindingFigures, ReviewedRevision, Score
 from evalkit.stats.proportions import bounded_share_interval, f1, f1_interval, share
 
 
@@ -34,8 +34,8 @@ def counts(outcomes: Sequence[bool | None]) -> dict[str, int]:
 
 def figures_of(
     tallies: Mapping[str, FindingTally], scores: Mapping[PlacedTruth, Score], budget: int
-) -> dict[str, object]:
-    """The summary's keys. `tallies` are by stem."""
+) -> FindingFigures:
+    """Return precision, F1 and the counts behind them. `tallies` are by stem."""
     findings = [(outcome, stem) for stem, tally in tallies.items() for outcome in tally.outcomes]
     total = counts([outcome for outcome, _ in findings])
     comments = [(score.match, item.stem) for item, score in scores.items() if score.substantive]
@@ -46,15 +46,16 @@ def figures_of(
     precision = share(total["findings_matched"], len(findings))
     recall = share(sum(outcome is True for outcome, _ in comments), len(comments))
     complete = all(outcome is not None for outcome, _ in (*findings, *comments))
-    return {
-        "task": "pr",
-        **total,
-        "precision": precision,
-        "precision_ci": precision_ci,
+    return FindingFigures(
+        findings=len(findings),
+        findings_matched=total["findings_matched"],
+        findings_unscored=total["findings_unscored"],
+        precision=precision,
+        precision_ci=precision_ci,
         # With no finding nothing was raised, whatever the precision would have been.
-        "f1": f1(precision or 0, recall) if complete and recall is not None else None,
-        "f1_ci": f1_interval(precision_ci, recall_ci) if complete and precision_ci and recall_ci else None,
-        "findings_per_pr": share(len(findings), sum(tally.answered for tally in tallies.values())),
-        "max_findings": budget,
-        "over_budget": sum(tally.over_budget for tally in tallies.values()),
-    }
+        f1=f1(precision or 0, recall) if complete and recall is not None else None,
+        f1_ci=f1_interval(precision_ci, recall_ci) if complete and precision_ci and recall_ci else None,
+        findings_per_pr=share(len(findings), sum(tally.answered for tally in tallies.values())),
+        max_findings=budget,
+        over_budget=sum(tally.over_budget for tally in tallies.values()),
+    )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from evalkit.notices import Notice, Stage
 from evalkit.persona.judge.whole.verify import VerifiedFindings
 from evalkit.persona.records.findings import LeftOut
 from evalkit.persona.records.results import ReviewShape
@@ -31,63 +32,80 @@ def _left_out(pulls: Sequence[VerifiedFindings]) -> Counter[LeftOut]:
     return total
 
 
-def warnings(pulls: Sequence[VerifiedFindings]) -> Iterator[str]:
+def warnings(pulls: Sequence[VerifiedFindings]) -> Iterator[Notice]:
     raised = [one for pull in pulls for one in pull.reviews.raised]
     outside = [one.finding.path for one in raised if one.outside]
     if len(outside) > len(raised) / 2:
-        yield (
+        yield Stage.JUDGE.warning(
+            "findings_outside",
             f"{len(outside):,} of {len(raised):,} findings are on files outside the diff, such as "
             f"{(outside[0] or '')[:200]!r}, and count as unmatched. "
-            "Check that these are findings, and how their paths are spelt."
+            "Check that these are findings, and how their paths are spelt.",
         )
     if len(loose := [one for one in raised if not one.finding.path]) > len(raised) / 2 and any(
         item.path for pull in pulls for item in pull.items
     ):
-        yield (
+        yield Stage.JUDGE.warning(
+            "findings_without_file",
             f"{len(loose):,} of {len(raised):,} findings name no file, and so meet every comment of their "
-            'revision. If they have one, give it as "path".'
+            'revision. If they have one, give it as "path".',
         )
     failed = any(line.error for pull in pulls for line in pull.reviews.lines)
     if not (raised or failed):
         if left_out := +_left_out(pulls):
-            yield f"Every one of the {left_out.total():,} findings is left out. The notes say why."
+            yield Stage.JUDGE.warning(
+                "all_left_out",
+                f"Every one of the {left_out.total():,} findings is left out. The notes say why.",
+            )
         elif not _is_posted(pulls):
-            yield "The reviewer had no finding at all. Check that it reads its input and prints to stdout."
+            yield Stage.JUDGE.warning(
+                "no_findings",
+                "The reviewer had no finding at all. Check that it reads its input and prints to stdout.",
+            )
     if failed and raised:
-        yield "Precision is that of the reviews that did not fail."
+        yield Stage.JUDGE.warning("partial_precision", "Precision is that of the reviews that did not fail.")
     undated = sum(
         not (one.finding.posted_at and all(item.place.created_at for item in pull.items))
         for pull in pulls
         for one in pull.reviews.raised
     )
     if undated and _is_bots(pulls):
-        yield (
+        yield Stage.JUDGE.warning(
+            "undated_findings",
             f"For {undated:,} findings a created_at is missing, so nothing shows that the bot posted them "
-            "before people commented."
+            "before people commented.",
         )
 
 
-def notes(pulls: Sequence[VerifiedFindings], shape: ReviewShape) -> Iterator[str]:
+def notes(pulls: Sequence[VerifiedFindings], shape: ReviewShape) -> Iterator[Notice]:
     raised = [one for pull in pulls for one in pull.reviews.raised]
     lines = [line for pull in pulls for line in pull.reviews.lines]
     if _is_bots(pulls):
-        yield "People skip what a bot has said already, which lowers its recall and its precision."
+        yield Stage.JUDGE.note(
+            "people_skip_bots",
+            "People skip what a bot has said already, which lowers its recall and its precision.",
+        )
     if shape.split:
         calls = sum(line.parts for line in lines if line.parts > 1)
-        yield (
+        yield Stage.JUDGE.note(
+            "split_diffs",
             f"Diffs too large for one call, and so split by file: {shape.split:,} of {len(lines):,}, into "
-            f"{calls:,} calls. A diff's parts share its budget, and none sees the others."
+            f"{calls:,} calls. A diff's parts share its budget, and none sees the others.",
         )
-    counts = {
-        **{_LEFT_OUT[reason]: count for reason, count in _left_out(pulls).items()},
-        "Findings on files outside the diff, which count as unmatched": sum(one.outside for one in raised),
-        "Findings without a line, which meet every comment in reach": sum(
-            not one.finding.line for one in raised
-        ),
-        "Lines too long for any call, and so cut": sum(line.lines_cut for line in lines),
-        "Reviews cut off by the token limit, whose whole findings count": shape.cut_off,
-        f"Findings longer than the {shape.judged_characters:,} characters that are judged": shape.over_length,
-    }
-    yield from (f"{what}: {count:,}." for what, count in counts.items() if count)
+    outside, unplaced = sum(one.outside for one in raised), sum(not one.finding.line for one in raised)
+    too_long = f"Findings longer than the {shape.judged_characters:,} characters that are judged"
+    for code, what, count in (
+        *((f"left_out_{reason}", _LEFT_OUT[reason], count) for reason, count in _left_out(pulls).items()),
+        ("some_outside", "Findings on files outside the diff, which count as unmatched", outside),
+        ("without_line", "Findings without a line, which meet every comment in reach", unplaced),
+        ("lines_cut", "Lines too long for any call, and so cut", sum(line.lines_cut for line in lines)),
+        ("cut_off", "Reviews cut off by the token limit, whose whole findings count", shape.cut_off),
+        ("over_length", too_long, shape.over_length),
+    ):
+        if count:
+            yield Stage.JUDGE.note(code, f"{what}: {count:,}.")
     if raised and len({pull.files for pull in pulls if pull.reviews.raised}) == 1:
-        yield "Precision has no interval: PRs are the unit, and only one PR has findings."
+        yield Stage.JUDGE.note(
+            "no_precision_interval",
+            "Precision has no interval: PRs are the unit, and only one PR has findings.",
+        )

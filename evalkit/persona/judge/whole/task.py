@@ -8,26 +8,26 @@ from statistics import fmean
 from evalkit.models.runner import Failure
 from evalkit.persona.judge.controls import ControlMatches, measure, outcomes_of
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.scoring import Found, Terms, scored, substantive, triage
-from evalkit.persona.judge.verdicts import Match
+from evalkit.persona.judge.questions import Match
+from evalkit.persona.judge.scoring import TaskResult, scored, substantive, triage
 from evalkit.persona.judge.whole import result_warnings
 from evalkit.persona.judge.whole.controls import blind_floors, by_chance
 from evalkit.persona.judge.whole.matching import MatchAttempts, met_by, try_findings
 from evalkit.persona.judge.whole.precision import FindingTally, counts, figures_of
 from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth, RevisionCandidates, VerifiedFindings
 from evalkit.persona.records.results import FindingStatus, JudgedFinding, ReviewedRevision, ReviewShape, Score
+from evalkit.persona.settings import ScoringSettings
 from evalkit.stats.proportions import share
 
 _FLOOR_FINDINGS = 30  # at most, whatever the budget
 
 
-def judge_whole(judge: Judge, admitted: Sequence[VerifiedFindings], terms: Terms) -> Found:
-    pulls = {pull.items[0].stem: pull for pull in admitted}
-    budget = next(
-        pull.receipt.budget for pull in admitted if pull.receipt and pull.receipt.budget
-    ).max_findings
-    triaged = triage(judge, [item for pull in admitted for item in pull.items])
-    reviews = {item: pulls[item.stem].reviews for item in substantive(triaged)}
+def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: ScoringSettings) -> TaskResult:
+    """Score each comment by the findings near it, and each finding by whether it earned a comment."""
+    by_stem = {pull.stem: pull for pull in pulls}
+    budget = next(pull.receipt.budget for pull in pulls if pull.receipt and pull.receipt.budget).max_findings
+    triaged = triage(judge, [item for pull in pulls for item in pull.items])
+    reviews = {item: by_stem[item.stem].reviews for item in substantive(triaged)}
     tried, verdicts = _match(judge, reviews, "Matching")
     scores = {}
     for item, sorted_as in triaged.items():
@@ -37,28 +37,25 @@ def judge_whole(judge: Judge, admitted: Sequence[VerifiedFindings], terms: Terms
         )
 
     def without_persona(items: Sequence[PlacedTruth]) -> ControlMatches:
-        plain = {item: found for item in items if (found := pulls[item.stem].no_persona)}
+        plain = {item: found for item in items if (found := by_stem[item.stem].no_persona)}
         said = _match(judge, plain, "No-persona control")[1]
         return outcomes_of(said, lambda item: bool(plain[item].error_on(item.place.revision)))
 
     measured = measure(
         judge,
         scores,
-        terms.controls,
-        free=terms.free,
-        by_chance=lambda sampled: by_chance(judge, pulls, sampled),
+        settings.controls,
+        by_chance=lambda sampled: by_chance(judge, by_stem, sampled),
         without_persona=without_persona,
         # These take ten times the calls of the others.
         own_floors=lambda sampled: (
-            blind_floors(judge, pulls, sampled, min(budget, _FLOOR_FINDINGS)) if terms.free else {}
+            blind_floors(judge, by_stem, sampled, min(budget, _FLOOR_FINDINGS)) if judge.is_built_in else {}
         ),
     )
-    tallies = {stem: FindingTally.of(list(_revisions(pull, tried, scores))) for stem, pull in pulls.items()}
-    lines = [
-        line for pull in admitted for one in (pull.reviews, pull.no_persona) if one for line in one.lines
-    ]
-    shape = _shape(admitted, scores, terms.review_chars)
-    return Found(
+    tallies = {stem: FindingTally.of(list(_revisions(pull, tried, scores))) for stem, pull in by_stem.items()}
+    lines = [line for pull in pulls for one in (pull.reviews, pull.no_persona) if one for line in one.lines]
+    shape = _shape(pulls, scores, settings.review_chars)
+    return TaskResult(
         scores=dict(scores.items()),
         measured=measured,
         shape=shape,
@@ -69,9 +66,8 @@ def judge_whole(judge: Judge, admitted: Sequence[VerifiedFindings], terms: Terms
         ],
         figures=figures_of(tallies, scores, budget),
         by_pull={stem: counts(tally.outcomes) for stem, tally in tallies.items()},
-        warnings=tuple(result_warnings.warnings(admitted)),
-        notes=tuple(result_warnings.notes(admitted, shape)),
-        revisions=lambda stem: _revisions(pulls[stem], tried, scores),
+        notices=(*result_warnings.warnings(pulls), *result_warnings.notes(pulls, shape)),
+        revisions=lambda stem: _revisions(by_stem[stem], tried, scores),
     )
 
 
@@ -100,6 +96,7 @@ def _revisions(
             said[one][item] = verdict
     counted = [item for item in pull.items if scores[item].substantive]
     commits = dict(sorted({item.place.revision: item.place.commit for item in pull.items}.items()))
+    commits = commits or dict.fromkeys(pull.shown)  # where nobody commented
     first = min(commits)
     findings: dict[int, list[JudgedFinding]] = defaultdict(list)
     for one in pull.reviews.raised:
@@ -116,7 +113,7 @@ def _revisions(
         ]
         files, left_out = pull.shown.get(revision, ([], 0))
         yield ReviewedRevision(
-            repo=pull.items[0].truth.repo,
+            repo=pull.repo,
             pr=pull.pr,
             revision=revision,
             commit=commit,

@@ -1,4 +1,4 @@
-"""Admit one PR's findings for judging, or refuse them."""
+"""Verify one PR's findings, or refuse to judge them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,11 +6,12 @@ from pathlib import Path
 
 from evalkit.errors import IntegrityError
 from evalkit.persona.judge.overlap import also_in
-from evalkit.persona.judge.protocol import JudgeInput
+from evalkit.persona.judge.questions import JudgeInput
 from evalkit.persona.judge.verify import (
-    FilesToJudge,
+    CommentUnderTest,
     VerifiedPull,
     frozen_reviews,
+    number_in,
     other_code,
     read_truths,
     unchanged_blind,
@@ -23,12 +24,13 @@ from evalkit.persona.records.layout import stem_of
 from evalkit.persona.records.leaks import check_diffs, check_persona
 from evalkit.persona.records.lines import BlindDiff, CommentPlace, FilePatch, Truth
 from evalkit.persona.records.receipt import ReviewReceipt
+from evalkit.persona.tasks import WHOLE_PULLS
 
 _KEPT_CHARS = 8_000_000  # of a run's diffs, beyond the lines near a comment or a finding
 
 
 @dataclass(frozen=True, eq=False)
-class PlacedTruth(FilesToJudge):
+class PlacedTruth(CommentUnderTest):
     place: CommentPlace
 
 
@@ -62,15 +64,16 @@ def verify_findings(files: JudgeFiles, receipt: ReviewReceipt, of_pulls: int) ->
     """The diffs themselves are not kept: those of `of_pulls` PRs may not fit in memory."""
     stem = stem_of(files.truth)
     frozen = frozen_reviews(files.reviews, receipt, RevisionReview)
-    truths = sorted(read_truths(files, "pr"), key=lambda truth: truth.id)
-    blind = unchanged_blind(files, receipt, "pr")
+    truths = sorted(read_truths(files, WHOLE_PULLS), key=lambda truth: truth.id)
+    blind = unchanged_blind(files, receipt, WHOLE_PULLS)
     assert blind
     diffs = read_diffs(blind)
     if receipt.stem != stem and not _is_same_code(diffs, truths):
         raise other_code(files, receipt.stem)
+    pr = truths[0].pr if truths else number_in(stem)
     check_diffs(stem, diffs, truths)
     if receipt.persona:
-        check_persona(stem, truths[0].pr, receipt.persona, truths)
+        check_persona(stem, pr, receipt.persona, truths)
     texts = {diff.id: diff.text.lower() for diff in diffs}
     items = [
         _placed(stem, truth, truth.place, texts.get(truth.place.revision, ""))
@@ -91,7 +94,7 @@ def verify_findings(files: JudgeFiles, receipt: ReviewReceipt, of_pulls: int) ->
         ]
         shown[diff.id] = excerpts.within(diff.files, marks, _KEPT_CHARS // of_pulls // len(diffs))
     no_persona = _reviews(frozen["no_persona"], diffs, items) if "no_persona" in frozen else None
-    return VerifiedFindings(files, truths[0].pr, items, receipt, reviews, no_persona, shown, blind)
+    return VerifiedFindings(files, pr, items, receipt, reviews, no_persona, shown, blind)
 
 
 def _is_same_code(diffs: Sequence[BlindDiff], truths: Sequence[Truth]) -> bool:

@@ -8,15 +8,17 @@ from datetime import datetime
 from pydantic import Field
 
 from evalkit import limits
+from evalkit.notices import Notice, Stage
 from evalkit.persona.prep.reuse import Commented, Manifest
 from evalkit.persona.prep.scrub.files import FileScrubber
 from evalkit.persona.prep.trees.find_phrases import PhraseFinder
 from evalkit.persona.prep.trees.origins import Origins
 from evalkit.persona.prep.trees.scrubbed import Withheld, scrubbed_files
-from evalkit.persona.records.jobs import PrepJob
 from evalkit.persona.records.layout import PersonaFolder, trees_of
 from evalkit.persona.records.leaks import check_tree, own_phrases
 from evalkit.persona.records.lines import BlindTree, Truth
+from evalkit.persona.records.targets import Repository
+from evalkit.persona.settings import PrepSettings
 from evalkit.store.digests import digest
 from evalkit.store.records import Record, parse, write_jsonl
 from evalkit.store.trees import File, TreeStore, open_trees
@@ -38,12 +40,14 @@ class _Made(Record):
 
 
 class TreeBuilder:
-    def __init__(self, job: PrepJob, folder: PersonaFolder, store: TreeStore, origins: Origins) -> None:
-        self._job, self._folder, self._store, self.origins = job, folder, store, origins
+    def __init__(
+        self, settings: PrepSettings, folder: PersonaFolder, store: TreeStore, origins: Origins
+    ) -> None:
+        self._settings, self._folder, self._store, self.origins = settings, folder, store, origins
         self._withheld = Counter[Withheld]()  # the most of any one tree
         self._gone: list[str] = []
 
-    def plant(self, stem: str, manifest: Manifest, truths: Sequence[Truth]) -> list[Truth]:
+    def add_trees(self, stem: str, manifest: Manifest, truths: Sequence[Truth]) -> list[Truth]:
         """Returns the truth as it now stands: with each comment's tree, and its phrases that stood there."""
         by_id, trees = {truth.id: truth for truth in truths}, []
         for revision in manifest.commits or ():
@@ -64,10 +68,10 @@ class TreeBuilder:
                     check_tree(stem, revision.commit, truth, found)
                 prior = tuple(sorted({*truth.prior_runs, *found}))
                 by_id[truth.id] = truth.replace(prior_runs=prior, tree=made.tree)
-        if (planted := list(by_id.values())) != list(truths):
-            write_jsonl(self._folder.truth(stem), planted)
+        if (updated := list(by_id.values())) != list(truths):
+            write_jsonl(self._folder.truth(stem), updated)
         write_jsonl(trees_of(self._folder.hunks(stem)), trees)
-        return planted
+        return updated
 
     def _made(
         self, manifest: Manifest, revision: Commented, truths: Sequence[Truth], search: PhraseFinder
@@ -75,7 +79,7 @@ class TreeBuilder:
         """`search` has read the tree by the end, unless it did so for these comments before."""
         from_clone = bool(self.origins.clones)
         key = digest(manifest.repo.lower(), revision.commit, manifest.names.model_dump(), from_clone)
-        noted = None if self._job.refresh else self._store.noted(key)
+        noted = None if self._settings.refresh else self._store.noted(key)
         before = parse(noted, _Made, str(self._folder.trees)) if noted else _Made()
         if before.tree:
             if any(truth.tree != before.tree for truth in truths):
@@ -95,9 +99,9 @@ class TreeBuilder:
         self._store.note(key, made.model_dump_json())
         return made
 
-    def notes(self) -> Iterator[str]:
+    def notices(self) -> Iterator[Notice]:
         for why, count in self._withheld.items():
-            yield f"{_WITHHELD[why]}: up to {count:,}."
+            yield Stage.PREP.note(f"tree_withheld_{why}", f"{_WITHHELD[why]}: up to {count:,}.")
         if self._gone:
             remedy = (
                 "A private repository needs a token; --refresh asks GitHub again."
@@ -106,7 +110,9 @@ class TreeBuilder:
                 "git fetch origin '+refs/pull/*/head:refs/pull/*/head'"
             )
             more = f" and {len(self._gone) - 3:,} more" if len(self._gone) > 3 else ""
-            yield f"No tree was found for {', '.join(self._gone[:3])}{more}. {remedy}"
+            yield Stage.PREP.note(
+                "tree_gone", f"No tree was found for {', '.join(self._gone[:3])}{more}. {remedy}"
+            )
 
 
 def _searched(files: Iterable[File], search: PhraseFinder) -> Iterator[File]:
@@ -116,6 +122,9 @@ def _searched(files: Iterable[File], search: PhraseFinder) -> Iterator[File]:
 
 
 @contextmanager
-def open_tree_builder(job: PrepJob, folder: PersonaFolder) -> Iterator[TreeBuilder]:
-    with closing(Origins(job)) as origins, open_trees(folder.trees) as store:
-        yield TreeBuilder(job, folder, store, origins)
+def open_tree_builder(
+    settings: PrepSettings, folder: PersonaFolder, repository: Repository | None
+) -> Iterator[TreeBuilder]:
+    """Open the run's store of trees. `repository` is the one on GitHub that the pull requests come from."""
+    with closing(Origins(settings, repository)) as origins, open_trees(folder.trees) as store:
+        yield TreeBuilder(settings, folder, store, origins)

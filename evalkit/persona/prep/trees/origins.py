@@ -11,8 +11,8 @@ from evalkit.errors import EvalkitError, UsageError
 from evalkit.persona.prep.trees.archive import open_archive
 from evalkit.persona.prep.trees.clone import Clone
 from evalkit.persona.prep.trees.snapshot import Snapshot
-from evalkit.persona.records.jobs import PrepJob
-from evalkit.persona.records.targets import parse_repository
+from evalkit.persona.records.targets import Repository, parse_repository
+from evalkit.persona.settings import PrepSettings
 
 if TYPE_CHECKING:
     from evalkit.persona.sources.github.client import GitHub
@@ -22,11 +22,11 @@ _COMMIT = re.compile("[0-9a-fA-F]{7,64}")
 
 
 class Origins:
-    def __init__(self, job: PrepJob) -> None:
-        self._job = job
-        self.clones = [Clone.at(path) for path in job.clones]
+    def __init__(self, settings: PrepSettings, repository: Repository | None) -> None:
+        self._github_url, self._repository = settings.github_url, repository
+        self.clones = [Clone.at(path) for path in settings.clone]
         # A dataset with a clone needs no network. A clone seldom has the commits that were pushed over.
-        self.asks_github = not (self.clones and job.dataset)
+        self.asks_github = bool(repository or not self.clones)
         self._clients: dict[str, GitHub] = {}
         self._stack = ExitStack()
         self._archive = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -63,8 +63,8 @@ class Origins:
 
         if repo not in self._clients:
             try:
-                repository = self._job.repository or parse_repository(None, repo)
+                repository = self._repository or parse_repository(None, repo)
             except UsageError:
                 raise EvalkitError(f"{repo} is not on GitHub, so --tree needs --clone PATH.") from None
-            self._clients[repo] = self._stack.enter_context(open_github(repository, self._job.github_url))
+            self._clients[repo] = self._stack.enter_context(open_github(repository, self._github_url))
         return self._clients[repo]

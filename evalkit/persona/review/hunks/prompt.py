@@ -124,7 +124,7 @@ class HunkPrompter:
         code = hunk.diff_hunk
         if bounds and len(code) > (room := max(min(bounds), _LEAST_HUNK_CHARS)):
             code = _HUNK_TRIMMED + code[len(_HUNK_TRIMMED) - room :]
-        budget = min([self.job.context_chars or 0, *(bound - len(code) for bound in bounds)])
+        budget = min([self.job.settings.context_chars or 0, *(bound - len(code) for bound in bounds)])
         around, fit = context.within(budget, hunk) if context else ("", "none")
         persona = self.framing.persona_for(with_persona)
         files = {"hunk.json": json.dumps(hunk.model_dump(exclude={"id"}))}
@@ -135,12 +135,12 @@ class HunkPrompter:
         request = Request(
             prompt,
             shared=shared_start(prompt, other),
-            firm=self.job.max_tokens is not None,
+            firm=self.job.settings.max_tokens is not None,
             files=files | ({"persona.md": persona} if persona else {}),
-            max_tokens=self.job.max_tokens,
+            max_tokens=self.job.settings.max_tokens,
             greedy=True,
             tree=tree,
-            temperature=self.job.temperature,
+            temperature=self.job.settings.temperature,
         )
         return Shown(request, fit, code != hunk.diff_hunk)
 
@@ -169,5 +169,5 @@ class HunkPrompter:
             span=hunk.span,
             pointer=pointer,
             under_review=under_review,
-            review_chars=self.job.review_chars,
+            review_chars=self.job.settings.review_chars,
         )

@@ -39,8 +39,8 @@ class CallPlan:
     def with_context(self, calls: Iterable[Call]) -> Iterator[tuple[Call, Context | None]]:
         """Context is read again a PR at a time: that of a whole run may not fit in memory."""
         for files, of_pull in groupby(calls, lambda call: call.files):
-            revisions = read_blind(files.hunks).revisions
-            require_unchanged(files.hunks, self.digests[files])
+            revisions = read_blind(files.blind).revisions
+            require_unchanged(files.blind, self.digests[files])
             for index, of_revision in groupby(of_pull, lambda call: call.revision):
                 context = Context(revisions[index]) if index >= 0 else None
                 yield from ((call, context) for call in of_revision)
@@ -48,13 +48,13 @@ class CallPlan:
 
 def plan(job: ReviewJob) -> CallPlan:
     """Reads every blind file, so that a contaminated one stops the run before any call."""
-    digests, trees = {}, {files: read_trees(files.hunks) for files in job.pulls if job.tree}
+    digests, trees = {}, {files: read_trees(files.blind) for files in job.pulls if job.settings.tree}
     calls, decoys = [], []
     for files in job.pulls:
-        blind = read_blind(files.hunks)
+        blind = read_blind(files.blind)
         if not blind.hunks:
-            raise EvalkitError(f"{files.hunks} has no hunks. Write it with: evalkit prep")
-        digests[files] = blind_digests(files.hunks)
+            raise EvalkitError(f"{files.blind} has no hunks. Write it with: evalkit prep")
+        digests[files] = blind_digests(files.blind)
         own = trees.get(files, Trees())
         of_hunk = {id_: index for index, at in enumerate(blind.revisions) for id_ in at.ids}
         of_decoy = {id_: index for index, at in enumerate(blind.revisions) for id_ in at.decoy_ids}
@@ -67,7 +67,7 @@ def plan(job: ReviewJob) -> CallPlan:
             Call(files, "decoys", decoy, of_decoy.get(decoy.id, -1), own.of(decoy.id, decoy=True))
             for decoy in blind.decoys
         ]
-    calls += control_sample(decoys, _name, job.controls)
+    calls += control_sample(decoys, _name, job.settings.controls)
     # Calls with one persona and one context stand together, as their prompts share that prefix. Among
     # them decoys are mixed in, so that a model with a memory cannot tell them by their turn.
     place = {files: index for index, files in enumerate(job.pulls)}
@@ -80,7 +80,7 @@ def plan(job: ReviewJob) -> CallPlan:
 
 
 def _name(call: Call) -> object:
-    return stem_of(call.files.hunks), call.role, call.hunk.id
+    return stem_of(call.files.blind), call.role, call.hunk.id
 
 
 _SHORTENINGS = 5
@@ -95,8 +95,12 @@ class HunkAnswer:
 
 
 class HunkTask:
+    """The hunk task's `ReviewTask`."""
+
+    usual_answer_chars = 800
+
     def __init__(self, job: ReviewJob) -> None:
-        self._job, self.planned, self.template = job, plan(job), read_prompt(job.prompt)
+        self._job, self.planned, self.template = job, plan(job), read_prompt(job.settings.review_prompt)
 
     def reviewed(self, framing: Framing, runner: Runner) -> list[FrozenReviews]:
         answers = _answers(self.planned, HunkPrompter(self._job, self.template, framing), runner)
@@ -104,6 +108,9 @@ class HunkTask:
         for answer in sorted(answers, key=lambda answer: answer.review.id):
             by_pull[answer.call.files].append(answer)
         return [self._frozen(files, answers) for files, answers in by_pull.items()]
+
+    def made_up_answer(self, mark: str) -> str:
+        return f"{mark} ".ljust(self.usual_answer_chars, "x")
 
     def _frozen(self, files: ReviewFiles, answers: Sequence[HunkAnswer]) -> FrozenReviews:
         reviews: dict[str, list[Review]] = {"reviews": []}
@@ -150,7 +157,7 @@ def _answers(planned: CallPlan, prompter: HunkPrompter, runner: Runner) -> list[
         ]
         if not pending:
             break
-    return [_answer(call, sent[call], results[call], prompter.job.clean) for call in planned.calls]
+    return [_answer(call, sent[call], results[call], prompter.job.settings.clean) for call in planned.calls]
 
 
 def _require_review(reply: Reply) -> None:

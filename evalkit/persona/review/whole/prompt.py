@@ -113,7 +113,7 @@ class DiffPrompter:
         """For a diff's characters in one call, where there is a limit."""
         model = self.framing.model_chars(_ANSWER_TOKENS)
         frame = len(self._text("", self.framing.longest_persona, _PART))
-        bounds = self.job.context_chars, None if model is None else model - frame
+        bounds = self.job.settings.context_chars, None if model is None else model - frame
         return min((bound for bound in bounds if bound is not None), default=None)
 
     def request(
@@ -125,13 +125,13 @@ class DiffPrompter:
         return Request(
             prompt,
             shared=shared_start(prompt, self._text("\0", persona, "\0")) if persona else 0,
-            firm=self.job.max_tokens is not None,
+            firm=self.job.settings.max_tokens is not None,
             files={"pull.json": pull} | ({"persona.md": persona} if persona else {}),
-            max_tokens=self.job.max_tokens,
+            max_tokens=self.job.settings.max_tokens,
             schema=None if is_command else _schema(self.budget.max_findings),
             greedy=True,
             tree=tree,
-            temperature=self.job.temperature,
+            temperature=self.job.settings.temperature,
             as_linter=True if is_command else None,
         )
 
@@ -142,5 +142,5 @@ class DiffPrompter:
             diff=diff,
             part=part,
             max_findings=self.budget.max_findings,
-            review_chars=self.job.review_chars,
+            review_chars=self.job.settings.review_chars,
         )

@@ -1,5 +1,6 @@
 """Have the model review each revision, in as few calls as it has room for."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ from evalkit.persona.review.whole import prompt
 from evalkit.persona.review.whole.parse_findings import read_findings
 from evalkit.persona.review.whole.prompt import DiffPrompter, read_prompt
 
+_FINDING_CHARS = 300  # a guess, for a dry run
 _Key = tuple[int, ...]  # a part's place: (2, 0) is the first half of the third
 
 
@@ -64,14 +66,17 @@ class _Call:
 
 
 class WholeTask:
-    def __init__(self, job: ReviewJob, budget: FindingLimits) -> None:
-        """Reads every blind file, so that a contaminated one stops the run before any call."""
-        self._job, self._budget, self.template = job, budget, read_prompt(job.prompt)
-        self._digests = {files: blind_digests(files.hunks) for files in job.pulls}
-        ids = {files: [diff.id for diff in read_diffs(files.hunks)] for files in job.pulls}
+    """The whole-PR task's `ReviewTask`."""
+
+    def __init__(self, job: ReviewJob) -> None:
+        self._job, self._budget = job, FindingLimits.of(job.settings)
+        self.template = read_prompt(job.settings.review_prompt)
+        self.usual_answer_chars = _FINDING_CHARS * min(self._budget.max_findings, 10)
+        self._digests = {files: blind_digests(files.blind) for files in job.pulls}
+        ids = {files: [diff.id for diff in read_diffs(files.blind)] for files in job.pulls}
         if empty := next((files for files in ids if not ids[files]), None):
-            raise EvalkitError(f"{empty.hunks} has no diff. Write it with: evalkit prep --task pr")
-        self._trees = {files: read_trees(files.hunks) for files in job.pulls if job.tree}
+            raise EvalkitError(f"{empty.blind} has no diff. Write it with: evalkit prep --task pr")
+        self._trees = {files: read_trees(files.blind) for files in job.pulls if job.settings.tree}
         # Oldest revision first: a later one may hold the fix that an earlier comment asked for.
         self._reviews = [
             _Review(files, role, id_, self._trees.get(files, Trees()).of(id_))
@@ -89,6 +94,10 @@ class WholeTask:
         for review in self._reviews:
             by_pull[review.files].append(review)
         return [self._frozen(files, reviews) for files, reviews in by_pull.items()]
+
+    def made_up_answer(self, mark: str) -> str:
+        turns = range(self._budget.max_findings)
+        return json.dumps([{"body": f"{mark} {turn} ".ljust(_FINDING_CHARS, "x")} for turn in turns])
 
     def _ask(self, reviews: Sequence[_Review], prompter: DiffPrompter, runner: Runner) -> list[_Review]:
         """Returns those with a part to be halved and sent again."""
@@ -116,8 +125,8 @@ class WholeTask:
     def _calls(self, reviews: Sequence[_Review], room: int | None) -> Iterator[_Call]:
         """Those still to make. Diffs are read again a PR at a time: a whole run's may not fit in memory."""
         for files, of_pull in groupby(reviews, lambda review: review.files):
-            diffs = {diff.id: diff.files for diff in read_diffs(files.hunks)}
-            require_unchanged(files.hunks, self._digests[files])
+            diffs = {diff.id: diff.files for diff in read_diffs(files.blind)}
+            require_unchanged(files.blind, self._digests[files])
             for review in of_pull:
                 changes = Changes(diffs[review.revision], root=f"{WORK}/{TREE}" if review.tree else None)
                 found = dict(_parts(diffs[review.revision], room, review.halved))
@@ -132,7 +141,7 @@ class WholeTask:
         )
 
     def _read(self, call: _Call, reply: Reply) -> _Answer:
-        findings = read_findings(reply, call.changes, self._job.clean)
+        findings = read_findings(reply, call.changes, self._job.settings.clean)
         cut = sum(file.patch.count(prompt.CUT) for file in call.files)
         kept, left_out = within_budget(findings, call.changes, self._budget)
         return _Answer(kept, left_out, cut, reply.replace(text=""))

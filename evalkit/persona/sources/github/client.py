@@ -130,7 +130,7 @@ class GitHub:
                 )
                 raise EvalkitError(
                     f"GitHub's rate limit is used up until {until}. Run the same command again then; "
-                    f"prepared pull requests are kept.{more}"
+                    f"the pull requests fetched so far are kept.{more}"
                 )
             log.info(f"Waiting {wait} s for GitHub's rate limit.")
             time.sleep(wait)

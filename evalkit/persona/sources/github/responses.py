@@ -26,6 +26,7 @@ class GitHubPull(Record):
     created_at: AwareDatetime
     merged_at: AwareDatetime | None = None
     base: _Commit = Field(validation_alias=AliasPath("base", "sha"))
+    head: _Commit | None = Field(None, validation_alias=AliasPath("head", "sha"))
     repo: str | None = Field(None, validation_alias=AliasPath("base", "repo", "full_name"))
     fork_owner: User | None = Field(None, validation_alias=AliasPath("head", "user"))
     merged_by: User | None = None

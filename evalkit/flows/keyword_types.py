@@ -1,0 +1,108 @@
+"""The API's keywords, for editors and type checkers. `scripts/api-keywords` prints this file."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Literal, TypedDict
+
+StrPath = str | os.PathLike[str]
+OptionPairs = str | Iterable[str] | Mapping[str, object]  # KEY=VALUE, or a dict
+
+
+class PersonaKeywords(TypedDict, total=False):
+    sandbox: Literal["auto", "docker", "bwrap", "unshare"]
+    gpu: bool
+    memory: int | None
+    max_cost: float | None
+    jobs: int
+    timeout: float
+    context_tokens: int
+    fresh: bool
+    image: str | None
+    mount: StrPath | Iterable[StrPath]
+    probe: str | Iterable[str]
+    ray: str | None
+    example: bool
+    dataset: StrPath | None
+    repo: str | Iterable[str] | None
+    org: str | None
+    reviewer: str | Iterable[str] | None
+    last: int | None
+    prs: str | int | Iterable[str | int] | None
+    github_url: str | None
+    persona: StrPath | None
+    task: Literal["hunk", "pr"] | None
+    tree: bool
+    outdir: StrPath
+    refresh: bool
+    context: Literal["pr", "hunk"]
+    clone: StrPath | Iterable[StrPath]
+    clean: str | Iterable[str]
+    review_chars: int
+    controls: Literal["none", "basic", "full"]
+    review_model: str | None
+    review_cmd: str | None
+    broker_cmd: str | None
+    review_option: OptionPairs
+    review_prompt: StrPath | None
+    temperature: float | None
+    max_tokens: int | None
+    context_chars: int | None
+    max_findings: int
+    only_changed: bool
+    gateway: str | None
+    gateway_calls: int
+    gateway_option: OptionPairs
+    judge_model: str | None
+    judge_cmd: str | None
+    judge_option: OptionPairs
+    judge_prompts: StrPath | None
+    check_judge: bool | None
+    calibration: StrPath | None
+    posted_by: str | None
+    findings: StrPath | None
+    min_recall: float | None
+    min_precision: float | None
+    max_false_alarms: float | None
+
+
+class StudyKeywords(TypedDict, total=False):
+    sandbox: Literal["auto", "docker", "bwrap", "unshare"]
+    gpu: bool
+    memory: int | None
+    max_cost: float | None
+    jobs: int
+    timeout: float
+    context_tokens: int
+    fresh: bool
+    image: str | None
+    mount: StrPath | Iterable[StrPath]
+    probe: str | Iterable[str]
+    ray: str | None
+    example: bool
+    outdir: StrPath
+    refresh: bool
+    check_judge: bool | None
+
+
+class BenchKeywords(TypedDict, total=False):
+    sandbox: Literal["auto", "docker", "bwrap", "unshare"]
+    gpu: bool
+    memory: int | None
+    max_cost: float | None
+    jobs: int
+    timeout: float
+    context_tokens: int
+    fresh: bool
+    image: str | None
+    mount: StrPath | Iterable[StrPath]
+    probe: str | Iterable[str]
+    ray: str | None
+    example: bool
+    outdir: StrPath
+    max_tokens: int
+    judge_prompt: StrPath | None
+    resamples: int
+    resample: Literal["verdicts", "questions"]
+    seed: int
+    style_control: bool
+    private: bool

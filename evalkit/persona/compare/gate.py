@@ -1,0 +1,70 @@
+"""The gate of a comparison: whether run B may take the place of run A."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
+from evalkit.notices import Stage
+from evalkit.persona.compare.comparison import Comparison, PrecisionChange
+
+
+@dataclass(frozen=True)
+class ComparisonGate:
+    """The user's --fail-if-worse and --tolerance."""
+
+    fail_if_worse: bool = False
+    tolerance: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.tolerance is not None and not (isinstance(self.tolerance, Real) and 0 <= self.tolerance <= 1):
+            raise UsageError(f"--tolerance is {self.tolerance}. Give a share from 0 to 1, such as 0.05.")
+
+    def applied(self, comparison: Comparison) -> Comparison:
+        """Return the comparison with the warnings about the gate itself."""
+        if self.tolerance is not None and not self.fail_if_worse:
+            text = "--tolerance has no effect without --fail-if-worse."
+            return comparison.adding(Stage.SETTINGS.warning("no_effect", text))
+        if self.fail_if_worse and comparison.b.credible is None:
+            text = "--fail-if-worse takes B's recall on trust: B has no controls to show that it was earned."
+            return comparison.adding(Stage.SETTINGS.warning("gate_on_trust", text))
+        return comparison
+
+    def shortfall(self, comparison: Comparison, names: tuple[str, str] = ("A", "B")) -> EvalkitError | None:
+        """Return why the comparison does not end with exit 0, if it does not. `names` are the two runs'."""
+        if comparison.unscored:
+            return IncompleteError(
+                f"{comparison.unscored} comments are unscored. Run each evaluation again to retry their "
+                "calls."
+            )
+        if comparison.precision and comparison.precision.unscored:
+            return IncompleteError(
+                f"{comparison.precision.unscored} findings are unscored. Run each evaluation again to retry."
+            )
+        if not self.fail_if_worse:
+            return None
+        if not comparison.substantive:
+            return GateError(
+                "there is nothing to hold to --fail-if-worse: no comment is substantive in both."
+            )
+        if comparison.b.credible is False:
+            return GateError(f"{names[1]} is not credible, so it passes no gate. Its warnings say why.")
+        on_recall = self._drop(names, comparison, "", "the comments that it lost")
+        precision = comparison.precision
+        if on_recall or not precision or precision.difference is None:  # without findings, recall tells
+            return on_recall
+        return self._drop(names, precision, " in precision", "its unmatched findings")
+
+    def _drop(
+        self, names: tuple[str, str], change: Comparison | PrecisionChange, measure: str, evidence: str
+    ) -> GateError | None:
+        (a, b), interval = names, change.difference_ci
+        if self.tolerance is None:
+            worse = change.verdict == "worse"
+            return GateError(f"{b} is worse than {a}{measure}. See {evidence}.") if worse else None
+        if interval and interval[0] >= -self.tolerance:
+            return None
+        lowest = f"it may be {-100 * interval[0]:.1f}" if interval else "one PR gives no interval"
+        return GateError(
+            f"a drop of more than {100 * self.tolerance:g} points{measure} from {a} to {b} is not ruled out: "
+            f"{lowest}. See {evidence}, or add PRs."
+        )

@@ -1,0 +1,71 @@
+"""The gates of a run: --min-recall, --min-precision and --max-false-alarms."""
+
+from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
+from evalkit.notices import with_code
+from evalkit.persona.records.results import NOT_CREDIBLE, Controls, Summary
+from evalkit.persona.settings import GATES, PersonaSettings
+from evalkit.settings import flag
+
+
+def require_checkable(settings: PersonaSettings) -> None:
+    """Refuse a gate on a figure that this run will not have."""
+    task = settings.chosen_task
+    if settings.max_false_alarms is not None and not task.has_decoys:
+        raise UsageError(
+            "--max-false-alarms needs decoys, and the whole-PR task has none. Use --min-precision."
+        )
+    if settings.min_precision is not None and not task.has_findings:
+        raise UsageError("--min-precision needs --task pr. For hunks, use --max-false-alarms.")
+    if settings.max_false_alarms is not None and settings.controls == "none":
+        raise UsageError("--max-false-alarms needs decoys, and --controls none has none reviewed. Keep one.")
+
+
+def shortfall(summary: Summary, settings: PersonaSettings) -> EvalkitError | None:
+    """Return the error with which a run that has a result ends, if any. Failed calls beat a gate."""
+    if summary.failed_calls:
+        return IncompleteError.of(summary.failed_calls, summary.first_error, fresh=settings.fresh)
+    gates = " and ".join(map(flag, settings.chosen(*GATES)))
+    if gates and summary.credible is False:
+        return GateError(
+            f"{gates} cannot be met. {with_code(summary.notices, NOT_CREDIBLE) or 'Not credible.'}"
+        )
+    return (
+        _low_recall(summary, settings.min_recall)
+        or _low_precision(summary, settings.min_precision)
+        or _many_alarms(summary.controls, settings.max_false_alarms)
+    )
+
+
+def _low_recall(summary: Summary, least: float | None) -> GateError | None:
+    if least is None or (summary.recall is not None and summary.recall >= least):
+        return None
+    if summary.recall is None:
+        return GateError("there is no recall to hold to --min-recall: no comment is substantive. Add PRs.")
+    return GateError(
+        f"recall is {summary.recall:.3f} ({summary.matched} of {summary.substantive}), "
+        f"below --min-recall {least:g}. The report shows what was missed."
+    )
+
+
+def _low_precision(summary: Summary, least: float | None) -> GateError | None:
+    if least is None or (summary.precision is not None and summary.precision >= least):
+        return None
+    if summary.precision is None:
+        return GateError("there is no precision to hold to --min-precision: the reviewer had no finding.")
+    return GateError(
+        f"precision is {summary.precision:.3f} ({summary.findings_matched} of {summary.findings}), "
+        f"below --min-precision {least:g}. The report shows the unmatched findings."
+    )
+
+
+def _many_alarms(controls: Controls, most: float | None) -> GateError | None:
+    rate = controls.false_alarm_rate
+    if most is None or (rate is not None and rate <= most):
+        return None
+    if rate is None:
+        return GateError("there is no rate to hold to --max-false-alarms: these PRs have no decoy. Add PRs.")
+    return GateError(
+        f"the reviewer commented on {rate:.3f} of {controls.decoys} decoys, above "
+        f"--max-false-alarms {most:g}. "
+        "The report shows what it said. If an answer means no comment, pass it as --clean."
+    )

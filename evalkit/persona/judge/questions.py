@@ -1,0 +1,183 @@
+"""The questions that a judge is asked: whether a comment is substantive, and whether a review matches it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mode
+from string import Template
+from typing import Any
+
+from pydantic import JsonValue
+
+from evalkit.models.model import CallFailed, Reply
+from evalkit.models.prompts import Fence
+from evalkit.models.verdict import BOOLEANS, ParsedVerdict, schema
+from evalkit.persona.judge.protocol import KnownExample, Question
+from evalkit.persona.records.diffs import marked_lines
+from evalkit.persona.records.lines import KINDS, ConcernKind
+from evalkit.store.records import Record, read_jsonl
+
+_CODE_CHARS = 6000
+_BOOLEAN: dict[str, JsonValue] = {"type": "boolean"}
+_KIND_WORDS: dict[str, ConcernKind] = {kind: kind for kind in KINDS}
+_KIND_WORDS |= {"documentation": "docs", "testing": "tests", "test": "tests", "bug": "correctness"}
+
+fence = Fence("substantive", "catchable", "match")
+
+
+@dataclass(frozen=True)
+class JudgeInput:
+    """A real comment as a judge sees it."""
+
+    code: str
+    body: str
+    span: int = 1  # how many of the code's last lines it is about
+    path: str = ""
+    in_context: frozenset[str] = frozenset()  # its words that the reviewer could copy from the rest of the PR
+    review_offset: int = 0  # how many lines below those the review was left; above, if negative
+
+
+Pair = tuple[JudgeInput, str]  # a comment, and a review
+
+_SAMPLE_COMMENTS = (
+    JudgeInput("", "A comment without its code."),
+    JudgeInput("+a line of code\n" * _CODE_CHARS, "A comment on many lines.", span=1000, review_offset=1),
+    JudgeInput("+a line of code", "A comment below its review.", review_offset=-2),
+)
+
+
+def _fill_comment(comment: JudgeInput, _review_chars: int) -> dict[str, str]:
+    code = comment.code or "(The code is not available.)"
+    if len(code) > _CODE_CHARS:  # the end is what was commented on
+        code = "(Earlier lines are left out.)\n" + code[-_CODE_CHARS:]
+    code = fence("code", code)
+    if comment.span > 1:
+        lines = fence("lines", marked_lines(comment.code, comment.span))
+        code += f"\n\nThe comment is on the last {comment.span} lines of that code:\n{lines}"
+    return {"code": code, "comment": fence("comment", comment.body)}
+
+
+@dataclass(frozen=True)
+class Triage:
+    """The verdict on whether a comment counts."""
+
+    substantive: bool
+    catchable: bool
+    reason: str
+    kind: ConcernKind | None = None
+
+
+def _triage_schema(prompt: Template) -> Mapping[str, JsonValue]:
+    """A user's own prompt need not ask for the kind."""
+    kind: dict[str, Any] = {"kind": {"type": "string", "enum": [*KINDS]}}
+    return schema(substantive=_BOOLEAN, catchable=_BOOLEAN, **(kind if '"kind"' in prompt.template else {}))
+
+
+def _read_triage(reply: Reply) -> Triage:
+    parsed, kind = ParsedVerdict.of(reply, "substantive"), None
+    with suppress(CallFailed):  # no figure rests on it
+        kind = parsed.one("kind", _KIND_WORDS)
+    substantive, catchable = parsed.one("substantive", BOOLEANS), parsed.one("catchable", BOOLEANS, True)
+    return Triage(substantive, catchable, parsed.reason, kind)
+
+
+def _vote_on_triage(verdicts: Mapping[str, Triage]) -> Triage:
+    """A tie goes against the reviewer: the comment counts, and is catchable."""
+    substantive = 2 * sum(verdict.substantive for verdict in verdicts.values()) >= len(verdicts)
+    majority = [verdict for verdict in verdicts.values() if verdict.substantive == substantive]
+    catchable = 2 * sum(verdict.catchable for verdict in majority) >= len(majority)
+    reason = next(verdict.reason for verdict in majority if verdict.catchable == catchable)
+    kinds = [verdict.kind for verdict in majority if verdict.kind]
+    return Triage(substantive, catchable, reason, mode(kinds) if kinds else None)
+
+
+TRIAGE = Question(
+    name="triage",
+    needs=("comment",),
+    may_use=("code",),
+    fill=_fill_comment,
+    samples=_SAMPLE_COMMENTS,
+    schema=_triage_schema,
+    read=_read_triage,
+    vote=_vote_on_triage,
+    costliest_answer='{"substantive": true}',
+)
+
+
+@dataclass(frozen=True)
+class Match:
+    """The verdict on whether a review raises a comment's concern."""
+
+    match: bool
+    reason: str
+    votes: dict[str, bool] | None = None  # by judge, where there is a panel
+
+
+class KnownPair(Record):
+    """A model-written pair with its answer. Half of them match, so neither constant answer passes."""
+
+    kind: str
+    code: str
+    real_comment: str
+    candidate: str
+    match: bool
+    needs_bundled_prompt: bool = False
+
+    def fault_in(self, verdict: Match) -> str | None:
+        said = "yes" if verdict.match else "no"
+        return None if verdict.match == self.match else f"it said {said} to {self.kind}"
+
+
+def known_pairs() -> list[KnownPair]:
+    return read_jsonl(Path(__file__).with_name("known_pairs.jsonl"), KnownPair)
+
+
+def _known_matches() -> list[KnownExample[Pair, Match]]:
+    return [
+        KnownExample(
+            (JudgeInput(pair.code, pair.real_comment), pair.candidate),
+            pair.fault_in,
+            pair.needs_bundled_prompt,
+        )
+        for pair in known_pairs()
+    ]
+
+
+def _fill_pair(pair: Pair, review_chars: int) -> dict[str, str]:
+    comment, review = pair
+    shown = fence("review", review[:review_chars])
+    if lines := comment.review_offset:
+        where = f"{abs(lines)} line{'s' * (abs(lines) > 1)} {'below' if lines > 0 else 'above'}"
+        shown = f"The review was left {where} the comment. A model may miscount lines.\n{shown}"
+    return _fill_comment(comment, review_chars) | {"review": shown}
+
+
+def _read_match(reply: Reply) -> Match:
+    parsed = ParsedVerdict.of(reply, "match")
+    return Match(parsed.one("match", BOOLEANS), parsed.reason)
+
+
+def _vote_on_match(verdicts: Mapping[str, Match]) -> Match:
+    """A tie goes against the reviewer: it is no match."""
+    votes = {name: verdict.match for name, verdict in verdicts.items()}
+    match = 2 * sum(votes.values()) > len(votes)
+    reason = next(verdict.reason for verdict in verdicts.values() if verdict.match == match)
+    return Match(match, f"{sum(votes.values())} of {len(votes)} judges saw a match. {reason}".strip(), votes)
+
+
+MATCH = Question(
+    name="match",
+    needs=("comment", "review"),
+    may_use=("code",),
+    fill=_fill_pair,
+    samples=tuple((comment, "A review.") for comment in _SAMPLE_COMMENTS),
+    schema=lambda _: schema(match=_BOOLEAN),
+    read=_read_match,
+    vote=_vote_on_match,
+    costliest_answer='{"match": false}',
+    known_examples=_known_matches,
+)
+
+QUESTIONS: tuple[Question[Any, Any], ...] = (TRIAGE, MATCH)
+RECALL_QUESTIONS: tuple[Question[Any, Any], ...] = (TRIAGE, MATCH)  # those that recall rests on

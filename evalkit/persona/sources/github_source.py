@@ -1,0 +1,208 @@
+"""A repository on GitHub as a source of pull requests."""
+
+import os
+from collections.abc import Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalkit.errors import EvalkitError, UsageError
+from evalkit.logs import log
+from evalkit.persona.records.targets import PullId, Repository, parse_pulls, parse_repository
+from evalkit.persona.settings import SourceSettings
+from evalkit.persona.sources.placing import warn_of_part
+from evalkit.persona.sources.pulls import ChangedFile, Listed, Pull, Revision
+from evalkit.persona.sources.reviewer_filter import EVERYONE, ReviewerFilter
+from evalkit.persona.sources.selection import Selection
+from evalkit.persona.sources.source import Source
+from evalkit.progress import progress
+from evalkit.store.digests import digest
+from evalkit.store.files import replacing
+from evalkit.store.records import Record, Version1, parse, read_json, write_json
+from evalkit.variables import GITHUB_TOKENS
+
+if TYPE_CHECKING:
+    from evalkit.persona.sources.github.client import GitHub
+    from evalkit.persona.sources.github.responses import GitHubPull
+
+_MOST_FILES = 300  # that GitHub lists in a diff
+
+
+class Latest(Record):
+    """The PRs that `--last N` chose."""
+
+    version: Version1 = 1
+    prs: tuple[int, ...]
+
+
+class GitHubSource(Source):
+    """One repository. It is too large to take whole, so only the wanted pull requests are fetched.
+
+    Each revision takes a request, so only those that the selected reviewers commented on are fetched.
+    """
+
+    secrets = GITHUB_TOKENS
+    variables = ("GH_*", "GITHUB_*")
+    has_own_limits = True
+
+    @classmethod
+    def is_named_in(cls, settings: SourceSettings) -> bool:
+        return True
+
+    @cached_property
+    def repository(self) -> Repository:
+        return parse_repository(self.settings.org, self.settings.repo)
+
+    @cached_property
+    def selection(self) -> Selection:
+        settings = self.settings
+        return Selection(
+            repository=self.repository,
+            whose=ReviewerFilter.parse(settings.reviewer or EVERYONE, on_github=True),
+            prs=() if settings.prs is None else tuple(parse_pulls(settings.prs, self.repository)),
+            last=settings.last,
+        )
+
+    def check_selection(self) -> None:
+        selection = self.selection
+        if not self.settings.reviewer:
+            raise UsageError(
+                "no reviewer is named. Pass --reviewer (or set REVIEWER); see: "
+                f"evalkit persona reviewers --repo {self.repository}"
+            )
+        if not (selection.prs or selection.last):
+            raise UsageError('no pull request is named. Pass --prs "1201 1207", or --last 10.')
+
+    def listed(self) -> list[Listed]:
+        named = [pull if isinstance(pull, int) else pull.number for pull in self.selection.prs]
+        numbers = named or (self._latest() if self.whole else self._remembered_latest())
+        return [Listed(PullId(str(self.repository), number)) for number in numbers]
+
+    def listed_from(self) -> None:
+        return None
+
+    def write_dataset(self, wanted: Sequence[PullId]) -> Path:
+        """Add each pull request as it arrives, so that a rate limit costs nothing that was fetched."""
+        path = self.path_of(self._name)
+        present = _keep_lines(path, without=wanted if self.refresh else ())
+        missing = [pull for pull in wanted if pull.key not in present]
+        with progress("Fetching", len(missing)) as advance, path.open("a", encoding="utf-8") as file:
+            for pull in missing:
+                print(self._fetch(pull).model_dump_json(), file=file, flush=True)
+                advance()
+        return path
+
+    def comment_feed(self) -> "GitHub":
+        return self._github
+
+    def as_flags(self) -> list[str]:
+        repository, url = self.repository, self.settings.github_url
+        name = f"https://{repository.host}/{repository}" if repository.host else str(repository)
+        return ["--repo", name, *(["--github-url", url] if url else [])]
+
+    @cached_property
+    def _github(self) -> "GitHub":
+        # Prepared files need no token, and do without the time that importing httpx takes.
+        from evalkit.persona.sources.github.client import open_github
+
+        return self._stack.enter_context(open_github(self.repository, self.settings.github_url))
+
+    @property
+    def _name(self) -> str:
+        """The start of its files' names. What they hold depends on the repository and the reviewers."""
+        whose = str(self.selection.whose).lower()
+        owner, name = self.repository.owner, self.repository.name
+        return f"{owner}+{name}+{whose if len(whose) < 80 else digest(whose)[:16]}".lower()
+
+    def _fetch(self, pull: PullId) -> Pull:
+        given = self._github.pull(pull.number)
+        found = given.neutral(pull.repo, self._github.comments(pull.number))
+        opened = [comment for comment in found.comments if not comment.reply]
+        commits = [
+            comment.commit for comment in (opened if self.whole else self.selection.whose.comments(found))
+        ]
+        # With no comment, no later commit can hold the answer to one.
+        if not (self.whole or ReviewerFilter().comments(found)):
+            commits.append(given.head)
+        revisions = []
+        for commit in dict.fromkeys(filter(None, commits)):
+            files = self._files(pull, given.base, commit)
+            revisions += [Revision(commit=commit, files=files)] if files else []
+        return found.replace(revisions=tuple(revisions))
+
+    def _files(self, pull: PullId, base: str, commit: str) -> tuple[ChangedFile, ...]:
+        if (diff := self._github.compare(base, commit)) is None:
+            # This raises if GitHub is down altogether, which must not be kept as a PR without a diff.
+            self._github.pull(pull.number)
+            again = "delete its line and pass --append" if self.whole else "pass --refresh"
+            log.warning(
+                f"GitHub kept failing to make the diff of {pull} at {commit[:7]}, as it does for a slow one. "
+                f"The comments there have no context or decoys, and --task pr leaves them out. "
+                f"To ask again, {again}."
+            )
+            return ()
+        if len(diff.files) >= _MOST_FILES:
+            warn_of_part(pull, commit, len(diff.files))
+        return diff.files
+
+    def _remembered_latest(self) -> Sequence[int]:
+        """Return the PRs that `--last` first chose. GitHub moves on, and a resumed run must not."""
+        last = self.selection.last
+        path = self.folder / f"{self._name}.last-{last}.json"
+        if path.exists() and not self.refresh:
+            log.info(f"Using the pull requests that --last {last} chose before. --refresh chooses again.")
+            return read_json(path, Latest).prs
+        write_json(path, latest := Latest(prs=tuple(self._latest())))
+        return latest.prs
+
+    def _latest(self) -> list[int]:
+        last, whose = self.selection.last, self.selection.whose
+        assert last
+        numbers = sorted(pull.number for pull in latest_pulls(self._github, whose, last))
+        if not numbers:
+            raise none_found(self._github, whose)
+        if len(numbers) < last:
+            log.warning(f"{whose.named} commented on only {len(numbers)} of others' merged pull requests.")
+        return numbers
+
+
+def _keep_lines(path: Path, without: Sequence[PullId]) -> set[tuple[str, int]]:
+    """Rewrite a fetched dataset without these pull requests, and return the keys of those that stay.
+
+    A last line that an interruption left unfinished goes too.
+    """
+    dropped, kept = {pull.key for pull in without}, set()
+    with replacing(path) as file, open(path if path.exists() else os.devnull, "rb") as lines:  # noqa: PTH123
+        for number, line in enumerate(lines, 1):
+            if line.endswith(b"\n"):
+                text = line.decode(errors="replace")
+                if (key := parse(text, Pull, f"{path}, line {number}").id.key) not in dropped:
+                    kept.add(key)
+                    file.write(text)
+    return kept
+
+
+def latest_pulls(github: "GitHub", whose: ReviewerFilter, count: int) -> "list[GitHubPull]":
+    """Return at most `count` merged pull requests of others that they commented on, the last opened first."""
+    chosen: list[GitHubPull] = []
+    pull_of = cache(github.pull)
+    for comment in github.latest_comments():
+        full = len(chosen) == count
+        # No comment is older than its PR, so every later PR has been met by now.
+        if full and comment.created_at < chosen[-1].created_at:
+            break
+        if not whose.opened(comment.neutral) or any(pull.number == comment.pr for pull in chosen):
+            continue
+        if full and comment.pr < chosen[-1].number:
+            continue
+        pull = pull_of(comment.pr)
+        if pull.merged_at and whose.opened(comment.neutral, pull.author):
+            chosen = sorted([*chosen, pull], key=lambda pull: -pull.number)[:count]
+    return chosen
+
+
+def none_found(github: "GitHub", whose: ReviewerFilter) -> EvalkitError:
+    return EvalkitError(
+        f"{whose.named} left no top-level comments on others' merged pull requests in {github.repository}. "
+        f"See who did: evalkit persona reviewers --repo {github.repository}"
+    )
