@@ -134,6 +134,7 @@ def as_released(players):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("models", [5, 12])
 @pytest.mark.parametrize("stored_by_release", [False, True])
 def test_two_models_added_late_are_rated_as_well_as_in_a_fresh_run(models, stored_by_release):
