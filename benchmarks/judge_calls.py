@@ -14,12 +14,13 @@ import tempfile
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from string import Template
 
 from evalkit.models.model import ModelSettings, Reply, Request
 from evalkit.models.roles import open_judge
 from evalkit.models.runner import Runner
 from evalkit.models.spec import parse_model
-from evalkit.persona.judge.questions import MATCH_SCHEMA, fence, read_match
+from evalkit.persona.judge.questions import MATCH, fence
 from evalkit.store.cache import open_cache
 
 CALLS, JOBS, SECONDS = 500, 32, 0.2
@@ -47,7 +48,8 @@ def judge(port: int) -> tuple[float, float]:
     spec = parse_model(f"openai:judge@http://127.0.0.1:{port}")
     code = Path(__file__).read_text(encoding="utf-8")
     requests = (
-        Request(f"TASK: match\n{n}\n{fence('code', code)}", schema=MATCH_SCHEMA) for n in range(CALLS)
+        Request(f"TASK: match\n{n}\n{fence('code', code)}", schema=MATCH.schema(Template("")))
+        for n in range(CALLS)
     )
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -55,7 +57,7 @@ def judge(port: int) -> tuple[float, float]:
         open_judge(spec, ModelSettings(jobs=JOBS)) as model,
     ):
         began, cpu = time.perf_counter(), time.process_time()
-        results = Runner(model, cache, JOBS).run(requests, CALLS, "Judging", check=read_match)
+        results = Runner(model, cache, JOBS).run(requests, CALLS, "Judging", check=MATCH.read)
         taken = time.perf_counter() - began, time.process_time() - cpu
     if failures := [result for result in results if not isinstance(result, Reply)]:
         raise SystemExit(f"a call failed: {failures[0]}")

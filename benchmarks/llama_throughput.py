@@ -32,6 +32,7 @@ from evalkit.persona.review import zone
 from evalkit.persona.review.framing import Framing
 from evalkit.persona.review.hunks.prompt import HunkPrompter, read_prompt
 from evalkit.persona.review.hunks.task import plan
+from evalkit.persona.settings import ReviewSettings
 from evalkit.store.records import read_jsonl, write_jsonl
 
 PULLS = Path(__file__).resolve().parents[2] / "shared/data/reviews/github/bitcoin-core/secp256k1/pulls"
@@ -89,22 +90,16 @@ def through_evalkit(
 ) -> tuple[float, list[str], list[Review]]:
     """The seconds, the prompts in the order of their calls, and the reviews."""
     with tempfile.TemporaryDirectory() as folder:
-        files = ReviewFiles(hunks=Path(folder, "a-1.hunks.jsonl"), reviews=Path(folder, "a-1.review.jsonl"))
-        write_jsonl(files.hunks, hunks)
+        files = ReviewFiles(blind=Path(folder, "a-1.hunks.jsonl"), reviews=Path(folder, "a-1.review.jsonl"))
+        write_jsonl(files.blind, hunks)
         if context:
             revision = BlindRevision(ids=[hunk.id for hunk in hunks], decoy_ids=[], files=[context])
-            write_jsonl(context_of(files.hunks), [revision])
+            write_jsonl(context_of(files.blind), [revision])
         job = ReviewJob(
             pulls=(files,),
             model=parse_model(f"llama:{model}").with_options(ModelOptions(extra=FULL_LENGTH)),
-            settings=ModelSettings(context_tokens=CONTEXT_TOKENS, timeout=3600),
-            persona=None,
-            controls="none",
-            prompt=None,
-            review_chars=4000,
-            context_chars=48000,
-            max_tokens=max_tokens,
-            temperature=None,
+            model_settings=ModelSettings(context_tokens=CONTEXT_TOKENS, timeout=3600),
+            settings=ReviewSettings(controls="none", context_chars=48000, max_tokens=max_tokens),
         )
         began = time.perf_counter()
         if (reviewed := zone.run(job)).failed:

@@ -28,6 +28,7 @@ from evalkit.persona.records.jobs import ReviewFiles, ReviewJob
 from evalkit.persona.records.layout import PersonaFolder
 from evalkit.persona.records.lines import BlindHunk
 from evalkit.persona.review import zone
+from evalkit.persona.settings import ReviewSettings
 from evalkit.store.receipt import receipt_of
 from evalkit.store.records import write_jsonl
 
@@ -38,20 +39,14 @@ HUNK = "@@ -1,20 +1,40 @@\n" + "+    total = total + price * quantity\n" * 40
 def ours(backend: Literal["bwrap", "docker"], calls: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         run = PersonaFolder(Path(folder))
-        files = ReviewFiles(hunks=run.hunks("shop-1"), reviews=run.reviews("shop-1"))
-        write_jsonl(files.hunks, (BlindHunk(id=n, path=f"cart{n}.py", diff_hunk=HUNK) for n in range(calls)))
+        files = ReviewFiles(blind=run.hunks("shop-1"), reviews=run.reviews("shop-1"))
+        write_jsonl(files.blind, (BlindHunk(id=n, path=f"cart{n}.py", diff_hunk=HUNK) for n in range(calls)))
         run.persona.write_text("You care about rounding errors.\n" * 40)
         job = ReviewJob(
             pulls=(files,),
             model=ModelSpec(kind="command", target="wc -c"),
-            settings=ModelSettings(sandbox=SandboxSettings(backend=backend)),
-            persona=run.persona,
-            controls="none",
-            prompt=None,
-            review_chars=2000,
-            context_chars=0,
-            max_tokens=None,
-            temperature=None,
+            model_settings=ModelSettings(sandbox=SandboxSettings(backend=backend)),
+            settings=ReviewSettings(persona=run.persona, controls="none", review_chars=2000, context_chars=0),
         )
         began = time.perf_counter()
         reviewed = zone.run(job)

@@ -22,6 +22,7 @@ from evalkit.persona.prep import zone
 from evalkit.persona.records.blind import read_trees
 from evalkit.persona.records.jobs import PrepJob
 from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.settings import PrepSettings
 from evalkit.store.trees import open_checkouts
 from tests.support.datasets import write_dataset
 from tests.support.repos import Repo
@@ -45,7 +46,9 @@ def files_of(folder: Path) -> dict[str, bytes]:
 def prepare(run: PersonaFolder, repo: Repo, pulls: list[dict[str, object]]) -> str:
     """The first tree."""
     dataset = write_dataset(repo.path.parent, *pulls)
-    prepared = zone.run(PrepJob(dataset=dataset, outdir=run.root, tree=True, clones=(repo.path,)))
+    prepared = zone.run(
+        PrepJob(settings=PrepSettings(dataset=dataset, outdir=run.root, tree=True, clone=(repo.path,)))
+    )
     return read_trees(run.hunks(prepared.pulls[0].stem)).lines[0].tree
 
 

@@ -149,7 +149,7 @@ def study(
 
 
 def load_run(folder_or_id: StrPath) -> PersonaResult | StudyResult | BenchResult:
-    """A stored run or study, by its folder or its id in the history."""
+    """Read a stored run or study, by its folder or its id in the history."""
     with _as_a_call():
         folder = find_run(_name(folder_or_id))
         record = _stored.read_stored_run(folder)
@@ -167,7 +167,10 @@ def compare(
     fail_if_worse: bool = False,
     tolerance: float | None = None,
 ) -> ComparisonResult:
-    """B against A, as `evalkit compare` gives it. Each is a persona eval's result, folder, id or baseline."""
+    """Compare B with A, as `evalkit compare` does.
+
+    Each is a persona eval's result, folder, id or baseline.
+    """
     gate = ComparisonGate(fail_if_worse, tolerance)
     with _as_a_call():
         first, second = (
@@ -203,7 +206,7 @@ def rate(
     seed: int = BenchSettings.seed,
     resample: Resample = BenchSettings.resample,
 ) -> Ratings:
-    """Elo ratings and indices with 95% intervals, as `evalkit bench rate` gives them.
+    """Return Elo ratings and indices with 95% intervals, as `evalkit bench rate` gives them.
 
     `verdicts` is a CSV or JSONL file, or dicts with trait, question, model_a, model_b and winner
     ("A", "B" or "tie"). Read the result's `warnings`: they are not printed.
@@ -218,7 +221,7 @@ def rate(
 
 
 def text_features(text: str) -> dict[str, float]:
-    """The 21 features of one Markdown answer."""
+    """Count the 21 features of one Markdown answer."""
     if not isinstance(text, str):
         raise EvalkitError(f"the answer is a {type(text).__name__}. Give a string.")
     return _features.text_features(text)
@@ -227,7 +230,7 @@ def text_features(text: str) -> dict[str, float]:
 def mean_features(
     responses: str | os.PathLike[str] | Iterable[Mapping[str, object]],
 ) -> dict[str, dict[str, float]]:
-    """`{model: {feature: mean}}`, from a JSONL file or from dicts with model and response."""
+    """Return `{model: {feature: mean}}`, from a JSONL file or from dicts with model and response."""
     if isinstance(responses, str | os.PathLike):
         with _as_a_call():
             return _features.mean_features(_features.read_responses([Path(responses)]))

@@ -79,6 +79,11 @@ class Table(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
 
+    @classmethod
+    def mistakes_between_keys(cls, table: Fields, place: Place) -> Iterator[str]:
+        """Yield a message for keys that do not go together. pydantic would wait until each is right alone."""
+        return iter(())
+
 
 @dataclass(frozen=True)
 class Must:
@@ -121,11 +126,16 @@ def validate(shape: type[_Shape], table: object, place: Place) -> _Shape:
 
     Unknown keys come first, since a misspelt key often explains the other mistakes.
     """
+    between = list(shape.mistakes_between_keys(table, place)) if isinstance(table, dict) else []
     try:
-        return shape.model_validate(table, context=place)
+        checked = shape.model_validate(table, context=place)
     except ValidationError as cause:
         errors = sorted(cause.errors(), key=lambda error: error["type"] != "extra_forbidden")
-    raise TableError(*dict.fromkeys(text for error in errors for text in _messages(shape, error, place)))
+        messages = [text for error in errors for text in _messages(shape, error, place)]
+        raise TableError(*dict.fromkeys([*messages, *between])) from None
+    if between:
+        raise TableError(*between)
+    return checked
 
 
 def _messages(shape: type[Table], error: ErrorDetails, place: Place) -> tuple[str, ...]:
@@ -355,10 +365,17 @@ class Entry(_OptionKeys):
     def _expand_string(cls, entry: object) -> object:
         return {"model": entry} if isinstance(entry, str) else entry
 
+    @classmethod
+    def mistakes_between_keys(cls, table: Fields, place: Place) -> Iterator[str]:
+        if len(table.keys() & cls.SOURCES) != 1:
+            yield f"{place}: give exactly one of {', '.join(cls.SOURCES)}."
+        try:
+            options_of(place.file, {key: 0 for key in _FREE if key in table}, place)
+        except EvalkitError as cause:
+            yield str(cause)
+
     @model_validator(mode="after")
-    def _check_keys_together(self, info: ValidationInfo[Place]) -> Self:
-        if len(self.model_fields_set.intersection(self.SOURCES)) != 1:
-            raise ValueError(f"{info.context}: give exactly one of {', '.join(self.SOURCES)}.")
+    def _gather_options(self, info: ValidationInfo[Place]) -> Self:
         with in_validator():
             given = {key: getattr(self, key) for key in OPTIONS if key in self.model_fields_set}
             self._options = options_of(info.context.file, given, info.context)

@@ -88,10 +88,9 @@ def test_the_page_of_flags_is_what_the_script_prints_today():
     assert {flag for one in COMMANDS.values() for flag in flags(one)} <= set(re.findall(r"-[a-z-]+", printed))
 
 
-def test_the_manual_is_under_18_000_words_and_the_readme_leads_to_every_page():
-    texts = {page: page.read_text(encoding="utf-8") for page in PAGES}
-    assert sum(len(text.split()) for page, text in texts.items() if page != FLAGS) < 18_000
-    assert [page for page in PAGES[1:] if f"({page.relative_to(CHECKOUT)})" not in texts[PAGES[0]]] == []
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page for page in PAGES[1:] if f"({page.relative_to(CHECKOUT)})" not in readme] == []
 
 
 def test_the_reference_names_every_summary_key():

@@ -110,7 +110,7 @@ def _root(
 
 
 def _speak_utf8() -> None:
-    """Whatever the locale: in arguments, file names and output, here and in the zones' processes."""
+    """Use UTF-8 whatever the locale: in arguments, file names and output, here and in the zones."""
     if sys.getfilesystemencoding() != "utf-8":
         argv = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
         os.execve(sys.executable, argv, os.environ | {"PYTHONUTF8": "1"})

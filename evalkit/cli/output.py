@@ -32,9 +32,6 @@ Run = Annotated[
 ]
 
 
-if TYPE_CHECKING:
-    from pydantic import BaseModel
-
 T = TypeVar("T", bound="BaseModel")
 
 Format = Annotated[
@@ -55,6 +52,7 @@ def show(
     out: Out,
     views: tuple[Callable[[T], None], Callable[[T], str], Callable[[T], str]],
 ) -> None:
+    """Print a result in the form that was asked for. `views` give it as text, Markdown and a page."""
     from evalkit.store.files import write_text
 
     print_text, markdown, page = views

@@ -35,14 +35,14 @@ class SandboxSettings(Record):
     may_assert: bool = False  # whether an outer sandbox may be vouched for
 
     @classmethod
-    def of(cls, spec: SubjectSettings) -> "SandboxSettings":
+    def of(cls, flags: SubjectSettings) -> "SandboxSettings":
         return cls(
-            backend=spec.sandbox,
-            image=spec.image,
-            mounts=spec.mount,
-            gpu=spec.gpu,
-            memory_mib=spec.memory,
-            probe=spec.probe,
+            backend=flags.sandbox,
+            image=flags.image,
+            mounts=flags.mount,
+            gpu=flags.gpu,
+            memory_mib=flags.memory,
+            probe=flags.probe,
         )
 
 

@@ -19,7 +19,7 @@ from evalkit.store.records import Record
 
 @dataclass
 class CountingModel:
-    """It stands in for a model, and counts what that would be asked."""
+    """A stand-in for a model, which counts what that would be asked."""
 
     identity: Identity
     context_tokens: int | None
@@ -38,7 +38,11 @@ class CountingModel:
 def counting_model(
     spec: ModelSpec, opener: Opener, settings: ModelSettings, *, has_history: bool
 ) -> CountingModel:
-    """Opening a model can take a download, so that is done only where it may have finished calls."""
+    """Return a stand-in for this model.
+
+    Opening a model to learn its fingerprint can take a download, so that is done only where it may have
+    finished calls.
+    """
     if has_history and (spec.is_command or spec.kind == "llama"):
         with suppress(EvalkitError), opener(spec, settings.replace(ray=None)) as model:
             return CountingModel(model.identity, model.context_tokens)
@@ -65,6 +69,7 @@ class ReadOnlyCache:
 
 @contextmanager
 def open_read_only_cache(path: Path) -> Iterator[ReadOnlyCache]:
+    """Open a cache whose file is never changed, and need not exist."""
     with ExitStack() as stack:
         under = None
         with suppress(EvalkitError, OSError):
@@ -76,7 +81,7 @@ MEAN_TOKEN_CHARS = 3.5  # between code and prose
 
 
 class ExpectedCalls(Record):
-    """Of the calls that remain."""
+    """The calls that remain, with their tokens and cost."""
 
     calls: int = 0
     tokens_in: int = 0
@@ -87,7 +92,10 @@ class ExpectedCalls(Record):
     def of(
         cls, model: CountingModel, answer_chars: float, finished: Iterable[int | None] = ()
     ) -> "ExpectedCalls":
-        """An answer is taken to be as long as the `finished` ones, whose tokens include any thinking."""
+        """Estimate the calls that a stand-in has counted.
+
+        An answer is taken to be as long as the `finished` ones, whose tokens include any thinking.
+        """
         known = [tokens for tokens in finished if tokens is not None]
         written = round(fmean(known) if known else answer_chars / MEAN_TOKEN_CHARS)
         calls = Counter[Tokens]()
@@ -102,7 +110,7 @@ class ExpectedCalls(Record):
 
     @classmethod
     def of_agent(cls, agent: Identity, reviews: int, meter: CallMeter) -> "ExpectedCalls":
-        """Only its finished reviews can tell what it will ask of its model."""
+        """Estimate an agent's reviews from its finished ones. Nothing else can tell what it will ask."""
         if not (reviews and meter.reused):
             return cls(calls=reviews, cost=0.0 if is_free(agent) or not reviews else None)
         used = {tokens: count for tokens, count in meter.tokens.items() if tokens.read is not None}
@@ -117,11 +125,12 @@ class ExpectedCalls(Record):
     @classmethod
     def total(cls, parts: Collection["ExpectedCalls"]) -> "ExpectedCalls":
         sums = {
-            name: sum(getattr(one, name) for one in parts) for name in ("calls", "tokens_in", "tokens_out")
+            name: sum(getattr(part, name) for part in parts) for name in ("calls", "tokens_in", "tokens_out")
         }
         return cls(**sums, cost=total_cost(parts))
 
 
 def total_cost(parts: Iterable[ExpectedCalls]) -> float | None:
+    """Return the sum of the costs, or None if a price is unknown."""
     costs = [part.cost for part in parts]
     return None if None in costs else round(sum(cost or 0 for cost in costs), 10)

@@ -87,7 +87,11 @@ class Identity(Record):
         return f"{self.name} with {self.gateway.name}" if self.gateway else self.name
 
     def behind(self, model: "Identity", calls: int) -> "Identity":
-        """The budget is not in the fingerprint: a review that keeps within two is the same under both."""
+        """Return the identity of this command with a model behind its gateway.
+
+        The budget of calls is not in the fingerprint: a review that keeps within two budgets is the same
+        under both.
+        """
         changes = {
             "fingerprint": digest(self.fingerprint, model.fingerprint, model.options.max_tokens),
             "isolation": "brokered",
@@ -101,6 +105,8 @@ class Identity(Record):
 
 @dataclass(frozen=True)
 class Request:
+    """What a model is asked in one call. `call_cache.call_key` says which fields tell two requests apart."""
+
     prompt: str
     files: Mapping[str, str] = field(default_factory=dict)  # in /work, for a sandboxed command
     max_tokens: int | None = None  # for the answer; thinking gets room on top of it
@@ -118,6 +124,8 @@ class Request:
 
 
 class Reply(Record):
+    """What a model answered in one call. It is cached as JSON."""
+
     text: str
     cut_off: bool = False  # by the token limit
     probed: bool = False
@@ -144,7 +152,7 @@ class CallFailed(Exception):
 
 
 class ProviderFailed(CallFailed):
-    """It was tried as often as helps. A few of these in a row stop the run."""
+    """A provider failed a call as often as trying again helps. A few of these in a row stop the run."""
 
     def __init__(self, reason: str, remedy: str, *, may_pass: bool) -> None:
         super().__init__(reason)
@@ -160,19 +168,24 @@ class PromptTooLong(CallFailed):
 
 
 class Model(Protocol):
+    """An open model, which answers requests."""
+
     @property
     def identity(self) -> Identity: ...
 
     @property
     def context_tokens(self) -> int | None:
-        """For prompt and answer together, where it is known."""
+        """The tokens that it has for prompt and answer together, where that is known."""
 
     def __call__(self, request: Request) -> Reply:
-        """Any thread may call. The end of the block that opened the model ends calls in flight."""
+        """Answer a request, on any thread.
+
+        The end of the block that opened the model ends calls in flight.
+        """
 
 
 def known_context(spec: ModelSpec, settings: ModelSettings) -> int | None:
-    """For prompt and answer together: the user's word, or what we choose for a local model."""
+    """Return a model's tokens for prompt and answer: the user's word, or what we choose for a local model."""
     if spec.is_command:
         return None
     return spec.options.context_tokens or (

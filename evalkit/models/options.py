@@ -36,11 +36,15 @@ _Price = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
 
 
 class SystemPrompt(Record):
+    """A system prompt, and the file that it came from."""
+
     path: Path
     text: str
 
 
 class ModelOptions(Record):
+    """The options of one model. An option that is None is left to the model's default."""
+
     effort: str | None = Field(None, pattern=r"^[\w.-]{1,40}$")
     temperature: float | None = Field(None, ge=0, le=2)
     max_tokens: int | None = Field(None, ge=1)
@@ -53,7 +57,10 @@ class ModelOptions(Record):
 
     @classmethod
     def of(cls, given: Mapping[str, object], place: str, folder: Path = Path()) -> Self:
-        """`place` opens a message, and `folder` is where a file's name starts from."""
+        """Check options that are given by name.
+
+        `place` opens a message, and file names start from `folder`.
+        """
         for key in given:
             if key not in cls.model_fields:
                 near = get_close_matches(key.lower().replace("-", "_"), cls.model_fields, n=1)
@@ -76,6 +83,7 @@ class ModelOptions(Record):
 
     @classmethod
     def parse(cls, pairs: Iterable[str], flag: str) -> Self:
+        """Check options that are given as KEY=VALUE with this flag."""
         given: dict[str, str] = {}
         for pair in pairs:
             key, equals, value = pair.partition("=")
@@ -91,13 +99,13 @@ class ModelOptions(Record):
 
     @property
     def decisive(self) -> dict[str, JsonValue]:
-        """What makes it another model. A limit does not: an answer that ends within it is the same."""
+        """The options that make it another model. A token limit does not: a whole answer is the same."""
         system = {"system": text_digest(self.system.text)} if self.system else {}
         return self.model_dump(include={"effort", "temperature", "extra"}, exclude_none=True) | system
 
     @property
     def stored(self) -> dict[str, JsonValue] | None:
-        """Among a run's settings."""
+        """The options as they stand among a run's stored settings."""
         found = self.model_dump(exclude={"system", "key_env", "price_in", "price_out"}, exclude_none=True)
         if self.system:
             found["system"] = {"name": self.system.path.name, "sha256": text_digest(self.system.text)}
@@ -150,7 +158,7 @@ def _keys(value: object) -> Iterator[str]:
 
 
 def merged(body: Mapping[str, object], extra: Mapping[str, object] | None) -> dict[str, object]:
-    """Objects are joined key by key, and null takes a key out."""
+    """Return a request's body with the user's extra keys. Objects are joined, and null takes a key out."""
     joined = dict(body)
     for key, value in (extra or {}).items():
         own = joined.get(key)

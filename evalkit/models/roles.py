@@ -14,7 +14,7 @@ Opener = Callable[[ModelSpec, ModelSettings], AbstractContextManager[Model]]
 
 
 def open_subject(spec: ModelSpec, settings: ModelSettings) -> AbstractContextManager[Model]:
-    """The model under test: a reviewer, or a subject of the bench."""
+    """Open the model under test: a reviewer, or a subject of the bench."""
     if settings.ray and spec.is_sandboxed:
         from evalkit.models.cluster.driver import open_cluster  # Ray is an extra, and slow to import
 
@@ -23,7 +23,7 @@ def open_subject(spec: ModelSpec, settings: ModelSettings) -> AbstractContextMan
 
 
 def open_judge(spec: ModelSpec, settings: ModelSettings) -> AbstractContextManager[Model]:
-    """A judge's command runs on the host. `overlap` takes no prompt, so it cannot be opened."""
+    """Open a judge. A judge's command runs on the host. `overlap` takes no prompt, so it cannot be opened."""
     return open_here(spec, settings, under_test=False)
 
 
@@ -40,7 +40,10 @@ def preflight(spec: ModelSpec, opener: Opener, settings: ModelSettings) -> None:
 
 
 def unopened_identity(spec: ModelSpec, opener: Opener, settings: ModelSettings) -> Identity:
-    """Enough for a price. Only a hosted model's has its real fingerprint."""
+    """Return enough of a model's identity to find its price.
+
+    Only a hosted model's has its real fingerprint.
+    """
     if spec.kind in PROVIDERS:
         from evalkit.models.hosted.endpoint import hosted_identity
 

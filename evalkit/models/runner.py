@@ -29,6 +29,8 @@ from evalkit.store.cache import Cache
 
 @dataclass(frozen=True)
 class Failure:
+    """Why a call gave no result. It is never a score."""
+
     reason: str
     too_long: bool = False
     exchange: Exchange | None = None  # an agent's, as far as it got
@@ -89,6 +91,8 @@ class CallMeter:
 
 @dataclass(frozen=True)
 class Runner:
+    """It sends requests to one model, and answers those that it can from the cache."""
+
     model: Model
     cache: Cache
     jobs: int = 1
@@ -104,7 +108,7 @@ class Runner:
     def of(
         cls, model: Model, cache: Cache, settings: ModelSettings, cost_limit: CostLimit | None = None
     ) -> "Runner":
-        """Runners of one process share their `cost_limit`."""
+        """Make a runner with these settings. Runners of one process share their `cost_limit`."""
         own = settings.model_dump(include={"jobs", "fresh", "most_calls", "repeat"})
         return cls(model, cache, cost_limit=cost_limit or CostLimit(settings), **own)
 
@@ -117,7 +121,7 @@ class Runner:
         check: ReplyCheck | None = None,
         attempts: int = 1,
     ) -> list[Reply | Failure]:
-        """One result for each request, in order. `check` raises CallFailed for a reply of no use.
+        """Return a result for each request, in order. `check` raises CallFailed for a reply of no use.
 
         Requests are drawn only as they are needed, so a long run holds few prompts in memory.
         """
@@ -137,7 +141,7 @@ class Runner:
         *,
         attempts: int = 1,
     ) -> list[T | Failure]:
-        """The same, but each request has its own reader, which checks the reply and says what to keep."""
+        """Like `run`, but each request has its own reader, which checks the reply and says what to keep."""
         pending = enumerate(calls)
         results: dict[int, T | Failure] = {}
         turn = threading.Lock()
@@ -172,7 +176,7 @@ class Runner:
         return [results[index] for index in range(len(results))]
 
     def finished(self, request: Request, read: Callable[[Reply], T]) -> T | None:
-        """What an earlier call gave. It makes none."""
+        """Return what an earlier call gave for this request, without making one."""
         found = self._memory(request, read).recall()
         return found.result if found else None
 

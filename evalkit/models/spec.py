@@ -29,6 +29,8 @@ _LLAMA_MODEL_FLAGS = {"-m": "", "--model": "", "-hf": "hf:", "--hf-repo": "hf:"}
 
 
 class ModelSpec(Record):
+    """A model as the user named it, before it is opened."""
+
     kind: ModelKind
     target: str  # a command line, a GGUF, or a provider's name for the model
     base_url: str | None = None
@@ -65,7 +67,7 @@ class ModelSpec(Record):
 
     @property
     def is_sandboxed(self) -> bool:
-        """As the model under test."""
+        """Whether it runs in a sandbox when it is the model under test."""
         return self.kind in ("command", "llama")
 
     @property
@@ -77,14 +79,14 @@ class ModelSpec(Record):
 
     @property
     def name(self) -> str:
-        """For people and stored files: a URL's password and query are left out."""
+        """Its name for people and stored files. A URL's password and query are left out."""
         if self.is_command or self.is_built_in:
             return self.target
         return f"{self.kind}:{self.target}" + (f"@{public_url(self.base_url)}" if self.base_url else "")
 
 
 def public_url(url: str) -> str:
-    """`url` without the parts that may hold a key."""
+    """Return `url` without the parts that may hold a key."""
     return re.split(r"[?#]", re.sub(r"(?<=://).*@", "", url, flags=re.DOTALL))[0].rstrip("/")
 
 
@@ -135,7 +137,7 @@ def _nearest(text: str, kind: str, command_hint: str) -> str:
 
 
 def parse_command(text: str) -> ModelSpec:
-    """A shell command line. `llama-cli -m FILE -p` cannot read stdin, so it stands for llama:FILE."""
+    """Read a shell command line. `llama-cli -m FILE -p` cannot read stdin, so it stands for llama:FILE."""
     if not text.strip():
         raise UsageError("the model's command is empty. Give a command line that reads stdin.")
     if found := _llama_cli(text):
@@ -148,7 +150,7 @@ def parse_command(text: str) -> ModelSpec:
 
 
 def _llama_cli(text: str) -> tuple[str, list[str]] | None:
-    """The model of a plain llama-cli command, and its other flags."""
+    """Return the model of a plain llama-cli command, and its other flags."""
     if re.search(r"[|;&\n`]", text.replace("2>&1", "").strip()):
         return None
     try:
@@ -167,7 +169,7 @@ def _llama_cli(text: str) -> tuple[str, list[str]] | None:
 
 
 def key_variables(spec: ModelSpec) -> tuple[str, ...]:
-    """The variables with a key or an address that this model may need.
+    """Return the variables with a key or an address that this model may need.
 
     A sandboxed command gets only its gateway's. As a judge it runs on the host, and may need any.
     """

@@ -18,7 +18,7 @@ _DATASET = [
 
 
 def fixed_places() -> list[Path]:
-    """Where such files lie outside any run's folder."""
+    """Return where such files lie outside any run's folder."""
     return [ROOT / "truth", home.history(), home.shared_verdicts()]
 
 
@@ -27,7 +27,7 @@ def is_report(path: Path) -> bool:
 
 
 def recognised(path: Path) -> str | None:
-    """What this file is, if it is one of them."""
+    """Say in words what this file is, if it is one that holds answers."""
     if CACHE_SUFFIX in path.name:
         return "a call cache"
     if path.name.endswith((".hunks.jsonl", ".pull.jsonl", TREES_SUFFIX)):

@@ -61,6 +61,7 @@ Upgrade = Callable[[dict[str, Any]], None]
 
 
 def newer_format(name: object, found: int) -> EvalkitError:
+    """Return the error for a file that a later release wrote."""
     return EvalkitError(
         f"{name} has format version {found}, from a newer evalkit. Upgrade evalkit to open it."
     )
@@ -80,7 +81,7 @@ Version2 = Annotated[int, _at_most(2)]
 
 
 def is_none(value: object) -> bool:
-    """For `exclude_if`: a key that a format gained later is written only where it says something."""
+    """Whether a value is None. With `exclude_if`, a later key is written only where it says something."""
     return value is None
 
 
@@ -125,7 +126,7 @@ def _upgraded(upgrade: Upgrade, fields: Any) -> object:
 def iter_lines(
     path: Path, error: type[EvalkitError], *, limit: int, line_limit: int
 ) -> Iterator[tuple[int, str]]:
-    """The lines that are not empty, with their numbers."""
+    """Yield the lines that are not empty, with their numbers."""
     left = limit  # a pipe has no size to check beforehand
     with open_text(path, limit=limit, error=error) as file:
         for number, line in enumerate(iter(lambda: file.readline(line_limit + 1), ""), 1):
@@ -146,7 +147,7 @@ def parse_line(line: str, kind: type[R], path: Path, number: int, error: type[Ev
 def iter_jsonl(
     path: Path, kind: type[R], error: type[EvalkitError] = EvalkitError, *, own: bool = False
 ) -> Iterator[R]:
-    """`own` lifts the limits, for a file that evalkit is known to have written."""
+    """Yield each line as a `kind`. `own` lifts the limits, for a file that evalkit wrote."""
     limit, line_limit = (limits.OWN_BYTES,) * 2 if own else (limits.FILE_BYTES, limits.LINE_CHARS)
     for number, line in iter_lines(path, error, limit=limit, line_limit=line_limit):
         yield parse_line(line, kind, path, number, error)

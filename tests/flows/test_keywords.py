@@ -1,4 +1,5 @@
-from dataclasses import fields
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,9 +8,11 @@ from typer.main import get_command
 from evalkit import api
 from evalkit.bench.settings import BenchSettings
 from evalkit.cli.main import app
-from evalkit.flows.keywords import BenchKeywords, PersonaKeywords, StudyKeywords, spec_from
+from evalkit.flows.keyword_types import BenchKeywords, PersonaKeywords, StudyKeywords
+from evalkit.flows.keywords import settings_from
 from evalkit.persona.settings import PersonaSettings
 from evalkit.persona.study.settings import StudySettings
+from tests.support.machine import CHECKOUT
 
 COMMANDS = get_command(app).commands
 
@@ -23,11 +26,20 @@ COMMANDS = get_command(app).commands
     ],
 )
 def test_every_setting_is_a_flag_and_a_keyword_of_the_same_name(spec, keywords, command):
-    settings = {one.name for one in fields(spec)} - {"file"}
+    settings = set(spec.declarations())
     flags = {
         one.opts[0].removeprefix("--").replace("-", "_") for one in command.params if one.opts[0][0] == "-"
     }
     assert flags - {"json", "format", "_v"} == settings == {*keywords.__annotations__, "dry_run"}
+
+
+def test_the_keywords_types_are_what_the_script_prints_today():
+    printed = subprocess.check_output(
+        [sys.executable, CHECKOUT / "scripts" / "api-keywords"], encoding="utf-8"
+    )
+    assert (CHECKOUT / "evalkit" / "flows" / "keyword_types.py").read_text() == printed, (
+        "Run scripts/api-keywords."
+    )
 
 
 def test_python_s_own_forms_stand_for_a_flag_s_text():
@@ -38,7 +50,7 @@ def test_python_s_own_forms_stand_for_a_flag_s_text():
         "persona": None,
         "no_check_judge": True,
     }
-    assert spec_from(PersonaSettings, given) == PersonaSettings(
+    assert settings_from(PersonaSettings, given) == PersonaSettings(
         prs="1,2", reviewer="a,b", mount=(Path.home() / "m",), check_judge=False
     )
 

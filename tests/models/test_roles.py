@@ -17,7 +17,7 @@ from evalkit.models.spec import ModelSpec, parse_command, parse_model
 def test_a_command_is_held_as_its_role_demands(opener, kind, isolation, sees_key, monkeypatch):
     monkeypatch.setenv("GH_TOKEN", "github-secret")
     monkeypatch.setenv("OPENAI_API_KEY", "provider-secret")
-    with opener(ModelSpec(kind=kind, target="env"), ModelSettings()) as model:
+    with opener(ModelSpec(kind=kind, target="env"), ModelSettings(withheld=("GH_TOKEN",))) as model:
         environment = model(Request("")).text
     assert model.identity.isolation == isolation
     assert "github-secret" not in environment

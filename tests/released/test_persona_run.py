@@ -14,7 +14,7 @@ from evalkit.store.cache import open_cache
 from evalkit.store.records import read_json
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.machine import CHECKOUT
-from tests.support.runs import YES, read_lines, scripted_judge
+from tests.support.runs import YES, read_lines
 
 
 @pytest.fixture
@@ -123,12 +123,9 @@ def test_its_calibration_of_overlap_draws_a_warning_and_corrects_nothing(frozen)
     assert [one for one in summary["warnings"] if "corrects nothing" in one]
 
 
-def test_its_calibration_of_a_model_selects_the_prompts_that_it_measured(frozen):
-    judge = "--judge-cmd", scripted_judge(when="a comment on the last line of some code")
-    today = judged(*judge)
+def test_its_calibration_of_a_model_opens_and_says_to_calibrate_again(frozen):
     stored = json.loads((frozen / "calibration.json").read_text())
-    (frozen / "its.json").write_text(
-        json.dumps(stored | {"fingerprint": today["judge"]["first_fingerprint"]})
-    )
-    summary = judged(*judge, "--calibration", "its.json")
-    assert (today["matched"], summary["matched"] > 0, summary["corrected"] is not None) == (0, True, True)
+    (frozen / "its.json").write_text(json.dumps(stored | {"judge": YES}))
+    summary = judged("--judge-cmd", YES, "--calibration", "its.json")
+    assert (summary["matched"] > 0, summary["corrected"]) == (True, None)
+    assert "calibrate_again" in [notice["code"] for notice in summary["notices"]]

@@ -47,7 +47,7 @@ def test_its_flags_keep_their_variables_and_defaults(name):
     for flag, released in FLAGS[name].items():
         default = now[flag].default
         if flag == "--context-chars":  # its default depends on the task
-            default = review_job(PersonaSettings(example=True, context_chars=default)).context_chars
+            default = review_job(PersonaSettings(example=True, context_chars=default)).settings.context_chars
         assert (str(default) if isinstance(default, Path) else default) == released["default"]
         # GitHub's address is read where it is used, which the next test relies on.
         assert flag == "--github-url" or now[flag].envvar == released["variable"]

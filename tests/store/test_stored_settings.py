@@ -13,7 +13,7 @@ def test_only_what_can_change_a_result_is_stored():
     plain = settings_of(PersonaSettings(), {})
     assert settings_of(PersonaSettings(jobs=8, outdir=Path("b"), fresh=True, min_recall=0.5), {}) == plain
     other = settings_of(PersonaSettings(temperature=0.5, context="hunk", mount=(Path("m"),)), {})
-    assert changed(plain, other) == ["mount", "context", "temperature"]
+    assert sorted(changed(plain, other)) == ["context", "mount", "temperature"]
 
 
 def test_a_file_is_known_by_its_content_not_its_name():

@@ -51,14 +51,14 @@ def prompt_for(subject: Subject, question: BenchQuestion) -> str:
     return f"{subject.persona.text}\n\n---\n\n{question.question}" if subject.persona else question.question
 
 
-def request_for(subject: Subject, question: BenchQuestion, spec: BenchSettings) -> Request:
+def request_for(subject: Subject, question: BenchQuestion, flags: BenchSettings) -> Request:
     """Return the request for one answer. Its seed depends only on the run's seed and the question."""
     prompt = prompt_for(subject, question)
     return Request(
         prompt,
-        max_tokens=spec.max_tokens,
-        seed=int(digest(spec.seed, question.id)[:7], 16),
-        firm=bool(spec.chosen("max_tokens")),
+        max_tokens=flags.max_tokens,
+        seed=int(digest(flags.seed, question.id)[:7], 16),
+        firm=bool(flags.chosen("max_tokens")),
         shared=len(prompt) - len(question.question),
     )
 
@@ -71,7 +71,7 @@ def earlier_limits(folder: BenchFolder) -> tuple[int, ...]:
 
 
 def generate(
-    bench: Bench, folder: BenchFolder, settings: ModelSettings, spec: BenchSettings, cost_limit: CostLimit
+    bench: Bench, folder: BenchFolder, settings: ModelSettings, flags: BenchSettings, cost_limit: CostLimit
 ) -> dict[str, Answers]:
     """Return every model's answers to every question. Only those that are not cached are asked for."""
     answers, asked, limits = {}, bench.asked, earlier_limits(folder)
@@ -81,7 +81,7 @@ def generate(
                 identity, spent = _saved_identity(subject.source), Spending()
                 results = [saved_reply(subject.source, question) for question in asked]
             else:
-                requests = (request_for(subject, question, spec) for question in asked)
+                requests = (request_for(subject, question, flags) for question in asked)
                 with opened(bench, f"models.{name}", subject.source, open_subject, settings) as model:
                     identity = model.identity
                     runner = replace(

@@ -51,13 +51,13 @@ class _AnswerEstimate(NamedTuple):
     refused: Collection[str] = ()
 
 
-def estimate(bench: Bench, spec: BenchSettings, withheld: Sequence[str]) -> BenchEstimate:
+def estimate(bench: Bench, flags: BenchSettings, withheld: Sequence[str]) -> BenchEstimate:
     """Return what a run would still have to do, given the calls that are cached in its folder."""
-    folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
-    plan = make_plan(bench, spec.seed, folder.schedule)
-    settings = ModelSettings.of(spec, withheld, None if spec.fresh else folder.unfinished_fresh())
+    folder, template = BenchFolder(flags.outdir), read_prompt(flags.judge_prompt)
+    plan = make_plan(bench, flags.seed, folder.schedule)
+    settings = ModelSettings.of(flags, withheld, None if flags.fresh else folder.unfinished_fresh())
     settings = guarded(settings, [*folder.files, *bench.private_files])
-    answers = {name: _expected_answers(bench, name, spec, settings) for name in bench.models}
+    answers = {name: _expected_answers(bench, name, flags, settings) for name in bench.models}
     judges = {
         name: _expected_verdicts(bench, name, plan, answers, template, folder, settings)
         for name in bench.judges
@@ -78,9 +78,9 @@ def estimate(bench: Bench, spec: BenchSettings, withheld: Sequence[str]) -> Benc
 
 
 def _expected_answers(
-    bench: Bench, name: str, spec: BenchSettings, settings: ModelSettings
+    bench: Bench, name: str, flags: BenchSettings, settings: ModelSettings
 ) -> _AnswerEstimate:
-    subject, folder = bench.models[name], BenchFolder(spec.outdir)
+    subject, folder = bench.models[name], BenchFolder(flags.outdir)
     if isinstance(subject.source, SavedAnswers):
         saved = {question.id: saved_reply(subject.source, question) for question in bench.asked}
         return _AnswerEstimate(
@@ -93,7 +93,7 @@ def _expected_answers(
     with open_read_only_cache(folder.answer_cache) as cache:
         runner = Runner(model, cache, fresh=settings.fresh, earlier_limits=earlier_limits(folder))
         for question in bench.asked:
-            request = request_for(subject, question, spec)
+            request = request_for(subject, question, flags)
             if not (found := runner.finished(request, lambda reply: (answer_in(reply), reply))):
                 model.count(request.prompt)
             elif found[1].refused:
@@ -101,7 +101,7 @@ def _expected_answers(
             else:
                 texts[question.id] = found[0]
                 tokens_out.append(found[1].tokens_out)
-    longest = round((subject.source.options.max_tokens or spec.max_tokens) * MEAN_TOKEN_CHARS)
+    longest = round((subject.source.options.max_tokens or flags.max_tokens) * MEAN_TOKEN_CHARS)
     characters = sum(map(len, texts.values())) // len(texts) if texts else longest
     return _AnswerEstimate(ExpectedCalls.of(model, characters, tokens_out), texts, characters, refused)
 

@@ -38,24 +38,24 @@ from evalkit.store.records import write_json, write_jsonl
 from evalkit.store.stored_settings import StoredSettings, identified, settings_digest, settings_of
 
 
-def inputs(bench: Bench, spec: BenchSettings) -> list[Path]:
+def inputs(bench: Bench, flags: BenchSettings) -> list[Path]:
     """Return every file that the run reads, so that it can refuse to overwrite one."""
     personas = [subject.persona.path for subject in bench.models.values() if subject.persona]
     systems = [model.options.system.path for model in bench.entries.values() if model.options.system]
-    return [bench.path, *bench.private_files, *personas, *systems, *filter(None, [spec.judge_prompt])]
+    return [bench.path, *bench.private_files, *personas, *systems, *filter(None, [flags.judge_prompt])]
 
 
-def idle_flags(bench: Bench, spec: BenchSettings) -> Iterator[Notice]:
+def idle_flags(bench: Bench, flags: BenchSettings) -> Iterator[Notice]:
     """Yield a warning for each setting or model option that has no effect on this bench."""
     subjects = [model.source for model in bench.models.values() if isinstance(model.source, ModelSpec)]
-    yield from spec.no_effect_warnings(subjects, list(bench.judges.values()))
+    yield from flags.no_effect_warnings(subjects, list(bench.judges.values()))
     for entry, model in bench.entries.items():
         yield from model.idle_options(entry)
 
 
 def run_bench(
     bench: Bench,
-    spec: BenchSettings,
+    flags: BenchSettings,
     withheld: Sequence[str],
     fresh: str | None = None,
     notices: Sequence[Notice] = (),
@@ -65,15 +65,15 @@ def run_bench(
     No model or command gets the `withheld` variables. `fresh` is the mark of a --fresh run's calls.
     `notices` come first among the record's own.
     """
-    folder, template = BenchFolder(spec.outdir), read_prompt(spec.judge_prompt)
-    plan = make_plan(bench, spec.seed, folder.schedule)
-    settings = guarded(ModelSettings.of(spec, withheld, fresh), [*folder.files, *bench.private_files])
+    folder, template = BenchFolder(flags.outdir), read_prompt(flags.judge_prompt)
+    plan = make_plan(bench, flags.seed, folder.schedule)
+    settings = guarded(ModelSettings.of(flags, withheld, fresh), [*folder.files, *bench.private_files])
     check_entries(bench, settings)
     log.info(f"Models: {len(bench.models)}. Questions: {len(bench.asked):,}. Pairs to judge: {len(plan):,}.")
     cost_limit = CostLimit(settings)
-    answers = generate(bench, folder, settings, spec, cost_limit)
+    answers = generate(bench, folder, settings, flags, cost_limit)
     folder.drop_results()
-    freeze(bench, answers, folder, spec.seed, spec.max_tokens)
+    freeze(bench, answers, folder, flags.seed, flags.max_tokens)
     plan.save(folder.schedule)
     judged, judges, judging = judge(
         bench, plan, answers, template, folder.verdict_cache, settings, cost_limit
@@ -83,10 +83,10 @@ def run_bench(
     write_jsonl(
         folder.reasons, (ReasonLine(**pair.verdict._asdict(), reason=pair.decision.reason) for pair in judged)
     )
-    record = _record(bench, spec, plan, answers, judged, judges)
+    record = _record(bench, flags, plan, answers, judged, judges)
     added = {
         **dict(Spending.total([judging, *(given.spent for given in answers.values())])),
-        "settings": _settings(bench, spec, template, record),
+        "settings": _settings(bench, flags, template, record),
         "notices": (*notices, *record.notices),
     }
     record = _add_to_history(record.replace(**added), digest([pair.verdict for pair in judged]))
@@ -96,7 +96,7 @@ def run_bench(
     return record
 
 
-def _settings(bench: Bench, spec: BenchSettings, template: Template, run: BenchRun) -> StoredSettings:
+def _settings(bench: Bench, flags: BenchSettings, template: Template, run: BenchRun) -> StoredSettings:
     def named(entries: Mapping[str, SubjectRun | JudgeRun]) -> StoredSettings:
         return {
             name: identified(entry.identity.name, entry.identity.fingerprint)
@@ -106,8 +106,8 @@ def _settings(bench: Bench, spec: BenchSettings, template: Template, run: BenchR
     personas = {name: subject.persona for name, subject in bench.models.items() if subject.persona}
     resolved = {
         "sandbox": next(filter(None, (model.identity.sandbox for model in run.models.values())), None),
-        "judge_prompt": spec.judge_prompt
-        and identified(spec.judge_prompt.name, text_digest(template.template)),
+        "judge_prompt": flags.judge_prompt
+        and identified(flags.judge_prompt.name, text_digest(template.template)),
         "anchor": bench.anchor,
         "anchor_factor": bench.anchor_factor,
         "comparisons": bench.comparisons,
@@ -127,7 +127,7 @@ def _settings(bench: Bench, spec: BenchSettings, template: Template, run: BenchR
         }
         or None,
     }
-    return settings_of(spec, resolved)
+    return settings_of(flags, resolved)
 
 
 def _add_to_history(run: BenchRun, verdicts: str) -> BenchRun:
@@ -145,14 +145,14 @@ def _add_to_history(run: BenchRun, verdicts: str) -> BenchRun:
 
 def _record(
     bench: Bench,
-    spec: BenchSettings,
+    flags: BenchSettings,
     plan: BenchPlan,
     answers: Mapping[str, Answers],
     judged: list[JudgedPair],
     judges: dict[str, JudgeRun],
 ) -> BenchRun:
     verdicts = [pair.verdict for pair in judged]
-    ratings = rate_linked(verdicts, bench.anchor, spec.resamples, spec.seed, spec.resample)
+    ratings = rate_linked(verdicts, bench.anchor, flags.resamples, flags.seed, flags.resample)
     texts = {
         (name, question): text for name, given in answers.items() for question, text in given.texts.items()
     }
@@ -160,32 +160,32 @@ def _record(
     lengths = {place: len(text) for place, text in texts.items()}
     diagnostics = diagnose(table, lengths, own_models(bench)) if table else {}
     style = None
-    if spec.style_control and (linked := linked_to(bench.anchor, verdicts)):
+    if flags.style_control and (linked := linked_to(bench.anchor, verdicts)):
         style = control_style(
-            verdict_table(linked), texts, bench.anchor, spec.resamples, spec.seed, spec.resample
+            verdict_table(linked), texts, bench.anchor, flags.resamples, flags.seed, flags.resample
         )
     failed_verdicts = sum(run.calls.failed for run in judges.values())
     return BenchRun(
         evalkit=__version__,
-        example=spec.example,
+        example=flags.example,
         anchor=bench.anchor,
         models={name: given.run for name, given in answers.items()},
         judges=judges,
         traits=bench.definitions,
         question_set=bench.question_file.name if bench.question_file else None,
         questions=len(bench.asked),
-        max_tokens=spec.max_tokens,
+        max_tokens=flags.max_tokens,
         comparisons=len(plan),
         failed_answers=sum(given.run.calls.failed for given in answers.values()),
         failed_verdicts=failed_verdicts,
         skipped_comparisons=len(plan) - len(judged) - failed_verdicts,
         ratings=ratings,
-        shifts=persona_shifts(bench, verdicts, spec.resamples, spec.seed),
+        shifts=persona_shifts(bench, verdicts, flags.resamples, flags.seed),
         features=mean_features(((name, text) for (name, _), text in texts.items()), partial=True),
         diagnostics=diagnostics,
         notices=(
             *plan.notices,
-            *_cut_off_warnings(answers, spec.max_tokens),
+            *_cut_off_warnings(answers, flags.max_tokens),
             *_refusal_warnings(answers, judges),
             *(thin_links(table) if table else ()),
             *unrated_warnings(bench, ratings),
@@ -196,7 +196,7 @@ def _record(
         ),
         style=style,
         bundled_set=bench.question_set,
-        private=spec.private,
+        private=flags.private,
         example_chars=EXAMPLE_CHARS,
         examples=example_pairs(judged, answers),
     )

@@ -49,6 +49,8 @@ Finish = Callable[[PersonaFolder, RunRecord], None]
 
 
 class SearchFolder(BatchFolder):
+    """The folder of a search, with its candidates and the two runs of its test."""
+
     kind = "improve"
 
     @property
@@ -56,7 +58,7 @@ class SearchFolder(BatchFolder):
         return self.judge_cache.with_name(f"writer{CACHE_SUFFIX}")
 
     def written(self, text: str) -> Path:
-        """A mark that this search wrote a file with that text, and so may replace it."""
+        """Return the path of a mark that this search wrote a file with that text, and so may replace it."""
         return self.personas / f"{text_digest(text)[:16]}.written"
 
 

@@ -21,7 +21,7 @@ class Needless:
 
 @dataclass(frozen=True)
 class PullOutcome:
-    """Of one persona on one PR."""
+    """How one persona did on one PR."""
 
     comments: tuple[Score, ...]  # the substantive ones
     needless: tuple[Needless, ...]
@@ -33,30 +33,40 @@ class PullOutcome:
 
 
 def recall(outcomes: Sequence[PullOutcome]) -> float | None:
-    return share(sum(one.matched for one in outcomes), sum(len(one.comments) for one in outcomes))
+    return share(
+        sum(outcome.matched for outcome in outcomes), sum(len(outcome.comments) for outcome in outcomes)
+    )
 
 
 def noise(outcomes: Sequence[PullOutcome]) -> float | None:
-    """The false-alarm rate, or the share of findings that are unmatched."""
-    return share(sum(len(one.needless) for one in outcomes), sum(one.chances for one in outcomes))
+    """Return the false-alarm rate, or the share of findings that are unmatched."""
+    return share(
+        sum(len(outcome.needless) for outcome in outcomes), sum(outcome.chances for outcome in outcomes)
+    )
 
 
 @dataclass(frozen=True)
 class Objective:
+    """The score that the search tries to raise."""
+
     has_findings: bool  # as in `Task`
     usual_noise: float | None  # the first persona's, on dev
 
     def scores(self, outcomes: Sequence[PullOutcome]) -> list[float]:
-        """One for each PR, weighted by its comments."""
+        """Return a score for each PR, weighted by its comments."""
         if self._is_flooding(noise(outcomes)):
             return [0.0] * len(outcomes)
-        return [len(one.comments) * self._merit(one) if one.comments else 0.0 for one in outcomes]
+        return [
+            len(outcome.comments) * self._merit(outcome) if outcome.comments else 0.0 for outcome in outcomes
+        ]
 
-    def _merit(self, one: PullOutcome) -> float:
+    def _merit(self, outcome: PullOutcome) -> float:
         if self.has_findings:
-            return 2 * one.matched / (len(one.comments) + one.matched + len(one.needless))  # F1
-        rise = len(one.needless) / one.chances - (self.usual_noise or 0) if one.chances else 0
-        return one.matched / len(one.comments) * (1 - rise)
+            return (
+                2 * outcome.matched / (len(outcome.comments) + outcome.matched + len(outcome.needless))
+            )  # F1
+        rise = len(outcome.needless) / outcome.chances - (self.usual_noise or 0) if outcome.chances else 0
+        return outcome.matched / len(outcome.comments) * (1 - rise)
 
     def _is_flooding(self, found: float | None) -> bool:
         if found is None:

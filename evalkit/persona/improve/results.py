@@ -11,12 +11,14 @@ from evalkit.store.records import Record, RecordWithNotices
 
 
 class Named(Record):
+    """A pull request of a split."""
+
     repo: str
     pr: int
 
 
 class Tested(Record):
-    """One of the two personas."""
+    """How one of the two personas did in the test."""
 
     run: str
     folder: Path
@@ -28,6 +30,8 @@ class Tested(Record):
 
 
 class Improved(RecordWithNotices):
+    """The result of a search."""
+
     out: Path
     task: TaskName
     splits: dict[str, tuple[Named, ...]]  # train, dev and test

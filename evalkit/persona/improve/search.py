@@ -32,7 +32,7 @@ _HINTS = {
 
 
 class _Stop(BaseException):
-    """gepa takes a writer's Exception for a bad proposal, and asks again."""
+    """It carries an error past gepa, which takes a writer's Exception for a bad proposal and asks again."""
 
 
 @contextmanager
@@ -50,6 +50,8 @@ class _Log:
 
 @dataclass
 class Search:
+    """One search. It is also the adapter through which gepa evaluates and rewrites a persona."""
+
     trials: Trials
     writer: Writer
     splits: Splits
@@ -62,7 +64,7 @@ class Search:
 
     @property
     def least_budget(self) -> int:
-        """For one candidate from its rewrite to dev, on the smallest PRs of train."""
+        """The calls that one candidate takes from its rewrite to dev, on the smallest PRs of train."""
         smallest = sorted(self.splits.train, key=lambda pull: self.trials.calls([pull]))[:BATCH]
         return 2 * self.trials.calls(self.splits.dev) + 2 * self.trials.calls(smallest) + 1
 
@@ -71,7 +73,10 @@ class Search:
         return Objective(self.trials.task.has_findings, noise(self.on_dev[self.first]))
 
     def run(self) -> str:
-        """The best on dev. It is the first unless another scores higher there, with no lower recall."""
+        """Search, and return the persona that is best on dev.
+
+        That is the first, unless another scores higher there with no lower recall.
+        """
         if self.trials.budget.left < self.least_budget:
             self.ended_by = "budget"
             return self.first
@@ -115,7 +120,7 @@ class Search:
             outcomes = self.trials.outcomes(text, batch)
         if is_dev and text not in self.on_dev:
             self.on_dev[text], self._idle, budget = outcomes, 0, self.trials.budget
-            before, now = (recall(self.on_dev[one]) or 0 for one in (self.first, text))
+            before, now = (recall(self.on_dev[persona]) or 0 for persona in (self.first, text))
             log.info(
                 f"Candidate {len(self.on_dev) - 1}: recall on dev {now:.0%}, against {before:.0%}. "
                 f"{budget.used:,} of {budget.most:,} calls are used."
@@ -129,7 +134,7 @@ class Search:
         eval_batch: EvaluationBatch[PreparedPull, None],
         components: list[str],
     ) -> Mapping[str, Sequence[Mapping[str, Any]]]:
-        """Whatever gepa hands in, only train goes on to the writer."""
+        """Return the PRs that the writer may learn from. Whatever gepa hands in, only train is among them."""
         return {
             _PERSONA: [{"pull": pull} for pull in eval_batch.trajectories or () if pull in self.splits.train]
         }
@@ -140,7 +145,7 @@ class Search:
         dataset: Mapping[str, Sequence[Mapping[str, Any]]],
         components: list[str],
     ) -> dict[str, str]:
-        parent, pulls = candidate[_PERSONA], [one["pull"] for one in dataset[_PERSONA]]
+        parent, pulls = candidate[_PERSONA], [case["pull"] for case in dataset[_PERSONA]]
         self._idle += 1
         with _past_gepa():
             if not (cases := cases_of(self.trials.outcomes(parent, pulls))):

@@ -12,6 +12,8 @@ FEWEST = 15
 
 
 class Splits(NamedTuple):
+    """The pull requests of a search, from the oldest to the latest."""
+
     train: list[PreparedPull]
     dev: list[PreparedPull]
     test: list[PreparedPull]
@@ -20,7 +22,10 @@ class Splits(NamedTuple):
 def split(
     pulls: Sequence[PreparedPull], rows: Mapping[tuple[str, int], IndexedPull], persona: Persona
 ) -> Splits:
-    """The latest third is the test, and the quarter before it dev. PRs that shaped `persona` are in none."""
+    """Split the PRs by time: the latest third is the test, and the quarter before it is dev.
+
+    PRs that the persona was built from are in no split.
+    """
     free = [pull for pull in pulls if not persona.built_from(pull.repo, pull.pr)]
     if len(free) < FEWEST:
         used = (

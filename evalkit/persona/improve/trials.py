@@ -28,12 +28,15 @@ from evalkit.store.records import read_jsonl
 
 
 class BudgetSpent(Exception):
-    pass
+    """The search has no calls left."""
 
 
 @dataclass
 class CallBudget:
-    """Finished calls count as well, so a search that resumes stops where it would have."""
+    """The calls that a search may make.
+
+    Finished calls count as well, so a search that resumes stops where it would have.
+    """
 
     most: int
     used: int = 0
@@ -131,11 +134,11 @@ class Trials:
 
 def _decoys(files: JudgeFiles) -> Iterator[Needless | None]:
     path = review_files(files.reviews)["decoys"]
-    for one in read_jsonl(path, Review, own=True) if path.exists() else ():
-        yield None if one.clean else Needless(one.path, one.diff_hunk, one.review)
+    for decoy in read_jsonl(path, Review, own=True) if path.exists() else ():
+        yield None if decoy.clean else Needless(decoy.path, decoy.diff_hunk, decoy.review)
 
 
 def _findings(files: JudgeFiles) -> Iterator[Needless | None]:
     for revision in read_jsonl(findings_of(files.scores), ReviewedRevision, own=True):
-        for one in revision.findings:
-            yield None if one.match else Needless(one.path, None, one.body)
+        for finding in revision.findings:
+            yield None if finding.match else Needless(finding.path, None, finding.body)

@@ -23,17 +23,22 @@ _FRONT_MATTER = re.compile(r"\A---\n(?:\w[\w ]*:.*\n(?:[ -].*\n)*?)+---\n")
 
 
 def cases_of(outcomes: Sequence[PullOutcome]) -> list[str]:
-    """Misses and needless remarks take turns, so that a short prompt has both."""
+    """Describe the misses and the needless remarks. They take turns, so that a short prompt has both."""
     missed = [
-        _case("Missed", one.path, one.diff_hunk, {"The person said": one.body, "The model said": one.review})
+        _case(
+            "Missed",
+            score.path,
+            score.diff_hunk,
+            {"The person said": score.body, "The model said": score.review},
+        )
         for outcome in outcomes
-        for one in outcome.comments
-        if one.status == "missed"
+        for score in outcome.comments
+        if score.status == "missed"
     ]
     needless = [
-        _case("Needless", one.path, one.code, {"The model said": one.review})
+        _case("Needless", remark.path, remark.code, {"The model said": remark.review})
         for outcome in outcomes
-        for one in outcome.needless
+        for remark in outcome.needless
     ]
     return [*dict.fromkeys(case for pair in zip_longest(missed, needless) for case in pair if case)]
 
@@ -49,6 +54,8 @@ def _case(kind: str, path: str | None, code: str | None, said: dict[str, str]) -
 
 
 class Writer:
+    """The model that rewrites personas. Its calls count against the cost limit of the pipeline."""
+
     def __init__(
         self, model: Model, cache: Cache, settings: ModelSettings, pipeline: Pipeline, most_chars: int
     ) -> None:
@@ -60,7 +67,7 @@ class Writer:
         self._asked = Counter[str]()
 
     def rewrite(self, persona: str, cases: Sequence[str], hint: str) -> str | None:
-        """One call. None where the token limit cut it off."""
+        """Return a new persona, in one call. If the token limit cut it off, return None."""
         answer_tokens, room = self.most_chars // 2 + 200, _CASES_CHARS
         if context := self._model.context_tokens:
             answer_tokens = min(answer_tokens, context // 3)
@@ -85,7 +92,10 @@ class Writer:
 
 
 def persona_in(reply: Reply) -> str:
-    """A fence is the persona if it is announced, or is most of the text. Front matter is ours alone."""
+    """Return the persona in a writer's answer, without any front matter.
+
+    A code fence is taken for the persona if it is announced, or is most of the text.
+    """
     text = without_thinking(reply.text).replace("\0", "").replace("\r\n", "\n").strip()
     if fenced := _FENCED.search(text):
         before, after = text[: fenced.start()].strip(), text[fenced.end() :].strip()

@@ -13,24 +13,24 @@ from evalkit.stats.ranking import Entrant, rank
 
 
 def ranked_cells(samples: Samples) -> list[Cell]:
-    """Best first. Of equal recalls, the less noisy and then the cheaper comes first."""
-    cells = {pairing: _cell(samples, pairing) for pairing in samples.cells}
+    """Return the cells, best first. Of equal recalls, the less noisy and then the cheaper comes first."""
+    cells = {key: _cell(samples, key) for key in samples.cells}
     scored = sorted(
-        (pairing for pairing, cell in cells.items() if cell.recall is not None),
-        key=lambda one: (
-            -(cells[one].precision or 0),
-            cells[one].false_alarm_rate or 0,
-            cells[one].cost or 0,
+        (key for key, cell in cells.items() if cell.recall is not None),
+        key=lambda key: (
+            -(cells[key].precision or 0),
+            cells[key].false_alarm_rate or 0,
+            cells[key].cost or 0,
         ),
     )
     entrants = [
         Entrant(
-            samples.shares([one]),
-            samples.shares([one], lucky=True),
-            credible=cells[one].credible is not False,
-            whole=samples.is_whole(one),
+            samples.shares([key]),
+            samples.shares([key], lucky=True),
+            credible=cells[key].credible is not False,
+            whole=samples.is_whole(key),
         )
-        for one in scored
+        for key in scored
     ]
     placed = [
         cells[scored[place.entrant]].replace(
@@ -44,53 +44,59 @@ def ranked_cells(samples: Samples) -> list[Cell]:
     return [*placed, *(cell for cell in cells.values() if cell.recall is None)]
 
 
-def _cell(samples: Samples, pairing: CellKey) -> Cell:
-    own = samples.cells[pairing]
-    summaries, costs = [one.summary for one in own], [one.reviewed.cost for one in own]
+def _cell(samples: Samples, key: CellKey) -> Cell:
+    own = samples.cells[key]
+    summaries, costs = [sample.summary for sample in own], [sample.reviewed.cost for sample in own]
     cost = round(sum(cost or 0 for cost in costs), 10) if own and None not in costs else None
     cell = Cell(
-        persona=pairing.persona,
-        model=pairing.model,
+        persona=key.persona,
+        model=key.model,
         run=own[0].run if own else None,
         repeats=tuple(
             Repeat(
-                run=one.run, folder=one.folder, recall=None if one.summary.unscored else one.summary.recall
+                run=sample.run,
+                folder=sample.folder,
+                recall=None if sample.summary.unscored else sample.summary.recall,
             )
-            for one in own
+            for sample in own
         ),
         cost=cost,
         isolation=summaries[0].isolation if own else None,
-        failed_calls=sum(one.failed_calls for one in summaries),
-        error=samples.stopped.get(pairing)
-        or next(filter(None, (one.first_error for one in summaries)), None),
-        warnings=max((one.warnings for one in summaries), key=len, default=()),
+        failed_calls=sum(summary.failed_calls for summary in summaries),
+        error=samples.stopped.get(key)
+        or next(filter(None, (summary.first_error for summary in summaries)), None),
+        warnings=max((summary.warnings for summary in summaries), key=len, default=()),
     )
-    if all(one.matched[at] is None for one in own for at in samples.comments):
+    if all(sample.matched[at] is None for sample in own for at in samples.comments):
         return cell
-    low, high = samples.shares([pairing]), samples.shares([pairing], lucky=True)
-    findings = sum(one.findings or 0 for one in summaries)
+    low, high = samples.shares([key]), samples.shares([key], lucky=True)
+    findings = sum(summary.findings or 0 for summary in summaries)
     figures = {
         "recall": fmean(low),
         "recall_upper": fmean(high),
         "recall_ci": widest(share_interval(shares, samples.pulls) for shares in (low, high)),
-        "credible": None if summaries[0].credible is None else all(one.credible for one in summaries),
-        "precision": share(sum(one.findings_matched or 0 for one in summaries), findings),
-        "precision_ci": widest(one.precision_ci for one in summaries),
-        "false_alarm_rate": _mean(one.controls.false_alarm_rate for one in summaries),
-        "cost_per_review": cost and cost / sum(one.reviewed.calls for one in own),
-        "seconds_per_review": _mean(one.reviewed.seconds for one in own),
+        "credible": None if summaries[0].credible is None else all(summary.credible for summary in summaries),
+        "precision": share(sum(summary.findings_matched or 0 for summary in summaries), findings),
+        "precision_ci": widest(summary.precision_ci for summary in summaries),
+        "false_alarm_rate": _mean(summary.controls.false_alarm_rate for summary in summaries),
+        "cost_per_review": cost and cost / sum(sample.reviewed.calls for sample in own),
+        "seconds_per_review": _mean(sample.reviewed.seconds for sample in own),
         "by_reviewer": by_reviewer(samples, low),
     }
-    if samples.is_whole(pairing) and len(own) > 1:
-        recalls = [one.recall or 0 for one in summaries]
-        figures |= {"spread": max(recalls) - min(recalls), "unsteady": fmean(0 < one < 1 for one in low)}
-    alone = pairing._replace(persona=None)
-    if pairing.persona and samples.is_whole(pairing) and samples.is_whole(alone):
+    if samples.is_whole(key) and len(own) > 1:
+        recalls = [summary.recall or 0 for summary in summaries]
+        figures |= {
+            "spread": max(recalls) - min(recalls),
+            "unsteady": fmean(0 < matched < 1 for matched in low),
+        }
+    alone = key._replace(persona=None)
+    if key.persona and samples.is_whole(key) and samples.is_whole(alone):
         figures["lift"], figures["lift_ci"] = mean_difference(samples.shares([alone]), low, samples.pulls)
     return cell.replace(**figures)
 
 
 def by_reviewer(samples: Samples, shares: Sequence[float]) -> dict[str, float]:
+    """Return the recall on each real reviewer's comments, the busiest reviewer first."""
     found = defaultdict(list)
     for asked, value in zip(samples.comments.values(), shares, strict=True):
         if asked.reviewer:
@@ -104,7 +110,10 @@ def _mean(values: Iterable[float | None]) -> float | None:
 
 
 def likenesses(samples: Samples, personas: Mapping[str, Persona]) -> Iterator[Likeness]:
-    """Only models with no failed call count, so that every row rests on the same ones."""
+    """Yield, for each persona, whether it gains most on the comments of the person that it is meant to be.
+
+    Only models with no failed call count, so that every row rests on the same ones.
+    """
     broken = {cell.model for cell in samples.cells if not samples.is_whole(cell)}
     models = [cell.model for cell in samples.cells if cell.persona is None and cell.model not in broken]
     logins = {asked.reviewer.lower(): asked.reviewer for asked in samples.comments.values() if asked.reviewer}

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
-from pydantic import BeforeValidator, Field, create_model
+from pydantic import BeforeValidator, Field, ValidationInfo, create_model
 
 from evalkit.errors import EvalkitError
 from evalkit.models.options import ModelOptions
@@ -20,6 +20,7 @@ from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.settings import Declaration, StudyPlace
 from evalkit.toml_file import (
     Entry,
+    Fields,
     ModelText,
     Place,
     SubjectEntry,
@@ -69,17 +70,14 @@ class Study:
 
 def read_study(path: Path) -> Study:
     """Read and check a STUDY.toml, with the personas that it names."""
-    fields, mistakes = read_toml(path, "a dataset, [models] and [judges]"), list[str]()
-    if {"prs", "last"} <= fields.keys():
-        mistakes.append(f"{path}: prs and last both choose the PRs. Keep one.")
     try:
-        file: Any = validate(_file_shape(), fields, Place(path))
+        file: Any = validate(_file_shape(), read_toml(path, "a dataset, [models] and [judges]"), Place(path))
     except TableError as cause:
-        mistakes += cause.messages
-    if len(mistakes) > 1:
-        raise EvalkitError("\n- ".join([f"{path} has {len(mistakes)} mistakes.", *mistakes]))
-    if mistakes:
-        raise EvalkitError(mistakes[0])
+        if len(cause.messages) == 1:
+            raise
+        raise EvalkitError(
+            "\n- ".join([f"{path} has {len(cause.messages)} mistakes.", *cause.messages])
+        ) from None
     return Study(path, file.repeats, _values(file, "top", "model"), file.personas, file.models, file.judges)
 
 
@@ -90,6 +88,13 @@ def naming(place: object) -> Iterator[None]:
         yield
     except EvalkitError as cause:
         raise type(cause)(f"{place}: {cause}") from cause
+
+
+class _StudyTable(Table):
+    @classmethod
+    def mistakes_between_keys(cls, table: Fields, place: Place) -> Iterator[str]:
+        if {"prs", "last"} <= table.keys():
+            yield f"{place}: prs and last both choose the PRs. Keep one."
 
 
 @cache
@@ -104,7 +109,7 @@ def _file_shape() -> type[Table]:
         "models": (Annotated[dict[str, Any], named(_model, range(1, 101))], no_entries()),
         "judges": (Annotated[dict[str, Any], named(_judge, range(1, 21))], no_entries()),
     }
-    return create_model("StudyFile", __base__=Table, **keys | own)
+    return create_model("StudyFile", __base__=_StudyTable, **keys | own)
 
 
 @cache
@@ -147,11 +152,10 @@ def _written_as(name: str, kind: Any) -> Any:
     return Annotated[Path, converted(Text, _existing)] if kind is Path else Text if kind is str else kind
 
 
-def _as_texts(value: object) -> list[object]:
-    """A list of one may be written without its brackets, and a PR's number without quotes."""
-    return [
-        str(item) if type(item) is int else item for item in (value if isinstance(value, list) else [value])
-    ] or [""]
+def _as_texts(value: object, info: ValidationInfo) -> list[object]:
+    """Return a key's value as a list. A list of one needs no brackets, and a PR's number no quotes."""
+    items = (value or [""]) if isinstance(value, list) else [value]
+    return [str(item) if info.field_name == "prs" and type(item) is int else item for item in items]
 
 
 _TEXTS = Annotated[list[Text], BeforeValidator(_as_texts)]

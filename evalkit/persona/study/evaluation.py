@@ -87,12 +87,12 @@ def _record(plan: StudyPlan, prepared: Prepared, samples: Samples, spent: Spendi
         if rivals
         else "winner",
         more_prs=max(
-            filter(None, (cell.more_prs for cell in [one for one in rivals if one.credible] or rivals)),
+            filter(None, (cell.more_prs for cell in [rival for rival in rivals if rival.credible] or rivals)),
             default=None,
         ),
         cells=tuple(cells),
         reviewers=dict(
-            Counter(filter(None, (one.reviewer for one in samples.comments.values()))).most_common()
+            Counter(filter(None, (comment.reviewer for comment in samples.comments.values()))).most_common()
         ),
         likeness=tuple(likenesses(samples, {name: persona for name, (_, persona) in study.personas.items()})),
         judges=tuple(judges),

@@ -12,14 +12,16 @@ from evalkit.store.run_folder import holds_something, not_ours
 
 
 class StudyFolder(BatchFolder):
+    """The folder of a study. Each repeat of each cell has an ordinary run under it."""
+
     kind = "study"
 
     @property
     def tables(self) -> tuple[Path, Path]:
         return self.root / "cells.csv", self.root / "cells.md"
 
-    def cell(self, pairing: CellKey, repeat: int) -> Path:
-        name = "+".join(map(_slug, filter(None, (pairing.model, pairing.persona))))
+    def cell(self, key: CellKey, repeat: int) -> Path:
+        name = "+".join(map(_slug, filter(None, (key.model, key.persona))))
         return self.runs / (name if repeat == 1 else f"{name}.{repeat}")
 
     def scrubbed(self, persona: str) -> Path:
@@ -32,23 +34,26 @@ class StudyFolder(BatchFolder):
                 raise not_ours(path)
 
     def drop_results(self) -> None:
-        """An earlier table must not pass for that of a study that stops."""
+        """Delete the last result, which must not pass for that of a study that stops."""
         for path in (self.record, self.report, *self.tables):
             path.unlink(missing_ok=True)
 
 
 def _slug(name: str) -> str:
-    """Two names never share one, even on a disk that ignores case."""
+    """Return a file name for a name. Two names never share one, even on a disk that ignores case."""
     plain = re.sub("[^a-z0-9_-]+", "-", name.lower())[:60]
     return plain if plain == name else f"{plain}~{digest(name)[:6]}"
 
 
 def unpack_example(folder: Path) -> Path:
-    """Return its STUDY.toml. A file that is already there may have been edited, so it stays."""
+    """Copy the example into a folder, and return its STUDY.toml.
+
+    A file that is there may be edited, so it stays.
+    """
     sources = example.DATASET, example.persona("careful"), example.persona("tidy"), example.SCRIPT
     for name, source in {
         "STUDY.toml": Path(__file__).with_name("example.toml"),
-        **{one.name: one for one in sources},
+        **{source.name: source for source in sources},
     }.items():
         if not (folder / name).exists():
             write_text(folder / name, read_text(source))

@@ -19,6 +19,7 @@ def cell_name(cell: Cell) -> str:
 
 
 def warnings(record: StudyRecord, samples: Samples) -> Iterator[Notice]:
+    """Yield the reasons to doubt the ranking."""
     for model in dict.fromkeys(cell.model for cell in record.cells):
         if failed := [cell for cell in record.cells if cell.model == model and cell.error]:
             yield Stage.RESULT.warning(
@@ -72,6 +73,7 @@ def _leader_warnings(leader: Cell, samples: Samples) -> Iterator[Notice]:
 
 
 def notes(record: StudyRecord, study: Study, judging: JudgeJob) -> Iterator[Notice]:
+    """Yield what a reader needs to read the table rightly."""
     if all(judge.is_built_in for judge in judging.judges.values()):
         yield OVERLAP_JUDGED
     if len(record.judges) % 2 == 0:

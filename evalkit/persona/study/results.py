@@ -10,6 +10,8 @@ from evalkit.store.records import Record, RecordWithNotices, Version1
 
 
 class Repeat(Record):
+    """One of the runs of a cell."""
+
     run: str  # its id in the history
     folder: str  # from the study's
     recall: float | None
@@ -60,6 +62,8 @@ class Likeness(Record):
 
 
 class Voter(Record):
+    """How one judge voted, beside the others of its panel."""
+
     judge: str
     yes_share: float | None = None
     agreement: float | None = None  # with each of the others, on average

@@ -10,11 +10,15 @@ from evalkit.persona.records.results import Summary
 
 
 class CellKey(NamedTuple):
+    """Which cell a run belongs to. With no persona, it is the model alone."""
+
     persona: str | None
     model: str
 
 
 class AskedComment(NamedTuple):
+    """The pull request of a comment, and who wrote it."""
+
     pull: Hashable
     reviewer: str | None
 
@@ -33,17 +37,20 @@ class Sample:
 
 @dataclass
 class Samples:
-    """Every run has the same comments, in one order."""
+    """The samples of every cell. All runs have the same comments, in one order."""
 
     cells: dict[CellKey, list[Sample]]
     stopped: dict[CellKey, str] = field(default_factory=dict)
     comments: dict[int, AskedComment] = field(default_factory=dict)  # those that are substantive in every run
 
     def add(self, cell: CellKey, folder: str, finished: Finished) -> None:
+        """Keep what the table needs of a finished run."""
         record = finished.record
         scores = {at: score for at, score in enumerate(record.scores) if score.substantive}
         if not any(self.cells.values()):
-            self.comments = {at: AskedComment((one.repo, one.pr), one.reviewer) for at, one in scores.items()}
+            self.comments = {
+                at: AskedComment((score.repo, score.pr), score.reviewer) for at, score in scores.items()
+            }
         self.comments = {at: asked for at, asked in self.comments.items() if at in scores}
         sample = Sample(
             record.id,
@@ -60,10 +67,16 @@ class Samples:
         return [asked.pull for asked in self.comments.values()]
 
     def is_whole(self, cell: CellKey) -> bool:
-        return cell not in self.stopped and not any(one.summary.failed_calls for one in self.cells[cell])
+        """Whether every call of the cell succeeded."""
+        return cell not in self.stopped and not any(
+            sample.summary.failed_calls for sample in self.cells[cell]
+        )
 
     def shares(self, cells: Iterable[CellKey], *, lucky: bool = False) -> list[float]:
-        """For each comment, the share of their runs that matched it. If `lucky`, the unscored did too."""
-        samples: Sequence[Sample] = [one for cell in cells for one in self.cells[cell]]
+        """Return, for each comment, the share of these cells' runs that matched it.
+
+        If `lucky`, an unscored comment counts as matched.
+        """
+        samples: Sequence[Sample] = [sample for cell in cells for sample in self.cells[cell]]
         hits = (True, None) if lucky else (True,)
-        return [sum(one.matched[at] in hits for one in samples) / len(samples) for at in self.comments]
+        return [sum(sample.matched[at] in hits for sample in samples) / len(samples) for at in self.comments]

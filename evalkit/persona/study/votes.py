@@ -12,16 +12,19 @@ from evalkit.stats.paired import contrast
 
 
 class Ballot(NamedTuple):
+    """The judges' votes on one comment and one review."""
+
     model: str
     pull: Hashable
     votes: tuple[bool, ...]  # in the order of the study's judges
 
     def others(self, judge: int) -> float:
-        """The share of them that said yes."""
+        """Return the share of the other judges that said yes."""
         return (sum(self.votes) - self.votes[judge]) / (len(self.votes) - 1)
 
 
 def ballots_of(samples: Samples) -> list[Ballot]:
+    """Return the ballots of every run, on the comments that all runs share."""
     return [
         Ballot(cell.model, samples.comments[at].pull, votes)
         for cell, repeats in samples.cells.items()
@@ -32,20 +35,23 @@ def ballots_of(samples: Samples) -> list[Ballot]:
 
 
 def voters(study: Study, ballots: Sequence[Ballot]) -> list[Voter]:
+    """Return how each judge voted, and whether it favours its own model's reviews."""
     found = []
     for at, (name, judge) in enumerate(study.judges.items()):
-        own = tuple(key for key, one in study.models.items() if key == name or same_model(one.model, judge))
+        own = tuple(
+            key for key, entry in study.models.items() if key == name or same_model(entry.model, judge)
+        )
         voter = Voter(judge=name, own_models=own)
         if ballots:
             figures: dict[str, object] = {
-                "yes_share": fmean(one.votes[at] for one in ballots),
-                "agreement": fmean(1 - abs(one.votes[at] - one.others(at)) for one in ballots),
+                "yes_share": fmean(ballot.votes[at] for ballot in ballots),
+                "agreement": fmean(1 - abs(ballot.votes[at] - ballot.others(at)) for ballot in ballots),
             }
             ours, theirs = (
                 [
-                    (one.votes[at] - one.others(at), one.pull)
-                    for one in ballots
-                    if (one.model in own) == is_own
+                    (ballot.votes[at] - ballot.others(at), ballot.pull)
+                    for ballot in ballots
+                    if (ballot.model in own) == is_own
                 ]
                 for is_own in (True, False)
             )
@@ -57,9 +63,12 @@ def voters(study: Study, ballots: Sequence[Ballot]) -> list[Voter]:
 
 
 def agreement(judges: Sequence[Voter]) -> tuple[float | None, float | None]:
-    """Of two judges on average, and Fleiss's (1971) kappa."""
-    if any(one.agreement is None for one in judges):
+    """Return how often two judges agree on average, and Fleiss's (1971) kappa."""
+    if any(judge.agreement is None for judge in judges):
         return None, None
-    seen, yes = fmean(one.agreement or 0 for one in judges), fmean(one.yes_share or 0 for one in judges)
+    seen, yes = (
+        fmean(judge.agreement or 0 for judge in judges),
+        fmean(judge.yes_share or 0 for judge in judges),
+    )
     chance = yes**2 + (1 - yes) ** 2
     return seen, (seen - chance) / (1 - chance) if chance < 1 else None

@@ -1,7 +1,10 @@
 import pytest
 
 from evalkit.errors import EvalkitError
+from evalkit.persona.settings import JudgeSettings
 from evalkit.persona.study.config import read_study
+from evalkit.persona.study.plan import StudyPlan
+from evalkit.persona.study.settings import StudySettings
 from tests.support.studies import write_study
 
 WRONG = """
@@ -81,14 +84,67 @@ def test_entries_become_the_flags_of_ordinary_runs(tmp_path):
     study = read_study(
         write_study(tmp_path, {"clean": "Tidy up."}, models, {"j": "overlap"}, prs=[1, "acme/widgets#2"])
     )
-    assert study.flags == {"dataset": tmp_path / "team.jsonl", "prs": "1,acme/widgets#2"}
-    assert study.models["reviewer"].flags == {
+    assert study.values == {"dataset": tmp_path / "team.jsonl", "prs": "1,acme/widgets#2"}
+    assert study.models["reviewer"].values == {
         "review_model": "openai:x",
         "review_option": ("effort=low", f"system={tmp_path}/system.md", 'extra={"top_p": 0.5}'),
     }
-    assert study.models["agent"].flags == {
+    assert study.models["agent"].values == {
         "review_cmd": "./agent",
         "gateway": "anthropic:y",
         "gateway_option": ("max_tokens=9",),
         "tree": True,
     }
+
+
+def plan_of(folder, models=None, flags=None, **keys):
+    models = models or {"m": {"cmd": "cat"}}
+    study = read_study(write_study(folder, {}, models, {"j": "openai:judge"}, **keys))
+    flags = flags or {}
+    return StudyPlan.of(study, StudySettings(outdir=folder / "out", named=tuple(flags), **flags))
+
+
+def test_the_file_takes_the_settings_of_prep_the_reviewers_and_the_judges(tmp_path):
+    (tmp_path / "prompts").mkdir()
+    keys = {"review_chars": 500, "controls": "full", "judge_prompts": "prompts", "check_judge": False}
+    plan = plan_of(tmp_path, context="hunk", timeout=30, org="acme", **keys)
+    assert plan.judge.settings == JudgeSettings(**keys | {"judge_prompts": tmp_path / "prompts"}, timeout=30)
+    assert (plan.prep.settings.context, plan.prep.settings.org) == ("hunk", "acme")
+    assert plan.reviewers["m"][1].model_settings.timeout == 30
+
+
+def test_a_model_s_own_key_beats_a_flag_which_beats_the_top_of_the_file(tmp_path):
+    models = {
+        "plain": "openai:a",
+        "own": {"model": "openai:b", "jobs": 3, "temperature": 1, "clean": "Fine."},
+    }
+    plan = plan_of(tmp_path, models, {"jobs": 1}, jobs=8, temperature=0.5, clean=["Good."])
+    plain, own = (plan.reviewers[name][1] for name in models)
+    assert (plain.settings.jobs, plain.settings.temperature, plain.settings.clean) == (1, 0.5, ("Good.",))
+    assert (own.settings.jobs, own.model.options.temperature, own.settings.clean) == (
+        3,
+        1,
+        ("Good.", "Fine."),
+    )
+
+
+def test_a_key_without_effect_is_named_as_the_file_spells_it(tmp_path):
+    plan = plan_of(tmp_path, {"m": {"model": "openai:a", "gateway_calls": 2}}, {"gpu": True}, max_findings=3)
+    assert [str(notice).partition(" has no effect")[0] for notice in plan.notices] == [
+        "--gpu",
+        "max_findings",
+        "models.m: gateway_calls",
+    ]
+
+
+@pytest.mark.parametrize("key", ["github_url", "ray", "probe", "outdir", "min_recall", "review_cmd"])
+def test_the_file_takes_no_address_and_nothing_that_belongs_to_one_command(tmp_path, key):
+    with pytest.raises(EvalkitError, match=f'"{key}" is not a key here'):
+        plan_of(tmp_path, **{key: "127.0.0.1:9"})
+
+
+@pytest.mark.parametrize("line", ["timeout = nan", "jobs = true", "max_cost = -1", "clean = 3", "repo = 7"])
+def test_a_value_outside_its_setting_s_type_or_range_is_refused(path, line):
+    path.write_text(f"{line}\n{path.read_text()}")
+    with pytest.raises(EvalkitError, match=f"{line.split()[0]} must be"):
+        read_study(path)
