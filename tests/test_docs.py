@@ -12,7 +12,7 @@ from evalkit.cli.main import app
 from evalkit.persona.records.results import Summary
 from tests.support.machine import CHECKOUT
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 FLAGS = CHECKOUT / "docs" / "flags.md"
 OFFLINE = re.compile(r"^<!-- offline -->\n```sh\n(.*?)^```", re.MULTILINE | re.DOTALL)
 ROOT = get_command(app)

@@ -130,7 +130,7 @@ def _read_judge(given: object, place: Place) -> ModelSpec:
 
 
 def _refuse_overlap(spec: ModelSpec, place: Place) -> None:
-    if spec.kind == "overlap":
+    if spec.is_built_in:
         raise EvalkitError(f"{place}: overlap only judges the persona eval. Name a model or a command.")
 
 

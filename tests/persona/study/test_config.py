@@ -36,7 +36,7 @@ last must be|tree must be true or false|personas.lost: there is no file|personas
 personas.newer: |models.a: 'opnai:x' is not a model|models.b: give exactly one|models.c: temperature
 models.c: max_tokens|models.c: "efort"|models.c: a price has two parts|models.gpt-4.1: a name with a dot
 models.d: gateway serves a command|models.e: there is no file|models.f: overlap only judges
-models.g, mount: there is no|judges.one: "broker_cmd" is not a key|judges.one: give exactly one
+models.g.mount: there is no|judges.one: "broker_cmd" is not a key|judges.one: give exactly one
 judges.repeats: repeats is a setting
 """
 
