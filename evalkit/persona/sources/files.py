@@ -46,7 +46,9 @@ class ExampleSource(Source):
         return Selection(ReviewerFilter((example.REVIEWER,)), prs=tuple(numbers), last=self.settings.last)
 
     def listed(self) -> list[Listed]:
-        known = [number for _, number in self.dataset().rows]
-        if unknown := [number for number in self.selection.prs if number not in known]:
+        """Return the pull requests in the order of --prs. They have no stamp, as in the bundled manifests."""
+        known = {row.id.number: row.id for row in self.dataset().rows.values()}
+        named = [pull if isinstance(pull, int) else pull.number for pull in self.selection.prs]
+        if unknown := [number for number in named if number not in known]:
             raise UsageError(f"the example has no PR {unknown[0]}. Choose from {', '.join(map(str, known))}.")
-        return super().listed()
+        return [Listed(known[number]) for number in named or [pull.id.number for pull in super().listed()]]

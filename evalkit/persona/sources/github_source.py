@@ -1,6 +1,5 @@
 """A repository on GitHub as a source of pull requests."""
 
-import os
 from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -86,9 +85,9 @@ class GitHubSource(Source):
         path = self.path_of(self._name)
         present = _keep_lines(path, without=wanted if self.refresh else ())
         missing = [pull for pull in wanted if pull.key not in present]
-        with progress("Fetching", len(missing)) as advance, path.open("a", encoding="utf-8") as file:
+        with progress("Fetching", len(missing)) as advance:
             for pull in missing:
-                print(self._fetch(pull).model_dump_json(), file=file, flush=True)
+                _append(path, self._fetch(pull))
                 advance()
         return path
 
@@ -166,13 +165,21 @@ class GitHubSource(Source):
         return numbers
 
 
+def _append(path: Path, pull: Pull) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", encoding="utf-8") as file:
+        file.write(pull.model_dump_json() + "\n")
+
+
 def _keep_lines(path: Path, without: Sequence[PullId]) -> set[tuple[str, int]]:
     """Rewrite a fetched dataset without these pull requests, and return the keys of those that stay.
 
     A last line that an interruption left unfinished goes too.
     """
+    if not path.exists():
+        return set()
     dropped, kept = {pull.key for pull in without}, set()
-    with replacing(path) as file, open(path if path.exists() else os.devnull, "rb") as lines:  # noqa: PTH123
+    with replacing(path) as file, path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             if line.endswith(b"\n"):
                 text = line.decode(errors="replace")

@@ -1,7 +1,7 @@
 import pytest
 
 from evalkit.persona.authoring.contents import describe
-from evalkit.persona.records.jobs import Selection
+from evalkit.persona.sources.selection import Selection
 from evalkit.stats.paired import paired_difference
 from tests.support.datasets import pull, remark, write_dataset
 

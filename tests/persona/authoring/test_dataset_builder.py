@@ -2,7 +2,7 @@ import pytest
 
 from evalkit.errors import EvalkitError, IncompleteError
 from evalkit.persona.authoring.dataset_builder import build_dataset
-from evalkit.persona.pipeline.job_builder import judge_choice, prep_job, whole_selection
+from evalkit.persona.pipeline.job_builder import judge_job, prep_job
 from evalkit.persona.prep import zone
 from evalkit.persona.settings import PersonaSettings
 from tests.support.datasets import OTHER_PATCH, PATCH
@@ -30,8 +30,8 @@ def build(github, out):
 
     def run(*, append=False, **settings):
         spec = PersonaSettings(repo="acme/widgets", reviewer="alice", github_url=github.url, **settings)
-        judge = judge_choice(spec) if spec.judge_cmd else None
-        return build_dataset(whole_selection(spec), out, judge, append=append)
+        judge = judge_job(spec) if spec.judge_cmd else None
+        return build_dataset(spec, out, judge, append=append)
 
     return run
 

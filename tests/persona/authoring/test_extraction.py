@@ -8,10 +8,11 @@ from evalkit.errors import EvalkitError, IncompleteError, UsageError
 from evalkit.models.model import ModelSettings
 from evalkit.models.spec import parse_command
 from evalkit.persona.authoring.extraction import ExtractJob, extract
-from evalkit.persona.authoring.material import from_dataset, parse_before
-from evalkit.persona.records.jobs import Selection
+from evalkit.persona.authoring.material import material_from, parse_before
 from evalkit.persona.records.persona_file import read_persona
 from evalkit.persona.records.targets import parse_repository
+from evalkit.persona.settings import SourceSettings
+from evalkit.persona.sources.table import open_source
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.datasets import pull, remark, write_dataset
 from tests.support.github import REAL_REPO, REAL_REVIEWER, GitHubStandIn, comment
@@ -37,8 +38,8 @@ def run(github, tmp_path, monkeypatch):
     def extracted(before=None, cmd="cat", most=500, force=False, repo=ACME, reviewer="alice", tokens=8192):
         model, settings = parse_command(cmd), ModelSettings(context_tokens=tokens)
         out = tmp_path / "alice.md"
-        selection = Selection(repository=repo, reviewer=reviewer, github_url=github.url)
-        return extract(ExtractJob(selection, before, most, model, settings, out, force))
+        with open_source(SourceSettings(repo=str(repo), reviewer=reviewer, github_url=github.url)) as source:
+            return extract(ExtractJob(source, before, most, model, settings, out, force))
 
     return extracted
 
@@ -77,7 +78,8 @@ def test_in_a_dataset_the_cut_is_where_the_pr_was_opened_whoever_reviewed_it(tmp
         pull(2, [remark(reviewer="bob")], created_at="2024-02-01"),
         pull(3, created_at="2024-03-01"),
     )
-    material = from_dataset(dataset, Selection(reviewer="alice"), 2, 100)
+    with open_source(SourceSettings(dataset=dataset, reviewer="alice")) as source:
+        material = material_from(source, 2, 100)
     assert [one.body for _, one in material.comments] == ["Early."]
     assert (material.cut.time, material.later) == (datetime(2024, 2, 1, tzinfo=UTC), 1)
 

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
+from evalkit.persona.pipeline.job_builder import prep_job
 from evalkit.persona.prep import zone
 from evalkit.persona.records.blind import read_blind
-from evalkit.persona.records.jobs import PrepJob
 from evalkit.persona.records.layout import PersonaFolder
-from evalkit.persona.records.targets import parse_repository
+from evalkit.persona.settings import PersonaSettings
 from tests.support.github import EVALUATION_SET, REAL_REPO, REAL_REVIEWER, GitHubStandIn
 
 pytestmark = pytest.mark.slow
@@ -19,11 +19,8 @@ def github():
 
 
 def prepare(github, outdir, **choice):
-    repository = parse_repository(None, REAL_REPO)
-    job = PrepJob(
-        outdir=outdir, repository=repository, reviewer=REAL_REVIEWER, github_url=github.url, **choice
-    )
-    return zone.run(job)
+    source = {"repo": REAL_REPO, "reviewer": REAL_REVIEWER, "github_url": github.url}
+    return zone.run(prep_job(PersonaSettings(outdir=outdir, **source, **choice)))
 
 
 def test_the_evaluation_set_is_61_hunks_that_name_no_project_or_person(github, tmp_path):
@@ -39,7 +36,7 @@ def test_the_evaluation_set_is_61_hunks_that_name_no_project_or_person(github, t
 
 
 def test_all_140_pull_requests_go_through(github, tmp_path):
-    prepared = prepare(github, tmp_path, prs=tuple(sorted(number for _, number in github.pulls)))
+    prepared = prepare(github, tmp_path, prs=" ".join(str(number) for _, number in sorted(github.pulls)))
     assert len(prepared.pulls) + len(prepared.skipped) == 140
     assert sum(pull.comments for pull in prepared.pulls if 808 <= pull.pr <= 1645) == 467
     assert 1719 in prepared.skipped

@@ -1,14 +1,12 @@
 import json
-import shutil
+from pathlib import Path
 
 import pytest
 
 from evalkit import bundled, limits
 from evalkit.errors import EvalkitError, IntegrityError, UsageError
-from evalkit.persona.prep import blinding as fetching
-from evalkit.persona.prep import zone
+from evalkit.persona.prep import blinding
 from evalkit.persona.records.blind import read_blind
-from evalkit.persona.records.jobs import PrepJob
 from evalkit.persona.records.lines import Truth
 from evalkit.persona.records.persona_file import read_persona
 from evalkit.store.records import read_jsonl
@@ -32,7 +30,9 @@ def pull_12(github):
 
 
 def files(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.glob("[bt]*/*")}
+    """The prepared files, without what was fetched."""
+    paths = filter(Path.is_file, folder.glob("[bt]*/*"))
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
 def blind(folder, pr=12):
@@ -82,6 +82,8 @@ def test_the_same_answers_give_the_same_bytes_in_any_process(github, tmp_path):
         evalkit("prep", *flags, "--outdir", tmp_path / seed, env={"PYTHONHASHSEED": seed})
     assert len(files(tmp_path / "1")) == 5
     assert files(tmp_path / "1") == files(tmp_path / "2")
+    first, second = (path.read_bytes() for path in tmp_path.glob("*/truth/fetched/*"))
+    assert first == second
 
 
 def test_the_command_reads_the_old_variables_and_a_pr_in_any_form(github, tmp_path):
@@ -143,7 +145,7 @@ def test_an_interrupted_pr_is_redone_and_a_finished_one_kept(prepare, github, tm
     github.add_pull("acme/api", 13, [comment("alice", "Hm.")], diffs=DIFFS)
     prepare(12, 13, outdir=tmp_path / "whole")
     prepare(12)
-    left, write = iter(range(writes)), fetching.write_jsonl
+    left, write = iter(range(writes)), blinding.write_jsonl
 
     def until_full(path, records):
         if next(left, None) is None:
@@ -151,7 +153,7 @@ def test_an_interrupted_pr_is_redone_and_a_finished_one_kept(prepare, github, tm
         write(path, records)
 
     with monkeypatch.context() as patched:
-        patched.setattr(fetching, "write_jsonl", until_full)
+        patched.setattr(blinding, "write_jsonl", until_full)
         with pytest.raises(OSError, match="disk full"):
             prepare(12, 13)
     assert [pull.reused for pull in prepare(12, 13).pulls] == [True, False]
@@ -254,20 +256,21 @@ def test_a_huge_patch_is_left_out_of_the_context_with_a_warning(prepare, github,
     assert "too large to give whole" in capsys.readouterr().err
 
 
-def test_the_example_is_copied_and_can_be_narrowed(prepare, github, tmp_path, monkeypatch):
-    github.add_pull("acme/api", 9, [comment("alice", "Hm.")], diffs=DIFFS)
-    prepare(9, 12)
-    for half in ("blind", "truth"):
-        shutil.copytree(tmp_path / half, tmp_path / "root" / half / "example")
-    monkeypatch.setattr(bundled, "ROOT", tmp_path / "root")
+def test_the_example_is_prepared_as_its_bundled_files_and_can_be_narrowed(prepare, tmp_path):
+    def example(*prs, **choice):
+        prepared = prepare(*prs, repo=None, reviewer=None, github_url=None, example=True, **choice)
+        return [pull.pr for pull in prepared.pulls]
 
-    def example(**choice):
-        return [pull.pr for pull in zone.run(PrepJob(outdir=tmp_path / "out", example=True, **choice)).pulls]
-
-    assert example() == [9, 12]
-    assert files(tmp_path / "out") == files(tmp_path)
-    assert example(prs=(9,)) == [9]
-    assert example(last=1, context="hunk") == [12]
-    assert blind(tmp_path / "out").revisions == []
-    with pytest.raises(UsageError, match="9, 12"):
-        example(prs=(7,))
+    assert example() == [101, 104, 107, 112, 115, 118]
+    made = files(tmp_path)
+    del made["blind/persona.md"]
+    assert made == {
+        f"{half}/{path.name}": path.read_bytes()
+        for half in ("blind", "truth")
+        for path in (bundled.ROOT / half / "example").glob("shelfmark-*")
+    }
+    assert example(107, 101) == [107, 101]
+    assert example(last=1, context="hunk") == [118]
+    assert read_blind(tmp_path / "blind/shelfmark-118.hunks.jsonl").revisions == []
+    with pytest.raises(UsageError, match=r"no PR 7\. Choose from 101, 104"):
+        example(7)

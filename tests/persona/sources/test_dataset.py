@@ -5,7 +5,7 @@ import pytest
 
 from evalkit import limits
 from evalkit.errors import EvalkitError, IntegrityError, UsageError
-from evalkit.persona.pipeline.job_builder import prep_job
+from evalkit.persona.pipeline.job_builder import instructions_of, prep_job, review_job
 from evalkit.persona.prep import zone
 from evalkit.persona.settings import PersonaSettings
 from tests.support.datasets import PATCH, pull, remark, write_dataset
@@ -17,7 +17,9 @@ from tests.support.runs import SENTENCE, read_lines
 def prepare(tmp_path):
     def run(*pulls, dataset=None, outdir="run", **settings):
         dataset = dataset or write_dataset(tmp_path, *pulls)
-        return zone.run(prep_job(PersonaSettings(dataset=dataset, outdir=tmp_path / outdir, **settings)))
+        chosen = PersonaSettings(dataset=dataset, outdir=tmp_path / outdir, **settings)
+        instructions = instructions_of(review_job(chosen)) if chosen.review_cmd else {}
+        return zone.run(prep_job(chosen).replace(instructions=instructions))
 
     return run
 
@@ -109,10 +111,10 @@ def test_a_comment_without_a_commit_is_never_shown_a_revision_that_may_hold_its_
 @pytest.mark.parametrize("task", ["hunk", "pr"])
 def test_a_review_prompt_may_not_quote_a_comment_under_test(prepare, tmp_path, task):
     (prompt := tmp_path / "prompt.md").write_text("$persona $context $hunk $diff\nBe terse.")
-    assert prepare(task=task, review_prompt=prompt).pulls[0].comments == 1
+    assert prepare(task=task, review_prompt=prompt, review_cmd="cat").pulls[0].comments == 1
     prompt.write_text(f"$persona $context $hunk $diff\nFor example: {SENTENCE}")
     with pytest.raises(IntegrityError, match=r"the review prompt quotes the comment on src/load\.py:2"):
-        prepare(task=task, review_prompt=prompt)
+        prepare(task=task, review_prompt=prompt, review_cmd="cat")
 
 
 def test_an_at_sign_without_a_login_is_not_everyone(prepare):

@@ -5,8 +5,8 @@ import stamina
 
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.persona.authoring.dataset_builder import build_dataset
-from evalkit.persona.records.jobs import Purpose, Selection
 from evalkit.persona.records.targets import parse_repository
+from evalkit.persona.settings import SourceSettings
 from evalkit.persona.sources.github.access import find_access
 from evalkit.persona.sources.github.client import open_github
 from tests.support.cli import evalkit
@@ -81,13 +81,11 @@ def test_a_slow_diff_costs_the_whole_pr_task_and_a_dataset_only_that_revision(pr
     comments = [comment("alice", "One."), comment("alice", "Two.", commit="d" * 40)]
     github.add_pull("acme/api", 13, comments, diffs={COMMIT: {"src/load.py": HUNK}})
     github.fail("compare/.*ddd", 500, times=99)
-    prepared = prepare(13, purpose=Purpose(task="pr"))
+    prepared = prepare(13, task="pr")
     assert (prepared.pulls[0].comments, prepared.pulls[0].without_context) == (1, 1)
     assert "no diff" in prepared.warnings[0]
 
-    chosen = Selection(
-        repository=parse_repository(None, "acme/api"), prs=(13,), github_url=github.url, reviewer="all"
-    )
+    chosen = SourceSettings(repo="acme/api", prs="13", github_url=github.url, reviewer="all")
     build_dataset(chosen, tmp_path / "team.jsonl", None, append=False)
     (line,) = read_lines(tmp_path / "team.jsonl")
     assert (len(line["comments"]), [one["commit"] for one in line["revisions"]]) == (2, [COMMIT])
