@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.persona.sources.table import open_source
 from evalkit.store.files import replacing
 from evalkit.store.locks import file_lock
-from evalkit.store.records import Record
+from evalkit.store.records import Record, iter_jsonl
 from evalkit.store.run_folder import holds_something
 
 
@@ -57,21 +57,24 @@ def build_dataset(
         listed = [pull.id for pull in source.listed()]
         new = [pull for pull in listed if pull.key not in present]
 
-        def read(pulls: Sequence[PullId]) -> Iterator[Pull]:
-            """Yield them one at a time: together they may not fit in memory."""
-            return (_trimmed(source.dataset(new).read(pull)) for pull in pulls)
+        # Trimming may warn, so it is done once. The PRs go through a file, as they may not fit in memory.
+        dataset = source.dataset(new) if new else None
+        trimmed = source.written("trimmed", (_trimmed(dataset.read(pull)) for pull in new if dataset))
 
-        counts = {pull: len(found.comments) for pull, found in zip(new, read(new), strict=True)}
-        kept, repo = [pull for pull in new if counts[pull]], repos_named(pull.repo for pull in listed)
+        def read() -> Iterator[Pull]:
+            return (pull for pull in iter_jsonl(trimmed, Pull, own=True) if pull.comments)
+
+        counts = {pull.id.key: len(pull.comments) for pull in read()}
+        kept, repo = [pull for pull in new if pull.key in counts], repos_named(pull.repo for pull in listed)
         if new and not kept and not present:
             shutil.rmtree(fetched, ignore_errors=True)
             raise EvalkitError(
                 f"nobody left a top-level comment on these pull requests, so {out} was not written. "
                 f"See: evalkit persona reviewers {shlex.join(source.as_flags())}"
             )
-        verdicts, spent = _triage(read(kept), judge) if judge else ({}, Spending())
+        verdicts, spent = _triage(read(), judge) if judge else ({}, Spending())
         if kept:
-            _write(out, (_labelled(pull, iter(verdicts[pull.id])) if judge else pull for pull in read(kept)))
+            _write(out, (_labelled(pull, iter(verdicts[pull.id])) if judge else pull for pull in read()))
         shutil.rmtree(fetched, ignore_errors=True)
     return BuiltDataset(
         out=out,
@@ -80,7 +83,7 @@ def build_dataset(
         comments=sum(counts.values()),
         triaged=sum(map(len, verdicts.values())),
         already_there=tuple(pull.number for pull in listed if pull.key in present),
-        skipped=tuple(pull.number for pull in new if not counts[pull]),
+        skipped=tuple(pull.number for pull in new if pull.key not in counts),
         **dict(spent),
     )
 

@@ -146,9 +146,8 @@ def reusable(
         and (manifest.context == job.settings.context or not manifest.comments)
     )
     lacks_commits = job.settings.tree and manifest.has_files and manifest.commits is None
-    lacks_quiet_diff = job.keep_quiet and not (
-        manifest.has_files or manifest.others or manifest.without_context
-    )
+    # A skipped PR may be a quiet one. Its manifest cannot tell: `others` counts bots as well as people.
+    lacks_quiet_diff = job.keep_quiet and not (manifest.has_files or manifest.without_context)
     lacks_files = not all(path.exists() for path in manifest.files(folder, stem))
     return manifest if is_same and not (lacks_commits or lacks_quiet_diff or lacks_files) else None
 

@@ -144,6 +144,8 @@ def _open_tree_builder(
 def _written(job: PrepJob, folder: PersonaFolder, source: Source) -> Generator[_Written]:
     """Yield each selected pull request, once its files are there."""
     listed, whose = source.listed(), source.selection.whose
+    if not listed:
+        raise EvalkitError("the source has no pull request for this selection. Check --prs and --reviewer.")
     stems = reuse.stems(folder, [pull.id for pull in listed])
     if dataset := source.listed_from():
         outputs = (path for stem in stems.values() for path in (folder.truth(stem), folder.scores(stem)))

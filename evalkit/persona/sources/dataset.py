@@ -61,7 +61,9 @@ class Dataset:
         self._cursor.close()
 
     def read(self, pull: PullId) -> Pull:
-        row = self.rows[pull.key]
+        """Return one pull request in full. Reading in the file's order is quickest."""
+        if (row := self.rows.get(pull.key)) is None:
+            raise EvalkitError(f"{self.path} has no pull request {pull}, although its source listed it.")
         if row.line <= self._at:
             self.close()
             self._cursor = self._lines()

@@ -1,9 +1,12 @@
 """A repository on GitHub as a source of pull requests."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
 
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log
@@ -17,7 +20,7 @@ from evalkit.persona.sources.source import Source
 from evalkit.progress import progress
 from evalkit.store.digests import digest
 from evalkit.store.files import replacing
-from evalkit.store.records import Record, Version1, parse, read_json, write_json
+from evalkit.store.records import Record, Version1, read_json, write_json
 from evalkit.variables import GITHUB_TOKENS
 
 if TYPE_CHECKING:
@@ -81,14 +84,19 @@ class GitHubSource(Source):
         return None
 
     def write_dataset(self, wanted: Sequence[PullId]) -> Path:
-        """Add each pull request as it arrives, so that a rate limit costs nothing that was fetched."""
+        """Fetch the wanted pull requests that the dataset lacks, or all of them under --refresh.
+
+        Each is added as it arrives, and replaces its older line only then. So a failure loses nothing.
+        """
         path = self.path_of(self._name)
-        present = _keep_lines(path, without=wanted if self.refresh else ())
-        missing = [pull for pull in wanted if pull.key not in present]
+        present = _compact(path)
+        missing = [pull for pull in wanted if self.refresh or pull.key not in present]
         with progress("Fetching", len(missing)) as advance:
             for pull in missing:
                 _append(path, self._fetch(pull))
                 advance()
+        if any(pull.key in present for pull in missing):
+            _compact(path)
         return path
 
     def comment_feed(self) -> "GitHub":
@@ -109,35 +117,40 @@ class GitHubSource(Source):
     @property
     def _name(self) -> str:
         """The start of its files' names. What they hold depends on the repository and the reviewers."""
-        whose = str(self.selection.whose).lower()
+        whose = EVERYONE if self.whole else str(self.selection.whose).lower()
         owner, name = self.repository.owner, self.repository.name
         return f"{owner}+{name}+{whose if len(whose) < 80 else digest(whose)[:16]}".lower()
 
     def _fetch(self, pull: PullId) -> Pull:
-        given = self._github.pull(pull.number)
-        found = given.neutral(pull.repo, self._github.comments(pull.number))
-        opened = [comment for comment in found.comments if not comment.reply]
-        commits = [
-            comment.commit for comment in (opened if self.whole else self.selection.whose.comments(found))
-        ]
-        # With no comment, no later commit can hold the answer to one.
-        if not (self.whole or ReviewerFilter().comments(found)):
-            commits.append(given.head)
+        """Return a pull request with its comments, and the revisions that a run may show."""
+        answer = self._github.pull(pull.number)
+        fetched = answer.neutral(pull.repo, self._github.comments(pull.number))
+        top_level = [comment for comment in fetched.comments if not comment.reply]
+        selected = top_level if self.whole else self.selection.whose.comments(fetched)
+        commits = [comment.commit for comment in selected]
+        # The head may hold the fix that a comment asked for, so it is fetched only where there is none.
+        if not (self.whole or selected or ReviewerFilter().comments(fetched)):
+            commits.append(answer.head)
         revisions = []
         for commit in dict.fromkeys(filter(None, commits)):
-            files = self._files(pull, given.base, commit)
+            files = self._files(pull, answer.base, commit, has_comments=bool(selected))
             revisions += [Revision(commit=commit, files=files)] if files else []
-        return found.replace(revisions=tuple(revisions))
+        return fetched.replace(revisions=tuple(revisions))
 
-    def _files(self, pull: PullId, base: str, commit: str) -> tuple[ChangedFile, ...]:
+    def _files(self, pull: PullId, base: str, commit: str, *, has_comments: bool) -> tuple[ChangedFile, ...]:
+        """Return the pull request's diff at this commit. It is empty where GitHub cannot give it."""
         if (diff := self._github.compare(base, commit)) is None:
             # This raises if GitHub is down altogether, which must not be kept as a PR without a diff.
             self._github.pull(pull.number)
             again = "delete its line and pass --append" if self.whole else "pass --refresh"
+            loss = (
+                "The comments there have no context or decoys, and --task pr leaves them out."
+                if has_comments
+                else "Without it, evalkit prep --task pr has nothing to show."
+            )
             log.warning(
                 f"GitHub kept failing to make the diff of {pull} at {commit[:7]}, as it does for a slow one. "
-                f"The comments there have no context or decoys, and --task pr leaves them out. "
-                f"To ask again, {again}."
+                f"{loss} To ask again, {again}."
             )
             return ()
         if len(diff.files) >= _MOST_FILES:
@@ -171,22 +184,26 @@ def _append(path: Path, pull: Pull) -> None:
         file.write(pull.model_dump_json() + "\n")
 
 
-def _keep_lines(path: Path, without: Sequence[PullId]) -> set[tuple[str, int]]:
-    """Rewrite a fetched dataset without these pull requests, and return the keys of those that stay.
+def _compact(path: Path) -> set[tuple[str, int]]:
+    """Keep only the newest line of each pull request in a fetched dataset, and return their keys.
 
-    A last line that an interruption left unfinished goes too.
+    A line that is unfinished or damaged is dropped, so that its pull request is fetched again.
     """
     if not path.exists():
         return set()
-    dropped, kept = {pull.key for pull in without}, set()
-    with replacing(path) as file, path.open("rb") as lines:
-        for number, line in enumerate(lines, 1):
-            if line.endswith(b"\n"):
-                text = line.decode(errors="replace")
-                if (key := parse(text, Pull, f"{path}, line {number}").id.key) not in dropped:
-                    kept.add(key)
-                    file.write(text)
-    return kept
+    with path.open("rb") as lines:
+        keys = [_key_of(line) for line in lines]
+    newest = {key: index for index, key in enumerate(keys) if key}
+    if len(kept := set(newest.values())) < len(keys):
+        with replacing(path) as file, path.open("rb") as lines:
+            file.writelines(line.decode() for index, line in enumerate(lines) if index in kept)
+    return set(newest)
+
+
+def _key_of(line: bytes) -> tuple[str, int] | None:
+    with suppress(ValidationError):
+        return Pull.model_validate_json(line).id.key if line.endswith(b"\n") else None
+    return None
 
 
 def latest_pulls(github: "GitHub", whose: ReviewerFilter, count: int) -> "list[GitHubPull]":

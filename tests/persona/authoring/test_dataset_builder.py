@@ -5,6 +5,7 @@ from evalkit.persona.authoring.dataset_builder import build_dataset
 from evalkit.persona.pipeline.job_builder import judge_job, prep_job
 from evalkit.persona.prep import zone
 from evalkit.persona.settings import PersonaSettings
+from evalkit.persona.sources import placing
 from tests.support.datasets import OTHER_PATCH, PATCH
 from tests.support.github import COMMIT, comment
 from tests.support.runs import SENTENCE, read_lines, scripted_judge
@@ -87,3 +88,27 @@ def test_a_failing_judge_writes_nothing_and_costs_no_second_fetch(build, out, gi
     github.requests.clear()
     assert build(prs="1 2", judge_cmd=scripted_judge()).triaged == 4
     assert not github.requests
+
+
+def test_a_build_that_failed_resumes_from_its_parts_and_then_removes_them(build, out, github):
+    github.fail("pulls/2$", 403)
+    with pytest.raises(EvalkitError, match="403"):
+        build(prs="1 2")
+    parts = out.with_name(".team.jsonl.parts")
+    assert (out.exists(), parts.is_dir()) == (False, True)
+    github.requests.clear()
+    assert build(prs="1 2").prs == (1, 2)
+    assert not any("pulls/1" in seen.path for seen in github.requests)
+    assert not parts.exists()
+
+
+def test_appending_what_is_there_already_asks_github_nothing(build, github):
+    build(prs="1")
+    github.requests.clear()
+    assert (build(prs="1", append=True).already_there, github.requests) == ((1,), [])
+
+
+def test_a_diff_that_is_cut_short_is_warned_of_once(build, monkeypatch, capsys):
+    monkeypatch.setattr(placing, "WHOLE_REVISION_CHARS", len(PATCH) + 60)
+    build(prs="1")
+    assert capsys.readouterr().err.count("too large to give whole") == 1
