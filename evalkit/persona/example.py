@@ -17,17 +17,20 @@ _PULL_REVIEWER = ROOT / "sandbox" / "example_pull_reviewer.py"
 
 
 def persona(name: str) -> Path:
+    """Return the path of the bundled persona with this name."""
     return _short(ROOT / "personas" / f"{name}.md")
 
 
 def reviewer(task: Task, *, own_image: bool) -> ModelSpec:
+    """Return the command that runs the example's rule-based reviewer for this task."""
     # The system's Python starts several times faster than a version manager's shim, and our image has it too.
     python = "/usr/bin/python3" if Path("/usr/bin/python3").exists() and not own_image else "python3"
     scripts = (_PULL_REVIEWER, SCRIPT) if task.has_findings else (SCRIPT,)
     return ModelSpec(
-        kind="command", target=shlex.join([python, "-IS", *(str(_short(one)) for one in scripts)])
+        kind="command", target=shlex.join([python, "-IS", *(str(_short(script)) for script in scripts)])
     )
 
 
 def _short(path: Path) -> Path:
+    """Return the path relative to the working directory, if it lies under that."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -34,7 +34,7 @@ def comment(login, body, path="src/load.py", diff_hunk=HUNK, *, commit=COMMIT, *
 
 
 @dataclass(frozen=True)
-class Seen:
+class Request:
     path: str
     query: dict
     headers: dict  # names in lower case
@@ -148,7 +148,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         url = urlsplit(self.path)
-        seen = Seen(url.path, dict(parse_qsl(url.query)), {k.lower(): v for k, v in self.headers.items()})
+        seen = Request(url.path, dict(parse_qsl(url.query)), {k.lower(): v for k, v in self.headers.items()})
         status, headers, body = self.server.stand_in.answer(seen)
         if status is None:
             self.close_connection = True

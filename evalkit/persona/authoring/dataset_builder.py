@@ -48,8 +48,8 @@ def build_dataset(
 ) -> BuiltDataset:
     """Write the selected pull requests to `out`. With a `judge`, each comment's triage is stored too."""
     # A rate limit or a failing judge must not cost what was fetched, so that stays until the file is written.
-    fetched = out.with_name(f".{out.name}.parts")
-    with file_lock(out), open_source(settings, fetched, whole=True) as source:
+    parts = out.with_name(f".{out.name}.parts")
+    with file_lock(out), open_source(settings, parts, whole=True) as source:
         source.check_selection()
         present = _present(out, append)
         if judge:
@@ -67,7 +67,7 @@ def build_dataset(
         counts = {pull.id.key: len(pull.comments) for pull in read()}
         kept, repo = [pull for pull in new if pull.key in counts], repos_named(pull.repo for pull in listed)
         if new and not kept and not present:
-            shutil.rmtree(fetched, ignore_errors=True)
+            shutil.rmtree(parts, ignore_errors=True)
             raise EvalkitError(
                 f"nobody left a top-level comment on these pull requests, so {out} was not written. "
                 f"See: evalkit persona reviewers {shlex.join(source.as_flags())}"
@@ -75,7 +75,7 @@ def build_dataset(
         verdicts, spent = _triage(read(), judge) if judge else ({}, Spending())
         if kept:
             _write(out, (_labelled(pull, iter(verdicts[pull.id])) if judge else pull for pull in read()))
-        shutil.rmtree(fetched, ignore_errors=True)
+        shutil.rmtree(parts, ignore_errors=True)
     return BuiltDataset(
         out=out,
         repo=repo,
@@ -89,6 +89,7 @@ def build_dataset(
 
 
 def _present(out: Path, append: bool) -> set[tuple[str, int]]:
+    """Return the keys of the pull requests that `out` holds. Only --append may add to such a file."""
     if not holds_something(out):
         return set()
     if not append:
@@ -102,20 +103,25 @@ def _present(out: Path, append: bool) -> set[tuple[str, int]]:
 def _trimmed(pull: Pull) -> Pull:
     """Return the pull request without replies, and with only as much of its diffs as a run can use."""
     comments = tuple(comment for comment in pull.comments if not comment.reply)
-    if any(len(text) > limits.HUNK_CHARS for one in comments for text in (one.body, one.diff_hunk)):
+    if any(
+        len(text) > limits.HUNK_CHARS for comment in comments for text in (comment.body, comment.diff_hunk)
+    ):
         raise EvalkitError(
             f"a hunk in {pull.id} is over the limit of {limits.HUNK_CHARS // limits.MIB} MiB. "
             "Leave that pull request out, by naming the others with --prs."
         )
     revisions = tuple(
         Revision(commit=at, files=tuple(files))
-        for at, files in diffs_at(pull, comments, blindly=True).items()
+        for at, files in diffs_at(pull, comments, ignore_comments=True).items()
     )
     return pull.replace(comments=comments, revisions=revisions)
 
 
 def _triage(pulls: Iterable[Pull], job: JudgeJob) -> tuple[dict[PullId, list[Triage]], Spending]:
-    """The judge sees the comments scrubbed, as in a run. Authors' and bots' are not triaged."""
+    """Ask the judge to triage each comment, and return the verdicts and what they cost.
+
+    The judge sees the comments scrubbed, as in a run. Those of authors and bots are not triaged.
+    """
     asked = {
         pull.id: [
             JudgeInput(truth.diff_hunk or "", truth.body, truth.span)
@@ -124,15 +130,19 @@ def _triage(pulls: Iterable[Pull], job: JudgeJob) -> tuple[dict[PullId, list[Tri
         for pull in pulls
     }
     with open_judges(job) as judge:
-        said = judge.ask(TRIAGE, [item for items in asked.values() for item in items], "Triage", shared=True)
+        answers = judge.ask(
+            TRIAGE, [item for items in asked.values() for item in items], "Triage", shared=True
+        )
     announce(judge.notices)
-    if failures := [verdict for verdict in said if isinstance(verdict, Failure)]:
+    if failures := [verdict for verdict in answers if isinstance(verdict, Failure)]:
         raise IncompleteError.of(len(failures), failures[0].reason, fresh=bool(job.settings.fresh))
-    verdicts = (verdict for verdict in said if isinstance(verdict, Triage))
-    return {pull: [next(verdicts) for _ in remarks] for pull, remarks in asked.items()}, judge.spent
+    verdicts = (verdict for verdict in answers if isinstance(verdict, Triage))
+    return {pull: [next(verdicts) for _ in items] for pull, items in asked.items()}, judge.spent
 
 
 def _labelled(pull: Pull, verdicts: Iterator[Triage]) -> Pull:
+    """Return the pull request with the verdicts stored in its comments, in `_triage`'s order."""
+
     def labelled(comment: Comment) -> Comment:
         if not (ReviewerFilter().opened(comment, pull.author) and place(pull, comment).usable):
             return comment
@@ -144,7 +154,7 @@ def _labelled(pull: Pull, verdicts: Iterator[Triage]) -> Pull:
 
 
 def _write(out: Path, pulls: Iterable[Pull]) -> None:
-    """What is there stays byte for byte."""
+    """Add the pull requests to `out`. What it holds already stays, byte for byte."""
     with replacing(out) as file:
         if holds_something(out):
             with out.open("rb") as there:

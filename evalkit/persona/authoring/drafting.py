@@ -1,4 +1,4 @@
-"""From comments to one persona: a draft for each batch that fits the model, then merges until one is left."""
+"""Drafting a persona: the model describes each batch of comments, and then merges the drafts into one."""
 
 import re
 from collections.abc import Sequence
@@ -16,17 +16,19 @@ from evalkit.persona.sources.pulls import Comment
 
 _ANSWER_TOKENS = 1200
 _CODE_LINES, _CODE_CHARS, _COMMENT_CHARS = 6, 500, 1500
-_SHORTEST = 100  # characters, below which a text is not worth cutting again
+_SHORTEST = 100  # a text with fewer characters is not worth cutting again
 _BETWEEN = "\n\n=====\n\n"
 
 
 @dataclass(frozen=True)
 class _Step:
+    """One kind of call to the model: describing comments, or merging drafts."""
+
     runner: Runner
     label: str
     template: Template
     context_tokens: int
-    fewest: int  # texts that a call needs
+    fewest: int  # the fewest texts that are worth a call
 
     @property
     def answer_tokens(self) -> int:
@@ -34,7 +36,7 @@ class _Step:
 
     @property
     def room(self) -> int:
-        """Characters of material in one prompt."""
+        """The number of characters of comments or drafts that fit into one prompt."""
         return (self.context_tokens - self.answer_tokens) * CHARS_PER_TOKEN - len(self.template.template)
 
     def request(self, batch: Sequence[str]) -> Request:
@@ -43,6 +45,7 @@ class _Step:
 
 
 def write_persona(runner: Runner, comments: Sequence[Comment], context_tokens: int) -> str:
+    """Have the model write a persona's text from these comments."""
     describe = _Step(runner, "Reading comments", _prompt("describe.md"), context_tokens, 1)
     merge = _Step(runner, "Merging drafts", _prompt("merge.md"), context_tokens, 2)
     drafts = _answers(describe, _batches(describe, [_shown(comment) for comment in comments]))
@@ -56,6 +59,7 @@ def _prompt(name: str) -> Template:
 
 
 def _shown(comment: Comment) -> str:
+    """Return a comment as the model sees it: its file, the end of its hunk, and its text."""
     code = "\n".join(comment.diff_hunk.splitlines()[-_CODE_LINES:])[-_CODE_CHARS:]
     body = "\n".join(comment.body.strip().splitlines())
     return f"File: {comment.path}\n{code}\nComment: {_clipped(body, _COMMENT_CHARS)}"
@@ -80,7 +84,7 @@ def _batches(step: _Step, texts: Sequence[str]) -> list[list[str]]:
 
 
 def _answers(step: _Step, batches: Sequence[list[str]]) -> list[str]:
-    """A draft for each batch, or more than one for a batch that proved too long."""
+    """Return a draft for each batch, or several for a batch that proved too long."""
     asked = [batch for batch in batches if len(batch) >= step.fewest]
     log.info(
         f"{step.label}: {sum(map(len, asked))} in {len(asked)} {'call' if len(asked) == 1 else 'calls'}."
@@ -102,6 +106,7 @@ def _answers(step: _Step, batches: Sequence[list[str]]) -> list[str]:
 
 
 def _halved(step: _Step, batch: list[str], failure: Failure) -> list[list[str]]:
+    """Split a batch that was too long. If it has too few texts for that, shorten them."""
     if len(batch) > step.fewest:
         return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
     longest = max(map(len, batch))
@@ -113,7 +118,7 @@ def _halved(step: _Step, batch: list[str], failure: Failure) -> list[list[str]]:
 
 
 def _text_of(reply: Reply) -> str:
-    """Without the model's thinking, or a code fence around the whole."""
+    """Return a reply's text, without the model's thinking or a code fence around the whole."""
     if reply.cut_off:
         raise CallFailed("the persona was cut off by the token limit. Raise it: --model-option max_tokens=N")
     text = without_thinking(reply.text).strip()

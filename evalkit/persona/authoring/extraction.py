@@ -26,6 +26,8 @@ from evalkit.store.records import Record
 
 @dataclass(frozen=True)
 class ExtractJob:
+    """A request to write a persona from at most `most` comments from before `before`."""
+
     source: Source
     before: int | PullId | datetime | None
     most: int
@@ -36,6 +38,8 @@ class ExtractJob:
 
 
 class Extracted(Record):
+    """What `persona extract --json` prints."""
+
     out: Path
     repo: str
     reviewer: str
@@ -51,6 +55,7 @@ class Extracted(Record):
 
 
 def extract(job: ExtractJob) -> Extracted:
+    """Write a persona file from the reviewer's earlier comments."""
     if job.out.is_dir():
         raise EvalkitError(f"{job.out} is a folder. Pass --out with a file's name, such as persona.md.")
     with file_lock(job.out):
@@ -72,7 +77,8 @@ def extract(job: ExtractJob) -> Extracted:
             reviewer=str(job.source.selection.whose),
             comments=len(material.comments),
             since=min(
-                (one.created_at.date() for _, one in material.comments if one.created_at), default=None
+                (comment.created_at.date() for _, comment in material.comments if comment.created_at),
+                default=None,
             ),
             before=material.cut.time,
             source_prs=tuple(
@@ -100,7 +106,10 @@ def _front_matter(extracted: Extracted, repos: list[str]) -> dict[str, object]:
 
 
 def _without_quotes(text: str, phrases: set[str]) -> str:
-    """Reviewers repeat themselves. An old sentence that recurs in a later comment would count as a leak."""
+    """Return the text without the lines that hold one of these phrases of later comments.
+
+    Reviewers repeat themselves, and an old sentence that recurs in a later comment would count as a leak.
+    """
     lines = text.splitlines()
     total = len(lines)
     while quoted := QuotableText("\n".join(lines)).found(phrases):

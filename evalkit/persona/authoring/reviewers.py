@@ -17,6 +17,8 @@ from evalkit.store.records import Record
 
 
 class Reviewer(Record):
+    """How much one login has reviewed."""
+
     login: str
     comments: int  # top-level, on other people's PRs
     prs: int
@@ -24,16 +26,20 @@ class Reviewer(Record):
 
 
 class Reviewers(Record):
+    """What `persona reviewers --json` prints."""
+
     repo: str
-    read: int  # comments of every kind
+    read: int  # the number of comments read, of every kind
     since: date | None
     reviewers: tuple[Reviewer, ...]  # the busiest first, without bots
     bots: tuple[Reviewer, ...]
 
 
-class _Seen(NamedTuple):
+class _CommentFacts(NamedTuple):
+    """As much of a comment as is needed to count it."""
+
     pull: PullId
-    login: str | None  # none for a comment that does not count
+    login: str | None  # None for a comment that does not count
     day: date | None
     bot: bool
 
@@ -41,13 +47,13 @@ class _Seen(NamedTuple):
 def list_reviewers(source: Source, most: int) -> Reviewers:
     """List the reviewers in a source's dataset or, if that is too large, in its `most` latest comments."""
     feed = source.comment_feed()
-    seen = list(_in_feed(feed, most) if feed else _in_dataset(source.dataset()))
-    people, bots = (_counted([one for one in seen if one.bot is bot]) for bot in (False, True))
+    facts = list(_in_feed(feed, most) if feed else _in_dataset(source.dataset()))
+    people, bots = (_count_by_login([fact for fact in facts if fact.bot is bot]) for bot in (False, True))
     if not people:
         only = f" Only bots did: {', '.join(bot.login for bot in bots[:8])}." if bots else ""
         raise EvalkitError(
             "nobody left top-level inline comments on others' pull requests in "
-            f"{feed.repository if feed else source.dataset().path} ({len(seen)} comments were read).{only} "
+            f"{feed.repository if feed else source.dataset().path} ({len(facts)} comments were read).{only} "
             + (
                 "A comment without a reviewer counts only under --reviewer all."
                 if not feed
@@ -55,43 +61,43 @@ def list_reviewers(source: Source, most: int) -> Reviewers:
             )
         )
     return Reviewers(
-        repo=repos_named(one.pull.repo for one in seen),
-        read=len(seen),
-        since=min((one.day for one in seen if one.day), default=None),
+        repo=repos_named(fact.pull.repo for fact in facts),
+        read=len(facts),
+        since=min((fact.day for fact in facts if fact.day), default=None),
         reviewers=people,
         bots=bots,
     )
 
 
-def _counted(seen: Sequence[_Seen]) -> tuple[Reviewer, ...]:
-    by_login: dict[str, list[_Seen]] = {}
-    for one in seen:
-        if one.login:
-            by_login.setdefault(one.login.lower(), []).append(one)
+def _count_by_login(facts: Sequence[_CommentFacts]) -> tuple[Reviewer, ...]:
+    by_login: dict[str, list[_CommentFacts]] = {}
+    for fact in facts:
+        if fact.login:
+            by_login.setdefault(fact.login.lower(), []).append(fact)
     reviewers = (
         Reviewer(
-            login=own[0].login or "",
-            comments=len(own),
-            prs=len({one.pull for one in own}),
-            latest=max((one.day for one in own if one.day), default=None),
+            login=theirs[0].login or "",
+            comments=len(theirs),
+            prs=len({fact.pull for fact in theirs}),
+            latest=max((fact.day for fact in theirs if fact.day), default=None),
         )
-        for own in by_login.values()
+        for theirs in by_login.values()
     )
     return tuple(sorted(reviewers, key=lambda reviewer: (-reviewer.comments, reviewer.login)))
 
 
-def _seen(pull: PullId, comment: Comment, author: str | None) -> _Seen:
+def _facts(pull: PullId, comment: Comment, author: str | None) -> _CommentFacts:
     day = comment.created_at.date() if comment.created_at else None
     counts = not (comment.reply or same_login(comment.reviewer, author))
-    return _Seen(pull, comment.reviewer if counts else None, day, comment.by_bot)
+    return _CommentFacts(pull, comment.reviewer if counts else None, day, comment.by_bot)
 
 
-def _in_dataset(dataset: Dataset) -> Iterator[_Seen]:
+def _in_dataset(dataset: Dataset) -> Iterator[_CommentFacts]:
     for pull in dataset.pulls(dataset.in_repos()):
-        yield from (_seen(pull.id, comment, pull.author) for comment in pull.comments)
+        yield from (_facts(pull.id, comment, pull.author) for comment in pull.comments)
 
 
-def _in_feed(github: GitHub, most: int) -> Iterator[_Seen]:
+def _in_feed(github: GitHub, most: int) -> Iterator[_CommentFacts]:
     by_pr: dict[int, list[Comment]] = {}
     for comment in islice(github.latest_comments(), most):
         by_pr.setdefault(comment.pr, []).append(comment.neutral.replace(body="", diff_hunk=""))
@@ -99,5 +105,5 @@ def _in_feed(github: GitHub, most: int) -> Iterator[_Seen]:
         for pr, comments in by_pr.items():
             reviewed = any(comment.reviewer and ReviewerFilter().opened(comment) for comment in comments)
             author = github.pull(pr).author if reviewed else None
-            yield from (_seen(PullId(str(github.repository), pr), comment, author) for comment in comments)
+            yield from (_facts(PullId(str(github.repository), pr), comment, author) for comment in comments)
             advance()

@@ -1,1 +1,1 @@
-"""The zone with the source of pull requests and the truth. It never runs a model under test."""
+"""The zone that reads the pull requests and writes the truth. It never runs a model under test."""

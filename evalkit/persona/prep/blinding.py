@@ -1,4 +1,4 @@
-"""One pull request, from its source to its blind files and its truth."""
+"""Blinding: splitting a pull request into the scrubbed code that a reviewer sees, and the truth."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.persona.prep.decoys import Decoy, cut_decoys
-from evalkit.persona.prep.reuse import FORMAT, Commented, Manifest, forget
+from evalkit.persona.prep.reuse import FORMAT, CommentedCommit, Manifest, delete_prepared
 from evalkit.persona.prep.scrub.names import Names, names_in
 from evalkit.persona.prep.scrub.scrubber import Scrubber
 from evalkit.persona.records.blind import Blind
@@ -31,11 +31,11 @@ class Blinded:
     manifest: Manifest
     blind: Blind
     truths: list[Truth]  # in the order of the PR's comments
-    diffs: list[BlindDiff] | None = None  # in place of `blind`, for the whole-PR task
+    diffs: list[BlindDiff] | None = None  # the whole-PR task has these in place of `blind`
 
     def write(self, folder: PersonaFolder, stem: str) -> None:
         """Replace the PR's files. The truth comes first, and the manifest last."""
-        forget(folder, stem)
+        delete_prepared(folder, stem)
         if self.manifest.has_files:
             write_jsonl(folder.truth(stem), self.truths)
         hunks = folder.hunks(stem)
@@ -52,77 +52,100 @@ class Blinded:
         write_json(folder.manifest(stem), self.manifest)
 
 
-def blind_pull(pull: Pull, whose: ReviewerFilter, context: ContextKind) -> Blinded:
-    real, everyones, faults = placed_comments(pull, whose)
-    manifest = counted(pull, whose, context, faults)
-    if not real:
+class ShownRevision(NamedTuple):
+    """A revision that comments were written on, both as it was and scrubbed."""
+
+    ids: Sequence[int]  # the comments that were written on it
+    files: Sequence[ChangedFile]
+    scrubbed: str
+
+
+def blind_pull(pull: Pull, reviewers: ReviewerFilter, context: ContextKind) -> Blinded:
+    """Split a pull request for the hunk task, into its hunks, decoys and context, and the truth."""
+    selected, all_comments, faults = placed_comments(pull, reviewers)
+    manifest = base_manifest(pull, reviewers, context, faults)
+    if not selected:
         return Blinded(manifest, Blind([], [], []), [])
 
-    diffs = diffs_at(pull, real)
-    names = names_to_scrub(pull, everyones, diffs)
+    diffs = diffs_at(pull, selected)
+    names = names_to_scrub(pull, all_comments, diffs)
     scrub = Scrubber(names)
-    cuts = cut_decoys(diffs, real, everyones, seed=pull.number)
-    hunks = [blind_hunk(id_, comment, scrub, manifest) for id_, comment in enumerate(real)]
+    cuts = cut_decoys(diffs, selected, all_comments, seed=pull.number)
+    hunks = [blind_hunk(id_, comment, scrub, manifest) for id_, comment in enumerate(selected)]
     decoys = [blind_hunk(id_, cut, scrub, manifest) for id_, cut in enumerate(cuts)]
     shown = diffs if context == "pr" else {}
-    revisions = [_revision(commit, shown, real, cuts, scrub) for commit in shown]
-    seen = [Seen(one.ids, files, one.text) for one, files in zip(revisions, shown.values(), strict=True)]
-    gone = sum(comment.commit not in diffs for comment in real) if context == "pr" else 0
-    counts = {"comments": len(real), "decoys": len(decoys), "without_context": gone, "names": names}
+    revisions = [_revision(commit, shown, selected, cuts, scrub) for commit in shown]
+    shown_revisions = [
+        ShownRevision(revision.ids, files, revision.text)
+        for revision, files in zip(revisions, shown.values(), strict=True)
+    ]
+    gone = sum(comment.commit not in diffs for comment in selected) if context == "pr" else 0
+    counts = {"comments": len(selected), "decoys": len(decoys), "without_context": gone, "names": names}
     commits = tuple(
-        Commented(
+        CommentedCommit(
             commit=commit,
-            written=(written := written_on(commit, real)),
+            written=(written := comment_times(commit, selected)),
             ids=tuple(written),
             decoy_ids=tuple(id_ for id_, cut in enumerate(cuts) if cut.commit == commit),
         )
-        for commit in commits_of(real, diffs)
+        for commit in commits_of(selected, diffs)
     )
     return Blinded(
         manifest.replace(**counts | {"commits": commits}),
         Blind(hunks, decoys, revisions),
-        list(truths_of(manifest, real, hunks, seen, scrub)),
+        list(truths_of(manifest, selected, hunks, shown_revisions, scrub)),
     )
 
 
-def commits_of(real: Sequence[Comment], diffs: Diffs) -> list[str]:
-    """Those with a diff first, from the oldest."""
-    return list(dict.fromkeys([*diffs, *filter(None, (comment.commit for comment in real))]))
+def commits_of(selected: Sequence[Comment], diffs: Diffs) -> list[str]:
+    """Return the commits that the comments were written on. Those with a diff come first, oldest first."""
+    return list(dict.fromkeys([*diffs, *filter(None, (comment.commit for comment in selected))]))
 
 
-def written_on(commit: str, real: Sequence[Comment]) -> dict[int, datetime | None]:
-    return {id_: comment.created_at for id_, comment in enumerate(real) if comment.commit == commit}
+def comment_times(commit: str, selected: Sequence[Comment]) -> dict[int, datetime | None]:
+    """Return when each comment on this commit was written, by the comment's id."""
+    return {id_: comment.created_at for id_, comment in enumerate(selected) if comment.commit == commit}
 
 
-def counted(pull: Pull, whose: ReviewerFilter, context: ContextKind, faults: Sequence[str]) -> Manifest:
-    theirs = [comment for comment in pull.comments if whose.wrote(comment)]
-    spelt = {(comment.reviewer or "").lower(): comment.reviewer or "" for comment in reversed(theirs)}
+def base_manifest(
+    pull: Pull, reviewers: ReviewerFilter, context: ContextKind, faults: Sequence[str]
+) -> Manifest:
+    """Return a manifest with what every task records, such as the replies and other reviewers."""
+    theirs = [comment for comment in pull.comments if reviewers.wrote(comment)]
+    spellings = {(comment.reviewer or "").lower(): comment.reviewer or "" for comment in reversed(theirs)}
     others = Counter(
         comment.reviewer
         for comment in pull.comments
-        if comment.reviewer and not (comment.reply or whose.wrote(comment))
+        if comment.reviewer and not (comment.reply or reviewers.wrote(comment))
         if not same_login(comment.reviewer, pull.author)
     )
     return Manifest(
         version=FORMAT,
         repo=pull.repo,
-        reviewer=str(ReviewerFilter(tuple(spelt.get(login.lower(), login) for login in whose.logins))),
+        reviewer=str(
+            ReviewerFilter(tuple(spellings.get(login.lower(), login) for login in reviewers.logins))
+        ),
         pr=pull.number,
         context=context,
         replies=sum(comment.reply for comment in theirs),
-        own=len(whose.logins) == 1 and same_login(pull.author, whose.logins[0]),
+        own=len(reviewers.logins) == 1 and same_login(pull.author, reviewers.logins[0]),
         others=others,
         faults=tuple(faults),
     )
 
 
 def names_to_scrub(pull: Pull, comments: Sequence[Comment], diffs: Diffs) -> Names:
+    """Return the names that the source gives, and those that the comments and the diffs hold."""
     return _known_names(pull) | names_in(_texts(comments, diffs))
 
 
 def _known_names(pull: Pull) -> Names:
     paths = [name.split("/") for name in (pull.repo, pull.moved_to) if name]
-    logins = [pull.author, *pull.people, *(one.reviewer for one in pull.comments if not one.by_bot)]
+    logins = [
+        pull.author,
+        *pull.people,
+        *(comment.reviewer for comment in pull.comments if not comment.by_bot),
+    ]
     return Names(
         owners=tuple(owner for path in paths for owner in path[:-1]),
         repos=tuple(path[-1] for path in paths),
@@ -140,6 +163,7 @@ def _texts(comments: Sequence[Comment], diffs: Diffs) -> set[tuple[str, str]]:
 
 
 def blind_hunk(id_: int, cut: Comment | Decoy, scrub: Scrubber, manifest: Manifest) -> BlindHunk:
+    """Return the scrubbed hunk of a comment or a decoy. One over the size limit is an error."""
     if len(cut.diff_hunk) <= limits.HUNK_CHARS:
         text = scrub.patch(cut.path, cut.diff_hunk)
         if len(text) <= limits.HUNK_CHARS:
@@ -151,52 +175,50 @@ def blind_hunk(id_: int, cut: Comment | Decoy, scrub: Scrubber, manifest: Manife
 
 
 def _revision(
-    commit: str, diffs: Diffs, real: Sequence[Comment], decoys: Sequence[Decoy], scrub: Scrubber
+    commit: str, diffs: Diffs, selected: Sequence[Comment], decoys: Sequence[Decoy], scrub: Scrubber
 ) -> BlindRevision:
     return BlindRevision(
-        ids=[id_ for id_, comment in enumerate(real) if comment.commit == commit],
+        ids=[id_ for id_, comment in enumerate(selected) if comment.commit == commit],
         decoy_ids=[id_ for id_, decoy in enumerate(decoys) if decoy.commit == commit],
         files=blind_patches(diffs[commit], scrub),
     )
 
 
 def blind_patches(files: Sequence[ChangedFile], scrub: Scrubber) -> list[FilePatch]:
+    """Return the files with their paths and their patches scrubbed."""
     return [
         FilePatch(path=scrub.path(file.filename), patch=scrub.patch(file.filename, file.patch))
         for file in files
     ]
 
 
-class Seen(NamedTuple):
-    """A revision that the writers of these comments saw."""
-
-    ids: Sequence[int]
-    files: Sequence[ChangedFile]
-    scrubbed: str
-
-
 def truths_of(
     manifest: Manifest,
-    real: Sequence[Comment],
+    selected: Sequence[Comment],
     hunks: Sequence[BlindHunk],
-    revisions: Sequence[Seen],
+    revisions: Sequence[ShownRevision],
     scrub: Scrubber,
 ) -> Iterator[Truth]:
-    bodies = [scrub.prose(comment.body) for comment in real]
+    """Yield the truth for each comment.
+
+    Each notes the comment's phrases that stood in the code before it was written, since those are no leak.
+    """
+    bodies = [scrub.prose(comment.body) for comment in selected]
     phrases = [
-        prose_phrases(comment.body) | prose_phrases(body) for comment, body in zip(real, bodies, strict=True)
+        prose_phrases(comment.body) | prose_phrases(body)
+        for comment, body in zip(selected, bodies, strict=True)
     ]
     prior = [
         QuotableText(f"{comment.path}\n{comment.diff_hunk}\n{hunk.path}\n{hunk.diff_hunk}").found(
             phrases[hunk.id]
         )
-        for comment, hunk in zip(real, hunks, strict=True)
+        for comment, hunk in zip(selected, hunks, strict=True)
     ]
     for revision in revisions:
-        given = QuotableText("\n".join(f"{file.filename}\n{file.patch}" for file in revision.files))
-        for wording in (given, QuotableText(revision.scrubbed)):
+        original = QuotableText("\n".join(f"{file.filename}\n{file.patch}" for file in revision.files))
+        for text in (original, QuotableText(revision.scrubbed)):
             for id_ in revision.ids:
-                prior[id_] |= wording.found(phrases[id_])
+                prior[id_] |= text.found(phrases[id_])
     return (
         Truth(
             **hunk.model_dump(),
@@ -211,5 +233,5 @@ def truths_of(
             kind=comment.kind,
             prior_runs=tuple(sorted(prior[hunk.id])),
         )
-        for comment, hunk in zip(real, hunks, strict=True)
+        for comment, hunk in zip(selected, hunks, strict=True)
     )

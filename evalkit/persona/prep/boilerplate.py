@@ -1,4 +1,4 @@
-"""What a review bot wraps around its finding. Code is left as it is."""
+"""Removing what a review bot wraps around its finding. Code is left as it is."""
 
 import re
 from bisect import bisect_right
@@ -23,7 +23,10 @@ _PIECE = re.compile(
 
 
 def without_boilerplate(body: str) -> str:
-    """Without collapsed sections, hidden comments, badges and labels. What is never closed stays."""
+    """Return the body without collapsed sections, hidden comments, badges and labels.
+
+    A section or a comment that is never closed stays.
+    """
     body = body.replace("\r\n", "\n")
     code = _code_bounds(body) if _PIECE.search(body) else []
     cuts: list[tuple[int, int]] = []
@@ -51,7 +54,7 @@ def without_boilerplate(body: str) -> str:
 
 
 def _code_bounds(body: str) -> list[int]:
-    """Where each code span and fenced block starts, and where it ends."""
+    """Return the offsets at which code spans and fenced blocks start and end, in turn."""
     # The parser counts bytes, so it gets one for each character.
     events = pyromark.events_with_range(body.encode("ascii", errors="replace").decode())
     return [

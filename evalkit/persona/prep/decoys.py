@@ -11,17 +11,19 @@ from evalkit.persona.records.diffs import DiffSide, hunk_header, numbered_lines,
 from evalkit.persona.records.leaks import QuotableText, prose_phrases
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs
 
-_DISTINCT_LINE = 12  # characters, from which a line is not one of a file's many `}` or `return`
-_GAP = 3  # lines that a decoy ends before a commented line, or away from another decoy
-_MOST_HUNKS = 100  # to choose one decoy from
-_NEARBY = 12  # lines on either side of the best length
+_DISTINCT_LINE = 12  # a line with this many characters is not one of a file's many `}` or `return`
+_GAP = 3  # the lines between a decoy's end and a commented line, or another decoy
+_MOST_HUNKS = 100  # the most hunks that one decoy is chosen from
+_NEARBY = 12  # how many lines longer or shorter than the commented hunk a cut may be
 _SECOND_CHOICE = 1.0  # added to the distance of a hunk that has a comment or a decoy already
-_FURTHEST = 9.0  # for such a hunk
+_FURTHEST = 9.0  # the largest distance at which such a hunk is still used
 
 
 @dataclass(frozen=True)
 class Decoy:
-    commit: str | None  # none: it is shown without context, as its comment is
+    """A hunk that nobody commented on, which shows whether a reviewer raises false alarms."""
+
+    commit: str | None  # None if it is shown without context, as its comment is
     path: str
     diff_hunk: str
     span: int = 1
@@ -31,19 +33,21 @@ _Free = dict[Hunk, Sequence[int]]  # the lines of each hunk that a decoy may poi
 _Rule = Callable[[Hunk, Sequence[Comment]], Sequence[int]]
 
 
-def cut_decoys(diffs: Diffs, real: Sequence[Comment], everyones: Sequence[Comment], seed: int) -> list[Decoy]:
-    """One for each of `real`, from the same revision, for as long as uncommented code lasts."""
-    random, free = Random(seed), _uncommented(diffs, real, everyones)
+def cut_decoys(
+    diffs: Diffs, selected: Sequence[Comment], all_comments: Sequence[Comment], seed: int
+) -> list[Decoy]:
+    """Return a decoy for each selected comment, from its revision, while uncommented code lasts."""
+    random, free = Random(seed), _uncommented(diffs, selected, all_comments)
     ends: dict[tuple[str, str], list[int]] = {}
-    bare = {comment.path for comment in everyones}
+    used_paths = {comment.path for comment in all_comments}
     decoys = []
     # Long hunks are scarce, so the long comments choose first.
-    for comment in sorted(real, key=lambda comment: -comment.diff_hunk.count("\n")):
+    for comment in sorted(selected, key=lambda comment: -comment.diff_hunk.count("\n")):
         commit = comment.commit if comment.commit in diffs else None
         hunks = random.sample(list(free[commit].items()), min(len(free[commit]), _MOST_HUNKS))
         if not comment.diff_hunk:  # a comment on a whole file
-            if path := next((hunk.path for hunk, _ in hunks if hunk.path not in bare), None):
-                bare.add(path)
+            if path := next((hunk.path for hunk, _ in hunks if hunk.path not in used_paths), None):
+                used_paths.add(path)
                 decoys.append(Decoy(commit, path, ""))
         elif best := min(_cuts(comment, hunks, ends, random), key=lambda cut: cut[0], default=None):
             _, hunk, end = best
@@ -59,31 +63,36 @@ def _cuts(
     ends: dict[tuple[str, str], list[int]],
     random: Random,
 ) -> Iterator[tuple[float, Hunk, int]]:
-    model, span = Hunk(comment.path, comment.diff_hunk.removesuffix("\n")), comment.span
-    wanted = model.looks(model.size, span)
+    """Yield each possible decoy for a comment: its distance from the comment's hunk, its hunk and its end."""
+    commented_hunk, span = Hunk(comment.path, comment.diff_hunk.removesuffix("\n")), comment.span
+    wanted = commented_hunk.features(commented_hunk.size, span)
     for hunk, lines in hunks:
         taken = ends.get(hunk.identity, [])
         is_second = bool(taken) or len(lines) < hunk.size
-        extra = _SECOND_CHOICE * is_second + (hunk.suffix != model.suffix)
-        middle = bisect_left(lines, model.size)
+        extra = _SECOND_CHOICE * is_second + (hunk.suffix != commented_hunk.suffix)
+        middle = bisect_left(lines, commented_hunk.size)
         for at in range(max(0, middle - _NEARBY), min(len(lines), middle + _NEARBY)):
             end, reach = lines[at], min(span, lines[at]) - 1
             is_free = at >= reach and lines[at - reach] == end - reach
             if is_free and all(abs(end - other) > _GAP for other in taken):
-                apart = distance(wanted, hunk.looks(end, span)) + extra
-                if not is_second or (apart < _FURTHEST and hunk.changes_by(end)):
-                    yield apart + random.random() / 10, hunk, end
+                unlikeness = distance(wanted, hunk.features(end, span)) + extra
+                if not is_second or (unlikeness < _FURTHEST and hunk.changes_by(end)):
+                    yield unlikeness + random.random() / 10, hunk, end
 
 
-def _counted_like(cut: str, model: str) -> str:
-    """A header also counts the lines after the cut. Where no context shows them, they can be the model's."""
-    ours, theirs = hunk_header(cut), hunk_header(model)
+def _counted_like(cut: str, commented_hunk: str) -> str:
+    """Return the cut with a header that counts as many unseen lines as the commented hunk's does.
+
+    A header also counts the lines after the cut, which could give a decoy away. This is safe only where no
+    context shows those lines.
+    """
+    ours, theirs = hunk_header(cut), hunk_header(commented_hunk)
     if not (ours and theirs):
         return cut
 
     def count(side: DiffSide, whole: int) -> int:
-        shown, in_model = (len(list(numbered_lines(hunk, side))) for hunk in (cut, model))
-        return shown + max(0, whole - in_model)
+        shown, in_commented = (len(list(numbered_lines(hunk, side))) for hunk in (cut, commented_hunk))
+        return shown + max(0, whole - in_commented)
 
     old = count("LEFT", theirs.old_count) if ours.old_count else 0
     new = count("RIGHT", theirs.new_count) if ours.new_count else 0
@@ -91,45 +100,55 @@ def _counted_like(cut: str, model: str) -> str:
 
 
 def _uncommented(
-    diffs: Diffs, real: Sequence[Comment], everyones: Sequence[Comment]
+    diffs: Diffs, selected: Sequence[Comment], all_comments: Sequence[Comment]
 ) -> dict[str | None, _Free]:
-    """By revision. Under None is what serves for the comments whose revision is gone."""
+    """Return the lines that a decoy may point at, by commit.
+
+    Those under None serve the comments whose revision is gone.
+    """
     hunks = {commit: [hunk for file in files for hunk in _split(file)] for commit, files in diffs.items()}
-    lost = [comment for comment in real if comment.commit not in diffs]
+    lost = [comment for comment in selected if comment.commit not in diffs]
     # What changed after the first comments may be their fix. So may all of a file whose first diff is gone.
     unknown = {comment.path for comment in lost}
     first = [hunk for hunk in next(iter(hunks.values()), []) if hunk.path not in unknown]
-    steady = {hunk.identity for hunk in first}
-    phrases = {phrase for comment in real for phrase in prose_phrases(comment.body)}
+    in_first_diff = {hunk.identity for hunk in first}
+    phrases = {phrase for comment in selected for phrase in prose_phrases(comment.body)}
     by_path: dict[str, list[Comment]] = {}
-    for comment in everyones:
+    for comment in all_comments:
         by_path.setdefault(comment.path, []).append(comment)
 
     def free(candidates: Sequence[Hunk], comments: Sequence[Comment], lines_of: _Rule) -> _Free:
         # The lines that lead up to a comment are shown anyway, so they give nothing away.
         shown = [
-            hunk for one in comments for hunk in _split(ChangedFile(filename=one.path, patch=one.diff_hunk))
+            hunk
+            for comment in comments
+            for hunk in _split(ChangedFile(filename=comment.path, patch=comment.diff_hunk))
         ]
         lines = {hunk: lines_of(hunk, by_path.get(hunk.path, ())) for hunk in (*candidates, *shown)}
         return {
-            hunk: some for hunk, some in lines.items() if some and not QuotableText(hunk.text).found(phrases)
+            hunk: free_lines
+            for hunk, free_lines in lines.items()
+            if free_lines and not QuotableText(hunk.text).found(phrases)
         }
 
     found: dict[str | None, _Free] = {}
-    for commit, many in hunks.items():
-        unchanged = [hunk for hunk in many if hunk.identity in steady]
-        found[commit] = free(unchanged, [one for one in real if one.commit == commit], _before_any)
-    # Here the comments' own hunks are most of what there is, and their starts alone would be too short.
-    found[None] = free(first, [one for one in everyones if one.commit not in diffs], _between) if lost else {}
+    for commit, commit_hunks in hunks.items():
+        unchanged = [hunk for hunk in commit_hunks if hunk.identity in in_first_diff]
+        on_commit = [comment for comment in selected if comment.commit == commit]
+        found[commit] = free(unchanged, on_commit, _before_any)
+    # Without a diff there is little but the comments' own hunks, so lines after a comment are used too.
+    without_diff = [comment for comment in all_comments if comment.commit not in diffs]
+    found[None] = free(first, without_diff, _between) if lost else {}
     return found
 
 
 def _before_any(hunk: Hunk, comments: Sequence[Comment]) -> Sequence[int]:
+    """Return the hunk's lines that come safely before every comment."""
     return range(1, min([hunk.size, *(_room_before(comment, hunk) for comment in comments)]) + 1)
 
 
 def _between(hunk: Hunk, comments: Sequence[Comment]) -> Sequence[int]:
-    """Away from every line that reads like a commented one, or stands where one did."""
+    """Return the hunk's lines that are far from any line with a commented line's text or position."""
     near: set[int] = set()
     for comment in comments:
         if _room_before(comment, hunk) < hunk.size:
@@ -149,7 +168,11 @@ def _split(file: ChangedFile) -> Iterator[Hunk]:
 
 
 def _room_before(comment: Comment, hunk: Hunk) -> int:
-    """The old side's numbers hold from one revision to the next; after a rebase, the line's text does."""
+    """Return how many of the hunk's lines come safely before the comment.
+
+    The comment may be on another revision. It is found by the old side's line numbers, which hold from one
+    revision to the next, or after a rebase by its line's text.
+    """
     commented, candidate = hunk_header(comment.diff_hunk), hunk_header(hunk.text)
     if commented is None or candidate is None:
         return 0

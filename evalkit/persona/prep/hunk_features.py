@@ -1,4 +1,4 @@
-"""What a hunk looks like to a reviewer that reads none of it. A decoy is to look the same."""
+"""The features of a hunk that show without reading its code. A decoy should have the same ones."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +14,8 @@ HunkFeatures = tuple[float, ...]
 
 @dataclass(frozen=True)
 class Hunk:
+    """One hunk of a file's patch, from which decoys can be cut."""
+
     path: str
     text: str
 
@@ -31,17 +33,22 @@ class Hunk:
 
     @cached_property
     def identity(self) -> tuple[str, str]:
-        """The same at every revision that leaves these lines alone."""
+        """A key that is the same at every revision that leaves these lines alone."""
         return self.path, self.text.partition("\n")[2]
 
     def cut(self, end: int) -> str:
+        """Return the header and the first `end` lines."""
         return "\n".join(self.text.split("\n")[: end + 1])
 
     def changes_by(self, end: int) -> bool:
+        """Return whether the first `end` lines add or remove anything."""
         return bool(self._added[end] or self._removed[end])
 
-    def looks(self, end: int, span: int) -> HunkFeatures:
-        """Of its first `end` lines. Each figure is weighted, so that a distance of 1 is as telling in any."""
+    def features(self, end: int, span: int) -> HunkFeatures:
+        """Return the features of the first `end` lines.
+
+        Each is weighted so that a difference of 1 gives a decoy away about as much in one as in another.
+        """
         last, added, removed = self.lines[end - 1], self._added[end], self._removed[end]
         start, old, new, has_heading = self._header
         return (
@@ -85,4 +92,5 @@ class Hunk:
 
 
 def distance(a: HunkFeatures, b: HunkFeatures) -> float:
+    """Return the sum of the absolute differences between two hunks' features."""
     return float(sum(map(abs, map(sub, a, b))))

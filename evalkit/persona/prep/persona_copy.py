@@ -13,7 +13,7 @@ from evalkit.store.files import read_text, write_text
 
 
 def scrubbed(persona: Persona, names: Names, tested: Collection[PullId]) -> Persona:
-    """The persona has passed its check against `tested`."""
+    """Return the persona with its names scrubbed. It must have passed its check against `tested`."""
     logins = {login.strip() for login in (persona.reviewer or "").split(",")} - {"", EVERYONE}
     own = names_in([("persona.md", persona.text)]) | Names(people=tuple(logins))
     # Only the tested repositories' PRs stay, as bare numbers. One repository's 12 is not another's.
@@ -27,6 +27,7 @@ def scrubbed(persona: Persona, names: Names, tested: Collection[PullId]) -> Pers
 
 
 def require_replaceable(copy: Path, original: Path) -> None:
+    """Raise an error if writing the copy would overwrite a file of the user's."""
     if copy.exists() and (copy.samefile(original) or not _is_our_copy(copy)):
         raise EvalkitError(
             f"the scrubbed persona would overwrite {copy}, which is your own file. "

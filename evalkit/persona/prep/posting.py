@@ -38,11 +38,13 @@ def freeze_posted(job: PostingJob) -> Reviewed:
     refuse_overwrite([path for files in job.pulls for path in review_outputs(files.reviews)], [job.findings])
     manifests = {stem: read_json(folder.manifest(stem), Manifest, own=True) for stem in pulls}
     if job.findings:
-        given, notices = _from_file(job.findings, manifests)
+        findings, notices = _from_file(job.findings, manifests)
         name = f"findings in {job.findings.name}"
-        fingerprint = digest({stem: [one.model_dump_json() for one in given[stem]] for stem in given})
+        fingerprint = digest(
+            {stem: [posted.model_dump_json() for posted in findings[stem]] for stem in findings}
+        )
     else:
-        given, notices = _from_bot(job.posted_by or "", manifests)
+        findings, notices = _from_bot(job.posted_by or "", manifests)
         name = f"posted by {job.posted_by}"
         fingerprint = digest("posted", (job.posted_by or "").lower().removesuffix("[bot]"))
     model = Identity(
@@ -54,10 +56,12 @@ def freeze_posted(job: PostingJob) -> Reviewed:
     revisions = 0
     for stem, manifest in manifests.items():
         files, limits = pulls[stem], FindingLimits.of(job.settings)
-        sorter = _Sorter(read_jsonl(folder.truth(stem), Truth), read_diffs(files.blind), manifest, limits)
-        for posted in given[stem]:
-            sorter.add(posted)
-        reviews = sorter.reviews()
+        assigner = _FindingAssigner(
+            read_jsonl(folder.truth(stem), Truth), read_diffs(files.blind), manifest, limits
+        )
+        for posted in findings[stem]:
+            assigner.add(posted)
+        reviews = assigner.reviews()
         revisions += len(reviews) - 1
         freeze(FrozenReviews(files, blind_digests(files.blind), {"reviews": reviews}), model, job.settings)
     return Reviewed(
@@ -77,12 +81,14 @@ def freeze_posted(job: PostingJob) -> Reviewed:
     )
 
 
-class _Given(NamedTuple):
+class _PostedFindings(NamedTuple):
+    """The findings on each pull request, and what the user should know about them."""
+
     findings: dict[str, Sequence[Posted]]  # by stem
     notices: list[Notice]
 
 
-def _from_bot(login: str, manifests: dict[str, Manifest]) -> _Given:
+def _from_bot(login: str, manifests: dict[str, Manifest]) -> _PostedFindings:
     if not any(manifest.posted for manifest in manifests.values()):
         who = other_reviewers(manifests.values())
         raise EvalkitError(
@@ -102,33 +108,33 @@ def _from_bot(login: str, manifests: dict[str, Manifest]) -> _Given:
             "count as missed. If it did not run there, choose others with --prs."
         )
         notices.append(Stage.REVIEW.warning("silent_bot", text))
-    return _Given({stem: manifest.posted for stem, manifest in manifests.items()}, notices)
+    return _PostedFindings({stem: manifest.posted for stem, manifest in manifests.items()}, notices)
 
 
-def _from_file(path: Path, manifests: dict[str, Manifest]) -> _Given:
+def _from_file(path: Path, manifests: dict[str, Manifest]) -> _PostedFindings:
     by_pull: dict[tuple[str, int], list[Posted]] = defaultdict(list)
     for line in iter_jsonl(path, FiledFinding):
         # Only a bot's own comments must be older than people's. A tool may be run on old PRs.
         by_pull[PullId(line.repo, line.number).key].append(line.replace(created_at=None))
     named = {stem: PullId(manifest.repo, manifest.pr) for stem, manifest in manifests.items()}
-    given: dict[str, Sequence[Posted]] = {stem: by_pull.get(pull.key, ()) for stem, pull in named.items()}
-    if not any(given.values()):
+    findings: dict[str, Sequence[Posted]] = {stem: by_pull.get(pull.key, ()) for stem, pull in named.items()}
+    if not any(findings.values()):
         first = f"Its first is on {PullId(*next(iter(by_pull)))}" if by_pull else "It is empty"
-        ours = next(iter(named.values()))
-        text = f"{path.name} has no finding on these pull requests, such as {ours}. {first}."
-        return _Given(given, [Stage.REVIEW.warning("no_posted_findings", text)])
-    elsewhere = sum(map(len, by_pull.values())) - sum(map(len, given.values()))
+        example = next(iter(named.values()))
+        text = f"{path.name} has no finding on these pull requests, such as {example}. {first}."
+        return _PostedFindings(findings, [Stage.REVIEW.warning("no_posted_findings", text)])
+    elsewhere = sum(map(len, by_pull.values())) - sum(map(len, findings.values()))
     note = f"Findings on PRs that were not selected or drew no comment, and so left out: {elsewhere:,}."
-    return _Given(given, [Stage.REVIEW.note("findings_elsewhere", note)] if elsewhere else [])
+    return _PostedFindings(findings, [Stage.REVIEW.note("findings_elsewhere", note)] if elsewhere else [])
 
 
-class _Sorter:
-    """Gives each finding of one PR to its revision, or notes why it is left out."""
+class _FindingAssigner:
+    """A collector that assigns one PR's findings to their revisions, or counts why they are left out."""
 
     def __init__(
-        self, truths: Sequence[Truth], diffs: Sequence[BlindDiff], manifest: Manifest, budget: FindingLimits
+        self, truths: Sequence[Truth], diffs: Sequence[BlindDiff], manifest: Manifest, limits: FindingLimits
     ) -> None:
-        self._budget, self._scrub = budget, Scrubber(manifest.names)
+        self._limits, self._scrub = limits, Scrubber(manifest.names)
         self._places: dict[int, list[CommentPlace]] = defaultdict(list)
         for place in filter(None, (truth.place for truth in truths)):
             self._places[place.revision].append(place)
@@ -142,9 +148,9 @@ class _Sorter:
         self._left_out: dict[int | None, Counter[LeftOut]] = defaultdict(Counter)
 
     def add(self, posted: Posted) -> None:
-        on = self._revisions_of(posted.commit)
-        revision = on[0] if on and posted.commit else None
-        places = [place for one in on for place in self._places[one]]
+        candidates = self._revisions_of(posted.commit)
+        revision = candidates[0] if candidates and posted.commit else None
+        places = [place for candidate in candidates for place in self._places[candidate]]
         ends = [line for line in (posted.start_line, posted.line) if line]
         finding = Finding(
             path=posted.path and self._scrub.path(posted.path),
@@ -155,15 +161,15 @@ class _Sorter:
             url=posted.url,
         )
         left_out = self._left_out[revision]
-        if not on:
+        if not candidates:
             left_out["other_revision"] += 1
         elif not any(map(finding.precedes, places)):
             left_out["late"] += 1
         elif not any(char.isalnum() for char in finding.body):
             left_out["no_text"] += 1
-        elif self._budget.drops(finding, self._changes[revision]):
+        elif self._limits.drops(finding, self._changes[revision]):
             left_out["off_changed_lines"] += 1
-        elif len(self._kept[None]) + max(len(self._kept[one]) for one in on) >= self._budget.max_findings:
+        elif self._is_full(candidates):
             left_out["over_budget"] += 1
         else:
             scrubbed = finding.replace(
@@ -171,8 +177,17 @@ class _Sorter:
             )
             self._kept[revision].append(self._changes[revision].placed(scrubbed))
 
+    def _is_full(self, revisions: Sequence[int]) -> bool:
+        """Return whether any of these revisions has the most findings allowed, with those of no commit."""
+        most = max(len(self._kept[revision]) for revision in revisions)
+        return len(self._kept[None]) + most >= self._limits.max_findings
+
     def _revisions_of(self, commit: str | None) -> list[int]:
-        """Comments that name no commit may be on any."""
+        """Return the revisions that a finding on this commit may belong to.
+
+        A finding without a commit may belong to any. One on an unknown commit goes with the comments that
+        name no commit.
+        """
         commits = {revision: places[0].commit for revision, places in self._places.items()}
         if commit is None:
             return list(commits)

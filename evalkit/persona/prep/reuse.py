@@ -22,27 +22,28 @@ from evalkit.persona.tasks import HUNKS, TASKS
 from evalkit.store.digests import digest
 from evalkit.store.records import Record, Version2, is_none, read_json, read_jsonl
 
-FORMAT = 2  # also of the blind hunks, which have no key for it. Those of format 1 have no span.
+# The version of a manifest, and so of its blind hunks, which have no key for one. Version 1 had no spans.
+FORMAT = 2
 
 
-class Commented(Record):
-    """A commit that drew comments."""
+class CommentedCommit(Record):
+    """A commit that the reviewer is shown, with the comments that were written on it."""
 
     commit: str
-    written: dict[int, datetime | None]  # when each was, by its id
-    ids: tuple[int, ...]  # of the hunks that are from this commit, or of its diff
+    written: dict[int, datetime | None]  # when each comment was written, by its id
+    ids: tuple[int, ...]  # the ids of the hunks from this commit, or the id of its diff
     decoy_ids: tuple[int, ...] = ()
 
 
 class Manifest(Record):
-    """Written after the PR's other files, so it vouches that they are whole."""
+    """A record of how one PR was prepared. It is written last, so it shows that the files are whole."""
 
     version: Version2 = 1
     repo: str
     reviewer: str
     pr: int
     context: ContextKind
-    comments: int = 0  # with none, the PR was skipped unless it is quiet
+    comments: int = 0  # if 0, the PR was skipped, unless it is quiet
     replies: int = 0
     decoys: int = 0
     without_context: int = 0
@@ -50,25 +51,30 @@ class Manifest(Record):
     own: bool = False  # the reviewer wrote the PR
     others: dict[str, int] = {}  # noqa: RUF012 (top-level comments of the other reviewers)
     names: Names = Names()
-    stamp: str | None = Field(None, exclude_if=is_none)  # of the dataset's line
+    stamp: str | None = Field(None, exclude_if=is_none)  # the digest of the dataset's line
     purpose: Purpose = Field(Purpose(), exclude_if=lambda purpose: purpose == Purpose())
-    posted: tuple[Posted, ...] = Field((), exclude_if=lambda posted: not posted)  # by the purpose's bot
-    faults: tuple[str, ...] = Field((), exclude_if=lambda faults: not faults)  # in its comments' places
-    commits: tuple[Commented, ...] | None = Field(None, exclude_if=is_none)  # oldest first; kept for --tree
+    posted: tuple[Posted, ...] = Field((), exclude_if=lambda posted: not posted)  # what --posted-by wrote
+    faults: tuple[str, ...] = Field((), exclude_if=lambda faults: not faults)  # misplaced comments
+    commits: tuple[CommentedCommit, ...] | None = Field(
+        None, exclude_if=is_none
+    )  # oldest first; kept for --tree
 
     def is_of(self, repo: str, reviewer: str) -> bool:
+        """Return whether it was prepared for this repository and these reviewers."""
         return (self.repo.lower(), self.reviewer.lower()) == (repo.lower(), reviewer.lower())
 
     @property
     def lacks_spans(self) -> bool:
+        """Whether its hunks are of the first format, which marks only a comment's last line."""
         return self.has_files and self.version < FORMAT
 
     @property
     def has_files(self) -> bool:
+        """Whether blind files and a truth were written. A skipped PR has only its manifest."""
         return bool(self.comments or self.quiet)
 
     def files(self, folder: PersonaFolder, stem: str) -> list[Path]:
-        """Return the files that it vouches for."""
+        """Return the prepared files that must exist for this manifest."""
         task = TASKS[self.purpose.task]
         blind, has_context = folder.blind(stem, task), task.has_context and self.context == "pr"
         wanted = {
@@ -80,6 +86,7 @@ class Manifest(Record):
         return [path for path, exists in wanted.items() if exists]
 
     def why_skipped(self) -> str:
+        """Return a sentence that says why the PR has no comment to test on."""
         who = ReviewerFilter.parse(self.reviewer, on_github=False).named
         if not TASKS[self.purpose.task].has_context and self.without_context:
             return f"No comment of {who} on {self.repo}#{self.pr} has a diff to review."
@@ -92,17 +99,18 @@ class Manifest(Record):
         return f"{who} left no top-level comments on {self.repo}#{self.pr}{left_out}."
 
     def summary(self, stem: str, without_tree: int | None, *, reused: bool) -> PreparedPull:
+        """Return the counts that prep reports for this PR."""
         counts = self.model_dump(include={"repo", "pr", "comments", "replies", "decoys", "without_context"})
         return PreparedPull(stem=stem, without_tree=without_tree, reused=reused, **counts)
 
 
 def other_reviewers(manifests: Iterable[Manifest]) -> str:
-    """The busiest, each with their number of comments."""
+    """List the busiest reviewers who were not selected, each with their number of comments."""
     others = sum((Counter(manifest.others) for manifest in manifests), Counter[str]())
     return ", ".join(f"{login} ({count})" for login, count in others.most_common(8))
 
 
-def forget(folder: PersonaFolder, stem: str) -> None:
+def delete_prepared(folder: PersonaFolder, stem: str) -> None:
     """Delete one PR's prepared files. The truth goes last, so that a crash never leaves hunks without it."""
     hunks = folder.hunks(stem)
     blind = (
@@ -115,8 +123,11 @@ def forget(folder: PersonaFolder, stem: str) -> None:
         path.unlink(missing_ok=True)
 
 
-def stems(folder: PersonaFolder, pulls: Sequence[PullId]) -> dict[PullId, str]:
-    """`name-12`, with the owner before it where two would clash, and a digest where they still would."""
+def choose_stems(folder: PersonaFolder, pulls: Sequence[PullId]) -> dict[PullId, str]:
+    """Return the start of each PR's file names, such as `api-12`.
+
+    Where two would clash, the owner goes before the name, and a digest after it if they still would.
+    """
     found = {pull: _stem(pull.repo.rpartition("/")[2], pull) for pull in pulls}
     for longer in (lambda pull: pull.repo, lambda pull: f"{pull.repo}-{digest(pull.key)[:8]}"):
         taken = Counter(stem.lower() for stem in found.values())
@@ -132,15 +143,15 @@ def _stem(name: str, pull: PullId) -> str:
     return re.sub(r"[^\w.]", "-", f"{name}-{pull.number}")
 
 
-def reusable(
-    folder: PersonaFolder, stem: str, pull: Listed, whose: ReviewerFilter, job: PrepJob
+def reusable_manifest(
+    folder: PersonaFolder, stem: str, pull: Listed, reviewers: ReviewerFilter, job: PrepJob
 ) -> Manifest | None:
     """Return the manifest of a PR whose files can serve this job as they are, or else None."""
     if not folder.manifest(stem).exists():
-        return _of_shell_scripts(folder, stem, pull, whose, job)
+        return _adopt_old_files(folder, stem, pull, reviewers, job)
     manifest = read_json(folder.manifest(stem), Manifest)
     is_same = (
-        manifest.is_of(pull.id.repo, str(whose))
+        manifest.is_of(pull.id.repo, str(reviewers))
         and manifest.stamp == pull.stamp
         and manifest.purpose == job.purpose
         and (manifest.context == job.settings.context or not manifest.comments)
@@ -152,8 +163,8 @@ def reusable(
     return manifest if is_same and not (lacks_commits or lacks_quiet_diff or lacks_files) else None
 
 
-def _of_shell_scripts(
-    folder: PersonaFolder, stem: str, pull: Listed, whose: ReviewerFilter, job: PrepJob
+def _adopt_old_files(
+    folder: PersonaFolder, stem: str, pull: Listed, reviewers: ReviewerFilter, job: PrepJob
 ) -> Manifest | None:
     """Return a manifest for the shell scripts' hunks and truth, which have none, if those are there."""
     context = job.settings.context
@@ -181,10 +192,10 @@ def _of_shell_scripts(
     )
     return Manifest(
         repo=pull.id.repo,
-        reviewer=str(whose),
+        reviewer=str(reviewers),
         pr=pull.id.number,
         context=context,
         comments=len(truths),
         without_context=len(truths) if context == "pr" else 0,
-        names=Names(owners=(owner,), repos=(name,), prs=(pull.id.number,), people=whose.logins),
+        names=Names(owners=(owner,), repos=(name,), prs=(pull.id.number,), people=reviewers.logins),
     )

@@ -20,7 +20,7 @@ from evalkit.persona.tasks import HUNKS, WHOLE_PULLS, Task
 class PrepTask(Protocol):
     """A task's part in the prep zone."""
 
-    def blind(self, pull: Pull, whose: ReviewerFilter, job: PrepJob) -> Blinded:
+    def blind(self, pull: Pull, reviewers: ReviewerFilter, job: PrepJob) -> Blinded:
         """Split a pull request into what the reviewer is shown and the truth."""
 
     def check(self, stem: str, blind: Path, truths: Sequence[Truth]) -> None:
@@ -31,8 +31,10 @@ class PrepTask(Protocol):
 
 
 class _Hunks:
-    def blind(self, pull: Pull, whose: ReviewerFilter, job: PrepJob) -> Blinded:
-        return blind_pull(pull, whose, job.settings.context)
+    """The hunk task, which shows each commented hunk and its decoys."""
+
+    def blind(self, pull: Pull, reviewers: ReviewerFilter, job: PrepJob) -> Blinded:
+        return blind_pull(pull, reviewers, job.settings.context)
 
     def check(self, stem: str, blind: Path, truths: Sequence[Truth]) -> None:
         check_blind(stem, read_blind(blind), truths)
@@ -47,10 +49,12 @@ class _Hunks:
 
 
 class _WholePulls:
-    def blind(self, pull: Pull, whose: ReviewerFilter, job: PrepJob) -> Blinded:
-        if job.keep_quiet and is_quiet(pull) and not whose.comments(pull):
-            return blind_quiet_pull(pull, whose, job.purpose)
-        return blind_whole_pull(pull, whose, job.purpose)
+    """The whole-PR task, which shows each revision's diff with no hint of the comments."""
+
+    def blind(self, pull: Pull, reviewers: ReviewerFilter, job: PrepJob) -> Blinded:
+        if job.keep_quiet and is_quiet(pull) and not reviewers.comments(pull):
+            return blind_quiet_pull(pull, reviewers, job.purpose)
+        return blind_whole_pull(pull, reviewers, job.purpose)
 
     def check(self, stem: str, blind: Path, truths: Sequence[Truth]) -> None:
         check_diffs(stem, read_diffs(blind), truths)

@@ -1,18 +1,18 @@
-"""One pull request for the whole-PR task: its diffs, and apart from them its comments with their places."""
+"""Blinding a pull request for the whole-PR task: its diffs are shown, and its comments are the truth."""
 
 from collections.abc import Sequence
 
 from evalkit.persona.prep.blinding import (
     Blinded,
-    Seen,
+    ShownRevision,
+    base_manifest,
     blind_hunk,
     blind_patches,
-    counted,
+    comment_times,
     names_to_scrub,
     truths_of,
-    written_on,
 )
-from evalkit.persona.prep.reuse import Commented
+from evalkit.persona.prep.reuse import CommentedCommit
 from evalkit.persona.prep.scrub.scrubber import Scrubber
 from evalkit.persona.records.blind import Blind
 from evalkit.persona.records.diffs import hunk_header, rows, split_hunks
@@ -23,17 +23,24 @@ from evalkit.persona.sources.pulls import Comment, Posted, Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter, same_bot
 
 
-def blind_whole_pull(pull: Pull, whose: ReviewerFilter, purpose: Purpose) -> Blinded:
-    """Comments and revisions have the same ids for every purpose, so that a bot and a model can be paired."""
-    everyones = [place(pull, comment).comment for comment in pull.comments]
-    posted = [one for one in everyones if same_bot(one.reviewer, purpose.posted_by) and not one.reply]
-    real = [
-        one
-        for one in everyones
-        if whose.opened(one, pull.author) and not same_bot(one.reviewer, purpose.posted_by)
+def blind_whole_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) -> Blinded:
+    """Split a pull request into the diffs of its commented revisions and the truth.
+
+    Comments and revisions have the same ids for every purpose, so that a bot and a model can be paired.
+    """
+    all_comments = [place(pull, comment).comment for comment in pull.comments]
+    posted = [
+        comment
+        for comment in all_comments
+        if same_bot(comment.reviewer, purpose.posted_by) and not comment.reply
     ]
-    diffs = diffs_at(pull, real, blindly=True)
-    commits = list(dict.fromkeys([*diffs, *(comment.commit for comment in real)]))
+    selected = [
+        comment
+        for comment in all_comments
+        if reviewers.opened(comment, pull.author) and not same_bot(comment.reviewer, purpose.posted_by)
+    ]
+    diffs = diffs_at(pull, selected, ignore_comments=True)
+    commits = list(dict.fromkeys([*diffs, *(comment.commit for comment in selected)]))
     paths = {commit: {"", *(file.filename for file in files)} for commit, files in diffs.items()}
     places = [
         CommentPlace(
@@ -43,27 +50,27 @@ def blind_whole_pull(pull: Pull, whose: ReviewerFilter, purpose: Purpose) -> Bli
             created_at=comment.created_at,
             in_diff=comment.path in paths.get(comment.commit or "", ()),
         )
-        for comment in real
+        for comment in selected
     ]
     kept = [id_ for id_, at in enumerate(places) if at.in_diff or purpose.posted]
-    manifest = counted(pull, whose, "pr", ()).replace(
-        purpose=purpose, comments=len(kept), without_context=len(real) - len(kept)
+    manifest = base_manifest(pull, reviewers, "pr", ()).replace(
+        purpose=purpose, comments=len(kept), without_context=len(selected) - len(kept)
     )
     if not kept:
         return Blinded(manifest, Blind([], [], []), [])
 
-    names = names_to_scrub(pull, everyones, diffs)
+    names = names_to_scrub(pull, all_comments, diffs)
     scrub = Scrubber(names)
     blind = [BlindDiff(id=id_, files=blind_patches(files, scrub)) for id_, files in enumerate(diffs.values())]
-    seen = [
-        Seen([id_ for id_, at in enumerate(places) if at.revision == diff.id], files, diff.text)
+    shown = [
+        ShownRevision([id_ for id_, at in enumerate(places) if at.revision == diff.id], files, diff.text)
         for diff, files in zip(blind, diffs.values(), strict=True)
     ]
-    hunks = [blind_hunk(id_, comment, scrub, manifest) for id_, comment in enumerate(real)]
-    truths = list(truths_of(manifest, real, hunks, seen, scrub))
+    hunks = [blind_hunk(id_, comment, scrub, manifest) for id_, comment in enumerate(selected)]
+    truths = list(truths_of(manifest, selected, hunks, shown, scrub))
     wanted = {places[id_].revision for id_ in kept}
     commented = tuple(
-        Commented(commit=commit, written=written_on(commit, real), ids=(id_,))
+        CommentedCommit(commit=commit, written=comment_times(commit, selected), ids=(id_,))
         for id_, commit in enumerate(diffs)
         if id_ in wanted
     )
@@ -75,20 +82,26 @@ def blind_whole_pull(pull: Pull, whose: ReviewerFilter, purpose: Purpose) -> Bli
     )
 
 
-def blind_quiet_pull(pull: Pull, whose: ReviewerFilter, purpose: Purpose) -> Blinded:
+def blind_quiet_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) -> Blinded:
     """Blind the last revision of a pull request on which nobody commented. Its truth is empty."""
     commit = pull.revisions[-1].commit
     diffs = last_diff(pull)
     names = names_to_scrub(pull, pull.comments, diffs)
-    manifest = counted(pull, whose, "pr", ()).replace(
-        purpose=purpose, quiet=True, names=names, commits=(Commented(commit=commit, written={}, ids=(0,)),)
+    manifest = base_manifest(pull, reviewers, "pr", ()).replace(
+        purpose=purpose,
+        quiet=True,
+        names=names,
+        commits=(CommentedCommit(commit=commit, written={}, ids=(0,)),),
     )
     blind = BlindDiff(id=0, files=blind_patches(diffs[commit], Scrubber(names)))
     return Blinded(manifest, Blind([], [], []), [], [blind])
 
 
 def _lines(comment: Comment) -> tuple[int, int] | None:
-    """From the end of its hunk: GitHub's own numbers move with later pushes."""
+    """Return the first and the last line of a comment, on the new side.
+
+    They are counted from the end of its hunk, because GitHub's own numbers move with later pushes.
+    """
     last = split_hunks(comment.diff_hunk)[-1:]
     if any((header := hunk_header(hunk)) and header.new_start == header.new_count == 0 for hunk in last):
         return None  # the file is deleted, so it has no line on the new side
@@ -100,6 +113,7 @@ def _lines(comment: Comment) -> tuple[int, int] | None:
 
 
 def _as_posted(comments: Sequence[Comment]) -> tuple[Posted, ...]:
+    """Return a bot's comments as findings, oldest first."""
     if all(comment.created_at for comment in comments):
         comments = sorted(comments, key=lambda comment: comment.created_at or 0)
     return tuple(

@@ -42,7 +42,9 @@ if TYPE_CHECKING:
     from evalkit.persona.prep.trees.build import TreeBuilder
 
 
-class _Written(NamedTuple):
+class _PullFiles(NamedTuple):
+    """One pull request's prepared files, and whether they were there already."""
+
     stem: str
     manifest: Manifest
     reused: bool
@@ -61,7 +63,7 @@ def run(job: PrepJob) -> Prepared:
             open_source(settings, folder.truths, refresh=settings.refresh, keep_quiet=job.keep_quiet)
         )
         trees = stack.enter_context(_open_tree_builder(job, folder, source)) if settings.tree else None
-        for stem, manifest, reused in stack.enter_context(closing(_written(job, folder, source))):
+        for stem, manifest, reused in stack.enter_context(closing(_prepare_each(job, folder, source))):
             if not (manifest.comments or (manifest.quiet and job.keep_quiet)):
                 skipped.append(manifest)
                 continue
@@ -81,7 +83,7 @@ def run(job: PrepJob) -> Prepared:
             *(trees.notices() if trees else ()),
         ]
     if not pulls:
-        raise _no_comments(skipped, notices, dataset.path if dataset else None)
+        raise _no_comments_error(skipped, notices, dataset.path if dataset else None)
     announce(notices)
     warn(f"{manifest.why_skipped()} It is skipped." for manifest in skipped)
     notices += [
@@ -141,17 +143,19 @@ def _open_tree_builder(
     return open_tree_builder(job.settings, folder, source.selection.repository)
 
 
-def _written(job: PrepJob, folder: PersonaFolder, source: Source) -> Generator[_Written]:
-    """Yield each selected pull request, once its files are there."""
-    listed, whose = source.listed(), source.selection.whose
+def _prepare_each(job: PrepJob, folder: PersonaFolder, source: Source) -> Generator[_PullFiles]:
+    """Write or reuse the files of each selected pull request, and yield it once they are there."""
+    listed, reviewers = source.listed(), source.selection.whose
     if not listed:
         raise EvalkitError("the source has no pull request for this selection. Check --prs and --reviewer.")
-    stems = reuse.stems(folder, [pull.id for pull in listed])
+    stems = reuse.choose_stems(folder, [pull.id for pull in listed])
     if dataset := source.listed_from():
         outputs = (path for stem in stems.values() for path in (folder.truth(stem), folder.scores(stem)))
         refuse_overwrite(outputs, [dataset.path])
     kept = {
-        pull.id: None if job.settings.refresh else reuse.reusable(folder, stems[pull.id], pull, whose, job)
+        pull.id: None
+        if job.settings.refresh
+        else reuse.reusable_manifest(folder, stems[pull.id], pull, reviewers, job)
         for pull in listed
     }
     if wanted := [pull.id for pull in listed if not kept[pull.id]]:
@@ -160,19 +164,20 @@ def _written(job: PrepJob, folder: PersonaFolder, source: Source) -> Generator[_
         for pull in listed:
             stem, manifest = stems[pull.id], kept.pop(pull.id)
             if manifest:
-                yield _Written(stem, manifest, reused=True)
+                yield _PullFiles(stem, manifest, reused=True)
             else:
                 assert dataset
-                yield _Written(
-                    stem, _blind(job, folder, stem, pull, dataset.read(pull.id), whose), reused=False
+                yield _PullFiles(
+                    stem, _blind(job, folder, stem, pull, dataset.read(pull.id), reviewers), reused=False
                 )
             advance()
 
 
 def _blind(
-    job: PrepJob, folder: PersonaFolder, stem: str, listed: Listed, pull: Pull, whose: ReviewerFilter
+    job: PrepJob, folder: PersonaFolder, stem: str, listed: Listed, pull: Pull, reviewers: ReviewerFilter
 ) -> Manifest:
-    blinded = PREP_TASKS[job.settings.chosen_task].blind(pull, whose, job)
+    """Blind one pull request, write its files, and return its manifest."""
+    blinded = PREP_TASKS[job.settings.chosen_task].blind(pull, reviewers, job)
     commits = blinded.manifest.commits if job.settings.tree else None
     blinded = replace(blinded, manifest=blinded.manifest.replace(stamp=listed.stamp, commits=commits))
     # A misspelt login must not cost the files that were prepared for another.
@@ -180,7 +185,7 @@ def _blind(
     if (
         blinded.manifest.has_files
         or not holds_something(folder.truth(stem))
-        or (path.exists() and read_json(path, Manifest).is_of(pull.repo, str(whose)))
+        or (path.exists() and read_json(path, Manifest).is_of(pull.repo, str(reviewers)))
     ):
         blinded.write(folder, stem)
     return blinded.manifest
@@ -198,6 +203,7 @@ def _check_instructions(
 def _copy_persona(
     persona: Persona, names: Names, folder: PersonaFolder, pulls: Sequence[PreparedPull], target: Path
 ) -> None:
+    """Write the scrubbed copy of the persona to `target`."""
     copy = persona_copy.scrubbed(persona, names, [PullId(pull.repo, pull.pr) for pull in pulls])
     # The judge will check the scrubbed text, so that has to pass as well.
     for pull in pulls:
@@ -205,7 +211,7 @@ def _copy_persona(
     persona_copy.write_copy(target, copy)
 
 
-def _no_comments(
+def _no_comments_error(
     skipped: Sequence[Manifest], notices: Sequence[Notice], dataset: Path | None
 ) -> EvalkitError:
     who = other_reviewers(skipped)

@@ -15,12 +15,15 @@ from evalkit.store.records import read_jsonl
 
 @dataclass(frozen=True)
 class Blind:
+    """What the reviewer is shown of one PR in the hunk task."""
+
     hunks: list[BlindHunk]
     decoys: list[BlindHunk]
     revisions: list[BlindRevision]
 
 
 def read_blind(hunks: Path) -> Blind:
+    """Read a PR's hunks, with the decoys and the context that lie beside them."""
     decoys, context = decoys_of(hunks), context_of(hunks)
     with _refusing_extras():
         blind = Blind(
@@ -35,6 +38,7 @@ def read_blind(hunks: Path) -> Blind:
 
 
 def read_diffs(path: Path) -> list[BlindDiff]:
+    """Read a PR's diffs for the whole-PR task."""
     with _refusing_extras():
         diffs = read_jsonl(path, BlindDiff, IntegrityError)
     require_distinct(path, (diff.id for diff in diffs))
@@ -43,18 +47,23 @@ def read_diffs(path: Path) -> list[BlindDiff]:
 
 @dataclass(frozen=True)
 class Trees:
-    """Of one PR, the oldest first."""
+    """The trees of one PR, the oldest first."""
 
     lines: tuple[BlindTree, ...] = ()
 
     def of(self, id_: int, *, decoy: bool = False) -> str | None:
-        return next((one.tree for one in self.lines if id_ in (one.decoy_ids if decoy else one.ids)), None)
+        """Return the tree that goes with this hunk, diff or decoy, if there is one."""
+        return next(
+            (line.tree for line in self.lines if id_ in (line.decoy_ids if decoy else line.ids)), None
+        )
 
     def turn(self, tree: str | None) -> int:
-        return next((index for index, one in enumerate(self.lines) if one.tree == tree), -1)
+        """Return the tree's position from the oldest, or -1 if it is not among them."""
+        return next((index for index, line in enumerate(self.lines) if line.tree == tree), -1)
 
 
 def read_trees(blind: Path) -> Trees:
+    """Read which trees go with the items of a blind file."""
     if not trees_of(blind).exists():
         raise EvalkitError(f"{blind} was prepared without trees. Prepare it again: evalkit prep --tree")
     with _refusing_extras():
@@ -72,15 +81,18 @@ def _refusing_extras() -> Iterator[None]:
 
 
 def blind_digests(hunks: Path) -> dict[str, str]:
+    """Return the digest of a blind file and of each that goes with it, by their names in the receipt."""
     return {name: file_digest(path) for name, path in blind_files(hunks).items() if path.exists()}
 
 
 def require_unchanged(hunks: Path, digests: dict[str, str]) -> None:
+    """Raise an IntegrityError if the blind files no longer have these digests."""
     if blind_digests(hunks) != digests:
         raise IntegrityError(f"{hunks} changed during the review. Run the same command again.")
 
 
 def require_distinct(path: Path, ids: Iterable[int]) -> None:
+    """Raise an IntegrityError if an id is repeated."""
     for id_, count in Counter(ids).items():
         if count > 1:
             raise IntegrityError(f"{path} has id {id_} {count} times. One file holds one PR, each id once.")

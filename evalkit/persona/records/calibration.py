@@ -16,8 +16,8 @@ class Calibration(Record):
     fingerprint: str
     # The fingerprint of each question that was measured, by its name.
     questions: dict[str, str] = Field(default_factory=dict, exclude_if=lambda questions: not questions)
-    pairs: int  # that have a label and a verdict; every figure rests on these
-    matching: int  # of those, by their labels
+    pairs: int  # the pairs with a label and a verdict, on which every figure rests
+    matching: int  # how many of those are labelled as a match
     unlabelled: int
     unscored: int
     first_error: str | None

@@ -9,12 +9,14 @@ from typing import Literal, NamedTuple
 
 DiffSide = Literal["LEFT", "RIGHT"]  # the old file, the new file
 
-_LINE_CHARS, _SPAN_CHARS = 300, 1500  # as quoted in a prompt
+_LINE_CHARS, _SPAN_CHARS = 300, 1500  # the most that a prompt quotes of a line, and of a span
 _HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@")
 _HUNK_START = re.compile(r"^(?=@@ -)", re.MULTILINE)
 
 
 class HunkHeader(NamedTuple):
+    """The line numbers and the counts in a hunk's first line."""
+
     old_start: int
     old_count: int
     new_start: int
@@ -24,67 +26,6 @@ class HunkHeader(NamedTuple):
     @property
     def old_lines(self) -> range:
         return range(self.old_start, self.old_start + max(1, self.old_count))
-
-
-def hunk_header(hunk: str) -> HunkHeader | None:
-    found = _HEADER.match(hunk)
-    return (
-        HunkHeader(int(found[1]), int(found[2] or 1), int(found[3]), int(found[4] or 1), found[0])
-        if found
-        else None
-    )
-
-
-def split_hunks(patch: str) -> list[str]:
-    """Each without its last line end. What stands before the first header is a piece of its own."""
-    return [hunk.removesuffix("\n") for hunk in _HUNK_START.split(patch) if hunk]
-
-
-def without_preamble(patch: str) -> str:
-    """Without git's `diff --git`, `---` and `+++` lines, which GitHub's patches do not have."""
-    if not patch.startswith(("diff ", "--- ", "index ", "Index: ")):
-        return patch
-    return patch[found.start() :] if (found := _HUNK_START.search(patch)) else ""
-
-
-def numbered_lines(hunk: str, side: DiffSide) -> Iterator[tuple[int, int]]:
-    """For each line that this side has: its place among the hunk's lines, and its number in the file."""
-    if header := hunk_header(hunk):
-        number, absent = (header.new_start, "-\\") if side == "RIGHT" else (header.old_start, "+\\")
-        for place, line in enumerate(hunk.removesuffix("\n").split("\n")[1:], 1):
-            if not line.startswith(tuple(absent)):
-                yield place, number
-                number += 1
-
-
-def cut_at(patch: str, line: int, side: DiffSide) -> str | None:
-    """The hunk that holds this line, up to that line, as GitHub gives it with a comment."""
-    for hunk in split_hunks(patch):
-        for place, number in numbered_lines(f"{hunk}\n", side):  # its last line may be empty
-            if number == line:
-                return "\n".join(hunk.split("\n")[: place + 1])
-    return None
-
-
-def span_of(hunk: str, lines: int, side: DiffSide) -> int:
-    """How many of the hunk's last lines it takes to hold that many of this side's."""
-    places = [place for place, _ in numbered_lines(hunk, side)]
-    if lines < 2 or not places:
-        return 1
-    return hunk.removesuffix("\n").count("\n") + 1 - places[-lines:][0]
-
-
-def last_lines(hunk: str, span: int) -> list[str]:
-    return hunk.rstrip("\n").split("\n")[-span:]
-
-
-def marked_lines(hunk: str, span: int) -> str:
-    """The span, to quote in a prompt. Of a long one, its start and its end."""
-    text = "\n".join(line[:_LINE_CHARS] for line in last_lines(hunk, span))
-    if len(text) <= _SPAN_CHARS:
-        return text
-    start, end = text[: _SPAN_CHARS // 2].rpartition("\n")[0], text[-_SPAN_CHARS // 2 :].partition("\n")[2]
-    return f"{start}\n(and so on, up to)\n{end}"
 
 
 class DiffRow(NamedTuple):
@@ -100,8 +41,73 @@ class DiffRow(NamedTuple):
         return not self.text.startswith(("-", "\\"))
 
 
+def hunk_header(hunk: str) -> HunkHeader | None:
+    """Parse the header that a hunk starts with. Return None if it has none."""
+    found = _HEADER.match(hunk)
+    return (
+        HunkHeader(int(found[1]), int(found[2] or 1), int(found[3]), int(found[4] or 1), found[0])
+        if found
+        else None
+    )
+
+
+def split_hunks(patch: str) -> list[str]:
+    """Split a patch into hunks, each without its last line end.
+
+    What stands before the first header is a piece of its own.
+    """
+    return [hunk.removesuffix("\n") for hunk in _HUNK_START.split(patch) if hunk]
+
+
+def without_preamble(patch: str) -> str:
+    """Return the patch without git's `diff --git`, `---` and `+++` lines, as GitHub gives it."""
+    if not patch.startswith(("diff ", "--- ", "index ", "Index: ")):
+        return patch
+    return patch[found.start() :] if (found := _HUNK_START.search(patch)) else ""
+
+
+def numbered_lines(hunk: str, side: DiffSide) -> Iterator[tuple[int, int]]:
+    """Yield the position in the hunk and the number in the file of each line that this side has."""
+    if header := hunk_header(hunk):
+        number, absent = (header.new_start, "-\\") if side == "RIGHT" else (header.old_start, "+\\")
+        for place, line in enumerate(hunk.removesuffix("\n").split("\n")[1:], 1):
+            if not line.startswith(tuple(absent)):
+                yield place, number
+                number += 1
+
+
+def cut_at(patch: str, line: int, side: DiffSide) -> str | None:
+    """Return the hunk that holds this line, cut off after it, as GitHub gives it with a comment."""
+    for hunk in split_hunks(patch):
+        for place, number in numbered_lines(f"{hunk}\n", side):  # its last line may be empty
+            if number == line:
+                return "\n".join(hunk.split("\n")[: place + 1])
+    return None
+
+
+def span_of(hunk: str, lines: int, side: DiffSide) -> int:
+    """Return how many lines at the hunk's end it takes to hold the last `lines` lines of this side."""
+    places = [place for place, _ in numbered_lines(hunk, side)]
+    if lines < 2 or not places:
+        return 1
+    return hunk.removesuffix("\n").count("\n") + 1 - places[-lines:][0]
+
+
+def last_lines(hunk: str, span: int) -> list[str]:
+    return hunk.rstrip("\n").split("\n")[-span:]
+
+
+def marked_lines(hunk: str, span: int) -> str:
+    """Return the hunk's last `span` lines, to quote in a prompt. A long span loses its middle."""
+    text = "\n".join(line[:_LINE_CHARS] for line in last_lines(hunk, span))
+    if len(text) <= _SPAN_CHARS:
+        return text
+    start, end = text[: _SPAN_CHARS // 2].rpartition("\n")[0], text[-_SPAN_CHARS // 2 :].partition("\n")[2]
+    return f"{start}\n(and so on, up to)\n{end}"
+
+
 def rows(hunk: str) -> Iterator[DiffRow]:
-    """Of one hunk, as `split_hunks` gives it. A piece without a header counts from line 1."""
+    """Yield the numbered lines of one hunk from `split_hunks`. A piece without a header starts at line 1."""
     header, lines = hunk_header(hunk), hunk.split("\n")
     # A side without lines names the line before its place.
     old = header.old_start + (not header.old_count) if header else 1
@@ -112,7 +118,7 @@ def rows(hunk: str) -> Iterator[DiffRow]:
 
 
 def as_hunk(stretch: Sequence[DiffRow]) -> str:
-    """Neighbouring rows, under a header that keeps their numbers."""
+    """Return neighbouring rows as a hunk, under a header that keeps their numbers."""
     old = sum(not row.text.startswith(("+", "\\")) for row in stretch)
     new, first = sum(row.is_new for row in stretch), stretch[0]
     header = f"@@ -{max(first.old - (not old), 0)},{old} +{max(first.new - (not new), 0)},{new} @@"

@@ -14,37 +14,37 @@ class FrozenExchange(Record):
 
     version: Version1 = 1
     role: str  # reviews, decoys or no_persona
-    id: int  # of the hunk, the decoy or the revision; one that is reviewed in parts has a line for each
+    id: int  # the hunk's, decoy's or revision's. A review in parts has a line for each part
     exchange: Exchange
 
 
 class GatewayUse(Counts):
-    """Failed reviews and controls count too."""
+    """Counts of an agent's calls to its model. Failed reviews and controls count too."""
 
     reviews: int = 0
-    idle_reviews: int = 0  # in which the model answered no call
+    idle_reviews: int = 0  # reviews in which the model answered no call
     calls: int = 0
     refused: int = 0
     first_refusal: str | None = None
 
     @classmethod
     def of(cls, exchanges: Sequence[Exchange]) -> "GatewayUse":
-        refusals = [turn.refused for one in exchanges for turn in one.turns if turn.refused]
+        refusals = [turn.refused for exchange in exchanges for turn in exchange.turns if turn.refused]
         return cls(
             reviews=len(exchanges),
-            idle_reviews=sum(not one.usages for one in exchanges),
-            calls=sum(one.calls for one in exchanges),
+            idle_reviews=sum(not exchange.usages for exchange in exchanges),
+            calls=sum(exchange.calls for exchange in exchanges),
             refused=len(refusals),
             first_refusal=next(iter(refusals), None),
-            **dict(Counts.total([one.total for one in exchanges])),
+            **dict(Counts.total([exchange.total for exchange in exchanges])),
         )
 
 
 class GatewayFacts(GatewayUse):
-    """Of a whole run."""
+    """A whole run's use of the gateway, with the model behind it."""
 
     model: str
-    max_calls: int  # in one review
+    max_calls: int  # the most calls that one review may make
 
     @classmethod
     def summed(cls, uses: Collection[GatewayUse], model: str, max_calls: int) -> "GatewayFacts":
@@ -59,12 +59,14 @@ class GatewayFacts(GatewayUse):
 
 
 class Step(Record):
+    """One message of an exchange, as a page shows it."""
+
     who: Speaker
     text: str
 
 
 class ShownExchange(Record):
-    """As much of one as a page has room for."""
+    """As much of an exchange as a page has room for."""
 
     repo: str | None
     pr: int | None
@@ -73,5 +75,5 @@ class ShownExchange(Record):
     calls: int
     refused: int
     steps: tuple[Step, ...]
-    left_out: int  # characters
-    file: str  # that has it whole, in the run's reviews folder
+    left_out: int  # the number of characters that are not shown
+    file: str  # the file in the run's reviews folder that holds all of it

@@ -17,13 +17,15 @@ from evalkit.persona.records.lines import CommentPlace, FilePatch
 from evalkit.persona.settings import ReviewSettings
 from evalkit.store.records import Record, Version1, is_none
 
-BODY_CHARS = 65_536  # that are kept of a finding, as GitHub keeps of a comment
+BODY_CHARS = 65_536  # the most that is kept of a finding, as GitHub keeps of a comment
 
 # Why a finding is in no figure.
 LeftOut = Literal["over_budget", "off_changed_lines", "late", "other_revision", "no_text"]
 
 
 class Finding(Record):
+    """One remark of a reviewer on a whole pull request, with its place if it has one."""
+
     path: str | None = None
     line: int | None = None  # on the new side
     end_line: int | None = Field(None, exclude_if=is_none)
@@ -37,7 +39,10 @@ class Finding(Record):
         return (self.line, max(self.line, self.end_line or 0)) if self.line else None
 
     def precedes(self, comment: CommentPlace) -> bool:
-        """A bot that posts later may have read the comment. True where a time is unknown."""
+        """Return whether it was posted before the comment, or either time is unknown.
+
+        A bot that posts later may have read the comment.
+        """
         return not (self.posted_at and comment.created_at) or self.posted_at < comment.created_at
 
 
@@ -46,16 +51,16 @@ class RevisionReview(Record):
 
     version: Version1 = 1
     revision: int | None  # null for findings that name no commit
-    findings: tuple[Finding, ...] = ()  # within the budget, the most important first
+    findings: tuple[Finding, ...] = ()  # those within the limits, the most important first
     left_out: dict[LeftOut, int] = Field(default_factory=dict)
     error: str | None = None
     cut_off: bool = False
-    parts: int = 1  # calls that its diff took
-    lines_cut: int = 0  # too long for any call
+    parts: int = 1  # the number of calls that its diff was split into
+    lines_cut: int = 0  # the number of lines that were too long for any call
 
 
 class FindingLimits(Record):
-    """Which of a review's findings count. The receipt keeps this."""
+    """The rules for which of a review's findings count. The receipt keeps them."""
 
     max_findings: int = ReviewSettings.max_findings
     only_changed: bool = ReviewSettings.only_changed
@@ -65,7 +70,7 @@ class FindingLimits(Record):
         return cls(**{name: getattr(settings, name) for name in cls.model_fields})
 
     def drops(self, finding: Finding, changes: "Changes") -> bool:
-        """Whether the finding is left out for its place, before it can use up the budget."""
+        """Return whether the finding is left out for its place, and so does not count to the maximum."""
         return self.only_changed and not changes.touch(finding)
 
 
@@ -73,14 +78,17 @@ class Changes:
     """The files of a diff, to place findings in."""
 
     def __init__(self, files: Sequence[FilePatch], also: Iterable[str] = (), root: str | None = None) -> None:
-        """`also` are the paths of more files, whose patches are unknown. `root` is where a tree lay."""
+        """Index the files. `also` has more paths, whose patches are unknown. `root` is a tree's folder."""
         self._files = files
         self._roots = (f"{root}/", f"{posixpath.basename(root)}/") if root else ()
         # macOS spells an accent in a file's name as a character of its own.
         self._paths = {normalize("NFC", path): path for path in (*also, *(file.path for file in files))}
 
     def named(self, path: str) -> str:
-        """The diff's own spelling of a path as a tool printed it. Another loses only the tree's root."""
+        """Return the diff's own spelling of a path that a tool printed.
+
+        A path that is not in the diff only loses the tree's root.
+        """
         if (composed := normalize("NFC", path)) in self._paths:
             return self._paths[composed]
         plain = _plain(path)
@@ -94,14 +102,19 @@ class Changes:
         return next(filter(None, (self._paths.get("/".join(steps[at:])) for at in starts)), path)
 
     def has(self, path: str) -> bool:
+        """Return whether the path names one of the files."""
         return normalize("NFC", self.named(path)) in self._paths
 
     def placed(self, finding: Finding) -> Finding:
+        """Return the finding with its path spelt as in the diff."""
         path = finding.path and self.named(finding.path)
         return finding if path == finding.path else finding.replace(path=path)
 
     def touch(self, finding: Finding) -> bool:
-        """Whether it may be about what was changed. With no diff, or no place, that cannot be ruled out."""
+        """Return whether the finding may be about what was changed.
+
+        With no diff, or for a finding with no place, that cannot be ruled out.
+        """
         if not (self._files and finding.path):
             return True
         added = self._added.get(self.named(finding.path))
@@ -119,19 +132,20 @@ class Changes:
 
 
 def _plain(path: str) -> str:
-    """From a URI or a Windows path."""
+    """Return a URI or a Windows path as a normalized POSIX path."""
     return posixpath.normpath(normalize("NFC", unquote(path)).removeprefix("file:").replace("\\", "/"))
 
 
 def within_budget(
-    findings: Iterable[Finding], changes: Changes, budget: FindingLimits
+    findings: Iterable[Finding], changes: Changes, limits: FindingLimits
 ) -> tuple[list[Finding], Counter[LeftOut]]:
+    """Return the findings that the limits allow, and how many were left out for each reason."""
     kept: list[Finding] = []
     left_out = Counter[LeftOut]()
     for finding in findings:
-        if budget.drops(finding, changes):
+        if limits.drops(finding, changes):
             left_out["off_changed_lines"] += 1
-        elif len(kept) < budget.max_findings:
+        elif len(kept) < limits.max_findings:
             kept.append(changes.placed(finding))
         else:
             left_out["over_budget"] += 1

@@ -22,6 +22,8 @@ from evalkit.store.records import write_jsonl
 
 @dataclass(frozen=True)
 class FrozenReviews:
+    """One PR's reviews, with all that their receipt records."""
+
     files: ReviewFiles
     blind_sha256: dict[str, str]
     reviews: Mapping[str, Sequence[Review | RevisionReview]]  # by their names in the receipt
@@ -42,6 +44,7 @@ def freeze(
     prompt_sha256: str = "",
     own_prompt: str | None = None,
 ) -> None:
+    """Write one PR's reviews and exchanges, and last the receipt with their digests."""
     files, digests = pull.files, {}
     for role, path in review_files(files.reviews).items():
         if lines := pull.reviews.get(role):

@@ -20,7 +20,7 @@ Instructions = dict[str, str]
 
 
 class Ready(Record):
-    """A zone's word that it found nothing wrong."""
+    """A zone's answer when it found nothing wrong, and has nothing else to report."""
 
 
 class Purpose(Record):
@@ -32,7 +32,7 @@ class Purpose(Record):
 
 
 class PrepJob(Record):
-    """Write the blind files and the truth of the pull requests that the settings select."""
+    """A job for prep: write the blind files and the truth of the selected pull requests."""
 
     settings: PrepSettings
     posted: bool = False  # these two are as in `Purpose`
@@ -52,27 +52,27 @@ class PreparedPull(Record):
     pr: int
     stem: str
     comments: int
-    replies: int  # they are left out
+    replies: int  # replies are left out of the truth
     decoys: int
     without_context: int  # comments whose commit is gone. The whole-PR task leaves them out
-    without_tree: int | None = Field(None, exclude_if=is_none)  # comments, under --tree
+    without_tree: int | None = Field(None, exclude_if=is_none)  # comments without one, under --tree
     reused: bool
 
 
 class Prepared(RecordWithNotices):
     """Prep's answer, and what `prep --json` prints."""
 
-    repo: str  # or how many there are
+    repo: str  # the repository's name, or how many repositories there are
     reviewer: str
     pulls: tuple[PreparedPull, ...]
-    skipped: dict[int | str, str]  # the others, each with the reason; `repo#pr` among several repositories
+    skipped: dict[int | str, str]  # why each other PR was skipped, by number or by `repo#pr`
     persona: Path | None  # the scrubbed copy
     dataset_sha256: str | None = None
     private: tuple[Path, ...] = ()  # the dataset and the clones' histories, which no sandbox may see
 
 
 class InstructionsJob(Record):
-    """Check a persona and other instructions against PRs that are prepared already, and scrub the persona."""
+    """A job for prep: check more instructions against prepared PRs, and scrub the persona."""
 
     outdir: Path
     pulls: tuple[PreparedPull, ...]
@@ -89,13 +89,16 @@ class ReviewFiles(Record):
 
 
 class ReviewJob(Record):
-    """Have one model review these PRs. The settings' defaults are filled in, and the persona is scrubbed."""
+    """A job for the review zone: have one model review these PRs.
+
+    The settings' defaults are filled in, and the persona is scrubbed.
+    """
 
     pulls: tuple[ReviewFiles, ...] = ()
     settings: ReviewSettings
     model: ModelSpec
     model_settings: ModelSettings
-    cache: Path | None = None  # that several runs share; by default it lies beside the reviews
+    cache: Path | None = None  # a cache that several runs share; by default it lies beside the reviews
 
     @property
     def opening(self) -> object:
@@ -110,7 +113,7 @@ class ReviewJobs(Record):
 
 
 class PostingJob(Record):
-    """Freeze findings that exist already: a bot's, which prep kept, or else those of a file."""
+    """A job for prep: freeze findings that exist already, either a bot's or those of a file."""
 
     pulls: tuple[ReviewFiles, ...] = ()
     settings: ReviewSettings
@@ -122,7 +125,7 @@ class PostingJob(Record):
 class Reviewed(RecordWithNotices):
     """The answer to a review job, and what `review --json` prints."""
 
-    hunks: int  # or revisions
+    hunks: int  # the number of hunks, or of revisions in the whole-PR task
     calls: int  # controls included. `review --json` has always had this key, so it stays a number
     failed: int
     first_error: str | None
@@ -136,7 +139,7 @@ class Reviewed(RecordWithNotices):
     calls_denied: int = 0  # not made, because the job's budget of calls was spent
     cost: float | None
     paid: float = 0  # counted only under --max-cost
-    seconds: float | None = None  # that a call took, the median
+    seconds: float | None = None  # the median time of a call
     settings: StoredSettings = Field(default_factory=dict)
 
     @property
@@ -145,7 +148,7 @@ class Reviewed(RecordWithNotices):
 
 
 class ReviewAttempt(Record):
-    """What became of one of a model's jobs. After one that stopped with an error, no other follows."""
+    """The outcome of one of a model's jobs. No job follows one that ended in an error."""
 
     reviewed: Reviewed | None = None
     error: str | None = None
@@ -182,14 +185,14 @@ class Checked(Record):
 
 
 class JudgeJob(Record):
-    """Score these PRs' frozen reviews."""
+    """A job for the judge zone: score these PRs' frozen reviews."""
 
     pulls: tuple[JudgeFiles, ...] = ()
     settings: JudgeSettings
     judges: dict[str, ModelSpec]  # by name; where there are several, they vote
     model_settings: ModelSettings
-    checked: Checked | None = None  # where that was done before the reviews
-    cache: Path | None = None  # that several runs share; by default it lies beside the scores
+    checked: Checked | None = None  # set if the judge was checked before the reviews
+    cache: Path | None = None  # a cache that several runs share; by default it lies beside the scores
 
     @property
     def sole_judge(self) -> ModelSpec | None:
@@ -197,7 +200,7 @@ class JudgeJob(Record):
         return next(iter(self.judges.values())) if len(self.judges) == 1 else None
 
     def checks(self, judge: ModelSpec) -> bool:
-        """Whether this judge must first pass a check. By default only a model must."""
+        """Return whether this judge must first pass a check. By default only a model must."""
         wanted = self.settings.check_judge
         return not (judge.is_command or judge.is_built_in) if wanted is None else wanted
 

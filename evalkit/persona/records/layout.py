@@ -33,7 +33,7 @@ class PersonaFolder(RunFolder):
         return self.truths / f"{stem}.jsonl"
 
     def manifest(self, stem: str) -> Path:
-        """How the PR was prepared, with the real names. Only prep reads it."""
+        """Return the file that says how a PR was prepared. It has real names, so only prep reads it."""
         return self.root / "truth" / f"{stem}.prep.json"
 
     def reviews(self, stem: str) -> Path:
@@ -56,12 +56,12 @@ class PersonaFolder(RunFolder):
 
     @property
     def persona(self) -> Path:
-        """The scrubbed copy."""
+        """The scrubbed copy of the persona."""
         return self.root / "blind" / "persona.md"
 
     @property
     def private(self) -> tuple[Path, ...]:
-        """What no sandbox may see. The root itself may be a folder with the user's model in it."""
+        """The paths that no sandbox may see. The root is not one: it may hold the user's model."""
         return (
             *(self.root / name for name in ("blind", "truth", "reviews", "scores")),
             self.record,
@@ -70,7 +70,7 @@ class PersonaFolder(RunFolder):
 
 
 class BatchFolder(PersonaFolder):
-    """It has the prepared files and the finished calls of the runs under it."""
+    """The folder of several runs, which share its prepared files and its cached calls."""
 
     @property
     def runs(self) -> Path:
@@ -78,7 +78,7 @@ class BatchFolder(PersonaFolder):
 
     @property
     def personas(self) -> Path:
-        """Scrubbed copies."""
+        """The folder of the personas' scrubbed copies."""
         return self.persona.with_name("personas")
 
     @property
@@ -87,6 +87,7 @@ class BatchFolder(PersonaFolder):
 
 
 def stem_of(path: Path) -> str:
+    """Return the `<repo>-<pr>` that a PR's file is named by."""
     return (
         path.name.removesuffix(".jsonl").removesuffix(".hunks").removesuffix(".pull").removesuffix(".review")
     )
@@ -106,7 +107,7 @@ def decoys_of(hunks: Path) -> Path:
 
 
 def trees_of(blind: Path) -> Path:
-    """Which tree goes with which of its items."""
+    """Return the file that says which tree goes with each item of a blind file."""
     return blind.parent / f"{stem_of(blind)}.trees.jsonl"
 
 
@@ -123,6 +124,7 @@ def judge_cache_of(scores: Path) -> Path:
 
 
 def review_outputs(reviews: Path) -> list[Path]:
+    """Return every file that a review may write."""
     return [*review_files(reviews).values(), exchanges_of(reviews), receipt_of(reviews)]
 
 
@@ -137,7 +139,7 @@ def blind_files(blind: Path) -> dict[str, Path]:
 
 
 def review_files(reviews: Path) -> dict[str, Path]:
-    """The reviews, and those of the two controls, by their names in the receipt."""
+    """Return the files of the reviews and of the two controls, by their names in the receipt."""
     return {
         "reviews": reviews,
         "decoys": reviews.parent / f"{reviews.name}.decoys",
@@ -146,10 +148,10 @@ def review_files(reviews: Path) -> dict[str, Path]:
 
 
 def exchanges_of(reviews: Path) -> Path:
-    """An agent's, with its model."""
+    """Return the file of an agent's exchanges with its model."""
     return reviews.parent / f"{reviews.name}.exchanges"
 
 
 def findings_of(scores: Path) -> Path:
-    """In the whole-PR task: each revision with its judged findings."""
+    """Return the whole-PR task's file of revisions, each with its judged findings."""
     return scores.parent / f"{scores.name}.findings"

@@ -19,14 +19,16 @@ _WORD = regex.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+(?:['_][^\W_{_UNSPACED}
 _IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
 _FENCE = regex.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 _CODE_OR_LINK = regex.compile(r"((?<!`)`++[^`]{1,500}+`++|https?://\S+)")
+_ONE_QUOTATION = re.compile(r"""\W*?["“«'][^"“”«»]+["”»']\W*""")
 
 
 def words(text: str) -> list[str]:
+    """Split a text into words in lower case. In a script without spaces, each character is a word."""
     return _WORD.findall(unicodedata.normalize("NFC", text).casefold().replace("’", "'"))
 
 
 def _passages(comment: str) -> Iterator[str]:
-    """The stretches between code blocks, suggestions and quoted lines."""
+    """Yield the stretches of a comment between its code blocks, suggestions and quoted lines."""
     lines: list[str] = []
     fence = ""
     for line in comment.splitlines():
@@ -43,7 +45,10 @@ def _passages(comment: str) -> Iterator[str]:
 
 
 def prose_phrases(comment: str) -> set[str]:
-    """Each shortest phrase that counts as a quotation. Inline code may lie within one, but adds nothing."""
+    """Return the shortest phrases of a comment that count as a quotation of it.
+
+    Inline code may lie within a phrase, but does not count towards its length.
+    """
     phrases = set()
     for passage in _passages(comment):
         tokens, weights = [], []
@@ -72,6 +77,7 @@ class QuotableText:
         self._joined = f" {' '.join(tokens)} "
 
     def found(self, phrases: Iterable[str]) -> set[str]:
+        """Return those of the phrases that the text holds."""
         return {
             phrase
             for phrase in phrases
@@ -79,15 +85,13 @@ class QuotableText:
         }
 
 
-_ONE_QUOTATION = re.compile(r"""\W*?["“«'][^"“”«»]+["”»']\W*""")
-
-
 def own_phrases(truth: Truth) -> set[str]:
+    """Return the comment's phrases that did not stand in the code before it was written."""
     return (prose_phrases(truth.body) | prose_phrases(truth.original_body or "")) - set(truth.prior_runs)
 
 
 def check_blind(stem: str, blind: Blind, truths: Sequence[Truth]) -> None:
-    """No hunk or context quotes its own comment, and both halves have the same ids."""
+    """Raise an IntegrityError if a hunk or its context quotes its comment, or if their ids differ."""
     phrases = {truth.id: own_phrases(truth) for truth in truths}
     # The old scripts did not note which of a comment's words stood in the code before it.
     unmarked = {truth.id: truth for truth in truths if truth.diff_hunk is None}
@@ -96,21 +100,21 @@ def check_blind(stem: str, blind: Blind, truths: Sequence[Truth]) -> None:
             f"{stem}: the hunks' ids differ from the truth's. Prepare again, with --refresh."
         )
 
-    def refuse_quote(what: str, wording: QuotableText, id_: int) -> None:
-        quoted = wording.found(phrases.get(id_, ()))
+    def refuse_quote(what: str, quotable: QuotableText, id_: int) -> None:
+        quoted = quotable.found(phrases.get(id_, ()))
         if quoted and (id_ not in unmarked or _is_pasted(unmarked[id_], quoted)):
             raise _quotes(stem, what, next(truth for truth in truths if truth.id == id_), quoted)
 
     for hunk in blind.hunks:
         refuse_quote("hunk", QuotableText(f"{hunk.path}\n{hunk.diff_hunk}"), hunk.id)
     for revision in blind.revisions:
-        wording = QuotableText(revision.text)
+        quotable = QuotableText(revision.text)
         for id_ in revision.ids:
-            refuse_quote("context", wording, id_)
+            refuse_quote("context", quotable, id_)
 
 
 def check_diffs(stem: str, diffs: Sequence[BlindDiff], truths: Sequence[Truth]) -> None:
-    """No diff quotes a comment on it, and every comment that has a diff finds it."""
+    """Raise an IntegrityError if a diff quotes a comment on it, or if a comment's diff is missing."""
     on_diff: dict[int, list[Truth]] = {diff.id: [] for diff in diffs}
     for truth in truths:
         if truth.place and truth.place.revision in on_diff:
@@ -120,14 +124,17 @@ def check_diffs(stem: str, diffs: Sequence[BlindDiff], truths: Sequence[Truth]) 
                 f"{stem}: {comment_name(truth)} has no blind diff. Prepare again, with --refresh."
             )
     for diff in diffs:
-        wording = QuotableText(diff.text)
+        quotable = QuotableText(diff.text)
         for truth in on_diff[diff.id]:
-            if quoted := wording.found(own_phrases(truth)):
+            if quoted := quotable.found(own_phrases(truth)):
                 raise _quotes(stem, "diff", truth, quoted)
 
 
 def check_tree(stem: str, commit: str, truth: Truth, found: set[str]) -> None:
-    """For a commit that is dated after the comment. `found` are the comment's phrases in its tree."""
+    """Raise an IntegrityError if a tree that is dated after a comment holds all of that comment.
+
+    `found` are the comment's phrases that stand in the tree.
+    """
     whole = prose_phrases(truth.body) - set(truth.prior_runs)
     if whole and whole <= found and not _ONE_QUOTATION.fullmatch(truth.body):
         raise IntegrityError(
@@ -138,7 +145,7 @@ def check_tree(stem: str, commit: str, truth: Truth, found: set[str]) -> None:
 
 
 def comment_name(truth: Truth) -> str:
-    """The old scripts' truth has no file, and so only an id to go by."""
+    """Name a comment by its file and line, for a message. The old scripts' truth has only an id."""
     if not truth.path:
         return f"the comment with id {truth.id}"
     hunk = truth.diff_hunk or ""
@@ -155,12 +162,12 @@ def _quotes(stem: str, what: str, truth: Truth, quoted: set[str]) -> IntegrityEr
 
 
 def _is_pasted(truth: Truth, found: set[str]) -> bool:
-    """Whether the code holds all of a comment, which is not one quotation either."""
+    """Return whether the code holds all of a comment, and the comment is not just a quotation."""
     return found == own_phrases(truth) and not _ONE_QUOTATION.fullmatch(truth.body)
 
 
 def check_persona(stem: str, pr: int | None, persona: Persona, truths: Sequence[Truth]) -> None:
-    """The persona was not built from this PR, and quotes none of its comments."""
+    """Raise an IntegrityError if the persona was built from this PR, or quotes one of its comments."""
     repo = next((truth.repo for truth in truths), None)
     if pr is not None and persona.built_from(repo, pr):
         raise IntegrityError(
@@ -171,9 +178,10 @@ def check_persona(stem: str, pr: int | None, persona: Persona, truths: Sequence[
 
 
 def check_instructions(stem: str, what: str, text: str | None, truths: Sequence[Truth]) -> None:
-    wording = QuotableText(text or "")
+    """Raise an IntegrityError if a text for the reviewer quotes a comment. `what` names the text."""
+    quotable = QuotableText(text or "")
     for truth in truths if text else ():
-        if quoted := wording.found(own_phrases(truth)):
+        if quoted := quotable.found(own_phrases(truth)):
             raise IntegrityError(
                 f'the {what} quotes {comment_name(truth)} of {stem} ("{min(quoted)}"), which is under test. '
                 "Take the quotation out, or test on other PRs."

@@ -19,12 +19,12 @@ KINDS: tuple[ConcernKind, ...] = get_args(ConcernKind)
 
 REVIEWER_ERROR = "(reviewer error)"
 
-# How many lines at a hunk's end are meant. The first release knew only one, so that is not written.
+# How many lines at a hunk's end a comment is about. 1 is not written, as the first release had no spans.
 Span = Annotated[int, Field(ge=1, le=limits.HUNK_CHARS, exclude_if=lambda span: span == 1)]
 
 
 class _Blind(Record):
-    """All that a reviewer may learn. An extra key is a leak."""
+    """A record that a reviewer may see. An extra key could be a leak, so it is refused."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
@@ -39,6 +39,8 @@ class BlindHunk(_Blind):
 
 
 class FilePatch(_Blind):
+    """One file's scrubbed path and patch."""
+
     path: str
     patch: str
 
@@ -57,7 +59,7 @@ class BlindRevision(_Blind):
 
 
 class BlindDiff(_Blind):
-    """The whole PR at one commit, and nothing of where its comments are."""
+    """The whole PR at one commit, with no hint of where its comments are."""
 
     version: Version1 = 1
     id: int
@@ -69,7 +71,7 @@ class BlindDiff(_Blind):
 
 
 class BlindTree(_Blind):
-    """A tree of the run's store, and the hunks or the diff, and the decoys, that it is shown with."""
+    """A tree in the run's store, with the ids of the hunks, diffs and decoys that it is shown with."""
 
     version: Version1 = 1
     tree: str = Field(pattern="^[0-9a-f]{64}$")
@@ -86,7 +88,7 @@ class CommentPlace(Record):
 
     revision: int  # the id of its diff, if it has one
     commit: str | None
-    lines: tuple[int, int] | None  # its first and its last, on the new side
+    lines: tuple[int, int] | None  # the first and the last commented line, on the new side
     created_at: datetime | None
     in_diff: bool  # whether a reviewer can be shown its code
 
@@ -107,12 +109,12 @@ class Truth(Record):
     url: str | None = None
     # Phrases of the comment that stood in the code before it was written. They are no leak.
     prior_runs: tuple[str, ...] = ()
-    # From a dataset, in place of triage.
+    # A dataset may give these labels, and the judge then does no triage.
     substantive: bool | None = Field(None, exclude_if=is_none)
     catchable: bool | None = Field(None, exclude_if=is_none)
     kind: ConcernKind | None = Field(None, exclude_if=is_none)
     place: CommentPlace | None = Field(None, exclude_if=is_none)
-    tree: str | None = Field(None, exclude_if=is_none)  # that prep searched for this comment
+    tree: str | None = Field(None, exclude_if=is_none)  # the tree that prep searched for its words
 
 
 class Review(Record):
@@ -132,10 +134,12 @@ class Review(Record):
 
     @property
     def failed(self) -> bool:
+        """Whether the call gave no review."""
         text = self.review.strip()
         # A shell script can only add the marker after whatever the failing call had printed.
         return text in ("", REVIEWER_ERROR) or (self.version is None and text.endswith(REVIEWER_ERROR))
 
     @property
     def clean(self) -> bool:
+        """Whether the review raises nothing."""
         return self.declared_clean or says_nothing(self.review)

@@ -19,12 +19,14 @@ _BEFORE_KEY = re.compile(r"^(?=[A-Za-z_][\w -]{0,80}:(?:[ \t]|$))", re.MULTILINE
 
 
 class Persona(Record):
+    """A persona's text, and what its front matter says about where it came from."""
+
     text: str
     reviewer: str | None = None
-    source_prs: tuple[str, ...] | None = None  # None: not stated, so overlap cannot be checked
+    source_prs: tuple[str, ...] | None = None  # None if it is not stated, so that overlap cannot be checked
 
     def built_from(self, repo: str | None, pr: int) -> bool:
-        """A bare number may be of any repository, so it counts for all."""
+        """Return whether source_prs lists this PR. A bare number counts for every repository."""
         return any(
             number == pr and (owner is None or repo is None or owner == repo.lower())
             for owner, number in filter(None, map(parse_pull, self.source_prs or ()))
@@ -32,6 +34,7 @@ class Persona(Record):
 
 
 def read_persona(path: Path) -> Persona:
+    """Read and check a persona file."""
     source, text = read_markdown(path)
     fields = _front_matter(path, source)
     if not text.strip():
@@ -52,7 +55,11 @@ def read_persona(path: Path) -> Persona:
 
 
 def as_source(pull: PullId) -> int | str:
-    """A bare number stands for every repository's, so it is the safe form of a name that cannot be listed."""
+    """Return a PR as an entry of source_prs.
+
+    That is `repo#number`, or the bare number if the repository's name could not be read back from a list. A
+    bare number is safe, as it counts for every repository.
+    """
     return str(pull) if list(map(parse_pull, split_list(str(pull)))) == [pull.key] else pull.number
 
 
@@ -61,6 +68,7 @@ def front_matter_of(path: Path) -> dict[str, object]:
 
 
 def format_persona(text: str, front_matter: Mapping[str, object]) -> str:
+    """Return the content of a persona file with this text and this front matter."""
     import yaml
 
     header = yaml.safe_dump(
@@ -101,7 +109,11 @@ def _yaml(source: str) -> Any:
 
 
 def _key_by_key(source: str) -> dict[str, object] | None:
-    """Agents' files often hold free text where YAML wants quotes. None if that may hide a key of ours."""
+    """Read front matter that is not valid YAML, one key at a time.
+
+    Agents' files often hold free text where YAML wants quotes. Return None if that may hide a key that
+    evalkit reads.
+    """
     opening, *entries = _BEFORE_KEY.split(source)
     if any(line.strip()[:1] not in ("", "#") for line in opening.strip().splitlines()[1:]):
         return None
@@ -119,7 +131,7 @@ def _key_by_key(source: str) -> dict[str, object] | None:
 
 
 def _ours(key: str) -> str | None:
-    """The key that evalkit reads, if this is a spelling of one."""
+    """Return the key that evalkit reads, if `key` is a spelling of one."""
     name = re.sub("[ -]", "_", key.strip().lower())
     return name if name in ("source_prs", "reviewer", "evalkit_version") else None
 

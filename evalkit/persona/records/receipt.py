@@ -1,4 +1,4 @@
-"""The review zone's last word: what was shown, to which model, under which isolation, and what came back."""
+"""The receipt that the review zone writes last, beside each PR's frozen reviews."""
 
 from pydantic import Field
 
@@ -14,15 +14,17 @@ from evalkit.store.records import is_none
 
 
 class ReviewReceipt(Receipt):
+    """A record of what was shown to which model, under which isolation, and of what came back."""
+
     task: TaskName
     stem: str
     isolation: Isolation
     model: Identity
-    probes: int  # answers for which the probe ran first, and held
+    probes: int  # the number of answers before which the isolation probe ran and passed
     failed: int
     usage: Usage
     workers: tuple[str, ...]  # Ray nodes
-    blind_path: str  # of the hunks, from the receipt's folder
+    blind_path: str  # the blind file's path, relative to the receipt's folder
     blind_sha256: dict[str, str]  # hunks, context, decoys; or pull
     reviews_sha256: dict[str, str]  # reviews, decoys, no_persona
     prompt_sha256: str
@@ -30,7 +32,7 @@ class ReviewReceipt(Receipt):
     persona: Persona | None
     system: str | None = Field(None, exclude_if=is_none)  # the system prompt
     own_prompt: str | None = Field(None, exclude_if=is_none)  # what --review-prompt gave
-    budget: FindingLimits | None = Field(None, exclude_if=is_none)  # where the task has findings
+    budget: FindingLimits | None = Field(None, exclude_if=is_none)  # set if the task has findings
     trees: tuple[BlindTree, ...] | None = Field(None, exclude_if=is_none)  # under --tree
     gateway: GatewayUse | None = Field(None, exclude_if=is_none)
     exchanges_sha256: str | None = Field(None, exclude_if=is_none)

@@ -47,7 +47,7 @@ class Score(Record):
     version: Version1 = 1
     status: Status  # an uncatchable comment that was matched anyway is "matched"
     catchable: bool
-    kind: ConcernKind | None = Field(None, exclude_if=is_none)  # of concern
+    kind: ConcernKind | None = Field(None, exclude_if=is_none)  # the kind of concern
     triaged: bool
     judged: bool  # whether the judge compared the two; a (clean) review needs no judge
     reason: str  # the judge's, or why there is no verdict
@@ -62,15 +62,17 @@ class Score(Record):
     diff_hunk: str | None
     span: Span = 1
     body: str
-    comment_sha256: str | None = None  # of the comment as written, which scrubbing does not change
+    comment_sha256: str | None = None  # the digest of the comment as written, before scrubbing
     review: str
     url: str | None
     place: CommentPlace | None = Field(None, exclude_if=is_none)  # in the whole-PR task
 
 
 class JudgedFinding(Finding):
+    """A finding with the judge's verdict on it."""
+
     status: FindingStatus
-    comments: tuple[int, ...]  # the ids of those that it is credited with
+    comments: tuple[int, ...]  # the ids of the comments that it is credited with
     reason: str
 
     @property
@@ -103,16 +105,20 @@ class DecoyReview(Record):
     path: str | None
     diff_hunk: str | None
     span: Span = 1
-    review: str  # or why there is none
+    review: str  # the review, or why there is none
     status: Literal["false alarm", "no comment", "failed"]
 
 
 class Tally(Record):
+    """How many of some substantive comments were matched."""
+
     matched: int
     substantive: int
 
 
 class PullTally(Record):
+    """The counts of one pull request."""
+
     repo: str | None = None
     pr: int | None
     matched: int
@@ -125,23 +131,27 @@ class PullTally(Record):
 
 
 class Controls(Record):
+    """The figures that show whether a recall is more than chance or indiscriminate commenting."""
+
     level: ControlLevel
     false_alarm_rate: float | None = None
     chance_recall: float | None = None
     no_persona_recall: float | None = None
     lift: float | None = None  # recall less no_persona_recall
     lift_ci: Interval | None = None
-    decoys: int = 0  # that the first rate rests on
-    chance_pairs: int = 0  # that the second rests on
+    decoys: int = 0  # the number that false_alarm_rate rests on
+    chance_pairs: int = 0  # the number that chance_recall rests on
     floor_recall: float | None = None  # the best of the built-in reviewers that understand nothing
-    floor_reviewer: str | None = None  # what that one does
-    floor_comments: int = 0  # that each of them was judged on
+    floor_reviewer: str | None = None  # what that reviewer does
+    floor_comments: int = 0  # the number of comments that each such reviewer was judged on
     selectivity: float | None = None  # the share of commented hunks that drew a review, less false_alarm_rate
     selectivity_ci: Interval | None = None
 
 
 class ReviewShape(Record):
-    mean_characters: float | None  # of the reviews that raise something
+    """How long the reviews were, and how many of them or of their inputs were cut."""
+
+    mean_characters: float | None  # the mean length of the reviews that raise something
     clean_share: float | None
     judged_characters: int  # the judge reads no further
     over_length: int
@@ -154,11 +164,15 @@ class ReviewShape(Record):
 
 
 class TreeFacts(Record):
-    reviews: int  # of commented hunks, or of revisions
-    without: int  # of those: their commit was not found
+    """How many reviews had the repository's tree to read."""
+
+    reviews: int  # the number of reviews of commented hunks, or of revisions
+    without: int  # how many of those had no tree, as their commit was not found
 
 
 class JudgeCheck(Record):
+    """How a judge did on pairs whose answers are known."""
+
     right: int
     pairs: int
     needed: int
@@ -168,15 +182,15 @@ class JudgeFacts(Record):
     """Which judge scored a run, and how it did in its check."""
 
     name: str
-    fingerprint: str  # of the model, its prompts for recall, and how much of a review it reads
+    fingerprint: str  # covers the model, its prompts for recall, and how much of a review it reads
     questions: dict[str, str] = Field(default_factory=dict)  # each question's own fingerprint, by its name
     baseline: bool  # it is the built-in `overlap`
     check: JudgeCheck | None  # null where the check was off
     usage: Usage
-    earlier_rules: bool = Field(False, exclude_if=lambda earlier: not earlier)  # those of the first release
+    earlier_rules: bool = Field(False, exclude_if=lambda earlier: not earlier)  # the first release's rules
 
     def is_same_as(self, other: "JudgeFacts") -> bool:
-        """Whether both answered alike the questions that both were asked."""
+        """Return whether both are the same judge, on the questions that both were asked."""
         shared = self.questions.keys() & other.questions.keys()
         return self.fingerprint == other.fingerprint and all(
             self.questions[name] == other.questions[name] for name in shared
@@ -196,7 +210,7 @@ class Corrected(Record):
 class FindingFigures(Record):
     """The figures of a task whose reviews are lists of findings. In any other task they are all null."""
 
-    findings: int | None = None  # within the budget
+    findings: int | None = None  # those within the limits
     findings_matched: int | None = None
     findings_unscored: int | None = None
     precision: float | None = None  # a lower bound where some are unscored
@@ -234,7 +248,7 @@ class Summary(RecordWithNotices, FindingFigures, RecallFigures):
     controls: Controls
     corrected: Corrected | None
     comments: int
-    failed_calls: int  # of reviewer and judge, controls included
+    failed_calls: int  # the reviewer's and the judge's, controls included
     first_error: str | None = None
     reviews: ReviewShape
     model: Identity | None  # null for files of the old scripts
@@ -242,7 +256,7 @@ class Summary(RecordWithNotices, FindingFigures, RecallFigures):
     judge: JudgeFacts
     run: str | None = None  # its id in the history
     replies_left_out: int | None = None
-    persona_versions: int | None = None  # scored on any of these PRs, this one included
+    persona_versions: int | None = None  # how many were scored on any of these PRs, this one included
     # These three are null in a run that was stored without them.
     settings: StoredSettings | None = None
     calls: CallCounts | None = None
@@ -262,9 +276,8 @@ class Judged(Record):
     decoys: tuple[DecoyReview, ...]
     calibration_sha256: str | None
     exchanges: tuple[ShownExchange, ...] = ()
-    spent: Spending = (
-        Spending()
-    )  # since the judge was opened, with a verdict that several runs use counted once
+    # What the judge has spent since it was opened. A verdict that several runs use is counted once.
+    spent: Spending = Spending()
     paid: float = 0
 
 
@@ -281,20 +294,22 @@ class Estimate(RecordWithNotices):
 
 
 class PersonaVersion(Record):
+    """A persona as it stood for one run."""
+
     name: str
     sha256: str
     text: str  # as the model saw it
 
 
 class RunRecord(Record):
-    """`run.json`: all that a report or a comparison needs. It holds the truth."""
+    """The content of `run.json`: all that a report or a comparison needs. It holds the truth."""
 
     version: Version1 = 1
     kind: Literal["persona"] = "persona"
     id: str
     created: str  # ISO 8601, UTC
     evalkit: str
-    repo: str  # or how many
+    repo: str  # the repository's name, or how many repositories there are
     reviewer: str
     persona: PersonaVersion | None
     summary: Summary
@@ -304,7 +319,7 @@ class RunRecord(Record):
     revisions: tuple[ReviewedRevision, ...] = Field((), exclude_if=lambda revisions: not revisions)
     exchanges: tuple[ShownExchange, ...] = Field((), exclude_if=lambda exchanges: not exchanges)
 
-    # Where a bench's record has them too.
+    # These repeat the summary's at the top level, where a bench's record has them.
     @computed_field  # type: ignore[prop-decorator]
     @property
     def settings(self) -> StoredSettings | None:

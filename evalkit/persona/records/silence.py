@@ -30,18 +30,21 @@ _LISTS = {"comments", "findings", "issues", "results", "diagnostics", "suggestio
 
 
 def says_nothing(review: str, also: Collection[str] = ()) -> bool:
-    """The whole answer must say so: "LGTM, but close the file" is a comment. `also` is from --clean."""
+    """Return whether a review means no comment. `also` has more such reviews, from --clean.
+
+    The whole review must say so: "LGTM, but close the file" is a comment.
+    """
     text = without_escapes(review).strip()
-    if any(text == one.strip() or _words(text) == _words(one) != "" for one in also):
+    if any(text == phrase.strip() or _words(text) == _words(phrase) != "" for phrase in also):
         return True
     if len(text) > _LONGEST:
         return False
     with suppress(ValueError, RecursionError):
-        said = json.loads(text.strip("`").removeprefix("json"))
-        if isinstance(said, dict):
-            return said.keys() <= _LISTS and not any(said.values())
-        if isinstance(said, list):
-            return not said
+        parsed = json.loads(text.strip("`").removeprefix("json"))
+        if isinstance(parsed, dict):
+            return parsed.keys() <= _LISTS and not any(parsed.values())
+        if isinstance(parsed, list):
+            return not parsed
     return bool(_NOTHING.fullmatch(f"{_words(text)} ")) or text in ("👍", "✅")
 
 

@@ -33,6 +33,8 @@ USE_A_DATASET = "export its pull requests as JSONL and pass --dataset FILE (see 
 
 
 class PullId(NamedTuple):
+    """A pull request's repository and number."""
+
     repo: str
     number: int
 
@@ -41,21 +43,23 @@ class PullId(NamedTuple):
 
     @property
     def key(self) -> tuple[str, int]:
-        """A repository's name ignores case."""
+        """A key to compare pull requests by, which ignores the case of the repository's name."""
         return self.repo.lower(), self.number
 
 
 class Repository(Record):
+    """A repository on GitHub."""
+
     owner: str
     name: str
-    host: str | None = None  # where it was given as a URL
+    host: str | None = None  # set if the repository was given as a URL
 
     def __str__(self) -> str:
         return f"{self.owner}/{self.name}"
 
 
 def parse_repository(org: str | None, repo: str | None) -> Repository:
-    """`repo` is a name, owner/name or a URL. An owner in it beats `org`."""
+    """Read a repository from a name, owner/name or a URL. An owner in `repo` overrides `org`."""
     if not repo:
         raise UsageError(
             "no repository is named. Pass --repo owner/name (or set ORG and REPO), or --dataset FILE."
@@ -92,7 +96,10 @@ def _require_github(host: str, after_name: str) -> None:
 
 
 def parse_pull(text: str) -> tuple[str | None, int] | None:
-    """`12`, `#12`, `owner/name#12` or a URL, as (owner/name in lower case, if given; the number)."""
+    """Read `12`, `#12`, `owner/name#12` or a URL as a repository and a number.
+
+    The repository is in lower case, or None if the text names none. Any other text gives None.
+    """
     found = _PULL.fullmatch(text.strip())
     if not found or not (number := int(found["bare"] or found["number"])):
         return None
@@ -100,11 +107,12 @@ def parse_pull(text: str) -> tuple[str | None, int] | None:
 
 
 def split_list(text: str) -> list[str]:
+    """Split a list at spaces, commas and semicolons."""
     return re.findall(r"[^\s,;]+", text)
 
 
 def parse_pull_list(text: str) -> list[tuple[str | None, int]]:
-    """Each once."""
+    """Read a list of pull requests, without repeats."""
     pulls = []
     for word in split_list(text):
         if (pull := parse_pull(word)) is None:
@@ -116,7 +124,7 @@ def parse_pull_list(text: str) -> list[tuple[str | None, int]]:
 
 
 def parse_pulls(text: str, repository: Repository | None) -> list[int]:
-    """The numbers in a list of one repository's PRs, each once."""
+    """Return the numbers in a list of one repository's PRs, without repeats."""
     pulls = parse_pull_list(text)
     for repo, number in pulls:
         if repo and repository and repo != str(repository).lower():
@@ -127,18 +135,18 @@ def parse_pulls(text: str, repository: Repository | None) -> list[int]:
 
 
 def repo_path(text: str) -> str:
-    """A repository of any forge, such as `group/subgroup/name`, from that or from its URL."""
+    """Return a repository's path on any forge, such as `group/subgroup/name`, from that or its URL."""
     return re.sub(r"^(?:[\w+]+://[^/]*|\w+@[\w.-]+:)", "", text.strip()).strip("/").removesuffix(".git")
 
 
 def repos_named(repos: Iterable[str]) -> str:
-    """The one repository, or how many there are."""
+    """Return the name of the one repository, or a phrase that counts them if there are several."""
     names = {repo.lower(): repo for repo in repos}
     return next(iter(names.values())) if len(names) == 1 else f"{len(names):,} repositories"
 
 
 def parse_login(text: str | None) -> str:
-    """`alice` or `@alice`."""
+    """Read a GitHub login, written as `alice` or `@alice`."""
     if not text:
         raise UsageError("no reviewer is named. Pass --reviewer LOGIN (or set REVIEWER).")
     login = text.strip().removeprefix("@")

@@ -1,1 +1,1 @@
-"""Where pull requests come from. Each source gives the same neutral records."""
+"""Where pull requests come from. Each source writes them as a dataset."""

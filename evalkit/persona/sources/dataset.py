@@ -22,19 +22,19 @@ _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class IndexedPull:
-    """The little of one line that is needed to select among the lines."""
+    """A summary of one line of a dataset, which is enough to select among the lines."""
 
     id: PullId
     line: int
-    stamp: str
+    stamp: str  # the line's digest
     created_at: datetime | None
-    chosen: int  # comments of the selected reviewers
-    reviewers: Counter[str]
+    chosen: int  # the number of comments by the selected reviewers
+    reviewers: Counter[str]  # the number of top-level comments by each login but the author's
     is_quiet: bool  # it has a diff, and no person commented on it
 
     @property
     def age(self) -> tuple[datetime, int]:
-        """Undated pull requests come first, by number."""
+        """The key that sorts pull requests from the oldest. Undated ones come first, by number."""
         return self.created_at or _UNDATED, self.id.number
 
 
@@ -43,7 +43,7 @@ class Dataset:
 
     def __init__(self, path: Path, selection: Selection | None = None, *, own: bool = False) -> None:
         self.path, self._selection, self._own = path, selection or Selection(), own
-        self.whose = self._selection.whose
+        self.reviewers = self._selection.whose
         if path.exists() and not path.is_file():
             raise EvalkitError(f"{path} is not a regular file. A dataset is read twice: save it as a file.")
         self.rows: dict[tuple[str, int], IndexedPull] = {}
@@ -73,10 +73,11 @@ class Dataset:
         return self._parse(line, row.line)
 
     def pulls(self, rows: Sequence[IndexedPull]) -> Iterator[Pull]:
+        """Yield these rows' pull requests in full, in the file's order."""
         return (self.read(row.id) for row in sorted(rows, key=lambda row: row.line))
 
     def in_repos(self) -> list[IndexedPull]:
-        """The rows of the selected repositories."""
+        """Return the rows of the selected repositories."""
         rows = list(self.rows.values())
         if not rows:
             raise EvalkitError(f"{self.path} holds no pull request. Write one JSON object a line.")
@@ -84,7 +85,9 @@ class Dataset:
         wanted: set[str] = set()
         for repo in self._selection.repos:
             if not (found := _matching(repo.lower(), names)):
-                raise EvalkitError(f"{self.path} has no repository {repo}. It has {_some(names.values())}.")
+                raise EvalkitError(
+                    f"{self.path} has no repository {repo}. It has {_first_few(names.values())}."
+                )
             wanted.update(found)
         return [row for row in rows if row.id.repo.lower() in wanted] if wanted else rows
 
@@ -97,9 +100,9 @@ class Dataset:
         rows, selection = self.in_repos(), self._selection
         if selection.prs:
             rows = self._named(rows)
-        keep_quiet = keep_quiet and bool(selection.prs or not (selection.last or self.whose.logins))
+        keep_quiet = keep_quiet and bool(selection.prs or not (selection.last or self.reviewers.logins))
         if not (usable := [row for row in rows if row.chosen or (keep_quiet and row.is_quiet)]):
-            raise self._no_comments(rows)
+            raise self._no_comments_error(rows)
         if selection.prs:
             return rows
         latest = sorted(usable, key=lambda row: row.age)
@@ -109,8 +112,8 @@ class Dataset:
         """Warn where the selection asks for more than there is."""
         rows, last = self.selected(keep_quiet=True), self._selection.last
         present = {login.lower() for row in rows for login in row.reviewers}
-        for login in self.whose.logins:
-            if len(self.whose.logins) > 1 and login.lower() not in present:
+        for login in self.reviewers.logins:
+            if len(self.reviewers.logins) > 1 and login.lower() not in present:
                 yield Stage.PREP.warning(
                     "absent_reviewer", f"{login} left no top-level comments on the selected pull requests."
                 )
@@ -121,25 +124,25 @@ class Dataset:
             )
 
     def _named(self, rows: Sequence[IndexedPull]) -> list[IndexedPull]:
-        """A bare number means that PR of every selected repository."""
+        """Return the rows that --prs names. A bare number means that PR of every selected repository."""
         wanted = {pull if isinstance(pull, int) else pull.key: pull for pull in self._selection.prs}
         found = [row for row in rows if row.id.number in wanted or row.id.key in wanted]
         present = {name for row in found for name in (row.id.number, row.id.key)}
         if absent := [str(pull) for name, pull in wanted.items() if name not in present]:
             place = f" in {', '.join(self._selection.repos)}" if self._selection.repos else ""
             raise EvalkitError(
-                f"{self.path} has no pull request {_some(absent)}{place}. "
-                f"It has {_some(str(row.id) for row in rows)}."
+                f"{self.path} has no pull request {_first_few(absent)}{place}. "
+                f"It has {_first_few(str(row.id) for row in rows)}."
             )
         return found
 
-    def _no_comments(self, rows: Sequence[IndexedPull]) -> EvalkitError:
+    def _no_comments_error(self, rows: Sequence[IndexedPull]) -> EvalkitError:
         others = Counter[str]()
         for row in rows:
             others.update(row.reviewers)
-        who = _some(f"{login} ({count})" for login, count in others.most_common())
+        who = _first_few(f"{login} ({count})" for login, count in others.most_common())
         return EvalkitError(
-            f"the selection leaves no comment: {self.whose.named} left no top-level comments on "
+            f"the selection leaves no comment: {self.reviewers.named} left no top-level comments on "
             f"{rows[0].id if len(rows) == 1 else 'these pull requests'} in {self.path}. "
             f"An author's own do not count, and a bot's only by name.\n"
             + (f"Reviewers who did: {who}. " if who else "")
@@ -171,20 +174,24 @@ class Dataset:
             for comment in pull.comments
             if comment.reviewer and not comment.reply and not same_login(comment.reviewer, pull.author)
         )
-        chosen = len(self.whose.comments(pull))
+        chosen = len(self.reviewers.comments(pull))
         return IndexedPull(
             pull.id, number, text_digest(line), pull.created_at, chosen, reviewers, is_quiet(pull)
         )
 
 
 def _matching(repo: str, names: Collection[str]) -> list[str]:
-    """By its whole path; failing that by its last parts, or as the owner of several."""
+    """Return the repositories that `repo` names.
+
+    It is tried as a whole path, then as the end of a path, and then as an owner.
+    """
     if repo in names:
         return [repo]
     ending = [name for name in names if name.endswith(f"/{repo}")]
     return ending or [name for name in names if name.startswith(f"{repo}/")]
 
 
-def _some(names: Iterable[str], most: int = 8) -> str:
+def _first_few(names: Iterable[str], most: int = 8) -> str:
+    """Join the first few names for a message, and say how many more there are."""
     listed = list(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

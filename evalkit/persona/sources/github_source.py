@@ -12,7 +12,7 @@ from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log
 from evalkit.persona.records.targets import PullId, Repository, parse_pulls, parse_repository
 from evalkit.persona.settings import SourceSettings
-from evalkit.persona.sources.placing import warn_of_part
+from evalkit.persona.sources.placing import warn_of_partial_diff
 from evalkit.persona.sources.pulls import ChangedFile, Listed, Pull, Revision
 from evalkit.persona.sources.reviewer_filter import EVERYONE, ReviewerFilter
 from evalkit.persona.sources.selection import Selection
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from evalkit.persona.sources.github.client import GitHub
     from evalkit.persona.sources.github.responses import GitHubPull
 
-_MOST_FILES = 300  # that GitHub lists in a diff
+_MOST_FILES = 300  # GitHub lists no more files in a diff
 
 
 class Latest(Record):
@@ -38,9 +38,10 @@ class Latest(Record):
 
 
 class GitHubSource(Source):
-    """One repository. It is too large to take whole, so only the wanted pull requests are fetched.
+    """A repository on GitHub. It is too large to take whole, so only wanted pull requests are fetched.
 
-    Each revision takes a request, so only those that the selected reviewers commented on are fetched.
+    Each revision takes a request, so only those that the selected reviewers commented on are fetched. Of a
+    pull request on which nobody commented, the last revision is.
     """
 
     secrets = GITHUB_TOKENS
@@ -76,6 +77,7 @@ class GitHubSource(Source):
             raise UsageError('no pull request is named. Pass --prs "1201 1207", or --last 10.')
 
     def listed(self) -> list[Listed]:
+        """Return the pull requests that --prs names, or that --last chooses. None is fetched yet."""
         named = [pull if isinstance(pull, int) else pull.number for pull in self.selection.prs]
         numbers = named or (self._latest() if self.whole else self._remembered_latest())
         return [Listed(PullId(str(self.repository), number)) for number in numbers]
@@ -117,9 +119,9 @@ class GitHubSource(Source):
     @property
     def _name(self) -> str:
         """The start of its files' names. What they hold depends on the repository and the reviewers."""
-        whose = EVERYONE if self.whole else str(self.selection.whose).lower()
+        logins = EVERYONE if self.whole else str(self.selection.whose).lower()
         owner, name = self.repository.owner, self.repository.name
-        return f"{owner}+{name}+{whose if len(whose) < 80 else digest(whose)[:16]}".lower()
+        return f"{owner}+{name}+{logins if len(logins) < 80 else digest(logins)[:16]}".lower()
 
     def _fetch(self, pull: PullId) -> Pull:
         """Return a pull request with its comments, and the revisions that a run may show."""
@@ -154,7 +156,7 @@ class GitHubSource(Source):
             )
             return ()
         if len(diff.files) >= _MOST_FILES:
-            warn_of_part(pull, commit, len(diff.files))
+            warn_of_partial_diff(pull, commit, len(diff.files))
         return diff.files
 
     def _remembered_latest(self) -> Sequence[int]:
@@ -168,13 +170,16 @@ class GitHubSource(Source):
         return latest.prs
 
     def _latest(self) -> list[int]:
-        last, whose = self.selection.last, self.selection.whose
+        """Ask GitHub for the numbers of the pull requests that `--last` stands for."""
+        last, reviewers = self.selection.last, self.selection.whose
         assert last
-        numbers = sorted(pull.number for pull in latest_pulls(self._github, whose, last))
+        numbers = sorted(pull.number for pull in latest_pulls(self._github, reviewers, last))
         if not numbers:
-            raise none_found(self._github, whose)
+            raise no_comments_error(self._github, reviewers)
         if len(numbers) < last:
-            log.warning(f"{whose.named} commented on only {len(numbers)} of others' merged pull requests.")
+            log.warning(
+                f"{reviewers.named} commented on only {len(numbers)} of others' merged pull requests."
+            )
         return numbers
 
 
@@ -206,27 +211,31 @@ def _key_of(line: bytes) -> tuple[str, int] | None:
     return None
 
 
-def latest_pulls(github: "GitHub", whose: ReviewerFilter, count: int) -> "list[GitHubPull]":
-    """Return at most `count` merged pull requests of others that they commented on, the last opened first."""
+def latest_pulls(github: "GitHub", reviewers: ReviewerFilter, count: int) -> "list[GitHubPull]":
+    """Return the `count` latest merged pull requests that the reviewers commented on, newest first.
+
+    Their own pull requests do not count. There may be fewer than `count`.
+    """
     chosen: list[GitHubPull] = []
     pull_of = cache(github.pull)
     for comment in github.latest_comments():
         full = len(chosen) == count
-        # No comment is older than its PR, so every later PR has been met by now.
+        # No comment is older than its PR, so every later PR has been seen by now.
         if full and comment.created_at < chosen[-1].created_at:
             break
-        if not whose.opened(comment.neutral) or any(pull.number == comment.pr for pull in chosen):
+        if not reviewers.opened(comment.neutral) or any(pull.number == comment.pr for pull in chosen):
             continue
         if full and comment.pr < chosen[-1].number:
             continue
         pull = pull_of(comment.pr)
-        if pull.merged_at and whose.opened(comment.neutral, pull.author):
+        if pull.merged_at and reviewers.opened(comment.neutral, pull.author):
             chosen = sorted([*chosen, pull], key=lambda pull: -pull.number)[:count]
     return chosen
 
 
-def none_found(github: "GitHub", whose: ReviewerFilter) -> EvalkitError:
+def no_comments_error(github: "GitHub", reviewers: ReviewerFilter) -> EvalkitError:
+    """Return the error for reviewers who commented on no merged pull request."""
     return EvalkitError(
-        f"{whose.named} left no top-level comments on others' merged pull requests in {github.repository}. "
-        f"See who did: evalkit persona reviewers --repo {github.repository}"
+        f"{reviewers.named} left no top-level comments on others' merged pull requests in "
+        f"{github.repository}. See who did: evalkit persona reviewers --repo {github.repository}"
     )

@@ -1,4 +1,4 @@
-"""Each comment's place: its revision and its hunk, where the source gave only a line."""
+"""Placing comments: finding the revision and the hunk of each, where the source gave only a line."""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from evalkit.persona.records.targets import PullId
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs, Pull, Revision
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 
-# Scrubbing can make a text some times longer, and it must still be a line and a file that can be read.
+# Scrubbing can make a text several times longer, and it must still fit the limits on a line and a file.
 REVISION_CHARS = limits.LINE_CHARS // 8
 WHOLE_REVISION_CHARS = limits.LINE_CHARS // 2
 PULL_CHARS = limits.FILE_BYTES // 8
@@ -19,12 +19,15 @@ _SHORTEST_COMMIT = 7
 
 
 class PlacedComment(NamedTuple):
+    """A comment with its commit and its hunk filled in, as far as they could be found."""
+
     comment: Comment
     fault: str | None = None  # what is wrong with its place
     usable: bool = True
 
 
 def place(pull: Pull, comment: Comment) -> PlacedComment:
+    """Find the revision that a comment was written on, and cut its hunk from there if it has none."""
     revisions = _candidates(pull, comment)
     cuts = [
         (revision.commit, hunk)
@@ -35,7 +38,11 @@ def place(pull: Pull, comment: Comment) -> PlacedComment:
     ]
     if comment.diff_hunk and len(revisions) > 1:
         # Any other revision may hold the fix that the comment asked for.
-        holding = (one for one in revisions if any(comment.diff_hunk in file.patch for file in one.files))
+        holding = (
+            revision
+            for revision in revisions
+            if any(comment.diff_hunk in file.patch for file in revision.files)
+        )
         commit = next((revision.commit for revision in holding), None)
     elif len(revisions) > 1:
         commit = cuts[0][0] if cuts else None
@@ -45,8 +52,8 @@ def place(pull: Pull, comment: Comment) -> PlacedComment:
     outside = f"line {comment.line} of {comment.path} lies outside the diff"
 
     if comment.diff_hunk:
-        astray = comment.line and revisions and not cuts and not _ends_at_line(comment)
-        return PlacedComment(placed, f"{outside}, so only its diff_hunk counts" if astray else None)
+        is_outside = comment.line and revisions and not cuts and not _ends_at_line(comment)
+        return PlacedComment(placed, f"{outside}, so only its diff_hunk counts" if is_outside else None)
     if not comment.path:
         return PlacedComment(placed, "it has no path or diff_hunk, so there is no code to show", usable=False)
     if not comment.line:
@@ -66,7 +73,7 @@ def _ends_at_line(comment: Comment) -> bool:
 
 
 def _candidates(pull: Pull, comment: Comment) -> list[Revision]:
-    """The revisions that it may have been written on."""
+    """Return the revisions that the comment may have been written on."""
     if (commit := comment.commit) is None:
         return list(pull.revisions)
     exact = [revision for revision in pull.revisions if revision.commit == commit]
@@ -74,29 +81,32 @@ def _candidates(pull: Pull, comment: Comment) -> list[Revision]:
 
 
 def same_commit(a: str, b: str) -> bool:
-    """Either may be abbreviated."""
+    """Return whether two ids name the same commit. Either may be abbreviated."""
     return a == b or (min(len(a), len(b)) >= _SHORTEST_COMMIT and (a.startswith(b) or b.startswith(a)))
 
 
-def diffs_at(pull: Pull, comments: Sequence[Comment], *, blindly: bool = False) -> Diffs:
-    """The revisions that these comments were written on, within the limits. One that is gone has no entry.
+def diffs_at(pull: Pull, comments: Sequence[Comment], *, ignore_comments: bool = False) -> Diffs:
+    """Return the diffs of the revisions that these comments were written on, within the size limits.
 
-    `blindly` has more room, and fills it with no regard to which files drew the comments.
+    A revision that is gone has no entry. Where a diff is too large, the commented files are kept first. With
+    `ignore_comments` they are not, so that the choice gives no hint, and the limit is higher.
     """
     files = {revision.commit: [file for file in revision.files if file.patch] for revision in pull.revisions}
     if all(comment.created_at for comment in comments):
-        ordered = [one.commit for one in sorted(comments, key=lambda one: one.created_at or 0)]
+        ordered = [
+            comment.commit for comment in sorted(comments, key=lambda comment: comment.created_at or 0)
+        ]
     else:
         ordered = [commit for commit in files if any(comment.commit == commit for comment in comments)]
     commits = list(dict.fromkeys(filter(None, ordered)))
-    commented = set() if blindly else {comment.path for comment in comments}
-    room = WHOLE_REVISION_CHARS if blindly else REVISION_CHARS
+    commented = set() if ignore_comments else {comment.path for comment in comments}
+    room = WHOLE_REVISION_CHARS if ignore_comments else REVISION_CHARS
     diffs = {}
     for commit in commits:
         whole = files.get(commit, [])
         kept = _within(whole, commented, min(room, PULL_CHARS // len(commits)))
         if len(kept) < len(whole):
-            warn_of_part(pull.id, commit, len(kept))
+            warn_of_partial_diff(pull.id, commit, len(kept))
         if kept:
             diffs[commit] = kept
     return diffs
@@ -107,16 +117,19 @@ def last_diff(pull: Pull) -> Diffs:
     revision = pull.revisions[-1]
     whole = [file for file in revision.files if file.patch]
     if len(kept := _within(whole, set(), WHOLE_REVISION_CHARS)) < len(whole):
-        warn_of_part(pull.id, revision.commit, len(kept))
+        warn_of_partial_diff(pull.id, revision.commit, len(kept))
     return {revision.commit: kept}
 
 
-def warn_of_part(pull: PullId, commit: str, files: int) -> None:
+def warn_of_partial_diff(pull: PullId, commit: str, files: int) -> None:
     log.warning(f"{pull} is too large to give whole: its diff at {commit[:7]} has only {files} of its files.")
 
 
 def _within(files: Sequence[ChangedFile], commented: set[str], room: int) -> list[ChangedFile]:
-    """The commented files first, then the smallest, in the source's order."""
+    """Return the files that fit into `room` characters, in their given order.
+
+    The commented files are taken first, and then the smallest.
+    """
     sizes = {file.filename: len(json.dumps([file.filename, file.patch])) + 20 for file in files}
     kept = set()
     for name in sorted(sizes, key=lambda name: (name not in commented, sizes[name])):
@@ -126,19 +139,24 @@ def _within(files: Sequence[ChangedFile], commented: set[str], room: int) -> lis
     return [file for file in files if file.filename in kept]
 
 
-def placed_comments(pull: Pull, whose: ReviewerFilter) -> tuple[list[Comment], list[Comment], list[str]]:
-    """The comments that are the truth, everyone's, and a sentence for each of the first with a fault."""
-    real, everyones, faults = [], [], []
+def placed_comments(pull: Pull, reviewers: ReviewerFilter) -> tuple[list[Comment], list[Comment], list[str]]:
+    """Place a pull request's comments, and return three lists.
+
+    They are the reviewers' usable comments, which are the truth; all comments; and a sentence for each
+    comment of the reviewers that has a fault in its place.
+    """
+    selected, all_comments, faults = [], [], []
     for index, given in enumerate(pull.comments):
         comment, fault, usable = place(pull, given)
-        everyones.append(comment)
-        if whose.opened(comment, pull.author):
-            real += [comment] if usable else []
+        all_comments.append(comment)
+        if reviewers.opened(comment, pull.author):
+            selected += [comment] if usable else []
             name = f"comments.{index}" if comment.id is None else f"comment {comment.id}"
             faults += [f"{pull.id}, {name}: {fault}.{'' if usable else ' It is left out.'}"] if fault else []
-    return real, everyones, faults
+    return selected, all_comments, faults
 
 
 def in_brief(faults: Sequence[str], most: int = 5) -> list[str]:
+    """Return the first few faults, and a sentence that counts the rest."""
     rest = f"{len(faults) - most:,} more comments have such a fault: evalkit dataset show --json lists them."
     return [*faults[:most], rest] if len(faults) > most + 1 else list(faults)

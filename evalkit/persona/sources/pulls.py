@@ -33,14 +33,14 @@ _SIDES = {
 
 
 def _absent_if_empty(value: object) -> object:
-    """Exports write null or "" for what they do not have."""
+    """Treat null and "" as a missing key, since exports write them for what they do not have."""
     if value is None or value == "":
         raise PydanticUseDefault
     return value
 
 
 def _absent_if_unfit(value: object, check: ValidatorFunctionWrapHandler) -> object:
-    """For a key that an export may well use for something else."""
+    """Treat an invalid value as a missing key, since an export may use the key for something else."""
     try:
         return check(value)
     except ValidationError:
@@ -68,11 +68,15 @@ _Side = Annotated[DiffSide, BeforeValidator(lambda side: _SIDES.get(str(side).lo
 _Diff = Annotated[str, AfterValidator(without_preamble)]
 
 
-class _Given(Record):
+class _InputRecord(Record):
+    """A record that other programs write, and so may give a number where text is meant."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class Comment(_Given):
+class Comment(_InputRecord):
+    """An inline review comment."""
+
     id: Annotated[int | str | None, _OPTIONAL] = None
     reviewer: Annotated[_Login | None, _OPTIONAL] = None
     bot: Annotated[bool, _OPTIONAL] = False
@@ -83,15 +87,16 @@ class Comment(_Given):
     catchable: Annotated[bool | None, _OPTIONAL] = Field(None, exclude_if=is_none)
     kind: Annotated[ConcernKind | None, _EXTRA] = Field(None, exclude_if=is_none)
     url: Annotated[str | None, _EXTRA] = None
-    commit: Annotated[str | None, _OPTIONAL] = None  # of the revision that the comment was written on
+    commit: Annotated[str | None, _OPTIONAL] = None  # the revision that the comment was written on
     path: Annotated[str, _OPTIONAL] = ""
     line: Annotated[_Number | None, _OPTIONAL] = None
     start_line: Annotated[_Number | None, _OPTIONAL] = None
     side: Annotated[_Side, _OPTIONAL] = "RIGHT"
-    diff_hunk: Annotated[_Diff, _OPTIONAL] = ""  # it ends at the commented line; none for a whole file
+    diff_hunk: Annotated[_Diff, _OPTIONAL] = ""  # ends at the commented line; empty for a whole file
 
     @property
     def span(self) -> int:
+        """The number of lines at the hunk's end that the comment is about."""
         lines = abs(self.line - self.start_line) + 1 if self.line and self.start_line else 1
         return span_of(self.diff_hunk, lines, self.side) if lines > 1 else 1
 
@@ -100,12 +105,14 @@ class Comment(_Given):
         return self.bot or (self.reviewer or "").endswith("[bot]")
 
 
-class ChangedFile(_Given):
+class ChangedFile(_InputRecord):
+    """One file's part of a diff."""
+
     filename: str
-    patch: Annotated[_Diff, _OPTIONAL] = ""  # none for a binary file, a huge one or a bare rename
+    patch: Annotated[_Diff, _OPTIONAL] = ""  # empty for a binary file, a huge one or a bare rename
 
 
-class Revision(_Given):
+class Revision(_InputRecord):
     """The whole pull request as it stood at one commit."""
 
     commit: str
@@ -115,14 +122,16 @@ class Revision(_Given):
 Diffs = dict[str, list[ChangedFile]]  # by commit, oldest first
 
 
-class Pull(_Given):
+class Pull(_InputRecord):
+    """A pull request with its comments and its revisions."""
+
     evalkit_version: Annotated[Version1, _OPTIONAL] = 1
     repo: Annotated[str, AfterValidator(_repo)]
     number: Annotated[_Number, Field(ge=1)]
     author: Annotated[_Login | None, _OPTIONAL] = None
     title: Annotated[str | None, _OPTIONAL] = None
     created_at: Annotated[_Moment | None, _OPTIONAL] = None
-    # More names to scrub: those who took part without a comment, and the repository's after a move.
+    # More names to scrub: those who took part without a comment, and the repository's name after a move.
     people: Annotated[tuple[_Login, ...], _EXTRA] = ()
     moved_to: Annotated[str | None, _EXTRA] = Field(None, exclude_if=is_none)
     comments: Annotated[tuple[Comment, ...], _OPTIONAL] = ()
@@ -140,7 +149,7 @@ class Listed(NamedTuple):
     stamp: str | None = None  # changes with the pull request; None where only --refresh reads it again
 
 
-class Posted(_Given):
+class Posted(_InputRecord):
     """A finding that exists already. With `repo` and `number`, it is a line of a findings file."""
 
     body: str
@@ -155,6 +164,8 @@ class Posted(_Given):
 
 
 class FiledFinding(Posted):
+    """A line of the file that --findings names."""
+
     evalkit_version: Annotated[Version1, _OPTIONAL] = 1
     repo: Annotated[str, AfterValidator(_repo)]
     number: Annotated[_Number, Field(ge=1)]

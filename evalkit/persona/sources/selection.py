@@ -9,13 +9,13 @@ from evalkit.persona.sources.reviewer_filter import EVERYONE, ReviewerFilter
 
 @dataclass(frozen=True)
 class Selection:
-    """Whose comments on which pull requests are the truth. By default it is everyone's, on all of them."""
+    """The pull requests and the reviewers whose comments are the truth. By default it selects all."""
 
     whose: ReviewerFilter = ReviewerFilter()  # noqa: RUF009 (it is frozen)
     repos: tuple[str, ...] = ()
     prs: tuple[int | PullId, ...] = ()
     last: int | None = None
-    repository: Repository | None = None  # where they all come from one repository on GitHub
+    repository: Repository | None = None  # set only if the source is one repository on GitHub
 
     @classmethod
     def of(cls, settings: SourceSettings) -> "Selection":

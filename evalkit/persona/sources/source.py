@@ -34,14 +34,14 @@ class Source(ABC):
     secrets: ClassVar[tuple[str, ...]] = ()
     # Other variables that prep needs for it, as shell patterns such as GH_*.
     variables: ClassVar[tuple[str, ...]] = ()
-    # Whether its dataset was written by evalkit from input that has passed limits of its own.
+    # Whether the source limits its own input, so that a dataset's size limits need not apply.
     has_own_limits: ClassVar[bool] = False
 
     settings: SourceSettings
     folder: Path = Path()  # where it may keep files; no sandbox can see it
-    refresh: bool = False  # it must not answer from the files that it kept
+    refresh: bool = False  # read everything anew, and not from the files that were kept
     keep_quiet: bool = False  # pull requests on which nobody commented are wanted too
-    whole: bool = False  # the dataset is for any later run, and not only for the selected reviewers
+    whole: bool = False  # write what any later run may need, whichever reviewers it selects
 
     _stack: ExitStack = field(default_factory=ExitStack, init=False)
     _dataset: Dataset | None = field(default=None, init=False)
@@ -49,7 +49,7 @@ class Source(ABC):
     @classmethod
     @abstractmethod
     def is_named_in(cls, settings: SourceSettings) -> bool:
-        """Whether the user asked for this source."""
+        """Return whether the user's settings ask for this source."""
 
     @abstractmethod
     def write_dataset(self, wanted: Sequence[PullId]) -> Path:
@@ -64,10 +64,12 @@ class Source(ABC):
         return self.path_of(name)
 
     def path_of(self, name: str) -> Path:
+        """Return where the source keeps its dataset of this name."""
         return self.folder / "fetched" / f"{name}.jsonl"
 
     @cached_property
     def selection(self) -> Selection:
+        """The pull requests and the reviewers that the settings select."""
         return Selection.of(self.settings)
 
     def check_selection(self) -> None:
@@ -75,7 +77,10 @@ class Source(ABC):
         _ = self.selection
 
     def dataset(self, wanted: Sequence[PullId] = ()) -> Dataset:
-        """Return the source's dataset. It is written on the first call."""
+        """Return the source's dataset.
+
+        It is written on the first call, so that call must name all the `wanted` pull requests.
+        """
         if self._dataset is None:
             dataset = Dataset(self.write_dataset(wanted), self.selection, own=self.has_own_limits)
             self._dataset = self._stack.enter_context(closing(dataset))

@@ -28,11 +28,12 @@ def source_named_in(settings: SourceSettings) -> type[Source]:
 
 
 @contextmanager
-def open_source(settings: SourceSettings, folder: Path | None = None, **wishes: bool) -> Iterator[Source]:
-    """Open the source that the user asked for. Without a `folder`, it keeps no file afterwards.
+def open_source(settings: SourceSettings, folder: Path | None = None, **options: bool) -> Iterator[Source]:
+    """Open the source that the user asked for.
 
-    The `wishes` are the fields `refresh`, `keep_quiet` and `whole` of a `Source`.
+    Without a `folder`, it keeps no file afterwards. The `options` are the fields `refresh`, `keep_quiet` and
+    `whole` of a `Source`.
     """
     with ExitStack() as stack:
         folder = folder or Path(stack.enter_context(TemporaryDirectory()))
-        yield stack.enter_context(closing(source_named_in(settings)(settings, folder, **wishes)))
+        yield stack.enter_context(closing(source_named_in(settings)(settings, folder, **options)))

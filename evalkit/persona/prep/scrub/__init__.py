@@ -1,1 +1,1 @@
-"""Takes out of a text what tells whose code it is."""
+"""Scrubbing: replacing the names that would tell a reviewer whose code it sees."""

@@ -9,32 +9,38 @@ from evalkit.persona.prep.scrub.names import CREDIT_CUES, Names, is_prose, lists
 from evalkit.persona.prep.scrub.scrubber import ADDRESS_CUES, Scrubber
 from evalkit.persona.prep.scrub.spellings import Spellings, squeezed, squeezed_ascii
 
-_SHORTEST_IN_BINARY = 4  # letters of a name; fewer turn up by chance
+_SHORTEST_IN_BINARY = 4  # a name with fewer letters turns up in binary files by chance
 _CUES = tuple(cue.encode() for cue in dict.fromkeys((*ADDRESS_CUES, *CREDIT_CUES)))
 
 
 def is_binary(content: bytes) -> bool:
-    """By git's rule."""
+    """Return whether git would call this content binary."""
     return b"\0" in content[:8000]
 
 
 class FileScrubber:
+    """A scrubber for the paths and the contents of a whole tree."""
+
     def __init__(self, names: Names) -> None:
         self._names, self._scrub = names, Scrubber(names)
         signs = self._scrub.signs
-        self._signs = tuple(sign for sign in signs if not any(one in sign != one for one in signs))
+        self._signs = tuple(sign for sign in signs if not any(other in sign != other for other in signs))
         self._in_binary = [key for key in self._scrub.spellings.signs if len(key) >= _SHORTEST_IN_BINARY]
         self._numbers = [str(number).encode() for number in names.prs]
         self._line = lru_cache(50_000)(self._scrubbed)
 
     def path(self, path: bytes) -> bytes:
+        """Return the path, scrubbed as it would be in the diff."""
         has_name = any(map(squeezed(path).__contains__, (*self._signs, *self._numbers)))
         if has_name or any(cue.encode() in path for cue in ADDRESS_CUES):
             return _encoded(self._scrub.path(_decoded(path)))
         return path
 
     def content(self, path: bytes, content: bytes) -> bytes | None:
-        """None for a binary file with a name in it, which no stand-in would leave whole."""
+        """Return a file's scrubbed content.
+
+        The result is None for a binary file that holds a name, since a stand-in would corrupt it.
+        """
         if is_binary(content):
             return None if any(map(squeezed_ascii(content).__contains__, self._in_binary)) else content
         name = _decoded(path)
@@ -49,7 +55,11 @@ class FileScrubber:
         return b"\n".join(lines)
 
     def _scrubbed(self, kind: str, given: bytes) -> bytes:
-        """A name that only the tree has goes from the line that credits it. Elsewhere it may be a class."""
+        """Scrub one line.
+
+        A name that only the tree has is replaced only in the line that credits it, since elsewhere it may be
+        a class.
+        """
         line = f"+{_decoded(given)}"
         credited = names_in([(kind, line)])
         line = self._scrub.patch_line(kind, line)
@@ -68,6 +78,7 @@ def _spellings(people: frozenset[str], words: frozenset[str]) -> Spellings:
 
 
 def _lines_with(text: bytes, signs: tuple[bytes, ...]) -> set[int]:
+    """Return the numbers of the lines that hold any of the `signs`, counted from 0."""
     found = set()
     for sign in signs:
         number, start = 0, 0

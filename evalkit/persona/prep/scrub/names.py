@@ -8,7 +8,7 @@ import regex
 
 from evalkit.store.records import Record
 
-# Words that are part of many names, and tell nothing.
+# Words that are part of many names, and identify nobody.
 _GENERIC = frozenset(
     """
     a affiliates ai all an and api app apps author authors by cc cli client cloud co code com community
@@ -70,12 +70,12 @@ _LIST_ITEM = rf"[ \t*+|\[-]*+(?P<name>{_FULL_NAME})"
 
 @cache
 def _compiled(pattern: str) -> regex.Pattern[str]:
-    """These are slow to compile, and a run on prepared files needs few of them."""
+    """Compile a pattern on first use. These are slow to compile, and reused files need few of them."""
     return regex.compile(pattern)
 
 
 class Names(Record):
-    """All in sorted order."""
+    """The names to scrub from a pull request. Each field is sorted."""
 
     owners: tuple[str, ...] = ()
     repos: tuple[str, ...] = ()
@@ -88,33 +88,40 @@ class Names(Record):
         return Names.union([self, other])
 
     @classmethod
-    def union(cls, many: Collection["Names"]) -> "Names":
-        merged = {field: {name for one in many for name in getattr(one, field)} for field in cls.model_fields}
+    def union(cls, groups: Collection["Names"]) -> "Names":
+        merged = {
+            field: {name for names in groups for name in getattr(names, field)} for field in cls.model_fields
+        }
         return cls(**{field: tuple(sorted(names)) for field, names in merged.items()})
 
 
 def is_prose(path: str) -> bool:
+    """Return whether the path is of a text for people, such as a README, and not of code."""
     return bool(_PROSE_FILE.search(path))
 
 
 def lists_people(path: str) -> bool:
+    """Return whether the path is of a list of people, such as AUTHORS."""
     return bool(_PEOPLE_FILE.search(path))
 
 
 def project_words(names: Names) -> set[str]:
-    """The owner, the repository and their telling words: `acme` of `acme-labs`, `go-acme` or `acme2`."""
+    """Return the names of the owner and the repository, and the distinctive words in them.
+
+    For example, `acme` is such a word of `acme-labs`, `go-acme` and `acme2`.
+    """
     found = {*names.owners, *names.repos}
     for name in tuple(found):
-        telling = [word for word in re.split("[-_.]", name) if word.lower() not in _GENERIC]
-        if name in names.owners or len(telling) == 1:
-            found.update(word for word in telling if len(word) > 3 and not word.isdigit())
+        distinctive = [word for word in re.split("[-_.]", name) if word.lower() not in _GENERIC]
+        if name in names.owners or len(distinctive) == 1:
+            found.update(word for word in distinctive if len(word) > 3 and not word.isdigit())
         if numbered := re.match(r"([A-Za-z]{4,})\d", name):
             found.update({numbered[1]} - _GENERIC - {"base", "http", "uint"})
     return found
 
 
 def names_in(texts: Iterable[tuple[str, str]]) -> Names:
-    """`texts` are pairs of a path and what the file holds."""
+    """Return the names and the keys that these texts mark as somebody's. Each is a (path, text) pair."""
     people, words, keys = set[str](), set[str](), set[str]()
     for path, text in texts:
         prose, is_list = is_prose(path), lists_people(path)
@@ -132,11 +139,12 @@ def names_in(texts: Iterable[tuple[str, str]]) -> Names:
                 if len(parts) > 1:
                     people.add(" ".join(parts))
                 if len(parts) == 1 or all(len(part) > 1 and not part.isdigit() for part in parts[-1:]):
-                    words.update(filter(_is_telling, parts[:1] + parts[-1:]))
+                    words.update(filter(_is_distinctive, parts[:1] + parts[-1:]))
     return Names(people=tuple(sorted(people)), words=tuple(sorted(words)), keys=tuple(sorted(keys)))
 
 
 def _credited(line: str) -> Iterator[str]:
+    """Yield the names that a line credits, as a copyright notice does."""
     for pattern in map(_compiled, _CREDITS):
         for credit in pattern.finditer(line):
             sure = credit.lastgroup == "any"
@@ -148,11 +156,11 @@ def _credited(line: str) -> Iterator[str]:
                 yield handle[0]
 
 
-def _is_telling(word: str) -> bool:
+def _is_distinctive(word: str) -> bool:
     return word.lower() not in _GENERIC and len(word) > (2 if word.isascii() else 1) and word[-1] != "."
 
 
 def _trimmed(parts: list[str]) -> list[str]:
-    """`Acme` of `The Acme Authors`. An initial stays."""
+    """Drop the generic words at both ends of a name, as in `The Acme Authors`. An initial stays."""
     kept = [index for index, part in enumerate(parts) if len(part) == 1 or part.lower() not in _GENERIC]
     return parts[kept[0] : kept[-1] + 1] if kept else []

@@ -22,21 +22,26 @@ _WORDS = frozenset(
 
 
 def is_ordinary(name: str) -> bool:
+    """Return whether the name consists only of words that any code may use."""
     return all(word in _WORDS for word in re.split("[-_. ]+", name.lower()))
 
 
 def _spelt(names: Collection[str]) -> str:
+    """Return a pattern that matches any of the names, with or without separators between their words."""
     longest_first = sorted(names, key=lambda name: (-len(name), name))
     return "|".join("[-_. ]?".join(re.findall(r"[^\W_]+", name)) for name in longest_first)
 
 
-class AsNames:
-    """`api` in `acme/api`, `AcmeApi`, `api#12`, `api.git` and "the api repository"."""
+class OrdinaryNames:
+    """A replacer for ordinary words, in the places where they name the project.
+
+    For `api`, those are `acme/api`, `AcmeApi`, `api#12`, `api.git` and "the api repository".
+    """
 
     def __init__(self, owners: Collection[str], repos: Collection[str]) -> None:
         owners, repos = ([name for name in names if any(map(str.isalnum, name))] for names in (owners, repos))
-        rare, plain = [one for one in owners if not is_ordinary(one)], list(filter(is_ordinary, owners))
-        # Each form holds one of these, or else a rare owner.
+        rare, plain = [owner for owner in owners if not is_ordinary(owner)], list(filter(is_ordinary, owners))
+        # Every match holds one of these strings, or else a rare owner's name.
         self.signs = [f"{repo}{then}" for repo in filter(is_ordinary, repos) for then in ("#", "git", "repo")]
         self.signs += [owner + repo for owner in plain for repo in repos]
         forms = []
@@ -48,6 +53,7 @@ class AsNames:
         self._found = re.compile("|".join(forms), re.IGNORECASE) if forms else None
 
     def replaced(self, line: str) -> str:
+        """Return the line with a stand-in in each such place."""
         return self._found.sub(_with_stand_ins, line) if self._found else line
 
 

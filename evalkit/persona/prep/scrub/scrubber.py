@@ -1,4 +1,4 @@
-"""Takes out of a text what tells whose code it is. Best effort: the sandbox is the guarantee.
+"""Replacing the names that tell whose code a text is. This is best effort: the sandbox is the guarantee.
 
 Each line is scrubbed on its own and stays one line, so a hunk reads the same in the context as alone.
 """
@@ -53,6 +53,8 @@ _TAGS = frozenset(
 
 
 class Scrubber:
+    """A scrubber that replaces these names, and any links, addresses and mentions, with stand-ins."""
+
     def __init__(self, names: Names) -> None:
         self.spellings = Spellings(names)
         self._prs = set(map(str, names.prs))
@@ -63,7 +65,10 @@ class Scrubber:
 
     @property
     def signs(self) -> tuple[bytes, ...]:
-        """A line with none of these once it is squeezed, and none of the ADDRESS_CUES, stays as it is."""
+        """The strings that show that a line may need scrubbing.
+
+        A line stays as it is if it has none of the ADDRESS_CUES, and none of these once it is squeezed.
+        """
         # A short number stands in too many lines, and one search for a long one is quicker than nine.
         references = (
             word + pr for pr in self._prs for word in (_BEFORE_A_REFERENCE if len(pr) < 4 else [""])
@@ -71,23 +76,28 @@ class Scrubber:
         return (*self.spellings.signs, *map(sign_of, (*references, *self._keys)))
 
     def path(self, path: str) -> str:
-        """The ending stays if it is short: `main.go` tells the language, not that the repository is `go`."""
+        """Scrub a path.
+
+        A short suffix stays: `main.go` tells the language, and not that the repository is `go`.
+        """
         ending = found[0] if (found := re.search(r"(?<=\w)\.[a-z]{1,3}$", path)) else ""
         stem = self._line(path.removesuffix(ending), False)
         # Change logs keep one file for each PR, named after it.
         return re.sub(r"(?<![^\W_])\d{3,}(?![^\W_])", lambda found: self._number(found[0]), stem) + ending
 
     def patch(self, path: str, patch: str) -> str:
+        """Scrub the patch of the file at `path`."""
         prose = is_prose(path)
         return "\n".join(
             self._line(line, prose and not _LONE_DECORATOR.match(line)) for line in patch.split("\n")
         )
 
     def patch_line(self, path: str, line: str) -> str:
-        """It is not remembered."""
+        """Scrub one line of a patch, without caching the result."""
         return self._scrubbed(line, is_prose(path) and not _LONE_DECORATOR.match(line))
 
     def prose(self, markdown: str) -> str:
+        """Scrub Markdown, such as a comment. Its fenced blocks are scrubbed as code."""
         lines, fenced = [], False
         for line in markdown.split("\n"):
             fenced ^= bool(_FENCE.match(line))
@@ -114,13 +124,13 @@ class Scrubber:
         if self._keys:
             line = _HEX.sub(lambda key: hex_for(key[0]) if compact(key[0]) in self._keys else key[0], line)
         line = self.spellings.replaced(line)
-        return header + (self.spellings.stump_replaced(line) if cut_off else line)
+        return header + (self.spellings.cut_name_replaced(line) if cut_off else line)
 
     def _number(self, number: str) -> str:
         return number_for(number) if number in self._prs else number
 
     def _link(self, link: re.Match[str]) -> str:
-        """A link to the project, or to a fork, keeps its form but leads nowhere."""
+        """Scrub a link. One to the project or to a fork keeps its form, but leads nowhere."""
         rest = link["rest"]
         steps = [step.removesuffix(".git") for step in re.split("[/#?]", rest[1:].lower().rstrip("."))]
         pairs = zip(steps, steps[1:], strict=False)  # noqa: RUF007
@@ -136,7 +146,7 @@ class Scrubber:
         return f"{link['scheme']}example.com{_IN_LINK.sub(_other_id, rest)}"
 
     def _ordinary_step(self, step: str) -> str:
-        """Other names are left to the spellings."""
+        """Replace a part of a link that is the project's ordinary name. `Spellings` does the rest."""
         return word_for(step) if step.lower() in self._owners | self._repos and is_ordinary(step) else step
 
 
@@ -145,6 +155,7 @@ def _other_id(found: re.Match[str]) -> str:
 
 
 def _without_mentions(line: str, prose: bool) -> str:
+    """Replace each @login. In code, only those within a comment are replaced."""
     start = 0
     if not prose:
         comment = _CODE_COMMENT.search(line)

@@ -7,7 +7,7 @@ from itertools import accumulate
 import regex
 
 from evalkit.persona.prep.scrub.names import Names, project_words
-from evalkit.persona.prep.scrub.ordinary import AsNames, is_ordinary
+from evalkit.persona.prep.scrub.ordinary import OrdinaryNames, is_ordinary
 from evalkit.persona.prep.scrub.stand_ins import compact, word_for
 
 # `parseHTTPUrl2` is parse, HTTP, Url, 2. An escape such as `\n` or `%2F` is not part of the next word.
@@ -17,13 +17,16 @@ _PART = regex.compile(
 _GAPS = frozenset(("-", "_", ".", " ", ". ", "'", "’", "__", "\\_"))
 _PREFIXES, _SUFFIXES = ("", "lib", "py"), ("", "s", "lib", "js", "py", "rc", "ctl", "file", "config")
 _WHOLE_WORD = regex.compile(r"\w+(?:-\w+)*")
-_LONG = 8  # letters, from which a name is unlikely to turn up by chance
+_LONG = 8  # a name with this many letters is unlikely to turn up by chance
 _LOWER = bytes(range(256)).lower()
 _BETWEEN = bytes(set(range(128)) - set(f"{string.ascii_letters}{string.digits}#\n".encode()))
 
 
 def squeezed(text: bytes) -> bytes:
-    """In lower case, and without what may stand within a name. Its lines stay."""
+    """Return the text in lower case, without the separators that may stand within a name.
+
+    Its line ends stay.
+    """
     if not text.isascii():
         folded = text.decode(errors="surrogateescape").casefold().replace("’", "")
         text = folded.encode(errors="surrogateescape")
@@ -31,20 +34,24 @@ def squeezed(text: bytes) -> bytes:
 
 
 def squeezed_ascii(text: bytes) -> bytes:
+    """Squeeze only the ASCII characters of a text, which is quicker and safe for binary files."""
     return text.translate(_LOWER, _BETWEEN)
 
 
 def sign_of(name: str) -> bytes:
+    """Return a name squeezed, to search for in a squeezed text."""
     return squeezed(name.encode(errors="replace"))
 
 
 class Spellings:
+    """A replacer for known names in any spelling, such as `acme-api`, `ACME_API` and `AcmeApi`."""
+
     def __init__(self, names: Names) -> None:
         project = {word for word in project_words(names) if compact(word) and not is_ordinary(word)}
         # A login such as `i` or `id` would take the code's own variables with it.
         people = {name for name in names.people if len(compact(name)) > 2 or not name.isascii()}
         people = {name for name in people if not is_ordinary(name)}
-        self._as_names = AsNames(project_words(Names(owners=names.owners)), names.repos)
+        self._ordinary = OrdinaryNames(project_words(Names(owners=names.owners)), names.repos)
         self._cuts: dict[str, set[int]] = {}  # for each name, the offsets at which a separator may stand
         for name in project | people:
             key = compact(name)
@@ -62,15 +69,16 @@ class Spellings:
         anywhere = "|".join("[-_.]?".join(re.findall(r"[^\W_]+", name)) for name in rare)
         self._anywhere = re.compile(anywhere, re.IGNORECASE) if rare else None
         self._words = frozenset(names.words)
-        # A line with a name has one of these, once it is squeezed.
+        # Once it is squeezed, a line that holds a name holds one of these. Other lines are skipped.
         self.signs = tuple(
-            {sign_of(name) for name in (*self._cuts, *self._words, *self._as_names.signs)} - {b""}
+            {sign_of(name) for name in (*self._cuts, *self._words, *self._ordinary.signs)} - {b""}
         )
 
     def replaced(self, line: str) -> str:
+        """Return the line with a stand-in for each name."""
         if not any(map(sign_of(line).__contains__, self.signs)):
             return line
-        line = self._as_names.replaced(line)
+        line = self._ordinary.replaced(line)
         if self._anywhere:
             line = self._anywhere.sub(lambda found: word_for(found[0]), line)
         line = self._parts_replaced(line)
@@ -80,8 +88,8 @@ class Spellings:
             )
         return line
 
-    def stump_replaced(self, line: str) -> str:
-        """For a line that was cut off, perhaps within a name."""
+    def cut_name_replaced(self, line: str) -> str:
+        """Replace the start of a name at the end of a line that was cut off."""
         last = _PART.findall(line)[-1:]
         if last and len(last[0]) > 3 and line.endswith(last[0]) and last[0].casefold() in self._beginnings:
             return line.removesuffix(last[0]) + word_for(last[0])
@@ -108,7 +116,7 @@ class Spellings:
         return "".join(pieces) + line[done:]
 
     def _end_of_name(self, line: str, parts: list[tuple[int, int, str]], first: int) -> int | None:
-        """Of the longest name that begins with this part."""
+        """Return where the longest name that begins with this part ends, or None if none does."""
         key, gaps, found = "", set[int](), None
         for index in range(first, len(parts)):
             start, end, word = parts[index]
@@ -125,6 +133,6 @@ class Spellings:
 
 
 def _is_rare(name: str) -> bool:
-    """Whether it can be replaced in the middle of a word, as `api` in `rapid` cannot."""
+    """Return whether the name can be replaced in the middle of a word, as `api` in `rapid` cannot."""
     key = compact(name)
     return not key.isdigit() and len(key) >= (_LONG if key.isalpha() else 5)

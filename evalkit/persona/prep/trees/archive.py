@@ -15,9 +15,9 @@ from evalkit.persona.prep.trees.snapshot import (
     is_huge,
     is_plain,
     leads_outside,
-    refused,
+    quoted_path,
+    refusal,
     require_within_limits,
-    shown,
 )
 
 _HEADER_BYTES = 64 * 1024
@@ -25,7 +25,7 @@ _WITH_CLONE = "Pass --clone PATH: from a clone, such a link is left out."
 
 
 class _Unpacked(gzip.GzipFile):
-    """tarfile reads as much for a header as that header asks for."""
+    """A gzip stream that limits each read, since tarfile reads as much as a header asks for."""
 
     most: int = _HEADER_BYTES
 
@@ -37,6 +37,7 @@ class _Unpacked(gzip.GzipFile):
 
 @contextmanager
 def open_archive(file: IO[bytes], what: str) -> Iterator[Snapshot]:
+    """Check a tarball, and yield its files as a snapshot. `what` names it in errors."""
     file.seek(0)
     try:
         with (
@@ -52,18 +53,18 @@ def open_archive(file: IO[bytes], what: str) -> Iterator[Snapshot]:
             contents = (_content(unpacked, member) for entry, member in members if not is_huge(entry))
             yield Snapshot([entry for entry, _ in members], contents, _made_at(members))
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, RecursionError) as cause:
-        raise refused(what, f"it is no whole tarball ({cause})", "Try again, or pass --clone PATH.") from None
+        raise refusal(what, f"it is no whole tarball ({cause})", "Try again, or pass --clone PATH.") from None
 
 
 def _members(archive: tarfile.TarFile, what: str) -> list[tuple[TreeEntry, tarfile.TarInfo]]:
-    """All lie in one folder at the top, whose name is dropped."""
+    """Check and return the files and the links. All must lie in one top folder, whose name is dropped."""
     members, links, size, top = list[tuple[TreeEntry, tarfile.TarInfo]](), dict[bytes, bytes](), 0, None
     for count, member in enumerate(archive, 1):
         name = _encoded(member.name).removeprefix(b"./")
         folder, _, path = name.partition(b"/")
         top = top or folder
         if not is_plain(name) or folder != top or not (path or member.isdir()):
-            raise refused(what, f"the path {shown(name)} leads outside it, or is too long")
+            raise refusal(what, f"the path {quoted_path(name)} leads outside it, or is too long")
         if member.issym():
             links[path] = _encoded(member.linkname)
             members.append((TreeEntry(path, "link", len(links[path])), member))
@@ -72,11 +73,13 @@ def _members(archive: tarfile.TarFile, what: str) -> list[tuple[TreeEntry, tarfi
                 (TreeEntry(path, "program" if member.mode & 0o100 else "file", member.size), member)
             )
         elif not member.isdir():
-            raise refused(what, f"{shown(path)} is a hard link, a device or the like, which git never makes")
+            raise refusal(
+                what, f"{quoted_path(path)} is a hard link, a device or the like, which git never makes"
+            )
         size += member.size
         require_within_limits(what, max(len(members), count - len(members)), size)
     if link := next((link for link in links if leads_outside(link, links)), None):
-        raise refused(what, f"the link {shown(link)} leads outside it", _WITH_CLONE)
+        raise refusal(what, f"the link {quoted_path(link)} leads outside it", _WITH_CLONE)
     return members
 
 
@@ -88,7 +91,7 @@ def _content(unpacked: _Unpacked, member: tarfile.TarInfo) -> bytes:
 
 
 def _made_at(members: list[tuple[TreeEntry, tarfile.TarInfo]]) -> datetime | None:
-    """git gives every file the commit's time."""
+    """Return the commit's time, which git gives to every file."""
     with suppress(IndexError, ValueError, OverflowError, OSError):
         return datetime.fromtimestamp(members[0][1].mtime, UTC)
     return None

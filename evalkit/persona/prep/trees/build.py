@@ -9,7 +9,7 @@ from pydantic import Field
 
 from evalkit import limits
 from evalkit.notices import Notice, Stage
-from evalkit.persona.prep.reuse import Commented, Manifest
+from evalkit.persona.prep.reuse import CommentedCommit, Manifest
 from evalkit.persona.prep.scrub.files import FileScrubber
 from evalkit.persona.prep.trees.find_phrases import PhraseFinder
 from evalkit.persona.prep.trees.origins import Origins
@@ -30,57 +30,65 @@ _WITHHELD: dict[Withheld, str] = {
 }
 
 
-class _Made(Record):
-    """What the store remembers of a commit."""
+class _BuiltTree(Record):
+    """What the store remembers of a commit's tree."""
 
-    tree: str | None = None  # none: it was gone
+    tree: str | None = None  # None if the commit was not found
     made_at: datetime | None = None
     withheld: dict[Withheld, int] = Field(default_factory=dict)
     asked_github: bool = False
 
 
 class TreeBuilder:
+    """A builder that adds the scrubbed trees of pull requests to the run's store."""
+
     def __init__(
         self, settings: PrepSettings, folder: PersonaFolder, store: TreeStore, origins: Origins
     ) -> None:
         self._settings, self._folder, self._store, self.origins = settings, folder, store, origins
-        self._withheld = Counter[Withheld]()  # the most of any one tree
+        self._withheld = Counter[Withheld]()  # for each reason, the largest count in any tree
         self._gone: list[str] = []
 
     def add_trees(self, stem: str, manifest: Manifest, truths: Sequence[Truth]) -> list[Truth]:
-        """Returns the truth as it now stands: with each comment's tree, and its phrases that stood there."""
+        """Build the trees of one PR, and return its updated truth.
+
+        Each comment then names its tree, and notes its own phrases that stood in that tree.
+        """
         by_id, trees = {truth.id: truth for truth in truths}, []
         for revision in manifest.commits or ():
-            on_it = [by_id[id_] for id_ in revision.written if id_ in by_id]
-            search = PhraseFinder(phrase for truth in on_it for phrase in own_phrases(truth))
-            made = self._made(manifest, revision, on_it, search)
-            if not made.tree:
+            on_revision = [by_id[id_] for id_ in revision.written if id_ in by_id]
+            search = PhraseFinder(phrase for truth in on_revision for phrase in own_phrases(truth))
+            built = self._build(manifest, revision, on_revision, search)
+            if not built.tree:
                 self._gone.append(f"{manifest.repo}#{manifest.pr} at {revision.commit[:7]}")
-                by_id |= {truth.id: truth.replace(tree=None) for truth in on_it}
+                by_id |= {truth.id: truth.replace(tree=None) for truth in on_revision}
                 continue
-            self._withheld |= Counter(made.withheld)
+            self._withheld |= Counter(built.withheld)
             trees.append(
-                BlindTree(tree=made.tree, ids=list(revision.ids), decoy_ids=list(revision.decoy_ids))
+                BlindTree(tree=built.tree, ids=list(revision.ids), decoy_ids=list(revision.decoy_ids))
             )
-            for truth in on_it:
+            for truth in on_revision:
                 found, written = search.found & own_phrases(truth), revision.written[truth.id]
-                if written and made.made_at and made.made_at > written:
+                if written and built.made_at and built.made_at > written:
                     check_tree(stem, revision.commit, truth, found)
                 prior = tuple(sorted({*truth.prior_runs, *found}))
-                by_id[truth.id] = truth.replace(prior_runs=prior, tree=made.tree)
+                by_id[truth.id] = truth.replace(prior_runs=prior, tree=built.tree)
         if (updated := list(by_id.values())) != list(truths):
             write_jsonl(self._folder.truth(stem), updated)
         write_jsonl(trees_of(self._folder.hunks(stem)), trees)
         return updated
 
-    def _made(
-        self, manifest: Manifest, revision: Commented, truths: Sequence[Truth], search: PhraseFinder
-    ) -> _Made:
-        """`search` has read the tree by the end, unless it did so for these comments before."""
+    def _build(
+        self, manifest: Manifest, revision: CommentedCommit, truths: Sequence[Truth], search: PhraseFinder
+    ) -> _BuiltTree:
+        """Build a commit's tree, or find it in the store.
+
+        `search` reads the tree's files, unless they were searched for these comments before.
+        """
         from_clone = bool(self.origins.clones)
         key = digest(manifest.repo.lower(), revision.commit, manifest.names.model_dump(), from_clone)
         noted = None if self._settings.refresh else self._store.noted(key)
-        before = parse(noted, _Made, str(self._folder.trees)) if noted else _Made()
+        before = parse(noted, _BuiltTree, str(self._folder.trees)) if noted else _BuiltTree()
         if before.tree:
             if any(truth.tree != before.tree for truth in truths):
                 for file in self._store.files(before.tree):
@@ -93,13 +101,14 @@ class TreeBuilder:
             if found:
                 files = scrubbed_files(found, FileScrubber(manifest.names), withheld, what)
                 tree = self._store.add(_searched(files, search))
-                made = _Made(tree=tree, made_at=found.made_at, withheld=withheld)
+                built = _BuiltTree(tree=tree, made_at=found.made_at, withheld=withheld)
             else:
-                made = _Made(asked_github=before.asked_github or self.origins.asks_github)
-        self._store.note(key, made.model_dump_json())
-        return made
+                built = _BuiltTree(asked_github=before.asked_github or self.origins.asks_github)
+        self._store.note(key, built.model_dump_json())
+        return built
 
     def notices(self) -> Iterator[Notice]:
+        """Say which files were withheld, and which commits were not found."""
         for why, count in self._withheld.items():
             yield Stage.PREP.note(f"tree_withheld_{why}", f"{_WITHHELD[why]}: up to {count:,}.")
         if self._gone:

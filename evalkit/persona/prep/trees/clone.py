@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from evalkit.errors import EvalkitError
-from evalkit.persona.prep.trees.snapshot import Snapshot, TreeEntry, is_huge, refused, require_within_limits
+from evalkit.persona.prep.trees.snapshot import Snapshot, TreeEntry, is_huge, refusal, require_within_limits
 from evalkit.store.trees import FileKind
 
 _KINDS: dict[bytes, FileKind] = {b"100755": "program", b"120000": "link"}
@@ -33,6 +33,7 @@ def _environment() -> dict[str, str]:
 
 
 def git(folder: Path, *words: str, stdin: bytes = b"") -> bytes:
+    """Run git in `folder`, without the user's configuration or the network, and return its output."""
     try:
         done = subprocess.run(
             ["git", "-C", folder, *words], input=stdin, capture_output=True, env=_environment()
@@ -45,18 +46,20 @@ def git(folder: Path, *words: str, stdin: bytes = b"") -> bytes:
 
 
 class GitFailed(EvalkitError):
-    pass
+    """An error that git reported."""
 
 
 @dataclass(frozen=True)
 class Clone:
+    """A git repository on this machine, which --clone names."""
+
     path: Path
     history: Path  # its .git, or that of the work tree which it was added to
     hashing: str
 
     @classmethod
     def at(cls, path: Path) -> "Clone":
-        """Another user's clone will do, since nothing of it is run."""
+        """Return the clone at `path`. It may be another user's, since nothing in it is run."""
         asked = "-c", "safe.directory=*", "rev-parse", "--show-object-format", "--git-common-dir"
         try:
             hashing, _, history = os.fsdecode(git(path, *asked)).removesuffix("\n").partition("\n")
@@ -66,7 +69,7 @@ class Clone:
 
     @contextmanager
     def snapshot(self, commit: str, what: str) -> Iterator[Snapshot | None]:
-        """None where the clone lacks the commit. `commit` is hexadecimal."""
+        """Yield the files of a commit, given in hexadecimal, or None if the clone lacks it."""
         with tempfile.TemporaryDirectory(prefix="evalkit-git-") as name:
             try:
                 ours = self._borrowing(Path(name))
@@ -85,12 +88,13 @@ class Clone:
                 yield Snapshot(entries, contents, _made_at(found))
 
     def _borrowing(self, folder: Path) -> Path:
+        """Make an empty repository in `folder` that reads the clone's objects."""
         git(folder, "init", "--quiet", "--bare", "--template=", f"--object-format={self.hashing}")
         (folder / "objects" / "info" / "alternates").write_bytes(os.fsencode(self.history / "objects"))
         return folder
 
     def _listed(self, listing: bytes, what: str) -> list[tuple[bytes, TreeEntry]]:
-        """Without submodules, which are other repositories."""
+        """Parse the output of `git ls-tree`. Submodules are other repositories, and are left out."""
         listed = []
         for line in listing.split(b"\0")[:-1]:
             facts, _, path = line.partition(b"\t")
@@ -128,7 +132,7 @@ class Clone:
 
     def _incomplete(self, what: str, cause: str) -> EvalkitError:
         remedy = "evalkit fetches nothing into a clone: give a whole one, made without --filter."
-        return refused(what, f"{self.path} does not have all of it ({cause})", remedy)
+        return refusal(what, f"{self.path} does not have all of it ({cause})", remedy)
 
 
 def _made_at(commit: bytes) -> datetime | None:

@@ -1,4 +1,4 @@
-"""Which phrases of the comments stand in a tree."""
+"""Finding which phrases of the comments stand in a tree."""
 
 import re
 import string
@@ -14,7 +14,10 @@ _ESCAPE = re.compile(r'\\(?:[nrt"]|u([0-9a-fA-F]{4}))')
 
 
 class PhraseFinder:
-    """`Wording` is too slow for a whole tree, so it reads only files whose ASCII words allow a phrase."""
+    """A search for phrases in many files.
+
+    `QuotableText` is too slow for a whole tree, so it gets only the files that have a phrase's ASCII words.
+    """
 
     def __init__(self, phrases: Iterable[str]) -> None:
         self.found: set[str] = set()
@@ -23,6 +26,7 @@ class PhraseFinder:
         self._fewest = min((len(set(words)) for words in self._wanted.values()), default=0)
 
     def read(self, path: bytes, content: bytes) -> None:
+        """Search one file, and add the phrases that it holds to `found`."""
         if not self._wanted or is_binary(content):
             return
         self._read(content)
@@ -35,7 +39,9 @@ class PhraseFinder:
         words = _ascii_words(content if text is None else folded.encode())
         if len(present := self._words.intersection(words)) < self._fewest:
             return
-        if not (possible := [one for one, needed in self._wanted.items() if present.issuperset(needed)]):
+        if not (
+            possible := [phrase for phrase, needed in self._wanted.items() if present.issuperset(needed)]
+        ):
             return
         joined = b" ".join(words)
         possible = [

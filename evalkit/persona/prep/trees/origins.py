@@ -17,11 +17,13 @@ from evalkit.persona.settings import PrepSettings
 if TYPE_CHECKING:
     from evalkit.persona.sources.github.client import GitHub
 
-# Never a branch or a tag, which moves on to the fixes.
+# Only a commit's id is accepted. A branch or a tag moves on, to code that may hold the fixes.
 _COMMIT = re.compile("[0-9a-fA-F]{7,64}")
 
 
 class Origins:
+    """The places to look for a commit's files: each clone in turn, and then GitHub."""
+
     def __init__(self, settings: PrepSettings, repository: Repository | None) -> None:
         self._github_url, self._repository = settings.github_url, repository
         self.clones = [Clone.at(path) for path in settings.clone]
@@ -30,14 +32,14 @@ class Origins:
         self._clients: dict[str, GitHub] = {}
         self._stack = ExitStack()
         self._archive = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._last: dict[tuple[str, str], bool] = {}  # whether `_archive` has it
+        self._last: dict[tuple[str, str], bool] = {}  # the last commit asked for, and whether it was found
 
     def close(self) -> None:
         self._stack.close()
 
     @contextmanager
     def snapshot(self, repo: str, commit: str, *, ask_github: bool) -> Iterator[Snapshot | None]:
-        """None where the commit is gone."""
+        """Yield the commit's files from the first place that has them, or None if it is gone."""
         is_commit = _COMMIT.fullmatch(commit)
         for clone in self.clones if is_commit else ():
             with clone.snapshot(commit, f"the tree of {repo} at {commit[:7]}") as found:
@@ -51,7 +53,10 @@ class Origins:
             yield None
 
     def _fetch(self, repo: str, commit: str) -> bool:
-        """Two PRs may have one commit, and each has its own names to scrub."""
+        """Download the commit's archive, and return whether it exists.
+
+        The last one is kept, because two PRs may share a commit, and each has its own names to scrub.
+        """
         if (repo, commit) not in self._last:
             self._last = {
                 (repo, commit): self._github(repo).archive(commit, self._archive, limits.TREE_BYTES)

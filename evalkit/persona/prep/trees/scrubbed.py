@@ -6,7 +6,14 @@ from typing import Literal
 
 from evalkit import limits
 from evalkit.persona.prep.scrub.files import FileScrubber
-from evalkit.persona.prep.trees.snapshot import Snapshot, is_huge, is_plain, leads_outside, refused, shown
+from evalkit.persona.prep.trees.snapshot import (
+    Snapshot,
+    is_huge,
+    is_plain,
+    leads_outside,
+    quoted_path,
+    refusal,
+)
 from evalkit.store.trees import File
 
 Withheld = Literal["links", "huge", "binary"]
@@ -20,7 +27,7 @@ _NOTES = {
 def scrubbed_files(
     snapshot: Snapshot, scrub: FileScrubber, withheld: Counter[Withheld], what: str
 ) -> Iterator[File]:
-    """It counts in `withheld` what it does not give as it was."""
+    """Yield a commit's files, scrubbed. Those left out or replaced by a note are counted in `withheld`."""
     _require_a_tree([entry.path for entry in snapshot.entries], what)
     paths = _distinct([scrub.path(entry.path) for entry in snapshot.entries])
     links = {}
@@ -29,7 +36,7 @@ def scrubbed_files(
         if b"/.git/" in b"/%b/" % path.lower():
             continue
         if not is_plain(path):
-            raise refused(what, f"the path {shown(entry.path)} is too long")
+            raise refusal(what, f"the path {quoted_path(entry.path)} is too long")
         if entry.kind == "link":
             links[path] = scrub.path(content) if content and _can_point_at(content) else b"/"
         elif content is not None and (scrubbed := scrub.content(entry.path, content)) is not None:
@@ -57,14 +64,15 @@ def _folders(paths: Sequence[bytes]) -> set[bytes]:
 
 
 def _require_a_tree(paths: Sequence[bytes], what: str) -> None:
+    """Raise an error unless the paths can all be written under one folder."""
     if odd := next((path for path in paths if not is_plain(path)), None):
-        raise refused(what, f"the path {shown(odd)} leads outside it, or is too long")
+        raise refusal(what, f"the path {quoted_path(odd)} leads outside it, or is too long")
     if twice := _folders(paths).intersection(paths) | {path for path, n in Counter(paths).items() if n > 1}:
-        raise refused(what, f"it has {shown(min(twice))} twice, or has files under that file or link")
+        raise refusal(what, f"it has {quoted_path(min(twice))} twice, or has files under that file or link")
 
 
 def _distinct(paths: Sequence[bytes]) -> list[bytes]:
-    """`acme-api` and `acme_api` get one stand-in, and both files must stay."""
+    """Make the paths distinct. `acme-api` and `acme_api` get one stand-in, and both files must stay."""
     taken, found = _folders(paths), []
     for path in paths:
         while path in taken:

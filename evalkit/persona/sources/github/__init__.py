@@ -1,1 +1,1 @@
-"""GitHub's REST API as a source."""
+"""A client for GitHub's REST API."""

@@ -15,12 +15,15 @@ _PUBLIC = ("github.com", "www.github.com", "api.github.com")
 
 @dataclass(frozen=True)
 class Access:
+    """The address of a GitHub API, and the token to send to it."""
+
     url: str
     token: str | None = field(repr=False)
     source: str  # where the token came from or, without one, the variable to set
 
 
 def find_access(repository: Repository, github_url: str | None) -> Access:
+    """Find the API's address for this repository, and a token from the environment or from gh."""
     github_url = github_url or os.environ.get(GITHUB_ADDRESS)
     chosen_host = os.environ.get("GH_HOST", "").strip().lower()
     url = (github_url or _api_of((repository.host or chosen_host or "github.com").lower())).strip()
@@ -57,6 +60,7 @@ def _api_of(host: str) -> str:
 
 
 def _ask_gh(host: str) -> str | None:
+    """Return the token that the gh program keeps for this host, if there is one."""
     # gh would answer with one of these for any host at all.
     environment = {name: value for name, value in os.environ.items() if name not in GITHUB_TOKENS}
     with suppress(OSError, subprocess.SubprocessError):

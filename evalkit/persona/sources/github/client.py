@@ -18,22 +18,22 @@ from evalkit.persona.records.targets import USE_A_DATASET, Repository
 from evalkit.persona.sources.github.access import Access, find_access
 from evalkit.persona.sources.github.responses import Diff, GitHubComment, GitHubPull, ListedComment
 
-LONGEST_WAIT = 90  # seconds, for a rate limit
-MOST_LISTED = 30_000  # of a repository's comments: 300 requests
+LONGEST_WAIT = 90  # the most seconds to wait for a rate limit to end
+MOST_LISTED = 30_000  # the most comments to read of a repository, which takes 300 requests
 
 _PAGE_SIZES = (100, 50, 10)  # a page that GitHub cannot make in time is a server error, every time
 _GONE = (404, 410, 422)
-_NO_DIFF = (*_GONE, 406)  # or it is too large to make
+_NO_DIFF = (*_GONE, 406)  # 406 means that the diff is too large to make
 
 T = TypeVar("T")
-_Take = Callable[[httpx.Response], object]
+_ReadBody = Callable[[httpx.Response], object]
 
 # Otherwise stamina logs each retry itself, as a warning with the exception in it.
 stamina.instrumentation.set_on_retry_hooks([])
 
 
 class GitHub:
-    """One repository."""
+    """A client for one repository."""
 
     def __init__(self, repository: Repository, access: Access, client: httpx.Client) -> None:
         self.repository = repository
@@ -46,13 +46,13 @@ class GitHub:
         return self._read(response, TypeAdapter(GitHubPull), f"{self.repository}#{number}")
 
     def comments(self, number: int) -> list[GitHubComment]:
-        """Oldest first."""
+        """Return a pull request's inline comments, oldest first."""
         url, what = f"{self._root}/pulls/{number}/comments", f"{self.repository}#{number}"
         by_id = {comment.id: comment for comment in self._pages(url, TypeAdapter(list[GitHubComment]), what)}
         return sorted(by_id.values(), key=lambda comment: (comment.created_at, comment.id))
 
     def latest_comments(self) -> Iterator[ListedComment]:
-        """Of the whole repository, newest first."""
+        """Yield the inline comments of the whole repository, newest first."""
         url = f"{self._root}/pulls/comments?sort=created&direction=desc"
         seen: set[int] = set()  # a comment written meanwhile moves every page along
         for comment in self._pages(url, TypeAdapter(list[ListedComment]), str(self.repository)):
@@ -64,7 +64,11 @@ class GitHub:
                 yield comment
 
     def compare(self, base: str, commit: str) -> Diff | None:
-        """Without files where GitHub has no diff to give. None where it kept failing, as for a slow one."""
+        """Return the diff from `base` to `commit`.
+
+        It has no files if GitHub has no diff to give. The result is None if GitHub kept failing, as it does
+        for a diff that is slow to make.
+        """
         response = self._get(f"{self._root}/compare/{base}...{commit}")
         if response.is_server_error:
             return None
@@ -73,7 +77,7 @@ class GitHub:
         return self._read(response, TypeAdapter(Diff), f"the diff of {self.repository} at {commit[:7]}")
 
     def archive(self, commit: str, file: IO[bytes], limit: int) -> bool:
-        """Writes the commit's tarball to `file`. False where the commit is gone."""
+        """Write the commit's tarball to `file`. Return False if the commit is gone."""
         what = f"the archive of {self.repository} at {commit[:7]}"
 
         def save(response: httpx.Response) -> None:
@@ -94,7 +98,7 @@ class GitHub:
         return response.is_success
 
     def _pages(self, listing: str, kind: TypeAdapter[list[T]], what: str) -> Iterator[T]:
-        """Where the pages get smaller, some items may come twice."""
+        """Yield the items of every page. After a change to smaller pages, some may come twice."""
         sizes, read, visited = iter(_PAGE_SIZES), 0, set()
         url = _page_of(listing, next(sizes), read)
         while True:
@@ -116,10 +120,11 @@ class GitHub:
                     "circle. Pass --github-url with the address that the server itself uses."
                 )
 
-    def _get(self, url: str, take: _Take = httpx.Response.read) -> httpx.Response:
+    def _get(self, url: str, read_body: _ReadBody = httpx.Response.read) -> httpx.Response:
+        """Send a request, and wait out a short rate limit."""
         waits = 0
         while True:
-            response = self._send(url, take)
+            response = self._send(url, read_body)
             wait = _rate_limit_wait(response)
             if wait is None:
                 return response
@@ -136,13 +141,13 @@ class GitHub:
             time.sleep(wait)
             waits += 1
 
-    def _send(self, url: str, take: _Take) -> httpx.Response:
-        """`take` reads the body of a success."""
-        passing = (httpx.TransportError, httpx.HTTPStatusError)
+    def _send(self, url: str, read_body: _ReadBody) -> httpx.Response:
+        """Send a request, and retry after a transient failure. `read_body` reads a successful answer."""
+        transient = (httpx.TransportError, httpx.HTTPStatusError)
         try:
-            for attempt in stamina.retry_context(passing, attempts=4, timeout=None, wait_jitter=0.1):
+            for attempt in stamina.retry_context(transient, attempts=4, timeout=None, wait_jitter=0.1):
                 with attempt, self._client.stream("GET", url) as response:
-                    take(response) if response.is_success else response.read()
+                    read_body(response) if response.is_success else response.read()
                     log.debug("GitHub answered", path=response.url.path, status=response.status_code)
                     if response.is_server_error:
                         response.raise_for_status()
@@ -170,11 +175,11 @@ class GitHub:
 
     def _refusal(self, response: httpx.Response, what: str) -> EvalkitError:
         status, source = response.status_code, self._access.source
-        said = self._hidden(_message(response))[:300]
+        message = self._hidden(_message(response))[:300]
         access = f"give the token from {source} access to it" if self._access.token else f"set {source}"
         if status == 401 and self._access.token:
             return EvalkitError(
-                f"GitHub refused the token from {source} (401 {said}). Replace it, or run `gh auth login`."
+                f"GitHub refused the token from {source} (401 {message}). Replace it, or run `gh auth login`."
             )
         if status == 404:
             return EvalkitError(
@@ -183,21 +188,23 @@ class GitHub:
             )
         remedy = f"To read the repository, {access}" if status in (401, 403) else "Try again later"
         elsewhere = "" if response.is_server_error else self._if_elsewhere
-        return EvalkitError(f"GitHub did not give {what} ({status} {said}). {remedy}.{elsewhere}")
+        return EvalkitError(f"GitHub did not give {what} ({status} {message}). {remedy}.{elsewhere}")
 
     @property
     def _if_elsewhere(self) -> str:
-        """A pasted URL may be of any forge."""
+        """A hint for a host that may not be GitHub, since a pasted URL may be of any forge."""
         host = self.repository.host
         is_known = not host or self._access.url == "https://api.github.com"
         return "" if is_known else f" If {host} is not GitHub, {USE_A_DATASET}."
 
     def _hidden(self, text: str) -> str:
+        """Return the text with the token masked."""
         return text.replace(self._access.token, "***") if self._access.token else text
 
 
 @contextmanager
 def open_github(repository: Repository, github_url: str | None) -> Iterator[GitHub]:
+    """Open a client for the repository, with the user's token if there is one."""
     access = find_access(repository, github_url)
     headers = {"Accept": "application/vnd.github+json", "User-Agent": f"evalkit/{__version__}"}
     if access.token:
@@ -212,7 +219,7 @@ def open_github(repository: Repository, github_url: str | None) -> Iterator[GitH
 
 
 def _page_of(listing: str, size: int, item: int) -> str:
-    """The page that holds this item, counted from 0."""
+    """Return the URL of the page that holds this item. Items are counted from 0."""
     page = f"&page={item // size + 1}" if item >= size else ""
     return f"{listing}{'&' if '?' in listing else '?'}per_page={size}{page}"
 
@@ -224,7 +231,7 @@ def _message(response: httpx.Response) -> str:
 
 
 def _rate_limit_wait(response: httpx.Response) -> int | None:
-    """Seconds, or None for an answer that is not about a rate limit."""
+    """Return the seconds to wait for a rate limit, or None if the answer is not about one."""
     if response.status_code not in (403, 429):
         return None
     after, reset = (response.headers.get(name, "")[:10] for name in ("retry-after", "x-ratelimit-reset"))

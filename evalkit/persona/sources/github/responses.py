@@ -15,11 +15,15 @@ _Commit = Annotated[str, Field(pattern=r"^\w+$")]
 
 
 class User(Record):
+    """A GitHub account, of a person or a bot."""
+
     login: str
     type: str = "User"
 
 
 class GitHubPull(Record):
+    """A pull request as GitHub gives it."""
+
     number: int
     user: User | None = None
     title: str | None = None
@@ -38,7 +42,7 @@ class GitHubPull(Record):
         return self.user.login if self.user else None
 
     def neutral(self, repo: str, comments: Sequence["GitHubComment"]) -> Pull:
-        """Without revisions. `repo` is the name that it was asked for by."""
+        """Return it as a dataset's `Pull`, without revisions. `repo` is the name that the user gave."""
         users = (self.fork_owner, self.merged_by, *(self.assignees or ()), *(self.requested_reviewers or ()))
         repliers = (comment.user for comment in comments if comment.in_reply_to_id is not None)
         people = {user.login for user in (*users, *repliers) if user and user.type != "Bot"}
@@ -55,6 +59,8 @@ class GitHubPull(Record):
 
 
 class GitHubComment(Record):
+    """An inline review comment as GitHub gives it."""
+
     id: int
     user: User | None = None
     in_reply_to_id: int | None = None
@@ -72,6 +78,7 @@ class GitHubComment(Record):
 
     @cached_property
     def neutral(self) -> Comment:
+        """The same comment as a dataset's `Comment`."""
         side: DiffSide = "LEFT" if self.side == "LEFT" else "RIGHT"
         # GitHub's own numbers move with later pushes. Only their difference holds.
         line = max((number for _, number in numbered_lines(self.diff_hunk, side)), default=None)
@@ -94,7 +101,7 @@ class GitHubComment(Record):
 
 
 class ListedComment(GitHubComment):
-    """From the list of a whole repository's comments."""
+    """A comment from the list of a whole repository's comments, which also names its pull request."""
 
     pull_url: str = Field(
         pattern=r"/pulls?/[0-9]{1,10}(#.*)?$",
@@ -109,4 +116,6 @@ class ListedComment(GitHubComment):
 
 
 class Diff(Record):
+    """GitHub's comparison of two commits."""
+
     files: tuple[ChangedFile, ...] = ()
