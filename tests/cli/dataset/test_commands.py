@@ -32,6 +32,7 @@ def test_a_set_is_built_shown_and_then_evaluated_with_github_gone(tmp_path):
     assert "triage" not in (tmp_path / "tasks.log").read_text()
 
 
+@pytest.mark.slow
 def test_prep_and_the_persona_commands_take_a_dataset_in_place_of_a_repository(tmp_path):
     pulls = (pull(n, [remark(f"Remark{n}.")], created_at=f"2024-01-0{n}") for n in (1, 2, 3))
     dataset = "--dataset", write_dataset(tmp_path, *pulls)

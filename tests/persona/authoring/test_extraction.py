@@ -117,6 +117,7 @@ def test_a_failed_batch_writes_nothing_and_only_it_is_called_again(run, github, 
     assert seen.read_text().split() == ["Remark2", "Remark3", "Remark2", "Remark1"]  # then the merge
 
 
+@pytest.mark.slow
 def test_the_13_later_comments_of_the_real_persona_set_stay_out(run, github, tmp_path):
     github.add_real_data()
     cmd = 'cd "$PLACE"; tee -a prompts.seen | wc -c'

@@ -76,6 +76,7 @@ def test_hunk_context_removes_the_context_file_and_keeps_the_decoys(prepare, tmp
     assert len(blind(tmp_path).decoys) == 1
 
 
+@pytest.mark.slow
 def test_the_same_answers_give_the_same_bytes_in_any_process(github, tmp_path):
     for seed in "12":
         flags = ["--repo", "acme/api", "--reviewer", "alice", "--pr", 12, "--github-url", github.url]
@@ -86,6 +87,7 @@ def test_the_same_answers_give_the_same_bytes_in_any_process(github, tmp_path):
     assert first == second
 
 
+@pytest.mark.slow
 def test_the_command_reads_the_old_variables_and_a_pr_in_any_form(github, tmp_path):
     env = {"ORG": "acme", "REPO": "api", "REVIEWER": "ALICE", "GITHUB_API_URL": github.url}
     env["PR"] = "12, #12 https://github.com/acme/api/pull/12/files"
