@@ -1,16 +1,18 @@
 """A repository on GitHub as a source of pull requests."""
 
-import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
 
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log
 from evalkit.persona.records.targets import PullId, Repository, parse_pulls, parse_repository
 from evalkit.persona.settings import SourceSettings
-from evalkit.persona.sources.placing import warn_of_part
+from evalkit.persona.sources.placing import warn_of_partial_diff
 from evalkit.persona.sources.pulls import ChangedFile, Listed, Pull, Revision
 from evalkit.persona.sources.reviewer_filter import EVERYONE, ReviewerFilter
 from evalkit.persona.sources.selection import Selection
@@ -18,14 +20,14 @@ from evalkit.persona.sources.source import Source
 from evalkit.progress import progress
 from evalkit.store.digests import digest
 from evalkit.store.files import replacing
-from evalkit.store.records import Record, Version1, parse, read_json, write_json
+from evalkit.store.records import Record, Version1, read_json, write_json
 from evalkit.variables import GITHUB_TOKENS
 
 if TYPE_CHECKING:
     from evalkit.persona.sources.github.client import GitHub
     from evalkit.persona.sources.github.responses import GitHubPull
 
-_MOST_FILES = 300  # that GitHub lists in a diff
+_MOST_FILES = 300  # GitHub lists no more files in a diff
 
 
 class Latest(Record):
@@ -36,9 +38,10 @@ class Latest(Record):
 
 
 class GitHubSource(Source):
-    """One repository. It is too large to take whole, so only the wanted pull requests are fetched.
+    """A repository on GitHub. It is too large to take whole, so only wanted pull requests are fetched.
 
-    Each revision takes a request, so only those that the selected reviewers commented on are fetched.
+    Each revision takes a request, so only those that the selected reviewers commented on are fetched. Of a
+    pull request on which nobody commented, the last revision is.
     """
 
     secrets = GITHUB_TOKENS
@@ -74,6 +77,7 @@ class GitHubSource(Source):
             raise UsageError('no pull request is named. Pass --prs "1201 1207", or --last 10.')
 
     def listed(self) -> list[Listed]:
+        """Return the pull requests that --prs names, or that --last chooses. None is fetched yet."""
         named = [pull if isinstance(pull, int) else pull.number for pull in self.selection.prs]
         numbers = named or (self._latest() if self.whole else self._remembered_latest())
         return [Listed(PullId(str(self.repository), number)) for number in numbers]
@@ -82,14 +86,19 @@ class GitHubSource(Source):
         return None
 
     def write_dataset(self, wanted: Sequence[PullId]) -> Path:
-        """Add each pull request as it arrives, so that a rate limit costs nothing that was fetched."""
+        """Fetch the wanted pull requests that the dataset lacks, or all of them under --refresh.
+
+        Each is added as it arrives, and replaces its older line only then. So a failure loses nothing.
+        """
         path = self.path_of(self._name)
-        present = _keep_lines(path, without=wanted if self.refresh else ())
-        missing = [pull for pull in wanted if pull.key not in present]
-        with progress("Fetching", len(missing)) as advance, path.open("a", encoding="utf-8") as file:
+        present = _compact(path)
+        missing = [pull for pull in wanted if self.refresh or pull.key not in present]
+        with progress("Fetching", len(missing)) as advance:
             for pull in missing:
-                print(self._fetch(pull).model_dump_json(), file=file, flush=True)
+                _append(path, self._fetch(pull))
                 advance()
+        if any(pull.key in present for pull in missing):
+            _compact(path)
         return path
 
     def comment_feed(self) -> "GitHub":
@@ -110,39 +119,44 @@ class GitHubSource(Source):
     @property
     def _name(self) -> str:
         """The start of its files' names. What they hold depends on the repository and the reviewers."""
-        whose = str(self.selection.whose).lower()
+        logins = EVERYONE if self.whole else str(self.selection.whose).lower()
         owner, name = self.repository.owner, self.repository.name
-        return f"{owner}+{name}+{whose if len(whose) < 80 else digest(whose)[:16]}".lower()
+        return f"{owner}+{name}+{logins if len(logins) < 80 else digest(logins)[:16]}".lower()
 
     def _fetch(self, pull: PullId) -> Pull:
-        given = self._github.pull(pull.number)
-        found = given.neutral(pull.repo, self._github.comments(pull.number))
-        opened = [comment for comment in found.comments if not comment.reply]
-        commits = [
-            comment.commit for comment in (opened if self.whole else self.selection.whose.comments(found))
-        ]
-        # With no comment, no later commit can hold the answer to one.
-        if not (self.whole or ReviewerFilter().comments(found)):
-            commits.append(given.head)
+        """Return a pull request with its comments, and the revisions that a run may show."""
+        answer = self._github.pull(pull.number)
+        fetched = answer.neutral(pull.repo, self._github.comments(pull.number))
+        top_level = [comment for comment in fetched.comments if not comment.reply]
+        selected = top_level if self.whole else self.selection.whose.comments(fetched)
+        commits = [comment.commit for comment in selected]
+        # The head may hold the fix that a comment asked for, so it is fetched only where there is none.
+        if not (self.whole or selected or ReviewerFilter().comments(fetched)):
+            commits.append(answer.head)
         revisions = []
         for commit in dict.fromkeys(filter(None, commits)):
-            files = self._files(pull, given.base, commit)
+            files = self._files(pull, answer.base, commit, has_comments=bool(selected))
             revisions += [Revision(commit=commit, files=files)] if files else []
-        return found.replace(revisions=tuple(revisions))
+        return fetched.replace(revisions=tuple(revisions))
 
-    def _files(self, pull: PullId, base: str, commit: str) -> tuple[ChangedFile, ...]:
+    def _files(self, pull: PullId, base: str, commit: str, *, has_comments: bool) -> tuple[ChangedFile, ...]:
+        """Return the pull request's diff at this commit. It is empty where GitHub cannot give it."""
         if (diff := self._github.compare(base, commit)) is None:
             # This raises if GitHub is down altogether, which must not be kept as a PR without a diff.
             self._github.pull(pull.number)
             again = "delete its line and pass --append" if self.whole else "pass --refresh"
+            loss = (
+                "The comments there have no context or decoys, and --task pr leaves them out."
+                if has_comments
+                else "Without it, evalkit prep --task pr has nothing to show."
+            )
             log.warning(
                 f"GitHub kept failing to make the diff of {pull} at {commit[:7]}, as it does for a slow one. "
-                f"The comments there have no context or decoys, and --task pr leaves them out. "
-                f"To ask again, {again}."
+                f"{loss} To ask again, {again}."
             )
             return ()
         if len(diff.files) >= _MOST_FILES:
-            warn_of_part(pull, commit, len(diff.files))
+            warn_of_partial_diff(pull, commit, len(diff.files))
         return diff.files
 
     def _remembered_latest(self) -> Sequence[int]:
@@ -156,53 +170,72 @@ class GitHubSource(Source):
         return latest.prs
 
     def _latest(self) -> list[int]:
-        last, whose = self.selection.last, self.selection.whose
+        """Ask GitHub for the numbers of the pull requests that `--last` stands for."""
+        last, reviewers = self.selection.last, self.selection.whose
         assert last
-        numbers = sorted(pull.number for pull in latest_pulls(self._github, whose, last))
+        numbers = sorted(pull.number for pull in latest_pulls(self._github, reviewers, last))
         if not numbers:
-            raise none_found(self._github, whose)
+            raise no_comments_error(self._github, reviewers)
         if len(numbers) < last:
-            log.warning(f"{whose.named} commented on only {len(numbers)} of others' merged pull requests.")
+            log.warning(
+                f"{reviewers.named} commented on only {len(numbers)} of others' merged pull requests."
+            )
         return numbers
 
 
-def _keep_lines(path: Path, without: Sequence[PullId]) -> set[tuple[str, int]]:
-    """Rewrite a fetched dataset without these pull requests, and return the keys of those that stay.
+def _append(path: Path, pull: Pull) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", encoding="utf-8") as file:
+        file.write(pull.model_dump_json() + "\n")
 
-    A last line that an interruption left unfinished goes too.
+
+def _compact(path: Path) -> set[tuple[str, int]]:
+    """Keep only the newest line of each pull request in a fetched dataset, and return their keys.
+
+    A line that is unfinished or damaged is dropped, so that its pull request is fetched again.
     """
-    dropped, kept = {pull.key for pull in without}, set()
-    with replacing(path) as file, open(path if path.exists() else os.devnull, "rb") as lines:  # noqa: PTH123
-        for number, line in enumerate(lines, 1):
-            if line.endswith(b"\n"):
-                text = line.decode(errors="replace")
-                if (key := parse(text, Pull, f"{path}, line {number}").id.key) not in dropped:
-                    kept.add(key)
-                    file.write(text)
-    return kept
+    if not path.exists():
+        return set()
+    with path.open("rb") as lines:
+        keys = [_key_of(line) for line in lines]
+    newest = {key: index for index, key in enumerate(keys) if key}
+    if len(kept := set(newest.values())) < len(keys):
+        with replacing(path) as file, path.open("rb") as lines:
+            file.writelines(line.decode() for index, line in enumerate(lines) if index in kept)
+    return set(newest)
 
 
-def latest_pulls(github: "GitHub", whose: ReviewerFilter, count: int) -> "list[GitHubPull]":
-    """Return at most `count` merged pull requests of others that they commented on, the last opened first."""
+def _key_of(line: bytes) -> tuple[str, int] | None:
+    with suppress(ValidationError):
+        return Pull.model_validate_json(line).id.key if line.endswith(b"\n") else None
+    return None
+
+
+def latest_pulls(github: "GitHub", reviewers: ReviewerFilter, count: int) -> "list[GitHubPull]":
+    """Return the `count` latest merged pull requests that the reviewers commented on, newest first.
+
+    Their own pull requests do not count. There may be fewer than `count`.
+    """
     chosen: list[GitHubPull] = []
     pull_of = cache(github.pull)
     for comment in github.latest_comments():
         full = len(chosen) == count
-        # No comment is older than its PR, so every later PR has been met by now.
+        # No comment is older than its PR, so every later PR has been seen by now.
         if full and comment.created_at < chosen[-1].created_at:
             break
-        if not whose.opened(comment.neutral) or any(pull.number == comment.pr for pull in chosen):
+        if not reviewers.opened(comment.neutral) or any(pull.number == comment.pr for pull in chosen):
             continue
         if full and comment.pr < chosen[-1].number:
             continue
         pull = pull_of(comment.pr)
-        if pull.merged_at and whose.opened(comment.neutral, pull.author):
+        if pull.merged_at and reviewers.opened(comment.neutral, pull.author):
             chosen = sorted([*chosen, pull], key=lambda pull: -pull.number)[:count]
     return chosen
 
 
-def none_found(github: "GitHub", whose: ReviewerFilter) -> EvalkitError:
+def no_comments_error(github: "GitHub", reviewers: ReviewerFilter) -> EvalkitError:
+    """Return the error for reviewers who commented on no merged pull request."""
     return EvalkitError(
-        f"{whose.named} left no top-level comments on others' merged pull requests in {github.repository}. "
-        f"See who did: evalkit persona reviewers --repo {github.repository}"
+        f"{reviewers.named} left no top-level comments on others' merged pull requests in "
+        f"{github.repository}. See who did: evalkit persona reviewers --repo {github.repository}"
     )
