@@ -87,6 +87,7 @@ class Declaration:
     stored: bool
     no_effect: tuple[NoEffect, ...]
     in_study: StudyPlace
+    names_source: bool
 
 
 def setting(
@@ -102,15 +103,17 @@ def setting(
     stored: bool = True,
     no_effect: Sequence[NoEffect] = (),
     in_study: StudyPlace = "top",
+    names_source: bool = False,
 ) -> T:
     """Declare a setting, as a field of a `Settings` class.
 
     `variable` is an environment variable that stands for the flag. `flags` are its spellings, where they do
     not follow from the field's name. A number lies from `least` to `most`. A setting is `stored` with a
     result unless it cannot change one. The first rule of `no_effect` that applies gives a warning.
+    A setting that `names_source` says where the pull requests come from, in place of GitHub.
     """
     declaration = Declaration(
-        help, metavar, heading, variable, flags, least, most, stored, tuple(no_effect), in_study
+        help, metavar, heading, variable, flags, least, most, stored, tuple(no_effect), in_study, names_source
     )
     return field(default=default, metadata={"declaration": declaration})
 

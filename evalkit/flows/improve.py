@@ -35,7 +35,7 @@ def run(
         )
     from evalkit.persona.improve.improving import ImproveJob, improve
 
-    if not settings.dataset:
+    if not settings.named_sources:
         raise UsageError(
             "the splits must stay as they are, so pass --dataset FILE. See: evalkit dataset build"
         )
@@ -46,7 +46,7 @@ def run(
     refuse_overwrite([out], [settings.persona, settings.dataset, settings.review_prompt])
     require_callable([(writer, open_judge)], ModelSettings.of(settings, source_secrets()))
     plan = RunPlan.of(replace(settings, outdir=outdir or out.with_name(f"{out.stem}-search")), notices)
-    job = ImproveJob(plan, settings.dataset, settings.persona, out, writer, budget, max_chars, force)
+    job = ImproveJob(plan, settings.persona, out, writer, budget, max_chars, force)
     job.require_replaceable()
     with job.folder.running(fresh=settings.fresh) as fresh:
         improved = improve(job, fresh, finish_shared_run)

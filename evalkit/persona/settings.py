@@ -31,7 +31,7 @@ GATES = ("min_recall", "min_precision", "max_false_alarms")
 _EXAMPLE = NoEffect("the example brings its own comments", lambda run: run.settings.uses_example_pulls)
 _OFFLINE = NoEffect(
     "a dataset needs no network",
-    lambda run: run.settings.dataset and (run.settings.clone or not run.settings.tree),
+    lambda run: run.settings.named_sources and (run.settings.clone or not run.settings.tree),
 )
 _OWNER_IS_NAMED = NoEffect("--repo names the owner", lambda run: "/" in (run.settings.repo or ""))
 _WHOLE_DIFF = NoEffect(
@@ -79,6 +79,7 @@ class SourceSettings(Settings):
         "Take the PRs from this JSONL file, with no network, and not from GitHub.",
         "FILE",
         heading=Heading.PULLS,
+        names_source=True,
     )
     repo: str | None = setting(
         None,
@@ -129,9 +130,18 @@ class SourceSettings(Settings):
         in_study="nowhere",  # a file must not decide where the user's token goes
     )
 
+    @classmethod
+    def source_settings(cls) -> list[str]:
+        """Return the names of the settings that can name a source in place of GitHub, such as `dataset`."""
+        return [name for name, declared in cls.declarations().items() if declared.names_source]
+
+    @property
+    def named_sources(self) -> list[str]:
+        return self.chosen(*self.source_settings())
+
     @property
     def uses_example_pulls(self) -> bool:
-        return self.example and not (self.repo or self.dataset)
+        return self.example and not (self.repo or self.named_sources)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,8 @@
 A setting is stored as it was given, unless it is named here: a file or a model is stored with its digest.
 """
 
+from pathlib import Path
+
 from evalkit.models.model import Identity
 from evalkit.persona.records.jobs import JudgeJob, PostingJob, Prepared, PrepJob, Reviewed, ReviewJob
 from evalkit.persona.records.results import Judged
@@ -14,9 +16,12 @@ _FOR_FINDINGS = [name for name, how in ReviewSettings.declarations().items() if 
 
 def prep_settings(job: PrepJob, prepared: Prepared) -> StoredSettings:
     """Return the settings that chose and prepared the pull requests."""
-    dataset, repos = job.settings.dataset, {pull.repo.lower(): pull.repo for pull in prepared.pulls}
+    repos = {pull.repo.lower(): pull.repo for pull in prepared.pulls}
     resolved = {
-        "dataset": dataset and identified(dataset.name, prepared.dataset_sha256 or ""),
+        **{
+            name: identified(Path(str(getattr(job.settings, name))).name, prepared.dataset_sha256 or "")
+            for name in job.settings.named_sources
+        },
         "repo": ",".join(sorted(repos.values())),
         "reviewer": prepared.reviewer,
         "prs": sorted(pull.pr if len(repos) == 1 else f"{pull.repo}#{pull.pr}" for pull in prepared.pulls),

@@ -67,7 +67,6 @@ class ImproveJob:
     """What `persona improve` was asked to do."""
 
     plan: RunPlan  # of the first persona, in the search's folder
-    dataset: Path
     persona: Path
     out: Path
     writer: ModelSpec
@@ -97,7 +96,8 @@ def improve(job: ImproveJob, fresh: str | None, finish: Finish) -> Improved:
     with open_pipeline(plan.judge) as pipeline:
         pipeline.require_judge(plan.judge)
         prepared = pipeline.prepare(plan.with_persona(None, job.folder.root).prep)
-        with closing(Dataset(job.dataset)) as dataset:
+        assert prepared.dataset
+        with closing(Dataset(prepared.dataset)) as dataset:
             splits = split(prepared.pulls, dataset.rows, first)
         used = prepared.replace(pulls=(*splits.train, *splits.dev, *splits.test))
         pipeline.prepare_instructions(

@@ -108,10 +108,8 @@ def run(job: PrepJob) -> Prepared:
         },
         persona=folder.persona if persona else None,
         dataset_sha256=dataset.sha256 if dataset else None,
-        private=(
-            *([dataset.path.absolute()] if dataset else []),
-            *(clone.history for clone in (trees.origins.clones if trees else ())),
-        ),
+        dataset=dataset.path.absolute() if dataset else None,
+        histories=tuple(clone.history for clone in trees.origins.clones) if trees else (),
         notices=tuple(notices),
     )
 

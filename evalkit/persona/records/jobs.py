@@ -68,7 +68,13 @@ class Prepared(RecordWithNotices):
     skipped: dict[int | str, str]  # why each other PR was skipped, by number or by `repo#pr`
     persona: Path | None  # the scrubbed copy
     dataset_sha256: str | None = None
-    private: tuple[Path, ...] = ()  # the dataset and the clones' histories, which no sandbox may see
+    dataset: Path | None = None  # that the PRs were selected from, if they were selected from one
+    histories: tuple[Path, ...] = ()  # of the clones
+
+    @property
+    def private(self) -> tuple[Path, ...]:
+        """What no sandbox may see of prep's input."""
+        return (*filter(None, [self.dataset]), *self.histories)
 
 
 class InstructionsJob(Record):

@@ -1,12 +1,14 @@
 """What a source of pull requests is. Each writes a dataset, and prep reads only datasets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
+
+from pydantic_core import to_json
 
 from evalkit.notices import Notice
 from evalkit.persona.records.targets import PullId
@@ -15,7 +17,7 @@ from evalkit.persona.sources.dataset import Dataset
 from evalkit.persona.sources.pulls import Listed, Pull
 from evalkit.persona.sources.selection import Selection
 from evalkit.settings import flag
-from evalkit.store.records import write_jsonl
+from evalkit.store.files import replacing
 
 if TYPE_CHECKING:
     from evalkit.persona.sources.github.client import GitHub
@@ -26,8 +28,8 @@ class Source(ABC):
     """A place that pull requests come from.
 
     A new one needs `is_named_in`, `write_dataset` and a row in SOURCES. The user's --repo, --reviewer, --prs
-    and --last are then applied to its dataset. Making a source reads nothing,
-    so that wrong usage can be shown before any work is done.
+    and --last are then applied to its dataset. Making a source reads nothing, so that wrong usage can be
+    shown before any work is done.
     """
 
     # Variables that hold its credentials. Prep gets them, and no other zone, model or command does.
@@ -58,9 +60,13 @@ class Source(ABC):
         A source that overrides `listed` need only write the `wanted` pull requests. Any other writes all.
         """
 
-    def written(self, name: str, pulls: Iterable[Pull]) -> Path:
-        """Write these pull requests as the dataset of this name, and return its path."""
-        write_jsonl(self.path_of(name), pulls)
+    def written(self, name: str, pulls: Iterable[Pull | Mapping[str, object]]) -> Path:
+        """Write these pull requests as the dataset of this name, and return its path.
+
+        Dicts need no checking first: they are checked as a user's dataset is, when prep reads them.
+        """
+        with replacing(self.path_of(name)) as file:
+            file.writelines(f"{to_json(pull).decode()}\n" for pull in pulls)
         return self.path_of(name)
 
     def path_of(self, name: str) -> Path:

@@ -10,6 +10,7 @@ from evalkit.persona.settings import SourceSettings
 from evalkit.persona.sources.files import DatasetSource, ExampleSource
 from evalkit.persona.sources.github_source import GitHubSource
 from evalkit.persona.sources.source import Source
+from evalkit.settings import flag
 
 # The first that the settings name is taken. GitHub is the default, so it comes last.
 SOURCES: tuple[type[Source], ...] = (DatasetSource, ExampleSource, GitHubSource)
@@ -24,6 +25,8 @@ def source_named_in(settings: SourceSettings) -> type[Source]:
     """Return the kind of source that the user asked for."""
     if settings.prs is not None and settings.last:
         raise UsageError("--prs and --last both choose the PRs. Keep one.")
+    if len(named := settings.named_sources) > 1:
+        raise UsageError(f"{' and '.join(map(flag, named))} each say where the PRs come from. Keep one.")
     return next(source for source in SOURCES if source.is_named_in(settings))
 
 

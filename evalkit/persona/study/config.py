@@ -93,6 +93,8 @@ def naming(place: object) -> Iterator[None]:
 class _StudyTable(Table):
     @classmethod
     def mistakes_between_keys(cls, table: Fields, place: Place) -> Iterator[str]:
+        if table.keys().isdisjoint(PersonaSettings.source_settings()):
+            yield f'{place}: dataset is missing. Write dataset = "team.jsonl" above the first [table].'
         if {"prs", "last"} <= table.keys():
             yield f"{place}: prs and last both choose the PRs. Keep one."
 
@@ -102,7 +104,6 @@ def _file_shape() -> type[Table]:
     keys = _keys("top", "model")
     named = partial(entries, settings=(*keys, "repeats", "version"))
     own: dict[str, Any] = {
-        "dataset": (keys["dataset"][0], Field(examples=["team.jsonl"])),
         "version": (int, Field(1, ge=1, le=1)),
         "repeats": (int, Field(1, ge=1, le=MAX_REPEATS, examples=[2])),
         "personas": (Annotated[dict[str, Any], named(_persona, range(101))], no_entries()),

@@ -75,7 +75,7 @@ def _record(plan: StudyPlan, prepared: Prepared, samples: Samples, spent: Spendi
     record = StudyRecord(
         created=datetime.now(UTC).isoformat(timespec="milliseconds"),
         evalkit=__version__,
-        dataset=study.values["dataset"].name,
+        dataset=prepared.dataset.name if prepared.dataset else prepared.repo,
         repo=prepared.repo,
         task=plan.prep.purpose.task,
         repeats=study.repeats,

@@ -1,10 +1,15 @@
+from dataclasses import dataclass
+from pathlib import Path
+
 import pytest
 
 from evalkit.errors import EvalkitError
 from evalkit.persona.records.targets import PullId
+from evalkit.persona.settings import SourceSettings
 from evalkit.persona.sources import table
-from evalkit.persona.sources.pulls import Listed, Pull
+from evalkit.persona.sources.pulls import Listed
 from evalkit.persona.sources.source import Source
+from evalkit.settings import setting
 from tests.support.datasets import pull, remark
 from tests.support.runs import read_lines
 
@@ -22,7 +27,7 @@ def forge(monkeypatch):
             return settings.repo == "acme/widgets"
 
         def write_dataset(self, wanted):
-            return self.written("forge", map(Pull.model_validate, self.pulls))
+            return self.written("forge", self.pulls)
 
     monkeypatch.setattr(table, "SOURCES", (Forge, *table.SOURCES))
     return Forge
@@ -51,3 +56,19 @@ def test_a_source_that_lists_nothing_or_what_it_does_not_write_is_an_error(forge
     forge.listed = lambda _: listed
     with pytest.raises(EvalkitError, match=words):
         prepare(repo="acme/widgets")
+
+
+def test_a_new_source_s_bad_line_is_refused_as_a_dataset_s_is(forge, prepare):
+    forge.pulls = (pull(1), {"repo": "acme/widgets"})
+    with pytest.raises(EvalkitError, match='line 2: the key "number" is missing'):
+        prepare(repo="acme/widgets")
+
+
+def test_two_sources_at_once_are_refused_and_either_replaces_the_example_s():
+    @dataclass(frozen=True, kw_only=True)
+    class WithForge(SourceSettings):
+        forge: str | None = setting(None, "A forge.", names_source=True)
+
+    assert not WithForge(example=True, forge="a").uses_example_pulls
+    with pytest.raises(EvalkitError, match="--dataset and --forge each say where"):
+        table.source_named_in(WithForge(forge="a", dataset=Path("b")))
