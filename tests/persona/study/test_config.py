@@ -65,7 +65,7 @@ def test_every_mistake_is_reported_at_once_by_its_key(path):
         ('task = "pr"\nrepeats =\xa02', r"line 2.*invisible character stands there \(U\+00A0\)"),
         ('```toml\ntask = "pr"\n```', "Remove the lines of ```"),
         ("version = 2", "newer evalkit"),
-        ('task = "pr"', r"(?s)dataset is missing.*\[models\] has 0.*\[judges\] has 0"),
+        ('task = "pr"', r"(?s)\[models\] has 0.*\[judges\] has 0.*dataset is missing"),
         ('dataset = "team.jsonl"\nmodels = ["openai:x"]', "models must be a table"),
     ],
 )
