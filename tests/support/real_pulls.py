@@ -6,10 +6,10 @@ from evalkit.persona.judge.hunks.task import judge_hunks
 from evalkit.persona.judge.hunks.verify import ReviewedComment, VerifiedHunks, words_in_context
 from evalkit.persona.judge.overlap import Overlap
 from evalkit.persona.judge.questions import JudgeInput
-from evalkit.persona.judge.scoring import Terms
 from evalkit.persona.prep.blinding import blind_pull
 from evalkit.persona.records.lines import Review
 from evalkit.persona.review.hunks.prompt import Context
+from evalkit.persona.settings import ScoringSettings
 from evalkit.persona.sources.pulls import Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.store.records import read_jsonl
@@ -31,13 +31,13 @@ def blinded(name):
 def _shown(name):
     """Each PR's comments, with what the judge and the reviewer see of them."""
     elsewhere = [
-        truth.body for other in FILES if other != name for one in blinded(other) for truth in one.truths
+        truth.body for other in FILES if other != name for pull in blinded(other) for truth in pull.truths
     ]
     pulls = []
-    for one in blinded(name):
-        contexts = {id_: Context(revision) for revision in one.blind.revisions for id_ in revision.ids}
-        around = (contexts[hunk.id].within(48_000, hunk)[0] for hunk in one.blind.hunks)
-        copyable = words_in_context(one.truths, one.blind.revisions)
+    for pull in blinded(name):
+        contexts = {id_: Context(revision) for revision in pull.blind.revisions for id_ in revision.ids}
+        around = (contexts[hunk.id].within(48_000, hunk)[0] for hunk in pull.blind.hunks)
+        copyable = words_in_context(pull.truths, pull.blind.revisions)
         pulls.append(
             [
                 (
@@ -45,24 +45,13 @@ def _shown(name):
                     JudgeInput(truth.diff_hunk, truth.body, truth.span, truth.path, copyable[truth.id]),
                     Shown(truth.path, truth.diff_hunk, truth.span, context, elsewhere),
                 )
-                for truth, context in zip(one.truths, around, strict=True)
+                for truth, context in zip(pull.truths, around, strict=True)
             ]
         )
     return pulls
 
 
-class _Remembering(Overlap):
-    """The floor is the same for every reviewer."""
-
-    @cache  # noqa: B019
-    def _verdict(self, pair):
-        return super().match([pair], "")[0]
-
-    def match(self, pairs, label, *, shared=False):
-        return list(map(self._verdict, pairs))
-
-
-_JUDGE = _Remembering(4000)
+_JUDGE = Overlap(4000)  # one for all reviewers, as it remembers the triage and the floor
 
 
 def judged(reviewer, names=FILES):
@@ -82,6 +71,6 @@ def judged(reviewer, names=FILES):
             for truth, remark, shown in pull
         ]
         pulls.append(VerifiedHunks(None, None, items, None, []))
-    found = judge_hunks(_JUDGE, pulls, Terms("basic", True, 4000))
-    outcomes = [one.match for one in found.scores.values() if one.substantive]
+    found = judge_hunks(_JUDGE, pulls, ScoringSettings(controls="basic", review_chars=4000))
+    outcomes = [score.match for score in found.scores.values() if score.substantive]
     return sum(outcomes) / len(outcomes), found.measured
