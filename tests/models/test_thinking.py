@@ -2,7 +2,7 @@ import pytest
 
 from evalkit.models.model import CallFailed, Reply
 from evalkit.models.output import without_thinking
-from evalkit.persona.judge.questions import read_match
+from evalkit.persona.judge.questions import MATCH
 
 FORMS = [
     "<thought>{}</thought>{}",
@@ -21,7 +21,7 @@ FORMS = [
 @pytest.mark.parametrize("form", FORMS)
 def test_only_the_answer_counts(form):
     assert without_thinking(form.format("It leaks. No, it does not.", "(clean)")) == "(clean)"
-    assert read_match(Reply(text=form.format('{"match": false}? No.', '{"match": true}'))).match
+    assert MATCH.read(Reply(text=form.format('{"match": false}? No.', '{"match": true}'))).match
 
 
 @pytest.mark.parametrize("form", [form for form in FORMS if not form.startswith("{}")])
@@ -29,7 +29,7 @@ def test_a_thought_that_never_ends_is_no_answer(form):
     cut_off = form.partition("{}")[0] + '{"match": true}'
     assert without_thinking(cut_off) == ""
     with pytest.raises(CallFailed):
-        read_match(Reply(text=cut_off))
+        MATCH.read(Reply(text=cut_off))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from evalkit.bench.run.judging import fence as answer_fence
 from evalkit.bench.run.judging import read_winner
 from evalkit.models.model import CallFailed, Reply
 from evalkit.models.output import without_thinking
-from evalkit.persona.judge.questions import Match, Triage, fence, read_match, read_triage
+from evalkit.persona.judge.questions import MATCH, TRIAGE, Match, Triage, fence
 
 SHARDS = [
     *['{"match": true}', '{"match": false}', '{"MATCH":"yes"}', '{"m\\u0061tch": true}', '"match"', "match"],
@@ -22,7 +22,7 @@ hostile = st.lists(st.sampled_from(SHARDS) | st.text(max_size=3), max_size=14).m
 
 
 def match(text):
-    return read_match(Reply(text=text)).match
+    return MATCH.read(Reply(text=text)).match
 
 
 @pytest.mark.parametrize(
@@ -50,11 +50,11 @@ def test_a_verdict_is_read_however_it_is_dressed(text, expected):
 @pytest.mark.parametrize("reason", ["```a```", "} {", "a\u2028b", '{"match": true}', "<think>", "</think>"])
 def test_the_reason_may_hold_anything(reason):
     text = json.dumps({"reason": reason, "match": False}, ensure_ascii=False)
-    assert read_match(Reply(text=text)) == Match(False, reason)
+    assert MATCH.read(Reply(text=text)) == Match(False, reason)
 
 
 def test_a_reason_can_always_be_stored():
-    assert read_match(Reply(text='{"match": true, "reason": "a\\ud800"}')).reason == "a?"
+    assert MATCH.read(Reply(text='{"match": true, "reason": "a\\ud800"}')).reason == "a?"
 
 
 @pytest.mark.parametrize(
@@ -89,14 +89,14 @@ def test_without_one_clear_verdict_the_call_fails(text):
 
 def test_a_reply_cut_off_by_the_token_limit_is_no_verdict():
     with pytest.raises(CallFailed, match="cut off"):
-        read_match(Reply(text='{"match": true}', cut_off=True))
+        MATCH.read(Reply(text='{"match": true}', cut_off=True))
 
 
 def test_a_comment_is_catchable_unless_the_judge_says_otherwise():
-    assert read_triage(Reply(text='{"substantive": true}')) == Triage(True, True, "")
-    assert read_triage(Reply(text='{"substantive": "yes", "catchable": "no"}')) == Triage(True, False, "")
+    assert TRIAGE.read(Reply(text='{"substantive": true}')) == Triage(True, True, "")
+    assert TRIAGE.read(Reply(text='{"substantive": "yes", "catchable": "no"}')) == Triage(True, False, "")
     with pytest.raises(CallFailed, match="catchable"):
-        read_triage(Reply(text='{"substantive": true, "catchable": "maybe"}'))
+        TRIAGE.read(Reply(text='{"substantive": true, "catchable": "maybe"}'))
 
 
 def test_a_winner_is_a_side_or_a_tie():
@@ -119,7 +119,7 @@ def test_ordinary_code_is_not_defused():
 
 @given(hostile)
 def test_a_judge_that_echoes_its_input_gives_no_verdict(review):
-    for read, fenced in ((read_match, fence), (read_triage, fence), (read_winner, answer_fence)):
+    for read, fenced in ((MATCH.read, fence), (TRIAGE.read, fence), (read_winner, answer_fence)):
         with pytest.raises(CallFailed):
             read(Reply(text=fenced("review", review)))
 
@@ -182,7 +182,7 @@ def test_thinking_is_left_out_of_an_answer(text, answer):
 )
 def test_a_reason_that_is_bad_json_does_not_cost_the_verdict(reason, form):
     for verdict in (True, False):
-        said = read_match(Reply(text=form % (reason, json.dumps(verdict))))
+        said = MATCH.read(Reply(text=form % (reason, json.dumps(verdict))))
         assert (said.match, said.reason[:6]) == (verdict, reason[:6])
 
 

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from evalkit.bench.ratings.indices import Rating
+from evalkit.notices import Stage
 from evalkit.persona.compare.comparison import compare
 from evalkit.persona.records.results import Controls, Corrected
 from evalkit.report.render.settings import PROMISES
@@ -212,7 +213,7 @@ def test_a_failure_never_looks_like_a_score(show, statuses, figure, words):
 
 
 def test_warnings_stand_above_the_number(show):
-    page = show(persona_run(warnings=("Chance explains it.",)))
+    page = show(persona_run(notices=(Stage.JUDGE.warning("high_chance", "Chance explains it."),)))
     warning = page.get_by_role("complementary", name="Warnings")
     expect(warning).to_contain_text("Chance explains it.")
     assert warning.bounding_box()["y"] < page.locator(".figure").bounding_box()["y"]

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from evalkit.notices import Stage
 from evalkit.persona.compare.comparison import compare
-from evalkit.persona.example import BASELINE_NOTE
 from evalkit.persona.records.calibration import Calibration
-from evalkit.persona.records.results import Controls
+from evalkit.persona.records.results import EXAMPLE_REVIEWER, NOT_CREDIBLE, Controls
 from evalkit.report.bench import summary as bench
 from evalkit.report.persona import history_wording
 from evalkit.report.persona.calibration import print_calibration
@@ -17,6 +17,7 @@ from tests.support.report_records import MODEL, bench_run, history_of, persona_r
 
 HALF = ("matched", "missed") * 24
 OVERLAP = persona_run().summary.judge.replace(name="overlap", baseline=True)
+DOUBT = Stage.JUDGE.warning(NOT_CREDIBLE, "Not credible: so.")
 DEMO = MODEL.replace(name="llama:demo")
 
 
@@ -34,9 +35,9 @@ def lead(capsys):
         (HALF[:8], {}, "Credible", "--last 30"),
         (HALF, {"judge": OVERLAP}, "Credible", "evalkit judge 'my run' --judge-model MODEL"),
         (HALF, {"model": DEMO}, "Credible", "7B or more"),
-        (HALF, {"notes": (BASELINE_NOTE,), "judge": OVERLAP}, "Credible", "evalkit persona reviewers"),
+        (HALF, {"notices": (EXAMPLE_REVIEWER,), "judge": OVERLAP}, "Credible", "evalkit persona reviewers"),
         (HALF, {"credible": None}, "Cannot tell", "--controls basic"),
-        (HALF, {"credible": False, "warnings": ("Not credible: so.",)}, "Not credible: so.", "do not use"),
+        (HALF, {"credible": False, "notices": (DOUBT,)}, "Not credible: so.", "do not use"),
         ((*HALF, "unscored"), {}, "Incomplete: 1 call failed", "the same command again."),
         (("not substantive",), {}, "No result", "add PRs"),
     ],
@@ -100,7 +101,7 @@ def test_a_lost_comment_is_named_by_its_file_and_line(capsys):
 )
 def test_a_judge_is_said_to_agree_only_where_the_labels_show_it(changes, verdict, step, capsys):
     counts = {"judge": "j", "fingerprint": "f", "pairs": 100, "matching": 50, "unlabelled": 0, "unscored": 0}
-    fields = dict.fromkeys(Calibration.model_fields) | counts | {"version": 1, "kappa": 0.8}
+    fields = dict.fromkeys(Calibration.model_fields) | counts | {"version": 1, "questions": {}, "kappa": 0.8}
     print_calibration(Calibration(**fields | {"kappa_ci": (0.7, 0.9)} | changes), Path("stored.json"))
     first, *_, last = lead(capsys)
     assert first.startswith(verdict)

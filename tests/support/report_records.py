@@ -1,6 +1,7 @@
 """Made-up records of both evaluations, for testing what is drawn from them."""
 
 import random
+from dataclasses import replace
 from typing import Literal, get_origin
 
 from pydantic import BaseModel
@@ -30,8 +31,10 @@ from evalkit.persona.records import results
 from evalkit.persona.records.lines import CommentPlace, FilePatch
 from evalkit.persona.records.receipt import ReviewReceipt
 from evalkit.persona.records.results import JudgedFinding, ReviewedRevision
+from evalkit.persona.stored_settings import reviewer_setting
 from evalkit.stats.proportions import bounded_share_interval, share
 from evalkit.store.records import write_jsonl
+from evalkit.store.stored_settings import identified
 
 MODEL = Identity(
     name="llama:coder.gguf",
@@ -74,6 +77,7 @@ def persona_run(statuses=MIXED, *, run="run-1", persona="alice.md", decoys=False
     scores = [score(n, one) if isinstance(one, str) else one for n, one in enumerate(statuses)]
     receipt = ReviewReceipt(
         evalkit="1.0",
+        task="hunk",
         stem="api-100",
         isolation="sandboxed",
         model=MODEL,
@@ -88,7 +92,7 @@ def persona_run(statuses=MIXED, *, run="run-1", persona="alice.md", decoys=False
         persona_sha256=None,
         persona=None,
     )
-    return results.RunRecord(
+    record = results.RunRecord(
         id=run,
         created="2026-03-01T09:30:00+00:00",
         evalkit="1.0",
@@ -113,6 +117,14 @@ def persona_run(statuses=MIXED, *, run="run-1", persona="alice.md", decoys=False
             if decoys
         ],
     )
+    return record if "settings" in summary else with_its_settings(record)
+
+
+def with_its_settings(run):
+    """Return the run with stored settings that name its persona and its model."""
+    settings = {"persona": run.persona and identified(run.persona.name, run.persona.sha256)}
+    settings |= reviewer_setting(run.summary.model) if run.summary.model else {}
+    return run.replace(summary=run.summary.replace(settings=settings))
 
 
 def _tally(scores):
@@ -156,8 +168,10 @@ def _summary(scores):
             "check": {"right": 11, "pairs": 12, "needed": 10},
             "usage": Usage(calls=9, tokens_in=9000, tokens_out=400),
         },
-        warnings=("Some comments are unscored.",) if tally["unscored"] else (),
-        notes=("Persona overlap unchecked.",),
+        notices=(
+            *([Stage.JUDGE.warning("unscored", "Some comments are unscored.")] if tally["unscored"] else []),
+            Stage.JUDGE.note("persona_unchecked", "Persona overlap unchecked."),
+        ),
     )
 
 
@@ -281,7 +295,7 @@ def with_all_text(value, change):
         case str():
             return change(value)
         case Notice():
-            return Notice(value.code, value.stage, value.level, change(value.text))
+            return replace(value, text=change(value.text))
         case BaseModel():
             fields = type(value).model_fields
             free = [name for name, field in fields.items() if get_origin(field.annotation) is not Literal]

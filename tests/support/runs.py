@@ -58,12 +58,11 @@ class Run:
         self.hunks, self.truth = self.folder.hunks(first), self.folder.truth(first)
         self.reviews, self.scores = self.folder.reviews(first), self.folder.scores(first)
 
-    def review_job(self, model, *, mounts=(), **settings):
+    def review_job(self, model, *, mounts=(), pulls=None, **settings):
         settings = ReviewSettings(**{"controls": "none", "context_chars": 48_000, "mount": mounts} | settings)
         return ReviewJob(
-            pulls=[
-                ReviewFiles(blind=self.folder.hunks(s), reviews=self.folder.reviews(s)) for s in self.stems
-            ],
+            pulls=pulls
+            or [ReviewFiles(blind=self.folder.hunks(s), reviews=self.folder.reviews(s)) for s in self.stems],
             settings=settings,
             model=command(model) if isinstance(model, str) else model,
             model_settings=ModelSettings.of(settings, source_secrets()),
@@ -72,8 +71,8 @@ class Run:
     def review(self, model, **settings):
         return review_zone.run(self.review_job(model, **settings))
 
-    def judge(self, model=YES, **settings):
-        pulls = tuple(JudgeFiles.of(self.folder, stem) for stem in self.stems)
+    def judge(self, model=YES, *, pulls=None, **settings):
+        pulls = pulls or tuple(JudgeFiles.of(self.folder, stem) for stem in self.stems)
         [judged] = judge_zone.run_each(JudgeJobs(jobs=[judge_job(model, **settings).replace(pulls=pulls)]))
         return judged.summary
 

@@ -88,7 +88,7 @@ def baseline_of(run: RunRecord) -> Baseline:
 
 
 def _pulls(run: RunRecord) -> Iterator[BaselinePull]:
-    findings: dict[object, dict[int, FindingCounts]] = {}
+    findings: dict[tuple[str | None, int | None], dict[int, FindingCounts]] = {}
     for one in run.revisions:
         counts = Counter(finding.match for finding in one.findings)
         if not one.error:
@@ -96,7 +96,10 @@ def _pulls(run: RunRecord) -> Iterator[BaselinePull]:
             findings.setdefault((one.repo, one.pr), {})[one.revision] = found
     for (repo, pr), scores in groupby(run.scores, lambda score: (score.repo, score.pr)):
         comments = {score.id: _outcome(score) for score in scores}
-        yield BaselinePull(repo=repo, pr=pr, comments=comments, findings=findings.get((repo, pr), {}))
+        yield BaselinePull(repo=repo, pr=pr, comments=comments, findings=findings.pop((repo, pr), {}))
+    # The PRs that are left have no comment, but their findings count in precision.
+    for (repo, pr), by_revision in findings.items():
+        yield BaselinePull(repo=repo, pr=pr, comments={}, findings=by_revision)
 
 
 def _outcome(score: Score) -> str:

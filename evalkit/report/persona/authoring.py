@@ -23,11 +23,10 @@ def print_contents(contents: DatasetContents) -> None:
     for heading, counts in (("Repository", contents.repos), ("Reviewer", contents.reviewers)):
         say(out)
         rows = [
-            (one.name or "(not named)", f"{one.prs:,}", f"{one.comments:,}")
-            for one in counts[:_REVIEWER_ROWS]
+            (one.name or "(not named)", f"{one.prs:,}", f"{one.comments:,}") for one in counts[:_DATASET_ROWS]
         ]
         print_table(out, (heading, "PRs", "Comments"), rows)
-        if len(counts) > _REVIEWER_ROWS:
+        if len(counts) > _DATASET_ROWS:
             say(out, f"and {len(counts) - _DATASET_ROWS:,} more, which --json lists")
     say(out, f"\n{_reach(contents)}", "bold")
     notes = {

@@ -3,6 +3,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from string import Template
 
 import pytest
 import stamina
@@ -21,11 +22,12 @@ from evalkit.models.model import (
 )
 from evalkit.models.roles import open_subject
 from evalkit.models.spec import parse_model
-from evalkit.persona.judge.questions import MATCH_SCHEMA
+from evalkit.persona.judge.questions import MATCH
 from tests.support.answers import Answer
 from tests.support.providers import Raw, in_turn, provider
 from tests.support.sdk_types import fault_in
 
+MATCH_SCHEMA = MATCH.schema(Template(""))
 KEY = "sk-test-0123456789abcdef"
 every_kind = pytest.mark.parametrize("kind", ["openai", "anthropic", "ollama"])
 

@@ -167,7 +167,8 @@ def test_the_scores_may_not_overwrite_what_lies_beside_the_inputs(tmp_path):
     for target in (run.hunks, context_of(run.hunks), prompt, tmp_path / "judge.calls.db"):
         with pytest.raises(UsageError, match="would overwrite"):
             run.judge(
-                prompts=tmp_path, pulls=(JudgeFiles(reviews=run.reviews, truth=run.truth, scores=target),)
+                judge_prompts=tmp_path,
+                pulls=(JudgeFiles(reviews=run.reviews, truth=run.truth, scores=target),),
             )
 
 
@@ -179,7 +180,7 @@ def test_source_prs_are_checked_against_a_truth_without_a_number_or_said_not_to_
     run.review("echo fine", persona=persona)
     with pytest.raises(IntegrityError, match="built from PR 7"):
         run.judge(pulls=pulls)
-    unnamed = ReviewFiles(hunks=run.hunks.rename(tmp_path / "hunks.jsonl"), reviews=run.reviews)
+    unnamed = ReviewFiles(blind=run.hunks.rename(tmp_path / "hunks.jsonl"), reviews=run.reviews)
     run.review("echo fine", persona=persona, pulls=(unnamed,))
     assert any("overlap unchecked" in note for note in run.judge(pulls=pulls).notes)
 
@@ -187,6 +188,6 @@ def test_source_prs_are_checked_against_a_truth_without_a_number_or_said_not_to_
 def test_a_folder_in_place_of_an_input_is_named_as_one(run):
     here = Path()  # what an unset shell variable gives
     with pytest.raises(EvalkitError, match="Is a directory"):
-        run.review("echo fine", pulls=(ReviewFiles(hunks=here, reviews=run.reviews),))
+        run.review("echo fine", pulls=(ReviewFiles(blind=here, reviews=run.reviews),))
     with pytest.raises(EvalkitError, match="Is a directory"):
         run.judge(pulls=(JudgeFiles(reviews=here, truth=run.truth, scores=run.scores),))

@@ -197,12 +197,12 @@ def test_a_user_s_prompt_makes_another_judge_and_must_name_its_task(run, tmp_pat
     run.review("echo a concern")
     (prompt := tmp_path / "match.md").write_text("TASK: match\nMagic word. $comment $review")
     judge = scripted_judge(when="Magic word")
-    own, bundled = run.judge(judge, prompts=tmp_path), run.judge(judge)
+    own, bundled = run.judge(judge, judge_prompts=tmp_path), run.judge(judge)
     assert (own.matched, bundled.matched) == (5, 0)
     assert own.judge.fingerprint != bundled.judge.fingerprint
     prompt.write_text("$comment $review")
     with pytest.raises(EvalkitError, match="TASK: match"):
-        run.judge(judge, prompts=tmp_path)
+        run.judge(judge, judge_prompts=tmp_path)
 
 
 def test_a_run_with_nothing_scored_never_prints_zero_percent(run):

@@ -1,7 +1,7 @@
 import pytest
 
 from evalkit.persona.judge.overlap import Overlap, also_in
-from evalkit.persona.judge.questions import JudgeInput
+from evalkit.persona.judge.questions import MATCH, TRIAGE, JudgeInput
 
 CODE = (
     "@@ -1 +1,3 @@\n+def load(path):\n+    # parse the config file, then close it\n+    handle = open(path)"
@@ -9,8 +9,12 @@ CODE = (
 COMMENT = JudgeInput(CODE, "The config file handle is never closed, so descriptors leak.")
 
 
-def matches(review):
-    return Overlap(4000).match([(COMMENT, review)], "")[0].match
+def matches(review, comment=COMMENT):
+    return Overlap(4000).ask(MATCH, [(comment, review)], "")[0].match
+
+
+def triaged(comment):
+    return Overlap(4000).ask(TRIAGE, [comment], "")[0]
 
 
 def test_the_same_concern_in_other_words_matches():
@@ -47,7 +51,7 @@ def test_these_do_not_match(review):
     ],
 )
 def test_triage_sorts_by_wording(body, substantive, catchable):
-    [verdict] = Overlap(4000).triage([JudgeInput(CODE, body)])
+    verdict = triaged(JudgeInput(CODE, body))
     assert (verdict.substantive, verdict.catchable) == (substantive, catchable)
 
 
@@ -59,9 +63,7 @@ def test_many_short_points_that_pair_the_code_s_words_with_common_ones_do_not_ma
 
 
 def test_a_comment_of_stock_words_alone_is_matched_by_the_same_words():
-    assert (
-        Overlap(4000).match([(JudgeInput(CODE, "Please add a test."), "Add a test for this.")], "")[0].match
-    )
+    assert matches("Add a test for this.", JudgeInput(CODE, "Please add a test."))
 
 
 @pytest.mark.parametrize(
@@ -80,13 +82,13 @@ def test_a_comment_of_stock_words_alone_is_matched_by_the_same_words():
     ],
 )
 def test_scripts_without_spaces_are_triaged_and_matched(comment, same, other):
-    judge, remark = Overlap(4000), JudgeInput(CODE, comment)
-    assert judge.triage([remark])[0].substantive
-    assert [one.match for one in judge.match([(remark, same), (remark, other)], "")] == [True, False]
+    remark = JudgeInput(CODE, comment)
+    assert triaged(remark).substantive
+    assert [matches(same, remark), matches(other, remark)] == [True, False]
 
 
 def test_words_that_could_be_copied_from_the_rest_of_the_pr_count_for_little():
     body = "Pass the retry budget to the scheduler here."
     review = "Budget scheduler. " + " ".join(f"Alpha{letter} beta{letter}." for letter in "abcdfghijk")
     remarks = JudgeInput(CODE, body), JudgeInput(CODE, body, in_context=also_in(body, "scheduler.budget = 3"))
-    assert [one.match for one in Overlap(4000).match([(one, review) for one in remarks], "")] == [True, False]
+    assert [matches(review, remark) for remark in remarks] == [True, False]

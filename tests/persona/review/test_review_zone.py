@@ -136,7 +136,7 @@ def test_the_output_may_not_be_an_input(run, tmp_path, link):
     before, other = run.hunks.read_bytes(), tmp_path / "other"
     getattr(other, link)(run.hunks)
     with pytest.raises(UsageError, match="would overwrite"):
-        run.review("cat", pulls=(ReviewFiles(hunks=run.hunks, reviews=other),))
+        run.review("cat", pulls=(ReviewFiles(blind=run.hunks, reviews=other),))
     assert run.hunks.read_bytes() == before
 
 
@@ -214,11 +214,11 @@ def test_controls_that_are_turned_off_leave_no_stale_file(run):
 
 def test_a_user_s_prompt_takes_the_bundled_one_s_place(run, tmp_path):
     (prompt := tmp_path / "prompt.md").write_text("For $5: $persona$context$hunk")
-    run.review("cat", prompt=prompt)
+    run.review("cat", review_prompt=prompt)
     assert texts(run)[0] == "For $5: @@ -1 +1,2 @@\n+code_7_0()"
     prompt.write_text("$persona$context")
     with pytest.raises(EvalkitError, match=r"lacks \$hunk"):
-        run.review("cat", prompt=prompt)
+        run.review("cat", review_prompt=prompt)
 
 
 def test_the_command_takes_the_old_variables_and_a_flag_beats_them(run):

@@ -2,7 +2,7 @@ import pytest
 
 from evalkit.persona.compare.comparison import compare
 from evalkit.report.persona.differences import names_of, short_name
-from tests.support.report_records import MODEL, persona_run
+from tests.support.report_records import MODEL, persona_run, with_its_settings
 
 OTHER = MODEL.replace(name="llama:/models/big.gguf", fingerprint="0" * 64)
 FIRST = persona_run()
@@ -20,7 +20,7 @@ FIRST = persona_run()
     ],
 )
 def test_two_runs_are_named_by_what_differs(changes, persona, names):
-    second = persona_run(run="run-2", **changes).replace(persona=persona)
+    second = with_its_settings(persona_run(run="run-2", **changes).replace(persona=persona))
     assert names_of(compare(FIRST, second)) == names
 
 
