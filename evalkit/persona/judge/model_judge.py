@@ -63,7 +63,9 @@ class ModelJudge:
         prompts = (self._prompts[question.name].template for question in RECALL_QUESTIONS)
         self.recall_fingerprint = digest(self._model.fingerprint, *prompts, self._review_chars)
 
-    def fingerprint(self, question: Question[Any, Any]) -> str:
+    def fingerprint(self, question: Question[Any, Any]) -> str | None:
+        if question.name not in self._prompts:
+            return None
         prompts = [self._request(question, sample).prompt for sample in question.samples]
         schema = question.schema(self._prompts[question.name])
         return digest(self._model.fingerprint, prompts, schema, self._review_chars)

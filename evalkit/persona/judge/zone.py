@@ -48,7 +48,7 @@ def check(job: JudgeJob) -> Checked:
     """Do all that can refuse a judge, before a review is paid for. It reads no truth."""
     calibration = _calibration(job)
     with open_judges(job) as judge:
-        _why_it_corrects_nothing(job, calibration, judge)
+        why_calibration_is_unused(job, calibration, judge)
         return Checked(check=check_judges(job, judge), usage=judge.usage, spent=judge.spent, paid=judge.paid)
 
 
@@ -110,7 +110,7 @@ def _require_sound(job: JudgeJob, pulls: Sequence[VerifiedPull[CommentUnderTest]
 
 def _judged(job: JudgeJob, reviews: _Reviews, judge: Judge, calibration: Calibration | None) -> Judged:
     (task, pulls), checked = reviews, job.checked or Checked()
-    uncorrected = _why_it_corrects_nothing(job, calibration, judge, task)
+    uncorrected = why_calibration_is_unused(job, calibration, judge, task)
     passed = checked.check or check_judges(job, judge)
     found = JUDGE_TASKS[task].judge(judge, pulls, job.settings)
     _write_scores(pulls, found)
@@ -157,7 +157,7 @@ def _corrected(calibration: Calibration, found: TaskResult) -> Corrected | None:
     return correct(calibration, list(found.scores.values()))
 
 
-def _why_it_corrects_nothing(
+def why_calibration_is_unused(
     job: JudgeJob, calibration: Calibration | None, judge: Judge, task: Task | None = None
 ) -> Notice | None:
     """Say why a calibration cannot be used, if it cannot. One that measured another judge is refused."""

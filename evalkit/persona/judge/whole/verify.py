@@ -85,7 +85,7 @@ def verify_findings(files: JudgeFiles, receipt: ReviewReceipt, of_pulls: int) ->
             f"{files.reviews} has no review of revision {min(odd)}, which {files.truth} has comments on. "
             "Run the review again."
         )
-    reviews = _reviews(frozen["reviews"], diffs, items)
+    reviews = candidates_of(frozen["reviews"], diffs, items)
     shown = {}
     for diff in diffs:
         marks = [(item.path, item.place.lines) for item in items if item.place.revision == diff.id]
@@ -93,7 +93,7 @@ def verify_findings(files: JudgeFiles, receipt: ReviewReceipt, of_pulls: int) ->
             (one.finding.path, one.finding.lines) for one in reviews.raised if one.revision in (diff.id, None)
         ]
         shown[diff.id] = excerpts.within(diff.files, marks, _KEPT_CHARS // of_pulls // len(diffs))
-    no_persona = _reviews(frozen["no_persona"], diffs, items) if "no_persona" in frozen else None
+    no_persona = candidates_of(frozen["no_persona"], diffs, items) if "no_persona" in frozen else None
     return VerifiedFindings(files, pr, items, receipt, reviews, no_persona, shown, blind)
 
 
@@ -111,7 +111,7 @@ def _placed(stem: str, truth: Truth, place: CommentPlace, diff: str) -> PlacedTr
     return PlacedTruth(stem, truth.pr, truth, truth.path or None, comment, place)
 
 
-def _reviews(
+def candidates_of(
     lines: Sequence[RevisionReview], diffs: Sequence[BlindDiff], items: Sequence[PlacedTruth]
 ) -> RevisionCandidates:
     paths: dict[int | None, set[str]] = {diff.id: {file.path for file in diff.files} for diff in diffs}
