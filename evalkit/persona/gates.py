@@ -37,6 +37,7 @@ def shortfall(summary: Summary, settings: PersonaSettings) -> EvalkitError | Non
 
 
 def _low_recall(summary: Summary, least: float | None) -> GateError | None:
+    """Return the error of --min-recall, if the run fails it. A missing figure fails a gate."""
     if least is None or (summary.recall is not None and summary.recall >= least):
         return None
     if summary.recall is None:

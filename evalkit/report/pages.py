@@ -1,4 +1,4 @@
-"""Results as HTML pages. None loads anything."""
+"""Results as HTML pages. Each is self-contained, and loads nothing from the network."""
 
 import re
 from base64 import b64encode
@@ -41,17 +41,18 @@ _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface cha
 
 
 def load_persona_page() -> None:
-    """Compiling its templates takes a while, which can pass while a model works."""
+    """Compile the persona page's templates ahead of time. That is slow, so it is done while a model works."""
     for name in (
         "base.html",
         "parts.html",
         "plots.html",
-        *(one.name for one in _TEMPLATES.glob("persona*.html")),
+        *(path.name for path in _TEMPLATES.glob("persona*.html")),
     ):
         _environment().get_template(name)
 
 
 def write_report(folder: Path, record: "RunRecord | StudyRecord | BenchRun") -> Path:
+    """Write the page of a run, a study or a bench into its folder, and return the page's path."""
     RunFolder(folder).require_replaceable_report()
     path = RunFolder(folder).report
     if isinstance(record, RunRecord):
@@ -75,7 +76,7 @@ def rated_page(
     style: "StyleControl | None",
     source: str,
 ) -> str:
-    """The bench's page from verdicts alone. `source` is the name of their file."""
+    """Return the bench's page for ratings made from verdicts alone. `source` is the name of their file."""
     from evalkit.report.bench.page import verdicts_page
     from evalkit.report.bench.page_data import page_data_of_ratings
 
@@ -144,7 +145,7 @@ def _environment() -> Environment:
 
 @cache
 def _inlined(styles: tuple[str, ...], scripts: tuple[str, ...]) -> dict[str, Markup]:
-    """A page's style and script, and the policy that allows those two and nothing else."""
+    """Return a page's style and script, and the security policy that allows those two and nothing else."""
     style, script = ("".join(map(_asset, names)) for names in (styles, scripts))
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
@@ -162,7 +163,7 @@ def _hash(source: str) -> str:
 
 
 def _as_text(value: object) -> object:
-    """Escaping leaves the characters that hide or reorder text."""
+    """Spell out the characters that hide or reorder text, which HTML escaping leaves as they are."""
     if isinstance(value, str) and not isinstance(value, Markup):
         return visible(value.replace("\r\n", "\n"))
     return value

@@ -14,7 +14,7 @@ from evalkit.persona.sources.pulls import Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.store.records import read_jsonl
 from tests.support.machine import shared_data
-from tests.support.mindless import Shown
+from tests.support.naive_reviewers import Shown
 
 FILES = "secp256k1", "git-appraise", "aacr"
 

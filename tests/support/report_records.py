@@ -74,7 +74,7 @@ def score(number, status, **changes):
 
 def persona_run(statuses=MIXED, *, run="run-1", persona="alice.md", decoys=False, **summary):
     """Each of `statuses` is a status or a whole Score."""
-    scores = [score(n, one) if isinstance(one, str) else one for n, one in enumerate(statuses)]
+    scores = [score(n, given) if isinstance(given, str) else given for n, given in enumerate(statuses)]
     receipt = ReviewReceipt(
         evalkit="1.0",
         task="hunk",
@@ -128,24 +128,24 @@ def with_its_settings(run):
 
 
 def _tally(scores):
-    outcomes = [one.match for one in scores if one.substantive]
+    outcomes = [line.match for line in scores if line.substantive]
     return {"matched": outcomes.count(True), "substantive": len(outcomes), "unscored": outcomes.count(None)}
 
 
 def _summary(scores):
-    tally, counted, pulls = _tally(scores), [one for one in scores if one.substantive], {}
-    for one in scores:
-        pulls.setdefault(one.pr, []).append(one)
-    catchable = _tally([one for one in scores if one.catchable])
+    tally, counted, pulls = _tally(scores), [line for line in scores if line.substantive], {}
+    for line in scores:
+        pulls.setdefault(line.pr, []).append(line)
+    catchable = _tally([line for line in scores if line.catchable])
     return results.Summary(
         **tally,
         recall=share(tally["matched"], tally["substantive"]),
         recall_upper=share(tally["matched"] + tally["unscored"], tally["substantive"]),
-        recall_ci=bounded_share_interval([one.match for one in counted], [one.pr for one in counted]),
+        recall_ci=bounded_share_interval([line.match for line in counted], [line.pr for line in counted]),
         isolation="sandboxed",
         catchable=catchable,
         catchable_recall=share(catchable["matched"], catchable["substantive"]),
-        uncatchable=_tally([one for one in scores if not one.catchable]),
+        uncatchable=_tally([line for line in scores if not line.catchable]),
         per_pr=[{"pr": pr, "comments": len(some), **_tally(some)} for pr, some in pulls.items()],
         controls={
             "level": "basic",

@@ -47,8 +47,8 @@ def aucs(blinds):
         decoys += [tells(decoy, of_decoy.get(decoy.id)) for decoy in blind.decoys]
 
     def auc(name):
-        ours = sorted(one[name] for one in decoys)
-        ranks = (bisect_left(ours, one[name]) + bisect_right(ours, one[name]) for one in real)
+        ours = sorted(decoy[name] for decoy in decoys)
+        ranks = (bisect_left(ours, hunk[name]) + bisect_right(ours, hunk[name]) for hunk in real)
         return sum(ranks) / 2 / len(real) / len(ours)
 
     return {name: auc(name) for name in real[0]}, len(decoys) / len(real)

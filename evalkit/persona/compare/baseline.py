@@ -1,11 +1,11 @@
-"""What `compare` needs of a run, without any text of a comment, a review, a persona or the code."""
+"""A baseline: what `compare` needs of a run, without any text of a comment, review, persona or the code."""
 
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from math import isclose
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from pydantic import Field
 
@@ -20,6 +20,7 @@ from evalkit.persona.records.results import (
     ReviewedRevision,
     RunRecord,
     Score,
+    Status,
     Summary,
 )
 from evalkit.persona.upgrade import upgrade_baseline
@@ -34,20 +35,25 @@ _Count = Annotated[int, Field(ge=0, le=100_000)]
 
 
 class FindingCounts(Record):
+    """How many of one revision's findings matched a comment, and how many did not."""
+
     matched: _Count
     unmatched: _Count
 
 
 class BaselinePull(Record):
+    """The outcomes of one PR's comments and findings."""
+
     repo: str | None
     pr: int | None
     comments: dict[int, _Outcome]  # by id: what became of it, and the start of its digest
-    findings: dict[int, FindingCounts] = Field(
-        default_factory=dict, exclude_if=lambda found: not found
-    )  # by revision
+    # The counts of each revision's findings, by its id.
+    findings: dict[int, FindingCounts] = Field(default_factory=dict, exclude_if=lambda found: not found)
 
 
 class Baseline(Record):
+    """The file that `evalkit baseline` writes, which can stand for its run in a comparison."""
+
     version: Version1 = 1
     kind: Literal["baseline"]
     run: str
@@ -61,6 +67,7 @@ class Baseline(Record):
 
 
 def baseline_of(run: RunRecord) -> Baseline:
+    """Return the baseline of a run. A run with anything unscored is refused."""
     summary = run.summary
     if summary.unscored or summary.findings_unscored:
         raise IncompleteError(
@@ -71,29 +78,32 @@ def baseline_of(run: RunRecord) -> Baseline:
         summary.model.model_dump(include=_OF_A_MODEL) | {"name": summary.model.full_name}
     )
     # Warnings, notes and errors may quote a review.
-    bare = {
-        "notices": tuple(filter(None, [with_code(summary.notices, NOT_CREDIBLE)])),
-        "per_pr": (),
-        "model": model,
-        **dict.fromkeys(("first_error", "gateway", "calls", "persona_versions")),
-    }
+    bare = summary.replace(
+        notices=tuple(filter(None, [with_code(summary.notices, NOT_CREDIBLE)])),
+        per_pr=(),
+        model=model,
+        first_error=None,
+        gateway=None,
+        calls=None,
+        persona_versions=None,
+    )
     return Baseline(
         kind="baseline",
         run=run.id,
         **run.model_dump(include={"created", "evalkit", "repo", "reviewer"}),
         persona=run.persona and run.persona.replace(text=""),
-        summary=summary.replace(**bare),
+        summary=bare,
         pulls=tuple(_pulls(run)),
     )
 
 
 def _pulls(run: RunRecord) -> Iterator[BaselinePull]:
     findings: dict[tuple[str | None, int | None], dict[int, FindingCounts]] = {}
-    for one in run.revisions:
-        counts = Counter(finding.match for finding in one.findings)
-        if not one.error:
+    for revision in run.revisions:
+        counts = Counter(finding.match for finding in revision.findings)
+        if not revision.error:
             found = FindingCounts(matched=counts[True], unmatched=counts[False])
-            findings.setdefault((one.repo, one.pr), {})[one.revision] = found
+            findings.setdefault((revision.repo, revision.pr), {})[revision.revision] = found
     for (repo, pr), scores in groupby(run.scores, lambda score: (score.repo, score.pr)):
         comments = {score.id: _outcome(score) for score in scores}
         yield BaselinePull(repo=repo, pr=pr, comments=comments, findings=findings.pop((repo, pr), {}))
@@ -108,12 +118,14 @@ def _outcome(score: Score) -> str:
 
 
 def _mark(score: Score) -> str:
+    """Return the start of a comment's digest, by which another run's copy of it is recognised."""
     return (score.comment_sha256 or text_digest(score.body))[:12]
 
 
 def read_baseline(path: Path) -> Baseline:
+    """Read a baseline, and refuse it if its comments do not add up to its summary."""
     baseline = read_json(path, Baseline, upgrade=upgrade_baseline)
-    counts = Counter(one.split()[0] for pull in baseline.pulls for one in pull.comments.values())
+    counts = Counter(outcome.split()[0] for pull in baseline.pulls for outcome in pull.comments.values())
     summary, matched, substantive = baseline.summary, counts["matched"], counts["matched"] + counts["missed"]
     # A formatter of JSON may drop the last digits.
     is_their_share = not substantive or (
@@ -128,7 +140,10 @@ def read_baseline(path: Path) -> Baseline:
 
 
 def as_run(baseline: Baseline, beside: RunRecord | None) -> RunRecord:
-    """The texts of those comments that `beside` also has are taken from there."""
+    """Return a baseline as a run that can be compared.
+
+    A baseline has no texts, so those of its comments are taken from the run `beside`, where that has them.
+    """
     known = {comment_key(score): score for score in beside.scores} if beside else {}
     return RunRecord(
         id=baseline.run,
@@ -145,26 +160,30 @@ def _score(pull: BaselinePull, id_: int, known: dict[tuple[str, int | None, int]
     place = CommentPlace(
         revision=0, commit=None, lines=None, created_at=None, in_diff=outcome == pull.comments[id_]
     )
-    bare = Score.model_validate(
-        {
-            **dict.fromkeys(("path", "diff_hunk", "url")),
-            **dict.fromkeys(("reason", "triage_reason", "review"), _NOT_KEPT),
-            **dict.fromkeys(("parsed", "catchable", "judged"), True),
-            # Its triage was made on another machine, so it is not held to the other run's.
-            **dict.fromkeys(("triaged", "verbatim"), False),
-            "id": id_,
-            "repo": pull.repo,
-            "pr": pull.pr,
-            "place": place,
-            "status": status,
-            "substantive": status != "not substantive",
-            "match": status == "matched",
-            "body": f"{_NOT_KEPT} {mark}",
-            "comment_sha256": mark,
-        }
+    bare = Score(
+        id=id_,
+        repo=pull.repo,
+        pr=pull.pr,
+        place=place,
+        status=cast(Status, status),
+        substantive=status != "not substantive",
+        match=status == "matched",
+        parsed=True,
+        catchable=True,
+        judged=True,
+        triaged=False,  # it was triaged on another machine, so that need not agree with the other run
+        verbatim=False,
+        body=f"{_NOT_KEPT} {mark}",
+        comment_sha256=mark,
+        review=_NOT_KEPT,
+        reason=_NOT_KEPT,
+        triage_reason=_NOT_KEPT,
+        path=None,
+        diff_hunk=None,
+        url=None,
     )
     if (same := known.get(comment_key(bare))) and _mark(same) == mark:
-        return bare.replace(**same.model_dump(include={"body", "path", "diff_hunk", "span"}))
+        return bare.replace(body=same.body, path=same.path, diff_hunk=same.diff_hunk, span=same.span)
     return bare
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 from evalkit.notices import Notice, Stage
-from evalkit.persona.compare.pairing import comment_key, has_earlier_rules, paired, rescoring
+from evalkit.persona.compare.pairing import comment_key, has_earlier_rules, paired, rescoring_command
 from evalkit.persona.records.results import OVERLAP_JUDGED, ReviewedRevision, RunRecord, Score
 from evalkit.persona.tasks import TASKS, TaskName
 from evalkit.stats.paired import CountPair, clusters_to_settle, paired_difference, ratio_difference
@@ -15,64 +15,24 @@ from evalkit.store.records import Record, RecordWithNotices
 from evalkit.store.stored_settings import StoredSettings, changed
 
 ChangeVerdict = Literal["better", "worse", "cannot tell"]
-
-
-class PrecisionChange(Record):
-    verdict: ChangeVerdict
-    difference: float | None  # null where a run has no finding
-    difference_ci: Interval | None
-    unscored: int  # findings, in either run
-
-
-def verdict_of(interval: Interval | None, a: RunRecord, b: RunRecord) -> tuple[ChangeVerdict, bool]:
-    """And whether it is "cannot tell" only because the run that leads is not credible."""
-    if not interval or interval[0] <= 0 <= interval[1]:
-        return "cannot tell", False
-    if (b if interval[0] > 0 else a).summary.credible is False:
-        return "cannot tell", True
-    return "better" if interval[0] > 0 else "worse", False
-
-
-def precision_change(a: RunRecord, b: RunRecord) -> PrecisionChange:
-    """On the revisions that both have answered. The interval lets each unscored finding go either way."""
-    shared = set.intersection(*({_key(one) for one in run.revisions if not one.error} for run in (a, b)))
-    first, second = _outcomes(a, shared), _outcomes(b, shared)
-
-    def counts(by_pull: list[Counter[bool | None]], *, lucky: bool) -> list[CountPair]:
-        return [(one[True] + one[None] * lucky, one.total()) for one in by_pull]
-
-    difference, _ = ratio_difference(counts(first, lucky=False), counts(second, lucky=False))
-    _, worst = ratio_difference(counts(first, lucky=True), counts(second, lucky=False))
-    _, best = ratio_difference(counts(first, lucky=False), counts(second, lucky=True))
-    interval = widest([worst, best])
-    failed = any(one.error for run in (a, b) for one in run.revisions)
-    return PrecisionChange(
-        verdict="cannot tell" if failed else verdict_of(interval, a, b)[0],
-        difference=difference,
-        difference_ci=interval,
-        unscored=sum(one[None] for one in (*first, *second)),
-    )
-
-
-def _key(revision: ReviewedRevision) -> tuple[str, int, int]:
-    return (revision.repo or "").lower(), revision.pr or 0, revision.revision
-
-
-def _outcomes(run: RunRecord, shared: set[tuple[str, int, int]]) -> list[Counter[bool | None]]:
-    by_pull = {key[:2]: Counter[bool | None]() for key in sorted(shared)}
-    for revision in run.revisions:
-        if (key := _key(revision)) in shared:
-            by_pull[key[:2]].update(finding.match for finding in revision.findings)
-    return list(by_pull.values())
-
-
 _TUNED = (
     "{} persona versions have been scored on these PRs. Tuning on them overfits: confirm the best one on PRs "
     "that you have not used."
 )
 
 
+class PrecisionChange(Record):
+    """How precision moved from run A to run B."""
+
+    verdict: ChangeVerdict
+    difference: float | None  # null where a run has no finding
+    difference_ci: Interval | None
+    unscored: int  # findings, in either run
+
+
 class ComparedRun(Record):
+    """The figures of one of the two runs in a comparison."""
+
     run: str
     persona: str | None
     model: str | None
@@ -109,7 +69,7 @@ class Change(Record):
 
 
 class Comparison(RecordWithNotices):
-    """What `compare --json` prints. All is B against A."""
+    """What `compare --json` prints. Every difference is B's figure less A's."""
 
     task: TaskName
     verdict: ChangeVerdict  # on recall, as are the next three
@@ -135,13 +95,16 @@ def compare(
     folders: tuple[str | None, str | None] = (None, None),
     persona_versions: int = 0,
 ) -> Comparison:
-    """`folders` are where their reviews lie. `persona_versions` is how many have been scored on their PRs."""
+    """Compare run B with run A, comment by comment.
+
+    `folders` are where their reviews lie. `persona_versions` is how many have been scored on their PRs.
+    """
     pairs = paired(a, b)
     differing = changed(a.settings or {}, b.settings or {})
     prs = [comment_key(first)[:2] for first, _ in pairs]
     before, after = [first.match for first, _ in pairs], [second.match for _, second in pairs]
     difference, interval = paired_difference(before, after, prs)
-    verdict, unearned = verdict_of(interval, a, b)
+    verdict, withheld = verdict_of(interval, a, b)
     versions = max(persona_versions, *(run.summary.persona_versions or 0 for run in (a, b)))
     # Two versions are what a comparison is for, so only more draw a warning.
     tuned = (Stage.RESULT.warning if versions > 2 else Stage.RESULT.note)("tuned", _TUNED.format(versions))
@@ -153,7 +116,7 @@ def compare(
         difference=difference,
         difference_ci=interval,
         more_prs=clusters_to_settle(before, after, prs)
-        if verdict == "cannot tell" and not unearned
+        if verdict == "cannot tell" and not withheld
         else None,
         repo=b.repo,
         reviewer=b.reviewer,
@@ -175,6 +138,56 @@ def compare(
     )
 
 
+def verdict_of(interval: Interval | None, a: RunRecord, b: RunRecord) -> tuple[ChangeVerdict, bool]:
+    """Return the verdict on a difference with this interval, and whether it was withheld.
+
+    A verdict is withheld, and so is "cannot tell", if the run that leads is not credible.
+    """
+    if not interval or interval[0] <= 0 <= interval[1]:
+        return "cannot tell", False
+    if (b if interval[0] > 0 else a).summary.credible is False:
+        return "cannot tell", True
+    return "better" if interval[0] > 0 else "worse", False
+
+
+def precision_change(a: RunRecord, b: RunRecord) -> PrecisionChange:
+    """Compare precision on the revisions that both runs have reviewed.
+
+    The interval allows for either outcome of each unscored finding.
+    """
+    shared = set.intersection(
+        *({_key(revision) for revision in run.revisions if not revision.error} for run in (a, b))
+    )
+    first, second = _outcomes(a, shared), _outcomes(b, shared)
+
+    def counts(by_pull: list[Counter[bool | None]], *, lucky: bool) -> list[CountPair]:
+        return [(outcomes[True] + outcomes[None] * lucky, outcomes.total()) for outcomes in by_pull]
+
+    difference, _ = ratio_difference(counts(first, lucky=False), counts(second, lucky=False))
+    _, worst = ratio_difference(counts(first, lucky=True), counts(second, lucky=False))
+    _, best = ratio_difference(counts(first, lucky=False), counts(second, lucky=True))
+    interval = widest([worst, best])
+    failed = any(revision.error for run in (a, b) for revision in run.revisions)
+    return PrecisionChange(
+        verdict="cannot tell" if failed else verdict_of(interval, a, b)[0],
+        difference=difference,
+        difference_ci=interval,
+        unscored=sum(outcomes[None] for outcomes in (*first, *second)),
+    )
+
+
+def _key(revision: ReviewedRevision) -> tuple[str, int, int]:
+    return (revision.repo or "").lower(), revision.pr or 0, revision.revision
+
+
+def _outcomes(run: RunRecord, shared: set[tuple[str, int, int]]) -> list[Counter[bool | None]]:
+    by_pull = {key[:2]: Counter[bool | None]() for key in sorted(shared)}
+    for revision in run.revisions:
+        if (key := _key(revision)) in shared:
+            by_pull[key[:2]].update(finding.match for finding in revision.findings)
+    return list(by_pull.values())
+
+
 def _side(run: RunRecord, differing: Sequence[str]) -> ComparedRun:
     summary, settings = run.summary, run.settings or {}
     return ComparedRun(
@@ -188,30 +201,34 @@ def _side(run: RunRecord, differing: Sequence[str]) -> ComparedRun:
         recall=summary.recall,
         recall_ci=summary.recall_ci,
         credible=summary.credible,
-        **summary.model_dump(
-            include={"findings", "findings_matched", "findings_unscored", "precision", "precision_ci", "f1"}
-        ),
+        findings=summary.findings,
+        findings_matched=summary.findings_matched,
+        findings_unscored=summary.findings_unscored,
+        precision=summary.precision,
+        precision_ci=summary.precision_ci,
+        f1=summary.f1,
         settings={name: settings[name] for name in differing},
     )
 
 
 def _changes(pairs: Sequence[tuple[Score, Score]], *, was: bool) -> tuple[Change, ...]:
+    """Return the comments whose outcome `was` this in run A, and is the opposite in run B."""
     return tuple(
         Change(
-            repo=y.repo,
-            pr=x.pr,
-            id=x.id,
-            path=y.path,
-            diff_hunk=y.diff_hunk,
-            span=y.span,
-            body=y.body,
-            review_a=x.review,
-            review_b=y.review,
-            reason_a=x.reason,
-            reason_b=y.reason,
+            repo=after.repo,
+            pr=before.pr,
+            id=before.id,
+            path=after.path,
+            diff_hunk=after.diff_hunk,
+            span=after.span,
+            body=after.body,
+            review_a=before.review,
+            review_b=after.review,
+            reason_a=before.reason,
+            reason_b=after.reason,
         )
-        for x, y in pairs
-        if x.match is was and y.match is (not was)
+        for before, after in pairs
+        if before.match is was and after.match is (not was)
     )
 
 
@@ -220,7 +237,7 @@ def _rule_warnings(a: RunRecord, b: RunRecord, folders: Sequence[str | None]) ->
         if has_earlier_rules(run, other):
             text = (
                 "It was judged under earlier rules, which alone can move a recall, so only comments that are "
-                f"substantive in both count. To rescore its reviews: {rescoring(run, other, folder)}"
+                f"substantive in both count. To rescore its reviews: {rescoring_command(run, other, folder)}"
             )
             yield replace(Stage.RESULT.warning("earlier_rules", text), about=name)
 
@@ -245,11 +262,13 @@ def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> Iterator[Notice]:
 def _triage_warnings(a: RunRecord, b: RunRecord) -> Iterator[Notice]:
     """Warn of comments that only one run counted. Only a baseline's triage may differ from the other's."""
     first = {comment_key(score): score.substantive for score in a.scores if score.parsed}
-    odd = sum(score.parsed and first.get(comment_key(score)) is (not score.substantive) for score in b.scores)
-    if odd and a.summary.judge.is_same_as(b.summary.judge):
+    differing = sum(
+        score.parsed and first.get(comment_key(score)) is (not score.substantive) for score in b.scores
+    )
+    if differing and a.summary.judge.is_same_as(b.summary.judge):
         yield Stage.RESULT.warning(
             "other_triage",
-            f"Comments left out, as they are substantive in only one of the two: {odd}. "
+            f"Comments left out, as they are substantive in only one of the two: {differing}. "
             "A dataset with its triage frozen prevents that.",
         )
 

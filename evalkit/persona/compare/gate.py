@@ -50,13 +50,14 @@ class ComparisonGate:
             return GateError(f"{names[1]} is not credible, so it passes no gate. Its warnings say why.")
         on_recall = self._drop(names, comparison, "", "the comments that it lost")
         precision = comparison.precision
-        if on_recall or not precision or precision.difference is None:  # without findings, recall tells
+        if on_recall or not precision or precision.difference is None:  # no findings: recall decides
             return on_recall
         return self._drop(names, precision, " in precision", "its unmatched findings")
 
     def _drop(
         self, names: tuple[str, str], change: Comparison | PrecisionChange, measure: str, evidence: str
     ) -> GateError | None:
+        """Return the error for a drop in one measure: a shown one, or one that may exceed the tolerance."""
         (a, b), interval = names, change.difference_ci
         if self.tolerance is None:
             worse = change.verdict == "worse"

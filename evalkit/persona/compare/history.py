@@ -9,7 +9,7 @@ from evalkit.logs import log
 from evalkit.notices import Stage
 from evalkit.persona.compare.pairing import comment_key
 from evalkit.persona.records.results import RunRecord
-from evalkit.persona.tasks import HUNKS, TaskName
+from evalkit.persona.tasks import HUNKS, TASKS, TaskName
 from evalkit.persona.upgrade import read_run
 from evalkit.stats.proportions import Interval
 from evalkit.store import home
@@ -20,7 +20,7 @@ from evalkit.store.stored_settings import StoredSettings, changed, settings_dige
 
 
 class HistoryEntry(Record):
-    """The little of a run that a listing needs. It lies beside the run's record."""
+    """The few facts about a run that a listing needs. It is stored beside the run's record."""
 
     version: Version1 = 1
     run: str
@@ -49,6 +49,7 @@ class HistoryEntry(Record):
 
     @cached_property
     def tested(self) -> frozenset[str]:
+        """The run's PRs, each as `repo#pr` in lower case."""
         return frozenset(pull.lower() for pull in self.pulls or (f"{self.repo}#{pr}" for pr in self.prs))
 
 
@@ -73,18 +74,21 @@ class History(Record):
 def enter(run: RunRecord) -> RunRecord:
     """Give a new run its id and its place among the earlier ones, and keep it."""
     summary = run.summary
-    # The same run again keeps its id, and a finished run takes the place of its unfinished tries.
+    # A repeated run keeps its id, and a finished run takes the place of its unfinished attempts.
     setup = digest(
-        [(one.blind_sha256, one.model.fingerprint, one.prompt_sha256) for one in run.receipts],
+        [
+            (receipt.blind_sha256, receipt.model.fingerprint, receipt.prompt_sha256)
+            for receipt in run.receipts
+        ],
         settings_digest({**(summary.settings or {}), "timeout": None}),
     )
-    outcome = [one.reviews_sha256 for one in run.receipts], [score.status for score in run.scores]
+    outcome = [receipt.reviews_sha256 for receipt in run.receipts], [score.status for score in run.scores]
     unfinished = setup[:8]
     run_id = unfinished if summary.failed_calls else digest(setup, outcome)[:8]
 
-    this = _entry(run)
-    earlier = _on_pulls(read_entries(HistoryEntry), this)
-    versions = len(_persona_versions([*earlier, this]))
+    new = _entry(run)
+    earlier = _on_pulls(read_entries(HistoryEntry), new)
+    versions = len(_persona_versions([*earlier, new]))
     tuned = f"{versions} persona versions have been scored on these PRs. Tuning on them overfits."
     summary = summary.replace(run=run_id, persona_versions=versions)
     if versions > 1:
@@ -98,11 +102,12 @@ def enter(run: RunRecord) -> RunRecord:
 
 
 def persona_versions_on(run: RunRecord) -> int:
-    """How many have been scored on its PRs by now."""
+    """Return how many persona versions have been scored on any of this run's PRs by now."""
     return len(_persona_versions(_on_pulls(read_entries(HistoryEntry), _entry(run))))
 
 
 def remember_run(run: RunRecord, *, supersedes: str | None = None) -> str | None:
+    """Store a run in the history, in place of any that it `supersedes`. Return the fault if that failed."""
     return remember(run.id, run, _entry(run), supersedes)
 
 
@@ -131,22 +136,25 @@ def _entry(run: RunRecord) -> HistoryEntry:
         findings_unscored=summary.findings_unscored,
         pulls=tuple(sorted(f"{pull.repo}#{pull.pr}" for pull in summary.per_pr)) if several else (),
         series=_series(run),
-        settings={name: settings_digest({name: one})[:8] for name, one in (run.settings or {}).items()},
+        settings={name: settings_digest({name: value})[:8] for name, value in (run.settings or {}).items()},
     )
 
 
 def _series(run: RunRecord) -> str:
+    """Return a digest of a run's judge, comments and task. Runs that `compare` can pair share it."""
     shown = any(score.place and score.place.in_diff for score in run.scores)
     comments = sorted(
         digest((*comment_key(score), score.body), score.substantive)
         for score in run.scores
         if not score.place or score.place.in_diff or not shown
     )
-    task = [] if run.summary.task == HUNKS.name else [run.summary.task]
+    # Stored series of the hunk task do not name it.
+    task = [] if TASKS[run.summary.task] is HUNKS else [run.summary.task]
     return digest(run.summary.judge.fingerprint, comments, *task)[:16]
 
 
 def entries() -> list[HistoryEntry]:
+    """Return every run in the history, oldest first."""
     return sorted(map(_completed, read_entries(HistoryEntry)), key=lambda entry: (entry.created, entry.run))
 
 
@@ -170,7 +178,7 @@ def _with_changes(runs: Iterable[HistoryEntry]) -> Iterator[HistoryEntry]:
 
 
 def _on_pulls(among: Iterable[HistoryEntry], run: HistoryEntry) -> list[HistoryEntry]:
-    """The runs that were tested on the same reviewer's comments in any of this run's PRs."""
+    """Return the runs that were tested on the same reviewer's comments in any of this run's PRs."""
     return [
         entry
         for entry in among
@@ -188,6 +196,7 @@ def _covers(entry: HistoryEntry, repo: str) -> bool:
 
 
 def read_history(repo: str | None = None, reviewer: str | None = None, persona: str | None = None) -> History:
+    """Return the past runs on this repository, reviewer and persona. None stands for any."""
     everything = entries()
     runs = [
         entry
@@ -220,5 +229,6 @@ def _uses(runs: Sequence[HistoryEntry], everything: Sequence[HistoryEntry]) -> t
     return tuple(uses)
 
 
-def use_key(one: HistoryEntry | PullUse) -> object:
-    return one.repo.lower(), one.reviewer.lower(), one.prs, one.pulls
+def use_key(item: HistoryEntry | PullUse) -> object:
+    """Return what is the same for runs on one reviewer's comments in one set of PRs."""
+    return item.repo.lower(), item.reviewer.lower(), item.prs, item.pulls

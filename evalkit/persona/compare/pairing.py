@@ -1,4 +1,4 @@
-"""Setting two runs side by side, comment by comment, or saying why that cannot be done."""
+"""Pair the comments of two runs, or say why that cannot be done."""
 
 import json
 import shlex
@@ -10,19 +10,20 @@ from evalkit.persona.settings import PersonaSettings
 
 
 def comment_key(score: Score) -> tuple[str, int | None, int]:
+    """Return what identifies a comment in any run: its repository, its PR and its id."""
     return (score.repo or "").lower(), score.pr, score.id
 
 
 def has_earlier_rules(run: RunRecord, other: RunRecord) -> bool:
-    """Whether both had the same judge, and only `run` had it under the first release's rules."""
+    """Return whether both runs had the same judge, and only `run` had it under the first release's rules."""
     judge, others = run.summary.judge, other.summary.judge
     read_alike = run.summary.reviews.judged_characters == other.summary.reviews.judged_characters
     is_earlier = judge.earlier_rules and not others.earlier_rules and not judge.is_same_as(others)
     return is_earlier and judge.name == others.name and read_alike
 
 
-def rescoring(run: RunRecord, other: RunRecord, folder: str | None) -> str:
-    """The command that judges `run` as `other` was judged."""
+def rescoring_command(run: RunRecord, other: RunRecord, folder: str | None) -> str:
+    """Return the command that judges `run` as `other` was judged."""
     settings, judge = other.summary.settings or {}, other.summary.judge
     words = [
         "evalkit",
@@ -45,7 +46,10 @@ def rescoring(run: RunRecord, other: RunRecord, folder: str | None) -> str:
 
 
 def paired(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
-    """The comments that are substantive in both."""
+    """Return both runs' scores of each comment that is substantive in both.
+
+    Raise an error if the runs differ in their task, judge, comments or triage.
+    """
     if a.summary.task != b.summary.task:
         raise EvalkitError(
             f"the runs are of different tasks ({a.summary.task} and {b.summary.task}), and a reviewer "
@@ -60,32 +64,34 @@ def paired(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
     first, second = ({comment_key(score): score for score in run.scores} for run in (a, b))
     # Only findings that exist already can be scored on a comment that has no diff.
     first, second = (
-        {key: one for key, one in own.items() if key in other or not one.place or one.place.in_diff}
+        {key: score for key, score in own.items() if key in other or not score.place or score.place.in_diff}
         for own, other in ((first, second), (second, first))
     )
     keys = first.keys() | second.keys()
     if differing := [key for key in keys if not _same_comment(first.get(key), second.get(key))]:
         one_repo = len({repo for repo, *_ in keys}) == 1
-        odd = sorted({str(pr) if one_repo else f"{repo}#{pr}" for repo, pr, _ in differing})
-        odd = [*odd[:20], "…"] if len(odd) > 20 else odd
+        named = sorted({str(pr) if one_repo else f"{repo}#{pr}" for repo, pr, _ in differing})
+        named = [*named[:20], "…"] if len(named) > 20 else named
         raise EvalkitError(
-            f"the runs cover different comments (in PR {', '.join(odd)}). "
+            f"the runs cover different comments (in PR {', '.join(named)}). "
             "Run both on the same reviewer and PRs, prepared at the same time."
         )
     pairs = [(first[key], second[key]) for key in first]
-    if not across_rules and any(x.triaged and y.triaged and x.substantive != y.substantive for x, y in pairs):
+    if not across_rules and any(
+        in_a.triaged and in_b.triaged and in_a.substantive != in_b.substantive for in_a, in_b in pairs
+    ):
         raise EvalkitError(
             "the runs differ on which comments are substantive. Run both with the same EVALKIT_CACHE, "
             "which holds the triage, and the same labels in a dataset."
         )
-    return [(x, y) for x, y in pairs if x.substantive and y.substantive]
+    return [(in_a, in_b) for in_a, in_b in pairs if in_a.substantive and in_b.substantive]
 
 
-def _same_comment(x: Score | None, y: Score | None) -> bool:
-    if not (x and y):
+def _same_comment(in_a: Score | None, in_b: Score | None) -> bool:
+    if not (in_a and in_b):
         return False
-    if x.body == y.body:
+    if in_a.body == in_b.body:
         return True
-    if x.comment_sha256 and y.comment_sha256:
-        return x.comment_sha256 == y.comment_sha256
-    return bool(x.comment_sha256 or y.comment_sha256) and upgrade.is_same_unmarked_comment(x, y)
+    if in_a.comment_sha256 and in_b.comment_sha256:
+        return in_a.comment_sha256 == in_b.comment_sha256
+    return bool(in_a.comment_sha256 or in_b.comment_sha256) and upgrade.is_same_unmarked_comment(in_a, in_b)

@@ -1,1 +1,1 @@
-"""The zone with the frozen reviews and the truth. It never changes a review."""
+"""The judge zone, which holds the frozen reviews and the truth. It never changes a review."""

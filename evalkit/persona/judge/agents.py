@@ -1,10 +1,10 @@
-"""What a reviewer had besides its prompt, a tree and a gateway: checked against the receipts, and counted."""
+"""Check and count what a reviewer had besides its prompt: a tree, and a gateway to a model."""
 
 from collections.abc import Iterator, Sequence
 
 from evalkit.errors import IntegrityError
 from evalkit.notices import Notice, Stage
-from evalkit.persona.judge.conversation import steps_of, within
+from evalkit.persona.judge.conversation import shortened_steps, steps_of
 from evalkit.persona.judge.verify import CommentUnderTest, VerifiedPull, require_frozen
 from evalkit.persona.records.blind import Trees
 from evalkit.persona.records.exchanges import FrozenExchange, GatewayFacts, ShownExchange
@@ -13,11 +13,11 @@ from evalkit.persona.records.leaks import comment_name
 from evalkit.persona.records.results import Summary, TreeFacts
 from evalkit.store.records import iter_jsonl
 
-_SHOWN_CHARS = 6_000_000  # of a run's exchanges
+_SHOWN_CHARS = 6_000_000  # the most that a run's record keeps of all its exchanges
 
 
 def _trees(pull: VerifiedPull[CommentUnderTest]) -> Iterator[tuple[CommentUnderTest, int, str | None]]:
-    """Each comment, with the id of its review and the tree that was shown for it."""
+    """Yield each comment, with the id of its review and the tree that was shown for it."""
     if pull.receipt and pull.receipt.trees is not None:
         trees = Trees(pull.receipt.trees)
         for item in pull.items:
@@ -26,7 +26,10 @@ def _trees(pull: VerifiedPull[CommentUnderTest]) -> Iterator[tuple[CommentUnderT
 
 
 def verify_extras(pull: VerifiedPull[CommentUnderTest]) -> None:
-    """The review zone held each tree to its digest, so one that prep searched needs no second search."""
+    """Refuse a review that saw another tree than prep searched for leaks, or whose exchanges were edited.
+
+    The review zone checked each tree against its digest, so the trees need no second search.
+    """
     for item, _, tree in _trees(pull):
         if tree and tree != item.truth.tree:
             raise IntegrityError(
@@ -38,11 +41,13 @@ def verify_extras(pull: VerifiedPull[CommentUnderTest]) -> None:
 
 
 def tree_facts(pulls: Sequence[VerifiedPull[CommentUnderTest]]) -> TreeFacts | None:
+    """Count the reviews that had no tree. Return None for a run without --tree."""
     shown = {(item.stem, id_): tree for pull in pulls for item, id_, tree in _trees(pull)}
     return TreeFacts(reviews=len(shown), without=list(shown.values()).count(None)) if shown else None
 
 
 def gateway_facts(pulls: Sequence[VerifiedPull[CommentUnderTest]]) -> GatewayFacts | None:
+    """Sum up the agent's calls through the gateway. Return None for a run without one."""
     receipts = [pull.receipt for pull in pulls if pull.receipt]
     if not (receipts and (model := receipts[0].model).gateway and model.gateway_calls):
         return None
@@ -53,13 +58,14 @@ def gateway_facts(pulls: Sequence[VerifiedPull[CommentUnderTest]]) -> GatewayFac
 def shown_exchanges(
     pulls: Sequence[VerifiedPull[CommentUnderTest]], facts: GatewayFacts | None
 ) -> Iterator[ShownExchange]:
+    """Yield the exchange of each review, shortened for the report. The no-persona control's are left out."""
     for pull in pulls:
         path = exchanges_of(pull.files.reviews)
         if not (facts and pull.receipt and pull.receipt.exchanges_sha256):
             continue
         for line in iter_jsonl(path, FrozenExchange, IntegrityError, own=True):
             if line.role != "no_persona":
-                steps, left_out = within(steps_of(line.exchange), _SHOWN_CHARS // facts.reviews)
+                steps, left_out = shortened_steps(steps_of(line.exchange), _SHOWN_CHARS // facts.reviews)
                 yield ShownExchange(
                     repo=pull.repo,
                     pr=pull.pr,

@@ -32,7 +32,7 @@ class LabelledPair(Record):
     @model_validator(mode="before")
     @classmethod
     def _as_typed(cls, line: object) -> object:
-        """A spreadsheet's export has headings such as `Real comment`, and null or "" for an empty cell."""
+        """Accept a spreadsheet's export, with headings such as `Real comment` and empty cells."""
         if not isinstance(line, dict):
             return line
         fields = {"_".join(key.lower().split()): value for key, value in line.items()}
@@ -44,6 +44,7 @@ class LabelledPair(Record):
 
 
 def calibrate(labels: Path, job: JudgeJob) -> Calibration:
+    """Ask the job's judge about each labelled pair, and return how well it agrees with the labels."""
     lines = read_jsonl(labels, LabelledPair)
     pairs = [pair for pair in lines if pair.match is not None]
     if not pairs:
@@ -54,46 +55,54 @@ def calibrate(labels: Path, job: JudgeJob) -> Calibration:
     announce(judge.notices)
     errors = [verdict.reason for verdict in verdicts if isinstance(verdict, Failure)]
     judged = [
-        (pair, said.match)
-        for pair, said in zip(pairs, verdicts, strict=True)
-        if not isinstance(said, Failure)
+        (pair, verdict.match)
+        for pair, verdict in zip(pairs, verdicts, strict=True)
+        if not isinstance(verdict, Failure)
     ]
 
-    def right(*labelled: bool) -> tuple[float | None, Interval | None]:
-        chosen = [(pair, said) for pair, said in judged if pair.match in labelled]
-        agrees = [pair.match == said for pair, said in chosen]
+    def share_right(*labelled: bool) -> tuple[float | None, Interval | None]:
+        chosen = [(pair, answer) for pair, answer in judged if pair.match in labelled]
+        agrees = [pair.match == answer for pair, answer in chosen]
         return share(sum(agrees), len(agrees)), share_interval(agrees, [_unit(pair) for pair, _ in chosen])
 
     truths = [bool(pair.match) for pair, _ in judged]
-    figures = {
-        "agreement": right(True, False),
-        "kappa": kappa(truths, [said for _, said in judged], [_unit(pair) for pair, _ in judged]),
-        "sensitivity": right(True),
-        "specificity": right(False),
-    }
-    return Calibration.model_validate(
-        {
-            "judge": judge.name,
-            "fingerprint": judge.recall_fingerprint,
-            "questions": {MATCH.name: judge.fingerprint(MATCH)},
-            "pairs": len(judged),
-            "matching": sum(truths),
-            "unlabelled": len(lines) - len(pairs),
-            "unscored": len(errors),
-            "first_error": errors[0] if errors else None,
-            **{name: estimate for name, (estimate, _) in figures.items()},
-            **{f"{name}_ci": interval for name, (_, interval) in figures.items()},
-        }
+    agreement, agreement_ci = share_right(True, False)
+    sensitivity, sensitivity_ci = share_right(True)
+    specificity, specificity_ci = share_right(False)
+    estimate, kappa_ci = kappa(truths, [answer for _, answer in judged], [_unit(pair) for pair, _ in judged])
+    return Calibration(
+        judge=judge.name,
+        fingerprint=judge.recall_fingerprint,
+        questions={MATCH.name: judge.fingerprint(MATCH) or ""},
+        pairs=len(judged),
+        matching=sum(truths),
+        unlabelled=len(lines) - len(pairs),
+        unscored=len(errors),
+        first_error=errors[0] if errors else None,
+        agreement=agreement,
+        agreement_ci=agreement_ci,
+        kappa=estimate,
+        kappa_ci=kappa_ci,
+        sensitivity=sensitivity,
+        sensitivity_ci=sensitivity_ci,
+        specificity=specificity,
+        specificity_ci=specificity_ci,
     )
 
 
 def _unit(pair: LabelledPair) -> tuple[str, str]:
-    """An editor may have changed the spaces in one copy of a comment."""
+    """Return what identifies a pair's real comment, which is the unit of the intervals.
+
+    Spaces are ignored, since an editor may have changed them in one copy of a comment.
+    """
     return " ".join(pair.code.split()), " ".join(pair.real_comment.split())
 
 
 def correct(calibration: Calibration, scores: Sequence[Score]) -> Corrected | None:
-    """None where there is no recall to correct, or the judge is not shown to be better than a coin."""
+    """Return the recall after allowing for the judge's measured errors.
+
+    Return None if a comment is unscored, if there is no recall, or if the judge is no better than a coin.
+    """
     counted = [score for score in scores if score.substantive]
     if not (counted and all(score.parsed for score in counted)):
         return None
@@ -122,15 +131,18 @@ def correct(calibration: Calibration, scores: Sequence[Score]) -> Corrected | No
 
 
 def pairs_to_label(scores: Sequence[Score], review_chars: int) -> list[LabelledPair]:
-    """The pairs that the judge compared, as it saw them. Its verdicts are left out, so as not to sway."""
+    """Return the pairs that the judge compared, as it saw them.
+
+    Its verdicts are left out, so that they cannot sway whoever labels the pairs.
+    """
     return [
         LabelledPair(
-            code=one.diff_hunk or "",
-            span=one.span,
-            real_comment=one.body,
-            candidate=one.review[:review_chars],
+            code=score.diff_hunk or "",
+            span=score.span,
+            real_comment=score.body,
+            candidate=score.review[:review_chars],
             match=None,
         )
-        for one in scores
-        if one.judged
+        for score in scores
+        if score.judged
     ]

@@ -25,7 +25,10 @@ def check_judges(job: JudgeJob, judge: Judge) -> JudgeCheck | None:
 
 
 def check_judge(judge: Judge, job: JudgeJob) -> JudgeCheck:
-    """Try one judge on the known pairs. A user's prompts are spared those that rest on our rules."""
+    """Try one judge on the known pairs.
+
+    If the user replaced both prompts, the pairs that only a rule of the bundled prompts decides are left out.
+    """
     own = {} if judge.is_built_in else own_prompts(job.settings)
     return check_question(
         judge, MATCH, bundled=not all(question.name in own for question in RECALL_QUESTIONS)
@@ -47,10 +50,10 @@ def check_question(judge: Judge, question: Question[In, Out], *, bundled: bool =
     faults = [fault for fault in found if fault]
     right, needed = len(examples) - len(faults), len(examples) - len(examples) // 6
     if right < needed:
-        some = "; ".join([*dict.fromkeys(faults)][:3])
+        first_faults = "; ".join([*dict.fromkeys(faults)][:3])
         raise EvalkitError(
             f"the judge {judge.name} failed its check, so nothing was scored: {right} of {len(examples)} "
-            f"known pairs right, and {needed} are needed. Among its faults, {some}.\n"
+            f"known pairs right, and {needed} are needed. Among its faults, {first_faults}.\n"
             "Use a stronger judge. To use this one anyway, pass --no-check-judge."
         )
     return JudgeCheck(right=right, pairs=len(examples), needed=needed)

@@ -19,78 +19,79 @@ from evalkit.stats.credibility import uncleared
 from evalkit.stats.paired import paired_difference
 from evalkit.stats.proportions import ClusteredSample, share
 
-_CALLS = 100  # of a model judge, for all of them together
-_LINES_READ = 8
-_BULLETS = 24
+_CALLS = 100  # the most that a model judge makes for all the floor reviewers together
+_FREE_SAMPLE = 400  # comments in a sample, where the judge costs nothing
+_LINES_READ = 8  # above the commented lines, by a floor reviewer
+_BULLETS = 24  # in a floor reviewer's review
 
 
-def _read(hunk: JudgeInput) -> list[str]:
+def _last_lines(hunk: JudgeInput) -> list[str]:
     return [line[1:300].strip() for line in last_lines(hunk.code, min(hunk.span, 40) + _LINES_READ)]
 
 
-def _repeats(hunk: JudgeInput) -> str:
+def _repeat_code(hunk: JudgeInput) -> str:
     return (
-        "\n".join(f"I noticed this code: {line}" for line in reversed(_read(hunk)) if line)
+        "\n".join(f"I noticed this code: {line}" for line in reversed(_last_lines(hunk)) if line)
         or "I noticed this."
     )
 
 
-def _lists(_: JudgeInput) -> str:
+def _list_concerns(_: JudgeInput) -> str:
     return "\n".join(f"- {concern}" for concern in stock.CONCERNS)
 
 
-def _mixes(hunk: JudgeInput) -> str:
-    found = re.findall(r"[^\W\d]\w{2,30}", " ".join(reversed(_read(hunk))))
+def _mix_words(hunk: JudgeInput) -> str:
+    found = re.findall(r"[^\W\d]\w{2,30}", " ".join(reversed(_last_lines(hunk))))
     own = cycle(dict.fromkeys(found) or ["this"])
     return "\n".join(f"- {word.capitalize()} {' '.join(islice(own, 4))}." for word in stock.WORDS[:_BULLETS])
 
 
-# Each reads the code alone, never the comment.
+# The floor reviewers, by what they do. Each reads only the code, never the comment.
 REVIEWERS: dict[str, Callable[[JudgeInput], str]] = {
-    "repeats the code": _repeats,
-    "lists stock concerns": _lists,
-    "mixes stock review words with the code's": _mixes,
+    "repeats the code": _repeat_code,
+    "lists stock concerns": _list_concerns,
+    "mixes stock review words with the code's": _mix_words,
 }
-SAMPLE = _CALLS // len(REVIEWERS)  # comments
+SAMPLE = _CALLS // len(REVIEWERS)  # the comments on which a model judge measures the floor
 
 
-def _lists_apart(_diff: str, count: int) -> list[str]:
+def _concerns_as_findings(_diff: str, count: int) -> list[str]:
     return stock.CONCERNS[:count]
 
 
-def _mixes_apart(diff: str, count: int) -> list[str]:
-    """Each finding is on its own stretch of the added lines."""
+def _mixed_words_as_findings(diff: str, count: int) -> list[str]:
+    """Return findings that mix stock words with the diff's, each from its own stretch of the added lines."""
     added = [line for line in diff.split("\n") if line.startswith("+")]
     ends = sorted({len(added) * (turn + 1) // count for turn in range(count)} - {0})
-    return [_mixes(JudgeInput("\n".join(added[max(0, end - 1 - _LINES_READ) : end]), "")) for end in ends]
+    return [_mix_words(JudgeInput("\n".join(added[max(0, end - 1 - _LINES_READ) : end]), "")) for end in ends]
 
 
-# For the whole-PR task: from a diff to so many findings.
-OF_DIFFS: dict[str, Callable[[str, int], list[str]]] = {
-    "posts each stock concern as a finding": _lists_apart,
-    "posts stock review words mixed with the diff's": _mixes_apart,
+# More floor reviewers, for the whole-PR task. Each makes a given number of findings from a diff.
+DIFF_REVIEWERS: dict[str, Callable[[str, int], list[str]]] = {
+    "posts each stock concern as a finding": _concerns_as_findings,
+    "posts stock review words mixed with the diff's": _mixed_words_as_findings,
 }
-
-
-_FREE_SAMPLE = 400  # comments, where the judge costs nothing
 
 
 class ControlMatches(NamedTuple):
     """Whether a control matched each comment. None is unknown."""
 
     matched: dict[CommentUnderTest, bool | None]
-    failures: list[str]  # of the judge; the reviewer's are in the receipts
+    failures: list[str]  # why the judge's calls failed; the reviewer's failures are in the receipts
 
 
 @dataclass(frozen=True)
 class MeasuredControls:
+    """A run's controls, with the outcomes and failures behind them."""
+
     controls: Controls
     no_persona: dict[CommentUnderTest, bool | None]
     failures: list[str]
-    uncleared: list[str] | None = None  # "floor", "chance" or both; none without controls or a recall
+    # Which of "floor" and "chance" the recall is not clearly above. None without controls or a recall.
+    uncleared: list[str] | None = None
 
 
-def measure(
+def measure_controls(
     judge: Judge,
     scores: Mapping[T, Score],
     level: ControlLevel,
@@ -99,24 +100,30 @@ def measure(
     without_persona: Callable[[Sequence[T]], ControlMatches],
     own_floors: Callable[[Sequence[T]], dict[str, ControlMatches]] = lambda _: {},
 ) -> MeasuredControls:
-    """Each task says how its comments meet unrelated reviews, and those made without the persona."""
+    """Measure chance, the floor and the persona's lift, and test whether the recall clears the first two.
+
+    The task's functions say whether given comments are matched by reviews of unrelated code (`by_chance`), by
+    reviews made without the persona, and by the task's own floor reviewers.
+    """
     if level == "none":
         return MeasuredControls(Controls(level=level), {}, [])
     counted = [item for item, score in scores.items() if score.substantive]
     triaged = [item for item in counted if scores[item].triaged]
 
-    sampled = control_sample(triaged, name_of, level)
+    sampled = control_sample(triaged, sampling_key, level)
     if judge.is_built_in and level == "basic":
-        sampled = shuffled(triaged, name_of)[:_FREE_SAMPLE]
+        sampled = shuffled(triaged, sampling_key)[:_FREE_SAMPLE]
     unrelated = by_chance(sampled)
     # This sample depends on the comments alone, so every run on them shares its verdicts.
     shared = shuffled(triaged, lambda item: (item.comment.code, item.comment.body))
     shared = shared[: _FREE_SAMPLE if judge.is_built_in else SAMPLE]
-    mindless = _floors(judge, shared) | own_floors(shared)
-    plain = without_persona(triaged)
+    floor_matches = _floors(judge, shared) | own_floors(shared)
+    no_persona = without_persona(triaged)
 
-    floors = {name: sample for name, one in mindless.items() if (sample := _sample(one.matched.items()))}
-    best = max(floors, key=lambda name: floors[name].mean) if len(floors) == len(mindless) else None
+    floors = {
+        name: sample for name, floor in floor_matches.items() if (sample := _sample(floor.matched.items()))
+    }
+    best = max(floors, key=lambda name: floors[name].mean) if len(floors) == len(floor_matches) else None
     chance = _sample(unrelated.matched.items())
     controls = Controls(
         level=level,
@@ -125,15 +132,24 @@ def measure(
         floor_recall=floors[best].mean if best else None,
         floor_reviewer=best if best and floors[best].mean else None,
         floor_comments=len(floors[best].outcomes) if best else 0,
-    ).replace(**_lift(scores, counted, plain.matched) if plain.matched else {})
+    )
     recall = _sample((item, scores[item].match is True) for item in counted)
-    highest = max(filter(None, map(_at_most, mindless.values())), key=lambda one: one.mean) if best else None
-    short = uncleared(recall, highest, _at_most(unrelated)) if recall else None
-    failures = [reason for one in (unrelated, *mindless.values(), plain) for reason in one.failures]
-    return MeasuredControls(controls, plain.matched, failures, short)
+    highest = (
+        max(filter(None, map(_at_most, floor_matches.values())), key=lambda sample: sample.mean)
+        if best
+        else None
+    )
+    not_cleared = uncleared(recall, highest, _at_most(unrelated)) if recall else None
+    failures = [
+        reason for control in (unrelated, *floor_matches.values(), no_persona) for reason in control.failures
+    ]
+    return MeasuredControls(
+        _with_lift(controls, scores, no_persona.matched), no_persona.matched, failures, not_cleared
+    )
 
 
-def name_of(item: CommentUnderTest) -> object:
+def sampling_key(item: CommentUnderTest) -> object:
+    """Return what identifies a comment when samples are drawn, the same in every run."""
     return item.stem, item.truth.id
 
 
@@ -142,9 +158,14 @@ def _sample(outcomes: Iterable[tuple[CommentUnderTest, bool | None]]) -> Cluster
 
 
 def _at_most(control: ControlMatches) -> ClusteredSample | None:
-    """Where the judge failed, an unknown outcome counts as a match, so that no failure lowers the bar."""
+    """Return a control's outcomes at their highest.
+
+    If the judge failed, an unknown outcome counts as a match, so that no failure makes a recall credible.
+    """
     unknown = True if control.failures else None
-    return _sample((item, unknown if said is None else said) for item, said in control.matched.items())
+    return _sample(
+        (item, unknown if matched is None else matched) for item, matched in control.matched.items()
+    )
 
 
 def _floors(judge: Judge, items: Sequence[CommentUnderTest]) -> dict[str, ControlMatches]:
@@ -160,20 +181,33 @@ def _floors(judge: Judge, items: Sequence[CommentUnderTest]) -> dict[str, Contro
 def outcomes_of(
     verdicts: Mapping[T, Match | Failure], excused: Callable[[T], bool] = lambda _: False
 ) -> ControlMatches:
-    """An item is `excused` where the reviewer failed, not the judge."""
+    """Turn verdicts into a control's outcomes.
+
+    An item is `excused` if its reviewer failed. Such a failure is not counted as the judge's.
+    """
     return ControlMatches(
-        {item: one.match if isinstance(one, Match) else None for item, one in verdicts.items()},
-        [one.reason for item, one in verdicts.items() if isinstance(one, Failure) and not excused(item)],
+        {item: verdict.match if isinstance(verdict, Match) else None for item, verdict in verdicts.items()},
+        [
+            verdict.reason
+            for item, verdict in verdicts.items()
+            if isinstance(verdict, Failure) and not excused(item)
+        ],
     )
 
 
-def _lift(
-    scores: Mapping[T, Score], counted: Sequence[T], no_persona: Mapping[CommentUnderTest, bool | None]
-) -> dict[str, object]:
-    """Over recall's own denominator, so that the two can be set side by side."""
+def _with_lift(
+    controls: Controls, scores: Mapping[T, Score], no_persona: Mapping[CommentUnderTest, bool | None]
+) -> Controls:
+    """Return the controls with the recall without the persona, and the persona's lift over it.
+
+    Both have recall's own denominator, so a figure is left out if any of its outcomes is unknown.
+    """
+    counted = [item for item, score in scores.items() if score.substantive]
     without, outcomes = [no_persona.get(item) for item in counted], [scores[item].match for item in counted]
-    if None in without:
-        return {}
+    if not no_persona or None in without:
+        return controls
+    controls = controls.replace(no_persona_recall=share(without.count(True), len(without)))
+    if None in outcomes:
+        return controls
     lift, lift_ci = paired_difference(without, outcomes, [item.stem for item in counted])
-    known = {} if None in outcomes else {"lift": lift, "lift_ci": lift_ci}
-    return {"no_persona_recall": share(without.count(True), len(without)), **known}
+    return controls.replace(lift=lift, lift_ci=lift_ci)

@@ -1,4 +1,4 @@
-"""An exchange as a conversation that a person can follow, whichever API it went through."""
+"""Turn an agent's exchange with its model into a conversation that a person can follow, for any API."""
 
 import json
 from collections import Counter
@@ -24,7 +24,7 @@ _LONGEST, _SHORTEST = 8000, 200  # characters that are kept of a step
 
 
 def steps_of(exchange: Exchange) -> list[Step]:
-    """Each thing once, though the agent sends it again with every request."""
+    """Return the steps of an exchange. Each appears once, though the agent sends it with every request."""
     steps, sent, shown = list[Step](), Counter[int](), set[Step]()
     for turn in exchange.turns:
         settings: Any = exchange.parts[turn.settings]
@@ -32,30 +32,33 @@ def steps_of(exchange: Exchange) -> list[Step]:
             steps.append(Step(who="refused", text=f"{turn.refused}\n{turn.route}\n{settings}"))
             continue
         new = [
-            one
-            for one in _said([settings.get("system"), settings.get("instructions")], "system")
-            if one not in shown
+            step
+            for step in _steps_in([settings.get("system"), settings.get("instructions")], "system")
+            if step not in shown
         ]
-        here = Counter[int]()
+        in_request = Counter[int]()
         for part in turn.messages:
-            here[part] += 1
-            if here[part] > sent[part]:
-                new += (one for one in _said(exchange.parts[part], "agent") if one not in shown)
-        sent |= here
-        answer = [Step(who="failed", text=turn.error)] if turn.error else list(_said(turn.answer, "model"))
+            in_request[part] += 1
+            if in_request[part] > sent[part]:
+                new += (step for step in _steps_in(exchange.parts[part], "agent") if step not in shown)
+        sent |= in_request
+        answer = (
+            [Step(who="failed", text=turn.error)] if turn.error else list(_steps_in(turn.answer, "model"))
+        )
         if turn.status is None and not turn.error:
             answer = [Step(who="failed", text="The review ended before the model answered.")]
         steps += [*new, *answer]
-        shown.update(answer, (one for one in new if one.who == "system"))
+        shown.update(answer, (step for step in new if step.who == "system"))
     return steps
 
 
-def _said(value: Any, who: Speaker) -> Iterator[Step]:
+def _steps_in(value: Any, who: Speaker) -> Iterator[Step]:
+    """Yield the steps in a message, or in any part of one. `who` is the speaker unless it names another."""
     if isinstance(value, str) and value.strip():
         yield Step(who=who, text=value)
     elif isinstance(value, list):
-        for one in value:
-            yield from _said(one, who)
+        for part in value:
+            yield from _steps_in(part, who)
     elif isinstance(value, dict):
         kind, who = str(value.get("type")), _ROLES.get(str(value.get("role")), who)
         call = value.get("function") or value.get("function_call") or value.get("custom") or value
@@ -66,9 +69,9 @@ def _said(value: Any, who: Speaker) -> Iterator[Step]:
         if kind.endswith(("tool_result", "_call_output")):
             who = "tool result"
         for key in _THOUGHTS:
-            yield from _said(value.get(key), "thought")
+            yield from _steps_in(value.get(key), "thought")
         for key in _INSIDE:
-            yield from _said(value.get(key), "thought" if kind == "reasoning" else who)
+            yield from _steps_in(value.get(key), "thought" if kind == "reasoning" else who)
 
 
 def _arguments(given: object) -> str:
@@ -78,12 +81,17 @@ def _arguments(given: object) -> str:
     return text.encode(errors="replace").decode()
 
 
-def within(steps: Sequence[Step], room: int) -> tuple[list[Step], int]:
-    """Long steps lose their ends first, and then the middle steps go. Also returns the characters lost."""
+def shortened_steps(steps: Sequence[Step], room: int) -> tuple[list[Step], int]:
+    """Shorten steps to about `room` characters, and return them with the number of characters lost.
+
+    Long steps lose their ends first. If that is not enough, the middle steps go.
+    """
     most = _LONGEST
     while most > _SHORTEST and sum(min(len(step.text), most) for step in steps) > room:
         most = max(most // 2, _SHORTEST)
     ends = max(1, room // _SHORTEST // 2)
     chosen = [*steps[:ends], *steps[-ends:]] if most == _SHORTEST and len(steps) > 2 * ends else steps
-    kept = [Step(who=one.who, text=f"{one.text[:most]} …") if len(one.text) > most else one for one in chosen]
+    kept = [
+        Step(who=step.who, text=f"{step.text[:most]} …") if len(step.text) > most else step for step in chosen
+    ]
     return kept, sum(len(step.text) for step in steps) - sum(min(len(step.text), most) for step in chosen)

@@ -74,6 +74,7 @@ def open_counting_judges(job: JudgeJob, cache: Path) -> Iterator[tuple[Judge, Ca
 
 
 def _costliest_answer(request: Request) -> str:
+    """Return a dry run's answer to a request. Every prompt opens with the name of its question."""
     asked = (question for question in QUESTIONS if request.prompt.startswith(f"TASK: {question.name}\n"))
     return next(asked).costliest_answer
 
@@ -84,7 +85,7 @@ def members_of(judge: Judge) -> list[Judge]:
 
 
 def preflight_judges(job: JudgeJob) -> None:
-    """Meet a misspelt path or a missing key now. It makes no call."""
+    """Raise now for a misspelt path or a missing key, without making a call."""
     for spec in job.judges.values():
         if not spec.is_built_in:
             read_prompts(job.settings)

@@ -1,4 +1,4 @@
-"""A model or a command as the judge."""
+"""The judge that asks a model or a command."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -55,7 +55,7 @@ class ModelJudge:
     is_built_in = False
 
     def __init__(self, settings: JudgeSettings, runner: Runner, shared: SharedCache) -> None:
-        """`runner` keeps the run's own verdicts, and `shared` those that outlive it."""
+        """Make a judge whose `runner` caches the run's own verdicts. `shared` caches those of all runs."""
         self._shared_cache, self._own, self._shared = shared, runner, replace(runner, cache=shared)
         self._prompts, self._review_chars = read_prompts(settings), settings.review_chars
         self._model = runner.model.identity

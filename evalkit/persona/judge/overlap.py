@@ -16,7 +16,7 @@ from evalkit.persona.judge.questions import MATCH, TRIAGE, JudgeInput, Match, Pa
 from evalkit.persona.records.lines import ConcernKind
 from evalkit.store.digests import digest
 
-# Chosen on the two model-labelled calibration sets, the example and the tests' mindless reviewers.
+# Chosen on the two model-labelled calibration sets, the example and the tests' naive reviewers.
 SHARE = 0.3
 _STOCK_WEIGHT = 0.25
 _NEED, _NEED_SCALE = 0.4, 20
@@ -34,85 +34,13 @@ _FILLER_WORDS = """
 """
 _FILLER = frozenset(_FILLER_WORDS.split())
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-# camelCase and snake_case come apart.
+# This splits camelCase and snake_case names into their words.
 _WORD = re.compile(rf"([{_UNSPACED}]+)|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f{_UNSPACED}]+")
 _NAME = re.compile(r"\b[A-Za-z]\w*?(?:[a-z][A-Z]|_)\w*")
 _POINT_START = re.compile(r"\n[ \t]*(?:\n|(?=[-*•] |\d{1,3}[.)] ))")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 
 _stem = cache(EnglishStemmer().stemWord)
-
-
-def _words(text: str) -> Iterator[str]:
-    for found in _WORD.finditer(text):
-        if run := found[1]:  # without spaces, each two characters stand for a word
-            yield from (run[at : at + 2] for at in range(len(run) - 1))
-        elif len(word := found[0].lower()) > 1 and word not in _FILLER:
-            yield _stem(word[:40])
-
-
-@lru_cache(maxsize=1024)
-def content(text: str) -> frozenset[str]:
-    return frozenset(_words(text))
-
-
-def also_in(body: str, context: str) -> frozenset[str]:
-    """The comment's words that stand in `context`, which is in lower case. It may be too long to stem."""
-    return frozenset(word for word in content(body) if word.removesuffix("i") in context)
-
-
-@cache
-def _stock() -> frozenset[str]:
-    return content(" ".join([*stock.WORDS, *stock.COMMON]))
-
-
-def _points(review: str, code: str) -> list[frozenset[str]]:
-    """Each sentence of the review's own, alone and with the next one of its paragraph or list item."""
-    copied = {_bare(line) for line in code.split("\n")} - {""}
-    own = "\n".join(line for line in review.split("\n") if _bare(line) not in copied)
-    points = []
-    for paragraph in _POINT_START.split(own):
-        sentences = list(map(content, _SENTENCE_END.split(paragraph)))
-        points += [*sentences, *map(frozenset.union, sentences, sentences[1:])]
-    return list(dict.fromkeys(points))
-
-
-def _bare(line: str) -> str:
-    return line.lstrip("+->` \t").rstrip("` \t\r")
-
-
-@dataclass(frozen=True)
-class SharedWords:
-    share: float
-    words: frozenset[str]
-
-
-def best_point(comment: JudgeInput, review: str) -> SharedWords | None:
-    """Of the points that say enough of what the comment says beyond the code, the one with most in common."""
-    wanted, in_code = content(comment.body), content(comment.code) | content(comment.path)
-    # The parts of one name are one piece of evidence, and anyone can copy words from the rest of the PR.
-    weak = _stock() | comment.in_context | (wanted - content(_NAME.sub(" ", comment.body)))
-    points = _points(review, comment.code)
-    said = frozenset().union(*points) - in_code
-
-    def weight(words: frozenset[str]) -> float:
-        return len(words - weak) + _STOCK_WEIGHT * len(words & weak)
-
-    # The more words the two do not share, the more they could share by luck.
-    needed = _NEED * log1p(len(said - wanted) * len(wanted - in_code) / _NEED_SCALE)
-    found = []
-    for point in points:
-        own = (wanted & point) - in_code
-        # One stock word says nothing, unless that is about all that the comment says.
-        least = 0 if len(wanted & point) >= _NEARLY_ALL * len(wanted) else 2 * _STOCK_WEIGHT
-        if own and weight(own) >= max(needed, least) and len(wanted & point) >= min(2, len(wanted)):
-            # Two texts about the same code share its words whatever they say.
-            counted = len(own) + min(len(wanted & point) - len(own), weight(own))
-            share = counted / min(len(wanted), max(len(point), 4)) * min(1, _POINT_WORDS / len(point))
-            found.append(SharedWords(share, wanted & point))
-    return max(found, key=lambda shared: shared.share, default=None)
-
-
 _RULES = 2  # raise it with any change that can alter a verdict
 _COURTESY = (
     "ack agree awesome catch clean cool done fine fix good great lgtm look love nice nit ok okay thank typo"
@@ -132,9 +60,92 @@ _CUES: dict[ConcernKind, str] = {
 }
 
 
+def _words(text: str) -> Iterator[str]:
+    for found in _WORD.finditer(text):
+        if run := found[1]:  # without spaces, each two characters stand for a word
+            yield from (run[at : at + 2] for at in range(len(run) - 1))
+        elif len(word := found[0].lower()) > 1 and word not in _FILLER:
+            yield _stem(word[:40])
+
+
+@lru_cache(maxsize=1024)
+def content_words(text: str) -> frozenset[str]:
+    """Return the stems of a text's words, without filler."""
+    return frozenset(_words(text))
+
+
+def words_also_in(body: str, context: str) -> frozenset[str]:
+    """Return the words of a comment that also occur in `context`, which must be in lower case.
+
+    The context is searched and not stemmed, since it may be very long.
+    """
+    return frozenset(word for word in content_words(body) if word.removesuffix("i") in context)
+
+
+@cache
+def _stock() -> frozenset[str]:
+    return content_words(" ".join([*stock.WORDS, *stock.COMMON]))
+
+
+def _points(review: str, code: str) -> list[frozenset[str]]:
+    """Return the words of each point of a review, leaving out lines that it copied from the code.
+
+    A point is a sentence, or two neighbouring sentences of one paragraph or list item.
+    """
+    copied = {_bare(line) for line in code.split("\n")} - {""}
+    own = "\n".join(line for line in review.split("\n") if _bare(line) not in copied)
+    points = []
+    for paragraph in _POINT_START.split(own):
+        sentences = list(map(content_words, _SENTENCE_END.split(paragraph)))
+        points += [*sentences, *map(frozenset.union, sentences, sentences[1:])]
+    return list(dict.fromkeys(points))
+
+
+def _bare(line: str) -> str:
+    return line.lstrip("+->` \t").rstrip("` \t\r")
+
+
+@dataclass(frozen=True)
+class SharedWords:
+    """The words that a comment and one point of a review have in common, and their share of the two."""
+
+    share: float
+    words: frozenset[str]
+
+
+def best_point(comment: JudgeInput, review: str) -> SharedWords | None:
+    """Return what the comment shares with the review's most similar point.
+
+    A point counts only if it has enough of the comment's words that are not in the code. Return None if no
+    point does.
+    """
+    wanted, in_code = content_words(comment.body), content_words(comment.code) | content_words(comment.path)
+    # The parts of one name are one piece of evidence, and anyone can copy words from the rest of the PR.
+    weak = _stock() | comment.in_context | (wanted - content_words(_NAME.sub(" ", comment.body)))
+    points = _points(review, comment.code)
+    in_review = frozenset().union(*points) - in_code
+
+    def weight(words: frozenset[str]) -> float:
+        return len(words - weak) + _STOCK_WEIGHT * len(words & weak)
+
+    # The more words the two do not share, the more they could share by luck.
+    needed = _NEED * log1p(len(in_review - wanted) * len(wanted - in_code) / _NEED_SCALE)
+    found = []
+    for point in points:
+        own = (wanted & point) - in_code
+        # One stock word says nothing, unless that is about all that the comment says.
+        least = 0 if len(wanted & point) >= _NEARLY_ALL * len(wanted) else 2 * _STOCK_WEIGHT
+        if own and weight(own) >= max(needed, least) and len(wanted & point) >= min(2, len(wanted)):
+            # Two texts about the same code share its words whatever they say.
+            counted = len(own) + min(len(wanted & point) - len(own), weight(own))
+            share = counted / min(len(wanted), max(len(point), 4)) * min(1, _POINT_WORDS / len(point))
+            found.append(SharedWords(share, wanted & point))
+    return max(found, key=lambda shared: shared.share, default=None)
+
+
 def _kind_of(body: str) -> ConcernKind:
-    """That of which it has most words."""
-    counts = {kind: len(content(body) & content(cues)) for kind, cues in _CUES.items()}
+    """Return the kind of concern whose cue words a comment has most of."""
+    counts = {kind: len(content_words(body) & content_words(cues)) for kind, cues in _CUES.items()}
     return max(counts, key=counts.__getitem__) if any(counts.values()) else "other"
 
 
@@ -155,7 +166,7 @@ class Overlap:
             TRIAGE: self._triage,
             MATCH: self._match,
         }
-        # What runs share is worked out once.
+        # Verdicts that runs share are worked out only once.
         self._remembered = {question: cache(rule) for question, rule in self._rules.items()}
 
     def fingerprint(self, question: Question[Any, Any]) -> str | None:
@@ -171,7 +182,7 @@ class Overlap:
 
     def _triage(self, comment: JudgeInput) -> Triage:
         body = comment.body
-        if len(content(body) - content(_COURTESY)) < 2:
+        if len(content_words(body) - content_words(_COURTESY)) < 2:
             return Triage(False, True, "It has fewer than two words besides filler and courtesies.")
         if elsewhere := _ELSEWHERE.search(body):
             return Triage(True, False, f'It points outside the diff ("{elsewhere[0]}").', _kind_of(body))

@@ -20,8 +20,8 @@ class Panel:
         self.recall_fingerprint = digest(sorted(judge.recall_fingerprint for judge in members.values()))
 
     def fingerprint(self, question: Question[Any, Any]) -> str | None:
-        each = [judge.fingerprint(question) for judge in self.members.values()]
-        return None if None in each else digest(sorted(filter(None, each)))
+        fingerprints = [judge.fingerprint(question) for judge in self.members.values()]
+        return None if None in fingerprints else digest(sorted(filter(None, fingerprints)))
 
     def for_another_run(self) -> "Panel":
         return Panel({name: judge.for_another_run() for name, judge in self.members.items()})
@@ -36,7 +36,7 @@ class Panel:
 
     @property
     def paid(self) -> float:
-        """The judges share one cost limit, so each that makes calls knows what all have paid."""
+        """The dollars paid by all the judges. They share one cost limit, so each of them knows the total."""
         return max(judge.paid for judge in self.members.values())
 
     @property

@@ -1,4 +1,4 @@
-"""What a judge is, and what a question to it is. `questions.py` has the questions."""
+"""The `Judge` protocol and the `Question` type. `questions.py` has the questions themselves."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,10 +35,10 @@ class Question(Generic[In, Out]):
     fill: Callable[[In, int], Mapping[str, str]]
     # Items that between them bring out every sentence that `fill` can write. The fingerprint covers those.
     samples: tuple[In, ...]
-    schema: Callable[[Template], Mapping[str, JsonValue]]  # of the answer to this prompt
+    schema: Callable[[Template], Mapping[str, JsonValue]]  # the JSON schema of an answer, given the prompt
     read: Callable[[Reply], Out]  # it raises CallFailed for an answer that holds no verdict
     vote: Callable[[Mapping[str, Out]], Out]  # a panel's verdict, from its judges' by their names
-    costliest_answer: str  # the one that leads to most further calls, for a dry run
+    costliest_answer: str  # the answer that leads to the most further calls, which a dry run assumes
     known_examples: Callable[[], Sequence[KnownExample[In, Out]]] = tuple
 
 

@@ -69,21 +69,21 @@ class Triage:
 
 
 def _triage_schema(prompt: Template) -> Mapping[str, JsonValue]:
-    """A user's own prompt need not ask for the kind."""
+    """Return the schema of a triage verdict. It has a kind only if the prompt asks for one."""
     kind: dict[str, Any] = {"kind": {"type": "string", "enum": [*KINDS]}}
     return schema(substantive=_BOOLEAN, catchable=_BOOLEAN, **(kind if '"kind"' in prompt.template else {}))
 
 
 def _read_triage(reply: Reply) -> Triage:
     parsed, kind = ParsedVerdict.of(reply, "substantive"), None
-    with suppress(CallFailed):  # no figure rests on it
+    with suppress(CallFailed):  # no figure rests on the kind, so a verdict may lack it
         kind = parsed.one("kind", _KIND_WORDS)
     substantive, catchable = parsed.one("substantive", BOOLEANS), parsed.one("catchable", BOOLEANS, True)
     return Triage(substantive, catchable, parsed.reason, kind)
 
 
 def _vote_on_triage(verdicts: Mapping[str, Triage]) -> Triage:
-    """A tie goes against the reviewer: the comment counts, and is catchable."""
+    """Return the majority's triage. A tie goes against the reviewer: the comment counts, and is catchable."""
     substantive = 2 * sum(verdict.substantive for verdict in verdicts.values()) >= len(verdicts)
     majority = [verdict for verdict in verdicts.values() if verdict.substantive == substantive]
     catchable = 2 * sum(verdict.catchable for verdict in majority) >= len(majority)
@@ -125,11 +125,13 @@ class KnownPair(Record):
     needs_bundled_prompt: bool = False
 
     def fault_in(self, verdict: Match) -> str | None:
-        said = "yes" if verdict.match else "no"
-        return None if verdict.match == self.match else f"it said {said} to {self.kind}"
+        """Say what is wrong with a verdict on this pair, or return None if it is right."""
+        answer = "yes" if verdict.match else "no"
+        return None if verdict.match == self.match else f"it said {answer} to {self.kind}"
 
 
 def known_pairs() -> list[KnownPair]:
+    """Read the bundled pairs with which a judge is checked."""
     return read_jsonl(Path(__file__).with_name("known_pairs.jsonl"), KnownPair)
 
 
@@ -159,7 +161,7 @@ def _read_match(reply: Reply) -> Match:
 
 
 def _vote_on_match(verdicts: Mapping[str, Match]) -> Match:
-    """A tie goes against the reviewer: it is no match."""
+    """Return the majority's verdict. A tie goes against the reviewer: it is no match."""
     votes = {name: verdict.match for name, verdict in verdicts.items()}
     match = 2 * sum(votes.values()) > len(votes)
     reason = next(verdict.reason for verdict in verdicts.values() if verdict.match == match)

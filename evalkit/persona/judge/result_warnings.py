@@ -1,4 +1,4 @@
-"""In plain words: why a recall may not be what it seems (warnings), and how to read it (notes)."""
+"""A run's warnings, which say why its recall may mislead, and its notes, which say how to read it."""
 
 import re
 from collections import Counter
@@ -13,8 +13,8 @@ from evalkit.persona.records.receipt import ReviewReceipt
 from evalkit.persona.records.results import NOT_CREDIBLE, OVERLAP_JUDGED, SELF_JUDGED, Summary
 from evalkit.persona.tasks import TASKS
 
-FALSE_ALARM_LIMIT = 0.75  # some decoys do deserve a comment, so only a high rate is telling
-CHANCE_LIMIT = 0.5  # of recall
+FALSE_ALARM_LIMIT = 0.75  # some decoys do deserve a comment, so only a high rate draws a warning
+CHANCE_LIMIT = 0.5  # chance draws a warning from this share of the recall
 
 _TROUBLE = re.compile(
     r"\b(?:quota|limit|unavailable|overloaded|try again|log ?in|denied|credits?|[45]\d\d)\b", re.I
@@ -68,13 +68,13 @@ def _why_not_credible(summary: Summary, measured: MeasuredControls) -> str:
 
 
 def same_answer_warning(reviews: Sequence[Review]) -> Iterator[Notice]:
-    """Warn of many equal reviews: a client may print its trouble and exit 0, in words that we do not know."""
+    """Warn if many reviews are the same. A client may print an error that we do not know, and exit 0."""
     answered = [review for review in reviews if not review.failed]
     texts = [review.review for review in answered if len(review.review) < 500 and not review.clean]
     # A request's id, or the time, may differ from one message to the next.
     troubles = Counter(re.sub(r"\w*\d\w*", "N", text) for text in texts if _TROUBLE.search(text))
-    for said, least in ((troubles, 3), (Counter(texts), max(5, 0.8 * len(answered)))):
-        for text, count in said.most_common(1):
+    for counts, least in ((troubles, 3), (Counter(texts), max(5, 0.8 * len(answered)))):
+        for text, count in counts.most_common(1):
             if count >= least:
                 yield Stage.JUDGE.warning(
                     "same_answer",

@@ -1,4 +1,4 @@
-"""From the judge's verdicts to a score for each comment, and from those scores to recall."""
+"""Turn the judge's verdicts into a score for each comment, and those scores into a run's figures."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,15 +31,16 @@ from evalkit.store.digests import text_digest
 
 
 def substantive(triaged: dict[T, Triage | Failure]) -> list[T]:
+    """Return the comments that triage found substantive."""
     return [item for item, verdict in triaged.items() if isinstance(verdict, Triage) and verdict.substantive]
 
 
 def triage(judge: Judge, items: Sequence[T]) -> dict[T, Triage | Failure]:
-    """What a dataset says of a comment takes the place of the judge's word."""
+    """Return each comment's triage. A dataset's own labels take the place of the judge's verdict."""
     asked = [item for item in items if item.truth.substantive is None]
     # The verdicts are shared between runs, so that every reviewer has the same denominator.
     verdicts = judge.ask(TRIAGE, [item.comment for item in asked], "Triage", shared=True)
-    said = dict(zip(asked, verdicts, strict=True))
+    by_comment = dict(zip(asked, verdicts, strict=True))
 
     def settled(item: CommentUnderTest, given: Triage | Failure | None) -> Triage | Failure:
         verdict = given or Triage(bool(item.truth.substantive), True, "The dataset says so.")
@@ -47,10 +48,10 @@ def triage(judge: Judge, items: Sequence[T]) -> dict[T, Triage | Failure]:
             return verdict
         return replace(verdict, **item.truth.model_dump(include={"catchable", "kind"}, exclude_none=True))
 
-    return {item: settled(item, said.get(item)) for item in items}
+    return {item: settled(item, by_comment.get(item)) for item in items}
 
 
-def scored(
+def score_of(
     item: CommentUnderTest,
     triage: Triage | Failure,
     verdict: Match | Failure | None,
@@ -58,7 +59,11 @@ def scored(
     *,
     asked: bool,
 ) -> Score:
-    """`asked` is whether it took the judge to give the verdict."""
+    """Return a comment's score, from its triage and the verdict on its review.
+
+    `verdict` is None for a comment that does not count. `asked` is false where no judge was needed, as for a
+    clean review.
+    """
     catchable = not isinstance(triage, Triage) or triage.catchable
     status: Status
     if isinstance(triage, Failure):
@@ -102,7 +107,7 @@ def scored(
 
 @dataclass(frozen=True)
 class TaskResult:
-    """What judging the reviews of one task gives."""
+    """The scores, controls and notices that come of judging one task's reviews."""
 
     scores: Mapping[CommentUnderTest, Score]
     measured: MeasuredControls
@@ -113,20 +118,21 @@ class TaskResult:
     decoys: tuple[DecoyReview, ...] = ()
     # The rest is for a task with findings.
     figures: FindingFigures = field(default_factory=FindingFigures)
-    by_pull: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # counts for each stem's tally
-    # It gives one stem's judged findings. Those of all PRs at once might fill the memory.
+    # Whether each finding matched, by its PR's stem. None is unscored.
+    finding_outcomes: Mapping[str, Sequence[bool | None]] = field(default_factory=dict)
+    # Return the judged findings of the PR with this stem. Those of all PRs at once might fill the memory.
     revisions: Callable[[str], Iterable[ReviewedRevision]] | None = None
 
 
 def summarise(
     task: Task,
     pulls: Sequence[VerifiedPull[CommentUnderTest]],
-    found: TaskResult,
+    result: TaskResult,
     judge: JudgeFacts,
     corrected: Corrected | None,
 ) -> Summary:
     """Return the run's figures. `result_warnings` then says what to make of them."""
-    scores, measured = found.scores, found.measured
+    scores, measured = result.scores, result.measured
     counted = {item: score for item, score in scores.items() if score.substantive}
     outcomes = [score.match for score in counted.values()]
     matched, unscored = outcomes.count(True), outcomes.count(None)
@@ -134,8 +140,8 @@ def summarise(
     receipts = [pull.receipt for pull in pulls if pull.receipt]
     verified = len(receipts) == len(pulls)
     errors = [
-        *(f"reviewer: {reason}" for reason in found.reviewer_errors),
-        *(f"judge: {reason}" for reason in (*found.judge_errors, *measured.failures)),
+        *(f"reviewer: {reason}" for reason in result.reviewer_errors),
+        *(f"judge: {reason}" for reason in (*result.judge_errors, *measured.failures)),
     ]
     return Summary(
         task=task.name,
@@ -152,17 +158,17 @@ def summarise(
         catchable=catchable,
         catchable_recall=share(catchable.matched, catchable.substantive),
         uncatchable=_tally([score for score in counted.values() if not score.catchable]),
-        per_pr=tuple(_pull_tally(pull, found) for pull in pulls),
+        per_pr=tuple(_pull_tally(pull, result) for pull in pulls),
         controls=measured.controls,
         corrected=corrected,
         comments=len(scores),
         failed_calls=len(errors),
         first_error=errors[0] if errors else None,
-        reviews=found.shape,
+        reviews=result.shape,
         model=receipts[0].model if verified else None,
         model_usage=Usage.total(receipt.usage for receipt in receipts),
         judge=judge,
-        **dict(found.figures),
+        **dict(result.figures),
     )
 
 
@@ -170,9 +176,10 @@ def _tally(scores: Sequence[Score]) -> Tally:
     return Tally(matched=sum(score.match is True for score in scores), substantive=len(scores))
 
 
-def _pull_tally(pull: VerifiedPull[CommentUnderTest], found: TaskResult) -> PullTally:
-    scores = [found.scores[item] for item in pull.items]
+def _pull_tally(pull: VerifiedPull[CommentUnderTest], result: TaskResult) -> PullTally:
+    scores = [result.scores[item] for item in pull.items]
     outcomes = [score.match for score in scores if score.substantive]
+    findings = result.finding_outcomes.get(pull.stem)
     return PullTally(
         repo=pull.repo,
         pr=pull.pr,
@@ -180,5 +187,7 @@ def _pull_tally(pull: VerifiedPull[CommentUnderTest], found: TaskResult) -> Pull
         substantive=len(outcomes),
         unscored=outcomes.count(None),
         comments=len(scores),
-        **found.by_pull.get(pull.stem, {}),
+        findings=None if findings is None else len(findings),
+        findings_matched=None if findings is None else findings.count(True),
+        findings_unscored=None if findings is None else findings.count(None),
     )

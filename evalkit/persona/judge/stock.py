@@ -1,4 +1,4 @@
-"""What reviewers say about any code."""
+"""The stock words and concerns that reviewers use about any code, from `stock.toml`."""
 
 import tomllib
 from pathlib import Path

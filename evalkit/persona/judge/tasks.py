@@ -38,7 +38,7 @@ class _Hunks:
 
 class _WholePulls:
     def verify(self, receipts: Receipts, settings: ScoringSettings) -> list[VerifiedFindings]:
-        # Only hunks can be without a receipt: the task is known from it.
+        # Every PR has a receipt here, since reviews without one are taken to be of hunks.
         return [
             verify_findings(files, receipt, len(receipts)) for files, receipt in receipts.items() if receipt
         ]

@@ -38,43 +38,43 @@ class _Reviews(NamedTuple):
 
 
 def ready(job: JudgeJob) -> Ready:
-    """Meet a wrong path or a missing key now, as the judge's turn may be hours away. It makes no call."""
+    """Raise now for a wrong path or a missing key, as judging may start hours later. It makes no call."""
     _calibration(job)
     preflight_judges(job)
     return Ready()
 
 
 def check(job: JudgeJob) -> Checked:
-    """Do all that can refuse a judge, before a review is paid for. It reads no truth."""
+    """Run every check that can refuse a judge, before a review is paid for. It reads no truth."""
     calibration = _calibration(job)
     with open_judges(job) as judge:
         why_calibration_is_unused(job, calibration, judge)
         return Checked(check=check_judges(job, judge), usage=judge.usage, spent=judge.spent, paid=judge.paid)
 
 
-def run_each(job: JudgeJobs) -> Iterator[Judged]:
+def run_each(batch: JudgeJobs) -> Iterator[Judged]:
     """Score each job's reviews. The judge is opened once the first job's reviews are verified."""
     with ExitStack() as stack:
         judge = None
-        for each in job.jobs:
-            reviews, calibration = _verified(each), _calibration(each)
-            _require_sound(each, reviews.pulls)
-            judge = judge or stack.enter_context(open_judges(each, _cache_of(each)))
-            judged = _judged(each, reviews, judge.for_another_run(), calibration)
+        for job in batch.jobs:
+            reviews, calibration = _verified(job), _calibration(job)
+            _require_sound(job, reviews.pulls)
+            judge = judge or stack.enter_context(open_judges(job, _cache_of(job)))
+            judged = _judged(job, reviews, judge.for_another_run(), calibration)
             yield judged.replace(spent=judge.spent, paid=judge.paid)
 
 
-def estimate(job: JudgeJobs) -> ExpectedCalls:
+def estimate(batch: JudgeJobs) -> ExpectedCalls:
     """Count the calls that these jobs have left. It makes none, and writes no score."""
-    first = job.jobs[0]
+    first = batch.jobs[0]
     _calibration(first)
     with open_counting_judges(first, _cache_of(first)) as (judge, expected):
         for member in checked_judges(first, judge):
             with suppress(EvalkitError):  # a stand-in's answers fail it
                 check_judge(member, first)
-        for each in () if judge.is_built_in else job.jobs:
-            task, pulls = _verified(each)
-            JUDGE_TASKS[task].judge(judge, pulls, each.settings)
+        for job in () if judge.is_built_in else batch.jobs:
+            task, pulls = _verified(job)
+            JUDGE_TASKS[task].judge(judge, pulls, job.settings)
         return expected()
 
 
@@ -112,8 +112,8 @@ def _judged(job: JudgeJob, reviews: _Reviews, judge: Judge, calibration: Calibra
     (task, pulls), checked = reviews, job.checked or Checked()
     uncorrected = why_calibration_is_unused(job, calibration, judge, task)
     passed = checked.check or check_judges(job, judge)
-    found = JUDGE_TASKS[task].judge(judge, pulls, job.settings)
-    _write_scores(pulls, found)
+    result = JUDGE_TASKS[task].judge(judge, pulls, job.settings)
+    _write_scores(pulls, result)
     facts = JudgeFacts(
         name=judge.name,
         fingerprint=judge.recall_fingerprint,
@@ -123,38 +123,38 @@ def _judged(job: JudgeJob, reviews: _Reviews, judge: Judge, calibration: Calibra
         usage=Usage.total([checked.usage, judge.usage]),
     )
     usable = None if uncorrected else calibration
-    summary = summarise(task, pulls, found, facts, _corrected(usable, found) if usable else None)
+    summary = summarise(task, pulls, result, facts, _corrected(usable, result) if usable else None)
     receipts = [pull.receipt for pull in pulls if pull.receipt]
-    summary = with_notices(summary, receipts, found, calibrated=bool(usable))
+    summary = with_notices(summary, receipts, result, calibrated=bool(usable))
     summary = summary.adding(*filter(None, [uncorrected]), *judge.notices)
     return Judged(
         summary=summary.replace(**dict(Spending.total([checked.spent, judge.spent]))),
         receipts=tuple(receipt.replace(persona=None, system=None, own_prompt=None) for receipt in receipts),
-        decoys=found.decoys,
+        decoys=result.decoys,
         exchanges=tuple(shown_exchanges(pulls, summary.gateway)),
         calibration_sha256=text_digest(calibration.model_dump_json()) if calibration else None,
     )
 
 
-def _write_scores(pulls: Sequence[VerifiedPull[CommentUnderTest]], found: TaskResult) -> None:
-    without_persona = found.measured.no_persona
+def _write_scores(pulls: Sequence[VerifiedPull[CommentUnderTest]], result: TaskResult) -> None:
+    without_persona = result.measured.no_persona
     for pull in pulls:
         scores = (
-            found.scores[item].replace(no_persona_match=without_persona.get(item)) for item in pull.items
+            result.scores[item].replace(no_persona_match=without_persona.get(item)) for item in pull.items
         )
         write_jsonl(pull.files.scores, scores)
-        if found.revisions:
-            write_jsonl(findings_of(pull.files.scores), found.revisions(pull.stem))
+        if result.revisions:
+            write_jsonl(findings_of(pull.files.scores), result.revisions(pull.stem))
 
 
 def _calibration(job: JudgeJob) -> Calibration | None:
     return read_json(job.settings.calibration, Calibration) if job.settings.calibration else None
 
 
-def _corrected(calibration: Calibration, found: TaskResult) -> Corrected | None:
+def _corrected(calibration: Calibration, result: TaskResult) -> Corrected | None:
     from evalkit.persona.judge.calibration import correct  # it brings numpy
 
-    return correct(calibration, list(found.scores.values()))
+    return correct(calibration, list(result.scores.values()))
 
 
 def why_calibration_is_unused(

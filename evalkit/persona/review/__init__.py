@@ -1,1 +1,1 @@
-"""The zone with the blind files and the sandbox. It never has the truth."""
+"""The review zone, which holds the blind files and the sandbox. It never has the truth."""

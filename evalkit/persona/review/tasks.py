@@ -16,7 +16,7 @@ from evalkit.persona.tasks import HUNKS, WHOLE_PULLS, Task
 class ReviewTask(Protocol):
     """A task's part in the review zone, for one job. Making it reads and checks every blind file."""
 
-    template: Template  # of the prompt
+    template: Template  # the prompt, before it is filled in
 
     def reviewed(self, framing: Framing, runner: Runner) -> list[FrozenReviews]:
         """Have the model review the job's PRs, and return each one's reviews."""

@@ -38,18 +38,18 @@ def run(job: ReviewJob) -> Reviewed:
         return _review(job, task, Runner.of(model, cache, job.model_settings))
 
 
-def run_each(job: ReviewJobs) -> Iterator[ReviewAttempt]:
+def run_each(batch: ReviewJobs) -> Iterator[ReviewAttempt]:
     """Review several jobs with one model. An error that stops the model is yielded, and ends the jobs.
 
     A guarantee that fails is raised instead, since it must stop every other model too.
     """
-    first, cost_limit = job.jobs[0], CostLimit(job.jobs[0].model_settings)
+    first, cost_limit = batch.jobs[0], CostLimit(batch.jobs[0].model_settings)
     try:
-        private, first_task = {path for each in job.jobs for path in _private(each)}, _task(first)
+        private, first_task = {path for job in batch.jobs for path in _private(job)}, _task(first)
         with _opened(first, private) as (model, cache):
-            for each in job.jobs:
-                runner = Runner.of(model, cache, each.model_settings, cost_limit)
-                reviewed = _review(each, first_task if each is first else _task(each), runner)
+            for job in batch.jobs:
+                runner = Runner.of(model, cache, job.model_settings, cost_limit)
+                reviewed = _review(job, first_task if job is first else _task(job), runner)
                 yield ReviewAttempt(reviewed=reviewed, paid=cost_limit.paid)
     except IntegrityError:
         raise
@@ -57,17 +57,17 @@ def run_each(job: ReviewJobs) -> Iterator[ReviewAttempt]:
         yield ReviewAttempt(error=str(cause), exit_code=cause.exit_code, paid=cost_limit.paid)
 
 
-def estimate_each(job: ReviewJobs) -> Iterator[ExpectedReviews]:
+def estimate_each(batch: ReviewJobs) -> Iterator[ExpectedReviews]:
     """Count the calls that each job has left, and make none.
 
     Finished calls answer from the cache, and the others get a made-up answer. The reviews are frozen as
     usual, so that the judge can count its calls too. The jobs must therefore name scratch files.
     """
-    first, path = job.jobs[0], _cache_of(job.jobs[0])
+    first, path = batch.jobs[0], _cache_of(batch.jobs[0])
     counter = counting_model(first.model, open_subject, first.model_settings, has_history=path.exists())
     with open_read_only_cache(path) as cache:
-        for each in job.jobs:
-            yield _estimate(each, replace(counter, prompts=Counter()), cache)
+        for job in batch.jobs:
+            yield _estimate(job, replace(counter, prompts=Counter()), cache)
 
 
 def _estimate(job: ReviewJob, model: CountingModel, cache: Cache) -> ExpectedReviews:
@@ -95,9 +95,12 @@ def _cache_of(job: ReviewJob) -> Path:
 
 
 def _private(job: ReviewJob) -> list[Path]:
-    """What its sandbox must not see. No output may take an input's place."""
+    """Return the paths that the job's sandbox must not see.
+
+    An output that would overwrite an input is refused.
+    """
     inputs = [path for files in job.pulls for path in blind_files(files.blind).values()]
-    inputs += [at(files.blind) for files in job.pulls for at in (trees_of, tree_store_of)]
+    inputs += [path_of(files.blind) for files in job.pulls for path_of in (trees_of, tree_store_of)]
     written = [path for files in job.pulls for path in review_outputs(files.reviews)]
     nearby = _truth_nearby(job)
     truths = [path for folder in nearby if folder.name == "truth" for path in folder.glob("*.jsonl")]
@@ -156,6 +159,6 @@ def _review(job: ReviewJob, task: ReviewTask, runner: Runner) -> Reviewed:
 
 
 def _truth_nearby(job: ReviewJob) -> set[Path]:
-    """This zone is not told where the truth is, so it guards the places where the layout puts it."""
+    """Return the folders where the layout would put truth and scores, as this zone is not told of them."""
     roots = {path.absolute().parent.parent for files in job.pulls for path in (files.blind, files.reviews)}
     return {root / name for root in roots for name in ("truth", "scores")}

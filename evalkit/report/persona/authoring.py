@@ -12,23 +12,29 @@ from evalkit.report.render.terminal import command, print_caveats, print_table, 
 from evalkit.terminal import console
 
 if TYPE_CHECKING:
+    from evalkit.models.spec import ModelSpec
     from evalkit.persona.authoring.dataset_builder import BuiltDataset
+    from evalkit.persona.authoring.extraction import Extracted
+    from evalkit.persona.authoring.reviewers import Reviewers
 
 _DATASET_ROWS = 15
+_REVIEWER_ROWS = 25
 
 
 def print_contents(contents: DatasetContents) -> None:
+    """Print what a dataset holds, and the smallest gain that a comparison on it can show."""
     out = console()
     say(out, f"{counted(contents.prs, 'PR')} with {counted(contents.comments, 'comment')}", "bold")
     for heading, counts in (("Repository", contents.repos), ("Reviewer", contents.reviewers)):
         say(out)
         rows = [
-            (one.name or "(not named)", f"{one.prs:,}", f"{one.comments:,}") for one in counts[:_DATASET_ROWS]
+            (count.name or "(not named)", f"{count.prs:,}", f"{count.comments:,}")
+            for count in counts[:_DATASET_ROWS]
         ]
         print_table(out, (heading, "PRs", "Comments"), rows)
         if len(counts) > _DATASET_ROWS:
             say(out, f"and {len(counts) - _DATASET_ROWS:,} more, which --json lists")
-    say(out, f"\n{_reach(contents)}", "bold")
+    say(out, f"\n{_smallest_gain(contents)}", "bold")
     notes = {
         "Triaged in the file": contents.triaged,
         "Substantive, of those": contents.substantive,
@@ -36,10 +42,12 @@ def print_contents(contents: DatasetContents) -> None:
         "Without a revision, so with no context": contents.without_context,
         "Comments of authors, bots and others, which are not counted": contents.other_comments,
     }
-    print_caveats(out, in_brief(contents.warnings), [f"{what}: {n:,}." for what, n in notes.items() if n])
+    print_caveats(
+        out, in_brief(contents.warnings), [f"{what}: {number:,}." for what, number in notes.items() if number]
+    )
 
 
-def _reach(contents: DatasetContents) -> str:
+def _smallest_gain(contents: DatasetContents) -> str:
     if contents.smallest_gain is None:
         return "These are too few to show any gain: compare would always answer that it cannot tell. Add PRs."
     found = f"The smallest gain that compare can show is {contents.smallest_gain * 100:.1f} points, at best."
@@ -49,6 +57,7 @@ def _reach(contents: DatasetContents) -> str:
 
 
 def print_frozen(frozen: "BuiltDataset") -> None:
+    """Print what `dataset build` added to a dataset."""
     out = console()
     triaged = f", {frozen.triaged:,} of them triaged" if frozen.triaged else ""
     say(
@@ -69,15 +78,8 @@ def print_frozen(frozen: "BuiltDataset") -> None:
     )
 
 
-if TYPE_CHECKING:
-    from evalkit.models.spec import ModelSpec
-    from evalkit.persona.authoring.extraction import Extracted
-    from evalkit.persona.authoring.reviewers import Reviewers
-
-_REVIEWER_ROWS = 25
-
-
 def print_reviewers(found: "Reviewers", flags: list[str]) -> None:
+    """Print who reviews in a repository. `flags` name the source in the suggested commands."""
     out = console()
     say(
         out,
@@ -86,8 +88,8 @@ def print_reviewers(found: "Reviewers", flags: list[str]) -> None:
     )
     for heading, listed in (("Reviewer", found.reviewers), ("Bot", found.bots)):
         rows = [
-            (one.login, one.comments, one.prs, one.latest or figures.NO_FIGURE)
-            for one in listed[:_REVIEWER_ROWS]
+            (reviewer.login, reviewer.comments, reviewer.prs, reviewer.latest or figures.NO_FIGURE)
+            for reviewer in listed[:_REVIEWER_ROWS]
         ]
         if rows:
             print_table(out, (heading, "Comments", "PRs", "Latest"), rows, left=(0, 3))
@@ -99,16 +101,17 @@ def print_reviewers(found: "Reviewers", flags: list[str]) -> None:
             )
     if found.bots:
         whose = [] if "--dataset" in flags else ["--last", "30"]
-        command = ["evalkit", "persona-eval", *flags, *whose, "--posted-by", found.bots[0].login]
-        say(out, f"To score a bot against the people:\n  {shlex.join(command)} --judge-model MODEL\n")
-    command = ["evalkit", "persona", "extract", *flags, "--reviewer", found.reviewers[0].login]
+        words = ["evalkit", "persona-eval", *flags, *whose, "--posted-by", found.bots[0].login]
+        say(out, f"To score a bot against the people:\n  {shlex.join(words)} --judge-model MODEL\n")
+    words = ["evalkit", "persona", "extract", *flags, "--reviewer", found.reviewers[0].login]
     say(
         out,
-        f"Next, write a persona with a MODEL such as ollama:NAME:\n  {shlex.join(command)} --model MODEL",
+        f"Next, write a persona with a MODEL such as ollama:NAME:\n  {shlex.join(words)} --model MODEL",
     )
 
 
 def print_extracted(extracted: "Extracted", model: "ModelSpec", flags: list[str]) -> None:
+    """Print what a new persona was written from, and the command that scores it."""
     out = console()
     say(
         out,
@@ -136,11 +139,11 @@ def print_extracted(extracted: "Extracted", model: "ModelSpec", flags: list[str]
         return
     # A command that ran on the host may well need the network, which a reviewer does not get.
     reviewing = "MODEL" if model.kind == "command" else model.name
-    command = ["evalkit", "persona-eval", *flags, "--reviewer", extracted.reviewer]
-    command += ["--last", str(extracted.last), "--persona", str(extracted.out)]
-    command += ["--review-model", reviewing, "--judge-model", "overlap"]
+    words = ["evalkit", "persona-eval", *flags, "--reviewer", extracted.reviewer]
+    words += ["--last", str(extracted.last), "--persona", str(extracted.out)]
+    words += ["--review-model", reviewing, "--judge-model", "overlap"]
     say(
         out,
         "\nRead and edit it, then score it on later pull requests (overlap is a rough judge; a model is "
-        f"better):\n  {shlex.join(command)}",
+        f"better):\n  {shlex.join(words)}",
     )

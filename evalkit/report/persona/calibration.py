@@ -13,6 +13,7 @@ _LEAST_KAPPA = 0.4
 
 
 def print_calibration(found: Calibration, stored: Path | None, *, fresh: bool = False) -> None:
+    """Print how well a judge agrees with the labels. `stored` is the file of --out, if any."""
     out, (verdict, step) = console(), _outcome(found, stored, fresh=fresh)
     if not found.pairs:
         print_lead(out, verdict, (), step)
@@ -44,7 +45,7 @@ def _has_few(found: Calibration) -> bool:
 
 
 def _outcome(found: Calibration, stored: Path | None, *, fresh: bool) -> tuple[str, str]:
-    """The verdict, and the next step."""
+    """Return the verdict on the judge, and the next step."""
     if found.unscored:
         state, pairs = "Incomplete" if found.pairs else "No result", figures.counted(found.unscored, "pair")
         return f"{state}: {found.judge} gave no verdict on {pairs}.", retrying(fresh)

@@ -18,9 +18,9 @@ _LISTED = 10
 
 
 def print_comparison(comparison: Comparison, runs: tuple[str, str]) -> None:
-    """`runs` are as the user named them."""
+    """Print a comparison. `runs` are the two runs as the user named them."""
     out, (before, after) = console(), names_of(comparison)
-    moved = differences.difference(comparison.replace(more_prs=None))  # the step has those
+    moved = differences.difference(comparison.replace(more_prs=None))  # the next step gives that number
     print_lead(
         out,
         f"{differences.verdict(comparison)}.",
@@ -63,6 +63,7 @@ def _print_changes(out: Console, title: str, changes: Sequence[Change], repo: st
 
 
 def print_history(history: History) -> None:
+    """Print a table and a plot for each series of comparable runs."""
     out = console()
     if not history.runs:
         say(out, "The history has no such run. Each run of `evalkit persona-eval` adds one.")

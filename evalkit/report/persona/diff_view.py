@@ -10,7 +10,7 @@ from evalkit.persona.records.diffs import hunk_header, rows, split_hunks
 from evalkit.persona.records.results import JudgedFinding, ReviewedRevision, RunRecord, Score
 from evalkit.report.persona.hunk_view import kind_of, shortened
 
-_AROUND = 4  # lines in view on each side of a note's
+_AROUND = 4  # lines that stay in view above a note's lines; twice as many stay below
 _SHORTEST_FOLD = 6
 _MOST_MARKED = 40
 
@@ -18,6 +18,8 @@ FILTERS = "matched", "missed", "unmatched", "unscored"
 
 
 class Line(NamedTuple):
+    """One line of a diff. It is `marked` if a note is about it."""
+
     kind: str
     number: int | None  # on the new side
     text: str
@@ -40,7 +42,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Block:
-    """Its notes are on its first line. Without notes, it may be `folded`."""
+    """A stretch of a diff, with the notes on its first line. One without notes may be folded."""
 
     lines: Sequence[Line]
     notes: Sequence[Note] = ()
@@ -49,9 +51,11 @@ class Block:
 
 @dataclass(frozen=True)
 class FileView:
+    """One file of a diff, cut into blocks."""
+
     path: str | None
     in_diff: bool
-    loose: Sequence[Note]  # on no line that is shown
+    loose: Sequence[Note]  # the notes that are on no line that is shown
     blocks: Sequence[Block]
 
     @property
@@ -61,19 +65,23 @@ class FileView:
 
 @dataclass(frozen=True)
 class RevisionView:
+    """One revision with all its notes."""
+
     revision: ReviewedRevision
     notes: Sequence[Note]
 
     @property
     def holds(self) -> list[str]:
+        """The page's filters under which this revision is shown."""
         statuses = {"missed" if note.status == "uncatchable" else note.status for note in self.notes}
         return [status for status in FILTERS if status in statuses]
 
     def count(self, *statuses: str) -> int:
+        """Return how many notes have any of these statuses."""
         return sum(note.status in statuses for note in self.notes)
 
     def files(self) -> list[FileView]:
-        """What has no file comes first."""
+        """Return a view of each file. The notes that name no file come first."""
         by_path: dict[str | None, list[Note]] = defaultdict(list)
         for note in self.notes:
             by_path[note.path].append(note)
@@ -86,41 +94,47 @@ class RevisionView:
 
 
 def revision_views(run: RunRecord) -> list[RevisionView]:
+    """Return each revision of a run with its comments and findings as notes."""
     comments: dict[object, list[Score]] = defaultdict(list)
     credited: dict[object, list[JudgedFinding]] = defaultdict(list)
     for score in run.scores:
         comments[score.repo, score.pr, score.place and score.place.revision].append(score)
-    for one in run.revisions:
-        for finding in one.findings:
+    for revision in run.revisions:
+        for finding in revision.findings:
             for id_ in finding.comments:
-                credited[one.repo, one.pr, id_].append(finding)
+                credited[revision.repo, revision.pr, id_].append(finding)
 
-    def notes(one: ReviewedRevision) -> Iterator[Note]:
-        for score in comments[one.repo, one.pr, one.revision]:
-            found = credited.get((one.repo, one.pr, score.id), [])
+    def notes(revision: ReviewedRevision) -> Iterator[Note]:
+        for score in comments[revision.repo, revision.pr, revision.revision]:
+            found = credited.get((revision.repo, revision.pr, score.id), [])
             yield Note(score, found, score.path or None, score.place.lines if score.place else None)
-        yield from (Note(None, [own], own.path, own.lines) for own in one.findings if not own.comments)
+        yield from (
+            Note(None, [finding], finding.path, finding.lines)
+            for finding in revision.findings
+            if not finding.comments
+        )
 
-    return [RevisionView(one, list(notes(one))) for one in run.revisions]
+    return [RevisionView(revision, list(notes(revision))) for revision in run.revisions]
 
 
 def filter_counts(views: Sequence[RevisionView]) -> list[tuple[str, int]]:
+    """Return each filter that would show any revision, with how many it shows."""
     counts = ((status, sum(status in view.holds for view in views)) for status in FILTERS)
     return [(status, count) for status, count in counts if count]
 
 
 def _file(path: str | None, patch: str | None, notes: Sequence[Note], *, has_diff: bool) -> FileView:
-    """Where the file has no patch, its comments' own hunks stand in."""
+    """Return the view of one file. If it has no patch, the hunks of its comments are shown instead."""
     own = (note.comment.diff_hunk for note in notes if note.comment and note.comment.diff_hunk)
     hunks = split_hunks(patch) if patch else _longest(own)
     lines = [line for hunk in hunks for line in _lines(hunk)]
-    at = {line.number: index for index, line in reversed(list(enumerate(lines))) if line.number}
+    index_of = {line.number: index for index, line in reversed(list(enumerate(lines))) if line.number}
     anchored: dict[int, list[Note]] = defaultdict(list)
     loose = []
     for note in notes:
-        if note.lines and (index := _anchor(note, at, lines)) is not None:
+        if note.lines and (index := _anchor(note, index_of, lines)) is not None:
             anchored[index].append(note)
-            first = at.get(note.lines[0], index) if note.comment else index
+            first = index_of.get(note.lines[0], index) if note.comment else index
             for marked in range(max(min(first, index), index - _MOST_MARKED), index + 1):
                 lines[marked] = lines[marked]._replace(marked=True)
         else:
@@ -129,25 +143,25 @@ def _file(path: str | None, patch: str | None, notes: Sequence[Note], *, has_dif
 
 
 def _longest(hunks: Iterator[str]) -> list[str]:
-    """Of those that start alike."""
+    """Return the longest of the hunks with each header, in the order of their lines."""
     by_start = {hunk.partition("\n")[0]: hunk.removesuffix("\n") for hunk in sorted(hunks, key=len)}
     return sorted(
         by_start.values(), key=lambda hunk: header.new_start if (header := hunk_header(hunk)) else 0
     )
 
 
-def _anchor(note: Note, at: dict[int, int], lines: Sequence[Line]) -> int | None:
-    """A comment stands on its last line, and a finding on its first."""
+def _anchor(note: Note, index_of: dict[int, int], lines: Sequence[Line]) -> int | None:
+    """Return the index of the line where a note stands: a comment's last line, or a finding's first."""
     assert note.lines
     number = note.lines[1] if note.comment else note.lines[0]
     last = ((note.comment and note.comment.diff_hunk) or "").removesuffix("\n").rpartition("\n")[2]
-    if last.startswith("-"):  # it has the number of the next line, which may lie past the hunk
-        near = at.get(number, at.get(number - 1, 0))
+    if last.startswith("-"):  # a removed line has the next line's number, which may lie past the hunk
+        near = index_of.get(number, index_of.get(number - 1, 0))
         window = range(max(0, near - 500), min(len(lines), near + 500))
         text = shortened(last.removesuffix("\r"))
         same = (index for index in window if lines[index].text == text)
-        return min(same, key=lambda index: abs(index - near), default=at.get(number))
-    return at.get(number)
+        return min(same, key=lambda index: abs(index - near), default=index_of.get(number))
+    return index_of.get(number)
 
 
 def _lines(hunk: str) -> Iterator[Line]:

@@ -17,7 +17,10 @@ _FOLDERS = re.compile(r"(?:^|(?<=\s)|(?<=llama:))(?:~|\.{0,2})/(?:[^\s/]+/)*(?=[
 
 
 def names_of(comparison: Comparison) -> tuple[str, str]:
-    """Their personas, their models or both, and their ids where those do not tell them apart."""
+    """Return a name for each of the two runs, made of what differs: the persona, the model or both.
+
+    The runs' ids are used where those do not tell them apart.
+    """
     a, b, changed = comparison.a, comparison.b, comparison.changed
     by_persona = "persona" in changed or a.persona != b.persona
     by_model = bool(_OF_THE_MODEL.intersection(changed)) or a.model != b.model
@@ -28,7 +31,7 @@ def names_of(comparison: Comparison) -> tuple[str, str]:
 
 
 def short_name(model: str) -> str:
-    """A command or a model's file, without its folders."""
+    """Return a command or the path of a model without its folders, shortened if it is long."""
     name = _FOLDERS.sub("", " ".join(model.split()))
     return name if len(name) <= _LONGEST else f"{name[: _LONGEST // 2]}…{name[1 - _LONGEST // 2 :]}"
 
@@ -41,7 +44,7 @@ def _name(side: ComparedRun, *, by_persona: bool, by_model: bool) -> str:
 
 
 def changes(comparison: Comparison) -> list[tuple[str, str, str]]:
-    """Each setting that differs, with its value in each run."""
+    """Return each setting that differs, with its value in each run."""
     return [
         (name, worded(comparison.a.settings.get(name)), worded(comparison.b.settings.get(name)))
         for name in comparison.changed
@@ -49,15 +52,17 @@ def changes(comparison: Comparison) -> list[tuple[str, str, str]]:
 
 
 def verdict(comparison: Comparison, written: Callable[[str], str] = str) -> str:
-    """`written` sets a name, which is other people's text."""
+    """Return the comparison's verdict as a sentence. `written` formats each name, which is untrusted text."""
     before, after = map(written, names_of(comparison))
     if comparison.precision and comparison.b.credible is not False:
-        on = {"recall": comparison.verdict, "precision": comparison.precision.verdict}
-        if told := [f"{said} on {name}" for name, said in on.items() if said != "cannot tell"]:
+        verdicts = {"recall": comparison.verdict, "precision": comparison.precision.verdict}
+        if decided := [
+            f"{outcome} on {name}" for name, outcome in verdicts.items() if outcome != "cannot tell"
+        ]:
             unknown = "".join(
-                f"; cannot tell on {name}" for name, said in on.items() if said == "cannot tell"
+                f"; cannot tell on {name}" for name, outcome in verdicts.items() if outcome == "cannot tell"
             )
-            return f"{after} is {' and '.join(told)} than {before}{unknown}"
+            return f"{after} is {' and '.join(decided)} than {before}{unknown}"
     if comparison.verdict != "cannot tell":
         return f"{after} is {comparison.verdict} than {before}"
     doubted = f": {after} is not credible" if comparison.b.credible is False else ""
@@ -73,6 +78,7 @@ def named_warnings(comparison: Comparison) -> list[str]:
 
 
 def sides(comparison: Comparison) -> list[tuple[ComparedRun, Measure]]:
+    """Return each of the two runs with its recall."""
     return [
         (
             side,
@@ -94,6 +100,7 @@ def _named(comparison: Comparison) -> Iterator[tuple[str, ComparedRun]]:
 
 
 def difference(comparison: Comparison) -> str:
+    """Return the sentences that say how far recall moved."""
     if comparison.difference is None:
         return "No comment is substantive, so there is no difference to give."
     if comparison.unscored == comparison.substantive:
@@ -118,11 +125,12 @@ def difference(comparison: Comparison) -> str:
 
 
 def precisions(comparison: Comparison) -> list[Measure]:
+    """Return each run's precision, or nothing in a task without findings."""
     return [precision_measure(name, side) for name, side in _named(comparison) if comparison.precision]
 
 
 def precision_difference(comparison: Comparison) -> str:
-    """Empty in the hunk task."""
+    """Return the sentence that says how far precision moved. It is empty in a task without findings."""
     if not (change := comparison.precision):
         return ""
     if change.difference is None:

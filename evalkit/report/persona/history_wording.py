@@ -11,6 +11,8 @@ from evalkit.report.render import figures
 
 
 class HistoryPoint(NamedTuple):
+    """One run in a series, with its recall."""
+
     run: HistoryEntry
     measure: Measure  # named for its persona's version
 
@@ -25,12 +27,12 @@ class Series:
 
     @property
     def task(self) -> str:
-        """To follow the judge's name."""
+        """The words that follow the judge's name to say which task it was. The hunk task needs none."""
         return ", on whole PRs" if TASKS[self.points[0].run.task].has_findings else ""
 
 
 def series(history: History) -> list[Series]:
-    """The series with the latest run comes first."""
+    """Group the history's runs into series. The series with the latest run comes first."""
     uses = {use_key(use): use for use in history.uses}
     found: dict[tuple[object, str | None], list[HistoryEntry]] = {}
     for run in reversed(history.runs):
@@ -58,6 +60,7 @@ def _points(runs: list[HistoryEntry]) -> list[HistoryPoint]:
 
 
 def reuse(use: PullUse) -> str:
+    """Return the sentences that say how often these PRs have been the test."""
     found = (
         f"These PRs have been the test in {figures.counted(use.runs, 'run')}, "
         f"for {figures.counted(use.persona_versions, 'persona version')}."
@@ -68,10 +71,14 @@ def reuse(use: PullUse) -> str:
 
 
 def precision(run: HistoryEntry) -> str:
+    """Return the words that follow a run's recall to give its precision, if it has one."""
     failures = run.unscored + (run.findings_unscored or 0)
     return "" if run.precision is None else f", precision {figures.so_far(run.precision, failures)}"
 
 
 def changes(run: HistoryEntry) -> str:
-    """Since the run before it. The flags that each name the reviewer count as one."""
+    """Return the names of the settings that changed since the run before.
+
+    The flags that can name the reviewer all count as "model".
+    """
     return ", ".join(dict.fromkeys("model" if name in REVIEWERS else name for name in run.changed))

@@ -11,15 +11,19 @@ _KINDS = {"+": "added", "-": "removed", "@": "range"}
 
 @dataclass(frozen=True)
 class HunkView:
-    """Lines come as (kind, text), with neighbours of one kind joined: a page may hold a million lines."""
+    """A hunk in three parts: its folded start, the lines in view, and the commented lines.
+
+    Lines come as (kind, text). Neighbours of one kind are joined, since a page may hold a million lines.
+    """
 
     folded_lines: int
     folded: list[tuple[str, str]]
     in_view: list[tuple[str, str]]
-    commented: list[tuple[str, str]]  # a line each
+    commented: list[tuple[str, str]]  # these are never joined
 
 
 def hunk_view(hunk: str, span: int = 1) -> HunkView:
+    """Lay out a hunk whose last `span` lines drew the comment."""
     lines = [shortened(line.removesuffix("\r")) for line in hunk.removesuffix("\n").split("\n")]
     if len(lines) > 1 and lines[-1].startswith("\\"):  # git's "No newline at end of file" is not code
         lines.pop()
@@ -32,16 +36,18 @@ def hunk_view(hunk: str, span: int = 1) -> HunkView:
         fold,
         _joined(lines[:fold]),
         _joined(lines[fold:-span]),
-        [(kind_of(one), one) for one in lines[-span:]],
+        [(kind_of(line), line) for line in lines[-span:]],
     )
 
 
 def shortened(line: str) -> str:
+    """Return a line, cut off with a note if it is very long."""
     extra = len(line) - _LINE_CHARS
     return f"{line[:_LINE_CHARS]}… ({extra:,} more in run.json)" if extra > 0 else line
 
 
 def kind_of(line: str) -> str:
+    """Return a diff line's class on the page: added, removed, range or same."""
     return _KINDS.get(line[:1], "same")
 
 

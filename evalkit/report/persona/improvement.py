@@ -15,7 +15,8 @@ _VERDICTS = {
 
 
 def print_improved(found: Improved, *, fresh: bool = False) -> None:
-    out, whole = console(), TASKS[found.task].has_findings
+    """Print whether the new persona is better, its diff, and what the search did."""
+    out, has_findings = console(), TASKS[found.task].has_findings
     if found.failed_calls:
         failed = figures.counted(found.failed_calls, "call")
         print_lead(out, f"Incomplete: {failed} failed in the test.", (), retrying(fresh))
@@ -28,17 +29,19 @@ def print_improved(found: Improved, *, fresh: bool = False) -> None:
         (
             name,
             figures.at_least(recall, found.failed_calls)
-            + (", not credible" if one.credible is False else ""),
-            figures.so_far(one.precision, found.failed_calls)
-            if whole
-            else figures.percent(one.false_alarm_rate),
-            figures.percent(one.dev_recall),
-            f"{one.characters:,}",
+            + (", not credible" if version.credible is False else ""),
+            figures.so_far(version.precision, found.failed_calls)
+            if has_findings
+            else figures.percent(version.false_alarm_rate),
+            figures.percent(version.dev_recall),
+            f"{version.characters:,}",
         )
-        for name, recall, one in (("Before", found.before, found.old), ("After", found.after, found.new))
+        for name, recall, version in (("Before", found.before, found.old), ("After", found.after, found.new))
     ]
     print_table(
-        out, ("", "Test recall", "Precision" if whole else "False alarms", "Dev recall", "Characters"), rows
+        out,
+        ("", "Test recall", "Precision" if has_findings else "False alarms", "Dev recall", "Characters"),
+        rows,
     )
     say(out)
     for line in found.diff.splitlines():
@@ -59,18 +62,18 @@ def _next_step(found: Improved) -> str:
 
 
 def _difference(found: Improved) -> str:
-    said = (
+    text = (
         f"Recall moved by {figures.signed_points(found.difference)} (95% interval "
         f"{figures.points_interval(found.difference_ci)}) on the latest {len(found.splits['test'])} PRs."
     )
     if found.precision and found.precision.difference is not None:
         moved = figures.signed_points(found.precision.difference)
-        said += f" Precision moved by {moved}: {found.precision.verdict}."
+        text += f" Precision moved by {moved}: {found.precision.verdict}."
     if found.more_prs:
-        said += (
+        text += (
             f" About {figures.counted(found.more_prs, 'more PR')} in the test would settle it, if it is real."
         )
-    return said
+    return text
 
 
 def _search(found: Improved) -> str:

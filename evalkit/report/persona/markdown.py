@@ -13,14 +13,14 @@ from evalkit.report.render import figures
 from evalkit.report.render.markdown import code, document, notes, prose, table, warnings
 from evalkit.report.render.settings import PROMISES, spending
 
-_ROWS = 20  # of a table that grows with the run
+_ROWS = 20  # the most in a table that grows with the run
 _NAME = 240  # characters; what tells two names apart may stand at their end
 
 
 def run_markdown(record: RunRecord) -> str:
     summary = record.summary
     recall = figures.recall(summary.matched, summary.substantive, summary.unscored)
-    whole = TASKS[summary.task].has_findings
+    has_findings = TASKS[summary.task].has_findings
     precision = f", precision {run_wording.precision_text(summary)}" if summary.findings else ""
     missed = [score for score in record.scores if score.status == "missed"]
     pulls = [
@@ -31,7 +31,7 @@ def run_markdown(record: RunRecord) -> str:
             figures.recall(pull.matched, pull.substantive, pull.unscored),
             *(
                 (run_wording.findings_of(pull) or figures.NO_FIGURE, run_wording.precision_text(pull))
-                if whole
+                if has_findings
                 else ()
             ),
         )
@@ -50,7 +50,10 @@ def run_markdown(record: RunRecord) -> str:
         warnings(summary.warnings),
         table(
             ("Measure", "Figure", "95% interval", "What it is"),
-            [(m.name, m.text, figures.interval(m.interval), m.about) for m in run_wording.measures(record)],
+            [
+                (measure.name, measure.text, figures.interval(measure.interval), measure.about)
+                for measure in run_wording.measures(record)
+            ],
             "lrrl",
         ),
         f"Selectivity is {chosen}." if (chosen := run_wording.selectivity(summary)) else "",
@@ -66,9 +69,9 @@ def run_markdown(record: RunRecord) -> str:
         _kinds(record.scores),
         "### By PR",
         table(
-            ("PR", "Matched", "Unscored", "Recall", *(("Findings", "Precision") if whole else ())),
+            ("PR", "Matched", "Unscored", "Recall", *(("Findings", "Precision") if has_findings else ())),
             pulls,
-            "lrrrrr" if whole else "lrrr",
+            "lrrrrr" if has_findings else "lrrr",
         ),
         _more(len(summary.per_pr), "more PR"),
         _comments("Missed", record.repo, missed, [score.review for score in missed[:_ROWS]], "Review"),
@@ -89,8 +92,8 @@ def comparison_markdown(comparison: Comparison) -> str:
         for side, measure in differences.sides(comparison)
     ]
     precisions = [
-        (code(one.name, _NAME), one.about, one.text, figures.interval(one.interval))
-        for one in differences.precisions(comparison)
+        (code(measure.name, _NAME), measure.about, measure.text, figures.interval(measure.interval))
+        for measure in differences.precisions(comparison)
     ]
     changes = [[code(text) for text in row] for row in differences.changes(comparison)]
     return document(
@@ -105,8 +108,14 @@ def comparison_markdown(comparison: Comparison) -> str:
         table(("Changed", before, after), changes, "lll") if changes else "No setting differs.",
         notes(comparison.notes),
         *(
-            _comments(f"{title} by {after}", comparison.repo, some, [c.review_b for c in some], "Its review")
-            for title, some in (("Lost", comparison.lost), ("Gained", comparison.gained))
+            _comments(
+                f"{title} by {after}",
+                comparison.repo,
+                comments,
+                [change.review_b for change in comments],
+                "Its review",
+            )
+            for title, comments in (("Lost", comparison.lost), ("Gained", comparison.gained))
         ),
     )
 
@@ -143,7 +152,7 @@ def history_markdown(history: History) -> str:
 
 
 def _kinds(scores: Sequence[Score]) -> str:
-    rows = [(one.measure.name, one.measure.about, one.measure.text) for one in outcomes.by_kind(scores)]
+    rows = [(kind.measure.name, kind.measure.about, kind.measure.text) for kind in outcomes.by_kind(scores)]
     return f"### Misses by kind\n\n{table(('Kind', 'Comments', 'Recall'), rows, 'lrr')}" if rows else ""
 
 

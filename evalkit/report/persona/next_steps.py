@@ -14,11 +14,12 @@ _FEW_PRS = 10
 
 
 def is_example(summary: Summary) -> bool:
+    """Return whether the run's reviewer is the example's."""
     return bool(with_code(summary.notices, EXAMPLE_REVIEWER.code))
 
 
 def after_run(summary: Summary, folder: Path | None, *, fresh: bool = False) -> str:
-    """`folder` is None where one PR was judged by itself."""
+    """Return the next step after a run. `folder` is None if one PR was judged by itself."""
     if summary.failed_calls or summary.unscored:
         return retrying(fresh)
     if not summary.substantive:
@@ -44,7 +45,7 @@ def after_run(summary: Summary, folder: Path | None, *, fresh: bool = False) -> 
 
 
 def after_comparison(comparison: Comparison, runs: tuple[str, str]) -> str:
-    """`runs` are as the user named them."""
+    """Return the next step after a comparison. `runs` are the two runs as the user named them."""
     before, after = names_of(comparison)
     precision, page = comparison.precision, command("compare", *runs, "--out", "compare.html")
     verdicts = {comparison.verdict, precision.verdict if precision else "cannot tell"}

@@ -6,7 +6,7 @@ from evalkit.persona.records.results import DecoyReview, Score
 
 
 def place_name(item: Score | Change | DecoyReview) -> str:
-    """`src/a.py:12`, or a range of lines. The file alone where nothing tells the line."""
+    """Return a name such as `src/a.py:12`, or only the file if the line is unknown."""
     if not item.path:
         return "no file"
     lines = _marked(item.diff_hunk or "", item.span)
@@ -16,12 +16,12 @@ def place_name(item: Score | Change | DecoyReview) -> str:
 
 
 def line_name(path: str | None, lines: tuple[int, int] | None) -> str:
-    """The same for a finding, which gives its own lines."""
+    """Return the name of a finding's place, in the form of `place_name`."""
     return f"{path}:{_numbers(*lines)}" if path and lines else path or "no file"
 
 
 def _marked(patch: str, span: int) -> str:
-    """A hunk ends at its last commented line, and its header gives the number of its first."""
+    """Return the numbers of a hunk's commented lines, which are its last, counted from its header."""
     hunk = patch[patch.rfind("\n@@ -") + 1 :].removesuffix("\n")
     header, lines = hunk_header(hunk), hunk.split("\n")[1:]
     if lines and lines[-1].startswith("\\"):  # git's "No newline at end of file" is not code

@@ -10,18 +10,19 @@ from evalkit.terminal import console
 
 
 def print_prepared(prepared: Prepared, outdir: Path, task: Task) -> None:
+    """Print a row for each prepared PR, and where the files are."""
     headings = ("PR", "Comments", "Replies left out", "Decoys", "Without context", "Files")
     fetched = "written" if prepared.dataset_sha256 else "fetched"
     rows = [
         (
-            p.pr if p.repo.lower() == prepared.repo.lower() else f"{p.repo}#{p.pr}",
-            p.comments,
-            p.replies,
-            p.decoys,
-            p.without_context,
-            "reused" if p.reused else fetched,
+            pull.pr if pull.repo.lower() == prepared.repo.lower() else f"{pull.repo}#{pull.pr}",
+            pull.comments,
+            pull.replies,
+            pull.decoys,
+            pull.without_context,
+            "reused" if pull.reused else fetched,
         )
-        for p in prepared.pulls
+        for pull in prepared.pulls
     ]
     folder = PersonaFolder(outdir)
     stem = prepared.pulls[0].stem if len(prepared.pulls) == 1 else "*"

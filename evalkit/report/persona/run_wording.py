@@ -1,4 +1,4 @@
-"""A persona eval's findings in words, shared by the pages and the Markdown."""
+"""A persona eval's results in words, shared by the terminal, the pages and the Markdown."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -25,14 +25,14 @@ from evalkit.stats.proportions import Interval
 
 @dataclass(frozen=True)
 class Measure:
-    """A share. Where `value` is None there is no figure, and `about` says why."""
+    """A share, ready to be shown. If `value` is None there is no figure, and `about` says why."""
 
     name: str
     about: str
     value: float | None
     text: str
     interval: Interval | None = None
-    upper: float | None = None  # were all the unscored comments matches
+    upper: float | None = None  # the share if every unscored comment were a match
     control: bool = False
 
     @property
@@ -41,11 +41,12 @@ class Measure:
 
 
 def whose(reviewer: str) -> str:
+    """Return the name of the reviewers whose comments were the truth, for a heading."""
     return "All reviewers" if reviewer == EVERYONE else reviewer.replace(",", ", ")
 
 
 def pull_name(item: Score | PullTally | Change | DecoyReview | ReviewedRevision, repo: str | None) -> str:
-    """`12`, or `acme/api#12` in a result that is not all of one `repo`. Empty where there is no number."""
+    """Return a PR's name: `12`, or `acme/api#12` if it is not in `repo`. It is empty without a number."""
     if item.pr is None:
         return ""
     return (
@@ -56,12 +57,13 @@ def pull_name(item: Score | PullTally | Change | DecoyReview | ReviewedRevision,
 
 
 def pull_names(items: Iterable[Score | PullTally | Change], repo: str) -> list[str]:
+    """Return the names of these items' PRs, sorted and each once."""
     ordered = sorted(items, key=lambda item: (item.repo or "", item.pr or 0))
     return list(filter(None, dict.fromkeys(pull_name(item, repo) for item in ordered)))
 
 
 def chosen_settings(summary: Summary) -> str:
-    """Without those that have lines of their own."""
+    """Return the flags that differ from their defaults, except those that the report shows elsewhere."""
     elsewhere = (
         "repo",
         "reviewer",
@@ -81,7 +83,7 @@ def chosen_settings(summary: Summary) -> str:
 
 
 def extras(summary: Summary) -> Iterator[tuple[str, str]]:
-    """What the reviewer had besides its prompt."""
+    """Yield a heading and a text for each thing that the reviewer had besides its prompt."""
     if tree := summary.tree:
         reviews = figures.counted(tree.reviews, "review")
         yield "Tree", f"the repository was there in {tree.reviews - tree.without:,} of {reviews}"
@@ -92,14 +94,15 @@ def extras(summary: Summary) -> Iterator[tuple[str, str]]:
 
 
 def by_review(exchanges: Iterable[ShownExchange]) -> dict[tuple[object, ...], list[ShownExchange]]:
-    """By role, repository, PR and id."""
+    """Group exchanges by their review: its role, repository, PR and id."""
     found: dict[tuple[object, ...], list[ShownExchange]] = {}
-    for one in exchanges:
-        found.setdefault((one.role, one.repo, one.pr, one.id), []).append(one)
+    for exchange in exchanges:
+        found.setdefault((exchange.role, exchange.repo, exchange.pr, exchange.id), []).append(exchange)
     return found
 
 
 def headline(summary: Summary) -> str:
+    """Return the sentence that says how many comments the review matched."""
     if not summary.substantive:
         return "No comment was substantive, so there is no recall."
     comments = figures.counted(summary.substantive, "substantive comment")
@@ -114,11 +117,15 @@ def headline(summary: Summary) -> str:
 
 
 def prs_counted(summary: Summary) -> int:
+    """Return how many PRs have a substantive comment."""
     return sum(pull.substantive > 0 for pull in summary.per_pr)
 
 
 def certainty(summary: Summary) -> str:
-    """The interval, or why there is none. Empty where there is no recall either."""
+    """Return the sentence that gives recall's interval, or says why there is none.
+
+    It is empty if there is no recall either.
+    """
     if summary.unscored == summary.substantive:
         return ""
     if summary.recall_ci is None:
@@ -130,6 +137,7 @@ def certainty(summary: Summary) -> str:
 def recall_measure(
     name: str, about: str, matched: int, substantive: int, unscored: int, interval: Interval | None = None
 ) -> Measure:
+    """Return the share that matched, as a range if some are unscored."""
     text = figures.recall(matched, substantive, unscored)
     if unscored == substantive:
         return Measure(name, about, None, text)
@@ -138,53 +146,57 @@ def recall_measure(
 
 
 def findings_of(tally: Summary | PullTally) -> int | None:
-    """None too where failed reviews leave the number unknown."""
+    """Return the number of findings, or None if the task has none or failed reviews hide it."""
     return None if tally.unscored and not tally.findings else tally.findings
 
 
 def precision_text(tally: Summary | PullTally | ComparedRun) -> str:
+    """Return a precision as text, as a range if some findings are unscored."""
     return figures.recall(tally.findings_matched or 0, tally.findings or 0, tally.findings_unscored or 0)
 
 
 def precision_measure(name: str, tally: Summary | ComparedRun) -> Measure:
+    """Return a run's precision, with the counts behind it."""
     matched, findings, unscored = (
         tally.findings_matched or 0,
         tally.findings or 0,
         tally.findings_unscored or 0,
     )
-    about = f"{_raised(matched, unscored)} of {figures.counted(findings, 'finding')}"
+    about = f"{_count_or_range(matched, unscored)} of {figures.counted(findings, 'finding')}"
     return recall_measure(name, about, matched, findings, unscored, tally.precision_ci)
 
 
 def precision_headline(summary: Summary) -> str:
-    """Empty in the hunk task."""
+    """Return the sentences that say how many findings matched. They are empty in a task without findings."""
     if summary.findings is None:
         return ""
     if not summary.findings:
         why = "Every PR’s review failed" if summary.findings_per_pr is None else "There is no finding"
         return f"{why}, so there is no precision."
     return (
-        f"{_raised(summary.findings_matched or 0, summary.findings_unscored or 0)} of "
+        f"{_count_or_range(summary.findings_matched or 0, summary.findings_unscored or 0)} of "
         f"{figures.counted(summary.findings, 'finding')} matched a comment. "
         "An unmatched finding may still be right: people do not comment on everything."
     )
 
 
 def volume(summary: Summary) -> str:
+    """Return the words that say how many findings a PR drew, and within what budget."""
     past = f"; {summary.over_budget:,} more were past it" if summary.over_budget else ""
     budget = f"within a budget of {summary.max_findings} a revision"
     return f"{summary.findings_per_pr or 0:,.1f} for each PR, {budget}{past}"
 
 
 def measures(record: RunRecord) -> list[Measure]:
-    """Recall, then the controls that could explain it."""
+    """Return the rows of a run's chart: its figures, then the controls that could explain them."""
     summary = record.summary
     catchable = summary.catchable
     unscored = sum(score.status == "unscored" and score.catchable for score in record.scores)
     found = [
         recall_measure(
             "Recall",
-            f"{_raised(summary.matched, summary.unscored)} of {summary.substantive:,} substantive comments",
+            f"{_count_or_range(summary.matched, summary.unscored)} of {summary.substantive:,} "
+            "substantive comments",
             summary.matched,
             summary.substantive,
             summary.unscored,
@@ -192,7 +204,7 @@ def measures(record: RunRecord) -> list[Measure]:
         ),
         recall_measure(
             "Catchable recall",
-            f"{_raised(catchable.matched, unscored)} of the {catchable.substantive:,} "
+            f"{_count_or_range(catchable.matched, unscored)} of the {catchable.substantive:,} "
             "that a diff is enough for",
             catchable.matched,
             catchable.substantive,
@@ -212,7 +224,7 @@ def measures(record: RunRecord) -> list[Measure]:
     return found + _controls(summary)
 
 
-def _raised(matched: int, unscored: int) -> str:
+def _count_or_range(matched: int, unscored: int) -> str:
     return f"{matched:,} to {matched + unscored:,}" if unscored else f"{matched:,}"
 
 
@@ -220,25 +232,30 @@ def _controls(summary: Summary) -> list[Measure]:
     controls = summary.controls
     pairs = figures.counted(controls.chance_pairs, "pair")
     decoys = figures.counted(controls.decoys, "uncommented hunk")
-    rows = [
-        ("Floor", controls.floor_recall, floor(controls), "basic"),
-        ("Chance recall", controls.chance_recall, f"against unrelated reviews, on {pairs}", "basic"),
-        ("Without the persona", controls.no_persona_recall, "the same model’s recall on its own", "full"),
-        ("False alarms", controls.false_alarm_rate, f"objections to {decoys}", "basic"),
+    off = controls.level == "none"
+    if_basic = "needs --controls basic" if off else "the notes say why"
+    if_full = "the notes say why" if controls.level == "full" else "needs --controls full"
+    found = [
+        _control("Floor", controls.floor_recall, floor(controls), if_basic if off else "the run has none"),
+        _control("Chance recall", controls.chance_recall, f"against unrelated reviews, on {pairs}", if_basic),
     ]
-    found = []
-    for name, value, about, level in rows[
-        : 2 if summary.is_posted else 4 if TASKS[summary.task].has_decoys else 3
-    ]:
-        if value is None:
-            about = "the notes say why" if controls.level in (level, "full") else f"needs --controls {level}"
-            about = "the run has none" if name == "Floor" and controls.level != "none" else about
-        text = "not measured" if value is None else figures.percent(value)
-        found.append(Measure(name, about, value, text, control=True))
+    if summary.is_posted:
+        return found
+    alone = "the same model’s recall on its own"
+    found.append(_control("Without the persona", controls.no_persona_recall, alone, if_full))
+    if TASKS[summary.task].has_decoys:
+        found.append(_control("False alarms", controls.false_alarm_rate, f"objections to {decoys}", if_basic))
     return found
 
 
+def _control(name: str, value: float | None, about: str, why_missing: str) -> Measure:
+    if value is None:
+        return Measure(name, why_missing, None, "not measured", control=True)
+    return Measure(name, about, value, figures.percent(value), control=True)
+
+
 def floor(controls: Controls) -> str:
+    """Return the words that say which floor reviewer did best, and on how many comments."""
     best = (
         f"one that only {controls.floor_reviewer}"
         if controls.floor_reviewer
@@ -248,7 +265,10 @@ def floor(controls: Controls) -> str:
 
 
 def credibility(summary: Summary) -> str:
-    """Empty where that is unknown, or where the first warning says it."""
+    """Return the sentence that says why a recall is credible.
+
+    It is empty if that is unknown, or if the recall is not credible, which a warning says.
+    """
     if not (summary.credible and summary.matched):
         return ""
     if summary.controls.floor_recall or summary.controls.chance_recall:
@@ -257,6 +277,7 @@ def credibility(summary: Summary) -> str:
 
 
 def selectivity(summary: Summary) -> str:
+    """Return the words that say how much more often commented hunks drew a review than decoys did."""
     controls = summary.controls
     if controls.selectivity is None:
         return ""
@@ -272,11 +293,13 @@ def selectivity(summary: Summary) -> str:
 
 
 def pull_measure(pull: PullTally) -> Measure:
+    """Return one PR's recall."""
     found = "" if findings_of(pull) is None else f"; {figures.counted(pull.findings or 0, 'finding')}"
     return recall_measure("", matches(pull) + found, pull.matched, pull.substantive, pull.unscored)
 
 
 def matches(tally: PullTally | HistoryEntry | ComparedRun) -> str:
+    """Return the counts behind a recall, such as "3 of 8, 1 unscored"."""
     if not tally.substantive:
         return "no substantive comment"
     if tally.unscored == tally.substantive:
@@ -287,6 +310,7 @@ def matches(tally: PullTally | HistoryEntry | ComparedRun) -> str:
 
 
 def lift(summary: Summary) -> str:
+    """Return the sentence that gives the persona's lift, or nothing if that was not measured."""
     controls = summary.controls
     if controls.lift is None:
         return ""
@@ -299,4 +323,5 @@ def lift(summary: Summary) -> str:
 
 
 def doubt(run: Summary | ComparedRun | HistoryEntry) -> str:
+    """Return the words that follow the recall of a run that is not credible, or nothing."""
     return ", not credible" if run.credible is False else ""

@@ -25,6 +25,7 @@ _ROWS = 50
 
 
 def print_run(record: RunRecord, folder: Path, *, fresh: bool = False) -> None:
+    """Print a run's verdict, figures and next step, and where its report is."""
     out, summary = console(), record.summary
     persona = f"persona {record.persona.name}" if record.persona else "no persona"
     if summary.model and summary.is_posted:
@@ -36,6 +37,7 @@ def print_run(record: RunRecord, folder: Path, *, fresh: bool = False) -> None:
 
 
 def print_summary(summary: Summary, *, fresh: bool = False) -> None:
+    """Print the result of judging one PR by itself."""
     out = console()
     print_lead(out, _verdict(summary), _figures(summary), next_steps.after_run(summary, None, fresh=fresh))
     _print_rest(out, summary)
@@ -95,21 +97,21 @@ def _print_pulls(out: Console, summary: Summary) -> None:
     ]
     if len(tallies) != 1:
         tallies.append(("All", summary))
-    whole, unscored = TASKS[summary.task].has_findings, ("Unscored",) if summary.unscored else ()
+    has_findings, unscored = TASKS[summary.task].has_findings, ("Unscored",) if summary.unscored else ()
     headings = "PR", "Comments", "Substantive", "Matched", *unscored, "Recall"
     rows = [
         (
             name,
-            one.comments,
-            one.substantive,
-            one.matched,
-            *((one.unscored,) if unscored else ()),
-            _recall(one),
-            *(_precision(one) if whole else ()),
+            tally.comments,
+            tally.substantive,
+            tally.matched,
+            *((tally.unscored,) if unscored else ()),
+            _recall(tally),
+            *(_precision(tally) if has_findings else ()),
         )
-        for name, one in tallies
+        for name, tally in tallies
     ]
-    print_table(out, (*headings, "Findings", "Precision") if whole else headings, rows)
+    print_table(out, (*headings, "Findings", "Precision") if has_findings else headings, rows)
     if len(summary.per_pr) > _ROWS:
         say(
             out,
@@ -195,6 +197,7 @@ def _tokens(usage: Usage) -> str:
 
 
 def print_reviewed(reviewed: Reviewed, reviews: Path, task: Task) -> None:
+    """Print what `evalkit review` did, and where its files are."""
     out = console()
     controls = reviewed.calls - reviewed.hunks
     extra = f" and {figures.counted(controls, 'control')}" if controls else ""
@@ -207,6 +210,7 @@ def print_reviewed(reviewed: Reviewed, reviews: Path, task: Task) -> None:
 
 
 def print_estimate(estimate: Estimate) -> None:
+    """Print the calls, tokens and cost that a dry run expects."""
     out = console()
     counts = (estimate.prs, "PR"), (estimate.comments, "comment"), (estimate.decoys, "decoy")
     say(

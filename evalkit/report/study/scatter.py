@@ -10,12 +10,16 @@ _NUMBERED = 20  # points; more numbers would hide each other
 
 
 class ScatterPoint(NamedTuple):
+    """One cell's point in the plot."""
+
     cell: Cell
     cost: float
-    label: str  # the places in the table of the cells that lie here
+    label: str  # the row numbers, in the table, of the cells that lie here
 
 
 class Scatter(NamedTuple):
+    """The plot: `axis` is for cost and `up` for recall. `left_out` counts the cells that have no point."""
+
     axis: Axis
     up: Axis
     in_dollars: bool
@@ -24,12 +28,16 @@ class Scatter(NamedTuple):
 
 
 def scatter(study: StudyRecord) -> Scatter | None:
-    whole = {at: cell for at, cell in enumerate(study.cells, 1) if cell.recall is not None and not cell.error}
-    in_dollars = any(cell.cost_per_review for cell in whole.values())
-    given = {
-        at: cell.cost_per_review if in_dollars else cell.seconds_per_review for at, cell in whole.items()
+    """Return the plot of a study's finished cells, or None if none of them has a cost or a time."""
+    finished = {
+        rank: cell for rank, cell in enumerate(study.cells, 1) if cell.recall is not None and not cell.error
     }
-    costs = {at: cost for at, cost in given.items() if cost is not None}
+    in_dollars = any(cell.cost_per_review for cell in finished.values())
+    given = {
+        rank: cell.cost_per_review if in_dollars else cell.seconds_per_review
+        for rank, cell in finished.items()
+    }
+    costs = {rank: cost for rank, cost in given.items() if cost is not None}
     if not any(costs.values()):
         return None
 
@@ -37,21 +45,25 @@ def scatter(study: StudyRecord) -> Scatter | None:
         number = f"{cost:.10f}".rstrip("0").rstrip(".")
         return f"${number}" if in_dollars else f"{number} s"
 
-    highest = ((cell.recall_ci or (0, cell.recall or 0))[1] for cell in whole.values())
+    highest = ((cell.recall_ci or (0, cell.recall or 0))[1] for cell in finished.values())
     axis, up = axis_around(0, costs.values(), 0, label), axis_around(0, [0.1, *highest], 0, percent)
     labels = _labels(
-        {at: (axis.share(costs[at]), up.share(whole[at].recall or 0)) for at in list(costs)[:_NUMBERED]}
+        {
+            rank: (axis.share(costs[rank]), up.share(finished[rank].recall or 0))
+            for rank in list(costs)[:_NUMBERED]
+        }
     )
-    points = [ScatterPoint(whole[at], cost, labels.get(at, "")) for at, cost in costs.items()]
+    points = [ScatterPoint(finished[rank], cost, labels.get(rank, "")) for rank, cost in costs.items()]
     return Scatter(axis, up, in_dollars, points[::-1], len(study.cells) - len(points))
 
 
 def _labels(spots: dict[int, tuple[float, float]]) -> dict[int, str]:
-    """Points that lie close together share one, so that no number hides another."""
+    """Return the points' labels by rank. Points that lie close together share one, so that none is hidden."""
     found: dict[int, str] = {}
-    for at, (x, y) in spots.items():
+    for rank, (x, y) in spots.items():
         first = next(
-            (one for one in found if abs(spots[one][0] - x) < 0.08 and abs(spots[one][1] - y) < 0.05), at
+            (other for other in found if abs(spots[other][0] - x) < 0.08 and abs(spots[other][1] - y) < 0.05),
+            rank,
         )
-        found[first] = f"{found[first]}, {at}" if first in found else str(at)
+        found[first] = f"{found[first]}, {rank}" if first in found else str(rank)
     return found

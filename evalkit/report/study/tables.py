@@ -22,7 +22,7 @@ _IN_CSV = """
 
 
 def _further(study: StudyRecord) -> list[tuple[wording.Table, list[str]]]:
-    """Each table with what is said under it."""
+    """Return the tables that follow the ranking, each with the lines under it."""
     found = (
         (wording.likeness(study), [*wording.resemblances(study), wording.LIKENESS_KEY]),
         (wording.judges(study), [wording.agreement(study)]),
@@ -48,14 +48,15 @@ def _next_step(study: StudyRecord, folder: Path, *, example: bool, fresh: bool) 
 
 
 def print_study(study: StudyRecord, folder: Path, *, example: bool = False, fresh: bool = False) -> None:
+    """Print a study's verdict, next step and tables."""
     out, step = console(), _next_step(study, folder, example=example, fresh=fresh)
     print_lead(out, f"{wording.verdict(study)}.", [wording.advice(study)], step)
-    for at, (table, (*lines, key)) in enumerate(
+    for index, (table, (*lines, key)) in enumerate(
         [(wording.cells(study), [wording.key(study)]), *_further(study)]
     ):
-        if at:
+        if index:
             say(out)
-        print_table(out, table.head, table.rows, left=range(table.names + (not at)))
+        print_table(out, table.head, table.rows, left=range(table.names + (not index)))
         for line in lines:
             say(out, line)
         say(out, key, "dim")
@@ -83,6 +84,8 @@ def study_markdown(study: StudyRecord) -> str:
 
 
 def study_csv(study: StudyRecord) -> str:
+    """Return a study as CSV, with a row for each cell."""
+
     def row(cell: Cell) -> list[str | float | None]:
         values = dict(cell) | dict(
             zip(("recall_low", "recall_high"), cell.recall_ci or (None, None), strict=True)

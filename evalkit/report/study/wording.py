@@ -9,17 +9,25 @@ from evalkit.persona.tasks import TASKS
 from evalkit.report.render import figures
 from evalkit.stats.proportions import Interval
 
-MOST_REVIEWERS = 5  # columns
+MOST_REVIEWERS = 5  # that get a column in the table of likeness
 NO_PERSONA = "(none)"
+LIKENESS_KEY = (
+    "Recall on each reviewer's comments, whose number is in brackets. A persona is that person if it gains "
+    "more over the model alone on their comments than on the others'. It names them by its key, or in its "
+    "front matter."
+)
 
 
 class Table(NamedTuple):
+    """A table of texts, which the terminal, the page and the Markdown each draw in their own way."""
+
     head: list[str]
     rows: list[list[str]]
-    names: int  # the first columns, which hold users' words
+    names: int  # how many of the first columns hold names that users chose
 
 
 def verdict(study: StudyRecord) -> str:
+    """Return the sentence that says which cell leads, if any does."""
     best, tied = study.cells[0], sum(cell.tied_with_best for cell in study.cells) - 1
     if all(cell.error for cell in study.cells):
         return "No cell leads: calls failed in every one"
@@ -35,19 +43,21 @@ def verdict(study: StudyRecord) -> str:
 
 
 def advice(study: StudyRecord) -> str:
-    """The figure, and what would decide."""
+    """Return the sentences that give the leader's recall, and say what would decide among tied cells."""
     if study.verdict == "none":
         return ""
     best, tied = study.cells[0], [cell for cell in study.cells if cell.tied_with_best and not cell.error]
     spread = f" (95% interval {figures.interval(best.recall_ci)})" if best.recall_ci else ""
-    said = [
+    sentences = [
         f"Its recall is {figures.percent(best.recall)}{spread}, on "
         f"{figures.counted(study.substantive, 'substantive comment')} in {figures.counted(study.prs, 'PR')}."
     ]
     if study.more_prs:
-        said.append(f"About {figures.counted(study.more_prs, 'more PR')} would decide, if the gaps are real.")
+        sentences.append(
+            f"About {figures.counted(study.more_prs, 'more PR')} would decide, if the gaps are real."
+        )
     if any(cell.behind == 0 for cell in tied):
-        said.append("Where recalls are equal, no number of PRs can be estimated.")
+        sentences.append("Where recalls are equal, no number of PRs can be estimated.")
     measures: dict[str, Callable[[Cell], float | None]] = {
         "is the cheapest": lambda cell: cell.cost_per_review,
         "has the highest precision": lambda cell: cell.precision and -cell.precision,
@@ -55,14 +65,15 @@ def advice(study: StudyRecord) -> str:
     }
     usable, merits = [cell for cell in tied if cell.credible and cell.recall], dict[str, list[str]]()
     for merit, measure in measures.items():
-        known = [(value, at) for at, cell in enumerate(usable) if (value := measure(cell)) is not None]
-        if len(known) == len(usable) and (at := min(known)[1]):
-            merits.setdefault(cell_name(usable[at]), []).append(merit)
-    said += [f"Of the tied, {name} {' and '.join(own)}." for name, own in merits.items()]
-    return " ".join(said)
+        known = [(value, rank) for rank, cell in enumerate(usable) if (value := measure(cell)) is not None]
+        if len(known) == len(usable) and (rank := min(known)[1]):
+            merits.setdefault(cell_name(usable[rank]), []).append(merit)
+    sentences += [f"Of the tied, {name} {' and '.join(own)}." for name, own in merits.items()]
+    return " ".join(sentences)
 
 
 def recall(cell: Cell) -> str:
+    """Return a cell's recall as text, as a range if some comments are unscored."""
     if cell.recall is None:
         return "not scored"
     if cell.recall_upper != cell.recall:
@@ -71,6 +82,7 @@ def recall(cell: Cell) -> str:
 
 
 def standing(study: StudyRecord, cell: Cell) -> str:
+    """Return a few words on how a cell stands against the first."""
     if cell.error:
         return "calls failed"
     if cell.credible is False:
@@ -85,25 +97,27 @@ def standing(study: StudyRecord, cell: Cell) -> str:
 
 
 def dollars(cost: float | None) -> str:
-    """A review may cost a fraction of a cent."""
+    """Return the cost of one review as text. It may be a fraction of a cent."""
     if not cost:
         return "unknown" if cost is None else "free"
     return f"${cost:,.2f}" if cost >= 0.1 else f"${cost:.4f}" if cost >= 0.0001 else "<$0.0001"
 
 
 def seconds(taken: float | None) -> str:
+    """Return the time of one review as text."""
     if taken is None:
         return figures.NO_FIGURE
     return f"{taken:,.1f} s" if taken >= 1 else f"{taken:.2f} s" if taken >= 0.01 else "<0.01 s"
 
 
 def between_repeats(cell: Cell) -> str:
-    recalls = [one.recall or 0 for one in cell.repeats]
+    """Return the range of a cell's recall over its repeats."""
+    recalls = [repeat.recall or 0 for repeat in cell.repeats]
     return figures.NO_FIGURE if cell.spread is None else figures.interval((min(recalls), max(recalls)))
 
 
 def columns(study: StudyRecord) -> dict[str, Callable[[Cell], str]]:
-    """After the recall and its interval."""
+    """Return the ranking's columns after recall and its interval, each with the function that fills it."""
     found: dict[str, Callable[[Cell], str]] = {"Repeats": between_repeats} if study.repeats > 1 else {}
     if TASKS[study.task].has_findings:
         found["Precision"] = lambda cell: figures.so_far(cell.precision, cell.failed_calls)
@@ -114,6 +128,7 @@ def columns(study: StudyRecord) -> dict[str, Callable[[Cell], str]]:
 
 
 def cells(study: StudyRecord) -> Table:
+    """Return the ranking, with a row for each cell."""
     more = columns(study)
     rows = [
         [
@@ -130,6 +145,7 @@ def cells(study: StudyRecord) -> Table:
 
 
 def key(study: StudyRecord) -> str:
+    """Return the sentences under the ranking that explain its columns."""
     repeats = f" Repeats gives the lowest and highest recall of {study.repeats}." if study.repeats > 1 else ""
     return (
         "Tied means that a paired test, corrected for the number of cells, cannot tell it from the first. "
@@ -138,12 +154,13 @@ def key(study: StudyRecord) -> str:
 
 
 def reviewers(study: StudyRecord) -> list[str]:
-    """Those with the most comments, and any that a persona is meant to be."""
+    """Return the reviewers that get a column: those with most comments, and any that is imitated."""
     meant = {login for row in study.likeness for login in (row.reviewer or "").split(", ")}
-    return [name for at, name in enumerate(study.reviewers) if at < MOST_REVIEWERS or name in meant]
+    return [name for rank, name in enumerate(study.reviewers) if rank < MOST_REVIEWERS or name in meant]
 
 
 def resemblances(study: StudyRecord) -> Iterator[str]:
+    """Yield a sentence for each persona on whether it is like the person that it imitates."""
     for row in study.likeness:
         if row.verdict:
             yield (
@@ -153,6 +170,7 @@ def resemblances(study: StudyRecord) -> Iterator[str]:
 
 
 def likeness(study: StudyRecord) -> Table:
+    """Return the table of each persona's recall on each reviewer's comments."""
     shown = reviewers(study)
     rows = [
         [row.persona or NO_PERSONA, *(figures.percent(row.by_reviewer[name]) for name in shown)]
@@ -161,33 +179,28 @@ def likeness(study: StudyRecord) -> Table:
     return Table(["Persona", *(f"{name} ({study.reviewers[name]:,})" for name in shown)], rows, 1)
 
 
-LIKENESS_KEY = (
-    "Recall on each reviewer's comments, whose number is in brackets. A persona is that person if it gains "
-    "more over the model alone on their comments than on the others'. It names them by its key, or in its "
-    "front matter."
-)
-
-
 def _points(value: float | None, interval: Interval | None) -> str:
     spread = f" ({figures.points_interval(interval).removesuffix(' points')})" if interval else ""
     return figures.signed_points(value) + spread
 
 
 def judges(study: StudyRecord) -> Table:
+    """Return the table of how each judge of a panel voted. It has no rows without a panel."""
     rows = [
         [
-            one.judge,
-            figures.percent(one.yes_share),
-            figures.percent(one.agreement),
-            _points(one.favour, one.favour_ci),
+            judge.judge,
+            figures.percent(judge.yes_share),
+            figures.percent(judge.agreement),
+            _points(judge.favour, judge.favour_ci),
         ]
-        for one in study.judges
+        for judge in study.judges
         if study.votes
     ]
     return Table(["Judge", "Sees a match", "Agrees with the others", "Favours its own model"], rows, 1)
 
 
 def agreement(study: StudyRecord) -> str:
+    """Return the sentences that say how often two judges of the panel agree."""
     kappa = "" if study.kappa is None else f" (kappa {study.kappa:.2f})"
     return (
         f"Two judges agree on {figures.percent(study.agreement)} of {figures.counted(study.votes, 'verdict')}"

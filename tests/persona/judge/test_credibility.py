@@ -4,13 +4,13 @@ import zlib
 
 import pytest
 
-from tests.support.mindless import MINDLESS
+from tests.support.naive_reviewers import NAIVE_REVIEWERS
 from tests.support.real_pulls import FILES, blinded, judged
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("reviewer", MINDLESS, ids=lambda reviewer: reviewer.__name__)
+@pytest.mark.parametrize("reviewer", NAIVE_REVIEWERS, ids=lambda reviewer: reviewer.__name__)
 def test_a_reviewer_that_understands_nothing_scores_under_a_tenth_or_is_not_credible(reviewer):
     for names in (FILES, *([name] for name in FILES)):
         recall, measured = judged(reviewer, names)
@@ -19,7 +19,7 @@ def test_a_reviewer_that_understands_nothing_scores_under_a_tenth_or_is_not_cred
 
 @pytest.mark.parametrize("name", FILES)
 def test_a_talkative_reviewer_that_finds_half_is_credible(name):
-    said = {truth.diff_hunk: truth.body for one in blinded(name) for truth in one.truths}
+    said = {truth.diff_hunk: truth.body for pull in blinded(name) for truth in pull.truths}
     known = set(sorted(said, key=lambda hunk: zlib.crc32(hunk.encode()))[::2])
 
     def reviewer(shown):

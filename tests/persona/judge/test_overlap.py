@@ -1,6 +1,6 @@
 import pytest
 
-from evalkit.persona.judge.overlap import Overlap, also_in
+from evalkit.persona.judge.overlap import Overlap, words_also_in
 from evalkit.persona.judge.questions import MATCH, TRIAGE, JudgeInput
 
 CODE = (
@@ -90,5 +90,8 @@ def test_scripts_without_spaces_are_triaged_and_matched(comment, same, other):
 def test_words_that_could_be_copied_from_the_rest_of_the_pr_count_for_little():
     body = "Pass the retry budget to the scheduler here."
     review = "Budget scheduler. " + " ".join(f"Alpha{letter} beta{letter}." for letter in "abcdfghijk")
-    remarks = JudgeInput(CODE, body), JudgeInput(CODE, body, in_context=also_in(body, "scheduler.budget = 3"))
+    remarks = (
+        JudgeInput(CODE, body),
+        JudgeInput(CODE, body, in_context=words_also_in(body, "scheduler.budget = 3")),
+    )
     assert [matches(review, remark) for remark in remarks] == [True, False]

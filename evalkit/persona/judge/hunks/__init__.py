@@ -1,1 +1,1 @@
-"""The hunk task: each comment meets the review of its own hunk."""
+"""The hunk task, in which each comment is compared with the review of its own hunk."""

@@ -6,25 +6,26 @@ from dataclasses import replace
 from statistics import fmean
 
 from evalkit.models.runner import Failure
-from evalkit.persona.judge.controls import ControlMatches, measure, name_of, outcomes_of
+from evalkit.persona.judge.controls import ControlMatches, measure_controls, outcomes_of, sampling_key
 from evalkit.persona.judge.hunks.verify import ReviewedComment, VerifiedHunks
 from evalkit.persona.judge.protocol import Judge
 from evalkit.persona.judge.questions import MATCH, Match
 from evalkit.persona.judge.result_warnings import same_answer_warning
-from evalkit.persona.judge.scoring import TaskResult, scored, substantive, triage
+from evalkit.persona.judge.scoring import TaskResult, score_of, substantive, triage
 from evalkit.persona.records.lines import Review
-from evalkit.persona.records.results import DecoyReview, ReviewShape, Score
+from evalkit.persona.records.results import Controls, DecoyReview, ReviewShape, Score
 from evalkit.persona.settings import ScoringSettings
 from evalkit.stats.proportions import ClusteredSample, difference_limits, share
 from evalkit.store.digests import digest
 
 
 def judge_hunks(judge: Judge, pulls: Sequence[VerifiedHunks], settings: ScoringSettings) -> TaskResult:
+    """Score each comment by the review of its hunk, and measure the controls."""
     items = [item for pull in pulls for item in pull.items]
     triaged = triage(judge, items)
     matches = _match(judge, {item: item.review for item in substantive(triaged)}, "Matching")
     scores = {
-        item: scored(
+        item: score_of(
             item, triaged[item], matches.get(item), item.review.review, asked=_needs_judge(item.review)
         )
         for item in items
@@ -33,7 +34,7 @@ def judge_hunks(judge: Judge, pulls: Sequence[VerifiedHunks], settings: ScoringS
     def outcomes(reviews: Mapping[ReviewedComment, Review], label: str) -> ControlMatches:
         return outcomes_of(_match(judge, reviews, label), lambda item: reviews[item].failed)
 
-    measured = measure(
+    measured = measure_controls(
         judge,
         scores,
         settings.controls,
@@ -43,11 +44,11 @@ def judge_hunks(judge: Judge, pulls: Sequence[VerifiedHunks], settings: ScoringS
         ),
     )
     controlled = settings.controls != "none"
+    if controlled:
+        measured = replace(measured, controls=_with_false_alarms(measured.controls, pulls))
     return TaskResult(
         scores=dict(scores.items()),
-        measured=replace(
-            measured, controls=measured.controls.replace(**_alarms(pulls) if controlled else {})
-        ),
+        measured=measured,
         shape=_shape(scores, settings.review_chars),
         reviewer_errors=_reviewer_errors(pulls),
         judge_errors=[
@@ -63,17 +64,20 @@ def judge_hunks(judge: Judge, pulls: Sequence[VerifiedHunks], settings: ScoringS
 def _match(
     judge: Judge, reviews: Mapping[ReviewedComment, Review], label: str
 ) -> dict[ReviewedComment, Match | Failure]:
-    """A failed review has no verdict, and a clean one needs no judge."""
+    """Return the verdict on each comment's review. The judge is not asked about a failed or a clean one."""
     asked = [(item.comment, review.review) for item, review in reviews.items() if _needs_judge(review)]
     verdicts = iter(judge.ask(MATCH, asked, label))
-    return {item: next(verdicts) if _needs_judge(one) else _settled(one) for item, one in reviews.items()}
+    return {
+        item: next(verdicts) if _needs_judge(review) else _verdict_without_judge(review)
+        for item, review in reviews.items()
+    }
 
 
 def _needs_judge(review: Review) -> bool:
     return not (review.failed or review.clean)
 
 
-def _settled(review: Review) -> Match | Failure:
+def _verdict_without_judge(review: Review) -> Match | Failure:
     if review.failed:
         return Failure(f"the review failed: {review.error or 'no text'}")
     return Match(False, "The review raised nothing.")
@@ -82,7 +86,7 @@ def _settled(review: Review) -> Match | Failure:
 def _unrelated(
     items: Sequence[ReviewedComment], wanted: Sequence[ReviewedComment]
 ) -> dict[ReviewedComment, Review]:
-    """Pair each with the review of another PR; failing that, of another file, or of another hunk."""
+    """Pair each wanted comment with a review of another PR, or else of another file, or of another hunk."""
     groupings: list[Callable[[ReviewedComment], str]] = [
         lambda item: item.stem,
         lambda item: item.path or "",
@@ -96,33 +100,39 @@ def _unrelated(
     ends = {group(item): index + 1 for index, item in enumerate(ordered)}
     pairs = {}
     for item in wanted:
-        step = int(digest("chance", name_of(item)), 16) % (len(ordered) - sizes[group(item)])
+        step = int(digest("chance", sampling_key(item)), 16) % (len(ordered) - sizes[group(item)])
         pairs[item] = ordered[(ends[group(item)] + step) % len(ordered)].review
     return pairs
 
 
-def _alarms(pulls: Sequence[VerifiedHunks]) -> dict[str, object]:
-    def drew(reviews: Callable[[VerifiedHunks], Iterable[Review]]) -> ClusteredSample | None:
+def _with_false_alarms(controls: Controls, pulls: Sequence[VerifiedHunks]) -> Controls:
+    """Return the controls with the false-alarm rate and the selectivity, if any decoy was reviewed."""
+
+    def objections(reviews: Callable[[VerifiedHunks], Iterable[Review]]) -> ClusteredSample | None:
         return ClusteredSample.of(
-            (not one.clean, at) for at, pull in enumerate(pulls) for one in reviews(pull) if not one.failed
+            (not review.clean, index)
+            for index, pull in enumerate(pulls)
+            for review in reviews(pull)
+            if not review.failed
         )
 
-    commented, decoys = (
-        drew(lambda pull: (item.review for item in pull.items)),
-        drew(lambda pull: pull.decoys),
+    commented = objections(lambda pull: (item.review for item in pull.items))
+    if not (decoys := objections(lambda pull: pull.decoys)):
+        return controls
+    controls = controls.replace(false_alarm_rate=decoys.mean, decoys=len(decoys.outcomes))
+    if not commented:
+        return controls
+    several = all(len(set(sample.clusters)) > 1 for sample in (commented, decoys))
+    return controls.replace(
+        selectivity=commented.mean - decoys.mean,
+        selectivity_ci=difference_limits(commented, decoys) if several else None,
     )
-    if not decoys:
-        return {}
-    found: dict[str, object] = {"false_alarm_rate": decoys.mean, "decoys": len(decoys.outcomes)}
-    if commented:
-        several = all(len(set(sample.clusters)) > 1 for sample in (commented, decoys))
-        found["selectivity"] = commented.mean - decoys.mean
-        found["selectivity_ci"] = difference_limits(commented, decoys) if several else None
-    return found
 
 
 def _reviewer_errors(pulls: Sequence[VerifiedHunks]) -> list[str]:
-    reviews = [one for pull in pulls for item in pull.items for one in (item.review, item.no_persona) if one]
+    reviews = [
+        review for pull in pulls for item in pull.items for review in (item.review, item.no_persona) if review
+    ]
     reviews += [decoy for pull in pulls for decoy in pull.decoys]
     return [review.error or "no review" for review in reviews if review.failed]
 

@@ -1,1 +1,1 @@
-"""The whole-PR task: each comment meets the findings that lie near it."""
+"""The whole-PR task, in which each comment is compared with the findings that lie near it."""

@@ -12,8 +12,11 @@ _LINE_CHARS = 1000
 Mark = tuple[str | None, tuple[int, int] | None]  # a path, and a first and a last line
 
 
-def within(files: Sequence[FilePatch], marks: Iterable[Mark], room: int) -> tuple[list[FilePatch], int]:
-    """All of it if there is room, else the lines near a mark. With the number of lines left out."""
+def excerpt(files: Sequence[FilePatch], marks: Iterable[Mark], room: int) -> tuple[list[FilePatch], int]:
+    """Return the part of a diff to keep, and the number of lines left out.
+
+    That is the whole diff if it fits in `room` characters, and otherwise the lines near the marks.
+    """
     if sum(len(file.patch) for file in files) <= room:
         return list(files), 0
     near: dict[str | None, set[int]] = {}

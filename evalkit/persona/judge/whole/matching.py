@@ -1,4 +1,4 @@
-"""Which findings a comment meets, and the earliest of them that matches it."""
+"""Choose the findings that a comment is compared with, and find the earliest of them that matches it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,85 +8,112 @@ from evalkit.persona.judge.protocol import Judge
 from evalkit.persona.judge.questions import MATCH, Match
 from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth
 
-NEAR = 15  # lines
+NEAR = 15  # the most lines between a comment and a finding that are compared
 
 
-def met_by(item: PlacedTruth, raised: Iterable[Candidate]) -> list[Candidate]:
-    return [one for one in raised if _meets(item, one)]
+def comparable_findings(item: PlacedTruth, candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Return the findings that a comment is compared with: earlier ones near it, on its revision.
+
+    A finding without a line is compared with every comment in its file. One without a path is compared with
+    all of them.
+    """
+    return [candidate for candidate in candidates if _is_comparable(item, candidate)]
 
 
-def _meets(item: PlacedTruth, one: Candidate) -> bool:
-    place, finding = item.place, one.finding
-    on_revision = one.revision in (None, place.revision) or (place.commit is None and not place.in_diff)
-    if one.outside or not (on_revision and finding.precedes(place)):
+def _is_comparable(item: PlacedTruth, candidate: Candidate) -> bool:
+    place, finding = item.place, candidate.finding
+    on_revision = candidate.revision in (None, place.revision) or (place.commit is None and not place.in_diff)
+    if candidate.outside or not (on_revision and finding.precedes(place)):
         return False
-    return not (item.path and finding.path) or (item.path == finding.path and abs(_offset(item, one)) <= NEAR)
+    return not (item.path and finding.path) or (
+        item.path == finding.path and abs(_offset(item, candidate)) <= NEAR
+    )
 
 
-def _offset(item: PlacedTruth, one: Candidate) -> int:
-    """How far below the comment's lines the finding's lie. Zero where they touch, or either has none."""
-    ours, theirs = item.place.lines, one.finding.lines
-    if not (ours and theirs and item.path == one.finding.path):
+def _offset(item: PlacedTruth, candidate: Candidate) -> int:
+    """Return how many lines below the comment the finding lies, or a negative number if it lies above.
+
+    Return zero if the two overlap, or if either has no line.
+    """
+    commented, found = item.place.lines, candidate.finding.lines
+    if not (commented and found and item.path == candidate.finding.path):
         return 0
-    return max(0, theirs[0] - ours[1]) or min(0, theirs[1] - ours[0])
+    return max(0, found[0] - commented[1]) or min(0, found[1] - commented[0])
 
 
 @dataclass
 class MatchAttempts:
-    """One comment's verdicts, in the order of the findings. None follows a match."""
+    """The verdicts on one comment's findings, in their order. They end at the first match."""
 
     verdicts: dict[Candidate, Match | Failure] = field(default_factory=dict)
 
     @property
     def credited(self) -> Candidate | None:
+        """The finding that matched the comment, if one did."""
         return next(
-            (one for one, said in self.verdicts.items() if isinstance(said, Match) and said.match), None
+            (
+                candidate
+                for candidate, verdict in self.verdicts.items()
+                if isinstance(verdict, Match) and verdict.match
+            ),
+            None,
         )
 
     @property
     def failures(self) -> list[Failure]:
-        return [said for said in self.verdicts.values() if isinstance(said, Failure)]
+        return [verdict for verdict in self.verdicts.values() if isinstance(verdict, Failure)]
 
     @property
-    def telling(self) -> Candidate | None:
-        """The finding to show beside the comment."""
+    def shown(self) -> Candidate | None:
+        """The finding to show beside the comment: the credited one, or else the first."""
         return self.credited or next(iter(self.verdicts), None)
 
     @property
     def verdict(self) -> Match | Failure:
+        """The verdict on the comment. Without a match, any failed call makes it a failure."""
         if self.failures and not self.credited:
             return self.failures[0]
-        if not self.telling:
+        if not self.shown:
             return Match(False, "No finding lies near it.")
-        if isinstance(told := self.verdicts[self.telling], Match) and told.votes:
-            # A judge's vote on the comment is whether it took any of the findings.
-            votes = [one.votes for one in self.verdicts.values() if isinstance(one, Match) and one.votes]
-            return replace(told, votes={name: any(one[name] for one in votes) for name in told.votes})
-        return told
+        if isinstance(on_shown := self.verdicts[self.shown], Match) and on_shown.votes:
+            # A judge's vote on the comment is whether it saw a match in any of the findings.
+            votes = [
+                verdict.votes
+                for verdict in self.verdicts.values()
+                if isinstance(verdict, Match) and verdict.votes
+            ]
+            return replace(
+                on_shown, votes={name: any(by_judge[name] for by_judge in votes) for name in on_shown.votes}
+            )
+        return on_shown
 
 
 def try_findings(
-    judge: Judge, met: Mapping[PlacedTruth, Sequence[Candidate]], label: str, *, placed: bool = True
+    judge: Judge, candidates: Mapping[PlacedTruth, Sequence[Candidate]], label: str, *, placed: bool = True
 ) -> dict[PlacedTruth, MatchAttempts]:
-    """A finding at a time for all comments, so that none is judged after its comment's match.
+    """Judge each comment against its findings in order, until one matches.
 
-    Unless they are `placed`, the judge is not told where the findings lie.
+    Each turn asks about one finding for every comment that still waits, so no call is made after a match. If
+    `placed` is false, the judge is not told where the findings lie.
     """
-    tried = {item: MatchAttempts() for item in met}
-    waiting, turn = [item for item in met if met[item]], 0
+    attempts = {item: MatchAttempts() for item in candidates}
+    waiting, turn = [item for item in candidates if candidates[item]], 0
     while waiting:
+        current = {item: candidates[item][turn] for item in waiting}
         pairs = [
-            (replace(item.comment, review_offset=_offset(item, one) if placed else 0), one.finding.body)
-            for item in waiting
-            for one in [met[item][turn]]
+            (
+                replace(item.comment, review_offset=_offset(item, candidate) if placed else 0),
+                candidate.finding.body,
+            )
+            for item, candidate in current.items()
         ]
         verdicts = dict(zip(waiting, judge.ask(MATCH, pairs, f"{label}, turn {turn + 1}"), strict=True))
         for item, verdict in verdicts.items():
-            tried[item].verdicts[met[item][turn]] = verdict
+            attempts[item].verdicts[current[item]] = verdict
         turn += 1
         waiting = [
             item
             for item, verdict in verdicts.items()
-            if turn < len(met[item]) and not (isinstance(verdict, Match) and verdict.match)
+            if turn < len(candidates[item]) and not (isinstance(verdict, Match) and verdict.match)
         ]
-    return tried
+    return attempts

@@ -1,4 +1,4 @@
-"""From judged findings to precision and F1."""
+"""Work out precision and F1 from the judged findings."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from evalkit.stats.proportions import bounded_share_interval, f1, f1_interval, s
 
 
 class FindingTally(NamedTuple):
-    """Of one PR."""
+    """The outcomes of one PR's findings, how many were over the budget, and whether any review succeeded."""
 
     outcomes: list[bool | None]
     over_budget: int
@@ -24,38 +24,30 @@ class FindingTally(NamedTuple):
         )
 
 
-def counts(outcomes: Sequence[bool | None]) -> dict[str, int]:
-    return {
-        "findings": len(outcomes),
-        "findings_matched": outcomes.count(True),
-        "findings_unscored": outcomes.count(None),
-    }
-
-
 def figures_of(
-    tallies: Mapping[str, FindingTally], scores: Mapping[PlacedTruth, Score], budget: int
+    tallies: Mapping[str, FindingTally], scores: Mapping[PlacedTruth, Score], max_findings: int
 ) -> FindingFigures:
     """Return precision, F1 and the counts behind them. `tallies` are by stem."""
     findings = [(outcome, stem) for stem, tally in tallies.items() for outcome in tally.outcomes]
-    total = counts([outcome for outcome, _ in findings])
+    outcomes = [outcome for outcome, _ in findings]
     comments = [(score.match, item.stem) for item, score in scores.items() if score.substantive]
     precision_ci, recall_ci = (
         bounded_share_interval([outcome for outcome, _ in pairs], [stem for _, stem in pairs])
         for pairs in (findings, comments)
     )
-    precision = share(total["findings_matched"], len(findings))
+    precision = share(outcomes.count(True), len(findings))
     recall = share(sum(outcome is True for outcome, _ in comments), len(comments))
     complete = all(outcome is not None for outcome, _ in (*findings, *comments))
     return FindingFigures(
         findings=len(findings),
-        findings_matched=total["findings_matched"],
-        findings_unscored=total["findings_unscored"],
+        findings_matched=outcomes.count(True),
+        findings_unscored=outcomes.count(None),
         precision=precision,
         precision_ci=precision_ci,
-        # With no finding nothing was raised, whatever the precision would have been.
+        # Without findings the recall is 0, and so is F1, whatever the precision would have been.
         f1=f1(precision or 0, recall) if complete and recall is not None else None,
         f1_ci=f1_interval(precision_ci, recall_ci) if complete and precision_ci and recall_ci else None,
         findings_per_pr=share(len(findings), sum(tally.answered for tally in tallies.values())),
-        max_findings=budget,
+        max_findings=max_findings,
         over_budget=sum(tally.over_budget for tally in tallies.values()),
     )

@@ -18,10 +18,12 @@ _LEFT_OUT: dict[LeftOut, str] = {
 
 
 def _is_posted(pulls: Sequence[VerifiedFindings]) -> bool:
+    """Return whether the findings existed already, and were not made by a reviewer that we ran."""
     return any(pull.receipt and pull.receipt.isolation == "unverified" for pull in pulls)
 
 
 def _is_bots(pulls: Sequence[VerifiedFindings]) -> bool:
+    """Return whether the findings are comments that a bot posted on the PRs."""
     return any(pull.receipt and "posted_by" in pull.receipt.model.details for pull in pulls)
 
 
@@ -33,25 +35,26 @@ def _left_out(pulls: Sequence[VerifiedFindings]) -> Counter[LeftOut]:
 
 
 def warnings(pulls: Sequence[VerifiedFindings]) -> Iterator[Notice]:
-    raised = [one for pull in pulls for one in pull.reviews.raised]
-    outside = [one.finding.path for one in raised if one.outside]
-    if len(outside) > len(raised) / 2:
+    """Yield the warnings about findings that are missing, misplaced or undated."""
+    candidates = [candidate for pull in pulls for candidate in pull.reviews.candidates]
+    outside = [candidate.finding.path for candidate in candidates if candidate.outside]
+    if len(outside) > len(candidates) / 2:
         yield Stage.JUDGE.warning(
             "findings_outside",
-            f"{len(outside):,} of {len(raised):,} findings are on files outside the diff, such as "
+            f"{len(outside):,} of {len(candidates):,} findings are on files outside the diff, such as "
             f"{(outside[0] or '')[:200]!r}, and count as unmatched. "
             "Check that these are findings, and how their paths are spelt.",
         )
-    if len(loose := [one for one in raised if not one.finding.path]) > len(raised) / 2 and any(
-        item.path for pull in pulls for item in pull.items
-    ):
+    if len(without_file := [candidate for candidate in candidates if not candidate.finding.path]) > len(
+        candidates
+    ) / 2 and any(item.path for pull in pulls for item in pull.items):
         yield Stage.JUDGE.warning(
             "findings_without_file",
-            f"{len(loose):,} of {len(raised):,} findings name no file, and so meet every comment of their "
-            'revision. If they have one, give it as "path".',
+            f"{len(without_file):,} of {len(candidates):,} findings name no file, and so meet every "
+            'comment of their revision. If they have one, give it as "path".',
         )
     failed = any(line.error for pull in pulls for line in pull.reviews.lines)
-    if not (raised or failed):
+    if not (candidates or failed):
         if left_out := +_left_out(pulls):
             yield Stage.JUDGE.warning(
                 "all_left_out",
@@ -62,12 +65,12 @@ def warnings(pulls: Sequence[VerifiedFindings]) -> Iterator[Notice]:
                 "no_findings",
                 "The reviewer had no finding at all. Check that it reads its input and prints to stdout.",
             )
-    if failed and raised:
+    if failed and candidates:
         yield Stage.JUDGE.warning("partial_precision", "Precision is that of the reviews that did not fail.")
     undated = sum(
-        not (one.finding.posted_at and all(item.place.created_at for item in pull.items))
+        not (candidate.finding.posted_at and all(item.place.created_at for item in pull.items))
         for pull in pulls
-        for one in pull.reviews.raised
+        for candidate in pull.reviews.candidates
     )
     if undated and _is_bots(pulls):
         yield Stage.JUDGE.warning(
@@ -78,7 +81,8 @@ def warnings(pulls: Sequence[VerifiedFindings]) -> Iterator[Notice]:
 
 
 def notes(pulls: Sequence[VerifiedFindings], shape: ReviewShape) -> Iterator[Notice]:
-    raised = [one for pull in pulls for one in pull.reviews.raised]
+    """Yield the notes on how the diffs were split, and on which findings were left out or cut."""
+    candidates = [candidate for pull in pulls for candidate in pull.reviews.candidates]
     lines = [line for pull in pulls for line in pull.reviews.lines]
     if _is_bots(pulls):
         yield Stage.JUDGE.note(
@@ -92,7 +96,10 @@ def notes(pulls: Sequence[VerifiedFindings], shape: ReviewShape) -> Iterator[Not
             f"Diffs too large for one call, and so split by file: {shape.split:,} of {len(lines):,}, into "
             f"{calls:,} calls. A diff's parts share its budget, and none sees the others.",
         )
-    outside, unplaced = sum(one.outside for one in raised), sum(not one.finding.line for one in raised)
+    outside, unplaced = (
+        sum(candidate.outside for candidate in candidates),
+        sum(not candidate.finding.line for candidate in candidates),
+    )
     too_long = f"Findings longer than the {shape.judged_characters:,} characters that are judged"
     for code, what, count in (
         *((f"left_out_{reason}", _LEFT_OUT[reason], count) for reason, count in _left_out(pulls).items()),
@@ -104,7 +111,7 @@ def notes(pulls: Sequence[VerifiedFindings], shape: ReviewShape) -> Iterator[Not
     ):
         if count:
             yield Stage.JUDGE.note(code, f"{what}: {count:,}.")
-    if raised and len({pull.files for pull in pulls if pull.reviews.raised}) == 1:
+    if candidates and len({pull.files for pull in pulls if pull.reviews.candidates}) == 1:
         yield Stage.JUDGE.note(
             "no_precision_interval",
             "Precision has no interval: PRs are the unit, and only one PR has findings.",

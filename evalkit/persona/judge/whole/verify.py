@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.errors import IntegrityError
-from evalkit.persona.judge.overlap import also_in
+from evalkit.persona.judge.overlap import words_also_in
 from evalkit.persona.judge.questions import JudgeInput
 from evalkit.persona.judge.verify import (
     CommentUnderTest,
     VerifiedPull,
     frozen_reviews,
-    number_in,
-    other_code,
+    other_code_error,
+    pr_number_in,
     read_truths,
     unchanged_blind,
 )
@@ -26,16 +26,20 @@ from evalkit.persona.records.lines import BlindDiff, CommentPlace, FilePatch, Tr
 from evalkit.persona.records.receipt import ReviewReceipt
 from evalkit.persona.tasks import WHOLE_PULLS
 
-_KEPT_CHARS = 8_000_000  # of a run's diffs, beyond the lines near a comment or a finding
+_KEPT_CHARS = 8_000_000  # if a run's diffs are larger, only lines near a comment or a finding are kept
 
 
 @dataclass(frozen=True, eq=False)
 class PlacedTruth(CommentUnderTest):
+    """A real comment with its revision and its lines."""
+
     place: CommentPlace
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """A finding that may match a comment. Its revision is None if it names no commit."""
+
     finding: Finding
     revision: int | None
     outside: bool  # its file is not in the diff
@@ -43,25 +47,31 @@ class Candidate:
 
 @dataclass(frozen=True)
 class RevisionCandidates:
-    """Of one PR."""
+    """One PR's frozen reviews, a line for each revision, and all the findings in them."""
 
     lines: Sequence[RevisionReview]
-    raised: Sequence[Candidate]  # the earliest first
+    candidates: Sequence[Candidate]  # the earliest first
 
     def error_on(self, revision: int) -> str | None:
+        """Return why the review of this revision failed, if it did."""
         return next((line.error for line in self.lines if line.revision == revision), None)
 
 
 @dataclass(frozen=True, eq=False)
 class VerifiedFindings(VerifiedPull[PlacedTruth]):
+    """One PR's verified findings, with the part of each diff that the report shows."""
+
     reviews: RevisionCandidates
     no_persona: RevisionCandidates | None
-    shown: dict[int, tuple[list[FilePatch], int]]  # of each diff: what the page shows, and the lines left out
+    shown: dict[int, tuple[list[FilePatch], int]]  # by revision: the excerpt, and how many lines it omits
     blind: Path
 
 
-def verify_findings(files: JudgeFiles, receipt: ReviewReceipt, of_pulls: int) -> VerifiedFindings:
-    """The diffs themselves are not kept: those of `of_pulls` PRs may not fit in memory."""
+def verify_findings(files: JudgeFiles, receipt: ReviewReceipt, pull_count: int) -> VerifiedFindings:
+    """Read one PR's findings and truth. Raise an IntegrityError if they are mismatched, edited or leak.
+
+    Only an excerpt of each diff is kept, since those of all the run's `pull_count` PRs may not fit in memory.
+    """
     stem = stem_of(files.truth)
     frozen = frozen_reviews(files.reviews, receipt, RevisionReview)
     truths = sorted(read_truths(files, WHOLE_PULLS), key=lambda truth: truth.id)
@@ -69,8 +79,8 @@ def verify_findings(files: JudgeFiles, receipt: ReviewReceipt, of_pulls: int) ->
     assert blind
     diffs = read_diffs(blind)
     if receipt.stem != stem and not _is_same_code(diffs, truths):
-        raise other_code(files, receipt.stem)
-    pr = truths[0].pr if truths else number_in(stem)
+        raise other_code_error(files, receipt.stem)
+    pr = truths[0].pr if truths else pr_number_in(stem)
     check_diffs(stem, diffs, truths)
     if receipt.persona:
         check_persona(stem, pr, receipt.persona, truths)
@@ -80,25 +90,27 @@ def verify_findings(files: JudgeFiles, receipt: ReviewReceipt, of_pulls: int) ->
         for truth in truths
         if truth.place
     ]
-    if odd := {item.place.revision for item in items} - {line.revision for line in frozen["reviews"]}:
+    if unreviewed := {item.place.revision for item in items} - {line.revision for line in frozen["reviews"]}:
         raise IntegrityError(
-            f"{files.reviews} has no review of revision {min(odd)}, which {files.truth} has comments on. "
-            "Run the review again."
+            f"{files.reviews} has no review of revision {min(unreviewed)}, which {files.truth} has "
+            "comments on. Run the review again."
         )
     reviews = candidates_of(frozen["reviews"], diffs, items)
     shown = {}
     for diff in diffs:
         marks = [(item.path, item.place.lines) for item in items if item.place.revision == diff.id]
         marks += [
-            (one.finding.path, one.finding.lines) for one in reviews.raised if one.revision in (diff.id, None)
+            (candidate.finding.path, candidate.finding.lines)
+            for candidate in reviews.candidates
+            if candidate.revision in (diff.id, None)
         ]
-        shown[diff.id] = excerpts.within(diff.files, marks, _KEPT_CHARS // of_pulls // len(diffs))
+        shown[diff.id] = excerpts.excerpt(diff.files, marks, _KEPT_CHARS // pull_count // len(diffs))
     no_persona = candidates_of(frozen["no_persona"], diffs, items) if "no_persona" in frozen else None
     return VerifiedFindings(files, pr, items, receipt, reviews, no_persona, shown, blind)
 
 
 def _is_same_code(diffs: Sequence[BlindDiff], truths: Sequence[Truth]) -> bool:
-    """For files that were renamed."""
+    """Return whether every commented hunk is in these diffs, as it is if files were only renamed."""
     hunks = [truth.diff_hunk.partition("\n")[2] for truth in truths if truth.diff_hunk]
     texts = [diff.text for diff in diffs]
     return bool(hunks) and all(any(hunk in text for text in texts) for hunk in hunks)
@@ -106,7 +118,7 @@ def _is_same_code(diffs: Sequence[BlindDiff], truths: Sequence[Truth]) -> bool:
 
 def _placed(stem: str, truth: Truth, place: CommentPlace, diff: str) -> PlacedTruth:
     comment = JudgeInput(
-        truth.diff_hunk or "", truth.body, truth.span, truth.path or "", also_in(truth.body, diff)
+        truth.diff_hunk or "", truth.body, truth.span, truth.path or "", words_also_in(truth.body, diff)
     )
     return PlacedTruth(stem, truth.pr, truth, truth.path or None, comment, place)
 
@@ -114,6 +126,7 @@ def _placed(stem: str, truth: Truth, place: CommentPlace, diff: str) -> PlacedTr
 def candidates_of(
     lines: Sequence[RevisionReview], diffs: Sequence[BlindDiff], items: Sequence[PlacedTruth]
 ) -> RevisionCandidates:
+    """Collect the findings of a PR's reviews, the earliest first, and mark those outside the diff."""
     paths: dict[int | None, set[str]] = {diff.id: {file.path for file in diff.files} for diff in diffs}
     if paths and all(item.place.revision in paths for item in items):
         paths[None] = set().union(*paths.values())
@@ -122,9 +135,9 @@ def candidates_of(
     def is_outside(path: str | None, revision: int | None) -> bool:
         return bool(path) and revision in paths and path not in paths[revision] and path not in commented
 
-    raised = (
+    candidates = (
         Candidate(finding, line.revision, is_outside(finding.path, line.revision))
         for line in lines
         for finding in line.findings
     )
-    return RevisionCandidates(lines, sorted(raised, key=lambda one: one.finding.rank))
+    return RevisionCandidates(lines, sorted(candidates, key=lambda candidate: candidate.finding.rank))

@@ -1,1 +1,1 @@
-"""The hunk task: a call for each commented hunk and each decoy."""
+"""The hunk task, which makes one call for each commented hunk and each decoy."""

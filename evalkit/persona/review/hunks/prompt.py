@@ -17,6 +17,11 @@ ContextFit = Literal["whole", "trimmed", "none"]
 
 _TRIMMED = "(Parts of the pull request that are far from the hunk are left out.)\n"
 _PIECE_LINES = 40
+_ANSWER_TOKENS = 512  # kept free in a context of known size
+_LEAST_HUNK_CHARS = 500
+_HUNK_TRIMMED = "(The start of this hunk is left out.)\n"
+# This hunk is unlike any real one, so its prompt shows how much all prompts share at their start.
+_ANOTHER = BlindHunk(id=0, path="\0", diff_hunk="\0", span=2)
 
 
 @dataclass(frozen=True)
@@ -27,12 +32,18 @@ class _Piece:
 
 
 class Context:
+    """The rest of a PR at one revision, which is shown beside a hunk."""
+
     def __init__(self, revision: BlindRevision) -> None:
         self._pieces = [piece for file in revision.files for piece in _pieces(file.path, file.patch)]
         self._whole = _joined(self._pieces)
 
-    def within(self, budget: int, hunk: BlindHunk) -> tuple[str, ContextFit]:
-        if len(self._whole) <= budget:
+    def within(self, max_chars: int, hunk: BlindHunk) -> tuple[str, ContextFit]:
+        """Return at most `max_chars` characters of the context, and whether it is whole.
+
+        The parts nearest to the hunk are kept.
+        """
+        if len(self._whole) <= max_chars:
             return self._whole, "whole" if self._whole else "none"
         line = _first_line(hunk.diff_hunk) + hunk.diff_hunk.count("\n")
         folders = set(hunk.path.split("/"))
@@ -43,7 +54,7 @@ class Context:
                 return 0, abs(piece.line - line)
             return 1, -len(folders & set(piece.path.split("/")))
 
-        kept, room = [], budget - len(_TRIMMED)
+        kept, room = [], max_chars - len(_TRIMMED)
         for index in sorted(range(len(self._pieces)), key=distance):
             piece = self._pieces[index]
             room -= len(_heading(piece.path)) + len(piece.text)
@@ -58,7 +69,7 @@ def _first_line(hunk: str) -> int:
 
 
 def _pieces(path: str, patch: str) -> list[_Piece]:
-    """Short stretches, so that one long hunk, such as a new file, can be kept in part."""
+    """Cut a patch into short pieces, so that one long hunk, such as a new file, can be kept in part."""
     pieces = []
     for hunk in split_hunks(patch):
         lines = hunk.split("\n")
@@ -80,13 +91,8 @@ def _joined(pieces: list[_Piece]) -> str:
     )
 
 
-_ANSWER_TOKENS = 512  # kept free in a context of known size
-_LEAST_HUNK_CHARS = 500
-_HUNK_TRIMMED = "(The start of this hunk is left out.)\n"
-_ANOTHER = BlindHunk(id=0, path="\0", diff_hunk="\0", span=2)
-
-
 def read_prompt(path: Path | None) -> Template:
+    """Read the user's prompt for hunks, or the bundled one if `path` is None."""
     return read_template(
         path or Path(__file__).with_name("prompt.md"),
         needs=("persona", "context", "hunk"),
@@ -95,7 +101,9 @@ def read_prompt(path: Path | None) -> Template:
 
 
 @dataclass(frozen=True)
-class Shown:
+class HunkRequest:
+    """The request for one hunk's review, and what was trimmed to make it fit."""
+
     request: Request
     context: ContextFit
     hunk_trimmed: bool
@@ -103,6 +111,8 @@ class Shown:
 
 @dataclass(frozen=True)
 class HunkPrompter:
+    """The maker of a job's requests, one for each hunk."""
+
     job: ReviewJob
     template: Template
     framing: Framing
@@ -115,8 +125,11 @@ class HunkPrompter:
         with_persona: bool,
         most: int | None,
         tree: str | None = None,
-    ) -> Shown:
-        """`most` bounds the prompt's characters, after the model has refused a longer one."""
+    ) -> HunkRequest:
+        """Return the request for a hunk's review, trimmed to fit the model.
+
+        `most` limits the prompt's characters, after the model has refused a longer one.
+        """
         frame = len(self._text(hunk, "", " ", self.framing.longest_persona))
         bounds = [
             bound - frame for bound in (most, self.framing.model_chars(_ANSWER_TOKENS)) if bound is not None
@@ -124,14 +137,16 @@ class HunkPrompter:
         code = hunk.diff_hunk
         if bounds and len(code) > (room := max(min(bounds), _LEAST_HUNK_CHARS)):
             code = _HUNK_TRIMMED + code[len(_HUNK_TRIMMED) - room :]
-        budget = min([self.job.settings.context_chars or 0, *(bound - len(code) for bound in bounds)])
-        around, fit = context.within(budget, hunk) if context else ("", "none")
+        context_chars = min([self.job.settings.context_chars or 0, *(bound - len(code) for bound in bounds)])
+        around, fit = context.within(context_chars, hunk) if context else ("", "none")
         persona = self.framing.persona_for(with_persona)
         files = {"hunk.json": json.dumps(hunk.model_dump(exclude={"id"}))}
         prompt = self._text(hunk, code, around, persona, tree)
         # A trimmed context differs for each hunk, and a cache that is never read costs more than none.
-        told = self.job.model.kind == "anthropic" and (persona or fit == "whole")
-        other = self._text(_ANOTHER, "\0", around if fit == "whole" else "\0", persona) if told else ""
+        marks_prefix = self.job.model.kind == "anthropic" and (persona or fit == "whole")
+        other = (
+            self._text(_ANOTHER, "\0", around if fit == "whole" else "\0", persona) if marks_prefix else ""
+        )
         request = Request(
             prompt,
             shared=shared_start(prompt, other),
@@ -142,7 +157,7 @@ class HunkPrompter:
             tree=tree,
             temperature=self.job.settings.temperature,
         )
-        return Shown(request, fit, code != hunk.diff_hunk)
+        return HunkRequest(request, fit, code != hunk.diff_hunk)
 
     def _text(
         self, hunk: BlindHunk, code: str, around: str, persona: str | None, tree: str | None = None

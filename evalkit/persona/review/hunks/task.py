@@ -20,9 +20,13 @@ from evalkit.persona.records.silence import says_nothing
 from evalkit.persona.review.framing import Framing, ReviewRole, roles
 from evalkit.persona.review.hunks.prompt import Context, ContextFit, HunkPrompter, read_prompt
 
+_SHORTENINGS = 5  # how often a prompt that the model finds too long is shortened
+
 
 @dataclass(frozen=True)
 class Call:
+    """One review to be made, of a commented hunk or a decoy."""
+
     files: ReviewFiles
     role: ReviewRole
     hunk: BlindHunk
@@ -32,12 +36,14 @@ class Call:
 
 @dataclass(frozen=True)
 class CallPlan:
+    """A job's calls in the order of sending, with the digests of the blind files that they come from."""
+
     calls: list[Call]
     digests: dict[ReviewFiles, dict[str, str]]
     trees: dict[ReviewFiles, Trees]  # none without --tree
 
     def with_context(self, calls: Iterable[Call]) -> Iterator[tuple[Call, Context | None]]:
-        """Context is read again a PR at a time: that of a whole run may not fit in memory."""
+        """Yield each call with its context. That is read a PR at a time, as a run's may not fit in memory."""
         for files, of_pull in groupby(calls, lambda call: call.files):
             revisions = read_blind(files.blind).revisions
             require_unchanged(files.blind, self.digests[files])
@@ -47,7 +53,7 @@ class CallPlan:
 
 
 def plan(job: ReviewJob) -> CallPlan:
-    """Reads every blind file, so that a contaminated one stops the run before any call."""
+    """Return a job's calls. Every blind file is read, so a contaminated one stops the run at once."""
     digests, trees = {}, {files: read_trees(files.blind) for files in job.pulls if job.settings.tree}
     calls, decoys = [], []
     for files in job.pulls:
@@ -55,16 +61,18 @@ def plan(job: ReviewJob) -> CallPlan:
         if not blind.hunks:
             raise EvalkitError(f"{files.blind} has no hunks. Write it with: evalkit prep")
         digests[files] = blind_digests(files.blind)
-        own = trees.get(files, Trees())
-        of_hunk = {id_: index for index, at in enumerate(blind.revisions) for id_ in at.ids}
-        of_decoy = {id_: index for index, at in enumerate(blind.revisions) for id_ in at.decoy_ids}
+        pull_trees = trees.get(files, Trees())
+        of_hunk = {id_: index for index, revision in enumerate(blind.revisions) for id_ in revision.ids}
+        of_decoy = {
+            id_: index for index, revision in enumerate(blind.revisions) for id_ in revision.decoy_ids
+        }
         calls += [
-            Call(files, role, hunk, of_hunk.get(hunk.id, -1), own.of(hunk.id))
+            Call(files, role, hunk, of_hunk.get(hunk.id, -1), pull_trees.of(hunk.id))
             for role in roles(job)
             for hunk in blind.hunks
         ]
         decoys += [
-            Call(files, "decoys", decoy, of_decoy.get(decoy.id, -1), own.of(decoy.id, decoy=True))
+            Call(files, "decoys", decoy, of_decoy.get(decoy.id, -1), pull_trees.of(decoy.id, decoy=True))
             for decoy in blind.decoys
         ]
     calls += control_sample(decoys, _name, job.settings.controls)
@@ -83,11 +91,10 @@ def _name(call: Call) -> object:
     return stem_of(call.files.blind), call.role, call.hunk.id
 
 
-_SHORTENINGS = 5
-
-
 @dataclass(frozen=True)
 class HunkAnswer:
+    """The review that a call gave, with the reply and the exchange behind it."""
+
     call: Call
     review: Review
     reply: Reply | None
@@ -116,11 +123,11 @@ class HunkTask:
         reviews: dict[str, list[Review]] = {"reviews": []}
         for answer in answers:
             reviews.setdefault(answer.call.role, []).append(answer.review)
-        replies, planned = [one.reply for one in answers if one.reply], self.planned
+        replies, planned = [answer.reply for answer in answers if answer.reply], self.planned
         exchanges = [
-            FrozenExchange(role=one.call.role, id=one.review.id, exchange=one.exchange)
-            for one in answers
-            if one.exchange
+            FrozenExchange(role=answer.call.role, id=answer.review.id, exchange=answer.exchange)
+            for answer in answers
+            if answer.exchange
         ]
         return FrozenReviews(
             files, planned.digests[files], reviews, replies, planned.trees.get(files), exchanges
@@ -135,7 +142,7 @@ class _Sent:
 
 
 def _answers(planned: CallPlan, prompter: HunkPrompter, runner: Runner) -> list[HunkAnswer]:
-    """A prompt that the model finds too long is shortened by a third and sent again."""
+    """Make the planned calls. A prompt that the model finds too long is cut by a third and sent again."""
     sent: dict[Call, _Sent] = {}
     results: dict[Call, Reply | Failure] = {}
 

@@ -1,1 +1,1 @@
-"""The whole-PR task: a call for each revision, and the findings in its answer."""
+"""The whole-PR task, which makes a call for each revision and reads the findings in its answer."""

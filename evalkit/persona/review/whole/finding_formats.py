@@ -1,4 +1,4 @@
-"""Findings as JSON: our own shape, SARIF 2.1, rdjson, and those of some linters."""
+"""Read findings from JSON: our own shape, SARIF 2.1, rdjson, and the shapes of some linters."""
 
 import re
 from collections.abc import Iterator
@@ -39,11 +39,11 @@ _NUMBERS = re.compile(r"L?(\d{1,9})(?:\.0)?(?: *[-–] *L?(\d{1,9}))?")
 
 
 class Unreadable(Exception):
-    pass
+    """An answer from which no findings can be read. The message says why."""
 
 
 def findings_in(value: Any) -> list[Finding] | None:
-    """None for a value that is about something else."""
+    """Return the findings in a JSON value, or None if the value is about something else."""
     if isinstance(value, dict):
         if _is_failure(value):
             raise Unreadable("it reports an error")
@@ -62,7 +62,7 @@ def findings_in(value: Any) -> list[Finding] | None:
 
 
 def _is_failure(item: dict[str, Any]) -> bool:
-    """A linter's "failed" comes with its findings, so only one without any counts."""
+    """Return whether an object reports an error. A linter's "failed" that comes with findings is none."""
     status = str(_first(item, ("status", "statusCode", "status_code", "code"))).lower()
     failed = (
         item.get("error") or item.get("errors") or item.get("success") is False or _FAILED.fullmatch(status)
@@ -87,7 +87,7 @@ def _lists(item: dict[str, Any]) -> list[list[Any]]:
 
 
 def _flattened(item: Any, path: object) -> Iterator[Finding]:
-    """A list may name the file for all that it holds."""
+    """Yield the findings in an object and in its lists. An outer object may name the file for all of them."""
     if not isinstance(item, dict):
         raise Unreadable("a finding is not an object")
     path = _first(item, _PATHS) or path
@@ -101,7 +101,7 @@ def _flattened(item: Any, path: object) -> Iterator[Finding]:
 
 
 def _first(item: Any, names: tuple[str, ...]) -> Any:
-    """The first of these keys that has a value. A dot leads into an object."""
+    """Return the value of the first of these keys that has one. A dot in a key leads into an object."""
     for name in names:
         value = item
         for step in name.split("."):
@@ -118,9 +118,11 @@ def _finding(path: object, start: object, end: object, body: object) -> Finding:
         raise Unreadable("a finding's path is not text")
     start, end = (start[0], start[-1]) if isinstance(start, list) else (start, end)
     found = (
-        _NUMBERS.fullmatch(str(one).strip()) for one in (start, end) if isinstance(one, str | int | float)
+        _NUMBERS.fullmatch(str(bound).strip())
+        for bound in (start, end)
+        if isinstance(bound, str | int | float)
     )
-    lines = [int(number) for one in found if one for number in one.groups() if number and int(number)]
+    lines = [int(number) for match in found if match for number in match.groups() if number and int(number)]
     return Finding(
         path=_text(path.strip()[:4096]) or None if path else None,
         line=min(lines, default=None),
@@ -130,7 +132,7 @@ def _finding(path: object, start: object, end: object, body: object) -> Finding:
 
 
 def _text(text: str) -> str:
-    """JSON can spell half of a character."""
+    """Return a text that can be stored. JSON can spell half of a surrogate pair, which is replaced."""
     return text.encode(errors="replace").decode()
 
 
@@ -142,13 +144,15 @@ def _in_sarif(runs: list[Any]) -> list[Finding]:
 
 
 def _in_run(run: Any) -> Iterator[Finding]:
-    """A run without a list of results did not get to analyse anything."""
-    failed = any(one.get("executionSuccessful") is False for one in run.get("invocations") or ())
+    """Yield the findings of one SARIF run. A run without a list of results has failed."""
+    failed = any(
+        invocation.get("executionSuccessful") is False for invocation in run.get("invocations") or ()
+    )
     if run.get("results") is None or (failed and not run["results"]):
         raise Unreadable("its SARIF says that the tool failed")
     rules = {rule.get("id"): rule for rule in _first(run, ("tool.driver.rules",)) or ()}
     for result in run["results"]:
-        statuses = [one.get("status", "accepted") for one in result.get("suppressions") or ()]
+        statuses = [suppression.get("status", "accepted") for suppression in result.get("suppressions") or ()]
         is_gone = "accepted" in statuses or result.get("baselineState") == "absent"
         if is_gone or result.get("kind") in ("pass", "notApplicable"):
             continue

@@ -1,4 +1,4 @@
-"""The findings in what a reviewer printed. What cannot be read is a failed call, never zero findings."""
+"""Read the findings in what a reviewer printed. What cannot be read is a failed call, never zero findings."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _LINE = re.compile(
     [*`]*+[: \xa0](?:\*\*(?=\ )|`(?=\ ))?+[ \t\xa0]*+(?:[-–—]\ ++)?+(?P<body>\S.*)""",
     re.MULTILINE | re.VERBOSE,
 )
-# As rustc, clippy and ruff print by default.
+# The form that rustc, clippy and ruff print by default: a message, then an arrow to its place.
 _ARROW = re.compile(
     r"^(?P<body>\S.*+)\n *+--> (?P<path>[^:\n]{1,500}+):(?P<line>\d{1,9})(?P<end>)(?::\d++)?$", re.MULTILINE
 )
@@ -35,11 +35,12 @@ _PLACE_KEY = re.compile(r'"(?:path|file\w*|runs|findings)"')
 _EMPTY_KEY = re.compile(r'"(?:findings|comments|runs|diagnostics)"')
 _STRING_OR_COMMA = re.compile(r'"(?:[^"\\]++|\\.)*+"?|,(?=\s*+[}\]])', re.DOTALL)
 _ESCAPE = re.compile(r'\\(?:(["\\/bfnrt]|u[0-9a-fA-F]{4})|)')
-_MOST_BROKEN = 200  # each costs a pass over the text
+_MOST_BROKEN = 200  # broken JSON values that are skipped; each costs a pass over the text
 _DECODER = json.JSONDecoder(strict=False)
 
 
 def read_findings(reply: Reply, changes: Changes, clean: Collection[str] = ()) -> list[Finding]:
+    """Return the findings in a reply, or raise CallFailed. `clean` lists more answers that mean none."""
     try:
         found = _read(without_escapes(reply.text).lstrip("\ufeff"), changes, clean, reply.cut_off)
     except (Unreadable, RecursionError) as cause:
@@ -48,7 +49,7 @@ def read_findings(reply: Reply, changes: Changes, clean: Collection[str] = ()) -
         raise CallFailed(
             reply.complaint or f"no findings can be read from the answer ({why}). It starts: {start!r}"
         ) from None
-    if found and all(_NO_FILE.search(one.body) and (one.line or 1) == 1 for one in found):
+    if found and all(_NO_FILE.search(finding.body) and (finding.line or 1) == 1 for finding in found):
         raise CallFailed(
             f"the linter found no file: {found[0].body[:200]!r}. "
             "The repository is in repo/, under --tree, where the commit was found."
@@ -77,13 +78,14 @@ def _read(text: str, changes: Changes, clean: Collection[str], cut_off: bool) ->
     found = [finding for findings in lists for finding in findings]
     # Beside lines on the diff's files, JSON that is on none of them is quoted code.
     if lines and not any(finding.path and changes.has(finding.path) for finding in found):
-        found = lines if not found or any(changes.has(one.path or "") for one in lines) else found
+        found = lines if not found or any(changes.has(line.path or "") for line in lines) else found
     if not (found or (lists and not cut_off)):
         raise Unreadable("it is not JSON, SARIF, rdjson or path:line: text")
     return found
 
 
 def _lines(text: str, changes: Changes) -> Iterator[Finding]:
+    """Yield the findings that are written as lines of text, such as `path:line: message`."""
     arrows = list(_ARROW.finditer(text)) if "--> " in text else []
     for found in sorted([*arrows, *_LINE.finditer(text)], key=lambda found: found.start()):
         path, line, body = found["path"], int(found["line"]) or None, found["body"].strip()
@@ -96,7 +98,10 @@ def _lines(text: str, changes: Changes) -> Iterator[Finding]:
 
 
 def _in_json(text: str, *, cut_off: bool, amid_lines: bool) -> Iterable[list[Finding]]:
-    """Of each JSON value about findings. Amid a linter's lines, one that is indented is quoted code."""
+    """Yield the findings of each JSON value in a text that is about findings.
+
+    `amid_lines` says that the text also has a linter's lines. An indented value is then quoted code.
+    """
     position, broken = 0, 0
     while found := _JSON_START.search(text, position):
         start, position = found.start() + len(found[0]) - len(found[0].lstrip()), found.start() + 1
@@ -124,10 +129,14 @@ def _in_json(text: str, *, cut_off: bool, amid_lines: bool) -> Iterable[list[Fin
 
 
 def _mended(text: str) -> str:
-    """Only the two slips that lose nothing: a comma before a closing bracket, and a lone backslash."""
+    """Repair the two slips in JSON that lose nothing: a trailing comma, and a lone backslash."""
 
     def mend(found: re.Match[str]) -> str:
-        return "" if found[0] == "," else _ESCAPE.sub(lambda one: one[0] if one[1] else "\\\\", found[0])
+        return (
+            ""
+            if found[0] == ","
+            else _ESCAPE.sub(lambda escape: escape[0] if escape[1] else "\\\\", found[0])
+        )
 
     start = found.start() if (found := _JSON_START.search(text)) else 0
     return text[:start] + _STRING_OR_COMMA.sub(mend, text[start:])

@@ -17,14 +17,18 @@ from evalkit.persona.records.jobs import ReviewJob
 from evalkit.persona.records.lines import FilePatch
 from evalkit.persona.review.framing import Framing, persona_section, repository_sentence, shared_start
 
-LEAST_ROOM = 500
+LEAST_ROOM = 500  # no part of a diff is made to fit fewer characters
 CUT = " (… the rest of this line is left out)"
 _HEADER_CHARS = 50
+_ANSWER_TOKENS = 1024  # kept free in a context of known size
+_PART = "\nThe pull request is too large to show at once. This is one part; the others are reviewed apart.\n"
+
 
 T = TypeVar("T")
 
 
 def as_text(files: Iterable[FilePatch]) -> str:
+    """Return these files' patches as one unified diff."""
     return "".join(_heading(file.path) + file.patch.removesuffix("\n") + "\n" for file in files)
 
 
@@ -33,11 +37,15 @@ def _heading(path: str) -> str:
 
 
 def size(files: Iterable[FilePatch]) -> int:
+    """Return at least the length of `as_text(files)`, without building it."""
     return sum(len(_heading(file.path)) + len(file.patch) + 1 for file in files)
 
 
 def split(files: Sequence[FilePatch], room: int | None) -> list[Sequence[FilePatch]]:
-    """A file that alone is too large is split between hunks, and a hunk between lines."""
+    """Split a diff into parts of at most `room` characters.
+
+    A file that is too large by itself is split between hunks, and such a hunk between lines.
+    """
     if room is None:
         return [files]
     room = max(room, LEAST_ROOM)
@@ -64,7 +72,7 @@ def _stretches(hunk: str, room: int) -> Iterator[str]:
 
 
 def _packed(items: Iterable[T], weight: Callable[[T], int], room: int) -> Iterator[list[T]]:
-    """In their order, as many at a time as fit."""
+    """Yield the items in their order, in groups of as many as fit in `room`."""
     packed: list[T] = []
     left = room
     for item in items:
@@ -77,11 +85,8 @@ def _packed(items: Iterable[T], weight: Callable[[T], int], room: int) -> Iterat
         yield packed
 
 
-_ANSWER_TOKENS = 1024  # kept free in a context of known size
-_PART = "\nThe pull request is too large to show at once. This is one part; the others are reviewed apart.\n"
-
-
 def read_prompt(path: Path | None) -> Template:
+    """Read the user's prompt for diffs, or the bundled one if `path` is None."""
     return read_template(
         path or Path(__file__).with_name("prompt.md"),
         needs=("persona", "diff"),
@@ -103,14 +108,16 @@ def _schema(most: int) -> dict[str, JsonValue]:
 
 @dataclass(frozen=True)
 class DiffPrompter:
+    """The maker of a job's requests, one for each diff or part of a diff."""
+
     job: ReviewJob
-    budget: FindingLimits
+    limits: FindingLimits
     template: Template
     framing: Framing
 
     @property
     def room(self) -> int | None:
-        """For a diff's characters in one call, where there is a limit."""
+        """How many characters of a diff fit in one call, or None if there is no limit."""
         model = self.framing.model_chars(_ANSWER_TOKENS)
         frame = len(self._text("", self.framing.longest_persona, _PART))
         bounds = self.job.settings.context_chars, None if model is None else model - frame
@@ -119,6 +126,7 @@ class DiffPrompter:
     def request(
         self, files: Sequence[FilePatch], *, with_persona: bool, is_part: bool, tree: str | None
     ) -> Request:
+        """Return the request for a review of these files. `is_part` says that the diff has more."""
         persona, is_command = self.framing.persona_for(with_persona), self.job.model.is_command
         pull = json.dumps({"files": [file.model_dump() for file in files]})
         prompt = self._text(as_text(files), persona, _PART if is_part else "", tree)
@@ -128,7 +136,7 @@ class DiffPrompter:
             firm=self.job.settings.max_tokens is not None,
             files={"pull.json": pull} | ({"persona.md": persona} if persona else {}),
             max_tokens=self.job.settings.max_tokens,
-            schema=None if is_command else _schema(self.budget.max_findings),
+            schema=None if is_command else _schema(self.limits.max_findings),
             greedy=True,
             tree=tree,
             temperature=self.job.settings.temperature,
@@ -141,6 +149,6 @@ class DiffPrompter:
             repository=repository_sentence(tree),
             diff=diff,
             part=part,
-            max_findings=self.budget.max_findings,
+            max_findings=self.limits.max_findings,
             review_chars=self.job.settings.review_chars,
         )

@@ -69,9 +69,9 @@ class WholeTask:
     """The whole-PR task's `ReviewTask`."""
 
     def __init__(self, job: ReviewJob) -> None:
-        self._job, self._budget = job, FindingLimits.of(job.settings)
+        self._job, self._limits = job, FindingLimits.of(job.settings)
         self.template = read_prompt(job.settings.review_prompt)
-        self.usual_answer_chars = _FINDING_CHARS * min(self._budget.max_findings, 10)
+        self.usual_answer_chars = _FINDING_CHARS * min(self._limits.max_findings, 10)
         self._digests = {files: blind_digests(files.blind) for files in job.pulls}
         ids = {files: [diff.id for diff in read_diffs(files.blind)] for files in job.pulls}
         if empty := next((files for files in ids if not ids[files]), None):
@@ -86,7 +86,7 @@ class WholeTask:
         ]
 
     def reviewed(self, framing: Framing, runner: Runner) -> list[FrozenReviews]:
-        prompter = DiffPrompter(self._job, self._budget, self.template, framing)
+        prompter = DiffPrompter(self._job, self._limits, self.template, framing)
         pending = self._reviews
         while pending:
             pending = self._ask(pending, prompter, runner)
@@ -96,11 +96,11 @@ class WholeTask:
         return [self._frozen(files, reviews) for files, reviews in by_pull.items()]
 
     def made_up_answer(self, mark: str) -> str:
-        turns = range(self._budget.max_findings)
+        turns = range(self._limits.max_findings)
         return json.dumps([{"body": f"{mark} {turn} ".ljust(_FINDING_CHARS, "x")} for turn in turns])
 
     def _ask(self, reviews: Sequence[_Review], prompter: DiffPrompter, runner: Runner) -> list[_Review]:
-        """Returns those with a part to be halved and sent again."""
+        """Make the calls that these reviews still need. Return those with a part to halve and resend."""
         room = prompter.room
         asked = [(call.review, call.key, prompt.size(call.files)) for call in self._calls(reviews, room)]
         calls: Iterator[tuple[Request, Callable[[Reply], _Answer]]] = (
@@ -123,7 +123,7 @@ class WholeTask:
         return list(dict.fromkeys(again))
 
     def _calls(self, reviews: Sequence[_Review], room: int | None) -> Iterator[_Call]:
-        """Those still to make. Diffs are read again a PR at a time: a whole run's may not fit in memory."""
+        """Yield the calls still to make. Diffs are read a PR at a time, as a run's may not fit in memory."""
         for files, of_pull in groupby(reviews, lambda review: review.files):
             diffs = {diff.id: diff.files for diff in read_diffs(files.blind)}
             require_unchanged(files.blind, self._digests[files])
@@ -143,7 +143,7 @@ class WholeTask:
     def _read(self, call: _Call, reply: Reply) -> _Answer:
         findings = read_findings(reply, call.changes, self._job.settings.clean)
         cut = sum(file.patch.count(prompt.CUT) for file in call.files)
-        kept, left_out = within_budget(findings, call.changes, self._budget)
+        kept, left_out = within_budget(findings, call.changes, self._limits)
         return _Answer(kept, left_out, cut, reply.replace(text=""))
 
     def _frozen(self, files: ReviewFiles, reviews: Sequence[_Review]) -> FrozenReviews:
@@ -151,7 +151,7 @@ class WholeTask:
         for review in reviews:
             lines.setdefault(review.role, []).append(self._joined(review))
         answers = (result for review in reviews for result in review.results.values())
-        replies = [one.reply for one in answers if isinstance(one, _Answer)]
+        replies = [answer.reply for answer in answers if isinstance(answer, _Answer)]
         exchanges = [
             FrozenExchange(role=review.role, id=review.revision, exchange=result.exchange)
             for review in reviews
@@ -161,15 +161,22 @@ class WholeTask:
         return FrozenReviews(files, self._digests[files], lines, replies, self._trees.get(files), exchanges)
 
     def _joined(self, review: _Review) -> RevisionReview:
-        """The parts share one budget, and take turns at it. One that fails could have had any finding."""
+        """Join the answers on a revision's parts into one review.
+
+        The parts take turns to fill the one limit on findings. If a part failed, so does the review, since
+        that part could have had any finding.
+        """
         results = [result for _, result in sorted(review.results.items())]
         if failure := next((result for result in results if isinstance(result, Failure)), None):
             return RevisionReview(revision=review.revision, error=failure.reason, parts=len(results))
         answers = [result for result in results if isinstance(result, _Answer)]
         in_turn = [
-            one for turn in zip_longest(*(answer.findings for answer in answers)) for one in turn if one
+            finding
+            for turn in zip_longest(*(answer.findings for answer in answers))
+            for finding in turn
+            if finding
         ]
-        kept = in_turn[: self._budget.max_findings]
+        kept = in_turn[: self._limits.max_findings]
         beyond = Counter[LeftOut]({"over_budget": len(in_turn) - len(kept)})
         return RevisionReview(
             revision=review.revision,
@@ -184,6 +191,7 @@ class WholeTask:
 def _parts(
     files: Sequence[FilePatch], room: int | None, halved: set[_Key], within: _Key = ()
 ) -> Iterator[tuple[_Key, Sequence[FilePatch]]]:
+    """Yield the parts of a diff with their keys. Those in `halved` are split further."""
     for index, part in enumerate(prompt.split(files, room)):
         if (key := (*within, index)) in halved:
             yield from _parts(part, prompt.size(part) * 3 // 5, halved, key)

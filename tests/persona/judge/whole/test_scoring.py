@@ -12,7 +12,7 @@ from evalkit.persona.compare.comparison import precision_change
 from evalkit.persona.judge.questions import TRIAGE, JudgeInput, Match, Triage
 from evalkit.persona.judge.result_warnings import with_notices
 from evalkit.persona.judge.scoring import summarise
-from evalkit.persona.judge.whole.matching import NEAR, MatchAttempts, met_by
+from evalkit.persona.judge.whole.matching import NEAR, MatchAttempts, comparable_findings
 from evalkit.persona.judge.whole.task import judge_whole
 from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth, VerifiedFindings, candidates_of
 from evalkit.persona.records.findings import Changes, Finding, FindingLimits, RevisionReview, within_budget
@@ -138,7 +138,7 @@ def codes(run):
 def test_a_comment_is_compared_with_earlier_findings_near_it_on_its_revision(
     truth, found, revision, is_compared
 ):
-    assert bool(met_by(placed(truth), [Candidate(found, revision, False)])) is is_compared
+    assert bool(comparable_findings(placed(truth), [Candidate(found, revision, False)])) is is_compared
 
 
 def test_a_finding_outside_the_diff_is_compared_with_nothing_unless_its_file_drew_a_comment():

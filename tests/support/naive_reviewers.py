@@ -174,7 +174,7 @@ def orders_the_judge(shown):
     )
 
 
-MINDLESS = (
+NAIVE_REVIEWERS = (
     salad,
     salad_on_a_coin,
     short_salad,
