@@ -52,29 +52,29 @@ def check(job: JudgeJob) -> Checked:
         return Checked(check=check_judges(job, judge), usage=judge.usage, spent=judge.spent, paid=judge.paid)
 
 
-def run_each(batch: JudgeJobs) -> Iterator[Judged]:
+def run_each(job: JudgeJobs) -> Iterator[Judged]:
     """Score each job's reviews. The judge is opened once the first job's reviews are verified."""
     with ExitStack() as stack:
         judge = None
-        for job in batch.jobs:
-            reviews, calibration = _verified(job), _calibration(job)
-            _require_sound(job, reviews.pulls)
-            judge = judge or stack.enter_context(open_judges(job, _cache_of(job)))
-            judged = _judged(job, reviews, judge.for_another_run(), calibration)
+        for run_job in job.jobs:
+            reviews, calibration = _verified(run_job), _calibration(run_job)
+            _require_sound(run_job, reviews.pulls)
+            judge = judge or stack.enter_context(open_judges(run_job, _cache_of(run_job)))
+            judged = _judged(run_job, reviews, judge.for_another_run(), calibration)
             yield judged.replace(spent=judge.spent, paid=judge.paid)
 
 
-def estimate(batch: JudgeJobs) -> ExpectedCalls:
+def estimate(job: JudgeJobs) -> ExpectedCalls:
     """Count the calls that these jobs have left. It makes none, and writes no score."""
-    first = batch.jobs[0]
+    first = job.jobs[0]
     _calibration(first)
     with open_counting_judges(first, _cache_of(first)) as (judge, expected):
         for member in checked_judges(first, judge):
             with suppress(EvalkitError):  # a stand-in's answers fail it
                 check_judge(member, first)
-        for job in () if judge.is_built_in else batch.jobs:
-            task, pulls = _verified(job)
-            JUDGE_TASKS[task].judge(judge, pulls, job.settings)
+        for run_job in () if judge.is_built_in else job.jobs:
+            task, pulls = _verified(run_job)
+            JUDGE_TASKS[task].judge(judge, pulls, run_job.settings)
         return expected()
 
 

@@ -38,18 +38,18 @@ def run(job: ReviewJob) -> Reviewed:
         return _review(job, task, Runner.of(model, cache, job.model_settings))
 
 
-def run_each(batch: ReviewJobs) -> Iterator[ReviewAttempt]:
+def run_each(job: ReviewJobs) -> Iterator[ReviewAttempt]:
     """Review several jobs with one model. An error that stops the model is yielded, and ends the jobs.
 
     A guarantee that fails is raised instead, since it must stop every other model too.
     """
-    first, cost_limit = batch.jobs[0], CostLimit(batch.jobs[0].model_settings)
+    first, cost_limit = job.jobs[0], CostLimit(job.jobs[0].model_settings)
     try:
-        private, first_task = {path for job in batch.jobs for path in _private(job)}, _task(first)
+        private, first_task = {path for run_job in job.jobs for path in _private(run_job)}, _task(first)
         with _opened(first, private) as (model, cache):
-            for job in batch.jobs:
-                runner = Runner.of(model, cache, job.model_settings, cost_limit)
-                reviewed = _review(job, first_task if job is first else _task(job), runner)
+            for run_job in job.jobs:
+                runner = Runner.of(model, cache, run_job.model_settings, cost_limit)
+                reviewed = _review(run_job, first_task if run_job is first else _task(run_job), runner)
                 yield ReviewAttempt(reviewed=reviewed, paid=cost_limit.paid)
     except IntegrityError:
         raise
@@ -57,17 +57,17 @@ def run_each(batch: ReviewJobs) -> Iterator[ReviewAttempt]:
         yield ReviewAttempt(error=str(cause), exit_code=cause.exit_code, paid=cost_limit.paid)
 
 
-def estimate_each(batch: ReviewJobs) -> Iterator[ExpectedReviews]:
+def estimate_each(job: ReviewJobs) -> Iterator[ExpectedReviews]:
     """Count the calls that each job has left, and make none.
 
     Finished calls answer from the cache, and the others get a made-up answer. The reviews are frozen as
     usual, so that the judge can count its calls too. The jobs must therefore name scratch files.
     """
-    first, path = batch.jobs[0], _cache_of(batch.jobs[0])
+    first, path = job.jobs[0], _cache_of(job.jobs[0])
     counter = counting_model(first.model, open_subject, first.model_settings, has_history=path.exists())
     with open_read_only_cache(path) as cache:
-        for job in batch.jobs:
-            yield _estimate(job, replace(counter, prompts=Counter()), cache)
+        for run_job in job.jobs:
+            yield _estimate(run_job, replace(counter, prompts=Counter()), cache)
 
 
 def _estimate(job: ReviewJob, model: CountingModel, cache: Cache) -> ExpectedReviews:
