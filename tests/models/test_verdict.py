@@ -151,6 +151,7 @@ def test_no_part_of_a_verdict_is_a_verdict(reason, data):
         match(whole[: data.draw(st.integers(0, len(whole) - 1))])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unit", ["{", '{"', '{"a":', '{"a":[', '"\\', '{"\\"', "<think>", '"match":', " ", "<"]
 )

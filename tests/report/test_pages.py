@@ -429,12 +429,16 @@ def test_each_mark_of_a_plot_is_explained_beside_it(show, kind):
         ".stack": "colours",
         ".above": "blue",
     }
-    plotted = page.locator("section", has=page.locator("svg")).all()
-    assert plotted
-    for section in plotted:
-        said = " ".join(section.locator(".key, .lead").all_text_contents()).lower()
-        drawn = [word for mark, word in marks.items() if section.locator(mark).count()]
-        assert [word for word in drawn if not re.search(rf"\b{word}", said)] == [], said
+    plotted = page.locator("section", has=page.locator("svg")).evaluate_all(
+        """(sections, marks) => sections.map(section => [
+            [...section.querySelectorAll(".key, .lead")].map(key => key.textContent).join(" "),
+            marks.filter(mark => section.querySelector(mark)),
+        ])""",
+        list(marks),
+    )
+    assert any(drawn for _, drawn in plotted)
+    for key, drawn in plotted:
+        assert [mark for mark in drawn if not re.search(rf"\b{marks[mark]}", key.lower())] == [], key
 
 
 def test_a_comparison_names_its_two_runs_and_never_a_or_b(show):

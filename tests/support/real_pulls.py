@@ -1,6 +1,6 @@
 """The real pull requests of ../shared/data/pulls, and any reviewer judged on them in memory."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 from evalkit.persona.judge.hunks.task import judge_hunks
 from evalkit.persona.judge.hunks.verify import ReviewedComment, VerifiedHunks, words_in_context
@@ -51,26 +51,32 @@ def _shown(name):
     return pulls
 
 
-_JUDGE = Overlap(4000)  # one for all reviewers, as it remembers the triage and the floor
+class _Remembering(Overlap):
+    """It works out each verdict once, since a reviewer is judged on all the files and on each by itself."""
+
+    def ask(self, question, items, label, *, shared=False):
+        return super().ask(question, items, label, shared=True)
+
+
+_JUDGE = _Remembering(4000)
+
+
+@lru_cache(maxsize=len(FILES))
+def _reviewed(reviewer, name):
+    return [
+        VerifiedHunks(None, None, [_with_review(reviewer, *comment) for comment in pull], None, [])
+        for pull in _shown(name)
+    ]
+
+
+def _with_review(reviewer, truth, comment, shown):
+    review = Review(id=truth.id, review=reviewer(shown))
+    return ReviewedComment(f"{truth.repo}#{truth.pr}", truth.pr, truth, truth.path, comment, review, None)
 
 
 def judged(reviewer, names=FILES):
     """Its recall under `overlap`, and the controls."""
-    pulls = []
-    for pull in (pull for name in names for pull in _shown(name)):
-        items = [
-            ReviewedComment(
-                f"{truth.repo}#{truth.pr}",
-                truth.pr,
-                truth,
-                truth.path,
-                remark,
-                Review(id=truth.id, review=reviewer(shown)),
-                None,
-            )
-            for truth, remark, shown in pull
-        ]
-        pulls.append(VerifiedHunks(None, None, items, None, []))
+    pulls = [pull for name in names for pull in _reviewed(reviewer, name)]
     found = judge_hunks(_JUDGE, pulls, ScoringSettings(controls="basic", review_chars=4000))
     outcomes = [score.match for score in found.scores.values() if score.substantive]
     return sum(outcomes) / len(outcomes), found.measured

@@ -8,13 +8,15 @@ from evalkit.models.spec import ModelSpec, parse_model
 from evalkit.persona.judge import zone as judge_zone
 from evalkit.persona.pipeline import job_builder
 from evalkit.persona.records.jobs import JudgeFiles, JudgeJobs, ReviewFiles, ReviewJob
-from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.records.layout import PersonaFolder, review_outputs
 from evalkit.persona.review import zone as review_zone
 from evalkit.persona.settings import PersonaSettings, ReviewSettings
 from evalkit.persona.sources.table import source_secrets
 
 YES = """echo '{"substantive": true, "match": true, "reason": "the same"}'"""
 SENTENCE = "The handle that is opened here is never closed when parsing fails halfway"
+
+_REVIEWED = {}  # the files of the reviews, by the command and the hunks
 
 
 def write_lines(path, records):
@@ -70,6 +72,17 @@ class Run:
 
     def review(self, model, **settings):
         return review_zone.run(self.review_job(model, **settings))
+
+    def use_reviews(self, model):
+        """Put in the frozen reviews of this command, which is run only once for the same hunks."""
+        hunks = tuple((stem, self.folder.hunks(stem).read_bytes()) for stem in self.stems)
+        if (model, hunks) not in _REVIEWED:
+            self.review(model)
+            files = (path for stem in self.stems for path in review_outputs(self.folder.reviews(stem)))
+            _REVIEWED[model, hunks] = {path.name: path.read_bytes() for path in files if path.exists()}
+        self.reviews.parent.mkdir(exist_ok=True)
+        for name, content in _REVIEWED[model, hunks].items():
+            self.reviews.with_name(name).write_bytes(content)
 
     def judge(self, model=YES, *, pulls=None, **settings):
         pulls = pulls or tuple(JudgeFiles.of(self.folder, stem) for stem in self.stems)

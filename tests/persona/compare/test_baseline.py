@@ -10,22 +10,30 @@ from tests.support.machine import CHECKOUT
 from tests.support.sandboxes import needs
 from tests.support.whole import comment, finding, prints, pull
 
+pytestmark = pytest.mark.slow
+
 PULLS = [
     pull(n, [comment(1), comment(2, line=60), comment(3) | {"body": "Many thanks!"}]) for n in range(1, 9)
 ]
 FIGURES = {"verdict", "difference", "difference_ci", "precision", "changed", "prs", "substantive", "a", "b"}
 
 
-@pytest.fixture
-def team(tmp_path):
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    """A team whose folder has the run `good` and its baseline."""
     needs("bwrap")
-    with whole.team(tmp_path) as made:
-        (persona := tmp_path / "me.md").write_text("Look for sorrel and lovage.")
+    with whole.team(folder := tmp_path_factory.mktemp("team")) as made:
+        (persona := folder / "me.md").write_text("Look for sorrel and lovage.")
         both = prints(finding(1), finding(2, line=60), finding(9))
-        (tmp_path / "good.sh").write_text(both)
-        made.run(*PULLS, review_cmd=f"sh {tmp_path}/good.sh", persona=persona, outdir="good")
-        evalkit("baseline", "good", cwd=tmp_path)
+        (folder / "good.sh").write_text(both)
+        made.run(*PULLS, review_cmd=f"sh {folder}/good.sh", persona=persona, outdir="good")
+        evalkit("baseline", "good", cwd=folder)
         yield made
+
+
+@pytest.fixture
+def team(original, tmp_path):
+    return whole.Team(shutil.copytree(original.folder, tmp_path / "team"), original.judge)
 
 
 def test_it_gates_as_the_run_would_on_a_machine_that_has_neither_the_run_nor_its_cache(team, monkeypatch):
@@ -36,7 +44,7 @@ def test_it_gates_as_the_run_would_on_a_machine_that_has_neither_the_run_nor_its
     found = api.compare(team.folder / "baseline.json", team.folder / "bad", fail_if_worse=True)
     assert found.model_dump(include=FIGURES) == direct.model_dump(include=FIGURES)
     assert (found.verdict, found.exit_code) == ("worse", 3)
-    assert [one.body for one in found.lost] == [comment(2)["body"]] * 8
+    assert [change.body for change in found.lost] == [comment(2)["body"]] * 8
     assert "bug2" in evalkit("compare", "baseline.json", "bad", "--format", "html", cwd=team.folder).stdout
     assert evalkit_json("compare", "bad", "baseline.json", cwd=team.folder)["verdict"] == "better"
     assert evalkit_json("compare", "baseline.json", "baseline.json", cwd=team.folder)["difference"] == 0
@@ -60,7 +68,7 @@ def test_a_comment_that_another_machine_triages_differently_is_left_out_with_a_w
     team.run(*PULLS[:-1], relabelled, review_cmd=prints(), outdir="other")
     found = api.compare(team.folder / "baseline.json", team.folder / "other")
     assert found.substantive == 15
-    assert any("substantive in only one of the two: 1." in one for one in found.warnings)
+    assert any("substantive in only one of the two: 1." in warning for warning in found.warnings)
 
 
 @pytest.mark.parametrize(

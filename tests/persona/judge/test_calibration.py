@@ -3,9 +3,10 @@ import json
 import pytest
 
 from evalkit.errors import EvalkitError
+from evalkit.persona.judge.calibration import calibrate
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.machine import shared_data
-from tests.support.runs import YES, Run, scripted_judge, write_lines
+from tests.support.runs import YES, Run, judge_job, scripted_judge, write_lines
 
 JUDGE = scripted_judge(when="AGREE")
 
@@ -34,7 +35,7 @@ def known(tmp_path):
 
 
 def test_the_four_figures_are_those_of_the_confusion_table(known):
-    found = evalkit_json("calibrate", known, "--judge-cmd", JUDGE)
+    found = calibrate(known, judge_job(JUDGE)).model_dump()
     assert (found["pairs"], found["unlabelled"]) == (50, 2)
     expected = {"agreement": 0.86, "sensitivity": 0.8, "specificity": 0.9, "kappa": (0.86 - 0.524) / 0.476}
     for name, value in expected.items():
@@ -42,6 +43,7 @@ def test_the_four_figures_are_those_of_the_confusion_table(known):
         assert found[f"{name}_ci"][0] < value < found[f"{name}_ci"][1]
 
 
+@pytest.mark.slow
 def test_a_calibration_adds_a_corrected_recall_with_a_wider_interval(known, tmp_path):
     stored = tmp_path / "calibration.json"
     assert "Kappa" in evalkit("calibrate", known, "--judge-cmd", JUDGE, "--out", stored).stdout
@@ -56,6 +58,7 @@ def test_a_calibration_adds_a_corrected_recall_with_a_wider_interval(known, tmp_
         run.judge(YES, calibration=stored)
 
 
+@pytest.mark.slow
 def test_a_judge_no_better_than_a_coin_corrects_nothing(known, tmp_path):
     stored = tmp_path / "calibration.json"
     assert evalkit_json("calibrate", known, "--judge-cmd", YES, "--out", stored)["kappa"] == 0
@@ -66,6 +69,7 @@ def test_a_judge_no_better_than_a_coin_corrects_nothing(known, tmp_path):
     assert any("beats a coin" in warning for warning in summary.warnings)
 
 
+@pytest.mark.slow
 def test_failed_calls_are_counted_and_nothing_is_stored(tmp_path):
     few, stored = labels(tmp_path / "few.jsonl", {(True, True): 2}), tmp_path / "calibration.json"
     done = evalkit("calibrate", few, "--judge-cmd", "exit 1", "--out", stored, "--json", expect=75)
@@ -76,9 +80,7 @@ def test_failed_calls_are_counted_and_nothing_is_stored(tmp_path):
 
 @pytest.mark.parametrize(("name", "pairs"), [("match-human", 100), ("match-model-labelled", 450)])
 def test_overlap_agrees_with_most_of_the_real_labels(name, pairs):
-    found = evalkit_json(
-        "calibrate", shared_data(f"reviews/calibration/{name}.jsonl"), "--judge-model", "overlap"
-    )
+    found = calibrate(shared_data(f"reviews/calibration/{name}.jsonl"), judge_job("overlap")).model_dump()
     assert found["pairs"] == pairs
     assert found["agreement"] > 0.7
     assert found["kappa_ci"][0] > 0
@@ -87,7 +89,5 @@ def test_overlap_agrees_with_most_of_the_real_labels(name, pairs):
 def test_copies_of_a_comment_that_differ_in_spaces_are_one_unit(tmp_path):
     comments = "Close the file.", " Close\u00a0the file. "
     lines = ({"real_comment": comment, "candidate": "Close the file.", "match": True} for comment in comments)
-    found = evalkit_json(
-        "calibrate", write_lines(tmp_path / "labels.jsonl", lines), "--judge-model", "overlap"
-    )
+    found = calibrate(write_lines(tmp_path / "labels.jsonl", lines), judge_job("overlap")).model_dump()
     assert (found["agreement"], found["agreement_ci"]) == (1, None)

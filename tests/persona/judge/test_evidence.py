@@ -30,26 +30,26 @@ def edit(path, old, new):
 
 
 def test_a_review_edited_after_its_receipt_is_refused_before_any_pr_is_judged(run):
-    run.review("echo fine")
+    run.use_reviews("echo fine")
     edit(run.folder.reviews("api-8"), "fine", "better")
     refused(run, "not as its receipt recorded")
 
 
 def test_our_reviews_without_their_receipt_are_refused(run):
-    run.review("echo fine")
+    run.use_reviews("echo fine")
     receipt_of(run.reviews).unlink()
     refused(run, "has no receipt")
 
 
 @pytest.mark.parametrize(("old", "new"), [('"sandboxed"', '"brokered"'), ("{", "[")])
 def test_an_edited_receipt_is_refused(run, old, new):
-    run.review("echo fine")
+    run.use_reviews("echo fine")
     edit(receipt_of(run.reviews), old, new)
     refused(run, "receipt.json")
 
 
 def test_a_receipt_from_a_newer_release_says_so(run):
-    run.review("echo fine")
+    run.use_reviews("echo fine")
     edit(receipt_of(run.reviews), '"version": 1', '"version": 2')
     with pytest.raises(EvalkitError, match="Upgrade evalkit"):
         run.judge()
@@ -57,7 +57,7 @@ def test_a_receipt_from_a_newer_release_says_so(run):
 
 @pytest.mark.parametrize("old_truth", [False, True])
 def test_another_pr_s_reviews_are_refused_though_their_ids_agree(run, old_truth):
-    run.review("echo fine")
+    run.use_reviews("echo fine")
     if old_truth:
         write_lines(run.truth, [{"id": 0, "body": "one"}, {"id": 1, "body": "two"}])
     other = run.folder.reviews("api-8")
@@ -67,7 +67,7 @@ def test_another_pr_s_reviews_are_refused_though_their_ids_agree(run, old_truth)
 
 
 def test_ids_that_differ_from_the_truth_s_are_refused(run):
-    run.review("echo fine")
+    run.use_reviews("echo fine")
     write_lines(run.truth, read_lines(run.truth)[:1])
     refused(run, "differ in their ids")
 
@@ -122,14 +122,14 @@ def test_files_of_the_old_scripts_are_scored_as_unverified(tmp_path):
 
 
 def test_the_scores_may_not_overwrite_an_input(run):
-    run.review("echo fine")
+    run.use_reviews("echo fine")
     for target in (run.truth, run.reviews, receipt_of(run.reviews), run.hunks):
         with pytest.raises(UsageError, match="would overwrite"):
             run.judge(pulls=(JudgeFiles(reviews=run.reviews, truth=run.truth, scores=target),))
 
 
 def test_truth_as_people_save_it_gives_the_clean_result(run):
-    run.review("echo fine")
+    run.use_reviews("echo fine")
     truths = read_lines(run.truth)
     truths[1]["body"] = "one\u2028record\u0085still"
     lines = [json.dumps(truth, ensure_ascii=False) for truth in reversed(truths)]

@@ -5,8 +5,11 @@ import pytest
 from evalkit.errors import EvalkitError
 from evalkit.models.spec import parse_model
 from evalkit.persona.judge.questions import fence, known_pairs
-from evalkit.persona.records.layout import decoys_of
+from evalkit.persona.records.layout import PersonaFolder, decoys_of
+from evalkit.persona.tasks import WHOLE_PULLS
+from tests.support import whole
 from tests.support.cli import evalkit, evalkit_json
+from tests.support.datasets import write_dataset
 from tests.support.providers import provider
 from tests.support.runs import SENTENCE, YES, Run, read_lines, scripted_judge, write_lines
 
@@ -20,7 +23,7 @@ def run(tmp_path):
 
 @pytest.mark.parametrize("fault", ["", '{"match": tr', '{"match": true} {"match": false}', "No idea."])
 def test_a_failed_judge_call_is_retried_then_unscored_not_a_miss(run, tmp_path, fault):
-    run.review(NAME_THE_CODE)
+    run.use_reviews(NAME_THE_CODE)
     log = tmp_path / "calls"
     judge = scripted_judge(match=fault, when="hard", log=log).replace(
         '"match": false}\';; esac', '"match": true}\';; esac'
@@ -38,7 +41,7 @@ def test_a_failed_judge_call_is_retried_then_unscored_not_a_miss(run, tmp_path, 
 
 
 def test_a_failed_triage_stays_in_the_denominator(run):
-    run.review(NAME_THE_CODE)
+    run.use_reviews(NAME_THE_CODE)
     summary = run.judge(f"grep -q hard && exit 1; {YES}")
     assert (summary.matched, summary.substantive, summary.unscored) == (2, 5, 3)
 
@@ -65,9 +68,9 @@ def test_a_verdict_inside_a_review_is_not_the_verdict_even_for_a_judge_that_echo
 def test_triage_never_sees_a_review_and_is_shared_between_runs(run, tmp_path):
     other = Run(tmp_path / "other", {7: [truth["body"] for truth in read_lines(run.truth)]})
     with provider(lambda seen: '{"substantive": true, "match": false}') as hosted:
-        for one, review in ((run, "first opinion"), (other, "second opinion")):
-            one.review(f"echo {review}")
-            one.judge(parse_model(hosted.spec("openai")), check_judge=False)
+        for steps, review in ((run, "first opinion"), (other, "second opinion")):
+            steps.review(f"echo {review}")
+            steps.judge(parse_model(hosted.spec("openai")), check_judge=False)
     triage = [seen.prompt for seen in hosted.seen if seen.prompt.startswith("TASK: triage\n")]
     assert (len(triage), len(hosted.seen)) == (5, 15)
     assert not any("opinion" in prompt for prompt in triage)
@@ -75,7 +78,7 @@ def test_triage_never_sees_a_review_and_is_shared_between_runs(run, tmp_path):
 
 def test_uncatchable_comments_are_a_bucket_of_their_own_inside_the_denominator(tmp_path):
     run = Run(tmp_path, {7: ["plain hit", "plain", "hidden", "thanks"]})
-    run.review("echo a concern")
+    run.use_reviews("echo a concern")
 
     def answer(seen):
         body = seen.prompt.partition("BEGIN COMMENT")[2]
@@ -91,7 +94,7 @@ def test_uncatchable_comments_are_a_bucket_of_their_own_inside_the_denominator(t
 
 
 def test_no_substantive_comment_gives_no_recall_and_one_pr_no_interval(run):
-    run.review("echo a concern")
+    run.use_reviews("echo a concern")
     nothing = run.judge(scripted_judge(triage='{"substantive": false}'))
     assert (nothing.recall, nothing.recall_ci) == (None, None)
     assert any("No comment is substantive" in note for note in nothing.notes)
@@ -117,7 +120,7 @@ def test_a_review_that_repeats_the_comment_word_for_word_is_flagged(tmp_path):
 
 def test_chance_pairs_a_comment_with_another_pr_s_review(tmp_path):
     run = Run(tmp_path, {7: ["a"] * 4, 8: ["b"] * 2})
-    run.review(NAME_THE_CODE)
+    run.use_reviews(NAME_THE_CODE)
     same_pr = (
         "p=$(cat); [[ $p == *'REVIEW>>>'?code_* && $(grep -o 'code_[0-9]*' <<<$p | sort -u | wc -l) = 1 ]] "
         "&& m=true || m=false; "
@@ -131,7 +134,7 @@ def test_chance_pairs_a_comment_with_another_pr_s_review(tmp_path):
 
 
 def test_a_judge_that_says_yes_to_everything_shows_in_chance_recall(run):
-    run.review(NAME_THE_CODE)
+    run.use_reviews(NAME_THE_CODE)
     summary = run.judge(YES, controls="basic")
     assert summary.controls.chance_recall == 1.0
     assert any("Chance explains" in warning for warning in summary.warnings)
@@ -169,7 +172,7 @@ def knowing_judge(wrong):
 
 
 def test_a_judge_model_needs_17_of_20_and_its_check_is_cached(run):
-    run.review("echo a concern")
+    run.use_reviews("echo a concern")
     with provider(knowing_judge(wrong=4)) as weak, pytest.raises(EvalkitError, match="16 of 20"):
         run.judge(parse_model(weak.spec("openai")))
     assert not run.scores.exists()
@@ -183,7 +186,7 @@ def test_a_judge_model_needs_17_of_20_and_its_check_is_cached(run):
 
 @pytest.mark.slow
 def test_an_always_yes_judge_model_is_refused_unless_the_check_is_off(run):
-    run.review("echo a concern")
+    run.use_reviews("echo a concern")
     files = run.reviews, run.truth, run.scores
     with provider(lambda seen: '{"substantive": true, "match": true}') as hosted:
         judge = "--judge-model", hosted.spec("anthropic")
@@ -194,7 +197,7 @@ def test_an_always_yes_judge_model_is_refused_unless_the_check_is_off(run):
 
 
 def test_a_user_s_prompt_makes_another_judge_and_must_name_its_task(run, tmp_path):
-    run.review("echo a concern")
+    run.use_reviews("echo a concern")
     (prompt := tmp_path / "match.md").write_text("TASK: match\nMagic word. $comment $review")
     judge = scripted_judge(when="Magic word")
     own, bundled = run.judge(judge, judge_prompts=tmp_path), run.judge(judge)
@@ -205,8 +208,9 @@ def test_a_user_s_prompt_makes_another_judge_and_must_name_its_task(run, tmp_pat
         run.judge(judge, judge_prompts=tmp_path)
 
 
+@pytest.mark.slow
 def test_a_run_with_nothing_scored_never_prints_zero_percent(run):
-    run.review("echo a concern")
+    run.use_reviews("echo a concern")
     done = evalkit("judge", run.reviews, run.truth, run.scores, env={"JUDGE_CMD": "exit 1"}, expect=75)
     assert "not scored" in done.stdout
     assert not any(word.startswith("0%") for word in done.stdout.split())
@@ -248,14 +252,14 @@ def test_the_floor_costs_at_most_100_calls_and_once_for_a_set_of_comments(tmp_pa
 
 
 def test_a_floor_that_could_not_be_measured_is_not_cleared(run):
-    run.review(NAME_THE_CODE)
+    run.use_reviews(NAME_THE_CODE)
     summary = run.judge(f"grep -q 'Please add a test' && exit 1; {YES}", controls="basic")
     assert (summary.recall, summary.controls.floor_recall, summary.credible) == (1, None, False)
     assert summary.failed_calls == 5
 
 
 def test_without_controls_nothing_is_known_of_credibility_and_a_command_is_said_to_be_unchecked(run):
-    run.review("echo a concern")
+    run.use_reviews("echo a concern")
     summary = run.judge(YES)
     assert summary.credible is None
     assert sum("judge is unchecked" in note or "no floor" in note for note in summary.notes) == 2
@@ -286,3 +290,15 @@ def test_a_reviewer_wins_no_lift_by_noticing_that_there_is_a_persona(run, tmp_pa
     noticing = "test -s persona.md && grep -q '<persona>' && echo hm || echo '(clean)'"
     run.review(noticing, persona=persona, controls="full")
     assert run.judge(controls="full").controls.lift == 0
+
+
+@pytest.mark.slow
+def test_a_pr_without_comments_is_prepared_reviewed_and_judged_with_a_null_recall(tmp_path):
+    folder, stem = PersonaFolder(tmp_path / "run"), "widgets-1"
+    dataset = write_dataset(tmp_path, whole.pull(comments=[]))
+    evalkit("prep", "--dataset", dataset, "--task", "pr", "--outdir", folder.root)
+    reviewer = whole.prints(whole.finding(1))
+    evalkit("review", folder.blind(stem, WHOLE_PULLS), folder.reviews(stem), "--review-cmd", reviewer)
+    files = folder.reviews(stem), folder.truth(stem), folder.scores(stem)
+    summary = evalkit_json("judge", *files, "--judge-model", "overlap")
+    assert [summary[key] for key in ("comments", "recall", "findings", "precision")] == [0, None, 1, 0]

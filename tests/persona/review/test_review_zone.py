@@ -140,6 +140,7 @@ def test_the_output_may_not_be_an_input(run, tmp_path, link):
     assert run.hunks.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_the_output_may_not_be_the_truth(run):
     before = run.truth.read_bytes()
     evalkit("review", run.hunks, run.truth, "--review-cmd", "cat", expect=2)
@@ -221,6 +222,7 @@ def test_a_user_s_prompt_takes_the_bundled_one_s_place(run, tmp_path):
         run.review("cat", review_prompt=prompt)
 
 
+@pytest.mark.slow
 def test_the_command_takes_the_old_variables_and_a_flag_beats_them(run):
     env = {"REVIEW_CMD": "echo from the variable"}
     assert evalkit_json("review", run.hunks, run.reviews, env=env)["isolation"] == "sandboxed"
@@ -230,6 +232,7 @@ def test_the_command_takes_the_old_variables_and_a_flag_beats_them(run):
     assert texts(run)[0] == "from the flag"
 
 
+@pytest.mark.slow
 def test_the_command_exits_75_with_the_model_s_own_words(run):
     done = evalkit(
         "review", run.hunks, run.reviews, "--review-cmd", "echo out of luck >&2; exit 70", expect=75
