@@ -1,7 +1,7 @@
 import json
 import re
-from collections import Counter
-from itertools import combinations
+from collections import Counter, defaultdict
+from itertools import chain
 from statistics import median
 
 import pytest
@@ -61,8 +61,16 @@ def test_no_four_opening_words_are_shared_by_more_than_five(worded):
 
 
 def test_no_two_questions_share_half_their_words():
-    pairs = combinations(map(set, WORDS + SECOND_WORDS), 2)
-    assert not [(a, b) for a, b in pairs if 3 * len(a & b) >= len(a) + len(b)]
+    questions, having = list(map(set, WORDS + SECOND_WORDS)), defaultdict(list)
+    for at, words in enumerate(questions):
+        shared = Counter(chain.from_iterable(having[word] for word in words))  # by earlier question
+        assert not [
+            (words, questions[other])
+            for other, count in shared.items()
+            if 3 * count >= len(words) + len(questions[other])
+        ]
+        for word in words:
+            having[word].append(at)
 
 
 @each_set

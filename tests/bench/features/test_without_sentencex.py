@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from evalkit.bench.features.counts import FEATURES
-from tests.support.sandboxes import needs
+from tests.support.bench import hosted, laughing, write_bench
+from tests.support.providers import provider
 
 WITHOUT = """
 import sys
@@ -33,11 +34,13 @@ def test_counting_features_says_what_to_install(tmp_path):
 
 @pytest.mark.slow
 def test_a_bench_runs_without_the_two_features_that_need_it(tmp_path):
-    needs("bwrap")
-    done = evalkit("bench", "run", "--example", "--style-control", "--outdir", "out", cwd=tmp_path)
+    with provider(laughing) as server:
+        path = write_bench(tmp_path, hosted(server, "a", "bb"), hosted(server, "j"), 20, 20, ["humorous"])
+        done = evalkit("bench", "run", path, "--style-control", "--outdir", "out", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "warning: two text features are left out" in done.stderr
     record = json.loads((tmp_path / "out" / "run.json").read_text())
+    assert list(record["style"]["traits"]) == ["humorous"]
     counted = [name for name in FEATURES if name not in ("sentences", "avg_sentence_length")]
     assert {tuple(means) for means in record["features"].values()} == {tuple(counted)}
     with (tmp_path / "out" / "features.csv").open(encoding="utf-8-sig") as file:

@@ -51,6 +51,7 @@ def test_a_model_that_never_lost_has_a_finite_rating_and_the_highest():
     assert "only wins or only losses on quality (top)" in found.warnings[0]
 
 
+@pytest.mark.slow
 def test_only_resampling_questions_covers_the_truth_for_new_questions():
     covered = {"verdicts": [], "questions": []}
     for seed in range(80):

@@ -8,7 +8,9 @@ import pytest
 from evalkit import api
 from evalkit.bench.questions import definitions
 from evalkit.bench.run.config import read_bench
+from evalkit.bench.settings import BenchSettings
 from evalkit.errors import EvalkitError
+from evalkit.flows.bench import run
 from tests.support.bench import is_verdict, laughing
 from tests.support.providers import provider
 
@@ -33,6 +35,7 @@ def served(path):
     return {trait: [one.id for one in asked] for trait, asked in read_bench(path).questions.items()}
 
 
+@pytest.mark.slow
 def test_a_question_is_answered_once_and_judged_on_each_of_its_traits(tmp_path):
     questions = [
         {"id": "all", "question": "One?"},
@@ -85,7 +88,7 @@ LOGS = [
 def test_one_log_gives_both_the_questions_and_a_models_answers(tmp_path):
     with provider(laughing) as server:
         path = write(tmp_path, LOGS, models='live = { responses = "own.jsonl" }', url=server.url)
-        api.bench_run(path, outdir=tmp_path / "out", resamples=0)
+        run(BenchSettings(file=path, outdir=tmp_path / "out", resamples=0))
     assert sorted(seen.prompt for seen in server.seen if not is_verdict(seen)) == [
         "And the sea?",
         "Why is the sky blue?",
@@ -113,8 +116,14 @@ def test_one_log_gives_both_the_questions_and_a_models_answers(tmp_path):
 )
 def test_a_bad_trait_or_question_is_refused_before_any_call(tmp_path, changes, message):
     with provider(laughing) as server, pytest.raises(EvalkitError, match=message):
-        api.bench_run(write(tmp_path, url=server.url, **changes), outdir=tmp_path / "out")
+        run(BenchSettings(file=write(tmp_path, url=server.url, **changes), outdir=tmp_path / "out"))
     assert not server.seen
+
+
+@pytest.mark.slow
+def test_the_api_raises_a_mistake_in_the_file_with_its_message(tmp_path):
+    with pytest.raises(EvalkitError, match="preachy has no definition"):
+        api.bench_run(write(tmp_path, custom="preachy = true"), outdir=tmp_path / "out")
 
 
 @pytest.mark.parametrize(

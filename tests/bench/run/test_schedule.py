@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pytest
@@ -102,18 +103,23 @@ def test_the_seed_decides_the_schedule_and_the_order_of_names_does_not():
     assert schedule(players, 10, "0") == schedule(mirrored, 10, "0") != schedule(players, 10, "1")
 
 
-def judged(drawn, elos, random):
+def judged(drawn, elos, random, trait="t"):
     leads = [(elos[c.model_a] - elos[c.model_b]) * np.log(10) / 400 for c in drawn]
     winners = np.where(random.logistic(size=len(drawn)) < leads, "A", "B").tolist()
-    return verdict_table(Verdict("t", *c[:3], winner) for c, winner in zip(drawn, winners, strict=True))
+    return [Verdict(trait, *c[:3], winner) for c, winner in zip(drawn, winners, strict=True)]
 
 
+@cache
 def error_of_the_last_two(drawn, models):
-    random, errors = np.random.default_rng(0), []
-    for _ in range(200):
-        elos = dict(zip(models, [1000, *random.normal(1000, 120, len(models) - 1)], strict=True))
-        found = rate(judged(drawn, elos, random), "m0", 0).traits["t"]
-        errors += [found[model].elo - elos[model] for model in models[-2:]]
+    """Each of 200 trials is a trait of its own, so that one call rates them all."""
+    random, truths, rows = np.random.default_rng(0), {}, []
+    for trial in map(str, range(200)):
+        truths[trial] = dict(zip(models, [1000, *random.normal(1000, 120, len(models) - 1)], strict=True))
+        rows += judged(drawn, truths[trial], random, trial)
+    found = rate(verdict_table(rows), "m0", 0).traits
+    errors = [
+        found[trial][model].elo - elos[model] for trial, elos in truths.items() for model in models[-2:]
+    ]
     return np.sqrt(np.mean(np.square(errors)))
 
 
@@ -128,6 +134,7 @@ def as_released(players):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("models", [5, 12])
 @pytest.mark.parametrize("stored_by_release", [False, True])
 def test_two_models_added_late_are_rated_as_well_as_in_a_fresh_run(models, stored_by_release):
@@ -137,15 +144,16 @@ def test_two_models_added_late_are_rated_as_well_as_in_a_fresh_run(models, store
     assert after[: len(before)] == before
     assert schedule(players, 60, "0", after) == after
     assert len(after) - len(before) <= 2 * 60
-    assert error_of_the_last_two(after, players.models) <= 1.2 * error_of_the_last_two(fresh, players.models)
+    names = tuple(players.models)
+    assert error_of_the_last_two(tuple(after), names) <= 1.2 * error_of_the_last_two(tuple(fresh), names)
 
 
 def test_a_thin_link_is_flagged_until_the_schedule_is_mended():
     players, random = field(12, 2), np.random.default_rng(0)
     equal, thin = dict.fromkeys(players.models, 1000), as_released(players)
-    (warning,) = thin_links(judged(thin, equal, random))
+    (warning,) = thin_links(verdict_table(judged(thin, equal, random)))
     assert "t (m10, m11: 1 where even pairing gives 102)" in warning.text
-    assert thin_links(judged(schedule(players, 60, "0", thin), equal, random)) == []
+    assert thin_links(verdict_table(judged(schedule(players, 60, "0", thin), equal, random))) == []
 
 
 def test_two_fields_that_hardly_met_are_joined():

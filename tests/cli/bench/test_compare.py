@@ -10,13 +10,14 @@ from tests.support.verdicts import played, simulated
 EQUAL = {"anchor": 700, "old": 1000, "new": 1000, "other": 1100}
 
 
-@pytest.fixture
-def table(tmp_path):
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    path = tmp_path_factory.mktemp("compare") / "verdicts.csv"
     rows = simulated(EQUAL | {"new": 1300}, 300, trait="sycophantic") + simulated(
         EQUAL, 300, trait="slop", seed=2
     )
-    write_verdicts(tmp_path / "verdicts.csv", rows + simulated(EQUAL, 60, trait="direct", questions=3))
-    return tmp_path / "verdicts.csv"
+    write_verdicts(path, rows + simulated(EQUAL, 60, trait="direct", questions=3))
+    return path
 
 
 def test_it_gives_b_less_a_with_the_interval_of_the_difference(table):
@@ -50,6 +51,7 @@ def test_a_gate_fails_on_a_clear_difference_or_where_it_cannot_be_checked(table,
     assert said in evalkit("bench", "compare", table, *args.split(), expect=code).stderr
 
 
+@pytest.mark.slow
 def test_a_run_is_found_by_folder_or_id_and_failed_calls_beat_a_gate(tmp_path):
     broken = True
 
@@ -72,6 +74,7 @@ def test_models_that_no_verdicts_link_have_no_difference():
     assert differences(played(("a", "b", "A", 9), ("c", "d", "B", 9)), "a", "c", 100, 0) == {}
 
 
+@pytest.mark.slow
 def test_equal_models_are_called_different_at_most_6_times_in_100():
     designs = [{}, {"question_sd": 200}, {"question_sd": 200, "questions": 8}]
     rows = [row for n in range(450) for row in simulated(EQUAL, 150, trait=f"t{n}", seed=n, **designs[n % 3])]

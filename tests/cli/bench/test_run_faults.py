@@ -1,6 +1,7 @@
 """After a kill or a full disk, the same command gives the uninterrupted result."""
 
 import json
+import os
 import random
 import resource
 import signal
@@ -13,7 +14,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.bench import hosted, laughing, write_bench
-from tests.support.cli import EVALKIT, evalkit
+from tests.support.cli import _FORKS, EVALKIT, _become_evalkit, evalkit
 from tests.support.providers import provider
 
 pytestmark = pytest.mark.slow
@@ -55,6 +56,18 @@ class Rig:
             finally:
                 run.kill()
 
+    @contextmanager
+    def forked(self, outdir):
+        """A run that is only to be killed, so it need not spend a second on its imports first."""
+        arguments = self.arguments(outdir), dict(os.environ), outdir, [os.devnull] * 2
+        run = _FORKS.Process(target=_become_evalkit, args=arguments)
+        run.start()
+        try:
+            yield run
+        finally:
+            run.kill()
+            run.join()
+
     def finish(self, outdir):
         """The result files, and each call that was made since the last time."""
         evalkit(*self.arguments(outdir))
@@ -89,18 +102,19 @@ def test_kills_at_seeded_calls_repeat_only_the_calls_in_flight(rig, tmp_path):
     for point in points:
         with rig.lock:
             rig.left = max(1, point - len(rig.server.seen))
-        with rig.started(tmp_path) as run:
+        with rig.forked(tmp_path) as run:
             rig.interrupt = run.kill
-            assert run.wait() == -signal.SIGKILL
+            run.join()
+            assert run.exitcode == -signal.SIGKILL
     rig.check_resumes(tmp_path, len(points))
 
 
 def test_a_kill_as_each_file_appears_loses_nothing(rig, tmp_path):
     files = ["answers.calls.db", "responses.jsonl", "verdicts.csv", "run.json"]
     for name in files:
-        with rig.started(tmp_path) as run:
+        with rig.forked(tmp_path) as run:
             while not any(tmp_path.glob(f"*{name}*")):  # its draft counts
-                assert run.poll() is None
+                assert run.is_alive()
                 time.sleep(0.005)
     rig.check_resumes(tmp_path, len(files))
 

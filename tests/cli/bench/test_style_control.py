@@ -9,6 +9,8 @@ from tests.support.bench import hosted, is_verdict, write_bench
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.providers import provider
 
+pytestmark = pytest.mark.slow
+
 MERIT_AND_WORDS = {"middling": (1, 60), "good": (2, 20), "wordy": (0, 150)}
 
 
