@@ -27,9 +27,7 @@ def shareable(run: BenchRun) -> BenchRun:
 
     Models and judges keep the names that BENCH.toml gives them, but an address in a name becomes a number.
     """
-    record: dict[str, Any] = run.model_dump(exclude={"examples", "notices", "warnings", "notes"}) | {
-        "examples": {}
-    }
+    record: dict[str, Any] = run.model_dump(exclude={"examples", "notices", "warnings"}) | {"examples": {}}
     entries = run.model_dump_json(include={"models", "judges", "settings"})
     quoted = set()
     for entry in (*record["models"].values(), *record["judges"].values()):

@@ -48,7 +48,7 @@ def print_ratings(ratings: Ratings) -> None:
 
 def style_json(style: StyleControl | None) -> dict[str, object]:
     """Return the JSON keys `controlled` and `style`. Both are null without --style-control."""
-    found = style.model_dump(mode="json", exclude={"notices", "warnings", "notes"}) if style else None
+    found = style.model_dump(mode="json", exclude={"notices", "warnings"}) if style else None
     return {"controlled": found and found.pop("traits"), "style": found}
 
 

@@ -33,7 +33,7 @@ def run_json(run: BenchRun) -> dict[str, object]:
     """Return what `bench run --json` prints: the keys of `bench rate --json`, and those of a run."""
     fields = run.model_dump(mode="json", exclude={"examples"})
     own = "models shifts features comparisons failed_answers failed_verdicts skipped_comparisons warnings"
-    own += " notices notes settings calls cost"
+    own += " notices settings calls cost"
     judges = {name: judge | fields["diagnostics"].get(name, {}) for name, judge in fields["judges"].items()}
     added = {
         "refused_answers": sum(model.refused for model in run.models.values()),
