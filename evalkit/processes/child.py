@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from importlib import import_module
 from queue import SimpleQueue
+from types import ModuleType
 from typing import NoReturn, cast, get_type_hints
 
 from evalkit.errors import INTERRUPTED, EvalkitError, from_os_error
@@ -63,10 +64,13 @@ def _serve(module_name: str) -> NoReturn:
     for ending in ENDINGS:
         if ending == signal.SIGTERM or signal.getsignal(ending) is not signal.SIG_IGN:
             signal.signal(ending, _stop)
+    # httpx would load its own command line, with click, rich and pygments. It goes on without it.
+    sys.modules["httpx._main"] = cast(ModuleType, None)
     # An interrupt inside an import may be swallowed, or come out as another error, so it waits for the end.
     gc.disable()  # imports make no garbage worth the search
     module = import_module(module_name)
     gc.freeze()
+    gc.set_threshold(50_000)  # more imports follow, as each is first needed
     gc.enable()
     signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
     while request := requests.get():

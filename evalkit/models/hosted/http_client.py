@@ -1,6 +1,7 @@
 """The HTTP connection to a provider, with bounded reads and retries of transient errors."""
 
 import random
+import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -34,12 +35,14 @@ class HttpClient:
 
     def __init__(self, spec: ModelSpec, endpoint: Endpoint, settings: ModelSettings) -> None:
         self._endpoint, self._timeout = endpoint, settings.timeout
+        is_plain_loopback = endpoint.is_local and endpoint.url.scheme != "https"
         try:
             self._client = httpx.Client(
                 headers={"content-type": "application/json", **DIALECTS[spec.kind].headers(endpoint.key)},
                 limits=httpx.Limits(max_connections=None, max_keepalive_connections=settings.jobs),
-                # A proxy has another loopback.
-                trust_env=not endpoint.is_local or endpoint.url.scheme == "https",
+                trust_env=not is_plain_loopback,  # a proxy has another loopback
+                # Certificates are slow to load. A context that has none trusts no server.
+                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain_loopback else True,
             )
         except (ValueError, ImportError, httpx.InvalidURL):
             raise bad_proxy() from None

@@ -139,13 +139,15 @@ class Pipeline:
         for of_model in _by_model(runs):
             _begin(of_model)
             results = self.review([run.review for run in of_model], meanwhile)
-            self.zones.stop("review")
+            if any(isinstance(result, EvalkitError) for result in results):
+                self.zones.stop("review")  # it may have crashed, so the next model gets a new one
             for run, result in zip(of_model, results, strict=True):
                 if isinstance(result, EvalkitError):
                     yield run, result
                 else:
                     drop_results(run.folder, {pull.stem for pull in run.prepared.pulls})
                     frozen.append((run, result))
+        self.zones.stop("review")
         for (run, reviewed), judged in zip(frozen, self.judge([run.judge for run, _ in frozen]), strict=True):
             yield run, Finished(record_of(run, reviewed, judged), reviewed)
 
