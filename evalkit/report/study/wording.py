@@ -53,7 +53,8 @@ def advice(study: StudyRecord) -> str:
         "has the highest precision": lambda cell: cell.precision and -cell.precision,
         "has the fewest false alarms": lambda cell: cell.false_alarm_rate,
     }
-    usable, merits = [cell for cell in tied if cell.credible and cell.recall], dict[str, list[str]]()
+    usable = [cell for cell in tied if cell.credible is not False and cell.recall]
+    merits: dict[str, list[str]] = {}
     for merit, measure in measures.items():
         known = [(value, at) for at, cell in enumerate(usable) if (value := measure(cell)) is not None]
         if len(known) == len(usable) and (at := min(known)[1]):
