@@ -12,6 +12,8 @@ from evalkit.bench.run.folder import BenchFolder, unpack_example
 from evalkit.bench.run.results import BenchRun
 from evalkit.bench.settings import BenchSettings
 from evalkit.errors import EvalkitError, UsageError
+from evalkit.models.kinds import refuse_withheld_keys
+from evalkit.models.model import ModelSettings
 from evalkit.notices import Notice, Stage, announce
 from evalkit.persona.sources.table import source_secrets
 from evalkit.report.bench.features import write_features_csv
@@ -60,5 +62,6 @@ def _require_one_bench(settings: BenchSettings) -> None:
 
 def _checked(file: Path, settings: BenchSettings) -> Bench:
     bench = read_bench(file)
+    refuse_withheld_keys(bench.path, bench.entries, ModelSettings(withheld=source_secrets()))
     BenchFolder(settings.outdir).refuse_inputs(inputs(bench, settings))
     return bench

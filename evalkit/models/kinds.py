@@ -1,9 +1,11 @@
 """Each kind of model, opened on this machine. A kind is imported only when it is used."""
 
 import os
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from pathlib import Path
 
-from evalkit.errors import UsageError
+from evalkit.errors import EvalkitError, UsageError
 from evalkit.models.model import Model, ModelSettings
 from evalkit.models.spec import ModelSpec
 
@@ -12,6 +14,15 @@ def refuse_withheld_key(spec: ModelSpec, settings: ModelSettings) -> None:
     """Refuse a model whose key_env names a source's secret, which would be sent to its provider."""
     if (variable := (spec.gateway or spec).options.key_env) in settings.withheld:
         raise UsageError(f"key_env: no model gets {variable}. Put its key in another variable.")
+
+
+def refuse_withheld_keys(file: Path, entries: Mapping[str, ModelSpec], settings: ModelSettings) -> None:
+    """Refuse such a key in the entries of a TOML file. That is a fault of the file, not wrong usage."""
+    for entry, spec in entries.items():
+        try:
+            refuse_withheld_key(spec, settings)
+        except UsageError as cause:
+            raise EvalkitError(f"{file}, {entry}: {cause}") from None
 
 
 def open_here(spec: ModelSpec, settings: ModelSettings, *, under_test: bool) -> AbstractContextManager[Model]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from evalkit.models.kinds import refuse_withheld_keys
 from evalkit.models.roles import open_judge, open_subject, require_callable
 from evalkit.notices import Notice, Stage
 from evalkit.persona.pipeline import job_builder
@@ -41,6 +42,9 @@ class StudyPlan:
         judge = job_builder.judge_job(shared, study.judges)
         own = {name: _settings_of(model, shared) for name, model in study.models.items()}
         reviewers = {name: (settings, job_builder.review_job(settings)) for name, settings in own.items()}
+        entries = {f"models.{name}": job.model for name, (_, job) in reviewers.items()}
+        entries |= {f"judges.{name}": model for name, model in study.judges.items()}
+        refuse_withheld_keys(study.path, entries, judge.model_settings)
         subjects, judges = [job.model for _, job in reviewers.values()], list(study.judges.values())
         called = [*((model, open_subject) for model in subjects), *((model, open_judge) for model in judges)]
         require_callable(called, judge.model_settings)
