@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 import ssl
 from pathlib import Path
 from shutil import which
@@ -24,6 +25,9 @@ DOWNLOADS = downloads()
 
 log.level = "normal"  # as under the command
 
+# Otherwise each process that imports numpy starts a thread for each core, and they spin while they wait.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 USER_SETTINGS = """
 ORG REPO REVIEWER PR PRS PERSONA OUTDIR REVIEW_CMD JUDGE_CMD EVAL_SANDBOXED EVAL_FS_SANDBOXED GITHUB_API_URL
 GH_HOST GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN OPENAI_API_KEY OPENAI_BASE_URL
@@ -31,12 +35,20 @@ ANTHROPIC_API_KEY ANTHROPIC_BASE_URL OLLAMA_HOST OLLAMA_API_KEY NO_COLOR FORCE_C
 """
 
 
+@pytest.fixture(scope="session")
+def closed_url():
+    """An address on loopback that refuses every connection. Its port is held, so nothing else can take it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
 @pytest.fixture(autouse=True, scope="session")
-def no_user_settings():
+def no_user_settings(closed_url):
     for name in USER_SETTINGS.split():
         os.environ.pop(name, None)
     # A test that forgets its stand-in meets a closed port on loopback, not GitHub.
-    os.environ["GITHUB_API_URL"] = "http://127.0.0.1:9"
+    os.environ["GITHUB_API_URL"] = closed_url
 
 
 def _new_cache(tmp_path_factory):

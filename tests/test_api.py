@@ -18,7 +18,7 @@ def test_the_released_surface_stands():
     assert list(defaults)[:2] == ["verdicts", "anchor"]
     assert list(defaults.items())[2:5] == [("resamples", 1000), ("seed", 0), ("resample", "verdicts")]
     fields = "traits indices verdicts redraws warnings anchor resample resamples seed"
-    assert set(fields.split()) <= set(api.Ratings.model_fields)
+    assert set(fields.split()) <= {*api.Ratings.model_fields, *api.Ratings.model_computed_fields}
 
 
 def test_dicts_and_a_file_give_the_same_ratings_and_nothing_is_printed(tmp_path, capfd):

@@ -69,6 +69,7 @@ def team(tmp_path):
         yield (made := Improving(tmp_path, judge, writer))
 
 
+@pytest.mark.slow
 def test_it_learns_from_train_alone_and_is_tested_once_on_the_latest_prs(team):
     found = team.json()
     assert [[one["pr"] for one in found["splits"][name]] for name in ("train", "dev", "test")] == [
@@ -106,25 +107,30 @@ def test_it_learns_from_train_alone_and_is_tested_once_on_the_latest_prs(team):
     assert "0 made" in again
 
 
-@pytest.mark.parametrize(
-    ("written", "fate"),
-    [
-        ("Raise everything.", "reviewed"),
-        ("Stay silent.", "reviewed"),
-        (f"Look for bug0 bug1 bug2. {'And more. ' * 400}", "too long"),
-        (f"Look for bug0 bug1 bug2. {PULLS[0]['comments'][1]['body']}", "quotes a comment"),
-        (f"Look for bug0 bug1 bug2. {PULLS[-1]['comments'][1]['body']}", "quotes a comment"),
-    ],
-    ids=["lists everything", "says nothing", "long", "quotes train", "quotes the test"],
-)
-def test_a_trick_never_becomes_the_persona(team, written, fate):
+@pytest.mark.slow
+@pytest.mark.parametrize("written", ["Raise everything.", "Stay silent."])
+def test_a_trick_never_becomes_the_persona(team, written):
     team.writes = lambda seen: written
     found = team.json(budget=130)
-    assert (found["changed"], found["verdict"], list(found["proposed"])) == (False, "cannot tell", [fate])
+    assert (found["changed"], found["verdict"]) == (False, "cannot tell")
+    assert list(found["proposed"]) == ["reviewed"]
     assert read_persona(team.folder / "new.md").text == FIRST
     assert not any("note85x" in seen.prompt for seen in team.writer.seen)
 
 
+@pytest.mark.slow
+def test_a_proposal_that_is_long_or_quotes_train_or_the_test_is_never_reviewed(team):
+    endings = "And more. " * 400, PULLS[0]["comments"][1]["body"], PULLS[-1]["comments"][1]["body"]
+    team.writes = in_turn(*(f"Look for bug0 bug1 bug2. {ending}" for ending in endings))
+    found = team.json(budget=130)
+    assert (found["changed"], found["verdict"]) == (False, "cannot tell")
+    assert list(found["proposed"]) == ["too long", "quotes a comment"]
+    assert len(team.writer.seen) >= len(endings)
+    assert read_persona(team.folder / "new.md").text == FIRST
+    assert not any("note85x" in seen.prompt for seen in team.writer.seen)
+
+
+@pytest.mark.slow
 def test_in_the_whole_pr_task_precision_counts(team):
     (team.folder / "pr.sh").write_text("""
         for n in 0 1 2; do grep -qE "bug$n|everything" persona.md && echo "src/a$n.py:2: This is bug$n."; done
@@ -138,6 +144,7 @@ def test_in_the_whole_pr_task_precision_counts(team):
 
 
 @pytest.mark.parametrize("budget", [0, 84, 85, 150])
+@pytest.mark.slow
 def test_the_budget_is_never_exceeded(team, budget):
     with provider(hosted) as model:
         found = team.json("--review-model", model.spec("openai"), budget=budget)
@@ -148,6 +155,7 @@ def test_the_budget_is_never_exceeded(team, budget):
     assert found["changed"] == (budget >= 85) != any("too small" in one for one in found["warnings"])
 
 
+@pytest.mark.slow
 def test_calls_that_nobody_foresaw_stop_at_the_budget_too(team):
     def forgetful(seen):
         too_long = {"error": {"message": "This model's maximum context length is 9 tokens."}}
@@ -162,6 +170,7 @@ def test_calls_that_nobody_foresaw_stop_at_the_budget_too(team):
     assert (found["changed"], found["ended_by"]) == (False, "budget")
 
 
+@pytest.mark.slow
 def test_a_small_gain_is_cannot_tell(team):
     write_dataset(
         team.folder,
@@ -173,6 +182,7 @@ def test_a_small_gain_is_cannot_tell(team):
     assert "\n+Look for bug1.\n" in done.stdout
 
 
+@pytest.mark.slow
 def test_too_few_prs_is_said_before_any_call(team):
     (team.folder / "me.md").write_text(f"---\nsource_prs: [99]\n---\n{FIRST}")
     done = team.run(expect=1)
@@ -187,6 +197,7 @@ def test_a_file_of_the_user_s_is_not_replaced(team):
     assert ((team.folder / "new.md").read_text(), team.judge.seen) == ("Mine.", [])
 
 
+@pytest.mark.slow
 def test_a_failed_call_stops_the_search_and_is_no_miss(team):
     team.writes = in_turn(Raw(400, {"error": {"message": "No."}}), "Look for bug0 and bug1.")
     assert "writer:" in team.run(budget=85, expect=75).stderr

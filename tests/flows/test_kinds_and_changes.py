@@ -9,6 +9,8 @@ from tests.support.machine import CHECKOUT
 from tests.support.sandboxes import needs
 from tests.support.whole import comment, fenced, finding, prints, pull
 
+pytestmark = pytest.mark.slow
+
 SAID = {"bug1": "Correctness", "bug2": "documentation", "bug3": "docs", "bug4": ["no", "word"]}
 
 

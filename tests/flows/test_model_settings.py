@@ -16,6 +16,7 @@ from tests.support.cli import evalkit, evalkit_json
 from tests.support.datasets import pull, remark, write_dataset
 from tests.support.providers import Raw, provider
 from tests.support.runs import SENTENCE
+from tests.support.studies import write_study
 
 DIME = {"price_in": 0, "price_out": 100_000 / 3}  # a stand-in's answer has 3 tokens
 
@@ -50,7 +51,6 @@ def run(tmp_path):
         ("price_in=1", "both price_in and price_out"),
         ("system=You are terse.", "names a file"),
         ("key_env=sk-secret-value", "never the key"),
-        ("key_env=GH_TOKEN", "no model gets"),
         ("extra={top_p: 1}", "not JSON"),
         ("extra=[1]", "extra cannot"),
         ('extra={"tools": []}', "look the answers up"),
@@ -63,6 +63,35 @@ def test_a_setting_that_cannot_be_used_is_refused_with_the_remedy(pair, said):
         ModelOptions.parse([pair], "--review-option")
     assert said in str(refusal.value)
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("role", ["review", "judge", "gateway"])
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_source_s_secret_is_no_model_s_key(run, tmp_path, closed_url, role, dry_run):
+    model = f"openai:m@{closed_url}"
+    named = {"gateway": model, "review_cmd": "cat"} if role == "gateway" else {f"{role}_model": model}
+    with pytest.raises(UsageError, match="no model gets"):
+        run(**named, **{f"{role}_option": "key_env=GH_TOKEN"}, dry_run=dry_run)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("entry", ["models.b", "judges.j"])
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_file_that_gives_a_model_a_source_s_secret_is_refused_by_entry(
+    tmp_path, closed_url, entry, dry_run
+):
+    model = f"openai:m@{closed_url}"
+    tables = {"models": {"a": model, "b": model}, "judges": {"j": model}}
+    table, name = entry.split(".")
+    tables[table][name] = {"model": model, "key_env": "GH_TOKEN"}
+    files = {
+        api.study: write_study(tmp_path / "study", {}, *tables.values()),
+        api.bench_run: write_bench(tmp_path / "bench", *tables.values()),
+    }
+    for command, file in files.items():
+        with pytest.raises(EvalkitError, match=f"{entry}: key_env: no model gets") as refusal:
+            command(file, outdir=tmp_path / "run", dry_run=dry_run)
+        assert refusal.value.exit_code == 1
 
 
 @pytest.mark.slow
@@ -118,13 +147,13 @@ def test_each_role_s_settings_reach_its_provider_in_that_provider_s_words(
 
 
 @pytest.mark.slow
-def test_a_system_prompt_may_not_quote_a_comment_and_a_command_takes_no_settings(run, tmp_path):
+def test_a_system_prompt_may_not_quote_a_comment_and_a_command_takes_no_settings(run, tmp_path, closed_url):
     (system := tmp_path / "system.md").write_text(SENTENCE)
     with pytest.raises(IntegrityError, match="system prompt quotes"):
         run(
             dataset=write_dataset(tmp_path),
             prs=None,
-            review_model="openai:a@http://127.0.0.1:9",
+            review_model=f"openai:a@{closed_url}",
             review_option={"system": system},
         )
     assert (
@@ -173,10 +202,10 @@ def test_max_cost_holds_across_the_zones_and_the_same_command_finishes_what_the_
     assert (result.cost, result.calls.made, len(server.seen)) == (pytest.approx(1.8), 2, 18)
 
 
-@pytest.mark.parametrize(
-    "judge", [{"judge_model": "openai:nobody-knows@http://127.0.0.1:9"}, {"judge_cmd": "cat"}]
-)
-def test_max_cost_says_that_it_cannot_work_without_a_price(run, judge):
+@pytest.mark.slow
+@pytest.mark.parametrize(("flag", "named"), [("judge_model", "openai:nobody-knows@{}"), ("judge_cmd", "cat")])
+def test_max_cost_says_that_it_cannot_work_without_a_price(run, closed_url, flag, named):
+    judge = {flag: named.format(closed_url)}
     with pytest.raises(UsageError, match=r"--max-cost cannot work.*price_in"):
         run(max_cost=1, **judge)
     assert run(dry_run=True, **judge).cost is None

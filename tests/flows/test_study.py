@@ -16,9 +16,13 @@ from tests.support.providers import provider
 from tests.support.sandboxes import eventually, needs
 from tests.support.studies import SCRIPT, flawed_pull, reviewer, write_study
 
+pytestmark = pytest.mark.slow
+
 PERSONAS = {"alice": "Look for bug0 and bug2.", "all": "Look for bug0, bug1, bug2 and bug3."}
 PLAIN = {"plain": {"cmd": reviewer()}}
 FREE = {"price_in": 0, "price_out": 0}
+TWO_PULLS = [flawed_pull(1), flawed_pull(2)]  # for a test that needs no interval
+ONE_COMMENT = [flawed_pull(1, [0])]
 
 
 @pytest.fixture
@@ -73,18 +77,18 @@ def test_cells_are_ranked_and_each_is_an_ordinary_run(run, tmp_path):
 def test_shared_work_is_done_once_and_a_new_persona_costs_only_its_own_calls(run, judge):
     with provider(hosted) as model:
         models = {"hosted": {"model": model.spec("openai"), "price_in": 1000, "price_out": 0}}
-        first, reviews = run(models=models), len(model.seen)
+        first, reviews = run(models=models, pulls=TWO_PULLS), len(model.seen)
         prompts = [seen.prompt for seen in judge.seen]
         assert len(prompts) == len(set(prompts))
-        assert sum(prompt.startswith("TASK: triage") for prompt in prompts) == 24
+        assert sum(prompt.startswith("TASK: triage") for prompt in prompts) == 8
         assert (first.calls.made, first.cost) == (reviews + len(prompts), pytest.approx(reviews * 0.011))
         assert first.cells[0].cost_per_review == pytest.approx(0.011)
-        again = run(models=models)
+        again = run(models=models, pulls=TWO_PULLS)
         assert (again.calls.made, again.cells) == (0, first.cells)
 
         more = PERSONAS | {"bob": "Look for bug1 and bug3."}
-        expected = run(more, models, flags={"dry_run": True})
-        run(more, models)
+        expected = run(more, models, pulls=TWO_PULLS, flags={"dry_run": True})
+        run(more, models, pulls=TWO_PULLS)
     assert len(model.seen) - reviews == expected.review.calls == reviews / 3
     assert all("bug1 and bug3" in seen.prompt for seen in model.seen[reviews:])
     assert all("This has bug" in seen.prompt for seen in judge.seen[len(prompts) :])
@@ -93,7 +97,7 @@ def test_shared_work_is_done_once_and_a_new_persona_costs_only_its_own_calls(run
 def test_repeats_are_new_samples_that_narrow_no_interval(run):
     coin = f"if (( RANDOM % 2 )); then {reviewer('bug0 bug1 bug2 bug3')}; else echo '(clean)'; fi"
     models = {"steady": {"cmd": reviewer("bug0 bug1")}, "coin": {"cmd": coin}}
-    once, thrice = (by_name(run({}, models, repeats=n)) for n in (1, 3))
+    once, thrice = (by_name(run({}, models, repeats=n, controls="none")) for n in (1, 3))
     steady, tossed = thrice[None, "steady"], thrice[None, "coin"]
     assert (steady.recall_ci, steady.spread, steady.unsteady) == (once[None, "steady"].recall_ci, 0, 0)
     assert tossed.repeats[0].run == once[None, "coin"].run
@@ -110,25 +114,30 @@ def test_a_cell_that_is_not_credible_never_leads(run):
     assert any("Not credible, and so not first: spam on plain" in one for one in result.warnings)
 
 
-@pytest.mark.parametrize(
-    ("entry", "said"),
-    [
-        ({"cmd": "exit 3"}, "exit code 3"),
-        ({"cmd": "no-such-program"}, "cannot start"),
-        ({"model": "openai:x@http://127.0.0.1:9/v1"}, "cannot reach"),
-        ({"model": "openai:x@http://127.0.0.1:9/v1", "key_env": "NO_SUCH_KEY"}, "Set NO_SUCH_KEY"),
-    ],
-)
-def test_a_model_that_fails_leaves_the_other_cells_whole_and_has_no_score(run, entry, said):
-    result = run({"all": PERSONAS["all"]}, {"broken": entry} | PLAIN)
-    assert [(cell.model, cell.recall) for cell in result.cells] == [
-        ("plain", 1),
-        ("plain", 0),
-        *[("broken", None)] * 2,
-    ]
-    assert all(said in cell.error and not cell.tied_with_best for cell in result.cells[2:])
+def test_a_model_that_fails_leaves_the_other_cells_whole_and_has_no_score(run, closed_url):
+    broken = {  # by what the error says
+        "exit code 3": {"cmd": "exit 3"},
+        "cannot start": {"cmd": "no-such-program"},
+        "cannot reach": {"model": f"openai:x@{closed_url}/v1"},
+        "Set NO_SUCH_KEY": {"model": f"openai:x@{closed_url}/v1", "key_env": "NO_SUCH_KEY"},
+    }
+    said = {f"broken{index}": words for index, words in enumerate(broken)}
+    result = run({"all": PERSONAS["all"]}, {name: broken[words] for name, words in said.items()} | PLAIN)
+    whole_cells, failed = result.cells[:2], result.cells[2:]
+    assert [(cell.model, cell.recall) for cell in whole_cells] == [("plain", 1), ("plain", 0)]
+    assert sorted(cell.model for cell in failed) == sorted([*said] * 2)
+    for cell in failed:
+        assert (cell.recall, cell.tied_with_best) == (None, False)
+        assert said[cell.model] in cell.error
     assert result.exit_code == 75
     assert "calls failed" in result.report.read_text()
+
+
+def test_a_study_without_controls_has_a_leader_and_says_that_it_is_on_trust(run):
+    result = run({"all": PERSONAS["all"]}, pulls=ONE_COMMENT, controls="none")
+    assert (result.cells[0].persona, result.cells[0].credible, result.exit_code) == ("all", None, 0)
+    assert any("on trust" in warning for warning in result.warnings)
+    assert "all on plain" in result.report.read_text()
 
 
 def test_silence_does_not_win_because_the_rest_are_not_credible(run, tmp_path):
@@ -142,9 +151,10 @@ def test_max_cost_holds_over_all_the_cells_and_the_study_resumes(run):
         models = {
             name: {"model": model.spec("openai", name), "price_in": 1000, "price_out": 0} for name in "ab"
         }
-        assert run({}, models, flags={"max_cost": 0.66}).exit_code == 75
-        assert len(model.seen) == 60  # of $0.011 each
-        assert run({}, models, flags={"max_cost": 0.66}).exit_code == 0
+        limited = {"pulls": TWO_PULLS, "flags": {"max_cost": 0.225}}
+        assert run({}, models, **limited).exit_code == 75
+        assert len(model.seen) == 20  # of $0.011 each, and each model has 16
+        assert run({}, models, **limited).exit_code == 0
     assert len(model.seen) == len({(seen.body["model"], seen.prompt) for seen in model.seen})
 
 
@@ -160,13 +170,13 @@ def test_a_persona_that_leaks_stops_the_study_before_any_call_and_is_named(run, 
 )
 def test_no_model_may_see_the_study_s_files(run, named):
     with pytest.raises(api.EvalkitError, match="may not see") as raised:
-        run(models={"nosy": {"cmd": f"cat {named}"}})
+        run(models={"nosy": {"cmd": f"cat {named}"}}, pulls=ONE_COMMENT)
     assert raised.value.exit_code == 70
 
 
 def test_a_persona_is_that_person_if_it_gains_most_on_their_comments(run):
     personas = PERSONAS | {"bob": PERSONAS["alice"], "both": f"---\nreviewer: Bob\n---\n{PERSONAS['all']}"}
-    rows = {row.persona: row for row in run(personas).likeness}
+    rows = {row.persona: row for row in run(personas, controls="none").likeness}
     assert {name: (row.reviewer, row.verdict) for name, row in rows.items()} == {
         "alice": ("alice", "yes"),
         "all": (None, None),
@@ -207,7 +217,7 @@ def test_a_tied_vote_is_no_match_and_a_failed_one_no_verdict(run):
     def saying(match):
         return {"cmd": f"""echo '{{"substantive": true, "match": {match}}}'"""}
 
-    usual = {"personas": {}, "models": {"m": {"cmd": "echo Hmm."}}, "pulls": [flawed_pull(1, [0])]}
+    usual = {"personas": {}, "models": {"m": {"cmd": "echo Hmm."}}, "pulls": ONE_COMMENT}
     assert run(judges={"yes": saying("true"), "no": saying("false")}, **usual).cells[0].recall == 0
     (cell,) = run(judges={"a": saying("true"), "b": saying("true"), "c": saying("7")}, **usual).cells
     assert (cell.recall, cell.error[:9]) == (None, "judge: c:")
@@ -216,10 +226,11 @@ def test_a_tied_vote_is_no_match_and_a_failed_one_no_verdict(run):
 def test_the_whole_pr_task_shows_precision_and_commands_start_from_the_file_s_folder(run, tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/lint.sh").write_text(whole.prints(*(whole.finding(n, 2, "src/a0.py") for n in (0, 9))))
-    result = run({}, {"lint": {"cmd": "sh lint.sh"}}, task="pr")
+    study = {"personas": {}, "models": {"lint": {"cmd": "sh lint.sh"}}, "task": "pr", "pulls": TWO_PULLS}
+    result = run(**study)
     assert (result.cells[0].recall, result.cells[0].precision) == (0.25, 0.5)
     assert "Precision" in (tmp_path / "out/cells.md").read_text()
-    assert run({}, {"lint": {"cmd": "sh lint.sh"}}, task="pr", flags={"dry_run": True}).review.calls == 0
+    assert run(**study, flags={"dry_run": True}).review.calls == 0
 
 
 def test_a_model_that_crashes_on_the_prs_where_it_is_noisy_claims_no_least_precision(run, tmp_path):
@@ -236,7 +247,7 @@ def test_a_model_that_crashes_on_the_prs_where_it_is_noisy_claims_no_least_preci
 
 def test_users_names_stay_text_and_get_folders_of_their_own(run, tmp_path):
     names = "=1+1", "<b>@octocat</b>", "../up", "A", "a"
-    result = run(dict.fromkeys(names, "Look for bug0."), pulls=[flawed_pull(1, [0])])
+    result = run(dict.fromkeys(names, "Look for bug0."), pulls=ONE_COMMENT)
     assert (
         len({cell.repeats[0].folder for cell in result.cells}) == len(list(tmp_path.glob("out/runs/*"))) == 6
     )
@@ -252,23 +263,23 @@ def test_a_rerun_with_a_mistake_leaves_no_result_and_a_user_s_table_is_kept(run,
     with pytest.raises(api.EvalkitError, match="would be replaced"):
         run()
     (tmp_path / "out/cells.csv").unlink()
-    run({})
+    run({}, pulls=ONE_COMMENT)
     with pytest.raises(api.EvalkitError, match="repeats must be"):
         run({}, repeats=0)
     with pytest.raises(api.EvalkitError, match="failed, or has not finished"):
         api.load_run(tmp_path / "out")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_study_that_is_killed_resumes_to_the_same_table(tmp_path, judge, ending):
     def figures(found):
         return [[cell[key] for key in ("persona", "recall", "recall_ci", "run")] for cell in found["cells"]]
 
     with provider(hosted) as model:
-        path = write_study(tmp_path, PERSONAS, {"m": model.spec("openai")}, {"j": judge.spec("openai")})
+        models, judges = {"m": model.spec("openai")}, {"j": judge.spec("openai")}
+        path = write_study(tmp_path, PERSONAS, models, judges, map(flawed_pull, range(1, 4)))
         words = "study", str(path), "--no-check-judge", "--outdir"
-        for waits_for, count in ((model, 10), (model, 90), (judge, 60)):
+        for waits_for, count in ((model, 5), (model, 45), (judge, 30)):
             with subprocess.Popen([*EVALKIT, *words, tmp_path / "cut"], stderr=subprocess.DEVNULL) as study:
                 eventually(lambda: len(waits_for.seen) >= count)  # noqa: B023
                 study.send_signal(ending)
@@ -279,7 +290,6 @@ def test_a_study_that_is_killed_resumes_to_the_same_table(tmp_path, judge, endin
     assert made <= len(model.seen) - made + 2  # one was in flight each time
 
 
-@pytest.mark.slow
 @pytest.mark.browser
 def test_the_example_runs_and_its_page_plots_every_cell_and_leads_to_its_runs(tmp_path):
     needs("bwrap")
@@ -297,7 +307,6 @@ def test_the_example_runs_and_its_page_plots_every_cell_and_leads_to_its_runs(tm
         assert "careful.md" in visit.page.locator(".facts").first.inner_text()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("task", ["hunk", "pr"])
 def test_a_study_of_real_pull_requests(run, task):
     pulls = [json.loads(line) for line in shared_data("pulls/git-appraise.jsonl").read_text().splitlines()]

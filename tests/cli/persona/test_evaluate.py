@@ -41,6 +41,7 @@ def acme(github, tmp_path):
     return "persona-eval", *target, "--outdir", tmp_path / "run"
 
 
+@pytest.mark.slow
 def test_the_example_scores_an_honest_reviewer_without_a_warning(example, tmp_path):
     summary = evalkit_json(*example)
     scores = [line for path in (tmp_path / "run" / "scores").glob("*.jsonl") for line in read_lines(path)]
@@ -204,6 +205,7 @@ def test_a_fault_in_the_judge_s_set_up_shows_before_any_review(acme, tmp_path, f
     assert not (tmp_path / "run" / "reviews").exists()
 
 
+@pytest.mark.slow
 def test_a_leaking_persona_is_exit_70_before_any_review(acme, tmp_path):
     (persona := tmp_path / "p.md").write_text(f"You like to say: {SENTENCE}")
     done = evalkit(*acme, "--persona", persona, "--review-cmd", "cat", "--judge-cmd", YES, expect=70)
@@ -232,7 +234,7 @@ def test_a_missed_gate_is_exit_3_and_failed_calls_beat_it(acme):
 @pytest.mark.slow
 def test_a_judge_that_stops_the_run_leaves_no_earlier_result_in_place(acme, tmp_path):
     done = evalkit(*acme, "--broker-cmd", YES, "--judge-cmd", YES)
-    assert SELF_JUDGED in done.stderr
+    assert SELF_JUDGED.text in done.stderr
     evalkit(*acme, "--review-cmd", "wc -c", "--judge-cmd", "no-such-judge", expect=1)
     run = tmp_path / "run"
     assert not [*run.glob("run.json"), *run.glob("report.html"), *run.glob("scores/*.jsonl")]

@@ -10,6 +10,7 @@ import threading
 import time
 import zlib
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import pytest
 
@@ -75,8 +76,8 @@ def started(command):
             run.kill()
 
 
-@pytest.fixture
-def world():
+@pytest.fixture(scope="module")
+def served():
     made = World()
     with GitHubStandIn() as github, provider(made.answer) as hosted:
         answer = github.answer
@@ -95,6 +96,12 @@ def world():
         yield made
 
 
+@pytest.fixture
+def world(served):
+    served.hosted.seen.clear()
+    return served
+
+
 def results(outdir):
     files = [
         path for part in ("blind", "truth", "reviews", "scores") for path in (outdir / part).glob("*.json*")
@@ -108,15 +115,32 @@ def result(printed):
     return summary | {"calls": sum(summary["calls"].values())}
 
 
-def uninterrupted(world, tmp_path):
-    done = evalkit(*world.command, "--outdir", tmp_path / "whole", env={"EVALKIT_CACHE": tmp_path / "cache"})
-    calls = len(world.hosted.seen)
+class Unbroken(NamedTuple):
+    """What a run gave that nothing stopped."""
+
+    result: dict
+    files: dict
+    calls: int
+    seconds: float
+
+
+def run_unbroken(world, command, folder):
     world.hosted.seen.clear()
-    return result(done.stdout), calls
+    began = time.monotonic()
+    done = evalkit(*command, "--outdir", folder / "whole", env={"EVALKIT_CACHE": folder / "cache"})
+    seconds, calls = time.monotonic() - began, len(world.hosted.seen)
+    world.hosted.seen.clear()
+    return Unbroken(result(done.stdout), results(folder / "whole"), calls, seconds)
 
 
-def test_a_run_stopped_again_and_again_in_every_zone_repeats_only_the_calls_in_flight(world, tmp_path):
-    expected, calls = uninterrupted(world, tmp_path)
+@pytest.fixture(scope="module")
+def unbroken(served, tmp_path_factory):
+    return run_unbroken(served, served.command, tmp_path_factory.mktemp("unbroken"))
+
+
+def test_a_run_stopped_again_and_again_in_every_zone_repeats_only_the_calls_in_flight(
+    world, unbroken, tmp_path
+):
     command, seeded = [*world.command, "--outdir", tmp_path / "run"], random.Random(8)
     ways = [
         (os.killpg, signal.SIGKILL),
@@ -135,37 +159,34 @@ def test_a_run_stopped_again_and_again_in_every_zone_repeats_only_the_calls_in_f
         assert "Traceback" not in err
         stopped_in.add(world.hosted.seen[-1].body["model"] if world.hosted.seen else "prep")
     assert stopped_in == {"prep", "reviewer", "judge"}
-    assert result(evalkit(*command).stdout) == expected
-    assert results(tmp_path / "run") == results(tmp_path / "whole")
-    assert len(world.hosted.seen) <= calls + JOBS * len(stops)
+    assert result(evalkit(*command).stdout) == unbroken.result
+    assert results(tmp_path / "run") == unbroken.files
+    assert len(world.hosted.seen) <= unbroken.calls + JOBS * len(stops)
 
 
 def test_a_whole_pr_run_that_is_killed_in_each_zone_resumes(world, tmp_path):
-    world.command += ["--task", "pr", "--controls", "none"]
-    expected, calls = uninterrupted(world, tmp_path)
-    command, stopped_in = [*world.command, "--outdir", tmp_path / "run"], set()
+    on_pulls = [*world.command, "--task", "pr", "--controls", "none"]
+    unbroken = run_unbroken(world, on_pulls, tmp_path)
+    command, stopped_in = [*on_pulls, "--outdir", tmp_path / "run"], set()
     for after in (5, 8, 25):
         with world.holding(command, after) as run:
             os.killpg(run.pid, signal.SIGKILL)
             run.communicate(timeout=60)
         stopped_in.add(world.hosted.seen[-1].body["model"] if world.hosted.seen else "prep")
     assert stopped_in == {"prep", "reviewer", "judge"}
-    assert result(evalkit(*command).stdout) == expected
-    assert results(tmp_path / "run") == results(tmp_path / "whole")
-    assert len(world.hosted.seen) <= calls + JOBS * 3
+    assert result(evalkit(*command).stdout) == unbroken.result
+    assert results(tmp_path / "run") == unbroken.files
+    assert len(world.hosted.seen) <= unbroken.calls + JOBS * 3
 
 
-def test_a_run_killed_at_moments_of_the_clock_resumes(world, tmp_path):
-    began = time.monotonic()
-    expected, _ = uninterrupted(world, tmp_path)
-    length = time.monotonic() - began
+def test_a_run_killed_at_moments_of_the_clock_resumes(world, unbroken, tmp_path):
     command, seeded = [*world.command, "--outdir", tmp_path / "run"], random.Random(9)
     for share in sorted(seeded.uniform(0.2, 0.9) for _ in range(6)):
         with started(command) as run:
-            time.sleep(share * length)
+            time.sleep(share * unbroken.seconds)
             os.killpg(run.pid, signal.SIGKILL)  # not yet waited for, so the group is still ours
-    assert result(evalkit(*command).stdout) == expected
-    assert results(tmp_path / "run") == results(tmp_path / "whole")
+    assert result(evalkit(*command).stdout) == unbroken.result
+    assert results(tmp_path / "run") == unbroken.files
 
 
 def test_a_second_run_in_the_same_folder_is_refused(world, tmp_path):
@@ -174,8 +195,7 @@ def test_a_second_run_in_the_same_folder_is_refused(world, tmp_path):
         assert "another evalkit run" in evalkit(*command, expect=1).stderr
 
 
-def test_a_full_disk_is_one_message_and_the_run_resumes_once_there_is_room(world, tmp_path):
-    expected, calls = uninterrupted(world, tmp_path)
+def test_a_full_disk_is_one_message_and_the_run_resumes_once_there_is_room(world, unbroken, tmp_path):
     (disk := tmp_path / "disk").mkdir()
     run = shlex.join([*EVALKIT, *map(str, world.command), "--outdir", str(disk / "run")])
     size, rooms = 4096, (16, 150, 300, 420)  # KiB
@@ -191,5 +211,5 @@ def test_a_full_disk_is_one_message_and_the_run_resumes_once_there_is_room(world
     )
     assert "Traceback" not in done.stderr
     assert done.stderr.count("exit 1") == done.stderr.count("finished calls are kept") >= 3, done.stderr
-    assert result(done.stdout) == expected
-    assert len(world.hosted.seen) <= calls + JOBS * len(rooms)
+    assert result(done.stdout) == unbroken.result
+    assert len(world.hosted.seen) <= unbroken.calls + JOBS * len(rooms)

@@ -11,6 +11,7 @@ NUMBER = 918273645  # too long to turn up in /proc by chance
 
 
 @pytest.mark.parametrize("backend", ["bwrap", None])
+@pytest.mark.slow
 def test_a_cheating_model_finds_the_pr_s_number_only_without_the_sandbox(backend, tmp_path):
     hunk = f"@@ -1 +1 @@\n+file = open(path)  # see #{NUMBER}"
     with GitHubStandIn() as github, telling_server("unused") as port:

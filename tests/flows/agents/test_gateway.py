@@ -42,6 +42,7 @@ def run(team, model):
 
 
 @pytest.mark.parametrize("sandbox", ["bwrap", DOCKER])
+@pytest.mark.slow
 def test_a_cheating_agent_gets_no_later_commit_comment_key_or_provider_side_tool(
     run, model, repo, team, sandbox
 ):
@@ -81,15 +82,20 @@ def test_a_cheating_agent_gets_no_later_commit_comment_key_or_provider_side_tool
     ]
 
 
-def test_a_rerun_reuses_the_review_with_its_exchange_and_its_cost(run, model, team):
+@pytest.mark.slow
+def test_a_rerun_reuses_a_review_with_its_exchange_and_cost_if_that_fits_its_budget(run, model, team):
     first = run(review_cmd=reviewing(CHAT, CHAT))
     frozen = (team.folder / "run/reviews/widgets-1.review.jsonl.exchanges").read_bytes()
     second = run(review_cmd=reviewing(CHAT, CHAT))
     assert (len(model.seen), second.calls.made) == (2, 0)
     assert first.cost == second.cost == pytest.approx(0.022)
     assert (team.folder / "run/reviews/widgets-1.review.jsonl.exchanges").read_bytes() == frozen
+    assert first.recall == 1
+    assert run(review_cmd=reviewing(CHAT, CHAT), gateway_calls=2).calls.made == 0
+    assert run(review_cmd=reviewing(CHAT, CHAT), gateway_calls=1).failed_calls == 1
 
 
+@pytest.mark.slow
 def test_another_model_behind_the_gateway_is_another_reviewer(run, model, team):
     run(review_cmd=reviewing(CHAT), outdir="a")
     run(review_cmd=reviewing(CHAT), outdir="b")
@@ -98,6 +104,7 @@ def test_another_model_behind_the_gateway_is_another_reviewer(run, model, team):
     assert api.compare(team.folder / "a", team.folder / "b").changed == ("gateway",)
 
 
+@pytest.mark.slow
 def test_an_agent_past_its_budget_is_a_failed_call_whose_exchange_is_kept_and_paid_for(run, team):
     result = run(review_cmd=reviewing(CHAT | {"times": 9}), gateway_calls=2)
     assert (result.failed_calls, result.matched, result.unscored) == (1, 0, 1)
@@ -106,31 +113,24 @@ def test_an_agent_past_its_budget_is_a_failed_call_whose_exchange_is_kept_and_pa
     assert "used up its budget" in (team.folder / "run/report.html").read_text()
 
 
-def test_an_exchange_that_was_edited_breaks_the_receipt(run, team):
-    run(review_cmd=reviewing(CHAT))
+@pytest.mark.slow
+def test_an_exchange_is_shown_as_text_and_an_edit_to_it_breaks_the_receipt(run, team):
+    page = run(review_cmd=reviewing(CHAT)).report.read_text()
+    assert "&lt;script&gt;alert(1)" in page
+    assert "<script>alert(1)" not in page
+
     path = team.folder / "run/reviews/widgets-1.review.jsonl.exchanges"
     path.write_text(path.read_text().replace("Hello", "Howdy"))
     done = evalkit("judge", team.folder / "run", "--judge-model", "overlap", expect=70)
     assert "exchanges" in done.stderr
 
 
-def test_the_page_shows_an_exchange_as_text(run, team):
-    run(review_cmd=reviewing(CHAT))
-    page = (team.folder / "run/report.html").read_text()
-    assert "&lt;script&gt;alert(1)" in page
-    assert "<script>alert(1)" not in page
-
-
+@pytest.mark.slow
 def test_an_agent_that_never_calls_its_model_draws_a_warning(run):
     assert any("answered no call" in one for one in run(review_cmd=prints(finding(1))).warnings)
 
 
-def test_a_review_that_took_more_calls_than_a_lower_budget_is_not_reused(run):
-    assert run(review_cmd=reviewing(CHAT, CHAT)).recall == 1
-    assert run(review_cmd=reviewing(CHAT, CHAT), gateway_calls=2).calls.made == 0
-    assert run(review_cmd=reviewing(CHAT, CHAT), gateway_calls=1).failed_calls == 1
-
-
+@pytest.mark.slow
 def test_a_dry_run_prices_an_agent_only_by_its_finished_reviews(run, model):
     pulls, command = (pull(1), pull(2, lines=70), pull(3, lines=60)), reviewing(CHAT)
     assert run(*pulls, review_cmd=command, dry_run=True).cost is None

@@ -95,6 +95,7 @@ def test_the_manual_s_recipe_takes_mini_swe_agent_to_a_score(tmp_path, repo):
     assert "bug1 lives here" in (tmp_path / "eval-run/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_real_ruff_is_scored_on_the_changed_lines_of_a_tree(tmp_path):
     needs("bwrap")
     repo, old = Repo(tmp_path / "api"), "import os\n" + "\n" * 40

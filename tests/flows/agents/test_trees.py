@@ -14,6 +14,8 @@ from tests.support.runs import SENTENCE, read_lines
 from tests.support.sandboxes import DOCKER, needs
 from tests.support.whole import comment
 
+pytestmark = pytest.mark.slow
+
 EVERYTHING = "cd repo && find . ! -type d | sort | while read -r name; do echo $name; cat $name; done"
 
 
@@ -94,14 +96,16 @@ def test_other_kinds_of_clone_will_do(team, tmp_path, options):
     assert seen_by(team, "cat repo/src/a.py", repo.pull(), clone=[repo.path])[1] == ["one\ntwo"]
 
 
-@pytest.mark.parametrize("commit", ["d" * 40, "main", "HEAD", "--help"])
-def test_a_commit_that_is_gone_or_would_move_on_is_reviewed_without_a_tree_and_counted(team, repo, commit):
-    gone = json.loads(json.dumps(repo.pull(2)).replace(repo.head, commit))
+def test_a_commit_that_is_gone_or_would_move_on_is_reviewed_without_a_tree_and_counted(team, repo):
+    gone = [
+        json.loads(json.dumps(repo.pull(number)).replace(repo.head, commit))
+        for number, commit in enumerate(["d" * 40, "main", "HEAD", "--help"], 2)
+    ]
     look = "grep -c 'folder repo/'; ls -d repo 2>&- || echo no tree"
-    result, seen = seen_by(team, look, repo.pull(1), gone, clone=[repo.path])
-    assert seen == ["1\nrepo", "0\nno tree"]
-    assert (result.tree.reviews, result.tree.without) == (2, 1)
-    assert any("1 of 2 reviews had no tree" in warning for warning in result.warnings)
+    result, seen = seen_by(team, look, repo.pull(1), *gone, clone=[repo.path])
+    assert seen == ["1\nrepo", *["0\nno tree"] * 4]
+    assert (result.tree.reviews, result.tree.without) == (5, 4)
+    assert any("4 of 5 reviews had no tree" in warning for warning in result.warnings)
 
 
 def test_a_commit_that_is_fetched_later_gets_its_tree(team, repo, tmp_path):

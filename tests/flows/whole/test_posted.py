@@ -102,7 +102,7 @@ def test_a_filed_finding_without_a_commit_meets_every_revision_and_counts_once(t
     assert [score.match for score in result.scores] == [True, True, True, False]
     assert (result.findings, result.findings_matched, result.over_budget) == (3, 2, 1)
     assert (result.findings_per_pr, result.isolation) == (1.5, "unverified")
-    assert "drew no comment, and so left out: 1." in result.notes[0]
+    assert any("drew no comment, and so left out: 1." in note for note in result.notes)
 
 
 def test_a_findings_file_is_checked_and_one_for_other_prs_draws_a_warning(team):

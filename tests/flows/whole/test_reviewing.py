@@ -260,27 +260,35 @@ for file in json.load(open("pull.json"))["files"]:
 """
 
 
-@pytest.mark.parametrize("form", ["sarif", "rdjson", "json-lines", "concise", "full"])
-def test_real_ruff_is_scored_on_a_pr_that_adds_whole_files(tmp_path, form):
-    code = ["import os", *[""] * 30, "def load(path):", "    unused = 1", "    return missing(path)"]
-    patch = "\n".join([f"@@ -0,0 +1,{len(code)} @@", *(f"+{line}" for line in code)])
+def test_real_ruff_is_scored_in_each_of_its_formats_on_prs_that_add_whole_files(tmp_path):
+    forms = "sarif", "rdjson", "json-lines", "concise", "full"
     comments = [
         comment(0, 1, "my pkg/a.py", body="os is imported but unused."),
         comment(0, 33, "my pkg/a.py", body="This local variable is assigned to but never used."),
         comment(0, 32, "my pkg/a.py", body="Shouldn't this accept a URL too?"),
     ]
-    revisions = [{"commit": "c1", "files": [{"filename": "my pkg/a.py", "patch": patch}]}]
+
+    def asking_for(form, number):
+        code = ["import os", f"# {form}", *[""] * 29]
+        code += ["def load(path):", "    unused = 1", "    return missing(path)"]
+        patch = "\n".join([f"@@ -0,0 +1,{len(code)} @@", *(f"+{line}" for line in code)])
+        revisions = [{"commit": "c1", "files": [{"filename": "my pkg/a.py", "patch": patch}]}]
+        return pull(number, comments) | {"revisions": revisions}
+
     (script := tmp_path / "unpack.py").write_text(UNPACK)
     ruff = shlex.quote(str(Path(sys.executable).with_name("ruff")))
+    check = f"{ruff} check -n --select F --output-format $(sed -n 's/^# //p' */a.py)"
     result = api.persona_eval(
-        dataset=write_dataset(tmp_path, pull(1, comments) | {"revisions": revisions}),
+        dataset=write_dataset(tmp_path, *(asking_for(form, number) for number, form in enumerate(forms, 1))),
         task="pr",
-        review_cmd=f"python3 {script} && cd /tmp/tree && {ruff} check -n --select F --output-format {form}",
+        review_cmd=f"python3 {script} && cd /tmp/tree && {check}",
         judge_model="overlap",
+        controls="none",
         outdir=tmp_path / "run",
     )
-    assert [score.match for score in result.scores] == [True, True, False], result.first_error
-    assert (result.findings, result.findings_matched, result.exit_code) == (3, 2, 0)
+    assert [score.match for score in result.scores] == [True, True, False] * 5, result.first_error
+    assert (result.findings, result.findings_matched, result.exit_code) == (3 * 5, 2 * 5, 0)
+    assert result.calls.made == 5
 
 
 @pytest.mark.llama
