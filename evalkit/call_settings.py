@@ -76,6 +76,20 @@ def outdir_setting(default: str) -> Path:
     )
 
 
+def allow_setting() -> tuple[str, ...]:
+    """Declare `allow`, for the commands that read a TOML file. No file may hold it."""
+    return setting(
+        (),
+        "Let the TOML file send this to a model: a key_env's variable, or a file or folder outside both its "
+        "own folder and the current one. An http:// address lets a key go there unencrypted. Repeat for "
+        "more, or list them in EVALKIT_ALLOW.",
+        "NAME_OR_PATH",
+        heading=Heading.CALLS,
+        stored=False,
+        in_study="nowhere",
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class CallSettings(Settings):
     """How any model is held and called, a judge too."""

@@ -5,7 +5,7 @@ class StudyFile(Table):
     repeats: int = Field(1, ge=1, le=20)
     judges: Annotated[dict[str, Entry], entries(partial(validate, Entry), range(1, 21))] = no_entries()
 
-study = validate(StudyFile, read_toml(path, "a dataset and [judges]"), Place(path))
+study = read_file(StudyFile, path, "a dataset and [judges]", allowed)
 """
 
 import json
@@ -32,6 +32,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails, core_schema
 
 from evalkit import limits
+from evalkit.consent import Consent
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec, parse_command, parse_model
@@ -53,14 +54,15 @@ class Place:
     """A file, or a table or key in it. It opens a message, as in `BENCH.toml, models.small`."""
 
     file: Path
+    consent: Consent  # is asked for all that the file would send
     keys: tuple[str, ...] = ()
 
     def at(self, key: str) -> "Place":
-        return Place(self.file, (*self.keys, key[:80]))
+        return Place(self.file, self.consent, (*self.keys, key[:80]))
 
     @property
     def parent(self) -> "Place":
-        return Place(self.file, self.keys[:-1])
+        return Place(self.file, self.consent, self.keys[:-1])
 
     def __str__(self) -> str:
         return f"{self.file}, {'.'.join(self.keys)}" if self.keys else str(self.file)
@@ -92,8 +94,18 @@ class Must:
     text: str
 
 
-def read_toml(path: Path, needs: str) -> dict[str, object]:
-    """Return the file's top-level table. `needs` says what it must hold, in case it is empty."""
+def read_file(shape: type[_Shape], path: Path, needs: str, allowed: Collection[str]) -> _Shape:
+    """Return the file as a `shape`, unless it would send something that the user has not `allowed`.
+
+    `needs` says what it must hold, in case it is empty.
+    """
+    consent = Consent(path, allowed)
+    checked = validate(shape, _read_toml(path, needs), Place(path, consent))
+    consent.require()
+    return checked
+
+
+def _read_toml(path: Path, needs: str) -> dict[str, object]:
     text = read_text(path, limit=limits.SMALL_FILE_BYTES)
     try:
         fields = tomllib.loads(text)
@@ -295,6 +307,12 @@ def file_beside(path: Path, name: str, place: Place | str) -> Path:
     return file
 
 
+def file_to_send(name: str, place: Place) -> Path:
+    """Return the file that `name` stands for, and ask for the user's consent to use its text."""
+    place.consent.ask_for_file(file := file_beside(place.file, name, place), place)
+    return file
+
+
 def spec_of(path: Path, key: str, text: str, place: Place | str) -> ModelSpec:
     """Return the model that `text` names. It is a command if `key` is cmd or broker_cmd."""
     if key == "broker_cmd":
@@ -338,7 +356,7 @@ def _checked_option(value: object, place: Place) -> object:
 
 
 Text = Annotated[str, Field(pattern=_NOT_BLANK), AfterValidator(str.strip)]
-File = Annotated[Path, converted(Text, lambda name, place: file_beside(place.file, name, place))]
+File = Annotated[Path, converted(Text, file_to_send)]
 ModelText = Annotated[WrittenModel, converted(Text, _written_model)]
 
 if TYPE_CHECKING:
@@ -379,7 +397,18 @@ class Entry(_OptionKeys):
         with in_validator():
             given = {key: getattr(self, key) for key in OPTIONS if key in self.model_fields_set}
             self._options = options_of(info.context.file, given, info.context)
+            self._ask_for_consent(info.context)
         return self
+
+    def _ask_for_consent(self, place: Place) -> None:
+        if system := self.options.system:
+            # A study hands the path on as KEY=VALUE, which loses any spaces at its end.
+            for path in (system.path, Path(str(system.path).rstrip())):
+                place.consent.ask_for_file(path, place.at("system"))
+        if variable := self.options.key_env:
+            models = [value.spec for _, value in self if isinstance(value, WrittenModel)]
+            for model in reversed(models):  # an agent's gateway comes after its command, and gets the key
+                place.consent.ask_for_key(variable, model, place)
 
     @property
     def options(self) -> ModelOptions:

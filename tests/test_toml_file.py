@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import Field
 
+from evalkit.consent import Consent
 from evalkit.toml_file import (
     File,
     ModelText,
@@ -36,7 +37,7 @@ class Shape(Table):
 def place(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "team.jsonl").touch()
-    return Place(tmp_path.relative_to(tmp_path) / "S.toml")
+    return Place(path := tmp_path.relative_to(tmp_path) / "S.toml", Consent(path))
 
 
 def test_an_entry_is_a_string_or_a_table_with_options_and_a_subclasss_keys(place):

@@ -22,6 +22,7 @@ from evalkit.isolation.docker.images import base_image, find_image, image_tag
 from evalkit.isolation.probe import START_SECONDS
 from evalkit.isolation.sandbox import SandboxContents, SandboxSettings
 from evalkit.isolation.streams import stderr_tail
+from evalkit.models.hosted.addresses import key_origins
 from evalkit.models.llama.install import SLOW, find_server, is_slow_build
 from evalkit.report.render.terminal import print_table, say
 from evalkit.store.records import Record
@@ -32,8 +33,8 @@ from evalkit.variables import GITHUB_TOKENS, PROVIDERS
 _VECTORS = {"SSE3": "pni", "AVX": "avx", "AVX2": "avx2", "FMA": "fma", "AVX512": "avx512f"}
 _VECTORS |= {"NEON": "asimd", "DOTPROD": "asimddp", "SVE": "sve"}
 _KEYS = {
-    "OpenAI key": (PROVIDERS["openai"].key, "an openai: model on OpenAI's own servers"),
-    "Anthropic key": (PROVIDERS["anthropic"].key, "an anthropic: model"),
+    "OpenAI key": ("openai", "an openai: model on OpenAI's own servers"),
+    "Anthropic key": ("anthropic", "an anthropic: model"),
 }
 
 
@@ -179,9 +180,11 @@ def _github() -> Diagnosis:
     return Diagnosis(name="GitHub token", ok=False, detail="none", remedy=remedy)
 
 
-def _key(name: str, variable: str, use: str) -> Diagnosis:
+def _key(name: str, kind: str, use: str) -> Diagnosis:
+    variable = PROVIDERS[kind].key
     if os.environ.get(variable, "").strip():
-        return Diagnosis(name=name, ok=True, detail=f"{variable} is set")
+        detail = f"{variable} is set, and goes only to {' and '.join(key_origins(kind))}"
+        return Diagnosis(name=name, ok=True, detail=detail)
     return Diagnosis(name=name, ok=False, detail="none", remedy=f"For {use}, set {variable}.")
 
 

@@ -59,6 +59,6 @@ def _require_one_bench(settings: BenchSettings) -> None:
 
 
 def _checked(file: Path, settings: BenchSettings) -> Bench:
-    bench = read_bench(file)
+    bench = read_bench(file, settings.allow)
     BenchFolder(settings.outdir).refuse_inputs(inputs(bench, settings))
     return bench

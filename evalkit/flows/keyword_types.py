@@ -80,6 +80,7 @@ class StudyKeywords(TypedDict, total=False):
     ray: str | None
     example: bool
     outdir: StrPath
+    allow: StrPath | Iterable[StrPath]
     refresh: bool
     check_judge: bool | None
 
@@ -99,6 +100,7 @@ class BenchKeywords(TypedDict, total=False):
     ray: str | None
     example: bool
     outdir: StrPath
+    allow: StrPath | Iterable[StrPath]
     max_tokens: int
     judge_prompt: StrPath | None
     resamples: int

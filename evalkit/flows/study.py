@@ -67,7 +67,7 @@ def _plan(settings: StudySettings, notices: Sequence[Notice]) -> StudyPlan:
     folder.require_ours()
     if settings.example and not settings.chosen("jobs", "ray"):
         settings = replace(settings, jobs=example.JOBS)
-    study = read_study(settings.file or unpack_example(settings.outdir / "example"))
+    study = read_study(settings.file or unpack_example(settings.outdir / "example"), settings.allow)
     inputs = study.path, study.values["dataset"], *(path for path, _ in study.personas.values())
     refuse_overwrite(
         [path for path in (folder.record, folder.report, *folder.tables) if path.is_file()], inputs

@@ -219,7 +219,8 @@ def test_a_bench_gives_each_entry_its_own_key_and_effort_and_a_higher_limit_buys
         judge = {"model": other.spec("openai", "j"), "key_env": "OTHER_KEY", **DIME}
         file = write_bench(tmp_path, models, {"j": judge})
         command = "bench", "run", file, "--outdir", tmp_path / "run", "--resamples", 0
-        env = {"OPENAI_API_KEY": "first-key", "OTHER_KEY": "second-key"}
+        command += "--allow", "OTHER_KEY"
+        env = {"OPENAI_API_KEY": "first-key", "OPENAI_BASE_URL": one.url, "OTHER_KEY": "second-key"}
         assert "Set OTHER_KEY" in evalkit(*command, env=env | {"OTHER_KEY": ""}, expect=1).stderr
         evalkit(*command, "--max-tokens", 50, env=env)
         assert [seen.body["reasoning_effort"] for seen in one.seen] == ["low"] * 8 + ["high"] * 8
@@ -234,13 +235,11 @@ def test_a_bench_gives_each_entry_its_own_key_and_effort_and_a_higher_limit_buys
     assert ["Question 0" in seen.prompt for seen in one.seen] == [True] * 4
 
 
-def test_a_bench_names_an_unknown_key_and_a_key_that_goes_to_several_addresses(tmp_path):
+def test_a_bench_names_an_unknown_key(tmp_path):
     models = {name: f"openai:m@http://127.0.0.1:{port}" for name, port in (("a", 8), ("b", 9))}
     command = "bench", "run", tmp_path / "BENCH.toml", "--dry-run", "--outdir", tmp_path / "run"
     write_bench(tmp_path, models, {"j": {"model": models["a"], "key_evn": "K"}})
     assert "key_env" in evalkit(*command, expect=1).stderr
-    write_bench(tmp_path, models, {"j": models["a"]})
-    assert "Give each entry its own key" in evalkit(*command, env={"OPENAI_API_KEY": "k"}).stderr
 
 
 def test_a_persona_that_is_cut_off_is_not_written(tmp_path):

@@ -119,7 +119,8 @@ def test_a_cell_that_is_not_credible_never_leads(run):
         ({"model": "openai:x@http://127.0.0.1:9/v1", "key_env": "NO_SUCH_KEY"}, "Set NO_SUCH_KEY"),
     ],
 )
-def test_a_model_that_fails_leaves_the_other_cells_whole_and_has_no_score(run, entry, said):
+def test_a_model_that_fails_leaves_the_other_cells_whole_and_has_no_score(run, entry, said, monkeypatch):
+    monkeypatch.setenv("EVALKIT_ALLOW", "NO_SUCH_KEY")
     result = run({"all": PERSONAS["all"]}, {"broken": entry} | PLAIN)
     assert [(cell.model, cell.recall) for cell in result.cells] == [
         ("plain", 1),

@@ -1,6 +1,6 @@
 """Reading BENCH.toml and the files that it names. All are checked before any model is called."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar
@@ -27,7 +27,7 @@ from evalkit.toml_file import (
     converted,
     entries,
     no_entries,
-    read_toml,
+    read_file,
     require_name,
     validate,
 )
@@ -175,9 +175,9 @@ class _BenchFile(Table):
     custom_traits: Annotated[dict[str, str], converted(dict[str, object], _read_custom_traits)] = no_entries()
 
 
-def read_bench(path: Path) -> Bench:
+def read_bench(path: Path, allowed: Collection[str] = ()) -> Bench:
     """Read a BENCH.toml and the files that it names. The first mistake in them raises an EvalkitError."""
-    file = validate(_BenchFile, read_toml(path, "an anchor, [models] and [judges]"), Place(path))
+    file = read_file(_BenchFile, path, "an anchor, [models] and [judges]", allowed)
     if file.anchor is None:
         raise EvalkitError(
             f"{path} names no anchor, the model that stands at 1000. "

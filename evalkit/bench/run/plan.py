@@ -1,6 +1,5 @@
 """What a run will do. The schedule is kept with the run, so that a later run only adds to it."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,14 +10,12 @@ from evalkit.bench.run.saved import SavedAnswers
 from evalkit.bench.run.schedule import Contestants, ScheduledPair, schedule
 from evalkit.bench.upgrade import first_release_bases
 from evalkit.errors import EvalkitError
-from evalkit.models.hosted.endpoint import address_of
 from evalkit.models.spec import ModelSpec, same_model
 from evalkit.names import listed
 from evalkit.notices import Notice, Stage
 from evalkit.store.digests import digest
 from evalkit.store.files import write_text
 from evalkit.store.records import Record, Version1, read_json
-from evalkit.variables import PROVIDERS
 
 MAX_SCHEDULED = 500_000
 
@@ -112,19 +109,6 @@ def own_models(bench: Bench) -> dict[str, list[str]]:
     return {name: models for name, models in found.items() if models}
 
 
-def _shared_keys(bench: Bench) -> dict[str, set[str]]:
-    """Return the hosts of each API key that would go to several, where no `key_env` asked for that."""
-    hosts: dict[str, set[str]] = {}
-    for spec in bench.entries.values():
-        if (
-            spec.kind in PROVIDERS
-            and not spec.options.key_env
-            and os.environ.get(key := PROVIDERS[spec.kind].key)
-        ):
-            hosts.setdefault(key, set()).add(address_of(spec).netloc.decode())
-    return {variable: found for variable, found in hosts.items() if len(found) > 1}
-
-
 def _warnings(bench: Bench, reachable: dict[str, int]) -> Iterator[Notice]:
     if lowered := [f"{most} for {trait}" for trait, most in reachable.items() if most < bench.comparisons]:
         yield Stage.PREP.warning(
@@ -142,12 +126,6 @@ def _warnings(bench: Bench, reachable: dict[str, int]) -> Iterator[Notice]:
         yield Stage.PREP.warning(
             "borrowed_questions",
             f"{listed(bench.borrowed)} gets 30 neutral bundled questions. Your own would show it better.",
-        )
-    for variable, hosts in _shared_keys(bench).items():
-        yield Stage.PREP.warning(
-            "shared_key",
-            f"{variable} goes to {listed(sorted(hosts), 3)} alike. Give each entry its own key: "
-            'key_env = "NAME_OF_VARIABLE".',
         )
     for name, subject in bench.models.items():
         if subject.persona and not bench.baseline(name):

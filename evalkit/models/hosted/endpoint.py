@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from evalkit.errors import EvalkitError, UsageError
+from evalkit.errors import EvalkitError
 from evalkit.logs import log
-from evalkit.models.hosted.dialects import DIALECTS
+from evalkit.models.hosted.addresses import address_of, is_loopback, key_variable, origin_of, own_origins
 from evalkit.models.model import Identity
-from evalkit.models.spec import ModelSpec, check_base_url, public_url
+from evalkit.models.spec import ModelSpec, public_url
 from evalkit.store.digests import digest
 from evalkit.variables import PROVIDERS
 
@@ -25,7 +25,7 @@ class Endpoint:
 
     shown: str
     is_local: bool
-    key_name: str
+    key_name: str  # for messages: the key's variable, or how to name one where none goes to this address
     url: httpx.URL = field(repr=False)
     key: str = field(repr=False)
 
@@ -38,22 +38,6 @@ class Endpoint:
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, "[key]")
         return text
-
-
-def address_of(spec: ModelSpec) -> httpx.URL:
-    """Return the URL of the model's chat route: from its spec, the environment or the provider's default."""
-    dialect, variables = DIALECTS[spec.kind], PROVIDERS[spec.kind]
-    base = spec.base_url or os.environ.get(variables.address, "").strip() or dialect.default_url
-    if spec.kind == "ollama" and "://" not in base:  # OLLAMA_HOST is usually HOST or HOST:PORT
-        base = f"http://{base}" + ("" if re.search(r":\d|/", base) else ":11434")
-    place = f"the address of {spec.name}" if spec.base_url else variables.address
-    check_base_url(base, place)
-    try:
-        url = httpx.URL(base)
-        url.host.encode("idna")  # fails now for a host that the DNS look-up would refuse
-    except (httpx.InvalidURL, ValueError):
-        raise UsageError(f"{place} is not a valid URL. Write it like http://localhost:8080.") from None
-    return url.copy_with(path=_root(spec.kind, url.path, dialect.path) + dialect.path, fragment=None)
 
 
 def hosted_identity(spec: ModelSpec, context_tokens: int | None) -> Identity:
@@ -70,18 +54,28 @@ def hosted_identity(spec: ModelSpec, context_tokens: int | None) -> Identity:
 
 
 def find_endpoint(spec: ModelSpec) -> Endpoint:
-    """Return the model's address with its key from the environment. A missing or odd key is an error."""
-    url, key_name = address_of(spec), spec.options.key_env or PROVIDERS[spec.kind].key
-    key = os.environ.get(key_name, "").strip()
+    """Return the model's address with the key that may go there. A missing or odd key is an error."""
+    url, variable = address_of(spec), key_variable(spec)
+    is_local = is_loopback(url)
+    if variable is None:
+        return Endpoint(public_url(str(url)), is_local, _how_to_name_a_key(spec), url, "")
+    key = os.environ.get(variable, "").strip()
     if not re.fullmatch(r"[!-~]*", key):
-        raise EvalkitError(f"{key_name} holds a space or an odd character. Copy the key again.")
-    is_local = url.host in ("localhost", "::1", "0.0.0.0") or bool(re.fullmatch(r"127[.\d]+", url.host))
-    is_providers = not is_local and url.host == httpx.URL(DIALECTS[spec.kind].default_url).host
-    if not key and (spec.options.key_env or is_providers):
-        raise EvalkitError(f"{spec.name} needs a key. Set {key_name}.")
+        raise EvalkitError(f"{variable} holds a space or an odd character. Copy the key again.")
+    if not key and (spec.options.key_env or (origin_of(url) in own_origins(spec.kind) and not is_local)):
+        raise EvalkitError(f"{spec.name} needs a key. Set {variable}.")
     if key and url.scheme == "http" and not is_local:
-        log.warning(f"{key_name} goes unencrypted to {url.host}. Use https, or unset it.")
-    return Endpoint(public_url(str(url)), is_local, key_name, url, key)
+        log.warning(f"{variable} goes unencrypted to {url.host}. Use https, or unset it.")
+    return Endpoint(public_url(str(url)), is_local, variable, url, key)
+
+
+def _how_to_name_a_key(spec: ModelSpec) -> str:
+    key, address = PROVIDERS[spec.kind]
+    return (
+        "a variable, and name that in the model's key_env: --review-option key_env=NAME or its like, or "
+        f'key_env = "NAME" in a TOML entry with --allow NAME. No key was sent, since {key} goes only to its '
+        f"provider, or to the address in {address}"
+    )
 
 
 def bad_proxy() -> EvalkitError:
@@ -90,11 +84,3 @@ def bad_proxy() -> EvalkitError:
         "the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "
         "Correct it; for a SOCKS proxy, install httpx[socks]."
     )
-
-
-def _root(kind: str, given: str, path: str) -> str:
-    """Return the path under which the API lies. People give it with or without /v1, or the whole route."""
-    root = given.rstrip("/").removesuffix(path)
-    if kind == "openai":
-        return root or "/v1"
-    return root.removesuffix("/v1").removesuffix("/api" if kind == "ollama" else "")

@@ -1,7 +1,7 @@
 """STUDY.toml. Its keys are made from the settings' declarations, and every mistake is reported at once."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
@@ -31,8 +31,9 @@ from evalkit.toml_file import (
     converted,
     entries,
     file_beside,
+    file_to_send,
     no_entries,
-    read_toml,
+    read_file,
     validate,
 )
 
@@ -46,6 +47,9 @@ _WITH_COMMAS: dict[str, Callable[[str], object]] = {
     "reviewer": partial(ReviewerFilter.parse, on_github=False),
     "repo": str,
 }
+# Every other setting that names a path needs the user's consent to reach outside the project. These name
+# the pull requests under test, and what a sandboxed command needs to run.
+_MAY_LIE_ANYWHERE = ("dataset", "clone", "mount")
 
 
 @dataclass(frozen=True)
@@ -68,10 +72,10 @@ class Study:
     judges: dict[str, ModelSpec]
 
 
-def read_study(path: Path) -> Study:
+def read_study(path: Path, allowed: Collection[str] = ()) -> Study:
     """Read and check a STUDY.toml, with the personas that it names."""
     try:
-        file: Any = validate(_file_shape(), read_toml(path, "a dataset, [models] and [judges]"), Place(path))
+        file: Any = read_file(_file_shape(), path, "a dataset, [models] and [judges]", allowed)
     except TableError as cause:
         if len(cause.messages) == 1:
             raise
@@ -169,17 +173,22 @@ def _joined(texts: list[str], place: Place) -> str:
 
 def _existing(name: str, place: Place) -> Path:
     """Return the file or folder that a name in the file stands for."""
-    if PersonaSettings.declarations()[place.keys[-1]].metavar == "FILE":
-        return file_beside(place.file, name, place).absolute()
-    if not (path := beside(place.file, name).absolute()).exists():
+    key = place.keys[-1]
+    if PersonaSettings.declarations()[key].metavar == "FILE":
+        path = file_beside(place.file, name, place).absolute()
+    elif not (path := beside(place.file, name).absolute()).exists():
         raise EvalkitError(f"{place}: there is no {path}. Paths start from {place.file.name}'s folder.")
+    if key not in _MAY_LIE_ANYWHERE:
+        # Each prompt in a folder may be a link that leads elsewhere.
+        for file in sorted(path.glob("*.[mM][dD]")) or [path]:
+            place.consent.ask_for_file(file, place)
     return path
 
 
 def _persona(entry: object, place: Place) -> tuple[Path, Persona]:
     if not (isinstance(entry, str) and entry.strip() and "\0" not in entry):
         raise EvalkitError(f'{place}: name its file in quotes, like "careful.md".')
-    file = file_beside(place.file, entry.strip(), place)
+    file = file_to_send(entry.strip(), place)
     with naming(place):
         return file.absolute(), read_persona(file)
 

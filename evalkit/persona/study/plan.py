@@ -32,7 +32,9 @@ class StudyPlan:
         """Join the file's settings with the command line's. Wrong usage shows here."""
         folder = StudyFolder(flags.outdir.absolute())
         given = {
-            name: getattr(flags, name) for name in flags.declarations() if name not in ("example", "outdir")
+            name: getattr(flags, name)
+            for name in flags.declarations()
+            if name not in ("example", "outdir", "allow")
         }
         given["mount"] = tuple(path.absolute() for path in flags.mount)
         defaults = PersonaSettings(outdir=folder.root)

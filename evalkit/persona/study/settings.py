@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalkit.call_settings import RunSettings, outdir_setting
+from evalkit.call_settings import RunSettings, allow_setting, outdir_setting
 from evalkit.persona.settings import PersonaSettings
 from evalkit.settings import setting
 
@@ -17,5 +17,6 @@ class StudySettings(RunSettings):
         False, "Run the bundled example: rule-based reviewers, no download.", stored=False
     )
     outdir: Path = outdir_setting("study-run")
+    allow: tuple[str, ...] = allow_setting()
     refresh: bool = PersonaSettings.declared_as("refresh")
     check_judge: bool | None = PersonaSettings.declared_as("check_judge")

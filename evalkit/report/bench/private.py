@@ -19,7 +19,8 @@ _ADDRESS = re.compile(
 _HOST = re.compile(r"://(?:[^/@\s\"]*@)?([\w-]+(?:(?:\.[\w-]+)+|:\d+))")
 # Any other setting that is text may hold a path, an address or a prompt.
 _SAFE_TEXT_SETTINGS = ("anchor", "traits", "resample", "sandbox")
-_PRIVATE_NOTICES = ("shared_key",)  # it names a key's variable, and lists the hosts that get the key
+# Only runs of earlier releases hold this. It names a key's variable, and the hosts that got the key.
+_PRIVATE_NOTICES = ("shared_key",)
 
 
 def shareable(run: BenchRun) -> BenchRun:

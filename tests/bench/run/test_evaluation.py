@@ -367,12 +367,13 @@ def test_a_run_that_was_all_refused_is_not_said_to_have_failed(tmp_path):
         assert "same command" not in text
 
 
-def test_a_private_page_does_not_say_where_a_key_goes(tmp_path, monkeypatch):
+def test_the_providers_key_goes_only_to_the_entries_at_its_address(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "made-up")
-    with provider(laughing) as one, provider(laughing) as other:
-        record = run(write_bench(tmp_path, hosted(one, "a", "bb"), hosted(other, "j")), private=True)
-    assert any("OPENAI_API_KEY goes to" in warning for warning in record.warnings)
-    assert "OPENAI" not in (tmp_path / "out" / "report.html").read_text()
+    with provider(laughing, key="made-up") as own, provider(laughing) as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", own.url)
+        run(write_bench(tmp_path, hosted(own, "a", "bb"), hosted(other, "j")))
+    assert other.seen
+    assert "made-up" not in str(other.seen)
 
 
 def test_the_record_stores_notices_beside_their_texts_and_each_is_logged_once(tmp_path, server, capsys):

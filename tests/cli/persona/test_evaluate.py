@@ -152,7 +152,7 @@ def test_three_processes_each_get_only_the_environment_that_they_need(acme, gith
 
     with provider(lambda seen: '{"substantive": true, "match": true}', key="judge-secret") as hosted:
         flags = "--broker-cmd", f"env; {zone_s}", "--judge-model", hosted.spec("openai"), "--no-check-judge"
-        done = evalkit(*acme, *flags, "-v", env=env | {"REVIEWER": "alice"})
+        done = evalkit(*acme, *flags, "-v", env=env | {"REVIEWER": "alice", "OPENAI_BASE_URL": hosted.url})
     assert len(set(re.findall(r"zone started zone=\w+ pid=(\d+)", done.stderr))) == 3
     assert github.requests[0].headers["authorization"].endswith("github-secret")
     [review] = read_lines(acme[-1] / "reviews" / "api-12.review.jsonl")

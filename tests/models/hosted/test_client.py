@@ -19,9 +19,11 @@ from evalkit.models.model import (
     Reply,
     Request,
 )
+from evalkit.models.options import ModelOptions
 from evalkit.models.roles import open_subject
 from evalkit.models.spec import parse_model
 from evalkit.persona.judge.questions import MATCH_SCHEMA
+from evalkit.variables import PROVIDERS
 from tests.support.answers import Answer
 from tests.support.providers import Raw, in_turn, provider
 from tests.support.sdk_types import fault_in
@@ -45,6 +47,10 @@ def hosted(kind, answer, **settings):
         yield model, server.seen
 
 
+def with_key(text):
+    return parse_model(text).with_options(ModelOptions(key_env="OWN_KEY"))
+
+
 def error(status, message, **headers):
     return Raw(status, {"error": {"message": message}}, headers)
 
@@ -53,8 +59,10 @@ def error(status, message, **headers):
 def test_a_provider_gets_one_user_message_and_its_own_key(kind, monkeypatch):
     for other in ("OPENAI", "ANTHROPIC", "OLLAMA"):
         monkeypatch.setenv(f"{other}_API_KEY", f"{KEY}\n" if other == kind.upper() else "someone-elses")
-    with provider(key=KEY) as server, open_subject(parse_model(server.spec(kind)), ModelSettings()) as model:
-        reply = model(Request("héllo", files={"persona.md": "secret"}, greedy=kind != "ollama"))
+    with provider(key=KEY) as server:
+        monkeypatch.setenv(PROVIDERS[kind].address, server.url)
+        with open_subject(parse_model(server.spec(kind)), ModelSettings()) as model:
+            reply = model(Request("héllo", files={"persona.md": "secret"}, greedy=kind != "ollama"))
     assert reply == Reply(
         text="fine", tokens_in=11, tokens_out=3, tokens_cached=4 if kind == "anthropic" else None
     )
@@ -135,8 +143,8 @@ def test_retry_after_is_honoured_unless_it_is_too_far_off(monkeypatch):
         (Raw(429, {"error": {"code": "enforced_spend_limit_reached"}}), EvalkitError, "spend limit"),
         (error(403, "Your input was flagged by moderation."), Declined, "flagged"),
         (Raw(200, {"error": {"code": 402, "message": "Pay."}}), EvalkitError, "Add credit"),
-        (error(401, "who?"), EvalkitError, "Put a key in OLLAMA_API_KEY"),
-        (error(403, "not you"), EvalkitError, "OLLAMA_API_KEY"),
+        (error(401, "who?"), EvalkitError, "key_env"),
+        (error(403, "not you"), EvalkitError, "key_env"),
         (Raw(404, {"error": "model 'some-model' not found"}), EvalkitError, "ollama pull some-model"),
         (Raw(429, {"error": {"code": "insufficient_quota"}}), EvalkitError, "Add credit"),
         (Raw(200, "<html>Sign in</html>"), ProviderFailed, "no chat reply: <html>"),
@@ -181,24 +189,36 @@ def test_all_jobs_are_in_flight_at_once():
 
 @every_kind
 def test_a_wrong_key_stops_the_run_and_is_not_shown(kind, monkeypatch):
-    monkeypatch.setenv(f"{kind.upper()}_API_KEY", KEY)
+    monkeypatch.setenv("OWN_KEY", KEY)
     with (
         provider(key="the-right-one") as server,
-        open_subject(parse_model(server.spec(kind)), ModelSettings()) as model,
-        pytest.raises(EvalkitError, match=f"Check the key in {kind.upper()}_API_KEY") as raised,
+        open_subject(with_key(server.spec(kind)), ModelSettings()) as model,
+        pytest.raises(EvalkitError, match="Check the key in OWN_KEY") as raised,
     ):
         model(Request("a"))
     assert KEY not in str(raised.value)
 
 
+@every_kind
+def test_another_address_gets_no_key_and_its_401_names_key_env(kind, monkeypatch):
+    monkeypatch.setenv(PROVIDERS[kind].key, KEY)
+    with (
+        provider(key=KEY) as server,
+        open_subject(parse_model(server.spec(kind)), ModelSettings()) as model,
+        pytest.raises(EvalkitError, match=rf"key_env=NAME.*{PROVIDERS[kind].address}\.$"),
+    ):
+        model(Request("a"))
+    assert KEY not in str(server.seen)
+
+
 def test_a_servers_echo_of_a_secret_reaches_nothing(monkeypatch, capsys, no_waiting):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    monkeypatch.setenv("OWN_KEY", KEY)
     secrets = [KEY, "url-password", base64.b64encode(b"alice:url-password").decode(), "query-secret", "cdef"]
     echo = f"{' '.join(secrets[:-1])} sk-te****cdef"
     answers = in_turn(error(500, echo), " ".join(secrets[:-1]), error(400, echo))
     with log.at("verbose"), provider(answers) as server:
         url = server.url.replace("//", "//alice:url-password@") + "?key=query-secret"
-        with open_subject(parse_model(f"anthropic:a@{url}"), ModelSettings()) as model:
+        with open_subject(with_key(f"anthropic:a@{url}"), ModelSettings()) as model:
             reply = model(Request("a"))
             with pytest.raises(CallFailed) as failure:
                 model(Request("a"))
@@ -208,11 +228,12 @@ def test_a_servers_echo_of_a_secret_reaches_nothing(monkeypatch, capsys, no_wait
 
 
 def test_a_key_does_not_follow_a_redirect(monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    monkeypatch.setenv("OWN_KEY", KEY)
     with provider() as elsewhere:
         moved = Raw(307, headers={"Location": f"{elsewhere.url}/v1/messages"})
         with (
-            hosted("anthropic", in_turn(moved)) as (model, _),
+            provider(in_turn(moved)) as server,
+            open_subject(with_key(server.spec("anthropic")), ModelSettings()) as model,
             pytest.raises(EvalkitError, match="redirects"),
         ):
             model(Request("a"))

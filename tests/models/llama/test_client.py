@@ -207,7 +207,8 @@ def test_openai_speaks_to_a_real_llama_server(gguf, monkeypatch):
 
         def ask(key, request):
             monkeypatch.setenv("OPENAI_API_KEY", key)
-            with open_subject(parse_model(f"openai:demo@{server.base_url}"), ModelSettings()) as model:
+            monkeypatch.setenv("OPENAI_BASE_URL", str(server.base_url))
+            with open_subject(parse_model("openai:demo"), ModelSettings()) as model:
                 return model(request)
 
         reply, cut = (ask("the-right-key", replace(request, temperature=0)) for request in (CAPITAL, CUT))
