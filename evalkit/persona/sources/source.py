@@ -1,12 +1,14 @@
 """What a source of pull requests is. Each writes a dataset, and prep reads only datasets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
+
+from pydantic_core import to_json
 
 from evalkit.notices import Notice
 from evalkit.persona.records.targets import PullId
@@ -15,7 +17,7 @@ from evalkit.persona.sources.dataset import Dataset
 from evalkit.persona.sources.pulls import Listed, Pull
 from evalkit.persona.sources.selection import Selection
 from evalkit.settings import flag
-from evalkit.store.records import write_jsonl
+from evalkit.store.files import replacing
 
 if TYPE_CHECKING:
     from evalkit.persona.sources.github.client import GitHub
@@ -26,22 +28,22 @@ class Source(ABC):
     """A place that pull requests come from.
 
     A new one needs `is_named_in`, `write_dataset` and a row in SOURCES. The user's --repo, --reviewer, --prs
-    and --last are then applied to its dataset. Making a source reads nothing,
-    so that wrong usage can be shown before any work is done.
+    and --last are then applied to its dataset. Making a source reads nothing, so that wrong usage can be
+    shown before any work is done.
     """
 
     # Variables that hold its credentials. Prep gets them, and no other zone, model or command does.
     secrets: ClassVar[tuple[str, ...]] = ()
     # Other variables that prep needs for it, as shell patterns such as GH_*.
     variables: ClassVar[tuple[str, ...]] = ()
-    # Whether its dataset was written by evalkit from input that has passed limits of its own.
+    # Whether the source limits its own input, so that a dataset's size limits need not apply.
     has_own_limits: ClassVar[bool] = False
 
     settings: SourceSettings
     folder: Path = Path()  # where it may keep files; no sandbox can see it
-    refresh: bool = False  # it must not answer from the files that it kept
+    refresh: bool = False  # read everything anew, and not from the files that were kept
     keep_quiet: bool = False  # pull requests on which nobody commented are wanted too
-    whole: bool = False  # the dataset is for any later run, and not only for the selected reviewers
+    whole: bool = False  # write what any later run may need, whichever reviewers it selects
 
     _stack: ExitStack = field(default_factory=ExitStack, init=False)
     _dataset: Dataset | None = field(default=None, init=False)
@@ -49,7 +51,7 @@ class Source(ABC):
     @classmethod
     @abstractmethod
     def is_named_in(cls, settings: SourceSettings) -> bool:
-        """Whether the user asked for this source."""
+        """Return whether the user's settings ask for this source."""
 
     @abstractmethod
     def write_dataset(self, wanted: Sequence[PullId]) -> Path:
@@ -58,16 +60,22 @@ class Source(ABC):
         A source that overrides `listed` need only write the `wanted` pull requests. Any other writes all.
         """
 
-    def written(self, name: str, pulls: Iterable[Pull]) -> Path:
-        """Write these pull requests as the dataset of this name, and return its path."""
-        write_jsonl(self.path_of(name), pulls)
+    def written(self, name: str, pulls: Iterable[Pull | Mapping[str, object]]) -> Path:
+        """Write these pull requests as the dataset of this name, and return its path.
+
+        Dicts need no checking first: they are checked as a user's dataset is, when prep reads them.
+        """
+        with replacing(self.path_of(name)) as file:
+            file.writelines(f"{to_json(pull).decode()}\n" for pull in pulls)
         return self.path_of(name)
 
     def path_of(self, name: str) -> Path:
+        """Return where the source keeps its dataset of this name."""
         return self.folder / "fetched" / f"{name}.jsonl"
 
     @cached_property
     def selection(self) -> Selection:
+        """The pull requests and the reviewers that the settings select."""
         return Selection.of(self.settings)
 
     def check_selection(self) -> None:
@@ -75,7 +83,10 @@ class Source(ABC):
         _ = self.selection
 
     def dataset(self, wanted: Sequence[PullId] = ()) -> Dataset:
-        """Return the source's dataset. It is written on the first call."""
+        """Return the source's dataset.
+
+        It is written on the first call, so that call must name all the `wanted` pull requests.
+        """
         if self._dataset is None:
             dataset = Dataset(self.write_dataset(wanted), self.selection, own=self.has_own_limits)
             self._dataset = self._stack.enter_context(closing(dataset))
