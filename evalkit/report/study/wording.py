@@ -56,7 +56,7 @@ def advice(study: StudyRecord) -> str:
     usable, merits = [cell for cell in tied if cell.credible and cell.recall], dict[str, list[str]]()
     for merit, measure in measures.items():
         known = [(value, at) for at, cell in enumerate(usable) if (value := measure(cell)) is not None]
-        if len(known) == len(usable) and (at := min(known)[1]):
+        if known and len(known) == len(usable) and (at := min(known)[1]):
             merits.setdefault(cell_name(usable[at]), []).append(merit)
     said += [f"Of the tied, {name} {' and '.join(own)}." for name, own in merits.items()]
     return " ".join(said)
