@@ -11,6 +11,7 @@ from evalkit.persona.records.results import RunRecord
 from evalkit.persona.study.results import StudyRecord
 from evalkit.persona.upgrade import read_run, upgrade_study
 from evalkit.report.persona.markdown import run_markdown
+from evalkit.report.sharing import without_commands
 from evalkit.store import home
 from evalkit.store.history import find_run
 from evalkit.store.records import read_json, write_json
@@ -55,7 +56,7 @@ def stored_markdown(record: Stored) -> str:
 
 
 def write_baseline(run: str, out: Path) -> Baseline:
-    baseline = baseline_of(read_run(find_run(run)))
+    baseline = without_commands(baseline_of(read_run(find_run(run))))
     if holds_something(out) and not (out.is_file() and b'"baseline"' in out.read_bytes()[:200]):
         raise EvalkitError(f"{out} exists, and is no baseline. Pass another --out.")
     write_json(out, baseline)
@@ -88,7 +89,9 @@ def compare_runs(one: Compared, other: Compared) -> Comparison:
             str(at) if at.is_dir() and not at.is_relative_to(home.history()) else None
             for at in (one.folder, other.folder)
         )
-        return compare(a, b, (first, second), persona_versions_on(b))
+        found = compare(a, b, (first, second), persona_versions_on(b))
+        # A run then compares exactly as its baseline does.
+        return found.replace(a=without_commands(found.a), b=without_commands(found.b))
     if isinstance(a, StudyRecord) or isinstance(b, StudyRecord):
         raise EvalkitError("a study has many runs. Name two of the folders under its runs/, or their ids.")
     both = not (isinstance(a, RunRecord) or isinstance(b, RunRecord))

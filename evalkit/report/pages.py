@@ -23,6 +23,7 @@ from evalkit.report.render import charts, figures
 from evalkit.report.render.compiled import CompiledTemplates
 from evalkit.report.render.prose import prose
 from evalkit.report.render.settings import PROMISES, spending, tokens, worded
+from evalkit.report.sharing import without_commands
 from evalkit.store.files import replacing
 from evalkit.store.run_folder import RunFolder
 from evalkit.terminal import visible
@@ -53,7 +54,7 @@ def load_persona_page() -> None:
 
 def write_report(folder: Path, record: "RunRecord | StudyRecord | BenchRun") -> Path:
     RunFolder(folder).require_replaceable_report()
-    path = RunFolder(folder).report
+    path, record = RunFolder(folder).report, without_commands(record)
     if isinstance(record, RunRecord):
         page = _render("persona.html", run=record)
     elif record.kind == "study":
@@ -84,17 +85,19 @@ def rated_page(
 
 
 def comparison_page(comparison: Comparison) -> str:
+    comparison = without_commands(comparison)
     return "".join(_render("comparison.html", comparison=comparison, names=names_of(comparison)))
 
 
 def study_page(study: "StudyRecord") -> str:
     from evalkit.report.study import scatter, wording
 
+    study = without_commands(study)
     return "".join(_render("study.html", study=study, wording=wording, plot=scatter.scatter(study)))
 
 
 def history_page(history: History) -> str:
-    return "".join(_render("history.html", history=history))
+    return "".join(_render("history.html", history=without_commands(history)))
 
 
 def _render(template: str, **values: object) -> Iterator[str]:

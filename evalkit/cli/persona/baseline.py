@@ -18,7 +18,7 @@ def command(
 ) -> None:
     """Write a small file to commit, which `compare` takes in place of the run.
 
-    It holds no comment, review, persona or code.
+    It holds no comment, review, persona, code or command line.
 
     \b
     Example:

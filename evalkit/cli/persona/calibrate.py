@@ -38,6 +38,7 @@ def command(
     from evalkit.persona.pipeline.flag_warnings import flag_warnings
     from evalkit.persona.pipeline.job_builder import judge_job
     from evalkit.report.persona.calibration import print_calibration
+    from evalkit.report.sharing import without_commands
     from evalkit.store.files import refuse_overwrite
     from evalkit.store.records import write_json
 
@@ -49,4 +50,4 @@ def command(
     if calibration.unscored:
         raise IncompleteError.of(calibration.unscored, calibration.first_error, fresh=settings.fresh)
     if out:
-        write_json(out, calibration)
+        write_json(out, without_commands(calibration))

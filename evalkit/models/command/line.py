@@ -32,7 +32,7 @@ _REDIRECTS: dict[str, WordRole] = {"<": "argument", ">": "output", ">|": "output
 MASK = "***"
 
 _SECRET_NAME = r"(?:key|token|secret|password|passwd|credentials?|auth)(?![a-z])"
-_VALUE = r"""(?:"(?P<double>[^"]+)"|'(?P<single>[^']+)'|["']?(?P<bare>[^\s"';|&]+))"""
+_VALUE = r"""(?:"(?P<double>[^"]+)"|'(?P<single>[^']+)'|["']?(?P<bare>(?:\\.|[^\s"';|&])+))"""
 _KEYS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (

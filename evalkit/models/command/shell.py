@@ -81,7 +81,10 @@ class CommandModel:
         raise CallFailed(failure)
 
     def _failure(self, outcome: CallResult, request: Request) -> str:
-        """Return why the command gave no answer. One that cannot start stops the run."""
+        """Return why the command gave no answer. One that cannot start stops the run.
+
+        `report/sharing.py` knows how these messages quote the command and its output, and takes both out.
+        """
         stderr = self._tail(outcome.stderr)
         if not self._has_answered and (outcome.exit_code in _CANNOT_START or _MISSING.search(stderr)):
             place = f"in the {self.identity.sandbox} sandbox" if self.identity.sandbox else "on this machine"

@@ -4,6 +4,7 @@ import json
 import shlex
 
 from evalkit.errors import EvalkitError
+from evalkit.models.command.public_name import public_name
 from evalkit.persona import upgrade
 from evalkit.persona.records.results import RunRecord, Score
 from evalkit.persona.settings import PersonaSettings
@@ -18,7 +19,7 @@ def has_earlier_rules(run: RunRecord, other: RunRecord) -> bool:
     judge, others = run.summary.judge, other.summary.judge
     read_alike = run.summary.reviews.judged_characters == other.summary.reviews.judged_characters
     is_earlier = judge.earlier_rules and not others.earlier_rules and not judge.is_same_as(others)
-    return is_earlier and judge.name == others.name and read_alike
+    return is_earlier and public_name(judge.name) == public_name(others.name) and read_alike
 
 
 def rescoring(run: RunRecord, other: RunRecord, folder: str | None) -> str:

@@ -9,10 +9,12 @@ from evalkit.report.bench import view as bench_view
 from evalkit.report.render import figures
 from evalkit.report.render.markdown import code, document, table, warnings
 from evalkit.report.render.settings import PROMISES, chosen_flags
+from evalkit.report.sharing import without_commands
 
 
 def bench_markdown(run: BenchRun) -> str:
     """Return a bench run's summary as Markdown that fits a comment on GitHub."""
+    run = without_commands(run)
     labels = dict.fromkeys(model.identity.isolation for model in run.models.values())
     return document(
         f"## Personality bench: {bench_view.title(run)}",

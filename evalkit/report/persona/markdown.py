@@ -12,12 +12,14 @@ from evalkit.report.persona.differences import names_of
 from evalkit.report.render import figures
 from evalkit.report.render.markdown import code, document, notes, prose, table, warnings
 from evalkit.report.render.settings import PROMISES, spending
+from evalkit.report.sharing import without_commands
 
 _ROWS = 20  # of a table that grows with the run
 _NAME = 240  # characters; what tells two names apart may stand at their end
 
 
 def run_markdown(record: RunRecord) -> str:
+    record = without_commands(record)
     summary = record.summary
     recall = figures.recall(summary.matched, summary.substantive, summary.unscored)
     whole = TASKS[summary.task].has_findings
@@ -76,6 +78,7 @@ def run_markdown(record: RunRecord) -> str:
 
 
 def comparison_markdown(comparison: Comparison) -> str:
+    comparison = without_commands(comparison)
     before, after = (code(name, _NAME) for name in names_of(comparison))
     sides = [
         (
@@ -113,7 +116,7 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 def history_markdown(history: History) -> str:
     blocks = [] if history.runs else ["No runs yet. Make one: `evalkit persona-eval --example`"]
-    for series in history_wording.series(history):
+    for series in history_wording.series(without_commands(history)):
         use = series.use
         rows = [
             (

@@ -10,6 +10,7 @@ from evalkit.persona.study.results import Cell, StudyRecord
 from evalkit.report.render import markdown
 from evalkit.report.render.settings import spending
 from evalkit.report.render.terminal import command, print_caveats, print_lead, print_table, retrying, say
+from evalkit.report.sharing import without_commands
 from evalkit.report.study import wording
 from evalkit.store.run_folder import RunFolder
 from evalkit.store.spreadsheet import print_csv
@@ -64,6 +65,8 @@ def print_study(study: StudyRecord, folder: Path, *, example: bool = False, fres
 
 
 def study_markdown(study: StudyRecord) -> str:
+    study = without_commands(study)
+
     def drawn(table: wording.Table) -> str:
         rows = [[*map(markdown.code, row[: table.names]), *row[table.names :]] for row in table.rows]
         align = "l" * table.names + "r" * (len(table.head) - table.names)
@@ -89,5 +92,5 @@ def study_csv(study: StudyRecord) -> str:
         )
         return [values[name] for name in _IN_CSV.split()]
 
-    print_csv(text := io.StringIO(), _IN_CSV.split(), map(row, study.cells))
+    print_csv(text := io.StringIO(), _IN_CSV.split(), map(row, without_commands(study).cells))
     return text.getvalue()
