@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from evalkit.bench.ratings.indices import Rating
+from evalkit.notices import Stage
 from evalkit.persona.compare.comparison import compare
 from evalkit.persona.records.results import Controls, Corrected
 from evalkit.report.render.settings import PROMISES
@@ -212,7 +213,7 @@ def test_a_failure_never_looks_like_a_score(show, statuses, figure, words):
 
 
 def test_warnings_stand_above_the_number(show):
-    page = show(persona_run(warnings=("Chance explains it.",)))
+    page = show(persona_run(notices=(Stage.JUDGE.warning("high_chance", "Chance explains it."),)))
     warning = page.get_by_role("complementary", name="Warnings")
     expect(warning).to_contain_text("Chance explains it.")
     assert warning.bounding_box()["y"] < page.locator(".figure").bounding_box()["y"]
@@ -428,12 +429,16 @@ def test_each_mark_of_a_plot_is_explained_beside_it(show, kind):
         ".stack": "colours",
         ".above": "blue",
     }
-    plotted = page.locator("section", has=page.locator("svg")).all()
-    assert plotted
-    for section in plotted:
-        said = " ".join(section.locator(".key, .lead").all_text_contents()).lower()
-        drawn = [word for mark, word in marks.items() if section.locator(mark).count()]
-        assert [word for word in drawn if not re.search(rf"\b{word}", said)] == [], said
+    plotted = page.locator("section", has=page.locator("svg")).evaluate_all(
+        """(sections, marks) => sections.map(section => [
+            [...section.querySelectorAll(".key, .lead")].map(key => key.textContent).join(" "),
+            marks.filter(mark => section.querySelector(mark)),
+        ])""",
+        list(marks),
+    )
+    assert any(drawn for _, drawn in plotted)
+    for key, drawn in plotted:
+        assert [mark for mark in drawn if not re.search(rf"\b{marks[mark]}", key.lower())] == [], key
 
 
 def test_a_comparison_names_its_two_runs_and_never_a_or_b(show):
