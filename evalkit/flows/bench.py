@@ -61,7 +61,7 @@ def _require_one_bench(settings: BenchSettings) -> None:
 
 
 def _checked(file: Path, settings: BenchSettings) -> Bench:
-    bench = read_bench(file)
+    bench = read_bench(file, settings.allow)
     refuse_withheld_keys(bench.path, bench.entries, ModelSettings(withheld=source_secrets()))
     BenchFolder(settings.outdir).refuse_inputs(inputs(bench, settings))
     return bench

@@ -114,7 +114,8 @@ def test_a_cell_that_is_not_credible_never_leads(run):
     assert any("Not credible, and so not first: spam on plain" in one for one in result.warnings)
 
 
-def test_a_model_that_fails_leaves_the_other_cells_whole_and_has_no_score(run, closed_url):
+def test_a_model_that_fails_leaves_the_other_cells_whole_and_has_no_score(run, closed_url, monkeypatch):
+    monkeypatch.setenv("EVALKIT_ALLOW", "NO_SUCH_KEY")
     broken = {  # by what the error says
         "exit code 3": {"cmd": "exit 3"},
         "cannot start": {"cmd": "no-such-program"},

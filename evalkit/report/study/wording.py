@@ -67,7 +67,7 @@ def advice(study: StudyRecord) -> str:
     merits: dict[str, list[str]] = {}
     for merit, measure in measures.items():
         known = [(value, rank) for rank, cell in enumerate(usable) if (value := measure(cell)) is not None]
-        if len(known) == len(usable) and (rank := min(known)[1]):
+        if known and len(known) == len(usable) and (rank := min(known)[1]):
             merits.setdefault(cell_name(usable[rank]), []).append(merit)
     sentences += [f"Of the tied, {name} {' and '.join(own)}." for name, own in merits.items()]
     return " ".join(sentences)
