@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
-from evalkit.terminal import visible
+from evalkit.terminal import inert, visible
 
 if TYPE_CHECKING:
     from structlog import BoundLogger
@@ -89,4 +89,4 @@ def _render(_: object, method: str, event: "EventDict") -> str:
     """Return an event as the line that users see."""
     message = event.pop("event")
     details = "".join(f" {key}={value}" for key, value in event.items())
-    return visible(f"{_PREFIXES[method]}{message}{details}")
+    return inert(visible(f"{_PREFIXES[method]}{message}{details}"))

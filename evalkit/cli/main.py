@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -34,7 +35,7 @@ from evalkit.cli.persona import (
 )
 from evalkit.errors import INTERRUPTED, EvalkitError, UsageError, from_os_error
 from evalkit.logs import log
-from evalkit.terminal import visible
+from evalkit.terminal import inert, visible
 
 
 def _group(about: str, example: str, kind: type[TyperGroup] = TyperGroup) -> typer.Typer:
@@ -136,7 +137,10 @@ def main() -> None:
         raise
     except (EvalkitError, OSError) as cause:
         error = from_os_error(cause) if isinstance(cause, OSError) else cause
-        print(f"error: {visible(str(error))}", file=sys.stderr)
+        print(inert(visible(f"error: {error}")), file=sys.stderr)
         sys.exit(error.exit_code)
+    except Exception:
+        print(inert(visible(traceback.format_exc())), end="", file=sys.stderr)  # it may quote a model
+        sys.exit(1)
     finally:
         gc.freeze()  # the interpreter then ends without a last search for garbage

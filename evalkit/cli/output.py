@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from evalkit.errors import UsageError
 from evalkit.logs import log
+from evalkit.terminal import inert, inert_markup
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -21,7 +22,7 @@ def _be_verbose(wanted: bool) -> bool:
 
 def print_json(result: "BaseModel") -> None:
     # ASCII only, so that no control character in a text reaches a terminal.
-    print(result.model_dump_json(indent=2, ensure_ascii=True))
+    print(inert(result.model_dump_json(indent=2, ensure_ascii=True)))
 
 
 Verbose = Annotated[bool, Option("-v", "--verbose", callback=_be_verbose, help="Log each step to stderr.")]
@@ -66,6 +67,6 @@ def show(
     if as_json:
         print_json(result)
     elif form == "markdown" or (form == "html" and not out):
-        print((markdown if form == "markdown" else page)(result), end="")
+        print(inert_markup((markdown if form == "markdown" else page)(result)), end="")
     else:
         print_text(result)

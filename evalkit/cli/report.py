@@ -6,7 +6,7 @@ from typer import Option
 
 from evalkit.cli import output
 from evalkit.errors import EvalkitError, UsageError
-from evalkit.terminal import visible
+from evalkit.terminal import inert, inert_markup, visible
 
 
 def command(
@@ -37,9 +37,9 @@ def command(
     folder = find_run(run)
     record = read_stored_run(folder)
     if form == "markdown":
-        print(stored_markdown(record), end="")
+        print(inert_markup(stored_markdown(record)), end="")
         return
     path = write_report(folder, record)
-    print(visible(str(path)), flush=True)
+    print(inert(visible(str(path))), flush=True)
     if open_page and not webbrowser.open(path.resolve().as_uri()):
         raise EvalkitError(f"found no browser to open {path} with. Open it yourself, or set BROWSER.")

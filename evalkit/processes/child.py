@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from importlib import import_module
@@ -15,6 +16,7 @@ from typing import NoReturn, cast, get_type_hints
 
 from evalkit.errors import INTERRUPTED, EvalkitError, from_os_error
 from evalkit.logs import Level, log
+from evalkit.terminal import inert, visible
 
 ENDINGS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
@@ -85,3 +87,5 @@ if __name__ == "__main__":
     except KeyboardInterrupt:
         gc.freeze()  # the interpreter then ends without a last search for garbage
         sys.exit(INTERRUPTED)
+    except Exception:
+        sys.exit(inert(visible(traceback.format_exc().rstrip())))  # it may quote a model

@@ -29,6 +29,7 @@ def command(
     from evalkit.persona.upgrade import read_run
     from evalkit.store.history import find_run
     from evalkit.store.records import write_jsonl
+    from evalkit.terminal import inert
 
     record = read_run(find_run(run))
     pairs = pairs_to_label(record.scores, record.summary.reviews.judged_characters)
@@ -37,7 +38,7 @@ def command(
             f"the judge of {run} compared no pair: every review was clean or failed. Use another run."
         )
     if out is None:
-        print(*(pair.model_dump_json(ensure_ascii=True) for pair in pairs), sep="\n")
+        print(*(inert(pair.model_dump_json(ensure_ascii=True)) for pair in pairs), sep="\n")
         return
     if out.exists():
         raise EvalkitError(f"{out} exists, and may hold your labels. Name a new file.")

@@ -11,6 +11,7 @@ from evalkit.cli.output import require_one_form
 from evalkit.logs import log
 from evalkit.notices import Notice
 from evalkit.persona.study.settings import StudySettings
+from evalkit.terminal import inert, inert_markup
 
 
 @takes(StudySettings)
@@ -49,7 +50,7 @@ def command(
     if as_json:
         output.print_json(record)
     elif form in ("markdown", "csv"):
-        print((study_csv if form == "csv" else study_markdown)(record), end="")
+        print(inert(study_csv(record)) if form == "csv" else inert_markup(study_markdown(record)), end="")
     else:
         print_study(record, settings.outdir, example=settings.example, fresh=settings.fresh)
     if as_json or form in ("markdown", "csv"):
