@@ -26,7 +26,16 @@ _TOO_LONG = _pattern(
     r"|context overflows|context (length|size) of only"
     r"|context (length|size|window) (has been |was |is )?exceeded"
     r"|token count.{0,40}exceeds the maximum|too many (input )?tokens|longer than the maximum model length"
+    r"|maximum (prompt|input) (length|size|tokens)|(prompt|input|messages?) (was |is |are )?too (long|large)"
+    r"|too large for model|exceeded model token limit|range of input length"
+    r"|reduce the length of the (messages|prompt)"
+    r"|(prompt|input)( length| tokens?)?.{0,40}exceeds? (the )?(model's )?(max|limit|configured limit)"
+    r"|`inputs` (tokens.{0,30}must be <=|must have less than)|string_above_max_length|request_too_large"
+    r"|tokens_limit_reached|exceeded (the )?(model's )?context (window|length)|context window exceeds limit"
 )
+# These come as 429, but no wait helps: the one request is larger than the whole allowance of a minute.
+_OVER_ALLOWANCE = _pattern(r"request (is )?too large|tokens must be reduced|reduce your message size")
+_ALLOWANCE = _pattern(r"\blimit:? (\d{1,12}), (?:used:? \d+, )?requested:? ~?(\d{1,12})")
 _NO_CREDIT = _pattern(r"insufficient_quota|credit balance|insufficient (credits?|balance)")
 _SPEND_LIMIT = _pattern(
     r"spend(ing)?[ _](limit|cap)|usage limits?|billing[ _]hard[ _]limit|key limit exceeded|budget has been"
@@ -109,6 +118,15 @@ def quoted(text: str, endpoint: Endpoint) -> str:
     return " ".join(words)[:300].encode(errors="replace").decode()
 
 
+def is_too_long(response: HttpResponse) -> bool:
+    """Return whether an error says that the request is too large, so that only a shorter one can pass."""
+    text = response.text[:20_000]
+    if response.status == 429:
+        sizes = _ALLOWANCE.search(text)
+        return bool(_OVER_ALLOWANCE.search(text) or (sizes and 0 < int(sizes[1]) < int(sizes[2])))
+    return response.status == 413 or bool(_TOO_LONG.search(text) or _OVER_ALLOWANCE.search(text))
+
+
 def refusal(response: HttpResponse, spec: ModelSpec, endpoint: Endpoint, *, key_works: bool) -> Exception:
     """Return the exception for an error response.
 
@@ -131,7 +149,7 @@ def refusal(response: HttpResponse, spec: ModelSpec, endpoint: Endpoint, *, key_
     if status in (404, 405) or (status == 400 and _BAD_MODEL.search(text)):
         pull = f", or run: ollama pull {spec.target}" if spec.kind == "ollama" else "."
         return EvalkitError(f"{message}\nCheck the model's name and the address{pull}")
-    if status == 413 or (status != 429 and _TOO_LONG.search(text)):
+    if is_too_long(response):
         return PromptTooLong(message)
     if status in (408, 409, 429) or status >= 500:
         return TransientError(message, status, response.wait)
