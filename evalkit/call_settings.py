@@ -105,7 +105,7 @@ class CallSettings(Settings):
     )
     max_cost: float | None = setting(
         None,
-        "Stop with exit 75 before a call that is expected to pass this many US dollars. The same command "
+        "Spend at most this many US dollars, and stop with exit 75 if that is too little. The same command "
         "goes on, and may spend as much again. A model with no known price is refused.",
         "USD",
         heading=Heading.CALLS,
@@ -160,6 +160,18 @@ class SubjectSettings(CallSettings):
         heading=Heading.SANDBOX,
         no_effect=_NO_SANDBOXED_SUBJECT,
         in_study="model",
+    )
+    reuse: bool = setting(
+        False,
+        "Keep a broker's answers from earlier runs. evalkit cannot see what a broker imports or calls, so "
+        "without this they only resume an unfinished run.",
+        heading=Heading.CALLS,
+        stored=False,
+        no_effect=[
+            NoEffect("only a broker is called again without it", lambda run: not _has_broker(run)),
+            NoEffect("--fresh makes every call again", lambda run: run.settings.fresh),
+        ],
+        in_study="nowhere",
     )
     # A file may come from anyone, so it names no address that evalkit would connect to unasked.
     probe: tuple[str, ...] = setting(

@@ -19,6 +19,7 @@ class PersonaKeywords(TypedDict, total=False):
     fresh: bool
     image: str | None
     mount: StrPath | Iterable[StrPath]
+    reuse: bool
     probe: str | Iterable[str]
     ray: str | None
     example: bool
@@ -76,6 +77,7 @@ class StudyKeywords(TypedDict, total=False):
     fresh: bool
     image: str | None
     mount: StrPath | Iterable[StrPath]
+    reuse: bool
     probe: str | Iterable[str]
     ray: str | None
     example: bool
@@ -95,6 +97,7 @@ class BenchKeywords(TypedDict, total=False):
     fresh: bool
     image: str | None
     mount: StrPath | Iterable[StrPath]
+    reuse: bool
     probe: str | Iterable[str]
     ray: str | None
     example: bool

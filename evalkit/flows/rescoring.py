@@ -47,6 +47,8 @@ def rescore(root: Path, job: JudgeJob, notices: Sequence[Notice] = ()) -> RunRec
         job = job.replace(pulls=pulls)
         record = rescored_record(folder, before, job, _judged(job), notices)
         write_report(root, record)
+        if not record.summary.failed_calls:
+            folder.mark.end()
     return record
 
 

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from evalkit.models.model import CallFailed, Identity, Reply, Request
 from evalkit.store.cache import Cache
 from evalkit.store.digests import digest
+from evalkit.store.records import Record
 
 T = TypeVar("T")
 
@@ -35,6 +36,13 @@ def call_key(model: Identity, request: Request) -> str:
     return digest(model.fingerprint, given, *model.call_rules)
 
 
+class Sampling(Record):
+    """The user's temperature and token limit. A command takes neither, yet releases put them in its keys."""
+
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+
 class CachedAnswer(NamedTuple, Generic[T]):
     """A model's reply, with what the caller's reader made of it."""
 
@@ -56,6 +64,7 @@ class CallLookup(Generic[T]):
     read: Callable[[Reply], T]
     fresh: str | None
     earlier_limits: tuple[int, ...]  # the first release put its token limit in every key; these are tried too
+    idle_samplings: tuple[Sampling, ...] = ()  # an answer that was cached under one of these serves too
 
     def key(self, max_tokens: int | None) -> str:
         """Return the request's key under this token limit."""
@@ -72,7 +81,22 @@ class CallLookup(Generic[T]):
                 return found
             elif self._fits(found.reply):
                 return found if limit is None else self.keep(found)
+        for key in self._idle_keys():
+            if (stored := self.cache.get(key)) and (found := self._usable(stored)):
+                return self.keep(found)
         return None
+
+    def _idle_keys(self) -> list[str]:
+        changes = {
+            (sampling.temperature, limit): None
+            for sampling in self.idle_samplings
+            for limit in (None, sampling.max_tokens)
+        }
+        return [
+            call_key(self.model, replace(self.request, temperature=temperature, max_tokens=limit))
+            for temperature, limit in changes
+            if (temperature, limit) != (None, None)
+        ]
 
     def keep(self, new: CachedAnswer[T]) -> CachedAnswer[T]:
         """Store `new`, and return the answer to use: of two racing calls, both get the first."""

@@ -14,6 +14,7 @@ class Counts(Record):
     tokens_out: int | None = None
     tokens_cached: int | None = Field(None, exclude_if=is_none)
     tokens_stored: int | None = Field(None, exclude_if=is_none)
+    tokens_stored_hour: int | None = Field(None, exclude_if=is_none)
     tokens_thinking: int | None = Field(None, exclude_if=is_none)
 
     @staticmethod

@@ -15,6 +15,7 @@ from evalkit.models.spec import ModelSpec
 from evalkit.store.cache import fresh_mark
 from evalkit.store.digests import digest
 from evalkit.store.records import Record, is_none
+from evalkit.store.run_mark import RunMark
 
 # From the strongest promise to the weakest.
 Isolation = Literal["sandboxed", "brokered", "trusted", "asserted", "unverified"]
@@ -30,7 +31,8 @@ class ModelSettings(Record):
     jobs: int = CallSettings.jobs
     context_tokens: int = CallSettings.context_tokens  # for llama.cpp and Ollama, where we choose it
     ray: str | None = None
-    fresh: str | None = None  # the mark of a --fresh run, which reuses only the calls that bear it
+    fresh: str | None = None  # the mark of a --fresh run or a broker's: only calls that bear it are reused
+    reuse: bool = False  # a broker's answers from finished runs
     max_cost: float | None = None
     paid: float = 0  # by this invocation, before these calls
     most_calls: int | None = None  # that one runner may make; the rest fail
@@ -54,12 +56,18 @@ class ModelSettings(Record):
             ray=chosen.ray,
             max_cost=chosen.max_cost,
             fresh=fresh or (fresh_mark() if chosen.fresh else None),
+            reuse=chosen.reuse,
             withheld=tuple(withheld),
         )
 
     def after(self, paid: float) -> "ModelSettings":
         """Return a copy for calls that follow others, on which this many dollars were spent."""
         return self.replace(paid=paid)
+
+    def in_run(self, subject: ModelSpec, mark: RunMark) -> "ModelSettings":
+        """Return a copy for a model under test. A broker's answers count only in the run with this mark."""
+        is_bound = subject.kind == "broker" and not (self.reuse or self.fresh)
+        return self.replace(fresh=mark.read()) if is_bound else self
 
     def guarding(self, paths: Iterable[Path]) -> "ModelSettings":
         """Return a copy that also keeps these paths out of the sandbox."""
@@ -134,6 +142,7 @@ class Reply(Record):
     # Parts of those two: read from the provider's cache, written to it, and spent on thinking.
     tokens_cached: int | None = Field(None, exclude_if=is_none)
     tokens_stored: int | None = Field(None, exclude_if=is_none)
+    tokens_stored_hour: int | None = Field(None, exclude_if=is_none)  # the part of tokens_stored for an hour
     tokens_thinking: int | None = Field(None, exclude_if=is_none)
     refused: bool = Field(False, exclude_if=lambda refused: not refused)  # only the bench keeps such a reply
     worker: str | None = None
@@ -141,7 +150,7 @@ class Reply(Record):
     # A linter exited 1. This is why the call failed, unless its text holds a finding.
     complaint: str | None = Field(None, exclude_if=is_none)
     exchange: Exchange | None = Field(None, exclude_if=is_none)  # an agent's, whose sums the tokens are
-    fresh: str | None = Field(None, exclude_if=is_none)  # the mark of the --fresh run that made the call
+    fresh: str | None = Field(None, exclude_if=is_none)  # as in the ModelSettings of the call
     reusable: bool = Field(True, exclude=True)  # false where the identity may no longer describe the model
 
 

@@ -9,6 +9,14 @@ from evalkit.errors import UsageError
 from evalkit.models.exchange import Counts
 from evalkit.models.model import Identity, Reply
 
+# Models that only their vendors run. Any other may be open weights on a server with prices of its own.
+_CLOSED = re.compile(
+    r"^(?!.*(?:distill|gguf|gemma|llama|qwen|-oss))(?:[\w-]+[/.])*"
+    r"(?:claude|gemini|gpt-(?!2|j|neo)|o[134]\b|grok-(?![12]\b)|composer-|muse-|pplx-|moonshot-v1"
+    r"|(?:mistral|magistral)-medium-(?!3-5|latest)|mistral-saba|codestral-2508)",
+    re.IGNORECASE,
+)
+
 
 class Tokens(NamedTuple):
     """The token counts of one call. `cached` and `stored` are parts of `read`."""
@@ -17,10 +25,12 @@ class Tokens(NamedTuple):
     written: int | None
     cached: int = 0
     stored: int = 0
+    stored_hour: int = 0  # the part of `stored` that is kept for an hour, which costs more
 
     @classmethod
     def of(cls, reply: Reply | Counts) -> "Tokens":
-        return cls(reply.tokens_in, reply.tokens_out, reply.tokens_cached or 0, reply.tokens_stored or 0)
+        parts = reply.tokens_cached, reply.tokens_stored, reply.tokens_stored_hour
+        return cls(reply.tokens_in, reply.tokens_out, *(part or 0 for part in parts))
 
 
 def calls_in(reply: Reply) -> Counter[Tokens]:
@@ -66,10 +76,11 @@ def _listed_cost(name: str, url: str, calls: Mapping[Tokens, int]) -> float | No
             output_tokens=tokens.written,
             cache_read_tokens=tokens.cached or None,
             cache_write_tokens=tokens.stored or None,
+            cache_write_1h_tokens=tokens.stored_hour or None,
         )
 
-    # A provider is known by its address. Behind a proxy, the model's name still tells.
-    for address in (url, None):
+    # A provider is known by its address. Behind a proxy, only a closed model's name still tells.
+    for address in (url, None) if _CLOSED.search(name) else filter(None, [url]):
         try:
             prices = (
                 calc_price(usage(tokens), name, provider_api_url=address).total_price * count
@@ -91,9 +102,13 @@ def require_price(model: Identity) -> None:
     """Refuse --max-cost for a model whose price is unknown."""
     model = model.gateway or model
     if dollars(model, {Tokens(1, 1): 1}) is None:
-        remedy = (
-            "A command does not count its tokens. If it is free, set price_in=0 and price_out=0."
-            if model.isolation == "trusted"
-            else "Set its price_in and price_out, in dollars a million tokens."
-        )
+        remedy = "A command does not count its tokens. If it is free, set price_in=0 and price_out=0."
+        if model.isolation != "trusted":
+            from genai_prices import __version__ as listed  # slow to import
+
+            remedy = (
+                "Set its price_in and price_out, in dollars a million tokens (0 on a server of your own). "
+                f"If the model is newer than the price list, genai-prices {listed}, upgrade that: "
+                "pip install --upgrade genai-prices"
+            )
         raise UsageError(f"--max-cost cannot work: the price of {model.name} is unknown. {remedy}")

@@ -1,7 +1,6 @@
 """The one loop that calls models: cached, concurrent, and never silent about a failure."""
 
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -9,9 +8,10 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 from evalkit.logs import log
-from evalkit.models.call_cache import CachedAnswer, CallLookup
-from evalkit.models.call_limits import CostLimit, FailureLimit
+from evalkit.models.call_cache import CachedAnswer, CallLookup, Sampling
+from evalkit.models.cost_limit import CostLimit, CostLimitReached, LimitedRequest
 from evalkit.models.exchange import Exchange
+from evalkit.models.failure_limit import FailureLimit
 from evalkit.models.model import (
     CallFailed,
     Model,
@@ -98,7 +98,8 @@ class Runner:
     jobs: int = 1
     fresh: str | None = None  # as in ModelSettings
     cost_limit: CostLimit = field(default_factory=CostLimit)
-    earlier_limits: tuple[int, ...] = ()  # as in Memory
+    earlier_limits: tuple[int, ...] = ()  # these two as in CallLookup
+    idle_samplings: tuple[Sampling, ...] = ()
     meter: CallMeter = field(default_factory=CallMeter)
     failure_limit: FailureLimit = field(default_factory=FailureLimit)
     most_calls: int | None = None  # these two as in ModelSettings
@@ -168,9 +169,15 @@ class Runner:
                 # Daemon threads, unlike an executor's, do not hold up Ctrl-C while a provider thinks.
                 for _ in range(workers):
                     threading.Thread(target=work, args=(advance,), daemon=True).start()
+                reached = None
                 for _ in range(workers):
-                    if error := ended.get():
+                    if isinstance(error := ended.get(), CostLimitReached):
+                        reached = error  # the other workers may have answers to keep, which are paid for
+                        stop.set()
+                    elif error:
                         raise error
+                if reached:
+                    raise reached
             finally:
                 stop.set()
         return [results[index] for index in range(len(results))]
@@ -197,7 +204,9 @@ class Runner:
             request = replace(request, temperature=identity.options.temperature)
         if self.repeat:
             request = replace(request, repeat=self.repeat)
-        return CallLookup(self.cache, identity, request, checked, self.fresh, self.earlier_limits)
+        return CallLookup(
+            self.cache, identity, request, checked, self.fresh, self.earlier_limits, self.idle_samplings
+        )
 
     def _answer(self, memory: CallLookup[T], attempts: int, stop: threading.Event) -> T | Failure:
         key = memory.key(None)
@@ -223,23 +232,22 @@ class Runner:
         return failure
 
     def _call(self, memory: CallLookup[T], key: str) -> T:
-        with self.cost_limit.paying(memory.model) as pay:
-            self.meter.count_try(self.most_calls)
-            reply, began = None, time.monotonic()
-            try:
-                reply = self.model(memory.request)
-                seconds = round(time.monotonic() - began, 4)
-                reply = reply.replace(fresh=self.fresh, seconds=seconds)
-                self.failure_limit.note(None)
-                new = CachedAnswer(reply, memory.read(reply))
-            except CallFailed as cause:
-                cause.paid_for = reply or cause.paid_for
-                if (wasted := cause.paid_for) and wasted.tokens_in is not None:
-                    self.meter.count_waste(wasted)
-                    pay(wasted)
-                raise
-            log.debug("call finished", key=key[:12], characters=len(reply.text))
-            self.meter.count_answer(key, reply, reused=False)
-            kept = memory.keep(new) if reply.reusable else new
-            pay(reply)
-            return kept.result
+        request = memory.request
+        if self.cost_limit.binds(memory.model):
+            request = LimitedRequest(**vars(request), cost_limit=self.cost_limit)
+        self.meter.count_try(self.most_calls)
+        reply, began = None, self.cost_limit.clock()
+        try:
+            reply = self.model(request)
+            seconds = round(self.cost_limit.clock() - began, 4)
+            reply = reply.replace(fresh=self.fresh, seconds=seconds)
+            self.failure_limit.note(None)
+            new = CachedAnswer(reply, memory.read(reply))
+        except CallFailed as cause:
+            cause.paid_for = reply or cause.paid_for
+            if (wasted := cause.paid_for) and wasted.tokens_in is not None:
+                self.meter.count_waste(wasted)
+            raise
+        log.debug("call finished", key=key[:12], characters=len(reply.text))
+        self.meter.count_answer(key, reply, reused=False)
+        return (memory.keep(new) if reply.reusable else new).result

@@ -14,6 +14,7 @@ from evalkit.store.cache import fresh_mark
 from evalkit.store.files import read_text, write_text
 from evalkit.store.locks import folder_lock
 from evalkit.store.records import Record, Version1, read_json
+from evalkit.store.run_mark import RunMark
 
 BENCH_ANSWER_CACHE = f"answers{CACHE_SUFFIX}"
 
@@ -51,6 +52,11 @@ class RunFolder:
     @property
     def _fresh(self) -> Path:
         return self.root / ".evalkit.fresh"
+
+    @property
+    def mark(self) -> RunMark:
+        """The mark of the run that has calls left to make here."""
+        return RunMark(self.root / ".evalkit.run")
 
     def header(self) -> RecordHeader:
         """Return the kind and id of the run that is recorded here.
@@ -90,6 +96,9 @@ class RunFolder:
         """
         self.require_ours()
         with folder_lock(self.root, whole_run=True):
+            # An earlier release left no mark. If its only run here was cut short, every answer is that run's.
+            is_unmarked = self._unfinished.exists() and not (self.mark.path.exists() or self.record.exists())
+            self.mark.begin("" if is_unmarked else None)
             self.begin()
             if fresh:
                 write_text(self._fresh, fresh_mark())
@@ -109,7 +118,8 @@ class RunFolder:
         return read_text(self._fresh) if self._fresh.exists() else None
 
     def mark_complete(self) -> None:
-        """Note that no call is left to make, so that the next run does not resume a --fresh one."""
+        """Note that no call is left to make, so that the next run does not resume this one."""
+        self.mark.end()
         self._fresh.unlink(missing_ok=True)
 
     def require_finished(self) -> None:

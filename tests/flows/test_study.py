@@ -139,9 +139,8 @@ def test_silence_does_not_win_because_the_rest_are_not_credible(run, tmp_path):
 
 def test_max_cost_holds_over_all_the_cells_and_the_study_resumes(run):
     with provider(hosted) as model:
-        models = {
-            name: {"model": model.spec("openai", name), "price_in": 1000, "price_out": 0} for name in "ab"
-        }
+        prices = {"price_in": 0, "price_out": 11_000 / 3}  # a stand-in's answer has 3 tokens
+        models = {name: {"model": model.spec("openai", name), **prices} for name in "ab"}
         assert run({}, models, flags={"max_cost": 0.66}).exit_code == 75
         assert len(model.seen) == 60  # of $0.011 each
         assert run({}, models, flags={"max_cost": 0.66}).exit_code == 0

@@ -13,7 +13,7 @@ from evalkit.bench.run.results import SubjectRun
 from evalkit.bench.run.saved import SavedAnswer, SavedAnswers
 from evalkit.bench.settings import BenchSettings
 from evalkit.errors import EvalkitError
-from evalkit.models.call_limits import CostLimit
+from evalkit.models.cost_limit import CostLimit
 from evalkit.models.model import CallFailed, Identity, ModelSettings, Reply, Request
 from evalkit.models.output import without_thinking
 from evalkit.models.roles import open_subject
@@ -82,10 +82,11 @@ def generate(
                 results = [saved_reply(subject.source, question) for question in asked]
             else:
                 requests = (request_for(subject, question, flags) for question in asked)
+                own = settings.in_run(subject.source, folder.mark)
                 with opened(bench, f"models.{name}", subject.source, open_subject, settings) as model:
                     identity = model.identity
                     runner = replace(
-                        Runner.of(KeepingRefusals(model), cache, settings, cost_limit), earlier_limits=limits
+                        Runner.of(KeepingRefusals(model), cache, own, cost_limit), earlier_limits=limits
                     )
                     results = runner.run(requests, len(asked), f"Answers of {name}", check=answer_in)
                 spent = Spending.of(identity, runner.meter)

@@ -91,7 +91,8 @@ def _expected_answers(
     model = counting_model_of(bench, f"models.{name}", settings, has_history=folder.answer_cache.exists())
     texts, tokens_out, refused = {}, [], set()
     with open_read_only_cache(folder.answer_cache) as cache:
-        runner = Runner(model, cache, fresh=settings.fresh, earlier_limits=earlier_limits(folder))
+        fresh = settings.in_run(subject.source, folder.mark).fresh
+        runner = Runner(model, cache, fresh=fresh, earlier_limits=earlier_limits(folder))
         for question in bench.asked:
             request = request_for(subject, question, flags)
             if not (found := runner.finished(request, lambda reply: (answer_in(reply), reply))):

@@ -25,7 +25,7 @@ from evalkit.bench.run.sample_pairs import EXAMPLE_CHARS, example_pairs
 from evalkit.bench.run.standings import persona_shifts, rate_linked, unrated_warnings
 from evalkit.bench.settings import BenchSettings
 from evalkit.logs import log
-from evalkit.models.call_limits import CostLimit
+from evalkit.models.cost_limit import CostLimit
 from evalkit.models.model import ModelSettings
 from evalkit.models.spec import ModelSpec
 from evalkit.models.usage import Spending

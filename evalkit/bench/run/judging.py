@@ -15,7 +15,7 @@ from evalkit.bench.run.plan import BenchPlan
 from evalkit.bench.run.refusals import KeepingRefusals, is_refusal
 from evalkit.bench.run.results import JudgeRun
 from evalkit.bench.run.schedule import ScheduledPair
-from evalkit.models.call_limits import CostLimit
+from evalkit.models.cost_limit import CostLimit
 from evalkit.models.model import ModelSettings, Reply, Request
 from evalkit.models.prompts import Fence, read_template
 from evalkit.models.roles import open_judge

@@ -38,6 +38,7 @@ def command(
     from evalkit.persona.stored_settings import review_settings
     from evalkit.report.persona.summary import print_reviewed
     from evalkit.store.locks import file_lock
+    from evalkit.store.run_mark import RunMark
 
     if settings.task not in (None, task_of(hunks).name):
         raise UsageError(
@@ -49,7 +50,12 @@ def command(
     job = job_builder.review_job(settings, may_assert=True).replace(pulls=(files,))
     known = announce([*notices, *flag_warnings(settings, job.model)])
     with file_lock(out):
-        reviewed = zone.run(job)
+        mark = RunMark(out.with_name(f".{out.name}.run"))
+        if job.model.kind == "broker":
+            mark.begin(job.model_settings.fresh)
+        reviewed = zone.run(job.replace(model_settings=job.model_settings.in_run(job.model, mark)))
+        if not reviewed.failed:
+            mark.end()
     if as_json:
         output.print_json(reviewed.replace(settings=review_settings(job, reviewed)).adding(*known))
     else:

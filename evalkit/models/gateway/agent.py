@@ -5,12 +5,13 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from evalkit.isolation.sandbox import PORT
-from evalkit.models.call_limits import CostLimit
 from evalkit.models.command.shell import CommandModel, open_sandboxed_command
+from evalkit.models.cost_limit import cost_limit_of
 from evalkit.models.gateway.connection import GatewayConnection
 from evalkit.models.gateway.provider import HostedUpstream
 from evalkit.models.gateway.upstream import Upstream
 from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
+from evalkit.models.prices import calls_in, dollars
 from evalkit.models.spec import ModelSpec
 
 _ADDRESS, _DUMMY_KEY = f"http://127.0.0.1:{PORT}", "evalkit-gateway"
@@ -32,16 +33,19 @@ class _Agent:
     command: CommandModel
     upstream: Upstream
     budget: int
-    cost_limit: CostLimit  # its own, since one review can spend more than --max-cost
     context_tokens: None = None
 
     def __call__(self, request: Request) -> Reply:
         self.upstream.prepare()
-        connection = GatewayConnection(self.upstream, self.budget, self.command.timeout, self.cost_limit)
-        try:
-            outcome = self.command.run(request, connection)
-        finally:
-            exchange = connection.close()
+        cost_limit = cost_limit_of(request)
+        with cost_limit.reviewing(self.upstream.identity) as note_cost:
+            connection = GatewayConnection(self.upstream, self.budget, self.command.timeout, cost_limit)
+            try:
+                outcome = self.command.run(request, connection)
+            finally:
+                exchange = connection.close()
+            if cost_limit.binds(self.identity):
+                note_cost(dollars(self.identity, calls_in(Reply(text="", exchange=exchange))) or 0)
         used = {"exchange": exchange, **dict(exchange.total)}
         try:
             # Where it hung, the last call's failure is only a consequence.
@@ -74,4 +78,4 @@ def open_agent(spec: ModelSpec, gateway: ModelSpec, settings: ModelSettings) -> 
             key = provider.endpoint.key
         command = stack.enter_context(open_sandboxed_command(spec.target, settings, _VARIABLES, key))
         identity = command.identity.behind(upstream.identity, spec.gateway_calls)
-        yield _Agent(identity, command, upstream, spec.gateway_calls, CostLimit(settings))
+        yield _Agent(identity, command, upstream, spec.gateway_calls)

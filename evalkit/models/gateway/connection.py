@@ -11,14 +11,15 @@ from pydantic_core import from_json
 from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.isolation.sandbox import Connection
-from evalkit.models.call_limits import CostLimit
+from evalkit.models.cost_limit import CostLimit
 from evalkit.models.exchange import Exchange
 from evalkit.models.gateway.agent_http import AgentHttp, AgentRequest
 from evalkit.models.gateway.allow_list_rules import Refused
 from evalkit.models.gateway.recorder import ExchangeRecorder
 from evalkit.models.gateway.routes import CHAT, ROUTES, ApiFamily, JsonBody, Route, broken_answer, error_body
 from evalkit.models.gateway.upstream import ReviewClock, ReviewEnded, Upstream, UpstreamAnswer
-from evalkit.models.model import CallFailed, PromptTooLong, ProviderFailed, Reply
+from evalkit.models.hosted.paid_call import PaidCall
+from evalkit.models.model import CallFailed, PromptTooLong, ProviderFailed
 
 SPARE_REQUESTS = 200  # requests that reach no model are limited to this many more than the budget
 
@@ -37,6 +38,7 @@ class GatewayConnection:
         self._calls = self._others = self._in_flight = self._answered = 0
         self._end_cause: Exception | None = None  # why the gateway ended the review
         self._last_failure: CallFailed | None = None
+        self._last_paid: PaidCall | None = None
         self._is_waiting = self._gave_up = False  # whether the agent waits, or left, before an answer began
 
     def begin(self, end_call: Callable[[], None]) -> None:
@@ -113,7 +115,8 @@ class GatewayConnection:
         body = route.request(given, upstream.model, upstream.identity.options, self._recorder.ids)
         if not route.counts:
             self._count_other()
-            with upstream.post(route, body, request.headers, self._clock) as answer:
+            free = PaidCall(CostLimit(), upstream.identity)
+            with upstream.post(route, body, request.headers, self._clock, free) as answer:
                 return http.send_whole(answer.status, answer.content)
         wants_usage = route is not CHAT or bool((given.get("stream_options") or {}).get("include_usage"))
         return self._call(http, route, body, wants_usage)
@@ -135,8 +138,10 @@ class GatewayConnection:
             turn = self._recorder.asked(route, body)
         try:
             with (
-                self._cost_limit.paying(self._upstream.identity) as pay,
-                self._upstream.post(route, body, http.request.headers, self._clock) as answer,
+                PaidCall(
+                    self._cost_limit, self._upstream.identity, of_agent=True, after=self._last_paid
+                ) as paid,
+                self._upstream.post(route, body, http.request.headers, self._clock, paid) as answer,
             ):
                 self._is_waiting = False
                 whole, broken = _relay_answer(http, route, answer, self._recorder, wants_usage)
@@ -145,9 +150,10 @@ class GatewayConnection:
                 self._recorder.answered(turn, whole, status=answer.status, usage=usage, error=error)
                 self._last_failure, self._answered = failure, self._answered + (not failure)
                 if usage:
-                    pay(Reply(text="", **dict(usage)))
+                    self._last_paid = paid
+                    paid.answered(usage, cut_off=route.is_cut_off(whole))
         except (CallFailed, EvalkitError) as cause:
-            self._recorder.answered(turn, error=str(cause))
+            self._recorder.failed(turn, str(cause))
             self._end(cause)
             return
         finally:

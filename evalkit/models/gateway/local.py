@@ -7,6 +7,7 @@ from pydantic_core import from_json, to_json
 
 from evalkit.models.gateway.routes import RESPONSES, ApiFamily, JsonBody, Route
 from evalkit.models.gateway.upstream import ReviewClock, UpstreamAnswer
+from evalkit.models.hosted.paid_call import PaidCall
 from evalkit.models.llama.client import Llama, refusal
 
 
@@ -24,7 +25,7 @@ class LlamaUpstream:
 
     @contextmanager
     def post(
-        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: ReviewClock
+        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: ReviewClock, paid: PaidCall
     ) -> Iterator[UpstreamAnswer]:
         """Send a request to llama-server. A stream comes all at once, when the model has finished."""
         if route.counts:

@@ -15,6 +15,7 @@ from evalkit.models.gateway.upstream import ReviewClock, ReviewEnded, UpstreamAn
 from evalkit.models.hosted.dialects import DIALECTS
 from evalkit.models.hosted.endpoint import find_endpoint, hosted_identity
 from evalkit.models.hosted.http_client import HttpClient
+from evalkit.models.hosted.paid_call import PaidCall
 from evalkit.models.hosted.refusals import refusal
 from evalkit.models.model import CallFailed, ModelSettings, ProviderFailed
 from evalkit.models.spec import ModelSpec
@@ -54,12 +55,14 @@ class HostedUpstream:
 
     @contextmanager
     def post(
-        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: ReviewClock
+        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: ReviewClock, paid: PaidCall
     ) -> Iterator[UpstreamAnswer]:
         """Send a request to the provider, with retries, and yield its answer."""
         with ExitStack() as stack:
             passed = _allowed_headers(headers) if route.api_family == "anthropic" else {}
-            yield self._http.with_retries(lambda: self._ask(route, body, passed, clock, self._refused, stack))
+            yield self._http.with_retries(
+                lambda: self._ask(route, body, passed, clock, self._refused, stack, paid)
+            )
 
     def _ask(
         self,
@@ -69,10 +72,19 @@ class HostedUpstream:
         clock: ReviewClock,
         refused: frozenset[str],
         stack: ExitStack,
+        paid: PaidCall,
     ) -> UpstreamAnswer:
-        sent = _without(body, refused) if route is CHAT else body
+        sent = paid.begin(
+            _without(body, refused) if route is CHAT else body,
+            "max_completion_tokens" if route is CHAT and "max_tokens" in refused else route.limits[0],
+        )
+        try:
+            seconds = clock.seconds_left()
+        except ReviewEnded:
+            paid.unsent()
+            raise
         url = self.endpoint.url.copy_with(path=self._root + route.path)
-        opened = self._http.open(url, to_json(sent, inf_nan_mode="null"), headers, clock.seconds_left())
+        opened = self._http.open(url, to_json(sent, inf_nan_mode="null"), headers, seconds, paid.unsent)
         stack.enter_context(closing(opened))
         if opened.is_success and "text/event-stream" in opened.headers.get("content-type", ""):
             self._key_works, self._refused = True, self._refused | refused
@@ -82,6 +94,8 @@ class HostedUpstream:
         if 200 <= response.status < 300:
             self._key_works, self._refused = True, self._refused | refused
             return UpstreamAnswer(200, content)
+        if route.counts and paid.refused(response, route.counts):
+            return self._ask(route, body, headers, clock, refused, stack, paid)
         error = refusal(response, self._spec, self.endpoint, key_works=self._key_works)
         if route in (RESPONSES, COUNTING) and response.status in (404, 405):
             # The agent may try another route.
@@ -89,7 +103,7 @@ class HostedUpstream:
         if isinstance(error, ProviderFailed) and route is CHAT:
             for word, field in _OPTIONAL.items():
                 if field in sent and re.search(rf"\b{word}\b", response.text):
-                    return self._ask(route, body, headers, clock, refused | {field}, stack)
+                    return self._ask(route, body, headers, clock, refused | {field}, stack, paid)
         if not isinstance(error, CallFailed):
             raise error
         return UpstreamAnswer(

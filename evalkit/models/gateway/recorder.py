@@ -57,6 +57,11 @@ class ExchangeRecorder:
             kept = text.decode() if is_too_deep(answer) else answer
             self._turns[turn] = self._turns[turn].replace(**{"answer": kept, **fields})
 
+    def failed(self, turn: int, error: str) -> None:
+        """Add an error to the turn with this number, and keep any answer that it has."""
+        with self._lock:
+            self._turns[turn] = self._turns[turn].replace(error=error)
+
     def _part(self, value: JsonValue) -> int:
         """Return the index of `value` among the shared parts, adding it if it is new."""
         if (text := to_json(value, inf_nan_mode="null")) not in self._parts:

@@ -74,6 +74,13 @@ class Route:
         except (LookupError, TypeError, AttributeError, ValueError):
             return Counts()
 
+    def is_cut_off(self, answer: JsonBody) -> bool:
+        """Return whether a token limit ended this answer."""
+        try:
+            return self.read(answer | {"usage": None}).reply.cut_off
+        except (LookupError, TypeError, AttributeError, ValueError):
+            return False
+
     def fault(self, answer: JsonBody) -> CallFailed | None:
         """Return why a successful response holds no answer, as when the model refused or only thought."""
         try:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from evalkit.models.gateway.routes import ApiFamily, JsonBody, Route
+from evalkit.models.hosted.paid_call import PaidCall
 from evalkit.models.model import CallFailed, Identity
 
 
@@ -57,6 +58,9 @@ class Upstream(Protocol):
         """Get ready to answer. This is called before a review's time starts."""
 
     def post(
-        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: ReviewClock
+        self, route: Route, body: JsonBody, headers: Mapping[str, str], clock: ReviewClock, paid: PaidCall
     ) -> AbstractContextManager[UpstreamAnswer]:
-        """Send a request to the model. A CallFailed ends the review, and an EvalkitError the run."""
+        """Send a request to the model. A CallFailed ends the review, and an EvalkitError the run.
+
+        A model that costs money begins each try with `paid`. The caller ends the one that is answered.
+        """

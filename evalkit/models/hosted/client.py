@@ -10,9 +10,11 @@ from dataclasses import replace
 from pydantic_core import to_json
 
 from evalkit import limits
+from evalkit.models.cost_limit import cost_limit_of
 from evalkit.models.hosted.dialects import DIALECTS, ChatRequest, ChatResponse, RequestBody
 from evalkit.models.hosted.endpoint import Endpoint, find_endpoint, hosted_identity
 from evalkit.models.hosted.http_client import HttpClient
+from evalkit.models.hosted.paid_call import PaidCall
 from evalkit.models.hosted.refusals import HttpResponse, quoted, refusal
 from evalkit.models.model import (
     CallFailed,
@@ -91,25 +93,41 @@ class _HostedModel:
         return body
 
     def _ask_with_retries(self, request: Request, thinking: int) -> ChatResponse:
-        return self._http.with_retries(lambda: self._ask(request, thinking, self._refused))
+        with PaidCall(cost_limit_of(request), self.identity) as paid:
 
-    def _ask(self, request: Request, thinking: int, refused: frozenset[str]) -> ChatResponse:
+            def ask() -> ChatResponse:
+                return self._http.with_retries(lambda: self._ask(request, thinking, self._refused, paid))
+
+            received = last = ask()
+            try:
+                while paid.answered(last.reply, cut_off=last.reply.cut_off):
+                    last = ask()
+                    received = last.after(received)
+            except CallFailed as cause:
+                cause.paid_for = received.reply
+                raise
+            return received
+
+    def _ask(self, request: Request, thinking: int, refused: frozenset[str], paid: PaidCall) -> ChatResponse:
         asked, capped = self._chat_request(request, thinking, refused), self._highest_limit
-        body = self._body(asked)
-        response = self._post(body)
+        limit_field = "max_completion_tokens" if "max_tokens" in refused else self._dialect.limit_field
+        body = paid.begin(self._body(asked), limit_field)
+        response = self._post(body, paid)
         if 200 <= response.status < 300:
             self._key_works, self._refused = True, self._refused | refused
             self._takes_schema |= bool(asked.schema)
             return self._read(response.text)
+        if paid.refused(response, self._dialect.counts):
+            return self._ask(request, thinking, refused, paid)
         error = refusal(response, self._spec, self._endpoint, key_works=self._key_works)
         if not isinstance(error, ProviderFailed):
             raise error
         highest = _HIGHEST_LIMIT.search(response.text)
         if highest and not request.firm and not capped:
             self._highest_limit = int(highest[1])
-            return self._ask(request, thinking, refused)
+            return self._ask(request, thinking, refused, paid)
         if part := self._part_to_omit(asked, body, response.text):
-            return self._ask(request, thinking, refused | {part})
+            return self._ask(request, thinking, refused | {part}, paid)
         raise error
 
     def _part_to_omit(self, asked: ChatRequest, body: RequestBody, error_text: str) -> str | None:
@@ -125,10 +143,11 @@ class _HostedModel:
         }
         return next((part for part, fits in suspects.items() if fits and part not in asked.refused), None)
 
-    def _post(self, body: RequestBody) -> HttpResponse:
+    def _post(self, body: RequestBody, paid: PaidCall) -> HttpResponse:
         seconds = self._settings.timeout
         deadline = time.monotonic() + seconds
-        return self._http.read(self._http.open(self._endpoint.url, to_json(body), {}, seconds), deadline)
+        opened = self._http.open(self._endpoint.url, to_json(body), {}, seconds, paid.unsent)
+        return self._http.read(opened, deadline)
 
     def _read(self, text: str) -> ChatResponse:
         try:

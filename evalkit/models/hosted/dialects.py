@@ -123,6 +123,8 @@ class Dialect:
     read: Callable[[Any], ChatResponse]
     thinking_steps: tuple[int, ...]  # tokens added for thinking, tried in turn while the answer is cut off
     more_room: str = "max_tokens"
+    limit_field: str = "max_tokens"
+    counts: Callable[[Any], Mapping[str, int | None]] = lambda _: {}  # reads a `usage`
 
 
 def chat(prompt: object, system: object = None) -> list[RequestBody]:
@@ -163,7 +165,8 @@ def openai_counts(usage: Any) -> dict[str, int | None]:
         "tokens_in": read,
         "tokens_out": written,
         "tokens_cached": details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or None,
-        "tokens_stored": details.get("cache_write_tokens") or None,
+        "tokens_stored": details.get("cache_write_tokens") or details.get("cache_creation_tokens") or None,
+        "tokens_stored_hour": _hour_part(details.get("cache_creation_token_details")),  # LiteLLM's proxy
         "tokens_thinking": thinking or None,
     }
 
@@ -182,8 +185,13 @@ def anthropic_counts(usage: Any) -> dict[str, int | None]:
         "tokens_out": usage.get("output_tokens"),
         "tokens_cached": usage.get("cache_read_input_tokens") or None,
         "tokens_stored": usage.get("cache_creation_input_tokens") or None,
+        "tokens_stored_hour": _hour_part(usage.get("cache_creation")),
         "tokens_thinking": (usage.get("output_tokens_details") or {}).get("thinking_tokens") or None,
     }
+
+
+def _hour_part(cache_writes: Any) -> int | None:
+    return (cache_writes or {}).get("ephemeral_1h_input_tokens") or None
 
 
 def read_ollama(answer: Any) -> ChatResponse:
@@ -283,7 +291,13 @@ def _write_ollama(asked: ChatRequest) -> RequestBody:
 
 DIALECTS = {
     "openai": Dialect(
-        "https://api.openai.com/v1", "/chat/completions", _bearer, _write_openai, read_openai, (32_000,)
+        "https://api.openai.com/v1",
+        "/chat/completions",
+        _bearer,
+        _write_openai,
+        read_openai,
+        (32_000,),
+        counts=openai_counts,
     ),
     "anthropic": Dialect(
         "https://api.anthropic.com",
@@ -292,6 +306,7 @@ DIALECTS = {
         _write_anthropic,
         read_anthropic,
         (_ANTHROPIC_TOKENS,),
+        counts=anthropic_counts,
     ),
     "ollama": Dialect(
         "http://127.0.0.1:11434",
@@ -301,5 +316,6 @@ DIALECTS = {
         read_ollama,
         (8192, 24_576),
         "max_tokens or context_tokens",
+        "num_predict",
     ),
 }

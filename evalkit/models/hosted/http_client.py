@@ -82,14 +82,29 @@ class HttpClient:
             log.warning(f"{cause} Waiting {wait:.0f} s to retry.")
         return wait
 
-    def open(self, url: httpx.URL, body: bytes, headers: Mapping[str, str], seconds: float) -> httpx.Response:
-        """Post `body`, and return the response once its headers have come."""
+    def open(
+        self,
+        url: httpx.URL,
+        body: bytes,
+        headers: Mapping[str, str],
+        seconds: float,
+        unsent: Callable[[], None],
+    ) -> httpx.Response:
+        """Post `body`, and return the response once its headers have come.
+
+        `unsent` is called before an error that shows that the provider got nothing.
+        """
         if self._client.is_closed:
+            unsent()
             raise CallFailed("interrupted")
         timeout = httpx.Timeout(seconds, connect=min(seconds, 10))
         with self._explain_errors():
             request = self._client.build_request("POST", url, content=body, headers=headers, timeout=timeout)
-            response = self._client.send(request, stream=True)
+            try:
+                response = self._client.send(request, stream=True)
+            except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError):
+                unsent()
+                raise
         self._reached = True
         return response
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from evalkit.models.call_limits import CostLimit
+from evalkit.models.cost_limit import CostLimit
 from evalkit.models.dry_run import CountingModel, ExpectedCalls, counting_model, open_read_only_cache
 from evalkit.models.model import Request
 from evalkit.models.roles import open_judge, preflight

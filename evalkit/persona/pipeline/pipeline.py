@@ -84,6 +84,7 @@ class Pipeline:
     def check_judge(self, job: JudgeJob) -> None:
         """Try the judge on known examples, and against its calibration, before a review is paid for."""
         if job.checks_any or job.settings.calibration:
+            job = job.replace(model_settings=job.model_settings.after(self.paid))
             self._checked = self.zones.judge().ask("check", job, Checked)
             self.count(self._checked.spent, self._checked.paid)
 

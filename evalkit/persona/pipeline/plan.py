@@ -1,11 +1,15 @@
 """One persona eval before it runs: its settings, and the job of each zone."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from os.path import relpath
 from pathlib import Path
 
+from pydantic import JsonValue, ValidationError
+
 from evalkit.errors import EvalkitError
+from evalkit.models.call_cache import Sampling
 from evalkit.models.model import ModelSettings
 from evalkit.models.roles import open_judge, open_subject, require_callable
 from evalkit.models.spec import same_model
@@ -27,6 +31,7 @@ from evalkit.persona.records.persona_file import read_persona
 from evalkit.persona.records.results import SELF_JUDGED, PersonaVersion
 from evalkit.persona.settings import PersonaSettings
 from evalkit.store.digests import text_digest
+from evalkit.store.records import Record, read_json
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,8 @@ class RunPlan:
         if isinstance(review, ReviewJob):
             review = review.replace(
                 settings=review.settings.replace(persona=prepared.persona),
-                model_settings=held(review.model_settings),
+                model_settings=held(review.model_settings).in_run(review.model, home.mark),
+                earlier_sampling=_last_sampling(folder) if review.model.is_command else Sampling(),
                 cache=home.review_cache,
             )
         judge = self.judge.replace(
@@ -124,6 +130,20 @@ def self_judged(review: ReviewJob | PostingJob, judge: JudgeJob) -> tuple[Notice
         isinstance(review, ReviewJob) and judge.sole_judge and same_model(review.model, judge.sole_judge)
     )
     return (SELF_JUDGED,) if is_same else ()
+
+
+class _StoredSampling(Record):
+    """The part of a run.json that has its temperature and token limit."""
+
+    settings: dict[str, JsonValue] | None = None
+
+
+def _last_sampling(folder: PersonaFolder) -> Sampling:
+    """Return the sampling of the folder's last run, under which a release may have cached its calls."""
+    with suppress(EvalkitError, OSError, ValidationError):
+        stored = read_json(folder.record, _StoredSampling, own=True).settings or {}
+        return Sampling.model_validate({name: stored.get(name) for name in Sampling.model_fields})
+    return Sampling()
 
 
 def _link_prepared_files(run: PersonaFolder, shared: BatchFolder) -> None:

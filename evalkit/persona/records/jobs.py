@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from evalkit.models.call_cache import Sampling
 from evalkit.models.dry_run import ExpectedCalls
 from evalkit.models.model import Identity, Isolation, ModelSettings
 from evalkit.models.spec import ModelSpec
@@ -96,6 +97,7 @@ class ReviewJob(Record):
     model: ModelSpec
     model_settings: ModelSettings
     cache: Path | None = None  # that several runs share; by default it lies beside the reviews
+    earlier_sampling: Sampling = Sampling()  # of the folder's last run
 
     @property
     def opening(self) -> object:

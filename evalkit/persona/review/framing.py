@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from evalkit.isolation.sandbox import TREE
+from evalkit.models.call_cache import Sampling
 from evalkit.models.model import CHARS_PER_TOKEN
 from evalkit.persona.records.jobs import ReviewJob
 
@@ -20,6 +21,10 @@ def roles(job: ReviewJob) -> list[ReviewRole]:
     return (
         ["reviews", "no_persona"] if job.settings.controls == "full" and job.settings.persona else ["reviews"]
     )
+
+
+def chosen_sampling(job: ReviewJob) -> Sampling:
+    return Sampling(temperature=job.settings.temperature, max_tokens=job.settings.max_tokens)
 
 
 def shared_start(prompt: str, other: str) -> int:
@@ -45,6 +50,11 @@ class Framing:
     job: ReviewJob
     persona: str | None
     context_tokens: int | None
+
+    @property
+    def sampling(self) -> Sampling:
+        """The temperature and token limit of a request. A command takes neither."""
+        return Sampling() if self.job.model.is_command else chosen_sampling(self.job)
 
     def persona_for(self, with_persona: bool) -> str | None:
         return self.persona if with_persona else _NEUTRAL

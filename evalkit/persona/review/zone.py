@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.models.call_limits import CostLimit
+from evalkit.models.cost_limit import CostLimit
 from evalkit.models.dry_run import CountingModel, ExpectedCalls, counting_model, open_read_only_cache
 from evalkit.models.model import Model
 from evalkit.models.roles import open_subject
@@ -24,7 +24,7 @@ from evalkit.persona.records.layout import (
     trees_of,
 )
 from evalkit.persona.records.persona_file import read_persona
-from evalkit.persona.review.framing import Framing
+from evalkit.persona.review.framing import Framing, chosen_sampling
 from evalkit.persona.review.tasks import REVIEW_TASKS, ReviewTask
 from evalkit.store.cache import Cache, open_cache
 from evalkit.store.digests import digest, text_digest
@@ -77,13 +77,19 @@ def _estimate(job: ReviewJob, model: CountingModel, cache: Cache) -> ExpectedRev
     )
     persona = read_persona(job.settings.persona).text if job.settings.persona else None
     runner = Runner(model, cache, fresh=job.model_settings.fresh, repeat=job.model_settings.repeat)
-    pulls = task.reviewed(Framing(job, persona, model.context_tokens), runner)
+    pulls = task.reviewed(Framing(job, persona, model.context_tokens), _for_job(runner, job))
     for pull in pulls:
         freeze(pull, model.identity, job.settings)
     expected = ExpectedCalls.of(model, task.usual_answer_chars, runner.meter.answer_tokens)
     if job.model.gateway:
         expected = ExpectedCalls.of_agent(model.identity, expected.calls, runner.meter)
     return ExpectedReviews(calls=expected, decoys=sum(len(pull.reviews.get("decoys", ())) for pull in pulls))
+
+
+def _for_job(runner: Runner, job: ReviewJob) -> Runner:
+    """Return a runner that also finds what a release cached for a command under a sampling with no effect."""
+    idle = (chosen_sampling(job), job.earlier_sampling) if job.model.is_command else ()
+    return replace(runner, idle_samplings=idle)
 
 
 def _task(job: ReviewJob) -> ReviewTask:
@@ -120,7 +126,7 @@ def _opened(job: ReviewJob, private: Iterable[Path]) -> Iterator[tuple[Model, Ca
 def _review(job: ReviewJob, task: ReviewTask, runner: Runner) -> Reviewed:
     persona = read_persona(job.settings.persona) if job.settings.persona else None
     pulls = task.reviewed(
-        Framing(job, persona.text if persona else None, runner.model.context_tokens), runner
+        Framing(job, persona.text if persona else None, runner.model.context_tokens), _for_job(runner, job)
     )
     identity = runner.model.identity
     prompt = task.template.template

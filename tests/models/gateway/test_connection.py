@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pytest
 
-from evalkit.models.call_limits import CostLimit
+from evalkit.models.cost_limit import CostLimit
 from evalkit.models.exchange import Exchange
 from evalkit.models.gateway.connection import GatewayConnection
 from evalkit.models.gateway.provider import HostedUpstream

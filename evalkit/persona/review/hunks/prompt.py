@@ -135,12 +135,12 @@ class HunkPrompter:
         request = Request(
             prompt,
             shared=shared_start(prompt, other),
-            firm=self.job.settings.max_tokens is not None,
+            firm=self.framing.sampling.max_tokens is not None,
             files=files | ({"persona.md": persona} if persona else {}),
-            max_tokens=self.job.settings.max_tokens,
+            max_tokens=self.framing.sampling.max_tokens,
             greedy=True,
             tree=tree,
-            temperature=self.job.settings.temperature,
+            temperature=self.framing.sampling.temperature,
         )
         return Shown(request, fit, code != hunk.diff_hunk)
 

@@ -125,13 +125,13 @@ class DiffPrompter:
         return Request(
             prompt,
             shared=shared_start(prompt, self._text("\0", persona, "\0")) if persona else 0,
-            firm=self.job.settings.max_tokens is not None,
+            firm=self.framing.sampling.max_tokens is not None,
             files={"pull.json": pull} | ({"persona.md": persona} if persona else {}),
-            max_tokens=self.job.settings.max_tokens,
+            max_tokens=self.framing.sampling.max_tokens,
             schema=None if is_command else _schema(self.budget.max_findings),
             greedy=True,
             tree=tree,
-            temperature=self.job.settings.temperature,
+            temperature=self.framing.sampling.temperature,
             as_linter=True if is_command else None,
         )
 
