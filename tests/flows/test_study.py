@@ -150,7 +150,8 @@ def test_silence_does_not_win_because_the_rest_are_not_credible(run, tmp_path):
 def test_max_cost_holds_over_all_the_cells_and_the_study_resumes(run):
     with provider(hosted) as model:
         models = {
-            name: {"model": model.spec("openai", name), "price_in": 1000, "price_out": 0} for name in "ab"
+            name: {"model": model.spec("openai", name), "price_in": 0, "price_out": 11_000 / 3}
+            for name in "ab"  # a stand-in answers in 3 tokens
         }
         limited = {"pulls": TWO_PULLS, "flags": {"max_cost": 0.225}}
         assert run({}, models, **limited).exit_code == 75
