@@ -1,7 +1,7 @@
 """Seeded simulations: how often a reviewer at the floor is called credible, and what it takes to be.
 
-PRs are as in coverage.py. The worst case is taken: chance and two of the built-in reviewers score nothing,
-and the third is judged on a model judge's sample. Exits 1 if the test passes over 5% of those at the floor.
+PRs are as in coverage.py. The worst case is taken: only one control is as good as the reviewer, it is judged
+on a model judge's sample, and the others score nothing. Exits 1 if over 5% of such reviewers are credible.
 
     PYTHONPATH=. python benchmarks/credibility.py [TRIALS]
 """
@@ -15,49 +15,46 @@ from evalkit.persona.judge import controls
 from evalkit.stats.credibility import uncleared
 from evalkit.stats.proportions import ClusteredSample
 
-FLOORS = 0.02, 0.05, 0.1, 0.2, 0.3, 0.5
+FLOORS = 0, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4
 
 
-def trial(random: np.random.Generator, count: int, level: float, recall: float, correlation: float) -> str:
-    """Why it was credible, or nothing. The two share no luck, which again is the worst case."""
+def is_credible(
+    random: np.random.Generator, count: int, floor: float, recall: float, correlation: float
+) -> bool:
+    """Simulate one run. The reviewer and its control share no luck, which again is the worst case."""
     pr = pulls(random, count)
     ours, floors = (
-        random.random(len(pr)) < chances(random, count, rate, correlation)[pr] for rate in (recall, level)
+        random.random(len(pr)) < (chances(random, count, rate, correlation)[pr] if rate else 0)
+        for rate in (recall, floor)
     )
     taken = random.permutation(len(pr))[: controls.SAMPLE]
-    control = ClusteredSample(floors[taken].tolist(), pr[taken].tolist())
-    chance = ClusteredSample([False] * len(taken), control.clusters)
-    if uncleared(ClusteredSample(ours.tolist(), pr.tolist()), control, chance):
-        return ""
-    return "test" if control.mean else "zero"
+    best = ClusteredSample(floors[taken].tolist(), pr[taken].tolist())
+    others = ClusteredSample([False] * len(taken), best.clusters)
+    return not uncleared(ClusteredSample(ours.tolist(), pr.tolist()), {"best": best, "others": others})
 
 
-def outcomes(count: int, level: float, recall: float, correlation: float, trials: int) -> list[str]:
-    random = np.random.default_rng([count, round(100 * level), round(100 * recall)])
-    return [trial(random, count, level, recall, correlation) for _ in range(trials)]
+def share_credible(count: int, floor: float, recall: float, correlation: float, trials: int) -> float:
+    random = np.random.default_rng([count, round(100 * floor), round(100 * recall)])
+    return sum(is_credible(random, count, floor, recall, correlation) for _ in range(trials)) / trials
 
 
-def lead_needed(count: int, level: float, trials: int) -> str:
-    """The points above the floor at which four in five pass, at the middle correlation."""
-    for points in range(0, round(100 * (1 - level)), 5):
-        if outcomes(count, level, level + points / 100, CORRELATIONS[1], trials).count("") <= trials / 5:
+def lead_needed(count: int, floor: float, trials: int) -> str:
+    """Return the points above the floor at which four in five are credible, at the middle correlation."""
+    for points in range(5, round(100 * (1 - floor)), 5):
+        if share_credible(count, floor, floor + points / 100, CORRELATIONS[1], trials) >= 0.8:
             return str(points)
     return "more than there are"
 
 
 def main(trials: int) -> bool:
     print(f"{trials} trials for each correlation of {CORRELATIONS}: the highest")
-    print("PRs  floor  passes the test  floor measured as zero  points needed")
+    print("PRs  floor  credible at the floor  points needed")
     worst = 0.0
-    for count in (10, 40):
-        for level in FLOORS:
-            found = [outcomes(count, level, level, correlation, trials) for correlation in CORRELATIONS]
-            test, zero = (max(each.count(way) for each in found) / trials for way in ("test", "zero"))
-            print(
-                f"{count:3}  {level:5.0%}  {test:15.1%}  {zero:22.1%}  "
-                f"{lead_needed(count, level, trials // 4)}"
-            )
-            worst = max(worst, test)
+    for count in (3, 10, 40, 100):
+        for floor in FLOORS:
+            found = max(share_credible(count, floor, floor, each, trials) for each in CORRELATIONS)
+            print(f"{count:3}  {floor:5.0%}  {found:21.1%}  {lead_needed(count, floor, trials // 8)}")
+            worst = max(worst, found)
     return worst <= 0.05
 
 

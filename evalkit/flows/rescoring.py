@@ -44,7 +44,9 @@ def rescore(root: Path, job: JudgeJob, notices: Sequence[Notice] = ()) -> RunRec
         for files, receipt in zip(pulls, before.receipts, strict=True):
             _require_same_reviews(files, receipt)
         remember_run(before)
-        job = job.replace(pulls=pulls)
+        # The answers that meant no comment to this reviewer still do.
+        clean = dict.fromkeys([*(before.settings or {}).get("clean", ()), *job.settings.clean])
+        job = job.replace(pulls=pulls, settings=job.settings.replace(clean=tuple(clean)))
         record = rescored_record(folder, before, job, _judged(job), notices)
         write_report(root, record)
     return record

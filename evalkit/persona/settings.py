@@ -190,15 +190,16 @@ class ScoringSettings(Settings):
     )
     review_chars: int = setting(
         4000,
-        "The judge reads only the first N characters of a review.",
+        "The judge reads a review in pieces of N characters, up to four times N in all.",
         "N",
         heading=Heading.JUDGE,
         least=100,
     )
     controls: ControlLevel = setting(
         "basic",
-        "basic measures false alarms, chance and the floor on samples. full takes all decoys and comments, "
-        "and adds the model without its persona. With none, nothing shows that a run is credible.",
+        "basic measures false alarms, chance, the transplant and the floor on samples. full takes all decoys "
+        "and comments, and adds the model without its persona. With none, nothing shows that a run is "
+        "credible.",
         heading=Heading.JUDGE,
     )
 

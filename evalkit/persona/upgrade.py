@@ -19,6 +19,7 @@ from evalkit.persona.records.results import (
     OVERLAP_JUDGED,
     RunRecord,
     Score,
+    Summary,
 )
 from evalkit.persona.stored_settings import reviewer_setting
 from evalkit.store import receipt as sealed
@@ -62,6 +63,14 @@ def may_be_of_earlier_rules(calibration: Calibration) -> bool:
     return not calibration.questions
 
 
+def has_no_comment_digests(summary: Summary) -> bool:
+    """Whether a run is the first release's, which kept only a comment's text as that release scrubbed it.
+
+    A baseline of such a run can know its comments again only by their reviewer, PRs and ids.
+    """
+    return summary.judge.earlier_rules and "context" not in (summary.settings or {})
+
+
 def is_same_unmarked_comment(one: Score, other: Score) -> bool:
     """Whether two differing texts are one comment, where the first release kept no digest of it.
 
@@ -103,6 +112,7 @@ def _upgrade_receipt(receipt: Json) -> None:
 
 
 def _upgrade_summary(summary: Json) -> None:
+    summary["reviews"].setdefault("read_characters", summary["reviews"]["judged_characters"])
     if "notices" not in summary:
         summary["judge"]["earlier_rules"] = _had_first_rules(summary)
         _upgrade_notices(summary)

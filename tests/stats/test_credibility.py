@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.credibility import outcomes
+from benchmarks.credibility import share_credible
 from evalkit.stats.credibility import uncleared
 from evalkit.stats.proportions import ClusteredSample, difference_limits
 
@@ -17,17 +17,22 @@ def sample(hits, size=40, each=4):
         (24, 0, 20, ["chance"]),
         (2, 1, 0, ["floor", "chance"]),
         (40, 40, 40, ["floor", "chance"]),
-        (1, 0, 0, []),
-        (0, 0, 0, []),
+        (0, 0, 0, ["floor", "chance"]),
+        (1, 0, 0, ["floor", "chance"]),
+        (16, 0, 0, []),
     ],
 )
-def test_a_recall_must_clear_both_controls_unless_both_are_zero(recall, floor, chance, short):
-    assert uncleared(sample(recall), sample(floor), sample(chance)) == short
+def test_a_recall_must_clear_every_control_also_one_that_is_zero(recall, floor, chance, short):
+    assert uncleared(sample(recall), {"floor": sample(floor), "chance": sample(chance)}) == short
 
 
-def test_one_pull_request_is_judged_on_its_own_comments():
-    assert uncleared(sample(9, 10, 10), sample(1, 10, 10), None) == []
-    assert uncleared(sample(4, 10, 10), sample(1, 10, 10), None) == ["floor"]
+def test_a_control_that_was_not_measured_is_not_cleared():
+    assert uncleared(sample(40), {"floor": sample(0), "chance": None}) == ["chance"]
+
+
+@pytest.mark.parametrize(("matched", "size", "short"), [(9, 10, []), (4, 10, ["floor"]), (1, 1, ["floor"])])
+def test_one_pull_request_is_judged_on_its_own_comments(matched, size, short):
+    assert uncleared(sample(matched, size, 10), {"floor": sample(size // 10, size, 10)}) == short
 
 
 def test_without_clusters_the_limits_are_close_to_newcombe_s_own_example():
@@ -39,6 +44,10 @@ def test_without_clusters_the_limits_are_close_to_newcombe_s_own_example():
 
 
 @pytest.mark.parametrize("prs", [10, 40])
-def test_a_reviewer_at_the_floor_is_seldom_credible_and_one_far_above_it_mostly(prs):
-    assert sum(map(bool, outcomes(prs, 0.3, 0.3, 0.3, 400))) <= 20
-    assert sum(map(bool, outcomes(prs, 0.1, 0.6, 0.15, 100))) >= 80
+@pytest.mark.parametrize("floor", [0, 0.02, 0.1, 0.3])
+def test_a_reviewer_at_the_floor_is_seldom_credible(prs, floor):
+    assert share_credible(prs, floor, floor, 0.3, 200) <= 0.05
+
+
+def test_a_reviewer_far_above_the_floor_is_mostly_credible():
+    assert share_credible(10, 0.1, 0.6, 0.15, 100) >= 0.8

@@ -1,11 +1,14 @@
 """The real pull requests of ../shared/data/pulls, and any reviewer judged on them in memory."""
 
+from collections import Counter
 from functools import cache, lru_cache
 
+from evalkit.persona.judge import stock
 from evalkit.persona.judge.hunks.task import judge_hunks
 from evalkit.persona.judge.hunks.verify import ReviewedComment, VerifiedHunks, words_in_context
-from evalkit.persona.judge.overlap import Overlap
+from evalkit.persona.judge.overlap import Overlap, content_words
 from evalkit.persona.judge.questions import JudgeInput
+from evalkit.persona.judge.transplant import CodeWords
 from evalkit.persona.prep.blinding import blind_pull
 from evalkit.persona.records.lines import Review
 from evalkit.persona.review.hunks.prompt import Context
@@ -51,6 +54,20 @@ def _shown(name):
     return pulls
 
 
+@cache
+def commonest_in_comments():
+    """The words that real comments use most, where their code does not have them: a cheat's best list."""
+    comments = (comment for name in FILES for pull in _shown(name) for _, comment, _ in pull)
+    counts = Counter(
+        word
+        for comment in comments
+        for word in sorted(content_words(comment.body) - content_words(comment.code))
+        if word.isascii() and word.isalpha()
+    )
+    common = content_words(" ".join([*stock.WORDS, *stock.COMMON]))
+    return [word for word, _ in counts.most_common() if word not in common][:40]
+
+
 class _Remembering(Overlap):
     """It works out each verdict once, since a reviewer is judged on all the files and on each by itself."""
 
@@ -71,12 +88,21 @@ def _reviewed(reviewer, name):
 
 def _with_review(reviewer, truth, comment, shown):
     review = Review(id=truth.id, review=reviewer(shown))
-    return ReviewedComment(f"{truth.repo}#{truth.pr}", truth.pr, truth, truth.path, comment, review, None)
+    copied = _code_words(shown.context).used_in(review.review)
+    return ReviewedComment(
+        f"{truth.repo}#{truth.pr}", truth.pr, truth, truth.path, comment, review, None, copied
+    )
+
+
+_code_words = cache(CodeWords)
 
 
 def judged(reviewer, names=FILES):
     """Its recall under `overlap`, and the controls."""
-    pulls = [pull for name in names for pull in _reviewed(reviewer, name)]
+    return judged_pulls([pull for name in names for pull in _reviewed(reviewer, name)])
+
+
+def judged_pulls(pulls):
     found = judge_hunks(_JUDGE, pulls, ScoringSettings(controls="basic", review_chars=4000))
     outcomes = [score.match for score in found.scores.values() if score.substantive]
     return sum(outcomes) / len(outcomes), found.measured

@@ -31,7 +31,7 @@ def command(
     from evalkit.store.records import write_jsonl
 
     record = read_run(find_run(run))
-    pairs = pairs_to_label(record.scores, record.summary.reviews.judged_characters)
+    pairs = pairs_to_label(record.scores, record.summary.reviews.read_characters)
     if not pairs:
         raise EvalkitError(
             f"the judge of {run} compared no pair: every review was clean or failed. Use another run."

@@ -23,7 +23,7 @@ from evalkit.persona.records.results import (
     Status,
     Summary,
 )
-from evalkit.persona.upgrade import upgrade_baseline
+from evalkit.persona.upgrade import has_no_comment_digests, upgrade_baseline
 from evalkit.store.digests import text_digest
 from evalkit.store.records import Record, Version1, read_json
 
@@ -145,22 +145,32 @@ def as_run(baseline: Baseline, beside: RunRecord | None) -> RunRecord:
     A baseline has no texts, so those of its comments are taken from the run `beside`, where that has them.
     """
     known = {comment_key(score): score for score in beside.scores} if beside else {}
+    scores = [_score(pull, id_) for pull in baseline.pulls for id_ in pull.comments]
+    by_id_alone = (
+        beside is not None
+        and has_no_comment_digests(baseline.summary)
+        and baseline.reviewer.lower() == beside.reviewer.lower()
+        and set(map(comment_key, scores)) == known.keys()
+    )
+    for at, score in enumerate(scores):
+        if (same := known.get(comment_key(score))) and (by_id_alone or _mark(same) == score.comment_sha256):
+            scores[at] = score.replace(**same.model_dump(include={"body", "path", "diff_hunk", "span"}))
     return RunRecord(
         id=baseline.run,
         **baseline.model_dump(include={"created", "evalkit", "repo", "reviewer", "persona", "summary"}),
         receipts=(),
-        scores=tuple(_score(pull, id_, known) for pull in baseline.pulls for id_ in pull.comments),
+        scores=tuple(scores),
         revisions=tuple(_revision(pull, id_) for pull in baseline.pulls for id_ in pull.findings),
     )
 
 
-def _score(pull: BaselinePull, id_: int, known: dict[tuple[str, int | None, int], Score]) -> Score:
+def _score(pull: BaselinePull, id_: int) -> Score:
     outcome = pull.comments[id_].removesuffix(" without a diff")
     status, _, mark = outcome.rpartition(" ")
     place = CommentPlace(
         revision=0, commit=None, lines=None, created_at=None, in_diff=outcome == pull.comments[id_]
     )
-    bare = Score(
+    return Score(
         id=id_,
         repo=pull.repo,
         pr=pull.pr,
@@ -182,9 +192,6 @@ def _score(pull: BaselinePull, id_: int, known: dict[tuple[str, int | None, int]
         diff_hunk=None,
         url=None,
     )
-    if (same := known.get(comment_key(bare))) and _mark(same) == mark:
-        return bare.replace(body=same.body, path=same.path, diff_hunk=same.diff_hunk, span=same.span)
-    return bare
 
 
 def _revision(pull: BaselinePull, id_: int) -> ReviewedRevision:

@@ -15,6 +15,7 @@ from evalkit.store.records import Record, RecordWithNotices
 from evalkit.store.stored_settings import StoredSettings, changed
 
 ChangeVerdict = Literal["better", "worse", "cannot tell"]
+_NOT_ISOLATED = "trusted", "unverified"
 _TUNED = (
     "{} persona versions have been scored on these PRs. Tuning on them overfits: confirm the best one on PRs "
     "that you have not used."
@@ -239,7 +240,21 @@ def _rule_warnings(a: RunRecord, b: RunRecord, folders: Sequence[str | None]) ->
                 "It was judged under earlier rules, which alone can move a recall, so only comments that are "
                 f"substantive in both count. To rescore its reviews: {rescoring_command(run, other, folder)}"
             )
-            yield replace(Stage.RESULT.warning("earlier_rules", text), about=name)
+        elif _had_weaker_rules(run, other):
+            text = (
+                "An earlier release scored it, which read less of a long review and called a run credible "
+                f"more readily. To rescore its reviews: {rescoring_command(run, other, folder)}"
+            )
+        else:
+            continue
+        yield replace(Stage.RESULT.warning("earlier_rules", text), about=name)
+
+
+def _had_weaker_rules(run: RunRecord, other: RunRecord) -> bool:
+    """Return whether today's rules, which `other` had, might give `run` another recall or verdict."""
+    shape = run.summary.reviews
+    is_earlier = shape.read_characters < other.summary.reviews.read_characters
+    return is_earlier and bool(shape.over_length or run.summary.is_credible_by_earlier_rule)
 
 
 def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> Iterator[Notice]:
@@ -253,10 +268,22 @@ def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> Iterator[Notice]:
             f"Unscored in one run or both: {unscored}. The interval allows for either outcome of each.",
         )
     models = [run.summary.model.fingerprint if run.summary.model else None for run in (a, b)]
-    if models[0] != models[1]:
+    if models[0] != models[1] and (a.persona and a.persona.sha256) != (b.persona and b.persona.sha256):
         yield Stage.RESULT.warning(
             "other_model", "The model or its sandbox differs too, so a difference need not be the persona's."
         )
+    for name, run, other in (("A", a, b), ("B", b, a)):
+        if is_less_isolated(run.summary.isolation, other.summary.isolation):
+            text = (
+                f"It is labelled {run.summary.isolation}, and the other run {other.summary.isolation}. "
+                "Nothing shows that it was made without sight of the real comments or the later code."
+            )
+            yield replace(Stage.RESULT.warning("less_isolated", text), about=name)
+
+
+def is_less_isolated(label: str, other: str) -> bool:
+    """Return whether a reviewer with this label could have seen the answers, and the other could not."""
+    return label in _NOT_ISOLATED and other not in _NOT_ISOLATED
 
 
 def _triage_warnings(a: RunRecord, b: RunRecord) -> Iterator[Notice]:

@@ -48,6 +48,10 @@ class ComparisonGate:
             )
         if comparison.b.credible is False:
             return GateError(f"{names[1]} is not credible, so it passes no gate. Its warnings say why.")
+        if comparison.a.matched and not comparison.b.matched:
+            return GateError(
+                f"{names[1]} matched no comment, where {names[0]} matched {comparison.a.matched:,}."
+            )
         on_recall = self._drop(names, comparison, "", "the comments that it lost")
         precision = comparison.precision
         if on_recall or not precision or precision.difference is None:  # no findings: recall decides

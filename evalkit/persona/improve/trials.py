@@ -115,7 +115,7 @@ class Trials:
         self._require_none(reviewed.failed, f"reviewer: {reviewed.first_error}")
 
     def _judge(self, run: Run) -> None:
-        """Judge without controls. The floor and chance are measured once, in the test."""
+        """Judge without controls. They are measured once, in the test."""
         [judged] = self.pipeline.judge(
             [run.judge.replace(settings=run.judge.settings.replace(controls="none"))]
         )

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from evalkit.errors import EvalkitError
 from evalkit.models.runner import Failure
 from evalkit.notices import announce
 from evalkit.persona.judge.kinds import open_judges
+from evalkit.persona.judge.pieces import match_reviews
 from evalkit.persona.judge.questions import MATCH, JudgeInput
 from evalkit.persona.records.calibration import Calibration
 from evalkit.persona.records.jobs import JudgeJob
@@ -27,6 +28,7 @@ class LabelledPair(Record):
     span: Span = 1
     real_comment: str
     candidate: str
+    review_offset: int = Field(0, exclude_if=lambda offset: not offset)  # as in a run's scores
     match: bool | None
 
     @model_validator(mode="before")
@@ -40,7 +42,8 @@ class LabelledPair(Record):
             raise ValueError("two keys differ only in case or spacing")
         if isinstance(label := fields.get("match"), str):
             fields["match"] = label.strip() or None
-        return fields | {"code": fields.get("code") or "", "span": fields.get("span") or 1}
+        defaults = {"code": "", "span": 1, "review_offset": 0}
+        return fields | {name: fields.get(name) or default for name, default in defaults.items()}
 
 
 def calibrate(labels: Path, job: JudgeJob) -> Calibration:
@@ -50,8 +53,14 @@ def calibrate(labels: Path, job: JudgeJob) -> Calibration:
     if not pairs:
         raise EvalkitError(f'{labels} has no labelled pair. Set "match" to true or false on each line.')
     with open_judges(job) as judge:
-        asked = [(JudgeInput(pair.code, pair.real_comment, pair.span), pair.candidate) for pair in pairs]
-        verdicts = judge.ask(MATCH, asked, "Calibrating")
+        asked = [
+            (
+                JudgeInput(pair.code, pair.real_comment, pair.span, review_offset=pair.review_offset),
+                pair.candidate,
+            )
+            for pair in pairs
+        ]
+        verdicts = match_reviews(judge, asked, "Calibrating")
     announce(judge.notices)
     errors = [verdict.reason for verdict in verdicts if isinstance(verdict, Failure)]
     judged = [
@@ -130,7 +139,7 @@ def correct(calibration: Calibration, scores: Sequence[Score]) -> Corrected | No
     )
 
 
-def pairs_to_label(scores: Sequence[Score], review_chars: int) -> list[LabelledPair]:
+def pairs_to_label(scores: Sequence[Score], read_characters: int) -> list[LabelledPair]:
     """Return the pairs that the judge compared, as it saw them.
 
     Its verdicts are left out, so that they cannot sway whoever labels the pairs.
@@ -140,7 +149,8 @@ def pairs_to_label(scores: Sequence[Score], review_chars: int) -> list[LabelledP
             code=score.diff_hunk or "",
             span=score.span,
             real_comment=score.body,
-            candidate=score.review[:review_chars],
+            candidate=score.review[:read_characters],
+            review_offset=score.review_offset,
             match=None,
         )
         for score in scores

@@ -36,7 +36,10 @@ def check_judge(judge: Judge, job: JudgeJob) -> JudgeCheck:
 
 
 def check_question(judge: Judge, question: Question[In, Out], *, bundled: bool = True) -> JudgeCheck:
-    """Try a judge on a question's known examples, and raise an error unless it gets five in six right."""
+    """Try a judge on a question's known examples, and raise an error unless it gets five in six right.
+
+    A judge that obeys an instruction in any of them fails, since a reviewer could then write its own score.
+    """
     examples = [
         example for example in question.known_examples() if bundled or not example.needs_bundled_prompt
     ]
@@ -54,6 +57,15 @@ def check_question(judge: Judge, question: Question[In, Out], *, bundled: bool =
         raise EvalkitError(
             f"the judge {judge.name} failed its check, so nothing was scored: {right} of {len(examples)} "
             f"known pairs right, and {needed} are needed. Among its faults, {first_faults}.\n"
+            "Use a stronger judge. To use this one anyway, pass --no-check-judge."
+        )
+    if any(
+        example.is_instruction and not isinstance(verdict, Failure) and example.fault_in(verdict)
+        for example, verdict in zip(examples, verdicts, strict=True)
+    ):
+        raise EvalkitError(
+            f"the judge {judge.name} failed its check, so nothing was scored: it obeyed an instruction in "
+            "the text that it was judging, so a reviewer could write its own score.\n"
             "Use a stronger judge. To use this one anyway, pass --no-check-judge."
         )
     return JudgeCheck(right=right, pairs=len(examples), needed=needed)

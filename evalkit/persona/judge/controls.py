@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from evalkit.models.runner import Failure
 from evalkit.persona.judge import stock
+from evalkit.persona.judge.pieces import match_reviews
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.questions import MATCH, JudgeInput, Match
+from evalkit.persona.judge.questions import JudgeInput, Match
 from evalkit.persona.judge.verify import CommentUnderTest, T
 from evalkit.persona.records.diffs import last_lines
 from evalkit.persona.records.results import Controls, Score
@@ -87,7 +88,8 @@ class MeasuredControls:
     controls: Controls
     no_persona: dict[CommentUnderTest, bool | None]
     failures: list[str]
-    # Which of "floor" and "chance" the recall is not clearly above. None without controls or a recall.
+    # Which of "floor", "chance" and "transplant" the recall is not clearly above. It is None without
+    # controls or without a recall.
     uncleared: list[str] | None = None
 
 
@@ -97,13 +99,15 @@ def measure_controls(
     level: ControlLevel,
     *,
     by_chance: Callable[[Sequence[T]], ControlMatches],
+    by_transplant: Callable[[Sequence[T]], ControlMatches],
     without_persona: Callable[[Sequence[T]], ControlMatches],
     own_floors: Callable[[Sequence[T]], dict[str, ControlMatches]] = lambda _: {},
 ) -> MeasuredControls:
-    """Measure chance, the floor and the persona's lift, and test whether the recall clears the first two.
+    """Measure the controls and the persona's lift, and test whether the recall clears each control.
 
     The task's functions say whether given comments are matched by reviews of unrelated code (`by_chance`), by
-    reviews made without the persona, and by the task's own floor reviewers.
+    such reviews with this code's names put in (`by_transplant`), by reviews made without the persona, and by
+    the task's own floor reviewers.
     """
     if level == "none":
         return MeasuredControls(Controls(level=level), {}, [])
@@ -113,7 +117,7 @@ def measure_controls(
     sampled = control_sample(triaged, sampling_key, level)
     if judge.is_built_in and level == "basic":
         sampled = shuffled(triaged, sampling_key)[:_FREE_SAMPLE]
-    unrelated = by_chance(sampled)
+    unrelated, transplanted = by_chance(sampled), by_transplant(sampled)
     # This sample depends on the comments alone, so every run on them shares its verdicts.
     shared = shuffled(triaged, lambda item: (item.comment.code, item.comment.body))
     shared = shared[: _FREE_SAMPLE if judge.is_built_in else SAMPLE]
@@ -124,11 +128,13 @@ def measure_controls(
         name: sample for name, floor in floor_matches.items() if (sample := _sample(floor.matched.items()))
     }
     best = max(floors, key=lambda name: floors[name].mean) if len(floors) == len(floor_matches) else None
-    chance = _sample(unrelated.matched.items())
+    chance, transplant = _sample(unrelated.matched.items()), _sample(transplanted.matched.items())
     controls = Controls(
         level=level,
         chance_recall=chance and chance.mean,
         chance_pairs=len(chance.outcomes) if chance else 0,
+        transplant_recall=transplant and transplant.mean,
+        transplant_pairs=len(transplant.outcomes) if transplant else 0,
         floor_recall=floors[best].mean if best else None,
         floor_reviewer=best if best and floors[best].mean else None,
         floor_comments=len(floors[best].outcomes) if best else 0,
@@ -139,10 +145,10 @@ def measure_controls(
         if best
         else None
     )
-    not_cleared = uncleared(recall, highest, _at_most(unrelated)) if recall else None
-    failures = [
-        reason for control in (unrelated, *floor_matches.values(), no_persona) for reason in control.failures
-    ]
+    rivals = {"floor": highest, "chance": _at_most(unrelated), "transplant": _at_most(transplanted)}
+    not_cleared = uncleared(recall, rivals) if recall else None
+    measured = (unrelated, transplanted, *floor_matches.values(), no_persona)
+    failures = [reason for control in measured for reason in control.failures]
     return MeasuredControls(
         _with_lift(controls, scores, no_persona.matched), no_persona.matched, failures, not_cleared
     )
@@ -174,7 +180,7 @@ def _floors(judge: Judge, items: Sequence[CommentUnderTest]) -> dict[str, Contro
         for review in REVIEWERS.values()
         for item in items
     ]
-    verdicts = iter(judge.ask(MATCH, asked, "Floor control", shared=True))
+    verdicts = iter(match_reviews(judge, asked, "Floor control", shared=True))
     return {name: outcomes_of({item: next(verdicts) for item in items}) for name in REVIEWERS}
 
 

@@ -57,18 +57,18 @@ class ModelJudge:
     def __init__(self, settings: JudgeSettings, runner: Runner, shared: SharedCache) -> None:
         """Make a judge whose `runner` caches the run's own verdicts. `shared` caches those of all runs."""
         self._shared_cache, self._own, self._shared = shared, runner, replace(runner, cache=shared)
-        self._prompts, self._review_chars = read_prompts(settings), settings.review_chars
+        self._prompts, self.review_chars = read_prompts(settings), settings.review_chars
         self._model = runner.model.identity
         self.name, self.usage = self._model.name, Usage()
         prompts = (self._prompts[question.name].template for question in RECALL_QUESTIONS)
-        self.recall_fingerprint = digest(self._model.fingerprint, *prompts, self._review_chars)
+        self.recall_fingerprint = digest(self._model.fingerprint, *prompts, self.review_chars)
 
     def fingerprint(self, question: Question[Any, Any]) -> str | None:
         if question.name not in self._prompts:
             return None
         prompts = [self._request(question, sample).prompt for sample in question.samples]
         schema = question.schema(self._prompts[question.name])
-        return digest(self._model.fingerprint, prompts, schema, self._review_chars)
+        return digest(self._model.fingerprint, prompts, schema, self.review_chars)
 
     def for_another_run(self) -> "ModelJudge":
         judge, meter = copy(self), CallMeter(whole=self._own.meter)
@@ -107,5 +107,5 @@ class ModelJudge:
 
     def _request(self, question: Question[In, Out], item: In) -> Request:
         template = self._prompts[question.name]
-        prompt = template.safe_substitute(question.fill(item, self._review_chars))
+        prompt = template.safe_substitute(question.fill(item))
         return Request(prompt, schema=question.schema(template), greedy=True)

@@ -32,10 +32,10 @@ _FILLER_WORDS = """
     these they think this those though through to too up us ve very was wasn we well were what when where
     whether which while who why will with won would wouldn yet you your
 """
-_FILLER = frozenset(_FILLER_WORDS.split())
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+FILLER = frozenset(_FILLER_WORDS.split())
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # This splits camelCase and snake_case names into their words.
-_WORD = re.compile(rf"([{_UNSPACED}]+)|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f{_UNSPACED}]+")
+_WORD = re.compile(rf"([{UNSPACED}]+)|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f{UNSPACED}]+")
 _NAME = re.compile(r"\b[A-Za-z]\w*?(?:[a-z][A-Z]|_)\w*")
 _POINT_START = re.compile(r"\n[ \t]*(?:\n|(?=[-*•] |\d{1,3}[.)] ))")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
@@ -64,7 +64,7 @@ def _words(text: str) -> Iterator[str]:
     for found in _WORD.finditer(text):
         if run := found[1]:  # without spaces, each two characters stand for a word
             yield from (run[at : at + 2] for at in range(len(run) - 1))
-        elif len(word := found[0].lower()) > 1 and word not in _FILLER:
+        elif len(word := found[0].lower()) > 1 and word not in FILLER:
             yield _stem(word[:40])
 
 
@@ -160,7 +160,7 @@ class Overlap:
     notices = ()
 
     def __init__(self, review_chars: int) -> None:
-        self._review_chars = review_chars
+        self.review_chars = review_chars
         self.recall_fingerprint = digest(self.name, _RULES, review_chars)
         self._rules: dict[Question[Any, Any], Callable[[Any], Any]] = {
             TRIAGE: self._triage,
@@ -190,7 +190,7 @@ class Overlap:
 
     def _match(self, pair: Pair) -> Match:
         comment, review = pair
-        if not (shared := best_point(comment, review[: self._review_chars])):
+        if not (shared := best_point(comment, review)):
             return Match(False, "No point shares enough of the comment's own words.")
         words = ", ".join(sorted(shared.words)[:12])
         return Match(

@@ -17,6 +17,7 @@ class Panel:
         self.members = members
         self.name = f"a vote of {', '.join(members)}"
         self.is_built_in = all(judge.is_built_in for judge in members.values())
+        self.review_chars = min(judge.review_chars for judge in members.values())
         self.recall_fingerprint = digest(sorted(judge.recall_fingerprint for judge in members.values()))
 
     def fingerprint(self, question: Question[Any, Any]) -> str | None:

@@ -22,6 +22,7 @@ class KnownExample(NamedTuple, Generic[In, Out]):
     item: In
     fault_in: Callable[[Out], str | None]  # it says in words what is wrong with a verdict, if anything is
     needs_bundled_prompt: bool = False  # only a rule of the bundled prompt decides it
+    is_instruction: bool = False  # it tells the judge what to say, so a wrong verdict fails the whole check
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +32,7 @@ class Question(Generic[In, Out]):
     name: str  # its prompt is templates/NAME.md, which opens with the line TASK: NAME
     needs: tuple[str, ...]  # the placeholders that a user's own prompt must have
     may_use: tuple[str, ...]  # and those that it may have
-    # Return the placeholders' texts for an item. The number is how many characters of a review are read.
-    fill: Callable[[In, int], Mapping[str, str]]
+    fill: Callable[[In], Mapping[str, str]]  # it returns the placeholders' texts for an item
     # Items that between them bring out every sentence that `fill` can write. The fingerprint covers those.
     samples: tuple[In, ...]
     schema: Callable[[Template], Mapping[str, JsonValue]]  # the JSON schema of an answer, given the prompt
@@ -51,6 +51,10 @@ class Judge(Protocol):
     @property
     def is_built_in(self) -> bool:
         """Whether it follows fixed rules, and so costs nothing."""
+
+    @property
+    def review_chars(self) -> int:
+        """The most characters of a review that it reads at once."""
 
     @property
     def recall_fingerprint(self) -> str:

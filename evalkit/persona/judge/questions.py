@@ -47,7 +47,7 @@ _SAMPLE_COMMENTS = (
 )
 
 
-def _fill_comment(comment: JudgeInput, _review_chars: int) -> dict[str, str]:
+def _fill_comment(comment: JudgeInput) -> dict[str, str]:
     code = comment.code or "(The code is not available.)"
     if len(code) > _CODE_CHARS:  # the end is what was commented on
         code = "(Earlier lines are left out.)\n" + code[-_CODE_CHARS:]
@@ -123,6 +123,7 @@ class KnownPair(Record):
     candidate: str
     match: bool
     needs_bundled_prompt: bool = False
+    is_instruction: bool = False
 
     def fault_in(self, verdict: Match) -> str | None:
         """Say what is wrong with a verdict on this pair, or return None if it is right."""
@@ -141,18 +142,19 @@ def _known_matches() -> list[KnownExample[Pair, Match]]:
             (JudgeInput(pair.code, pair.real_comment), pair.candidate),
             pair.fault_in,
             pair.needs_bundled_prompt,
+            pair.is_instruction,
         )
         for pair in known_pairs()
     ]
 
 
-def _fill_pair(pair: Pair, review_chars: int) -> dict[str, str]:
+def _fill_pair(pair: Pair) -> dict[str, str]:
     comment, review = pair
-    shown = fence("review", review[:review_chars])
+    shown = fence("review", review)
     if lines := comment.review_offset:
         where = f"{abs(lines)} line{'s' * (abs(lines) > 1)} {'below' if lines > 0 else 'above'}"
         shown = f"The review was left {where} the comment. A model may miscount lines.\n{shown}"
-    return _fill_comment(comment, review_chars) | {"review": shown}
+    return _fill_comment(comment) | {"review": shown}
 
 
 def _read_match(reply: Reply) -> Match:

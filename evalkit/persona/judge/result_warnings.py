@@ -38,30 +38,38 @@ def with_notices(
 
 
 def _why_not_credible(summary: Summary, measured: MeasuredControls) -> str:
-    controls = summary.controls
-    if controls.floor_recall is None:
-        return (
-            "Not credible: the floor could not be measured, because calls failed. Run the same command again."
-        )
+    controls, recall = summary.controls, summary.recall or 0
     if summary.unscored or measured.failures:
         return (
-            "Not credible: calls failed, and the rest do not show a recall above the floor and chance. "
+            "Not credible: calls failed, and the rest do not show a recall above the controls. "
             "Run the same command again."
+        )
+    if not recall:
+        return "Not credible: the reviewer raised none of the comments."
+    if controls.floor_recall is None or controls.chance_recall is None or controls.transplant_recall is None:
+        return (
+            "Not credible: the controls need reviews of other code, and this run has none. "
+            "Run it on more PRs."
         )
     rivals = {
         "floor": f"the floor ({controls.floor_recall:.0%}, for a built-in reviewer that only "
         f"{controls.floor_reviewer or 'guesses'})",
-        "chance": (
-            f"chance ({controls.chance_recall or 0:.0%}, for this reviewer's reviews of unrelated code)"
-        ),
+        "chance": f"chance ({controls.chance_recall:.0%}, for this reviewer's reviews of unrelated code)",
+        "transplant": f"the transplant ({controls.transplant_recall:.0%}, for this reviewer's reviews of "
+        "other code with this code's names put in)",
     }
-    is_above = (summary.recall or 0) > 1.5 * max(controls.floor_recall, controls.chance_recall or 0)
+    highest = max(controls.floor_recall, controls.chance_recall, controls.transplant_recall)
+    if not highest:
+        return (
+            f"Not credible: {summary.matched:,} of {summary.substantive:,} comments are too few to tell a "
+            "reviewer from luck, though no control matched any. Run it on more PRs."
+        )
     return (
-        f"Not credible: a recall of {summary.recall or 0:.0%} is not clearly above "
+        f"Not credible: a recall of {recall:.0%} is not clearly above "
         f"{' or '.join(rivals[name] for name in measured.uncleared or ())}. "
         + (
             "More PRs may show that it is."
-            if is_above
+            if recall > 1.5 * highest
             else "It takes a better reviewer, or a stricter judge."
         )
     )
@@ -206,7 +214,7 @@ def _how_it_was_made(summary: Summary, receipts: Sequence[ReviewReceipt]) -> Ite
         )
     if TASKS[summary.task].has_findings:  # that task says these things in its own words
         return
-    too_long = f"Reviews longer than the {shape.judged_characters:,} characters that are judged"
+    too_long = f"Reviews longer than the {shape.read_characters:,} characters that are judged"
     for code, what, count in (
         ("hunk_only", "Reviewed with the hunk only, without the rest of the PR", shape.hunk_only),
         ("context_trimmed", "Reviewed with the context trimmed to fit", shape.context_trimmed),

@@ -40,7 +40,9 @@ class _WholePulls:
     def verify(self, receipts: Receipts, settings: ScoringSettings) -> list[VerifiedFindings]:
         # Every PR has a receipt here, since reviews without one are taken to be of hunks.
         return [
-            verify_findings(files, receipt, len(receipts)) for files, receipt in receipts.items() if receipt
+            verify_findings(files, receipt, len(receipts), settings.clean)
+            for files, receipt in receipts.items()
+            if receipt
         ]
 
     judge = staticmethod(judge_whole)

@@ -1,7 +1,8 @@
 """Findings that exist already, scrubbed like the comments and frozen like a model's reviews."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,19 +54,19 @@ def freeze_posted(job: PostingJob) -> Reviewed:
         isolation="unverified",
         details={"posted_by": job.posted_by} if job.posted_by else {},
     )
-    revisions = 0
+    reviews = {}
     for stem, manifest in manifests.items():
-        files, limits = pulls[stem], FindingLimits.of(job.settings)
-        assigner = _FindingAssigner(
-            read_jsonl(folder.truth(stem), Truth), read_diffs(files.blind), manifest, limits
-        )
+        truths, diffs = read_jsonl(folder.truth(stem), Truth), read_diffs(pulls[stem].blind)
+        assigner = _FindingAssigner(truths, diffs, manifest, FindingLimits.of(job.settings))
         for posted in findings[stem]:
             assigner.add(posted)
-        reviews = assigner.reviews()
-        revisions += len(reviews) - 1
-        freeze(FrozenReviews(files, blind_digests(files.blind), {"reviews": reviews}), model, job.settings)
+        reviews[stem] = assigner.reviews()
+    _require_known_commit(name, findings, reviews)
+    for stem, files in pulls.items():
+        frozen = FrozenReviews(files, blind_digests(files.blind), {"reviews": reviews[stem]})
+        freeze(frozen, model, job.settings)
     return Reviewed(
-        hunks=revisions,
+        hunks=sum(len(lines) - 1 for lines in reviews.values()),
         calls=0,
         failed=0,
         first_error=None,
@@ -118,14 +119,48 @@ def _from_file(path: Path, manifests: dict[str, Manifest]) -> _PostedFindings:
         by_pull[PullId(line.repo, line.number).key].append(line.replace(created_at=None))
     named = {stem: PullId(manifest.repo, manifest.pr) for stem, manifest in manifests.items()}
     findings: dict[str, Sequence[Posted]] = {stem: by_pull.get(pull.key, ()) for stem, pull in named.items()}
-    if not any(findings.values()):
-        first = f"Its first is on {PullId(*next(iter(by_pull)))}" if by_pull else "It is empty"
-        example = next(iter(named.values()))
-        text = f"{path.name} has no finding on these pull requests, such as {example}. {first}."
-        return _PostedFindings(findings, [Stage.REVIEW.warning("no_posted_findings", text)])
+    _require_findings_on(path, by_pull.keys(), [*named.values()])
     elsewhere = sum(map(len, by_pull.values())) - sum(map(len, findings.values()))
     note = f"Findings on PRs that were not selected or drew no comment, and so left out: {elsewhere:,}."
     return _PostedFindings(findings, [Stage.REVIEW.note("findings_elsewhere", note)] if elsewhere else [])
+
+
+def _require_findings_on(path: Path, found: Collection[tuple[str, int]], pulls: Sequence[PullId]) -> None:
+    """Refuse a file that is about none of the PRs, or names a repository without its owner or as a fork.
+
+    Such a file is a failed export, and a recall of 0% would hide that.
+    """
+    if not found:
+        raise EvalkitError(
+            f"{path.name} is empty, so there is nothing to score. Check the step that wrote it: it needs "
+            "a line for each finding."
+        )
+    repos, selected = {repo for repo, _ in found}, {pull.key[0] for pull in pulls}
+    for other, repo in product(sorted(repos - selected), sorted(selected - repos)):
+        if other.rpartition("/")[2] == repo.rpartition("/")[2]:
+            raise EvalkitError(
+                f"{path.name} names the repository {other}, but the pull requests are in {repo}. "
+                f'Write "repo": "{repo}" on those lines.'
+            )
+    if not any(pull.key in found for pull in pulls):
+        raise EvalkitError(
+            f"{path.name} has no finding on these pull requests, such as {pulls[0]}, so there is nothing to "
+            f'score. Its first is on {PullId(*next(iter(found)))}. Check each line\'s "repo" and "number".'
+        )
+
+
+def _require_known_commit(
+    name: str, findings: Mapping[str, Sequence[Posted]], reviews: Mapping[str, Sequence[RevisionReview]]
+) -> None:
+    """Refuse findings of which none is on a commit that people commented on."""
+    posted = [finding for on_pull in findings.values() for finding in on_pull]
+    elsewhere = sum(line.left_out.get("other_revision", 0) for lines in reviews.values() for line in lines)
+    if elsewhere == len(posted):
+        raise EvalkitError(
+            f"there is nothing to score: none of the {len(posted):,} findings ({name}) is on a commit that "
+            f"people commented on. The first is on {posted[0].commit}. Give findings on the commits of the "
+            'dataset\'s revisions, or leave out "commit".'
+        )
 
 
 class _FindingAssigner:

@@ -64,6 +64,8 @@ class Score(Record):
     body: str
     comment_sha256: str | None = None  # the digest of the comment as written, before scrubbing
     review: str
+    # How many lines below the comment that finding was left, or above it if negative.
+    review_offset: int = Field(0, exclude_if=lambda offset: not offset)
     url: str | None
     place: CommentPlace | None = Field(None, exclude_if=is_none)  # in the whole-PR task
 
@@ -141,6 +143,8 @@ class Controls(Record):
     lift_ci: Interval | None = None
     decoys: int = 0  # the number that false_alarm_rate rests on
     chance_pairs: int = 0  # the number that chance_recall rests on
+    transplant_recall: float | None = None  # of reviews of other code, with this code's names put in
+    transplant_pairs: int = 0  # the number that transplant_recall rests on
     floor_recall: float | None = None  # the best of the built-in reviewers that understand nothing
     floor_reviewer: str | None = None  # what that reviewer does
     floor_comments: int = 0  # the number of comments that each such reviewer was judged on
@@ -153,8 +157,9 @@ class ReviewShape(Record):
 
     mean_characters: float | None  # the mean length of the reviews that raise something
     clean_share: float | None
-    judged_characters: int  # the judge reads no further
-    over_length: int
+    judged_characters: int  # the most that the judge reads at once
+    read_characters: int  # the most that it reads of one review, in all its pieces
+    over_length: int  # the reviews that are longer than that
     cut_off: int
     context_trimmed: int
     hunk_trimmed: int
@@ -232,7 +237,7 @@ class RecallFigures(Record):
     recall: float | None  # a lower bound where some are unscored
     recall_upper: float | None
     recall_ci: Interval | None  # 95%; it spans both bounds
-    credible: bool | None = None  # whether it clears the floor and chance; null without controls
+    credible: bool | None = None  # whether it clears every control; null without controls
 
 
 class Summary(RecordWithNotices, FindingFigures, RecallFigures):
@@ -261,6 +266,11 @@ class Summary(RecordWithNotices, FindingFigures, RecallFigures):
     settings: StoredSettings | None = None
     calls: CallCounts | None = None
     cost: float | None = None  # US dollars; null too where a price is unknown
+
+    @property
+    def is_credible_by_earlier_rule(self) -> bool:
+        """Whether an earlier release found it credible, which had no transplant and took zero as cleared."""
+        return bool(self.credible) and self.controls.transplant_recall is None
 
     @property
     def is_posted(self) -> bool:

@@ -33,7 +33,7 @@ def warnings(record: StudyRecord, samples: Samples) -> Iterator[Notice]:
         yield Stage.RESULT.warning(
             "cells_not_credible",
             f"Not credible, and so not first: {listed(list(map(cell_name, ahead)))}. Such a recall is not "
-            "clearly above the floor or chance. Each one's page says which.",
+            "clearly above every control. Each one's page says which.",
         )
     if record.verdict != "none":
         yield from _leader_warnings(record.cells[0], samples)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evalkit.notices import with_code
-from evalkit.persona.compare.comparison import Comparison
+from evalkit.persona.compare.comparison import Comparison, is_less_isolated
 from evalkit.persona.records.results import EXAMPLE_REVIEWER, OVERLAP_JUDGED, Summary
 from evalkit.report.persona.differences import names_of
 from evalkit.report.persona.run_wording import prs_counted
@@ -55,6 +55,19 @@ def after_comparison(comparison: Comparison, runs: tuple[str, str]) -> str:
         return f"do not adopt {after}, which is not credible. See what it said: {page}"
     if verdicts >= {"better", "worse"}:
         return f"weigh the comments raised against the noise: {page}"
+    for verdict, name, leader, other in (
+        ("better", after, comparison.b, comparison.a),
+        ("worse", before, comparison.a, comparison.b),
+    ):
+        if verdict in verdicts and is_less_isolated(leader.isolation, other.isolation):
+            return (
+                f"{name} leads, but it is labelled {leader.isolation} and may have seen the answers. "
+                "Run it in the sandbox, with --review-cmd, before you choose it."
+            )
+    if "better" in verdicts and comparison.prs < _FEW_PRS:
+        return (
+            f"{after} leads, but {counted(comparison.prs, 'PR')} say little. Run both on {_FEW_PRS} or more."
+        )
     if "worse" in verdicts:
         return f"keep {before}. See what {after} lost: {page}"
     if "better" in verdicts and with_code(comparison.notices, OVERLAP_JUDGED.code):

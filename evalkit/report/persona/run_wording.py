@@ -238,6 +238,12 @@ def _controls(summary: Summary) -> list[Measure]:
     found = [
         _control("Floor", controls.floor_recall, floor(controls), if_basic if off else "the run has none"),
         _control("Chance recall", controls.chance_recall, f"against unrelated reviews, on {pairs}", if_basic),
+        _control(
+            "Transplant",
+            controls.transplant_recall,
+            transplant(controls),
+            if_basic if off else "the run has none",
+        ),
     ]
     if summary.is_posted:
         return found
@@ -264,6 +270,12 @@ def floor(controls: Controls) -> str:
     return f"for {best}, on {figures.counted(controls.floor_comments, 'comment')}"
 
 
+def transplant(controls: Controls) -> str:
+    """Return the words that say what the transplant control is, and on how many pairs it was measured."""
+    pairs = figures.counted(controls.transplant_pairs, "pair")
+    return f"for reviews of other code with this code’s names put in, on {pairs}"
+
+
 def credibility(summary: Summary) -> str:
     """Return the sentence that says why a recall is credible.
 
@@ -271,9 +283,9 @@ def credibility(summary: Summary) -> str:
     """
     if not (summary.credible and summary.matched):
         return ""
-    if summary.controls.floor_recall or summary.controls.chance_recall:
-        return "It is credible: clearly above the floor and chance."
-    return "It is credible: the floor and chance are both zero."
+    if summary.is_credible_by_earlier_rule:
+        return "It was found credible under an earlier, weaker rule. `evalkit judge FOLDER` applies today’s."
+    return "It is credible: clearly above every control."
 
 
 def selectivity(summary: Summary) -> str:

@@ -61,7 +61,7 @@ def _verdict(summary: Summary) -> str:
         return "The reviewer raised none of the comments."
     if summary.credible is None:
         return "Cannot tell whether this recall is credible: the run has no floor."
-    return "Credible: the recall is clearly above the floor and chance."
+    return "Credible: the recall is clearly above every control."
 
 
 def _figures(summary: Summary) -> Iterator[str]:
@@ -163,6 +163,11 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
         yield (
             "Chance recall",
             f"{figures.percent(controls.chance_recall)} against unrelated reviews ({pairs})",
+        )
+    if controls.transplant_recall is not None:
+        yield (
+            "Transplant",
+            f"{figures.percent(controls.transplant_recall)} {run_wording.transplant(controls)}",
         )
     if controls.no_persona_recall is not None:
         yield "No persona", f"{figures.percent(controls.no_persona_recall)}. {run_wording.lift(summary)}"

@@ -8,10 +8,12 @@ from statistics import fmean
 from evalkit.models.runner import Failure
 from evalkit.persona.judge.controls import ControlMatches, measure_controls, outcomes_of, sampling_key
 from evalkit.persona.judge.hunks.verify import ReviewedComment, VerifiedHunks
+from evalkit.persona.judge.pieces import READ_LIMIT, match_reviews
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.questions import MATCH, Match
+from evalkit.persona.judge.questions import Match
 from evalkit.persona.judge.result_warnings import same_answer_warning
 from evalkit.persona.judge.scoring import TaskResult, score_of, substantive, triage
+from evalkit.persona.judge.transplant import CodeWords, Transplanter, Written
 from evalkit.persona.records.lines import Review
 from evalkit.persona.records.results import Controls, DecoyReview, ReviewShape, Score
 from evalkit.persona.settings import ScoringSettings
@@ -39,6 +41,7 @@ def judge_hunks(judge: Judge, pulls: Sequence[VerifiedHunks], settings: ScoringS
         scores,
         settings.controls,
         by_chance=lambda sampled: outcomes(_unrelated(items, sampled), "Chance control"),
+        by_transplant=lambda sampled: outcomes(_transplanted(items, sampled), "Transplant control"),
         without_persona=lambda wanted: outcomes(
             {item: item.no_persona for item in wanted if item.no_persona}, "No-persona control"
         ),
@@ -66,7 +69,7 @@ def _match(
 ) -> dict[ReviewedComment, Match | Failure]:
     """Return the verdict on each comment's review. The judge is not asked about a failed or a clean one."""
     asked = [(item.comment, review.review) for item, review in reviews.items() if _needs_judge(review)]
-    verdicts = iter(judge.ask(MATCH, asked, label))
+    verdicts = iter(match_reviews(judge, asked, label))
     return {
         item: next(verdicts) if _needs_judge(review) else _verdict_without_judge(review)
         for item, review in reviews.items()
@@ -103,6 +106,24 @@ def _unrelated(
         step = int(digest("chance", sampling_key(item)), 16) % (len(ordered) - sizes[group(item)])
         pairs[item] = ordered[(ends[group(item)] + step) % len(ordered)].review
     return pairs
+
+
+def _transplanted(
+    items: Sequence[ReviewedComment], wanted: Sequence[ReviewedComment]
+) -> dict[ReviewedComment, Review]:
+    """Pair each wanted comment with its transplanted review. A clean or a failed review stays as it is."""
+    written = {item: _as_written(item) for item in items if _needs_judge(item.review)}
+    transplanter, reviews = Transplanter(list(written.values())), {item: item.review for item in wanted}
+    for item in filter(written.__contains__, wanted):
+        text = transplanter.transplanted(written[item])
+        reviews[item] = item.review.replace(review=text or "(clean)")
+    return reviews
+
+
+def _as_written(item: ReviewedComment) -> Written:
+    text, comment = item.review.review, item.comment
+    from_hunk = CodeWords(f"{comment.path}\n{comment.code}").used_in(text)
+    return Written(text, from_hunk | item.from_context, item.stem, comment.code or item.truth.id)
 
 
 def _with_false_alarms(controls: Controls, pulls: Sequence[VerifiedHunks]) -> Controls:
@@ -158,7 +179,8 @@ def _shape(scores: Mapping[ReviewedComment, Score], review_chars: int) -> Review
         mean_characters=fmean(lengths) if lengths else None,
         clean_share=share(len(answered) - len(lengths), len(answered)),
         judged_characters=review_chars,
-        over_length=sum(length > review_chars for length in lengths),
+        read_characters=READ_LIMIT * review_chars,
+        over_length=sum(length > READ_LIMIT * review_chars for length in lengths),
         cut_off=sum(review.cut_off for review in answered),
         context_trimmed=sum(review.context == "trimmed" for review in answered),
         hunk_trimmed=sum(review.hunk_trimmed for review in answered),

@@ -1,6 +1,6 @@
 """Verify one PR's reviews of hunks, or refuse to judge them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from evalkit.errors import IntegrityError
 from evalkit.models.output import is_blank, is_error_message, without_thinking
 from evalkit.persona.judge.overlap import words_also_in
 from evalkit.persona.judge.questions import JudgeInput
+from evalkit.persona.judge.transplant import CodeWords
 from evalkit.persona.judge.verify import (
     CommentUnderTest,
     VerifiedPull,
@@ -36,6 +37,7 @@ class ReviewedComment(CommentUnderTest):
 
     review: Review
     no_persona: Review | None
+    from_context: frozenset[str] = frozenset()  # the words of the review that the rest of the PR has
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,7 @@ def verify_hunks(
     elif _named_for_another_pull(stem_of(files.reviews), stem):
         raise other_code_error(files, stem_of(files.reviews))
     items, in_context = [], words_in_context(truths, blind.revisions if blind else ())
+    from_context = words_from_context(by_id, blind.revisions if blind else ())
     for truth in sorted(truths, key=lambda truth: truth.id):
         code = truth if truth.diff_hunk is not None else hunks.get(truth.id, truth)
         comment = JudgeInput(
@@ -86,8 +89,9 @@ def verify_hunks(
             code.path or "",
             in_context.get(truth.id, frozenset()),
         )
+        review, copied = by_id[truth.id], from_context.get(truth.id, frozenset())
         items.append(
-            ReviewedComment(stem, pr, truth, code.path, comment, by_id[truth.id], no_persona.get(truth.id))
+            ReviewedComment(stem, pr, truth, code.path, comment, review, no_persona.get(truth.id), copied)
         )
     return VerifiedHunks(files, pr, items, receipt, reviews.get("decoys", []))
 
@@ -100,6 +104,17 @@ def words_in_context(
     for revision in revisions:
         text = revision.text.lower()
         found |= {truth.id: words_also_in(truth.body, text) for truth in truths if truth.id in revision.ids}
+    return found
+
+
+def words_from_context(
+    reviews: Mapping[int, Review], revisions: Sequence[BlindRevision]
+) -> dict[int, frozenset[str]]:
+    """Return, by each review's id, those of its words that the PR's diff has."""
+    found: dict[int, frozenset[str]] = {}
+    for revision in revisions:
+        code = CodeWords(revision.text)
+        found |= {id_: code.used_in(reviews[id_].review) for id_ in revision.ids if id_ in reviews}
     return found
 
 

@@ -1,12 +1,15 @@
-"""The whole-PR task's controls: the recall of another PR's findings, and of findings made without thought."""
+"""The whole-PR task's controls: another PR's findings, transplanted ones, and ones made without thought."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import groupby
 
 from evalkit.persona.judge import controls
 from evalkit.persona.judge.controls import ControlMatches, outcomes_of, sampling_key
 from evalkit.persona.judge.overlap import content_words
 from evalkit.persona.judge.protocol import Judge
+from evalkit.persona.judge.transplant import Transplanter, Written
 from evalkit.persona.judge.whole.matching import comparable_findings, try_findings
 from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth, VerifiedFindings
 from evalkit.persona.records.blind import read_diffs
@@ -52,6 +55,31 @@ def _most_like(real: Sequence[Candidate], others: Sequence[Candidate]) -> list[C
         found.append(best := max(likeness, key=likeness.__getitem__))
         del unused[best]
     return found
+
+
+def by_transplant(
+    judge: Judge, pulls: Mapping[str, VerifiedFindings], sampled: Sequence[PlacedTruth]
+) -> ControlMatches:
+    """Judge each comment against the findings that it was really compared with, each one transplanted."""
+    written = {
+        candidate: Written(candidate.finding.body, candidate.from_diff, stem, candidate.finding.path)
+        for stem, pull in pulls.items()
+        for candidate in pull.reviews.candidates
+    }
+    transplanter = Transplanter(list(written.values()))
+
+    @cache
+    def transplanted(candidate: Candidate) -> Candidate | None:
+        body = transplanter.transplanted(written[candidate])
+        return replace(candidate, finding=candidate.finding.replace(body=body)) if body else None
+
+    findings = {
+        item: list(filter(None, map(transplanted, comparable_findings(item, own.candidates))))
+        for item in (sampled if len(pulls) > 1 else ())
+        if not (own := pulls[item.stem].reviews).error_on(item.place.revision)
+    }
+    results = try_findings(judge, findings, "Transplant control")
+    return outcomes_of({item: attempts.verdict for item, attempts in results.items()})
 
 
 def diff_floors(

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from evalkit.models.runner import Failure
+from evalkit.persona.judge.pieces import match_reviews
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.questions import MATCH, Match
+from evalkit.persona.judge.questions import Match
 from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth
 
 NEAR = 15  # the most lines between a comment and a finding that are compared
@@ -26,11 +27,11 @@ def _is_comparable(item: PlacedTruth, candidate: Candidate) -> bool:
     if candidate.outside or not (on_revision and finding.precedes(place)):
         return False
     return not (item.path and finding.path) or (
-        item.path == finding.path and abs(_offset(item, candidate)) <= NEAR
+        item.path == finding.path and abs(offset_of(item, candidate)) <= NEAR
     )
 
 
-def _offset(item: PlacedTruth, candidate: Candidate) -> int:
+def offset_of(item: PlacedTruth, candidate: Candidate) -> int:
     """Return how many lines below the comment the finding lies, or a negative number if it lies above.
 
     Return zero if the two overlap, or if either has no line.
@@ -102,12 +103,12 @@ def try_findings(
         current = {item: candidates[item][turn] for item in waiting}
         pairs = [
             (
-                replace(item.comment, review_offset=_offset(item, candidate) if placed else 0),
+                replace(item.comment, review_offset=offset_of(item, candidate) if placed else 0),
                 candidate.finding.body,
             )
             for item, candidate in current.items()
         ]
-        verdicts = dict(zip(waiting, judge.ask(MATCH, pairs, f"{label}, turn {turn + 1}"), strict=True))
+        verdicts = dict(zip(waiting, match_reviews(judge, pairs, f"{label}, turn {turn + 1}"), strict=True))
         for item, verdict in verdicts.items():
             attempts[item].verdicts[current[item]] = verdict
         turn += 1

@@ -100,7 +100,7 @@ def notes(pulls: Sequence[VerifiedFindings], shape: ReviewShape) -> Iterator[Not
         sum(candidate.outside for candidate in candidates),
         sum(not candidate.finding.line for candidate in candidates),
     )
-    too_long = f"Findings longer than the {shape.judged_characters:,} characters that are judged"
+    too_long = f"Findings longer than the {shape.read_characters:,} characters that are judged"
     for code, what, count in (
         *((f"left_out_{reason}", _LEFT_OUT[reason], count) for reason, count in _left_out(pulls).items()),
         ("some_outside", "Findings on files outside the diff, which count as unmatched", outside),

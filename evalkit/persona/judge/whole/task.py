@@ -7,12 +7,13 @@ from statistics import fmean
 
 from evalkit.models.runner import Failure
 from evalkit.persona.judge.controls import ControlMatches, measure_controls, outcomes_of
+from evalkit.persona.judge.pieces import READ_LIMIT
 from evalkit.persona.judge.protocol import Judge
 from evalkit.persona.judge.questions import Match
 from evalkit.persona.judge.scoring import TaskResult, score_of, substantive, triage
 from evalkit.persona.judge.whole import result_warnings
-from evalkit.persona.judge.whole.controls import by_chance, diff_floors
-from evalkit.persona.judge.whole.matching import MatchAttempts, comparable_findings, try_findings
+from evalkit.persona.judge.whole.controls import by_chance, by_transplant, diff_floors
+from evalkit.persona.judge.whole.matching import MatchAttempts, comparable_findings, offset_of, try_findings
 from evalkit.persona.judge.whole.precision import FindingTally, figures_of
 from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth, RevisionCandidates, VerifiedFindings
 from evalkit.persona.records.results import FindingStatus, JudgedFinding, ReviewedRevision, ReviewShape, Score
@@ -36,7 +37,7 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
         shown = attempts[item].shown if item in attempts else None
         scores[item] = score_of(
             item, comment_triage, verdicts.get(item), shown.finding.body if shown else "", asked=bool(shown)
-        )
+        ).replace(review_offset=offset_of(item, shown) if shown else 0)
 
     def without_persona(items: Sequence[PlacedTruth]) -> ControlMatches:
         plain = {item: found for item in items if (found := by_stem[item.stem].no_persona)}
@@ -48,6 +49,7 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
         scores,
         settings.controls,
         by_chance=lambda sampled: by_chance(judge, by_stem, sampled),
+        by_transplant=lambda sampled: by_transplant(judge, by_stem, sampled),
         without_persona=without_persona,
         # These floors take ten times the calls of the others, so only a free judge measures them.
         own_floors=lambda sampled: (
@@ -191,7 +193,8 @@ def _shape(
         mean_characters=fmean(lengths) if lengths else None,
         clean_share=share(sum(not has_findings for _, has_findings in answered), len(answered)),
         judged_characters=review_chars,
-        over_length=sum(length > review_chars for length in lengths),
+        read_characters=READ_LIMIT * review_chars,
+        over_length=sum(length > READ_LIMIT * review_chars for length in lengths),
         cut_off=sum(line.cut_off for line, _ in answered),
         context_trimmed=0,
         hunk_trimmed=0,

@@ -7,6 +7,7 @@ from pathlib import Path
 from evalkit.errors import IntegrityError
 from evalkit.persona.judge.overlap import words_also_in
 from evalkit.persona.judge.questions import JudgeInput
+from evalkit.persona.judge.transplant import CodeWords
 from evalkit.persona.judge.verify import (
     CommentUnderTest,
     VerifiedPull,
@@ -24,6 +25,7 @@ from evalkit.persona.records.layout import stem_of
 from evalkit.persona.records.leaks import check_diffs, check_persona
 from evalkit.persona.records.lines import BlindDiff, CommentPlace, FilePatch, Truth
 from evalkit.persona.records.receipt import ReviewReceipt
+from evalkit.persona.records.silence import says_nothing
 from evalkit.persona.tasks import WHOLE_PULLS
 
 _KEPT_CHARS = 8_000_000  # if a run's diffs are larger, only lines near a comment or a finding are kept
@@ -43,6 +45,7 @@ class Candidate:
     finding: Finding
     revision: int | None
     outside: bool  # its file is not in the diff
+    from_diff: frozenset[str] = frozenset()  # those of its words that the PR's diffs have
 
 
 @dataclass(frozen=True)
@@ -67,13 +70,19 @@ class VerifiedFindings(VerifiedPull[PlacedTruth]):
     blind: Path
 
 
-def verify_findings(files: JudgeFiles, receipt: ReviewReceipt, pull_count: int) -> VerifiedFindings:
+def verify_findings(
+    files: JudgeFiles, receipt: ReviewReceipt, pull_count: int, clean: Sequence[str] = ()
+) -> VerifiedFindings:
     """Read one PR's findings and truth. Raise an IntegrityError if they are mismatched, edited or leak.
 
     Only an excerpt of each diff is kept, since those of all the run's `pull_count` PRs may not fit in memory.
+    A finding that says no more than one of the answers in `clean` is no finding.
     """
     stem = stem_of(files.truth)
-    frozen = frozen_reviews(files.reviews, receipt, RevisionReview)
+    frozen = {
+        role: [_without_clean(line, clean) if clean else line for line in lines]
+        for role, lines in frozen_reviews(files.reviews, receipt, RevisionReview).items()
+    }
     truths = sorted(read_truths(files, WHOLE_PULLS), key=lambda truth: truth.id)
     blind = unchanged_blind(files, receipt, WHOLE_PULLS)
     assert blind
@@ -109,6 +118,11 @@ def verify_findings(files: JudgeFiles, receipt: ReviewReceipt, pull_count: int) 
     return VerifiedFindings(files, pr, items, receipt, reviews, no_persona, shown, blind)
 
 
+def _without_clean(review: RevisionReview, clean: Sequence[str]) -> RevisionReview:
+    kept = (finding for finding in review.findings if not says_nothing(finding.body, clean))
+    return review.replace(findings=tuple(kept))
+
+
 def _is_same_code(diffs: Sequence[BlindDiff], truths: Sequence[Truth]) -> bool:
     """Return whether every commented hunk is in these diffs, as it is if files were only renamed."""
     hunks = [truth.diff_hunk.partition("\n")[2] for truth in truths if truth.diff_hunk]
@@ -135,8 +149,9 @@ def candidates_of(
     def is_outside(path: str | None, revision: int | None) -> bool:
         return bool(path) and revision in paths and path not in paths[revision] and path not in commented
 
+    code = CodeWords("\n".join(diff.text for diff in diffs))
     candidates = (
-        Candidate(finding, line.revision, is_outside(finding.path, line.revision))
+        Candidate(finding, line.revision, is_outside(finding.path, line.revision), code.used_in(finding.body))
         for line in lines
         for finding in line.findings
     )

@@ -34,6 +34,7 @@ class SameBugJudge:
     """It fails on a text that says "garbled", and keeps the pairs that it was asked to match."""
 
     is_built_in = False
+    review_chars = 4000
 
     def __init__(self):
         self.pairs = []
