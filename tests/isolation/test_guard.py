@@ -59,8 +59,8 @@ def test_a_link_to_the_truth_is_the_truth(guard, secret, tmp_path, link):
         ("old/scores/api-1.jsonl", "{}"),
         ("old/blind/api-1.hunks.jsonl", "{}"),
         ("old/judge.calls.db-wal", ""),
-        ("old/run.json", '{\n "version": 1,\n "kind": "persona"}'),
-        ("old/run.json", '{"version": 1, "kind": "study"}'),
+        ("old/run.json", '{\n "version": 1,\n "kind": "persona", "evalkit": "1"}'),
+        ("old/run.json", '{"version": 1, "kind": "study", "evalkit": "1"}'),
         ("old/renamed.html", '<head><meta name="generator" content="evalkit">'),
     ],
 )
