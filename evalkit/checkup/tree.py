@@ -14,11 +14,11 @@ from evalkit.logs import log
 from evalkit.models.model import ModelSettings
 from evalkit.models.roles import open_subject
 from evalkit.persona.prep import zone
-from evalkit.persona.prep.trees.clone import git
 from evalkit.persona.records.blind import read_trees
 from evalkit.persona.records.jobs import PrepJob
 from evalkit.persona.records.layout import PersonaFolder
 from evalkit.persona.settings import PrepSettings
+from evalkit.store.git import git
 
 _OWNER, _HIDDEN = "quenbyworks", "hidden.txt"
 _COMMENT = "This total is never checked before it is written to the ledger."

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from evalkit.errors import IntegrityError, UsageError
 from evalkit.isolation.bwrap.launcher import open_bwrap, working_bwrap
+from evalkit.isolation.code_guard import CodeGuard
 from evalkit.isolation.gated_sandbox import GatedSandbox
 from evalkit.isolation.guard import Guard
 from evalkit.isolation.host import AssertedLauncher
@@ -64,11 +65,13 @@ def staging_for(settings: SandboxSettings) -> Path | None:
 
 @contextmanager
 def _open_launcher(settings: SandboxSettings, contents: SandboxContents) -> Iterator[Launcher]:
-    guard = Guard(settings.protected)
+    guard, code_guard = Guard(settings.protected), CodeGuard(settings.under_test)
     for path in settings.mounts:
         guard.check_mount(path)
+        code_guard.check(path)
     for mount in contents.mounts:
         guard.check_install(mount.source)
+        code_guard.check_install(mount.source)
     opened: AbstractContextManager[Launcher]
     match backend := choose_backend(settings):
         case "asserted" if contents.listens:

@@ -8,9 +8,16 @@ from pathlib import Path
 from typing import NoReturn
 
 from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.isolation.histories import history_of_folder
 from evalkit.isolation.sandbox import COPIES, WORK
 from evalkit.store.answer_files import fixed_places, recognised
 
+USE_TREE = (
+    "To show a reviewer the repository, pass --tree (with --clone PATH), which gives it each commented "
+    "revision without its history. Copy the reviewer's own files to a folder outside any such clone, and "
+    "name or --mount only those."
+)
+_KEEP_APART = "Keep the model's files in a folder of their own, and name or --mount only those."
 # Sockets, devices and processes lie in the first four. Under WSL, the last starts Windows programs.
 _WAYS_OUT = tuple(map(Path, ("/run", "/proc", "/sys", "/dev", "/mnt/c")))
 
@@ -29,16 +36,6 @@ def walk(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
             yield from walk(child)
 
 
-def git_history_in(mount: Path) -> Path | None:
-    """Return a `.git` folder or a bare repository within `mount`, if it holds one."""
-    for folder, folders, files in os.walk(mount):
-        if {"objects", "refs"} <= set(folders) and "HEAD" in files:
-            return Path(folder)
-        if ".git" in (*folders, *files):
-            return Path(folder, ".git")
-    return None
-
-
 class Guard:
     """The checks on what a sandbox may see. Each raises IntegrityError for a path that it may not."""
 
@@ -50,18 +47,19 @@ class Guard:
         place = real(path)
         for secret in self.protected:
             if place.is_relative_to(secret):
-                _refuse(path, f"it is {'' if place == secret else 'inside '}{secret}, which a run protects")
+                within = "" if place == secret else "inside "
+                refuse(path, f"it is {within}{secret}, which a run protects", _remedy(secret))
         if place.is_file() and (cause := self._secret_file(place, place.stat())):
-            _refuse(path, f"it is {cause}")
+            refuse(path, f"it is {cause}")
 
     def check_install(self, path: Path) -> None:
         """Check a part of a program's install. Protected paths within it are hidden later, not refused."""
         place = real(path)
         if real(Path.home()).is_relative_to(place):
-            _refuse(path, "it is the home folder, or holds it")
+            refuse(path, "it is the home folder, or holds it")
         for way_out in _WAYS_OUT:
             if place.is_relative_to(way_out) or way_out.is_relative_to(place):
-                _refuse(path, f"{way_out} leads out of the sandbox")
+                refuse(path, f"{way_out} leads out of the sandbox")
         self.check_named(path)
 
     def check_mount(self, path: Path) -> None:
@@ -72,17 +70,17 @@ class Guard:
         self.check_install(path)
         for secret in self.protected:
             if secret.is_relative_to(place):
-                _refuse(path, f"it holds {secret}, which a run protects")
+                refuse(path, f"it holds {secret}, which a run protects", _remedy(secret))
         if os.path.abspath(path) in (WORK, COPIES, "/tmp"):  # noqa: PTH100
-            _refuse(path, "the sandbox has a folder of its own there")
+            refuse(path, "the sandbox has a folder of its own there")
         for entry, status in walk(place):
             if stat.S_ISLNK(status.st_mode):
                 self.check_named(entry)
             elif stat.S_ISREG(status.st_mode):
                 if cause := self._secret_file(entry, status):
-                    _refuse(path, f"{entry} is {cause}")
+                    refuse(path, f"{entry} is {cause}")
             elif not stat.S_ISDIR(status.st_mode):
-                _refuse(path, f"{entry} is a socket, pipe or device, which leads out of the sandbox")
+                refuse(path, f"{entry} is a socket, pipe or device, which leads out of the sandbox")
 
     def _secret_file(self, path: Path, status: os.stat_result) -> str | None:
         if status.st_nlink > 1 and (twin := self._linked.get((status.st_dev, status.st_ino))):
@@ -100,8 +98,10 @@ class Guard:
         }
 
 
-def _refuse(path: Path, cause: str) -> NoReturn:
-    raise IntegrityError(
-        f"the model may not see {path}: {cause}. "
-        "Keep the model's files in a folder of their own, and name or --mount only those."
-    )
+def _remedy(secret: Path) -> str:
+    return USE_TREE if history_of_folder(secret) else _KEEP_APART
+
+
+def refuse(path: Path, cause: str, remedy: str = _KEEP_APART) -> NoReturn:
+    """Raise the error that keeps `path` out of a sandbox."""
+    raise IntegrityError(f"the model may not see {path}: {cause}. {remedy}")

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 
 from evalkit import limits
 from evalkit.call_settings import SubjectSettings
+from evalkit.isolation.code_under_test import CodeUnderTest
 from evalkit.store.records import Record
 
 Backend = Literal["bwrap", "unshare", "docker", "asserted"]
@@ -31,6 +32,7 @@ class SandboxSettings(Record):
     memory_mib: int | None = None
     probe: tuple[str, ...] = ()  # further HOST:PORT addresses that must be out of reach
     protected: tuple[Path, ...] = ()  # no mount may hold one of these or lie inside it
+    under_test: tuple[CodeUnderTest, ...] = ()  # no mount may hold its history or its files
     call_files: tuple[str, ...] = ()  # more names that on a command line mean a call's own files
     may_assert: bool = False  # whether an outer sandbox may be vouched for
 

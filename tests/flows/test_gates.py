@@ -1,7 +1,6 @@
 """A score that was not earned passes nothing."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -93,12 +92,6 @@ def test_a_judge_that_fails_its_check_costs_no_review(run):
         with pytest.raises(api.EvalkitError, match="failed its check"):
             run("run", **models)
     assert {seen.body["model"] for seen in hosted.seen} == {"judge"}
-
-
-def test_a_mounted_clone_draws_a_warning(run, tmp_path):
-    subprocess.run(["git", "init", "-q", tmp_path / "model" / "clone"], check=True)
-    warnings = run("run", review_cmd="cat", judge_model="overlap", mount="model", dry_run=True).warnings
-    assert [one for one in warnings if "model/clone/.git" in one]
 
 
 def test_the_reviewer_the_judge_and_the_decoy_all_get_a_comment_s_span(run, tmp_path):

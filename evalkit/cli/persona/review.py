@@ -34,6 +34,7 @@ def command(
     from evalkit.persona.pipeline.flag_warnings import flag_warnings
     from evalkit.persona.records.jobs import ReviewFiles
     from evalkit.persona.records.layout import task_of
+    from evalkit.persona.records.origin import origin_of
     from evalkit.persona.review import zone
     from evalkit.persona.stored_settings import review_settings
     from evalkit.report.persona.summary import print_reviewed
@@ -45,7 +46,7 @@ def command(
             f"Make its files with: evalkit prep --task {settings.task}"
         )
     settings = settings.replace(task=task_of(hunks).name)
-    files = ReviewFiles(blind=hunks, reviews=out)
+    files = ReviewFiles(blind=hunks, reviews=out, origin=origin_of(hunks))
     job = job_builder.review_job(settings, may_assert=True).replace(pulls=(files,))
     known = announce([*notices, *flag_warnings(settings, job.model)])
     with file_lock(out):

@@ -10,6 +10,7 @@ from pathlib import Path
 from evalkit import limits
 from evalkit.isolation.bwrap.installs import Installs, find_program, stands_alone
 from evalkit.isolation.bwrap.view import in_system, own_mounts
+from evalkit.isolation.code_guard import CodeGuard
 from evalkit.isolation.guard import Guard, real, walk
 from evalkit.isolation.sandbox import (
     COPIES,
@@ -52,7 +53,7 @@ def program_of(word: Word) -> Path | None:
 
 
 def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> PortableCommand:
-    """Rewrite `command` to run in a sandbox. One that names a run's truth is an IntegrityError."""
+    """Rewrite `command` to run in a sandbox. One that names a run's truth or code is an IntegrityError."""
     guard = Guard(settings.protected)
     for path in settings.mounts:
         guard.check_mount(path)  # before they are walked for their stamps
@@ -63,6 +64,9 @@ def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> Po
     mounted = own_mounts(settings)
     placer = _FilePlacer(mounted, backend, redirect_targets(named), own)
     inside = rewrite(command, placer.place)
+    code_guard = CodeGuard(settings.under_test)
+    for path in placer.named:
+        code_guard.check(path)
     snapshot = FileSnapshot([*(mount.source for mount in mounted), *placer.uncopied()])
     stamps = [_tree_stamp(mount.source) for mount in mounted]
     return PortableCommand(inside, placer.contents(), stamps + placer.stamps(), snapshot)
@@ -79,7 +83,7 @@ class _FilePlacer:
         self._backend = backend
         self._written = written
         self._installs = Installs()
-        self._named: list[Path] = []
+        self.named: list[Path] = []
         self._folders: dict[Path, str] = {}
         self._copies: dict[str, bytes] = {}
         self._copied: set[Path] = set()
@@ -122,7 +126,7 @@ class _FilePlacer:
         return str(program)
 
     def _file(self, path: Path) -> str:
-        self._named.append(path)
+        self.named.append(path)
         if self._backend != "docker" and os.access(path, os.X_OK):
             self._installs.add_interpreter(path)
         if self._backend == "asserted":
@@ -157,10 +161,10 @@ class _FilePlacer:
         )
 
     def uncopied(self) -> list[Path]:
-        return [path for path in (*self._named, *self._installs.programs) if path not in self._copied]
+        return [path for path in (*self.named, *self._installs.programs) if path not in self._copied]
 
     def stamps(self) -> list[str]:
-        return [*map(stamp, [*self._named, *self._installs.programs]), *_packages(self._installs.parts)]
+        return [*map(stamp, [*self.named, *self._installs.programs]), *_packages(self._installs.parts)]
 
 
 def is_call_file(word: Word, names: Collection[str]) -> bool:

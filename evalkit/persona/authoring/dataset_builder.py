@@ -19,7 +19,7 @@ from evalkit.persona.records.jobs import JudgeJob
 from evalkit.persona.records.targets import PullId, repos_named
 from evalkit.persona.settings import SourceSettings
 from evalkit.persona.sources.dataset import Dataset
-from evalkit.persona.sources.placing import diffs_at, place
+from evalkit.persona.sources.placing import as_shown, diffs_at, place
 from evalkit.persona.sources.pulls import Comment, Pull, Revision
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.persona.sources.table import open_source
@@ -102,12 +102,10 @@ def _present(out: Path, append: bool) -> set[tuple[str, int]]:
 
 def _trimmed(pull: Pull) -> Pull:
     """Return the pull request without replies, and with only as much of its diffs as a run can use."""
-    comments = tuple(comment for comment in pull.comments if not comment.reply)
-    if any(
-        len(text) > limits.HUNK_CHARS for comment in comments for text in (comment.body, comment.diff_hunk)
-    ):
+    comments = tuple(as_shown(comment) for comment in pull.comments if not comment.reply)
+    if any(len(comment.body) > limits.HUNK_CHARS for comment in comments):
         raise EvalkitError(
-            f"a hunk in {pull.id} is over the limit of {limits.HUNK_CHARS // limits.MIB} MiB. "
+            f"a comment in {pull.id} is over the limit of {limits.HUNK_CHARS // limits.MIB} MiB. "
             "Leave that pull request out, by naming the others with --prs."
         )
     revisions = tuple(

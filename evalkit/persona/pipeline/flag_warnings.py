@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from evalkit.isolation.guard import git_history_in, real
 from evalkit.models.spec import ModelSpec
 from evalkit.notices import Notice, Stage
 from evalkit.persona.settings import JUDGES, REVIEWERS, PersonaSettings
@@ -22,24 +21,11 @@ def flag_warnings(
         if reviewer.gateway.kind != "llama" and reviewer.gateway.options.context_tokens:
             text = "--gateway-option: context_tokens has no effect, since the agent writes its own prompts."
             yield Stage.SETTINGS.warning("no_effect", text)
-    yield from risks(settings, reviewer)
+    yield from risks(settings)
 
 
-def risks(settings: PersonaSettings, reviewer: ModelSpec | None) -> Iterator[Notice]:
+def risks(settings: PersonaSettings) -> Iterator[Notice]:
     """Warn where the settings leave a way to a score that was not earned."""
-    for mount in settings.mount if reviewer and reviewer.is_sandboxed else ():
-        if found := git_history_in(mount):
-            yield Stage.REVIEW.warning(
-                "mounted_history",
-                f"--mount {mount} holds a git history ({found}). If that is the repository under review, its "
-                "later commits hold the fixes. Mount a folder without it.",
-            )
-        elif clone := next((path for path in settings.clone if real(mount).is_relative_to(real(path))), None):
-            yield Stage.REVIEW.warning(
-                "mounted_clone",
-                f"--mount {mount} lies in the clone {clone}, whose files may hold the fixes. "
-                "Mount no code that is under review.",
-            )
     for name in settings.chosen("min_recall", "min_precision") if settings.controls == "none" else ():
         yield Stage.SETTINGS.warning(
             "gate_on_trust",

@@ -23,6 +23,7 @@ from evalkit.persona.records.jobs import (
     ReviewJob,
 )
 from evalkit.persona.records.layout import BatchFolder, PersonaFolder
+from evalkit.persona.records.origin import origin_of
 from evalkit.persona.records.persona_file import read_persona
 from evalkit.persona.records.results import SELF_JUDGED, PersonaVersion
 from evalkit.persona.settings import PersonaSettings
@@ -79,7 +80,9 @@ class RunPlan:
 
         review = self.review.replace(
             pulls=tuple(
-                ReviewFiles(blind=folder.blind(stem, task), reviews=folder.reviews(stem)) for stem in stems
+                ReviewFiles(blind=blind, reviews=folder.reviews(stem), origin=origin_of(blind))
+                for stem in stems
+                for blind in [folder.blind(stem, task)]
             )
         )
         if isinstance(review, ReviewJob):

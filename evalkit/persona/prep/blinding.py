@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalkit import limits
-from evalkit.errors import EvalkitError
 from evalkit.persona.prep.decoys import Decoy, cut_decoys
-from evalkit.persona.prep.reuse import FORMAT, CommentedCommit, Manifest, delete_prepared
+from evalkit.persona.prep.reuse import FORMAT, CommentedCommit, Manifest, commit_ids_of, delete_prepared
 from evalkit.persona.prep.scrub.names import Names, names_in
 from evalkit.persona.prep.scrub.scrubber import Scrubber
 from evalkit.persona.records.blind import Blind
+from evalkit.persona.records.diffs import shortened
 from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of
 from evalkit.persona.records.leaks import QuotableText, prose_phrases
 from evalkit.persona.records.lines import BlindDiff, BlindHunk, BlindRevision, FilePatch, Truth
 from evalkit.persona.settings import ContextKind
-from evalkit.persona.sources.placing import diffs_at, placed_comments
+from evalkit.persona.sources.placing import as_shown, diffs_at, placed_comments, with_file_start
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs, Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter, same_login
 from evalkit.store.records import Record, write_json, write_jsonl
@@ -68,12 +68,16 @@ def blind_pull(pull: Pull, reviewers: ReviewerFilter, context: ContextKind) -> B
         return Blinded(manifest, Blind([], [], []), [])
 
     diffs = diffs_at(pull, selected)
-    names = names_to_scrub(pull, all_comments, diffs)
-    scrub = Scrubber(names)
-    cuts = cut_decoys(diffs, selected, all_comments, seed=pull.number)
-    hunks = [blind_hunk(id_, comment, scrub, manifest) for id_, comment in enumerate(selected)]
-    decoys = [blind_hunk(id_, cut, scrub, manifest) for id_, cut in enumerate(cuts)]
     shown = diffs if context == "pr" else {}
+    selected = [
+        comment if _shows_code(comment, shown) else with_file_start(pull, comment) for comment in selected
+    ]
+    cuts = cut_decoys(diffs, selected, all_comments, seed=pull.number)
+    selected = list(map(as_shown, selected))
+    names = names_to_scrub(pull, [*map(as_shown, all_comments), *selected], diffs)
+    scrub = Scrubber(names)
+    hunks = [blind_hunk(id_, comment, scrub) for id_, comment in enumerate(selected)]
+    decoys = [blind_hunk(id_, cut, scrub) for id_, cut in enumerate(cuts)]
     revisions = [_revision(commit, shown, selected, cuts, scrub) for commit in shown]
     shown_revisions = [
         ShownRevision(revision.ids, files, revision.text)
@@ -95,6 +99,12 @@ def blind_pull(pull: Pull, reviewers: ReviewerFilter, context: ContextKind) -> B
         Blind(hunks, decoys, revisions),
         list(truths_of(manifest, selected, hunks, shown_revisions, scrub)),
     )
+
+
+def _shows_code(comment: Comment, context: Diffs) -> bool:
+    """Return whether the reviewer sees a comment's code, either as its hunk or in the context."""
+    files = context.get(comment.commit or "", ())
+    return bool(comment.diff_hunk) or any(file.filename == comment.path for file in files)
 
 
 def commits_of(selected: Sequence[Comment], diffs: Diffs) -> list[str]:
@@ -131,6 +141,7 @@ def base_manifest(
         own=len(reviewers.logins) == 1 and same_login(pull.author, reviewers.logins[0]),
         others=others,
         faults=tuple(faults),
+        commit_ids=commit_ids_of(pull),
     )
 
 
@@ -162,16 +173,13 @@ def _texts(comments: Sequence[Comment], diffs: Diffs) -> set[tuple[str, str]]:
     }
 
 
-def blind_hunk(id_: int, cut: Comment | Decoy, scrub: Scrubber, manifest: Manifest) -> BlindHunk:
-    """Return the scrubbed hunk of a comment or a decoy. One over the size limit is an error."""
-    if len(cut.diff_hunk) <= limits.HUNK_CHARS:
-        text = scrub.patch(cut.path, cut.diff_hunk)
-        if len(text) <= limits.HUNK_CHARS:
-            return BlindHunk(id=id_, path=scrub.path(cut.path), diff_hunk=text, span=cut.span)
-    raise EvalkitError(
-        f"a hunk of {cut.path} in {manifest.repo}#{manifest.pr} is over the limit of "
-        f"{limits.HUNK_CHARS // limits.MIB} MiB. Leave that pull request out."
-    )
+def blind_hunk(id_: int, cut: Comment | Decoy, scrub: Scrubber) -> BlindHunk:
+    """Return the scrubbed hunk of a comment or a decoy."""
+    text, span = scrub.patch(cut.path, cut.diff_hunk), cut.span
+    if len(text) > limits.HUNK_CHARS:  # stand-ins can be far longer than the names
+        text = shortened(text, span)
+        span = min(span, max(1, text.count("\n")))
+    return BlindHunk(id=id_, path=scrub.path(cut.path), diff_hunk=text, span=span)
 
 
 def _revision(

@@ -7,13 +7,15 @@ from random import Random
 
 from evalkit import limits
 from evalkit.persona.prep.hunk_features import Hunk, distance
-from evalkit.persona.records.diffs import DiffSide, hunk_header, numbered_lines, split_hunks
+from evalkit.persona.records.diffs import DiffSide, hunk_header, numbered_lines, shortened, split_hunks
 from evalkit.persona.records.leaks import QuotableText, prose_phrases
+from evalkit.persona.sources.placing import is_bounded
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs
 
 _DISTINCT_LINE = 12  # a line with this many characters is not one of a file's many `}` or `return`
 _GAP = 3  # the lines between a decoy's end and a commented line, or another decoy
 _MOST_HUNKS = 100  # the most hunks that one decoy is chosen from
+_LONGEST_HUNK = limits.HUNK_CHARS // 8  # in characters
 _NEARBY = 12  # how many lines longer or shorter than the commented hunk a cut may be
 _SECOND_CHOICE = 1.0  # added to the distance of a hunk that has a comment or a decoy already
 _FURTHEST = 9.0  # the largest distance at which such a hunk is still used
@@ -53,7 +55,9 @@ def cut_decoys(
             _, hunk, end = best
             ends.setdefault(hunk.identity, []).append(end)
             text = hunk.cut(end) if commit else _counted_like(hunk.cut(end), comment.diff_hunk)
-            decoys.append(Decoy(commit, hunk.path, text, min(comment.span, end)))
+            span = min(comment.span, end)
+            text = shortened(text, span) if is_bounded(comment) else text
+            decoys.append(Decoy(commit, hunk.path, text, min(span, text.count("\n"))))
     return decoys
 
 
@@ -122,9 +126,10 @@ def _uncommented(
         shown = [
             hunk
             for comment in comments
-            for hunk in _split(ChangedFile(filename=comment.path, patch=comment.diff_hunk))
+            for hunk in _split(ChangedFile(filename=comment.path, patch=_start_of(comment.diff_hunk)))
         ]
-        lines = {hunk: lines_of(hunk, by_path.get(hunk.path, ())) for hunk in (*candidates, *shown)}
+        distinct = dict.fromkeys((*candidates, *shown))
+        lines = {hunk: lines_of(hunk, by_path.get(hunk.path, ())) for hunk in distinct}
         return {
             hunk: free_lines
             for hunk, free_lines in lines.items()
@@ -161,9 +166,14 @@ def _between(hunk: Hunk, comments: Sequence[Comment]) -> Sequence[int]:
     return [line for line in range(1, hunk.size + 1) if line not in near]
 
 
+def _start_of(hunk: str) -> str:
+    """Return as many of a hunk's first lines as a decoy may be chosen from."""
+    return hunk if len(hunk) <= _LONGEST_HUNK else hunk[:_LONGEST_HUNK].rpartition("\n")[0]
+
+
 def _split(file: ChangedFile) -> Iterator[Hunk]:
     for text in split_hunks(file.patch):
-        if hunk_header(text) and "\n" in text.rstrip("\n") and len(text) <= limits.HUNK_CHARS // 8:
+        if hunk_header(text) and "\n" in text.rstrip("\n") and len(text) <= _LONGEST_HUNK:
             yield Hunk(file.filename, text.rstrip("\n"))
 
 
@@ -176,9 +186,10 @@ def _room_before(comment: Comment, hunk: Hunk) -> int:
     commented, candidate = hunk_header(comment.diff_hunk), hunk_header(hunk.text)
     if commented is None or candidate is None:
         return 0
-    _, *lines = comment.diff_hunk.removesuffix("\n").split("\n")
+    text = comment.diff_hunk.removesuffix("\n")
+    size, lines = text.count("\n"), text.split("\n", hunk.size + 1)[1:]  # the rest is never compared
     theirs, ours = commented.old_lines, candidate.old_lines
-    last = lines[-1][1:].strip() if lines else ""
+    last = text[text.rfind("\n") + 2 :].strip() if size else ""
     overlap = theirs.start < ours.stop and ours.start < theirs.stop
     if not (overlap or (len(last) >= _DISTINCT_LINE and last in hunk.text)):
         return hunk.size
@@ -186,5 +197,5 @@ def _room_before(comment: Comment, hunk: Hunk) -> int:
     agreed = next(
         (at for at, pair in enumerate(zip(lines, hunk.lines, strict=False)) if pair[0] != pair[1]), None
     )
-    before = len(lines) - comment.span - _GAP
+    before = size - comment.span - _GAP
     return before if agreed is None else min(before, agreed)

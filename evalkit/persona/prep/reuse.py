@@ -16,14 +16,16 @@ from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of,
 from evalkit.persona.records.lines import Truth
 from evalkit.persona.records.targets import PullId
 from evalkit.persona.settings import ContextKind
-from evalkit.persona.sources.pulls import Listed, Posted
+from evalkit.persona.sources.placing import was_misplaced
+from evalkit.persona.sources.pulls import Listed, Posted, Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.persona.tasks import HUNKS, TASKS
 from evalkit.store.digests import digest
-from evalkit.store.records import Record, Version2, is_none, read_json, read_jsonl
+from evalkit.store.records import Record, Version2, is_none, read_json, read_jsonl, write_json
 
 # The version of a manifest, and so of its blind hunks, which have no key for one. Version 1 had no spans.
 FORMAT = 2
+_COMMIT_ID = re.compile("[0-9a-fA-F]{7,64}")
 
 
 class CommentedCommit(Record):
@@ -55,6 +57,8 @@ class Manifest(Record):
     purpose: Purpose = Field(Purpose(), exclude_if=lambda purpose: purpose == Purpose())
     posted: tuple[Posted, ...] = Field((), exclude_if=lambda posted: not posted)  # what --posted-by wrote
     faults: tuple[str, ...] = Field((), exclude_if=lambda faults: not faults)  # misplaced comments
+    # No history with one of these may be mounted. It is None in the manifest of an earlier release.
+    commit_ids: tuple[str, ...] | None = Field(None, exclude_if=is_none)
     commits: tuple[CommentedCommit, ...] | None = Field(
         None, exclude_if=is_none
     )  # oldest first; kept for --tree
@@ -102,6 +106,21 @@ class Manifest(Record):
         """Return the counts that prep reports for this PR."""
         counts = self.model_dump(include={"repo", "pr", "comments", "replies", "decoys", "without_context"})
         return PreparedPull(stem=stem, without_tree=without_tree, reused=reused, **counts)
+
+
+def commit_ids_of(pull: Pull) -> tuple[str, ...]:
+    """Return the commits that a pull request names by git's ids. A dataset may use other names."""
+    commits = (*(revision.commit for revision in pull.revisions), *(each.commit for each in pull.comments))
+    return tuple(sorted({commit.lower() for commit in commits if commit and _COMMIT_ID.fullmatch(commit)}))
+
+
+def upgraded(folder: PersonaFolder, stem: str, manifest: Manifest, pull: Pull) -> Manifest | None:
+    """Add the commits to an earlier release's manifest. Return None if its files must be prepared again."""
+    if was_misplaced(pull):
+        return None
+    manifest = manifest.replace(commit_ids=commit_ids_of(pull))
+    write_json(folder.manifest(stem), manifest)
+    return manifest
 
 
 def other_reviewers(manifests: Iterable[Manifest]) -> str:

@@ -18,7 +18,7 @@ from evalkit.persona.records.blind import Blind
 from evalkit.persona.records.diffs import hunk_header, rows, split_hunks
 from evalkit.persona.records.jobs import Purpose
 from evalkit.persona.records.lines import BlindDiff, CommentPlace
-from evalkit.persona.sources.placing import diffs_at, last_diff, place
+from evalkit.persona.sources.placing import as_shown, diffs_at, last_diff, place
 from evalkit.persona.sources.pulls import Comment, Posted, Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter, same_bot
 
@@ -28,7 +28,7 @@ def blind_whole_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) ->
 
     Comments and revisions have the same ids for every purpose, so that a bot and a model can be paired.
     """
-    all_comments = [place(pull, comment).comment for comment in pull.comments]
+    all_comments = [as_shown(place(pull, comment).comment) for comment in pull.comments]
     posted = [
         comment
         for comment in all_comments
@@ -66,7 +66,7 @@ def blind_whole_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) ->
         ShownRevision([id_ for id_, at in enumerate(places) if at.revision == diff.id], files, diff.text)
         for diff, files in zip(blind, diffs.values(), strict=True)
     ]
-    hunks = [blind_hunk(id_, comment, scrub, manifest) for id_, comment in enumerate(selected)]
+    hunks = [blind_hunk(id_, comment, scrub) for id_, comment in enumerate(selected)]
     truths = list(truths_of(manifest, selected, hunks, shown, scrub))
     wanted = {places[id_].revision for id_ in kept}
     commented = tuple(

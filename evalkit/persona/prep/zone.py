@@ -156,6 +156,9 @@ def _prepare_each(job: PrepJob, folder: PersonaFolder, source: Source) -> Genera
         else reuse.reusable_manifest(folder, stems[pull.id], pull, reviewers, job)
         for pull in listed
     }
+    for pull in listed:
+        if dataset and pull.stamp and (earlier := kept[pull.id]) and earlier.commit_ids is None:
+            kept[pull.id] = reuse.upgraded(folder, stems[pull.id], earlier, dataset.read(pull.id))
     if wanted := [pull.id for pull in listed if not kept[pull.id]]:
         dataset = source.dataset(wanted)
     with progress("Preparing", len(listed)) as advance:

@@ -4,12 +4,15 @@ No diff library reads these: a comment's hunk stops short of the counts in its h
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 DiffSide = Literal["LEFT", "RIGHT"]  # the old file, the new file
 
 _LINE_CHARS, _SPAN_CHARS = 300, 1500  # the most that a prompt quotes of a line, and of a span
+_SMALL_LINES, _SMALL_CHARS = 500, 64_000  # a hunk within both is never shortened
+_KEPT_LINES, _KEPT_CHARS, _KEPT_LINE_CHARS = 200, 16_000, 2000  # what is kept of a larger one
 _HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@")
 _HUNK_START = re.compile(r"^(?=@@ -)", re.MULTILINE)
 
@@ -83,6 +86,37 @@ def cut_at(patch: str, line: int, side: DiffSide) -> str | None:
             if number == line:
                 return "\n".join(hunk.split("\n")[: place + 1])
     return None
+
+
+def shortened(hunk: str, span: int = 1) -> str:
+    """Return a small hunk as it is, and of a large one the end, under a header with that end's numbers.
+
+    The last `span` lines are kept, as far as they fit into a small hunk.
+    """
+    if hunk.count("\n") <= _SMALL_LINES and len(hunk) <= _SMALL_CHARS:
+        return hunk
+    last = split_hunks(hunk)[-1]
+    kept, size = list[DiffRow](), 0
+    for row in reversed(deque(rows(last), _SMALL_LINES)):
+        size += len(text := _line_start(row.text)) + 1
+        is_full = len(kept) >= _KEPT_LINES or size > _KEPT_CHARS
+        if is_full and (len(kept) >= span or size > _SMALL_CHARS - _KEPT_LINE_CHARS):
+            break
+        kept.insert(0, row._replace(text=text))
+    return as_hunk(kept) if kept and hunk_header(last) else "\n".join(row.text for row in kept)
+
+
+def _line_start(line: str) -> str:
+    """Cut a very long line between two words, since the start of a name would not be scrubbed."""
+    if len(line) <= _KEPT_LINE_CHARS:
+        return line
+    return line[0] + re.sub(r"^[\w.@/-]+", "", line[_KEPT_LINE_CHARS - 1 : 0 : -1])[::-1] + "…"
+
+
+def new_lines(patch: str) -> dict[int, str]:
+    """Return the lines of the new file that a patch shows, by their numbers."""
+    hunks = filter(hunk_header, split_hunks(patch))
+    return {row.new: row.text[1:].strip() for hunk in hunks for row in rows(hunk) if row.is_new}
 
 
 def span_of(hunk: str, lines: int, side: DiffSide) -> int:

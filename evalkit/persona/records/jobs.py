@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from evalkit.isolation.code_under_test import CodeUnderTest
 from evalkit.models.dry_run import ExpectedCalls
 from evalkit.models.model import Identity, Isolation, ModelSettings
 from evalkit.models.spec import ModelSpec
@@ -92,6 +93,7 @@ class ReviewFiles(Record):
 
     blind: Path
     reviews: Path
+    origin: CodeUnderTest = CodeUnderTest()  # its commits, so that no history with them is mounted
 
 
 class ReviewJob(Record):

@@ -130,17 +130,23 @@ def check_diffs(stem: str, diffs: Sequence[BlindDiff], truths: Sequence[Truth]) 
                 raise _quotes(stem, "diff", truth, quoted)
 
 
-def check_tree(stem: str, commit: str, truth: Truth, found: set[str]) -> None:
-    """Raise an IntegrityError if a tree that is dated after a comment holds all of that comment.
+def check_tree(stem: str, commit: str, truth: Truth, *, is_dated: bool) -> None:
+    """Raise an IntegrityError if a tree holds all of a comment, and is not known to be older than that.
 
-    `found` are the comment's phrases that stand in the tree.
+    The comment's `prior_runs` must take in the phrases that stand in the tree. `is_dated` says that the tree
+    is known to be later.
     """
-    whole = prose_phrases(truth.body) - set(truth.prior_runs)
-    if whole and whole <= found and not _ONE_QUOTATION.fullmatch(truth.body):
+    spellings = filter(None, (prose_phrases(body or "") for body in (truth.body, truth.original_body)))
+    whole = next((phrases for phrases in spellings if phrases <= set(truth.prior_runs)), None)
+    if whole and not _ONE_QUOTATION.fullmatch(truth.body):
+        why = (
+            "that commit is later than the comment. Give the comment the commit that it was written on"
+            if is_dated
+            else "no date shows that the comment came later. Give the comment its created_at"
+        )
         raise IntegrityError(
-            f'{stem}: the tree at {commit[:7]} holds {comment_name(truth)} ("{min(whole)}"), and that '
-            "commit is later than the comment. Give the comment the commit that it was written on, or leave "
-            "it out."
+            f'{stem}: the tree at {commit[:7]} holds {comment_name(truth)} ("{min(whole)}"), and {why}, '
+            "or leave it out."
         )
 
 

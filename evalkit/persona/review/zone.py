@@ -15,7 +15,14 @@ from evalkit.models.roles import open_subject
 from evalkit.models.runner import Runner
 from evalkit.models.usage import Spending
 from evalkit.persona.records.frozen_reviews import freeze
-from evalkit.persona.records.jobs import ExpectedReviews, ReviewAttempt, Reviewed, ReviewJob, ReviewJobs
+from evalkit.persona.records.jobs import (
+    ExpectedReviews,
+    ReviewAttempt,
+    Reviewed,
+    ReviewFiles,
+    ReviewJob,
+    ReviewJobs,
+)
 from evalkit.persona.records.layout import (
     blind_files,
     review_cache_of,
@@ -25,6 +32,7 @@ from evalkit.persona.records.layout import (
 )
 from evalkit.persona.records.persona_file import read_persona
 from evalkit.persona.review.framing import Framing
+from evalkit.persona.review.shown_code import code_under_test
 from evalkit.persona.review.tasks import REVIEW_TASKS, ReviewTask
 from evalkit.store.cache import Cache, open_cache
 from evalkit.store.digests import digest, text_digest
@@ -34,7 +42,7 @@ from evalkit.store.files import refuse_overwrite
 def run(job: ReviewJob) -> Reviewed:
     """Review one job's pull requests."""
     private, task = _private(job), _task(job)
-    with _opened(job, private) as (model, cache):
+    with _opened(job, private, job.pulls) as (model, cache):
         return _review(job, task, Runner.of(model, cache, job.model_settings))
 
 
@@ -46,7 +54,8 @@ def run_each(job: ReviewJobs) -> Iterator[ReviewAttempt]:
     first, cost_limit = job.jobs[0], CostLimit(job.jobs[0].model_settings)
     try:
         private, first_task = {path for each in job.jobs for path in _private(each)}, _task(first)
-        with _opened(first, private) as (model, cache):
+        pulls = [files for each in job.jobs for files in each.pulls]
+        with _opened(first, private, pulls) as (model, cache):
             for each in job.jobs:
                 runner = Runner.of(model, cache, each.model_settings, cost_limit)
                 reviewed = _review(each, first_task if each is first else _task(each), runner)
@@ -110,9 +119,13 @@ def _private(job: ReviewJob) -> list[Path]:
 
 
 @contextmanager
-def _opened(job: ReviewJob, private: Iterable[Path]) -> Iterator[tuple[Model, Cache]]:
+def _opened(
+    job: ReviewJob, private: Iterable[Path], pulls: Iterable[ReviewFiles]
+) -> Iterator[tuple[Model, Cache]]:
     trees = tree_store_of(job.pulls[0].blind) if job.settings.tree else None
     settings = job.model_settings.guarding(private).replace(trees=trees)
+    if job.model.is_sandboxed:
+        settings = settings.replace(sandbox=settings.sandbox.replace(under_test=code_under_test(pulls)))
     with open_cache(_cache_of(job)) as cache, open_subject(job.model, settings) as model:
         yield model, cache
 

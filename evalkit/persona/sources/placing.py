@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 from evalkit import limits
 from evalkit.logs import log
-from evalkit.persona.records.diffs import cut_at
+from evalkit.persona.records.diffs import (
+    cut_at,
+    hunk_header,
+    new_lines,
+    numbered_lines,
+    shortened,
+    split_hunks,
+)
 from evalkit.persona.records.targets import PullId
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs, Pull, Revision
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
@@ -16,6 +23,12 @@ REVISION_CHARS = limits.LINE_CHARS // 8
 WHOLE_REVISION_CHARS = limits.LINE_CHARS // 2
 PULL_CHARS = limits.FILE_BYTES // 8
 _SHORTEST_COMMIT = 7
+_NOT_FILES = ("/PATCHSET_LEVEL", "/COMMIT_MSG", "/MERGE_LIST")  # Gerrit's paths for what is not code
+_FILE_START_LINES = 200
+
+
+class _CutComment(Comment):
+    """A comment whose hunk evalkit cut from its revision."""
 
 
 class PlacedComment(NamedTuple):
@@ -28,6 +41,8 @@ class PlacedComment(NamedTuple):
 
 def place(pull: Pull, comment: Comment) -> PlacedComment:
     """Find the revision that a comment was written on, and cut its hunk from there if it has none."""
+    if not _has_code(comment.diff_hunk):
+        comment = comment.replace(diff_hunk="")
     revisions = _candidates(pull, comment)
     cuts = [
         (revision.commit, hunk)
@@ -36,13 +51,9 @@ def place(pull: Pull, comment: Comment) -> PlacedComment:
         if file.filename == comment.path and comment.line
         if (hunk := cut_at(file.patch, comment.line, comment.side))
     ]
-    if comment.diff_hunk and len(revisions) > 1:
+    if comment.diff_hunk and revisions:
         # Any other revision may hold the fix that the comment asked for.
-        holding = (
-            revision
-            for revision in revisions
-            if any(comment.diff_hunk in file.patch for file in revision.files)
-        )
+        holding = (revision for revision in revisions if _may_be_on(comment, revision))
         commit = next((revision.commit for revision in holding), None)
     elif len(revisions) > 1:
         commit = cuts[0][0] if cuts else None
@@ -51,6 +62,8 @@ def place(pull: Pull, comment: Comment) -> PlacedComment:
     placed = comment.replace(commit=commit)
     outside = f"line {comment.line} of {comment.path} lies outside the diff"
 
+    if _lacks_code(pull, placed):
+        return PlacedComment(placed, f"there is no code of {comment.path} to show", usable=False)
     if comment.diff_hunk:
         is_outside = comment.line and revisions and not cuts and not _ends_at_line(comment)
         return PlacedComment(placed, f"{outside}, so only its diff_hunk counts" if is_outside else None)
@@ -65,7 +78,73 @@ def place(pull: Pull, comment: Comment) -> PlacedComment:
         return PlacedComment(
             comment, "it has no commit, and its line differs between the revisions", usable=False
         )
-    return PlacedComment(placed.replace(diff_hunk=cuts[0][1]))
+    return PlacedComment(_CutComment.model_construct(**dict(placed.replace(diff_hunk=cuts[0][1]))))
+
+
+def _has_code(hunk: str) -> bool:
+    return bool(hunk.partition("\n")[2] if hunk_header(hunk) else hunk.strip())
+
+
+def _patch_of(pull: Pull, comment: Comment) -> str:
+    """Return the patch of a placed comment's file at its revision, or "" if there is none."""
+    files = (
+        file for revision in pull.revisions if revision.commit == comment.commit for file in revision.files
+    )
+    return next((file.patch for file in files if file.filename == comment.path), "")
+
+
+def _lacks_code(pull: Pull, comment: Comment) -> bool:
+    """Return whether a placed comment is on no file at all, or on a whole file whose diff is unknown."""
+    is_on_file = bool(comment.path) and not (comment.line or comment.diff_hunk)
+    return comment.path in _NOT_FILES or (is_on_file and not _has_code(_patch_of(pull, comment)))
+
+
+def _may_be_on(comment: Comment, revision: Revision) -> bool:
+    """Return whether a comment that has its own hunk may have been written on this revision."""
+    if any(comment.diff_hunk.removesuffix("\n") in file.patch for file in revision.files):
+        return True
+    if comment.commit is None:
+        return False
+    # Its commit is believed, since a moved base changes a diff. But exports also name the last commit for
+    # every comment, and the same stretch of the file then reads otherwise.
+    patch = next((file.patch for file in revision.files if file.filename == comment.path), "")
+    seen, there = new_lines(comment.diff_hunk), new_lines(patch)
+    is_same_code = not set(filter(None, seen.values())).isdisjoint(there.values())
+    is_changed = any(there.get(number, line) != line for number, line in seen.items())
+    return not (is_same_code and is_changed) or comment.diff_hunk.partition("\n")[2] in patch
+
+
+def was_misplaced(pull: Pull) -> bool:
+    """Return whether an earlier release scored one of these comments without code, or beside its fix."""
+    for comment in pull.comments:
+        placed, revisions = place(pull, comment).comment, _candidates(pull, comment)
+        if _lacks_code(pull, placed) or (len(revisions) == 1 and placed.commit is None):
+            return True
+    return False
+
+
+def with_file_start(pull: Pull, comment: Comment) -> Comment:
+    """Return a comment on a whole file with the start of that file's diff as its hunk, all of it marked."""
+    hunk = next((hunk for hunk in split_hunks(_patch_of(pull, comment)) if _has_code(hunk)), "")
+    start = "\n".join(hunk.split("\n")[: _FILE_START_LINES + 1])
+    lines = sum(1 for _ in numbered_lines(start, "RIGHT"))
+    marked = comment.replace(diff_hunk=start, side="RIGHT", start_line=1, line=lines)
+    return _CutComment.model_construct(**dict(marked))
+
+
+def is_bounded(comment: Comment) -> bool:
+    """Return whether a comment's hunk, and so its decoy, is shortened if it is large.
+
+    A hunk that the source gave stays as it is, unless scrubbing could take it past the limit.
+    """
+    return isinstance(comment, _CutComment) or len(comment.diff_hunk) > limits.HUNK_CHARS // 4
+
+
+def as_shown(comment: Comment) -> Comment:
+    """Return a placed comment with its hunk as the reviewer and the judge get it."""
+    if not is_bounded(comment):
+        return comment
+    return comment.replace(diff_hunk=shortened(comment.diff_hunk, comment.span))
 
 
 def _ends_at_line(comment: Comment) -> bool:

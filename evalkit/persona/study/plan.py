@@ -49,7 +49,7 @@ class StudyPlan:
             *shared.no_effect_warnings(subjects, judges, among=typed),
             *shared.no_effect_warnings(subjects, judges, among=study.values.keys() - typed.keys(), spell=str),
             *_entry_warnings(study, reviewers),
-            *(notice for settings, job in reviewers.values() for notice in risks(settings, job.model)),
+            *(notice for settings in own.values() for notice in risks(settings)),
         )
         prep = job_builder.prep_job(
             shared.replace(tree=any(job.settings.tree for _, job in reviewers.values()))

@@ -122,7 +122,7 @@ def test_a_partial_clone_is_an_error_and_nothing_is_fetched_into_it(team, repo, 
 
 
 def test_the_clone_s_history_cannot_be_mounted(team, repo):
-    with pytest.raises(api.EvalkitError, match=r"\.git") as raised:
+    with pytest.raises(api.EvalkitError, match=r"\.git.* --tree") as raised:
         seen_by(team, "ls", repo.pull(), clone=[repo.path], mount=[repo.path])
     assert raised.value.exit_code == 70
 
@@ -154,11 +154,13 @@ def said(when):
     return [comment(1, line=2) | {"body": f"{SENTENCE}.", "created_at": when}]
 
 
-@pytest.mark.parametrize("task", ["hunk", "pr"])
-def test_a_later_commit_that_holds_the_comment_is_a_leak(team, tmp_path, task):
+@pytest.mark.parametrize(
+    ("task", "when"), [("hunk", "2023-01-01T00:00:00Z"), ("pr", "2023-01-01T00:00:00Z"), ("hunk", None)]
+)
+def test_a_tree_that_holds_the_comment_and_may_be_later_is_a_leak(team, tmp_path, task, when):
     repo = usual_repo(tmp_path, NOTES=f"# {SENTENCE.replace(' is ', ' is' + chr(10) + '# ')}\n")
     with pytest.raises(api.EvalkitError, match="holds the comment on ") as raised:
-        seen_by(team, "true", repo.pull(comments=said("2023-01-01T00:00:00Z")), clone=[repo.path], task=task)
+        seen_by(team, "true", repo.pull(comments=said(when)), clone=[repo.path], task=task)
     assert raised.value.exit_code == 70
 
 

@@ -244,10 +244,10 @@ def test_the_users_own_file_is_never_overwritten_by_the_scrubbed_persona(prepare
     assert own.read_text() == "You are alice."
 
 
-def test_a_hunk_over_the_limit_is_refused(prepare, github):
+def test_a_hunk_over_the_limit_is_shortened(prepare, github, tmp_path):
     github.add_pull("acme/api", 13, [comment("alice", "Big.", diff_hunk="+" * (limits.HUNK_CHARS + 1))])
-    with pytest.raises(EvalkitError, match=r"acme/api#13 is over the limit of 1 MiB"):
-        prepare(13)
+    prepare(13)
+    assert (tmp_path / "blind/api-13.hunks.jsonl").stat().st_size < 3000
 
 
 def test_a_huge_patch_is_left_out_of_the_context_with_a_warning(prepare, github, tmp_path, capsys):

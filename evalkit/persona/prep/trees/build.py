@@ -69,10 +69,11 @@ class TreeBuilder:
             )
             for truth in on_revision:
                 found, written = search.found & own_phrases(truth), revision.written[truth.id]
-                if written and built.made_at and built.made_at > written:
-                    check_tree(stem, revision.commit, truth, found)
                 prior = tuple(sorted({*truth.prior_runs, *found}))
                 by_id[truth.id] = truth.replace(prior_runs=prior, tree=built.tree)
+                if not (written and built.made_at and built.made_at <= written):
+                    is_dated = bool(written and built.made_at)
+                    check_tree(stem, revision.commit, by_id[truth.id], is_dated=is_dated)
         if (updated := list(by_id.values())) != list(truths):
             write_jsonl(self._folder.truth(stem), updated)
         write_jsonl(trees_of(self._folder.hunks(stem)), trees)

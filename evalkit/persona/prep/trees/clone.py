@@ -6,6 +6,7 @@ and its hooks, filters, attributes, replacements, remotes and branches are not e
 
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -16,37 +17,11 @@ from pathlib import Path
 
 from evalkit.errors import EvalkitError
 from evalkit.persona.prep.trees.snapshot import Snapshot, TreeEntry, is_huge, refusal, require_within_limits
+from evalkit.store.git import GitFailed, git, git_environment, init_borrowing
 from evalkit.store.trees import FileKind
 
 _KINDS: dict[bytes, FileKind] = {b"100755": "program", b"120000": "link"}
 _COMMITTED = re.compile(rb"^committer .* (\d{1,11}) [+-]\d+$", re.MULTILINE)
-
-
-def _environment() -> dict[str, str]:
-    own = {
-        "GIT_CONFIG_GLOBAL": os.devnull,
-        "GIT_CONFIG_NOSYSTEM": "1",
-        "GIT_ALLOW_PROTOCOL": "",
-        "LC_ALL": "C",
-    }
-    return {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ} | own
-
-
-def git(folder: Path, *words: str, stdin: bytes = b"") -> bytes:
-    """Run git in `folder`, without the user's configuration or the network, and return its output."""
-    try:
-        done = subprocess.run(
-            ["git", "-C", folder, *words], input=stdin, capture_output=True, env=_environment()
-        )
-    except FileNotFoundError:
-        raise EvalkitError("--clone needs git. Install it, or leave --clone out.") from None
-    if done.returncode:
-        raise GitFailed(" ".join(done.stderr.decode(errors="replace").split())[:300].rstrip("."))
-    return done.stdout
-
-
-class GitFailed(EvalkitError):
-    """An error that git reported."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +35,8 @@ class Clone:
     @classmethod
     def at(cls, path: Path) -> "Clone":
         """Return the clone at `path`. It may be another user's, since nothing in it is run."""
+        if not shutil.which("git"):
+            raise EvalkitError("--clone needs git. Install it, or leave --clone out.")
         asked = "-c", "safe.directory=*", "rev-parse", "--show-object-format", "--git-common-dir"
         try:
             hashing, _, history = os.fsdecode(git(path, *asked)).removesuffix("\n").partition("\n")
@@ -72,7 +49,7 @@ class Clone:
         """Yield the files of a commit, given in hexadecimal, or None if the clone lacks it."""
         with tempfile.TemporaryDirectory(prefix="evalkit-git-") as name:
             try:
-                ours = self._borrowing(Path(name))
+                ours = init_borrowing(Path(name), self.hashing, self.history / "objects")
                 found = git(ours, "cat-file", "--batch", stdin=f"{commit}\n".encode())
                 if found.split(b"\n")[0].split()[1:2] != [b"commit"]:
                     yield None
@@ -86,12 +63,6 @@ class Clone:
                 ours, [blob for blob, entry in listed if not is_huge(entry)], what
             ) as contents:
                 yield Snapshot(entries, contents, _made_at(found))
-
-    def _borrowing(self, folder: Path) -> Path:
-        """Make an empty repository in `folder` that reads the clone's objects."""
-        git(folder, "init", "--quiet", "--bare", "--template=", f"--object-format={self.hashing}")
-        (folder / "objects" / "info" / "alternates").write_bytes(os.fsencode(self.history / "objects"))
-        return folder
 
     def _listed(self, listing: bytes, what: str) -> list[tuple[bytes, TreeEntry]]:
         """Parse the output of `git ls-tree`. Submodules are other repositories, and are left out."""
@@ -112,7 +83,7 @@ class Clone:
         with (
             (ours / "wanted").open("rb") as wanted,
             subprocess.Popen(
-                argv, stdin=wanted, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=_environment()
+                argv, stdin=wanted, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=git_environment()
             ) as reader,
         ):
 
