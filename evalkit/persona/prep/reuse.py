@@ -114,9 +114,11 @@ def commit_ids_of(pull: Pull) -> tuple[str, ...]:
     return tuple(sorted({commit.lower() for commit in commits if commit and _COMMIT_ID.fullmatch(commit)}))
 
 
-def upgraded(folder: PersonaFolder, stem: str, manifest: Manifest, pull: Pull) -> Manifest | None:
+def upgraded(
+    folder: PersonaFolder, stem: str, manifest: Manifest, pull: Pull, reviewers: ReviewerFilter
+) -> Manifest | None:
     """Add the commits to an earlier release's manifest. Return None if its files must be prepared again."""
-    if was_misplaced(pull):
+    if was_misplaced(pull, reviewers, needs_code=TASKS[manifest.purpose.task].has_context):
         return None
     manifest = manifest.replace(commit_ids=commit_ids_of(pull))
     write_json(folder.manifest(stem), manifest)

@@ -158,7 +158,7 @@ def _prepare_each(job: PrepJob, folder: PersonaFolder, source: Source) -> Genera
     }
     for pull in listed:
         if dataset and pull.stamp and (earlier := kept[pull.id]) and earlier.commit_ids is None:
-            kept[pull.id] = reuse.upgraded(folder, stems[pull.id], earlier, dataset.read(pull.id))
+            kept[pull.id] = reuse.upgraded(folder, stems[pull.id], earlier, dataset.read(pull.id), reviewers)
     if wanted := [pull.id for pull in listed if not kept[pull.id]]:
         dataset = source.dataset(wanted)
     with progress("Preparing", len(listed)) as advance:

@@ -114,11 +114,14 @@ def _may_be_on(comment: Comment, revision: Revision) -> bool:
     return not (is_same_code and is_changed) or comment.diff_hunk.partition("\n")[2] in patch
 
 
-def was_misplaced(pull: Pull) -> bool:
-    """Return whether an earlier release scored one of these comments without code, or beside its fix."""
-    for comment in pull.comments:
+def was_misplaced(pull: Pull, reviewers: ReviewerFilter, *, needs_code: bool) -> bool:
+    """Return whether an earlier release scored one of the reviewers' comments beside its fix.
+
+    With `needs_code`, one that it scored without any code counts too.
+    """
+    for comment in reviewers.comments(pull):
         placed, revisions = place(pull, comment).comment, _candidates(pull, comment)
-        if _lacks_code(pull, placed) or (len(revisions) == 1 and placed.commit is None):
+        if (needs_code and _lacks_code(pull, placed)) or (len(revisions) == 1 and placed.commit is None):
             return True
     return False
 
