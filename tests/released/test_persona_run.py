@@ -104,6 +104,8 @@ def test_its_run_is_compared_with_a_new_one_and_the_warning_s_command_rescores_i
     record.write_text(record.read_text().replace("SQL injection", "RANUVI injection"))
     found = evalkit_json("compare", "run", "new")
     assert (found["substantive"], found["a"]["credible"]) == (11, None)
+    evalkit("baseline", "run", "--out", "baseline.json")
+    assert evalkit_json("compare", "baseline.json", "new")["difference"] == found["difference"]
     [command] = [one.partition("reviews: ")[2] for one in found["warnings"] if "earlier rules" in one]
     rescored = evalkit_json(*shlex.split(command)[1:])
     assert rescored["credible"] is not None

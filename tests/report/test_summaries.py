@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from evalkit.notices import Stage
+from evalkit.notices import Stage, with_code
 from evalkit.persona.compare.comparison import compare
 from evalkit.persona.records.calibration import Calibration
 from evalkit.persona.records.results import EXAMPLE_REVIEWER, NOT_CREDIBLE, Controls
@@ -135,3 +135,27 @@ def test_a_bench_leads_with_its_widest_clear_gap_unless_calls_failed(capsys):
 def test_the_history_gives_no_exact_precision_after_failed_calls(statuses, unjudged, precision, shown):
     (entry,) = history_of(persona_run(statuses, precision=precision, findings_unscored=unjudged)).runs
     assert history_wording.precision(entry) == f", precision {shown}"
+
+
+@pytest.mark.parametrize(
+    ("comments", "labels", "step"),
+    [
+        (48, ("sandboxed", "brokered"), "adopt bob.md"),
+        (48, ("unverified", "sandboxed"), "adopt bob.md"),
+        (48, ("sandboxed", "unverified"), "bob.md leads, but it is labelled unverified"),
+        (48, ("brokered", "trusted"), "bob.md leads, but it is labelled trusted"),
+        (24, ("sandboxed", "sandboxed"), "bob.md leads, but 6 PRs say little"),
+    ],
+)
+def test_the_advice_fits_the_runs_labels_and_size(comments, labels, step, capsys):
+    before = persona_run(["missed"] * comments, isolation=labels[0])
+    after = persona_run(["matched"] * comments, run="2", persona="bob.md", isolation=labels[1])
+    print_comparison(compare(before, after), ("a", "b"))
+    assert lead(capsys)[-1].startswith(f"Next: {step}")
+
+
+def test_another_model_draws_a_warning_only_where_the_persona_differs_too():
+    other = persona_run(HALF, model=MODEL.replace(fingerprint="other"))
+    for persona, is_warned in ((other.persona, False), (None, True)):
+        comparison = compare(persona_run(HALF), other.replace(persona=persona))
+        assert bool(with_code(comparison.notices, "other_model")) == is_warned

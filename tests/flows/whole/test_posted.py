@@ -105,12 +105,37 @@ def test_a_filed_finding_without_a_commit_meets_every_revision_and_counts_once(t
     assert any("drew no comment, and so left out: 1." in note for note in result.notes)
 
 
-def test_a_findings_file_is_checked_and_one_for_other_prs_draws_a_warning(team):
-    with pytest.raises(api.EvalkitError, match='line 2: the key "body" is missing'):
-        team.run(findings=[finding(1), {"path": "a.py"}])
-    result = team.run(findings=[finding(1, repo="acme/widget")])
-    assert any("no finding on these" in text and "acme/widget#1" in text for text in result.warnings)
-    assert team.run(findings=[finding(1)]).recall == 1
+def test_a_findings_file_that_is_broken_or_about_nothing_here_is_refused_with_the_cause(team):
+    elsewhere = whole.pull(2) | {"repo": "acme/gears"}
+    for words, findings in {
+        'line 2: the key "body" is missing': [finding(1), {"path": "a.py"}],
+        "is empty": [],
+        "no finding on these pull requests.*acme/widget#1": [finding(1, repo="acme/widget")],
+        "names the repository fork/gears": [finding(1), finding(1, repo="fork/gears", number=2)],
+        "is on a commit that people commented on. The first is on c9": [finding(1, commit="c9")],
+    }.items():
+        with pytest.raises(api.EvalkitError, match=words):
+            team.run(whole.pull(), elsewhere, findings=findings)
+    assert team.run(whole.pull(), elsewhere, findings=[finding(1)]).recall == 0.5
+
+
+def test_rescoring_keeps_the_answers_that_mean_no_comment_and_applies_them_to_findings(team):
+    idle = finding(0, 60) | {"body": "Ship it!"}
+    team.run(review_cmd=whole.prints(finding(1), idle), clean="All is well")
+    flags = "--judge-model", team.judge.spec("openai"), "--controls", "none", "--no-check-judge"
+    assert evalkit_json("judge", team.folder / "run", *flags)["findings"] == 2
+    for more in (("--clean", "ship it"), ()):
+        found = evalkit_json("judge", team.folder / "run", *flags, *more)
+        assert (found["findings"], found["settings"]["clean"]) == (1, ["All is well", "ship it"])
+
+
+def test_exported_pairs_give_the_judge_the_prompts_of_the_run(team):
+    team.run(findings=[finding(1, 23)])
+    [asked], labels = team.matches, team.folder / "labels.jsonl"
+    labels.write_text(json.dumps(json.loads(evalkit("pairs", team.folder / "run").stdout) | {"match": True}))
+    evalkit("calibrate", labels, "--judge-model", team.judge.spec("openai"), "--fresh")
+    assert "3 lines below" in asked
+    assert team.matches == [asked, asked]
 
 
 def test_a_bot_is_paired_with_a_model_on_the_comments_that_both_could_meet(team):

@@ -63,6 +63,13 @@ def test_a_drop_in_recall_is_named_before_one_in_precision():
     assert "comments that it lost" in str(STRICT.shortfall(on_precision(DROP).replace(**change(DROP))))
 
 
+@pytest.mark.parametrize("gate", [STRICT, ComparisonGate(True, 1)])
+def test_a_fall_to_nothing_fails_even_where_it_is_not_shown_and_there_are_no_controls(gate):
+    comparison = compare(persona_run(["matched", "missed"] * 3), persona_run(["missed"] * 6, credible=None))
+    assert comparison.verdict == "cannot tell"
+    assert "B matched no comment, where A matched 3" in str(gate.shortfall(comparison))
+
+
 def test_without_findings_recall_alone_decides():
     assert TOLERANT.shortfall(on_precision(None, difference=None)) is None
 

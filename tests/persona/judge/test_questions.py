@@ -72,7 +72,7 @@ def test_a_fingerprint_changes_with_its_own_template_and_not_with_another_s(ques
 
 @every_question
 def test_the_samples_bring_out_every_fixed_text_that_can_be_filled_in(question):
-    rendered = "".join(text for sample in question.samples for text in question.fill(sample, 4000).values())
+    rendered = "".join(text for sample in question.samples for text in question.fill(sample).values())
     written = set(fixed_texts(question.fill)) - {*question.needs, *question.may_use}
     assert "(The code is not available.)" in written
     assert {text for text in written if text.lower() not in rendered.lower()} == set()
@@ -81,8 +81,8 @@ def test_the_samples_bring_out_every_fixed_text_that_can_be_filled_in(question):
 @every_question
 def test_a_fingerprint_changes_with_any_text_of_any_sample_and_with_the_schema(question):
     def reworded(sample, name):
-        def fill(item, review_chars):
-            texts = dict(question.fill(item, review_chars))
+        def fill(item):
+            texts = dict(question.fill(item))
             return texts | {name: texts[name] + "!"} if item is sample else texts
 
         return replace(question, fill=fill)
@@ -151,7 +151,7 @@ def test_a_calibration_corrects_no_recall_of_findings():
 
 
 class FixedJudge:
-    is_built_in, recall_fingerprint = True, ""
+    is_built_in, recall_fingerprint, review_chars = True, "", 4000
 
     def __init__(self, verdict):
         self._verdict = verdict

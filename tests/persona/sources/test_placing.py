@@ -47,8 +47,6 @@ def test_the_only_revision_is_withheld_if_the_comment_saw_other_code(commit, hun
         {"path": "/PATCHSET_LEVEL", "line": None},
         {"path": "/COMMIT_MSG", "diff_hunk": "@@ -0,0 +1 @@\n+Subject"},
         {"path": "/MERGE_LIST"},
-        {"path": "logo.png", "line": None},
-        {"commit": "gone", "line": None},
         {"commit": "gone", "diff_hunk": "@@ -1,2 +1,4 @@\n"},
     ],
 )
