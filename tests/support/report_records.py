@@ -158,7 +158,7 @@ def _summary(scores):
         comments=len(scores),
         failed_calls=tally["unscored"],
         reviews=dict.fromkeys(results.ReviewShape.model_fields, 0)
-        | {"mean_characters": 210, "clean_share": 0.2, "judged_characters": 2000},
+        | {"mean_characters": 210, "clean_share": 0.2, "judged_characters": 2000, "read_characters": 8000},
         model=MODEL,
         model_usage=Usage(calls=len(scores)),
         judge={
