@@ -35,6 +35,7 @@ class PersonaKeywords(TypedDict, total=False):
     outdir: StrPath
     refresh: bool
     context: Literal["pr", "hunk"]
+    no_scrub: bool
     clone: StrPath | Iterable[StrPath]
     clean: str | Iterable[str]
     review_chars: int

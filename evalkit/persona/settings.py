@@ -222,6 +222,11 @@ class PrepSettings(TaskSettings, SourceSettings):
         heading=Heading.TASK,
         no_effect=[_WHOLE_DIFF],
     )
+    no_scrub: bool = setting(
+        False,
+        "Show the code with its real names, as for private code that no model has met. The leak checks stay.",
+        heading=Heading.TASK,
+    )
     clone: tuple[Path, ...] = setting(
         (),
         "For --tree: read this clone, and not GitHub. Repeat for more repositories.",

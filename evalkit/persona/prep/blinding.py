@@ -10,17 +10,21 @@ from typing import NamedTuple
 from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.persona.prep.decoys import Decoy, cut_decoys
-from evalkit.persona.prep.reuse import FORMAT, CommentedCommit, Manifest, delete_prepared
+from evalkit.persona.prep.reuse import FORMAT, SCRUBBING, CommentedCommit, Manifest, delete_prepared
 from evalkit.persona.prep.scrub.names import Names, names_in
-from evalkit.persona.prep.scrub.scrubber import Scrubber
+from evalkit.persona.prep.scrub.roles import own_packages
+from evalkit.persona.prep.scrub.scrubber import Scrubber, scrubber_for
 from evalkit.persona.records.blind import Blind
-from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of
+from evalkit.persona.records.jobs import Purpose
+from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of, no_scrub_mark_of
 from evalkit.persona.records.leaks import QuotableText, prose_phrases
 from evalkit.persona.records.lines import BlindDiff, BlindHunk, BlindRevision, FilePatch, Truth
+from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.settings import ContextKind
 from evalkit.persona.sources.placing import diffs_at, placed_comments
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs, Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter, same_login
+from evalkit.store.files import write_text
 from evalkit.store.records import Record, write_json, write_jsonl
 
 
@@ -39,6 +43,8 @@ class Blinded:
         if self.manifest.has_files:
             write_jsonl(folder.truth(stem), self.truths)
         hunks = folder.hunks(stem)
+        if self.manifest.has_files and self.manifest.purpose.no_scrub:
+            write_text(no_scrub_mark_of(hunks), "The files beside this one have their real names.\n")
         files: dict[Path, Sequence[Record]] = {
             hunks: self.blind.hunks,
             decoys_of(hunks): self.blind.decoys,
@@ -60,16 +66,18 @@ class ShownRevision(NamedTuple):
     scrubbed: str
 
 
-def blind_pull(pull: Pull, reviewers: ReviewerFilter, context: ContextKind) -> Blinded:
+def blind_pull(
+    pull: Pull, reviewers: ReviewerFilter, context: ContextKind, *, no_scrub: bool = False
+) -> Blinded:
     """Split a pull request for the hunk task, into its hunks, decoys and context, and the truth."""
     selected, all_comments, faults = placed_comments(pull, reviewers)
-    manifest = base_manifest(pull, reviewers, context, faults)
+    manifest = base_manifest(pull, reviewers, context, faults).replace(purpose=Purpose(no_scrub=no_scrub))
     if not selected:
         return Blinded(manifest, Blind([], [], []), [])
 
     diffs = diffs_at(pull, selected)
     names = names_to_scrub(pull, all_comments, diffs)
-    scrub = Scrubber(names)
+    scrub = scrubber_for(names, no_scrub=no_scrub)
     cuts = cut_decoys(diffs, selected, all_comments, seed=pull.number)
     hunks = [blind_hunk(id_, comment, scrub, manifest) for id_, comment in enumerate(selected)]
     decoys = [blind_hunk(id_, cut, scrub, manifest) for id_, cut in enumerate(cuts)]
@@ -90,10 +98,11 @@ def blind_pull(pull: Pull, reviewers: ReviewerFilter, context: ContextKind) -> B
         )
         for commit in commits_of(selected, diffs)
     )
+    truths = list(truths_of(manifest, selected, hunks, shown_revisions, scrub))
     return Blinded(
-        manifest.replace(**counts | {"commits": commits}),
+        manifest.replace(**counts, commits=commits, real_names=RealNames.of(scrub.changed)),
         Blind(hunks, decoys, revisions),
-        list(truths_of(manifest, selected, hunks, shown_revisions, scrub)),
+        truths,
     )
 
 
@@ -121,6 +130,7 @@ def base_manifest(
     )
     return Manifest(
         version=FORMAT,
+        scrubbing=SCRUBBING,
         repo=pull.repo,
         reviewer=str(
             ReviewerFilter(tuple(spellings.get(login.lower(), login) for login in reviewers.logins))
@@ -136,7 +146,8 @@ def base_manifest(
 
 def names_to_scrub(pull: Pull, comments: Sequence[Comment], diffs: Diffs) -> Names:
     """Return the names that the source gives, and those that the comments and the diffs hold."""
-    return _known_names(pull) | names_in(_texts(comments, diffs))
+    known, texts = _known_names(pull), _texts(comments, diffs)
+    return Names.union([known, names_in(texts), own_packages(known, texts)])
 
 
 def _known_names(pull: Pull) -> Names:

@@ -5,14 +5,16 @@ from pathlib import Path
 
 from evalkit.errors import EvalkitError
 from evalkit.persona.prep.scrub.names import Names, names_in
-from evalkit.persona.prep.scrub.scrubber import Scrubber
+from evalkit.persona.prep.scrub.scrubber import scrubber_for
 from evalkit.persona.records.persona_file import Persona, format_persona, read_persona
 from evalkit.persona.records.targets import PullId, parse_pull
 from evalkit.persona.sources.reviewer_filter import EVERYONE
 from evalkit.store.files import read_text, write_text
 
 
-def scrubbed(persona: Persona, names: Names, tested: Collection[PullId]) -> Persona:
+def scrubbed(
+    persona: Persona, names: Names, tested: Collection[PullId], *, no_scrub: bool = False
+) -> Persona:
     """Return the persona with its names scrubbed. It must have passed its check against `tested`."""
     logins = {login.strip() for login in (persona.reviewer or "").split(",")} - {"", EVERYONE}
     own = names_in([("persona.md", persona.text)]) | Names(people=tuple(logins))
@@ -21,7 +23,7 @@ def scrubbed(persona: Persona, names: Names, tested: Collection[PullId]) -> Pers
     pulls = filter(None, map(parse_pull, persona.source_prs or ()))
     numbers = sorted({number for repo, number in pulls if repo in repos} - {pull.number for pull in tested})
     return Persona(
-        text=Scrubber(names | own).prose(persona.text),
+        text=scrubber_for(names | own, no_scrub=no_scrub).prose(persona.text),
         source_prs=None if persona.source_prs is None else tuple(map(str, numbers)),
     )
 

@@ -10,7 +10,7 @@ from evalkit.models.model import Identity
 from evalkit.notices import Notice, Stage, announce
 from evalkit.persona.prep.boilerplate import without_boilerplate
 from evalkit.persona.prep.reuse import Manifest, other_reviewers
-from evalkit.persona.prep.scrub.scrubber import Scrubber
+from evalkit.persona.prep.scrub.scrubber import scrubber_for
 from evalkit.persona.records.blind import blind_digests, read_diffs
 from evalkit.persona.records.findings import (
     BODY_CHARS,
@@ -134,7 +134,7 @@ class _FindingAssigner:
     def __init__(
         self, truths: Sequence[Truth], diffs: Sequence[BlindDiff], manifest: Manifest, limits: FindingLimits
     ) -> None:
-        self._limits, self._scrub = limits, Scrubber(manifest.names)
+        self._limits, self._scrub = limits, scrubber_for(manifest.names, no_scrub=manifest.purpose.no_scrub)
         self._places: dict[int, list[CommentPlace]] = defaultdict(list)
         for place in filter(None, (truth.place for truth in truths)):
             self._places[place.revision].append(place)

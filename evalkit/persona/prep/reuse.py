@@ -5,15 +5,18 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
+from evalkit.persona.prep.earlier_scrubbing import changed_code
 from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.records.jobs import PreparedPull, PrepJob, Purpose
-from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of, trees_of
+from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of, no_scrub_mark_of, trees_of
 from evalkit.persona.records.lines import Truth
+from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.records.targets import PullId
 from evalkit.persona.settings import ContextKind
 from evalkit.persona.sources.pulls import Listed, Posted
@@ -24,6 +27,10 @@ from evalkit.store.records import Record, Version2, is_none, read_json, read_jso
 
 # The version of a manifest, and so of its blind hunks, which have no key for one. Version 1 had no spans.
 FORMAT = 2
+
+# The rules that files were scrubbed by. The first ones replaced everyday words in code too.
+Scrubbing = Literal["everywhere", "by place"]
+SCRUBBING: Scrubbing = "by place"
 
 
 class CommentedCommit(Record):
@@ -51,6 +58,8 @@ class Manifest(Record):
     own: bool = False  # the reviewer wrote the PR
     others: dict[str, int] = {}  # noqa: RUF012 (top-level comments of the other reviewers)
     names: Names = Names()
+    scrubbing: Scrubbing = "everywhere"
+    real_names: RealNames = Field(RealNames(), exclude_if=lambda table: not table.lines)
     stamp: str | None = Field(None, exclude_if=is_none)  # the digest of the dataset's line
     purpose: Purpose = Field(Purpose(), exclude_if=lambda purpose: purpose == Purpose())
     posted: tuple[Posted, ...] = Field((), exclude_if=lambda posted: not posted)  # what --posted-by wrote
@@ -81,6 +90,7 @@ class Manifest(Record):
             folder.truth(stem): self.has_files,
             blind: self.has_files,
             decoys_of(blind): self.decoys,
+            no_scrub_mark_of(blind): self.has_files and self.purpose.no_scrub,
             context_of(blind): has_context and self.without_context < self.comments,
         }
         return [path for path, exists in wanted.items() if exists]
@@ -119,7 +129,7 @@ def delete_prepared(folder: PersonaFolder, stem: str) -> None:
         trees_of(hunks),
         *(folder.blind(stem, task) for task in TASKS.values()),
     )
-    for path in (folder.manifest(stem), *blind, folder.truth(stem)):
+    for path in (folder.manifest(stem), *blind, no_scrub_mark_of(hunks), folder.truth(stem)):
         path.unlink(missing_ok=True)
 
 
@@ -160,7 +170,17 @@ def reusable_manifest(
     # A skipped PR may be a quiet one. Its manifest cannot tell: `others` counts bots as well as people.
     lacks_quiet_diff = job.keep_quiet and not (manifest.has_files or manifest.without_context)
     lacks_files = not all(path.exists() for path in manifest.files(folder, stem))
-    return manifest if is_same and not (lacks_commits or lacks_quiet_diff or lacks_files) else None
+    if not is_same or lacks_commits or lacks_quiet_diff or lacks_files:
+        return None
+    if manifest.scrubbing != SCRUBBING and manifest.has_files:
+        blind = folder.blind(stem, job.settings.chosen_task)
+        if changed_code(blind, manifest.names, with_trees=job.settings.tree):
+            log.warning(
+                f"{stem}: an earlier release replaced everyday words in its code, so it is prepared again. "
+                "The reviewer is called again where the text changes."
+            )
+            return None
+    return manifest
 
 
 def _adopt_old_files(

@@ -34,7 +34,7 @@ class _Hunks:
     """The hunk task, which shows each commented hunk and its decoys."""
 
     def blind(self, pull: Pull, reviewers: ReviewerFilter, job: PrepJob) -> Blinded:
-        return blind_pull(pull, reviewers, job.settings.context)
+        return blind_pull(pull, reviewers, job.settings.context, no_scrub=job.settings.no_scrub)
 
     def check(self, stem: str, blind: Path, truths: Sequence[Truth]) -> None:
         check_blind(stem, read_blind(blind), truths)

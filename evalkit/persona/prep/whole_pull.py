@@ -13,11 +13,12 @@ from evalkit.persona.prep.blinding import (
     truths_of,
 )
 from evalkit.persona.prep.reuse import CommentedCommit
-from evalkit.persona.prep.scrub.scrubber import Scrubber
+from evalkit.persona.prep.scrub.scrubber import scrubber_for
 from evalkit.persona.records.blind import Blind
 from evalkit.persona.records.diffs import hunk_header, rows, split_hunks
 from evalkit.persona.records.jobs import Purpose
 from evalkit.persona.records.lines import BlindDiff, CommentPlace
+from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.sources.placing import diffs_at, last_diff, place
 from evalkit.persona.sources.pulls import Comment, Posted, Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter, same_bot
@@ -60,7 +61,7 @@ def blind_whole_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) ->
         return Blinded(manifest, Blind([], [], []), [])
 
     names = names_to_scrub(pull, all_comments, diffs)
-    scrub = Scrubber(names)
+    scrub = scrubber_for(names, no_scrub=purpose.no_scrub)
     blind = [BlindDiff(id=id_, files=blind_patches(files, scrub)) for id_, files in enumerate(diffs.values())]
     shown = [
         ShownRevision([id_ for id_, at in enumerate(places) if at.revision == diff.id], files, diff.text)
@@ -75,7 +76,9 @@ def blind_whole_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) ->
         if id_ in wanted
     )
     return Blinded(
-        manifest.replace(names=names, posted=_as_posted(posted), commits=commented),
+        manifest.replace(
+            names=names, posted=_as_posted(posted), commits=commented, real_names=RealNames.of(scrub.changed)
+        ),
         Blind([], [], []),
         [truths[id_].replace(place=places[id_]) for id_ in kept],
         [diff for diff in blind if diff.id in wanted],
@@ -93,8 +96,9 @@ def blind_quiet_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) ->
         names=names,
         commits=(CommentedCommit(commit=commit, written={}, ids=(0,)),),
     )
-    blind = BlindDiff(id=0, files=blind_patches(diffs[commit], Scrubber(names)))
-    return Blinded(manifest, Blind([], [], []), [], [blind])
+    scrub = scrubber_for(names, no_scrub=purpose.no_scrub)
+    blind = BlindDiff(id=0, files=blind_patches(diffs[commit], scrub))
+    return Blinded(manifest.replace(real_names=RealNames.of(scrub.changed)), Blind([], [], []), [], [blind])
 
 
 def _lines(comment: Comment) -> tuple[int, int] | None:

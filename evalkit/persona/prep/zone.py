@@ -41,6 +41,12 @@ from evalkit.store.run_folder import holds_something
 if TYPE_CHECKING:
     from evalkit.persona.prep.trees.build import TreeBuilder
 
+_NOT_SCRUBBED = Stage.PREP.note(
+    "no_scrub",
+    "Names were not scrubbed (--no-scrub): the reviewer and the judge see whose code this is. "
+    "The leak checks still apply.",
+)
+
 
 class _PullFiles(NamedTuple):
     """One pull request's prepared files, and whether they were there already."""
@@ -78,6 +84,7 @@ def run(job: PrepJob) -> Prepared:
         faults = in_brief([fault for manifest in manifests for fault in manifest.faults])
         notices = [
             *(Stage.PREP.warning("comment_place", fault) for fault in faults),
+            *([_NOT_SCRUBBED] if settings.no_scrub else []),
             *source.notices(),
             *PREP_TASKS[task].notices(manifests),
             *(trees.notices() if trees else ()),
@@ -90,9 +97,7 @@ def run(job: PrepJob) -> Prepared:
         Stage.PREP.note("skipped", f"{manifest.why_skipped()} It is left out.") for manifest in skipped
     ]
     if persona:
-        _copy_persona(
-            persona, Names.union([manifest.names for manifest in used]), folder, pulls, folder.persona
-        )
+        _copy_persona(persona, used, folder, pulls, folder.persona)
         if persona.source_prs is None:
             log.warning(
                 "overlap unchecked: the persona has no source_prs, so it may be built from these PRs."
@@ -121,8 +126,8 @@ def prepare_instructions(job: InstructionsJob) -> Ready:
         truths = read_jsonl(folder.truth(pull.stem), Truth)
         _check_instructions(pull.stem, pull.pr, persona, job.instructions, truths)
     if persona and job.copy_to:
-        names = Names.union([read_json(folder.manifest(pull.stem), Manifest).names for pull in job.pulls])
-        _copy_persona(persona, names, folder, job.pulls, job.copy_to)
+        manifests = [read_json(folder.manifest(pull.stem), Manifest) for pull in job.pulls]
+        _copy_persona(persona, manifests, folder, job.pulls, job.copy_to)
     return Ready()
 
 
@@ -199,10 +204,18 @@ def _check_instructions(
 
 
 def _copy_persona(
-    persona: Persona, names: Names, folder: PersonaFolder, pulls: Sequence[PreparedPull], target: Path
+    persona: Persona,
+    manifests: Sequence[Manifest],
+    folder: PersonaFolder,
+    pulls: Sequence[PreparedPull],
+    target: Path,
 ) -> None:
     """Write the scrubbed copy of the persona to `target`."""
-    copy = persona_copy.scrubbed(persona, names, [PullId(pull.repo, pull.pr) for pull in pulls])
+    names = Names.union([manifest.names for manifest in manifests])
+    no_scrub = all(manifest.purpose.no_scrub for manifest in manifests)
+    copy = persona_copy.scrubbed(
+        persona, names, [PullId(pull.repo, pull.pr) for pull in pulls], no_scrub=no_scrub
+    )
     # The judge will check the scrubbed text, so that has to pass as well.
     for pull in pulls:
         check_persona(pull.stem, pull.pr, copy, read_jsonl(folder.truth(pull.stem), Truth))

@@ -69,6 +69,7 @@ def freeze(
         blind_path=relpath(files.blind.parent.resolve() / files.blind.name, files.reviews.parent.resolve()),
         blind_sha256=pull.blind_sha256,
         reviews_sha256=digests,
+        no_scrub="no_scrub" in pull.blind_sha256,
         prompt_sha256=prompt_sha256,
         persona_sha256=text_digest(persona.text) if persona else None,
         persona=persona,

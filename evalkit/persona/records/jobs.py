@@ -29,6 +29,7 @@ class Purpose(Record):
     task: TaskName = "hunk"
     posted: bool = False  # no reviewer runs, so a comment needs no diff
     posted_by: str | None = None
+    no_scrub: bool = Field(False, exclude_if=lambda no_scrub: not no_scrub)
 
 
 class PrepJob(Record):
@@ -42,7 +43,8 @@ class PrepJob(Record):
 
     @property
     def purpose(self) -> Purpose:
-        return Purpose(task=self.settings.chosen_task.name, posted=self.posted, posted_by=self.posted_by)
+        task, no_scrub = self.settings.chosen_task.name, self.settings.no_scrub
+        return Purpose(task=task, posted=self.posted, posted_by=self.posted_by, no_scrub=no_scrub)
 
 
 class PreparedPull(Record):

@@ -33,7 +33,7 @@ class PersonaFolder(RunFolder):
         return self.truths / f"{stem}.jsonl"
 
     def manifest(self, stem: str) -> Path:
-        """Return the file that says how a PR was prepared. It has real names, so only prep reads it."""
+        """Return the file that says how a PR was prepared. Its real names are for no reviewer or judge."""
         return self.root / "truth" / f"{stem}.prep.json"
 
     def reviews(self, stem: str) -> Path:
@@ -111,6 +111,11 @@ def trees_of(blind: Path) -> Path:
     return blind.parent / f"{stem_of(blind)}.trees.jsonl"
 
 
+def no_scrub_mark_of(blind: Path) -> Path:
+    """Return the file whose presence says that a blind file was prepared with --no-scrub."""
+    return blind.parent / f"{stem_of(blind)}.no-scrub"
+
+
 def tree_store_of(blind: Path) -> Path:
     return blind.parent / f"all{TREES_SUFFIX}"
 
@@ -135,6 +140,7 @@ def blind_files(blind: Path) -> dict[str, Path]:
         task.blind_suffix.split(".")[1]: blind,
         **({"context": context_of(blind)} if task.has_context else {}),
         **({"decoys": decoys_of(blind)} if task.has_decoys else {}),
+        "no_scrub": no_scrub_mark_of(blind),
     }
 
 

@@ -5,7 +5,8 @@ Most lines hold nothing to scrub. Plain searches of the whole file find the few 
 
 from functools import lru_cache
 
-from evalkit.persona.prep.scrub.names import CREDIT_CUES, Names, is_prose, lists_people, names_in
+from evalkit.persona.prep.scrub.names import CREDIT_CUES, Names, lists_people, names_in
+from evalkit.persona.prep.scrub.regions import Syntax
 from evalkit.persona.prep.scrub.scrubber import ADDRESS_CUES, Scrubber
 from evalkit.persona.prep.scrub.spellings import Spellings, squeezed, squeezed_ascii
 
@@ -25,7 +26,7 @@ class FileScrubber:
         self._names, self._scrub = names, Scrubber(names)
         signs = self._scrub.signs
         self._signs = tuple(sign for sign in signs if not any(other in sign != other for other in signs))
-        self._in_binary = [key for key in self._scrub.spellings.signs if len(key) >= _SHORTEST_IN_BINARY]
+        self._in_binary = [key for key in self._scrub.spellings.rare_signs if len(key) >= _SHORTEST_IN_BINARY]
         self._numbers = [str(number).encode() for number in names.prs]
         self._line = lru_cache(50_000)(self._scrubbed)
 
@@ -48,7 +49,7 @@ class FileScrubber:
         if not (suspects or lists_people(name)):
             return content
         # Only the kind of file matters to a line, and a line that many files have is scrubbed once.
-        kind = "AUTHORS" if lists_people(name) else "README" if is_prose(name) else ""
+        kind = "AUTHORS" if lists_people(name) else Syntax.of(name).value
         lines = content.split(b"\n")
         for number in range(len(lines)) if kind == "AUTHORS" else suspects:
             lines[number] = self._line(kind, lines[number])
@@ -68,8 +69,18 @@ class FileScrubber:
                 frozenset(getattr(credited, field)).difference(getattr(self._names, field))
                 for field in ("people", "words")
             )
-            line = _spellings(people, words).replaced(line)
+            line = "+" + _spellings(people, words).replaced(line[1:], Syntax.of(kind))
         return _encoded(line[1:])
+
+
+class NoFileScrubber(FileScrubber):
+    """The scrubber of --no-scrub, which leaves every file as it is."""
+
+    def path(self, path: bytes) -> bytes:
+        return path
+
+    def content(self, path: bytes, content: bytes) -> bytes | None:
+        return content
 
 
 @lru_cache(1000)

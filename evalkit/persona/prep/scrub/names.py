@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
 import regex
+from pydantic import Field
 
 from evalkit.store.records import Record
 
@@ -62,7 +63,8 @@ _LONE_HANDLE = rf"""{_HANDLE}(?: {_HANDLE})?(?= *+(?:$|[<*"']))"""
 _KEY_CUE = re.compile(r"gpg|pgp|fingerprint|recv-key|key.?id|signingkey|@")
 _KEY = re.compile(r"(?:\b|(?<=0x))(?:[0-9A-F]{40}|[0-9A-F]{16}|(?:[0-9A-F]{4}  ?){9}[0-9A-F]{4})\b")
 _PROSE_FILE = re.compile(
-    r"(?i)\.(?:md|markdown|rst|adoc|txt)$|(?:^|/)(?:codeowners|authors|maintainers|contributors|readme|news)$"
+    r"(?i)\.(?:mdx?|markdown|rst|adoc)$|(?<!cmakelists)(?<!requirements)\.txt$"
+    r"|(?:^|/)(?:codeowners|authors|maintainers|contributors|readme|news|notice|changes|changelog)$"
 )
 _PEOPLE_FILE = re.compile(r"(?i)(?:^|/)(?:authors|maintainers|contributors)(?:\.md|\.txt|\.rst)?$")
 _LIST_ITEM = rf"[ \t*+|\[-]*+(?P<name>{_FULL_NAME})"
@@ -80,9 +82,11 @@ class Names(Record):
     owners: tuple[str, ...] = ()
     repos: tuple[str, ...] = ()
     prs: tuple[int, ...] = ()
-    people: tuple[str, ...] = ()  # logins and full names, scrubbed in any spelling
+    people: tuple[str, ...] = ()  # logins and full names
     words: tuple[str, ...] = ()  # single words of names, scrubbed only as written
     keys: tuple[str, ...] = ()
+    # Names of the repository that could be anybody's, but that the diff shows to be its own package.
+    packages: tuple[str, ...] = Field((), exclude_if=lambda packages: not packages)
 
     def __or__(self, other: "Names") -> "Names":
         return Names.union([self, other])

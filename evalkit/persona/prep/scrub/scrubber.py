@@ -1,4 +1,4 @@
-"""Replacing the names that tell whose code a text is. This is best effort: the sandbox is the guarantee.
+"""Replacing the names that tell whose code a text is, so that the code still runs.
 
 Each line is scrubbed on its own and stays one line, so a hunk reads the same in the context as alone.
 """
@@ -8,10 +8,10 @@ import re
 import regex
 
 from evalkit.persona.prep.scrub.names import EMAIL, Names, is_prose
-from evalkit.persona.prep.scrub.ordinary import is_ordinary
+from evalkit.persona.prep.scrub.regions import CODE, Syntax, is_in_docstring, regions
 from evalkit.persona.prep.scrub.spellings import Spellings, sign_of
-from evalkit.persona.prep.scrub.stand_ins import compact, hex_for, number_for, word_for
 from evalkit.persona.records.diffs import hunk_header
+from evalkit.persona.records.stand_ins import compact, hex_for, number_for, word_for
 
 ADDRESS_CUES = ("@", "://", ".com/", "keybase.io/")  # a line with a link, a mail address or a mention has one
 
@@ -61,7 +61,8 @@ class Scrubber:
         self._keys = set(map(compact, names.keys))
         self._owners = {name.lower() for name in names.owners}
         self._repos = {name.lower() for name in names.repos}
-        self._done: dict[tuple[str, bool], str] = {}  # the revisions of a PR share most of their lines
+        self._done: dict[tuple[str, Syntax], str] = {}  # the revisions of a PR share most of their lines
+        self._paths: dict[str, str] = {}
 
     @property
     def signs(self) -> tuple[bytes, ...]:
@@ -75,55 +76,63 @@ class Scrubber:
         )
         return (*self.spellings.signs, *map(sign_of, (*references, *self._keys)))
 
+    @property
+    def changed(self) -> list[tuple[str, str]]:
+        """The paths and the lines that scrubbing has changed so far, each as it was and as it is now."""
+        lines = ((line, scrubbed) for (line, _), scrubbed in self._done.items())
+        return [(given, scrubbed) for given, scrubbed in (*self._paths.items(), *lines) if given != scrubbed]
+
     def path(self, path: str) -> str:
         """Scrub a path.
 
         A short suffix stays: `main.go` tells the language, and not that the repository is `go`.
         """
         ending = found[0] if (found := re.search(r"(?<=\w)\.[a-z]{1,3}$", path)) else ""
-        stem = self._line(path.removesuffix(ending), False)
-        # Change logs keep one file for each PR, named after it.
-        return re.sub(r"(?<![^\W_])\d{3,}(?![^\W_])", lambda found: self._number(found[0]), stem) + ending
+        stem = self._scrubbed(path.removesuffix(ending), Syntax.OTHER, is_path=True)
+        # Change logs keep one file for each PR, named after it. `sha_256.py` is imported, and must stay.
+        numbers = r"(?<![^\W_])\d{3,}(?![^\W_])" if is_prose(path) else r"(?<![^/])\d{3,}(?![^\W_])"
+        self._paths[path] = re.sub(numbers, lambda found: self._number(found[0]), stem) + ending
+        return self._paths[path]
 
     def patch(self, path: str, patch: str) -> str:
         """Scrub the patch of the file at `path`."""
-        prose = is_prose(path)
-        return "\n".join(
-            self._line(line, prose and not _LONE_DECORATOR.match(line)) for line in patch.split("\n")
-        )
+        syntax = Syntax.of(path)
+        return "\n".join(self._line(line, _syntax_of(line, syntax)) for line in patch.split("\n"))
 
     def patch_line(self, path: str, line: str) -> str:
         """Scrub one line of a patch, without caching the result."""
-        return self._scrubbed(line, is_prose(path) and not _LONE_DECORATOR.match(line))
+        return self._scrubbed(line, _syntax_of(line, Syntax.of(path)))
 
     def prose(self, markdown: str) -> str:
         """Scrub Markdown, such as a comment. Its fenced blocks are scrubbed as code."""
         lines, fenced = [], False
         for line in markdown.split("\n"):
             fenced ^= bool(_FENCE.match(line))
-            lines.append(self._line(line, not fenced))
+            lines.append(self._line(line, Syntax.OTHER if fenced else Syntax.PROSE))
         return "\n".join(lines)
 
-    def _line(self, line: str, prose: bool) -> str:
-        if (line, prose) not in self._done:
-            self._done[line, prose] = self._scrubbed(line, prose)
-        return self._done[line, prose]
+    def _line(self, line: str, syntax: Syntax) -> str:
+        if (line, syntax) not in self._done:
+            self._done[line, syntax] = self._scrubbed(line, syntax)
+        return self._done[line, syntax]
 
-    def _scrubbed(self, line: str, prose: bool) -> str:
+    def _scrubbed(self, line: str, syntax: Syntax, *, is_path: bool = False) -> str:
         header = found.text if (found := hunk_header(line)) else ""
+        cut_off = header and len(line) - len(header) > _HEADING_CHARS
+        # A line must come out the same whether it is added, removed or kept.
+        header = header or (line[:1] if line.startswith(("+", "-", " ")) else "")
         line = line[len(header) :]
-        cut_off = header and len(line) > _HEADING_CHARS
         if "/" in line:
             line = _LINK.sub(self._link, line)
             line = _PROFILE.sub(lambda found: found[1] + word_for(found[2]), line)
         if "@" in line:
-            line = _EMAIL.sub(lambda found: f"{word_for(found[0].lower())}@example.com", line)
-            line = _without_mentions(line, prose)
+            line = _without_addresses(line, syntax)
+            line = _without_mentions(line, syntax)
         if any(number in line for number in self._prs):
             line = _REFERENCE.sub(lambda found: found[1] + self._number(found[2]), line)
         if self._keys:
             line = _HEX.sub(lambda key: hex_for(key[0]) if compact(key[0]) in self._keys else key[0], line)
-        line = self.spellings.replaced(line)
+        line = self.spellings.replaced(line, syntax, is_path=is_path)
         return header + (self.spellings.cut_name_replaced(line) if cut_off else line)
 
     def _number(self, number: str) -> str:
@@ -142,22 +151,54 @@ class Scrubber:
                 rest = rest[0] + word_for(steps[0]) + rest[1 + len(steps[0]) :]
         if not ours:
             return link[0]
-        rest = _STEP.sub(lambda step: self._ordinary_step(step[0]), rest)
+        rest = _STEP.sub(lambda step: self._step(step[0]), rest)
         return f"{link['scheme']}example.com{_IN_LINK.sub(_other_id, rest)}"
 
-    def _ordinary_step(self, step: str) -> str:
-        """Replace a part of a link that is the project's ordinary name. `Spellings` does the rest."""
-        return word_for(step) if step.lower() in self._owners | self._repos and is_ordinary(step) else step
+    def _step(self, step: str) -> str:
+        """Replace a part of a link that is the project's whole name. `Spellings` does the rest."""
+        return word_for(step) if step.lower() in self._owners | self._repos else step
+
+
+class NoScrubber(Scrubber):
+    """The scrubber of --no-scrub, which leaves every text as it is."""
+
+    def path(self, path: str) -> str:
+        return path
+
+    def _scrubbed(self, line: str, syntax: Syntax, *, is_path: bool = False) -> str:
+        return line
+
+
+def scrubber_for(names: Names, *, no_scrub: bool) -> Scrubber:
+    return NoScrubber(Names()) if no_scrub else Scrubber(names)
+
+
+def _syntax_of(line: str, of_file: Syntax) -> Syntax:
+    """Return a line's syntax. A decorator in a README is code."""
+    return Syntax.OTHER if of_file is Syntax.PROSE and _LONE_DECORATOR.match(line) else of_file
+
+
+def _without_addresses(line: str, syntax: Syntax) -> str:
+    """Replace each e-mail address. In an expression of Python, `a@b.weight` is a product of matrices."""
+    computes = syntax is Syntax.PYTHON and re.search(r"=|\w\(|\breturn ", line)
+    marks = regions(line, syntax) if computes else ""
+
+    def replace(found: regex.Match[str]) -> str:
+        is_product = marks.startswith(CODE, found.start())
+        return found[0] if is_product else f"{word_for(found[0].lower())}@example.com"
+
+    return _EMAIL.sub(replace, line)
 
 
 def _other_id(found: re.Match[str]) -> str:
     return hex_for(found["hex"]).lower() if found["hex"] else number_for(found["number"])
 
 
-def _without_mentions(line: str, prose: bool) -> str:
-    """Replace each @login. In code, only those within a comment are replaced."""
+def _without_mentions(line: str, syntax: Syntax) -> str:
+    """Replace each @login. In code, only those within a comment or a docstring are replaced."""
     start = 0
-    if not prose:
+    in_docstring = syntax is Syntax.PYTHON and not line.lstrip().startswith("*") and is_in_docstring(line)
+    if not (syntax is Syntax.PROSE or in_docstring):
         comment = _CODE_COMMENT.search(line)
         if not comment:
             return line

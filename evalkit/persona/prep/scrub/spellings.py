@@ -6,9 +6,12 @@ from itertools import accumulate
 
 import regex
 
-from evalkit.persona.prep.scrub.names import Names, project_words
-from evalkit.persona.prep.scrub.ordinary import OrdinaryNames, is_ordinary
-from evalkit.persona.prep.scrub.stand_ins import compact, word_for
+from evalkit.persona.prep.scrub.everyday import is_everyday, is_everyday_phrase
+from evalkit.persona.prep.scrub.names import Names
+from evalkit.persona.prep.scrub.places import Places
+from evalkit.persona.prep.scrub.regions import CODE, TEXT, Syntax, regions
+from evalkit.persona.prep.scrub.roles import Role, Roles
+from evalkit.persona.records.stand_ins import compact, word_for
 
 # `parseHTTPUrl2` is parse, HTTP, Url, 2. An escape such as `\n` or `%2F` is not part of the next word.
 _PART = regex.compile(
@@ -16,7 +19,9 @@ _PART = regex.compile(
 )
 _GAPS = frozenset(("-", "_", ".", " ", ". ", "'", "’", "__", "\\_"))
 _PREFIXES, _SUFFIXES = ("", "lib", "py"), ("", "s", "lib", "js", "py", "rc", "ctl", "file", "config")
-_WHOLE_WORD = regex.compile(r"\w+(?:-\w+)*")
+_IN_IDENTIFIER = frozenset(("-", "_", "__"))
+# Somebody's own library, as Go imports it. A link has a scheme.
+_MODULE_OWNER = re.compile(r"""(?:^|[\s"])(?:github|gitlab)\.com/$""")
 _LONG = 8  # a name with this many letters is unlikely to turn up by chance
 _LOWER = bytes(range(256)).lower()
 _BETWEEN = bytes(set(range(128)) - set(f"{string.ascii_letters}{string.digits}#\n".encode()))
@@ -47,11 +52,11 @@ class Spellings:
     """A replacer for known names in any spelling, such as `acme-api`, `ACME_API` and `AcmeApi`."""
 
     def __init__(self, names: Names) -> None:
-        project = {word for word in project_words(names) if compact(word) and not is_ordinary(word)}
-        # A login such as `i` or `id` would take the code's own variables with it.
-        people = {name for name in names.people if len(compact(name)) > 2 or not name.isascii()}
-        people = {name for name in people if not is_ordinary(name)}
-        self._ordinary = OrdinaryNames(project_words(Names(owners=names.owners)), names.repos)
+        roles = Roles(names)
+        project, people = roles.project, roles.people
+        self._places = Places(names, roles)
+        self._people = set(map(compact, people)) - set(map(compact, project))
+        self._dotted = {compact(name) for name in project | people if "." in name}
         self._cuts: dict[str, set[int]] = {}  # for each name, the offsets at which a separator may stand
         for name in project | people:
             key = compact(name)
@@ -63,30 +68,24 @@ class Spellings:
             for key in sorted(map(compact, project))
             for prefix in _PREFIXES
             for suffix in (*_SUFFIXES, "d" * (len(key) > 5))  # as in `dockerd`, but `car` is not in `card`
-            if len(key) > 2 and (prefix or suffix)
+            if len(key) > 2 and (prefix or suffix) and not is_everyday(prefix + key + suffix)
         }
         rare = sorted(filter(_is_rare, project), key=lambda name: (-len(name), name))
-        anywhere = "|".join("[-_.]?".join(re.findall(r"[^\W_]+", name)) for name in rare)
+        anywhere = "|".join("[-_]?".join(re.findall(r"[^\W_]+", name)) for name in rare)
         self._anywhere = re.compile(anywhere, re.IGNORECASE) if rare else None
-        self._words = frozenset(names.words)
+        rare_words = (word for word in roles.by_place[Role.WORD] if not is_everyday(word))
+        self.rare_signs = {sign_of(name) for name in (*self._cuts, *rare_words)} - {b""}
         # Once it is squeezed, a line that holds a name holds one of these. Other lines are skipped.
-        self.signs = tuple(
-            {sign_of(name) for name in (*self._cuts, *self._words, *self._ordinary.signs)} - {b""}
-        )
+        self.signs = tuple({*self.rare_signs, *map(sign_of, self._places.names)} - {b""})
 
-    def replaced(self, line: str) -> str:
+    def replaced(self, line: str, syntax: Syntax, *, is_path: bool = False) -> str:
         """Return the line with a stand-in for each name."""
         if not any(map(sign_of(line).__contains__, self.signs)):
             return line
-        line = self._ordinary.replaced(line)
+        line = self._places.replaced(line, syntax, is_path=is_path)
         if self._anywhere:
             line = self._anywhere.sub(lambda found: word_for(found[0]), line)
-        line = self._parts_replaced(line)
-        if self._words:
-            line = _WHOLE_WORD.sub(
-                lambda word: word_for(word[0]) if word[0] in self._words else word[0], line
-            )
-        return line
+        return self._parts_replaced(line, CODE * len(line) if is_path else regions(line, syntax))
 
     def cut_name_replaced(self, line: str) -> str:
         """Replace the start of a name at the end of a line that was cut off."""
@@ -95,13 +94,13 @@ class Spellings:
             return line.removesuffix(last[0]) + word_for(last[0])
         return line
 
-    def _parts_replaced(self, line: str) -> str:
+    def _parts_replaced(self, line: str, marks: str) -> str:
         parts = [(*part.span(), part[0].casefold()) for part in _PART.finditer(line)]
         pieces, done = list[str](), 0
         for index, (start, stop, word) in enumerate(parts):
             if start < done:
                 continue
-            end = self._end_of_name(line, parts, index) if word in self._beginnings else None
+            end = self._end_of_name(line, parts, index, marks[start]) if word in self._beginnings else None
             if end is None and word in self._affixed:
                 start, end = (start + offset for offset in self._affixed[word])
             if (
@@ -115,24 +114,36 @@ class Spellings:
                 done = end
         return "".join(pieces) + line[done:]
 
-    def _end_of_name(self, line: str, parts: list[tuple[int, int, str]], first: int) -> int | None:
+    def _end_of_name(
+        self, line: str, parts: list[tuple[int, int, str]], first: int, region: str
+    ) -> int | None:
         """Return where the longest name that begins with this part ends, or None if none does."""
-        key, gaps, found = "", set[int](), None
+        key, gaps, found, begin = "", dict[int, str](), None, parts[first][0]
         for index in range(first, len(parts)):
             start, end, word = parts[index]
             if key and (gap := line[parts[index - 1][1] : start]):
                 if gap not in _GAPS:
                     break
-                gaps.add(len(key))
+                gaps[len(key)] = gap
             key += word
             if key not in self._beginnings:
                 break
-            if key in self._cuts and gaps <= self._cuts[key]:
+            is_name = key in self._cuts and gaps.keys() <= self._cuts[key]
+            if is_name and (region == TEXT or self._fits_code(line, begin, end, set(gaps.values()))):
                 found = end
         return found
+
+    def _fits_code(self, line: str, start: int, end: int, gaps: set[str]) -> bool:
+        """Return whether this spelling is the name outside prose too, as `browser.use(x)` is not."""
+        key = compact(line[start:end])
+        if key in self._people and _MODULE_OWNER.search(line[max(0, start - 20) : start]):
+            return not line.startswith("/", end)
+        if "." in gaps:
+            return key in self._dotted
+        return gaps <= _IN_IDENTIFIER or key in self._people or line[start:end].istitle()
 
 
 def _is_rare(name: str) -> bool:
     """Return whether the name can be replaced in the middle of a word, as `api` in `rapid` cannot."""
     key = compact(name)
-    return not key.isdigit() and len(key) >= (_LONG if key.isalpha() else 5)
+    return not (key.isdigit() or is_everyday_phrase(name)) and len(key) >= (_LONG if key.isalpha() else 5)

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from evalkit import limits
 from evalkit.notices import Notice, Stage
-from evalkit.persona.prep.reuse import CommentedCommit, Manifest
-from evalkit.persona.prep.scrub.files import FileScrubber
+from evalkit.persona.prep.reuse import SCRUBBING, CommentedCommit, Manifest
+from evalkit.persona.prep.scrub.files import FileScrubber, NoFileScrubber
 from evalkit.persona.prep.trees.find_phrases import PhraseFinder
 from evalkit.persona.prep.trees.origins import Origins
 from evalkit.persona.prep.trees.scrubbed import Withheld, scrubbed_files
@@ -86,7 +86,9 @@ class TreeBuilder:
         `search` reads the tree's files, unless they were searched for these comments before.
         """
         from_clone = bool(self.origins.clones)
-        key = digest(manifest.repo.lower(), revision.commit, manifest.names.model_dump(), from_clone)
+        # A tree must be scrubbed as its diff was. The keys of earlier releases named no rules.
+        rules = [SCRUBBING, manifest.purpose.no_scrub] if manifest.scrubbing == SCRUBBING else []
+        key = digest(manifest.repo.lower(), revision.commit, manifest.names.model_dump(), from_clone, *rules)
         noted = None if self._settings.refresh else self._store.noted(key)
         before = parse(noted, _BuiltTree, str(self._folder.trees)) if noted else _BuiltTree()
         if before.tree:
@@ -99,7 +101,8 @@ class TreeBuilder:
             manifest.repo, revision.commit, ask_github=not before.asked_github
         ) as found:
             if found:
-                files = scrubbed_files(found, FileScrubber(manifest.names), withheld, what)
+                scrub = (NoFileScrubber if manifest.purpose.no_scrub else FileScrubber)(manifest.names)
+                files = scrubbed_files(found, scrub, withheld, what)
                 tree = self._store.add(_searched(files, search))
                 built = _BuiltTree(tree=tree, made_at=found.made_at, withheld=withheld)
             else:

@@ -6,15 +6,19 @@ from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.prep.scrub.scrubber import Scrubber
 
 NAMES = Names(
-    owners=("acme-labs",), repos=("widgets",), prs=(1201, 77), people=("jon-snow", "José Núñez", "山田太郎")
+    owners=("acme-labs",),
+    repos=("widgets",),
+    prs=(1201, 77),
+    people=("max", "jon-snow", "José Núñez", "山田太郎"),
 )
-PIECES = """AcmeLabs ACME_LABS acme Labs widgets Widgets.git JonSnow jon snow José JOSÉ jose Núñez
+PIECES = """Max max @ " ' by
+AcmeLabs ACME_LABS acme Labs widgets Widgets.git JonSnow jon snow José JOSÉ jose Núñez
 山田太郎 1201 77 # PR pull/ issue_ GH- https://github.com/ github.com/ // x = ( ) / - _ . \\n ı ſ"""
 LINES = st.lists(st.sampled_from([*PIECES.split(), " ", " ", "\r", "\t"]), max_size=8).map("".join)
 
 
 @settings(max_examples=400)
-@given(st.lists(LINES, max_size=4), st.sampled_from(["src/a.py", "README.md"]))
+@given(st.lists(LINES, max_size=4), st.sampled_from(["src/a.py", "README.md", "a.yml", "a.go"]))
 def test_a_file_s_lines_come_out_as_they_would_in_the_diff(lines, path):
     in_diff = Scrubber(NAMES).patch(path, "\n".join(f"+{line}" for line in lines))
     in_tree = FileScrubber(NAMES).content(path.encode(), "\n".join(lines).encode())

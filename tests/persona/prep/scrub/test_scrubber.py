@@ -1,12 +1,13 @@
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from evalkit.persona.prep.scrub.everyday import is_everyday
 from evalkit.persona.prep.scrub.names import Names, names_in
 from evalkit.persona.prep.scrub.scrubber import Scrubber
-from evalkit.persona.prep.scrub.stand_ins import word_for
+from evalkit.persona.records.stand_ins import word_for
 
 KNOWN = Names(owners=("acme-labs",), repos=("api",), prs=(1201,), people=("alice", "jon-snow", "i"))
 
@@ -133,6 +134,7 @@ STYLES = [
     ),
 )
 def test_no_name_survives_in_any_style(words, role, style, frame):
+    assume(not any(map(is_everyday, words)) and (role != "people" or len("".join(words)) > 4))
     result = Scrubber(Names(**{role: ("-".join(words),)})).patch("a.c", frame.format(style(words)))
     assert result.lower() == frame.format(word_for("".join(words))).lower()
 
@@ -167,8 +169,9 @@ def test_a_stand_in_is_a_plain_word(name):
 
 
 def test_a_path_keeps_its_language_and_loses_its_names():
-    scrub = Scrubber(Names(owners=("golang",), repos=("go",), prs=(1201,)))
-    assert scrub.path("go/main.go") == f"{word_for('go')}/main.go"
+    scrub = Scrubber(Names(owners=("golang",), repos=("zig",), prs=(1201,)))
+    assert scrub.path("golang/main.zig") == f"{word_for('golang')}/main.zig"
+    assert scrub.path("hashes/sha_1201.py") == "hashes/sha_1201.py"
     assert "1201" not in scrub.path("changelog/1201.bugfix.rst")
 
 
