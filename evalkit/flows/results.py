@@ -11,6 +11,7 @@ from evalkit.bench.run.results import BenchRun, JudgeRun, PersonaShifts, Subject
 from evalkit.errors import EvalkitError, IncompleteError
 from evalkit.models.usage import CallCounts
 from evalkit.persona.compare.comparison import Comparison
+from evalkit.persona.records.restoring import with_real_names
 from evalkit.persona.records.results import RunRecord, Score, Summary
 from evalkit.persona.study.results import StudyRecord
 from evalkit.report.bench.summary import run_json
@@ -30,7 +31,9 @@ class PersonaResult(Summary):
     def of(cls, record: RunRecord, folder: Path, shortfall: EvalkitError | None) -> Self:
         code = shortfall.exit_code if shortfall else 0
         report = RunFolder(folder.absolute()).report
-        result = cls(**dict(record.summary), exit_code=code, report=report, scores=record.scores)
+        result = cls(
+            **dict(record.summary), exit_code=code, report=report, scores=with_real_names(record).scores
+        )
         result._record = record
         return result
 

@@ -14,6 +14,7 @@ from markupsafe import Markup
 from evalkit import __version__
 from evalkit.persona.compare.comparison import Comparison
 from evalkit.persona.compare.history import History
+from evalkit.persona.records.restoring import with_real_names
 from evalkit.persona.records.results import RunRecord
 from evalkit.persona.tasks import TASKS
 from evalkit.report.persona import diff_view, differences, history_wording, outcomes, places, run_wording
@@ -56,7 +57,7 @@ def write_report(folder: Path, record: "RunRecord | StudyRecord | BenchRun") -> 
     RunFolder(folder).require_replaceable_report()
     path = RunFolder(folder).report
     if isinstance(record, RunRecord):
-        page = _render("persona.html", run=record)
+        page = _render("persona.html", run=with_real_names(record))
     elif record.kind == "study":
         page = iter([study_page(record)])
     else:

@@ -7,6 +7,8 @@ from typing import Literal
 
 from evalkit.notices import Notice, Stage
 from evalkit.persona.compare.pairing import comment_key, has_earlier_rules, paired, rescoring_command
+from evalkit.persona.records.real_names import RealNames
+from evalkit.persona.records.restoring import real_names_of, restored
 from evalkit.persona.records.results import OVERLAP_JUDGED, ReviewedRevision, RunRecord, Score
 from evalkit.persona.tasks import TASKS, TaskName
 from evalkit.stats.paired import CountPair, clusters_to_settle, paired_difference, ratio_difference
@@ -109,6 +111,7 @@ def compare(
     # Two versions are what a comparison is for, so only more draw a warning.
     tuned = (Stage.RESULT.warning if versions > 2 else Stage.RESULT.note)("tuned", _TUNED.format(versions))
     unscored = sum(None in outcome for outcome in zip(before, after, strict=True))
+    real_names = RealNames.union([real_names_of(a), real_names_of(b), a.real_names, b.real_names])
     return Comparison(
         task=b.summary.task,
         verdict=verdict,
@@ -126,8 +129,8 @@ def compare(
         changed=tuple(differing),
         a=_side(a, differing),
         b=_side(b, differing),
-        gained=_changes(pairs, was=False),
-        lost=_changes(pairs, was=True),
+        gained=_changes(pairs, real_names, was=False),
+        lost=_changes(pairs, real_names, was=True),
         notices=(
             *_rule_warnings(a, b, folders),
             *_warnings(a, b, unscored),
@@ -211,8 +214,13 @@ def _side(run: RunRecord, differing: Sequence[str]) -> ComparedRun:
     )
 
 
-def _changes(pairs: Sequence[tuple[Score, Score]], *, was: bool) -> tuple[Change, ...]:
+def _changes(pairs: Sequence[tuple[Score, Score]], real_names: RealNames, *, was: bool) -> tuple[Change, ...]:
     """Return the comments whose outcome `was` this in run A, and is the opposite in run B."""
+    changed_pairs = (
+        (restored(before, real_names), restored(after, real_names))
+        for before, after in pairs
+        if before.match is was and after.match is (not was)
+    )
     return tuple(
         Change(
             repo=after.repo,
@@ -227,8 +235,7 @@ def _changes(pairs: Sequence[tuple[Score, Score]], *, was: bool) -> tuple[Change
             reason_a=before.reason,
             reason_b=after.reason,
         )
-        for before, after in pairs
-        if before.match is was and after.match is (not was)
+        for before, after in changed_pairs
     )
 
 

@@ -75,12 +75,14 @@ def enter(run: RunRecord) -> RunRecord:
     """Give a new run its id and its place among the earlier ones, and keep it."""
     summary = run.summary
     # A repeated run keeps its id, and a finished run takes the place of its unfinished attempts.
+    # The blind files' digests show --no-scrub, and the ids of earlier releases were made without it.
+    settings = {name: value for name, value in (summary.settings or {}).items() if name != "no_scrub"}
     setup = digest(
         [
             (receipt.blind_sha256, receipt.model.fingerprint, receipt.prompt_sha256)
             for receipt in run.receipts
         ],
-        settings_digest({**(summary.settings or {}), "timeout": None}),
+        settings_digest(settings | {"timeout": None}),
     )
     outcome = [receipt.reviews_sha256 for receipt in run.receipts], [score.status for score in run.scores]
     unfinished = setup[:8]

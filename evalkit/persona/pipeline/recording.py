@@ -12,7 +12,8 @@ from evalkit.notices import Notice, Stage
 from evalkit.persona.compare.history import enter
 from evalkit.persona.pipeline.plan import Run
 from evalkit.persona.records.jobs import JudgeJob, Reviewed
-from evalkit.persona.records.layout import PersonaFolder, findings_of, review_outputs
+from evalkit.persona.records.layout import MANIFEST_SUFFIX, PersonaFolder, findings_of, review_outputs
+from evalkit.persona.records.restoring import real_names_for
 from evalkit.persona.records.results import EXAMPLE_REVIEWER, Judged, PersonaVersion, RunRecord, Score
 from evalkit.persona.settings import REVIEWERS
 from evalkit.persona.stored_settings import judge_settings, prep_settings, review_settings
@@ -113,6 +114,7 @@ def _stored(
         revisions=job.read_revisions(judged.summary.task),
         scores=tuple(score if score.repo else score.replace(repo=repo) for score in job.read_scores()),
     )
-    record = enter(record)
+    manifests = (files.truth.with_suffix(MANIFEST_SUFFIX) for files in job.pulls)
+    record = enter(record.replace(real_names=real_names_for(record, manifests)))
     write_json(folder.record, record)
     return record

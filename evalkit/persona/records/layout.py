@@ -8,6 +8,8 @@ from evalkit.store.answer_files import CACHE_SUFFIX, TREES_SUFFIX
 from evalkit.store.receipt import receipt_of
 from evalkit.store.run_folder import RunFolder
 
+MANIFEST_SUFFIX = ".prep.json"
+
 
 @dataclass(frozen=True)
 class PersonaFolder(RunFolder):
@@ -34,7 +36,7 @@ class PersonaFolder(RunFolder):
 
     def manifest(self, stem: str) -> Path:
         """Return the file that says how a PR was prepared. Its real names are for no reviewer or judge."""
-        return self.root / "truth" / f"{stem}.prep.json"
+        return self.root / "truth" / f"{stem}{MANIFEST_SUFFIX}"
 
     def reviews(self, stem: str) -> Path:
         return self.root / "reviews" / f"{stem}.review.jsonl"

@@ -56,6 +56,15 @@ class RealNames(Record):
             words={key: real for table in tables for key, real in table.words.items()},
         )
 
+    def needed_for(self, texts: Iterable[str]) -> "RealNames":
+        """Return the part of the table that these texts use."""
+        lines = {line for text in texts for line in text.split("\n")}
+        words = {word for line in lines for word in _STAND_IN.findall(line)}
+        return RealNames(
+            lines={key: real for key, real in self.lines.items() if key in lines},
+            words={key: real for key, real in self.words.items() if key in words},
+        )
+
     def restored(self, text: str) -> str:
         """Return the text with its real names."""
         return "\n".join(self.lines.get(line) or self._by_word(line) for line in text.split("\n"))

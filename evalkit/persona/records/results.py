@@ -11,6 +11,7 @@ from evalkit.notices import Stage
 from evalkit.persona.records.exchanges import GatewayFacts, ShownExchange
 from evalkit.persona.records.findings import Finding
 from evalkit.persona.records.lines import CommentPlace, ConcernKind, FilePatch, Span
+from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.records.receipt import ReviewReceipt
 from evalkit.persona.settings import ControlLevel
 from evalkit.persona.tasks import TASKS, TaskName
@@ -318,6 +319,8 @@ class RunRecord(Record):
     decoys: tuple[DecoyReview, ...] = ()
     revisions: tuple[ReviewedRevision, ...] = Field((), exclude_if=lambda revisions: not revisions)
     exchanges: tuple[ShownExchange, ...] = Field((), exclude_if=lambda exchanges: not exchanges)
+    # The texts above are as the judge saw them. This table gives a user their real names.
+    real_names: RealNames = Field(RealNames(), exclude_if=lambda table: not (table.lines or table.words))
 
     # These repeat the summary's at the top level, where a bench's record has them.
     @computed_field  # type: ignore[prop-decorator]

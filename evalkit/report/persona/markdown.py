@@ -5,6 +5,7 @@ from functools import partial
 
 from evalkit.persona.compare.comparison import Change, Comparison
 from evalkit.persona.compare.history import History
+from evalkit.persona.records.restoring import with_real_names
 from evalkit.persona.records.results import PullTally, RunRecord, Score
 from evalkit.persona.tasks import TASKS
 from evalkit.report.persona import differences, history_wording, outcomes, places, run_wording
@@ -18,6 +19,7 @@ _NAME = 240  # characters; what tells two names apart may stand at their end
 
 
 def run_markdown(record: RunRecord) -> str:
+    record = with_real_names(record)
     summary = record.summary
     recall = figures.recall(summary.matched, summary.substantive, summary.unscored)
     has_findings = TASKS[summary.task].has_findings

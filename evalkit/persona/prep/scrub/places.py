@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from evalkit.persona.prep.scrub.everyday import is_everyday, is_of_code, is_ordinary, words_of
 from evalkit.persona.prep.scrub.names import Names
-from evalkit.persona.prep.scrub.regions import CODE, TEXT, Syntax, regions
+from evalkit.persona.prep.scrub.regions import CODE, STRING, TEXT, Syntax, regions
 from evalkit.persona.prep.scrub.roles import Role, Roles
 from evalkit.persona.records.stand_ins import word_for
 
@@ -31,6 +31,7 @@ _AFTER_ADDRESSING = re.compile(
 _AFTER_INSTALL = re.compile(r"(?i)\b(?:install(?: -[\w-]+)*|(?:welcome|contribut\w+) to) $")
 _AFTER_PREPOSITION = re.compile(r"(?i)\b(?:in|into|with|of|for|from|using) $")
 _AFTER_TITLE_WORD = re.compile(r"\w (?!(?:To|In|With|Of|For|The|And)\b)[A-Z][a-z]++ $")
+_AFTER_GRAMMAR = re.compile(r"(?i)\b(?:the|an?|this|that|its|my|our|your|no|i|we|you|they|is|are|be|very) $")
 _IN_SENTENCE = re.compile(r"[\w,)`*] [(\[*_\"']*+$")
 _IN_HOST = re.compile(r"://[\w.-]*+$")
 _IN_LINK = re.compile(r"://(?P<host>[\w.-]++)[^\s\"'<>)]*(?<=[/=])$")
@@ -72,7 +73,15 @@ class _Place(NamedTuple):
     @property
     def _is_quoted_code(self) -> bool:
         ticks = len(re.findall("`+", self.before))
-        return ticks % 2 == 1 and "`" in self.after
+        return ticks % 2 == 1 and bool(re.match("[^`]*+`(?!_)", self.after))  # `Text`_ is a link
+
+    @property
+    def is_in_prose(self) -> bool:
+        """Whether it is in a comment or a document, or is a proper noun in a string that holds a sentence."""
+        if self.region != STRING:
+            return self.region == TEXT
+        around = re.split("[\"']", self.before)[-1] + self.word + re.split("[\"']", self.after)[0]
+        return self.is_capitalised and len(around.split()) > 3
 
     @property
     def is_capitalised(self) -> bool:
@@ -101,7 +110,7 @@ def _names_project(place: _Place) -> bool:
         return region == TEXT or bool(_INDEX.search(link["host"]))
     if place.is_credited:
         return True
-    if region != TEXT or not place.is_alone:
+    if not (place.is_in_prose and place.is_alone):
         return False
     is_heading = not re.search(r"\w", before + after) and re.fullmatch(r"#* ?", before)
     if is_heading or _AFTER_INSTALL.search(before) or _BEFORE_PROJECT.match(after) or _is_no_word(word):
@@ -111,6 +120,14 @@ def _names_project(place: _Place) -> bool:
         return not (_AFTER_TITLE_WORD.search(before) if in_sentence else _BEFORE_OBJECT.match(after))
     # "A bug in click." has no article, so it is a name. A plural needs none: "the number of requests."
     return bool(_AFTER_PREPOSITION.search(before) and _BEFORE_STOP.match(after)) and word[-1] != "s"
+
+
+def _names_owner(place: _Place) -> bool:
+    """Return whether the word is the owner in another address than the project's, as in `pallets/flask#7`."""
+    if is_ordinary(place.word) or place.region == CODE:
+        return False
+    ends_link = _IN_LINK.search(place.before) and not re.match(r"[\w/-]", place.after)
+    return bool(ends_link or re.match(r"/[\w.-]++#\d", place.after))
 
 
 def _is_no_word(word: str) -> bool:
@@ -133,8 +150,9 @@ def _names_person(place: _Place) -> bool:
         return word[0].isupper() or " " not in word
     if region != TEXT:
         return False
-    is_addressed = re.match(r"['’]s\b|,|\s*$", after) or not is_of_code(word)
-    is_proper = place.is_capitalised and (_IN_SENTENCE.search(before) or is_addressed)
+    if not is_of_code(word):  # talk about code has little other use for `bob` or `hunter`
+        return place.is_capitalised or not _AFTER_GRAMMAR.search(before)
+    is_proper = place.is_capitalised and (_IN_SENTENCE.search(before) or re.match(r"['’]s\b|,|\s*$", after))
     return bool(is_proper or _BEFORE_SPEECH.match(after))
 
 
@@ -168,9 +186,12 @@ class Places:
         self._found = {
             role: re.compile(rf"(?<![^\W_]){patterns[role]}") for role in Role if roles.by_place[role]
         }
+        self._owner = re.compile(rf"(?i)(?<![\w-])(?:{_spelt(project.intersection(names.owners))})(?!\w)")
         self._pair = re.compile(rf"(?i)(?<![\w.-])({_spelt(names.owners)})/({_spelt(names.repos)})(?![\w-])")
         repos = _spelt(project.intersection(names.repos))
-        self._joined = re.compile(rf"(?i)(?:{_spelt(roles.project)})([-_ ]?)({repos})(?-i:(?![a-z]))")
+        self._joined = re.compile(
+            rf"(?i)(?:{_spelt(roles.project - roles.phrases)})([-_ ]?)({repos})(?-i:(?![a-z]))"
+        )
 
     def replaced(self, line: str, syntax: Syntax, *, is_path: bool) -> str:
         """Return the line with a stand-in in each place where one of the names stands as a name."""
@@ -196,6 +217,7 @@ class Places:
         for found in self._pair.finditer(line):
             if _is_address(place(found)):
                 yield from (found.span(1), found.span(2))
+        yield from (found.span() for found in self._owner.finditer(line) if _names_owner(place(found)))
         for role, pattern in self._found.items():
             yield from (found.span() for found in pattern.finditer(line) if _TESTS[role](place(found)))
 

@@ -25,6 +25,8 @@ class Roles:
 
     def __init__(self, names: Names) -> None:
         whole, of_owner = {*names.owners, *names.repos}, project_words(Names(owners=names.owners))
+        # `secp` is as much the name of `secp256k1` as the whole is.
+        whole |= {stem for repo in names.repos if not is_everyday(stem := re.split(r"\d", repo)[0])}
         # A word of a longer name, such as `browser`, does not name the project if it is an everyday one.
         project = {name for name in project_words(names) if name in whole or not is_everyday(name)}
         project = set(filter(compact, project))
@@ -37,6 +39,8 @@ class Roles:
             if not is_everyday(name)
             and (name in of_owner or name in names.packages or (name in whole and not _is_term(name)))
         }
+        # Those made of everyday words go only as a whole, since `browser_use_sdk` is another package.
+        self.phrases = set(filter(is_everyday_phrase, self.project))
         self.people = set(filter(_is_only_a_person, people))
         self.by_place = {
             Role.PROJECT: project - self.project,

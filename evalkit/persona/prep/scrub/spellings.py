@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import regex
 
-from evalkit.persona.prep.scrub.everyday import is_everyday, is_everyday_phrase
+from evalkit.persona.prep.scrub.everyday import is_everyday
 from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.prep.scrub.places import Places
 from evalkit.persona.prep.scrub.regions import CODE, TEXT, Syntax, regions
@@ -56,6 +56,7 @@ class Spellings:
         project, people = roles.project, roles.people
         self._places = Places(names, roles)
         self._people = set(map(compact, people)) - set(map(compact, project))
+        self._phrases = set(map(compact, roles.phrases))
         self._dotted = {compact(name) for name in project | people if "." in name}
         self._cuts: dict[str, set[int]] = {}  # for each name, the offsets at which a separator may stand
         for name in project | people:
@@ -65,12 +66,12 @@ class Spellings:
         self._beginnings = {key[:end] for key in self._cuts for end in range(1, len(key) + 1)}
         self._affixed = {
             prefix + key + suffix: (len(prefix), len(prefix) + len(key))
-            for key in sorted(map(compact, project))
+            for key in sorted(map(compact, project - roles.phrases))
             for prefix in _PREFIXES
             for suffix in (*_SUFFIXES, "d" * (len(key) > 5))  # as in `dockerd`, but `car` is not in `card`
             if len(key) > 2 and (prefix or suffix) and not is_everyday(prefix + key + suffix)
         }
-        rare = sorted(filter(_is_rare, project), key=lambda name: (-len(name), name))
+        rare = sorted(filter(_is_rare, project - roles.phrases), key=lambda name: (-len(name), name))
         anywhere = "|".join("[-_]?".join(re.findall(r"[^\W_]+", name)) for name in rare)
         self._anywhere = re.compile(anywhere, re.IGNORECASE) if rare else None
         rare_words = (word for word in roles.by_place[Role.WORD] if not is_everyday(word))
@@ -129,6 +130,10 @@ class Spellings:
             if key not in self._beginnings:
                 break
             is_name = key in self._cuts and gaps.keys() <= self._cuts[key]
+            if is_name and key in self._phrases:
+                is_name = _is_whole(line, begin, end, in_prose=region == TEXT) and bool(
+                    gaps or region == TEXT
+                )
             if is_name and (region == TEXT or self._fits_code(line, begin, end, set(gaps.values()))):
                 found = end
         return found
@@ -143,7 +148,14 @@ class Spellings:
         return gaps <= _IN_IDENTIFIER or key in self._people or line[start:end].istitle()
 
 
+def _is_whole(line: str, start: int, end: int, *, in_prose: bool) -> bool:
+    """Return whether this is no part of a longer identifier, or outside prose of a longer flag."""
+    joint = r"\w" if in_prose or "-" not in line[start:end] else r"[\w-]"
+    is_joined = re.search(rf"(?<!\\){joint}$", line[max(0, start - 2) : start])
+    return not (is_joined or re.match(joint, line[end : end + 1]))
+
+
 def _is_rare(name: str) -> bool:
     """Return whether the name can be replaced in the middle of a word, as `api` in `rapid` cannot."""
     key = compact(name)
-    return not (key.isdigit() or is_everyday_phrase(name)) and len(key) >= (_LONG if key.isalpha() else 5)
+    return not key.isdigit() and len(key) >= (_LONG if key.isalpha() else 5)

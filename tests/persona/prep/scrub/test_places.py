@@ -27,6 +27,8 @@ def scrubbed(repo, path, line):
         ("browser-use/browser-use", "a.py", "from playwright.async_api import Browser"),
         ("browser-use/browser-use", "a.py", "FLAGS = ['--no-default-browser-check']  # for the browser"),
         ("browser-use/browser-use", "a.js", "browser.use(plugin, browser_user, browser.user_data_dir)"),
+        ("browser-use/browser-use", "a.py", "from browser_use_sdk import AsyncBrowserUse, BrowserUse"),
+        ("browser-use/browser-use", "a.py", "from cdp.browseruse import run; run('--browser-use-width')"),
         ("pallets/click", "a.py", "button.click(); on_click = Click()  # click the button, as click.echo"),
         ("pallets/click", "a.py", "from pallets_sphinx_themes import click"),
         ("pallets/click", "a.java", "Click click = new Click(); // Click here"),
@@ -74,6 +76,9 @@ def test_a_word_of_a_credited_name_stays_in_code():
         ("a.md", "This is a bug in click. See click#12, click 8.1 and click's parser.", "click"),
         ("a.py", "    Older versions of Click did this.", "click"),
         ("a.py", '    """Click\'s own parser."""', "click"),
+        ("a.py", "warn('This will be removed in Click 9.0.')  # as in pallets/flask#7", "pallets click"),
+        ("a.toml", 'Chat = "https://discord.gg/pallets"', "pallets"),
+        ("a.md", "Be brief, unlike bob.", "bob"),
         ("LICENSE.txt", "Copyright 2014 Pallets", "pallets"),
         ("a.py", "x = 1  # TODO(max): ask bob, cc @will", "max bob will"),
         ("a.py", "    As Max noted, and max said too; thanks to time.", "max time"),
@@ -93,9 +98,9 @@ def test_an_everyday_word_goes_where_it_names_the_project_or_a_person(path, line
 @pytest.mark.parametrize(
     ("repo", "path", "line"),
     [
-        ("browser-use/browser-use", "a.py", "class BrowserUseError: ...  # Browser Use, or browser-use"),
-        ("acme/blue-falcon", "blue_falcon/a.py", "BlueFalcon()"),
-        ("acme/blue-falcon", "a.py", "from blue_falcon import BlueFalcon"),
+        ("browser-use/browser-use", "a.py", "import browser_use  # Browser Use, BrowserUse or browser-use"),
+        ("acme/blue-falcon", "blue_falcon/a.py", "blue_falcon.fly()"),
+        ("acme/blue-falcon", "a.py", "from blue_falcon import fly"),
     ],
 )
 def test_everyday_words_that_are_together_the_project_s_own_name_go_from_code(repo, path, line):
