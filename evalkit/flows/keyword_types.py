@@ -19,6 +19,7 @@ class PersonaKeywords(TypedDict, total=False):
     fresh: bool
     image: str | None
     mount: StrPath | Iterable[StrPath]
+    reuse: bool
     probe: str | Iterable[str]
     ray: str | None
     example: bool
@@ -77,10 +78,12 @@ class StudyKeywords(TypedDict, total=False):
     fresh: bool
     image: str | None
     mount: StrPath | Iterable[StrPath]
+    reuse: bool
     probe: str | Iterable[str]
     ray: str | None
     example: bool
     outdir: StrPath
+    allow: StrPath | Iterable[StrPath]
     refresh: bool
     check_judge: bool | None
 
@@ -96,10 +99,12 @@ class BenchKeywords(TypedDict, total=False):
     fresh: bool
     image: str | None
     mount: StrPath | Iterable[StrPath]
+    reuse: bool
     probe: str | Iterable[str]
     ray: str | None
     example: bool
     outdir: StrPath
+    allow: StrPath | Iterable[StrPath]
     max_tokens: int
     judge_prompt: StrPath | None
     resamples: int

@@ -1,6 +1,7 @@
 """The HTTP connection to a provider, with bounded reads and retries of transient errors."""
 
 import random
+import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -34,12 +35,14 @@ class HttpClient:
 
     def __init__(self, spec: ModelSpec, endpoint: Endpoint, settings: ModelSettings) -> None:
         self._endpoint, self._timeout = endpoint, settings.timeout
+        is_plain_loopback = endpoint.is_local and endpoint.url.scheme != "https"
         try:
             self._client = httpx.Client(
                 headers={"content-type": "application/json", **DIALECTS[spec.kind].headers(endpoint.key)},
                 limits=httpx.Limits(max_connections=None, max_keepalive_connections=settings.jobs),
-                # A proxy has another loopback.
-                trust_env=not endpoint.is_local or endpoint.url.scheme == "https",
+                trust_env=not is_plain_loopback,  # a proxy has another loopback
+                # Certificates are slow to load. A context that has none trusts no server.
+                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain_loopback else True,
             )
         except (ValueError, ImportError, httpx.InvalidURL):
             raise bad_proxy() from None
@@ -82,14 +85,29 @@ class HttpClient:
             log.warning(f"{cause} Waiting {wait:.0f} s to retry.")
         return wait
 
-    def open(self, url: httpx.URL, body: bytes, headers: Mapping[str, str], seconds: float) -> httpx.Response:
-        """Post `body`, and return the response once its headers have come."""
+    def open(
+        self,
+        url: httpx.URL,
+        body: bytes,
+        headers: Mapping[str, str],
+        seconds: float,
+        unsent: Callable[[], None],
+    ) -> httpx.Response:
+        """Post `body`, and return the response once its headers have come.
+
+        `unsent` is called before an error that shows that the provider got nothing.
+        """
         if self._client.is_closed:
+            unsent()
             raise CallFailed("interrupted")
         timeout = httpx.Timeout(seconds, connect=min(seconds, 10))
         with self._explain_errors():
             request = self._client.build_request("POST", url, content=body, headers=headers, timeout=timeout)
-            response = self._client.send(request, stream=True)
+            try:
+                response = self._client.send(request, stream=True)
+            except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError):
+                unsent()
+                raise
         self._reached = True
         return response
 

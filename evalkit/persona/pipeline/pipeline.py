@@ -84,6 +84,7 @@ class Pipeline:
     def check_judge(self, job: JudgeJob) -> None:
         """Try the judge on known examples, and against its calibration, before a review is paid for."""
         if job.checks_any or job.settings.calibration:
+            job = job.replace(model_settings=job.model_settings.after(self.paid))
             self._checked = self.zones.judge().ask("check", job, Checked)
             self.count(self._checked.spent, self._checked.paid)
 
@@ -139,13 +140,15 @@ class Pipeline:
         for of_model in _by_model(runs):
             _begin(of_model)
             results = self.review([run.review for run in of_model], meanwhile)
-            self.zones.stop("review")
+            if any(isinstance(result, EvalkitError) for result in results):
+                self.zones.stop("review")  # it may have crashed, so the next model gets a new one
             for run, result in zip(of_model, results, strict=True):
                 if isinstance(result, EvalkitError):
                     yield run, result
                 else:
                     drop_results(run.folder, {pull.stem for pull in run.prepared.pulls})
                     frozen.append((run, result))
+        self.zones.stop("review")
         for (run, reviewed), judged in zip(frozen, self.judge([run.judge for run, _ in frozen]), strict=True):
             yield run, Finished(record_of(run, reviewed, judged), reviewed)
 

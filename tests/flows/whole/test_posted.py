@@ -84,7 +84,8 @@ def test_a_bot_on_github_is_listed_and_scored_even_where_the_commit_is_gone(tmp_
     assert "(not isolated)" in done.stdout
     [score] = api.load_run(tmp_path).scores
     assert score.match
-    assert "dave" not in score.review
+    assert "dear dave" in score.review
+    assert "dave" not in (tmp_path / "scores/api-12.jsonl").read_text()
 
 
 def test_a_filed_finding_without_a_commit_meets_every_revision_and_counts_once(team):
@@ -102,7 +103,7 @@ def test_a_filed_finding_without_a_commit_meets_every_revision_and_counts_once(t
     assert [score.match for score in result.scores] == [True, True, True, False]
     assert (result.findings, result.findings_matched, result.over_budget) == (3, 2, 1)
     assert (result.findings_per_pr, result.isolation) == (1.5, "unverified")
-    assert "drew no comment, and so left out: 1." in result.notes[0]
+    assert any("drew no comment, and so left out: 1." in note for note in result.notes)
 
 
 def test_a_findings_file_is_checked_and_one_for_other_prs_draws_a_warning(team):
