@@ -110,6 +110,8 @@ def _names_project(place: _Place) -> bool:
         return region == TEXT or bool(_INDEX.search(link["host"]))
     if place.is_credited:
         return True
+    if place.is_capitalised and re.match("-[a-z]", after):  # as in "Click-specific"
+        place = place._replace(after=f" {after[1:]}")
     if not (place.is_in_prose and place.is_alone):
         return False
     is_heading = not re.search(r"\w", before + after) and re.fullmatch(r"#* ?", before)

@@ -71,6 +71,7 @@ def test_a_word_of_a_credited_name_stays_in_code():
         ("a.py", "REPO = 'pallets/click'", "pallets click"),
         ("a.go", '"github.com/pallets/click/core"', "pallets click"),
         ("a.md", "[![x](https://img.shields.io/pypi/v/click.svg)](https://pypi.org/project/click/)", "click"),
+        ("a.md", "A guide to Click-specific habits.", "click"),
         ("a.md", "# Click", "click"),
         ("a.md", "Click is a package that Pallets maintains. Run pip install click", "pallets click"),
         ("a.md", "This is a bug in click. See click#12, click 8.1 and click's parser.", "click"),
