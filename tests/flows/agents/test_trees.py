@@ -46,13 +46,13 @@ def test_each_comment_s_review_has_its_own_revision_read_only_and_no_history(tea
 
 def test_the_tree_has_the_diff_s_stand_ins_and_none_of_the_names(team, tmp_path):
     repo = Repo(tmp_path / "clone")
-    repo.commit({"AUTHORS": "Grace Hopper\n", "logo.png": b"\0acme", "go": Link("widgets/core.py")})
-    repo.commit({"widgets/core.py": "import acme\nclass AcmeWidgets: ...  # ask @alice\n"})
+    repo.commit({"AUTHORS": "Grace Hopper\n", "logo.png": b"\0acme", "go": Link("acme_widgets/core.py")})
+    repo.commit({"acme_widgets/core.py": "import acme\nclass AcmeWidgets: ...  # ask @alice\n"})
     same = "python3 -c \"import json; print(json.load(open('hunk.json'))['path'])\""
     _, (seen,) = seen_by(
         team,
         f"grep -cFf repo/$({same}) hunk.json; {EVERYTHING}",
-        repo.pull(comments=[comment(1, line=2, path="widgets/core.py")]),
+        repo.pull(comments=[comment(1, line=2, path="acme_widgets/core.py")]),
         clone=[repo.path],
     )
     assert seen.startswith("1\n")

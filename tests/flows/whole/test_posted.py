@@ -84,7 +84,8 @@ def test_a_bot_on_github_is_listed_and_scored_even_where_the_commit_is_gone(tmp_
     assert "(not isolated)" in done.stdout
     [score] = api.load_run(tmp_path).scores
     assert score.match
-    assert "dave" not in score.review
+    assert "dear dave" in score.review
+    assert "dave" not in (tmp_path / "scores/api-12.jsonl").read_text()
 
 
 def test_a_filed_finding_without_a_commit_meets_every_revision_and_counts_once(team):
