@@ -1,7 +1,8 @@
 """Whether a recall shows more than its controls do."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 
+from evalkit.stats.paired import mean_difference
 from evalkit.stats.proportions import ClusteredSample, clears
 
 
@@ -12,3 +13,15 @@ def uncleared(recall: ClusteredSample, controls: Mapping[str, ClusteredSample | 
     that could not be measured (None) is never cleared.
     """
     return [name for name, control in controls.items() if not (control and clears(recall, control))]
+
+
+def clears_in_pairs(pairs: Sequence[tuple[bool, bool, Hashable]], level: float) -> bool:
+    """Return whether outcomes are clearly above a control's on the same items, one-sided at `level`.
+
+    Each pair is the control's outcome, the reviewer's, and their cluster.
+    """
+    if not pairs:
+        return False
+    control, own, clusters = zip(*pairs, strict=True)
+    _, interval = mean_difference(control, own, clusters, level)
+    return bool(interval and interval[0] > 0)

@@ -166,15 +166,15 @@ def test_the_commented_line_is_in_view_beside_comment_review_and_reason(show):
 
 
 def test_a_long_review_is_folded_whole_and_says_where_the_judge_stopped(show):
-    review = "".join(f"word{n} " for n in range(900))
+    review = "".join(f"word{n} " for n in range(1100))
     page = show(persona_run([score(0, "missed", review=review)]))
     text = page.locator(".voices > :nth-child(2) .text")
     expect(text).to_have_text(review)
     hidden = "text => text.scrollHeight - text.clientHeight"
     assert text.evaluate(hidden) > 500
-    page.get_by_text("All 7,090 characters").click()
+    page.get_by_text("All 8,790 characters").click()
     assert text.evaluate(hidden) == 0
-    assert "The judge read only the first 2,000 characters" in page.locator(".entry").inner_text()
+    assert "The judge read only the first 8,000 characters" in page.locator(".entry").inner_text()
 
 
 def test_characters_that_hide_or_reorder_text_are_spelt_out(show):

@@ -1,7 +1,9 @@
+from random import Random
+
 import pytest
 
 from benchmarks.credibility import share_credible
-from evalkit.stats.credibility import uncleared
+from evalkit.stats.credibility import clears_in_pairs, uncleared
 from evalkit.stats.proportions import ClusteredSample, difference_limits
 
 
@@ -51,3 +53,20 @@ def test_a_reviewer_at_the_floor_is_seldom_credible(prs, floor):
 
 def test_a_reviewer_far_above_the_floor_is_mostly_credible():
     assert share_credible(10, 0.1, 0.6, 0.15, 100) >= 0.8
+
+
+@pytest.mark.parametrize(
+    ("both", "own_only", "control_only", "is_cleared"),
+    [(30, 0, 0, False), (30, 8, 0, True), (0, 8, 6, False), (0, 2, 0, False), (0, 0, 8, False)],
+)
+def test_in_pairs_only_the_items_that_differ_count(both, own_only, control_only, is_cleared):
+    outcomes = [(True, True)] * both + [(False, True)] * own_only + [(True, False)] * control_only
+    outcomes += [(False, False)] * (40 - len(outcomes))
+    assert clears_in_pairs([(*pair, at) for at, pair in enumerate(outcomes)], 0.975) == is_cleared
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.1, 0.4])
+def test_a_reviewer_as_good_as_its_transplant_seldom_clears_it(rate):
+    random = Random(1)
+    runs = ([(random.random() < rate, random.random() < rate, at) for at in range(40)] for _ in range(400))
+    assert sum(clears_in_pairs(pairs, 0.975) for pairs in runs) <= 20

@@ -1,7 +1,7 @@
 """The controls: ways to win recall without understanding, and whether the reviewer's recall clears them."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from evalkit.persona.records.diffs import last_lines
 from evalkit.persona.records.results import Controls, Score
 from evalkit.persona.records.sampling import control_sample, shuffled
 from evalkit.persona.settings import ControlLevel
-from evalkit.stats.credibility import uncleared
+from evalkit.stats.credibility import clears_in_pairs, uncleared
 from evalkit.stats.paired import paired_difference
 from evalkit.stats.proportions import ClusteredSample, share
 
@@ -145,8 +145,13 @@ def measure_controls(
         if best
         else None
     )
-    rivals = {"floor": highest, "chance": _at_most(unrelated), "transplant": _at_most(transplanted)}
-    not_cleared = uncleared(recall, rivals) if recall else None
+    not_cleared = uncleared(recall, {"floor": highest, "chance": _at_most(unrelated)}) if recall else None
+    # A review and its transplant share their PR's luck, so the pairs are the units. The level is stricter
+    # than the others', for what dependence is left.
+    if not_cleared is not None and not clears_in_pairs(
+        _pairs(transplanted, scores, lambda item: item), 0.975
+    ):
+        not_cleared.append("transplant")
     measured = (unrelated, transplanted, *floor_matches.values(), no_persona)
     failures = [reason for control in measured for reason in control.failures]
     return MeasuredControls(
@@ -172,6 +177,17 @@ def _at_most(control: ControlMatches) -> ClusteredSample | None:
     return _sample(
         (item, unknown if matched is None else matched) for item, matched in control.matched.items()
     )
+
+
+def _pairs(
+    control: ControlMatches, scores: Mapping[T, Score], cluster: Callable[[T], Hashable]
+) -> list[tuple[bool, bool, Hashable]]:
+    """Pair a control's outcomes with the reviewer's own. An unknown outcome goes against the reviewer."""
+    return [
+        (control.matched[item] is not False, score.match is True, cluster(item))
+        for item, score in scores.items()
+        if item in control.matched
+    ]
 
 
 def _floors(judge: Judge, items: Sequence[CommentUnderTest]) -> dict[str, ControlMatches]:

@@ -240,7 +240,8 @@ def test_a_shift_has_no_interval_if_its_baseline_answered_only_a_handful(tmp_pat
     assert (shift.low, shift.high) == (None, None)
 
 
-def test_a_runs_frozen_answers_stand_in_for_their_model(tmp_path, server):
+def test_a_runs_frozen_answers_stand_in_for_their_model(tmp_path, server, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     first = run(write_bench(tmp_path / "one", hosted(server, "a", "bb"), hosted(server, "j")))
     server.seen.clear()
     saved = {name: {"responses": "../one/out/responses.jsonl"} for name in ("a", "bb")}

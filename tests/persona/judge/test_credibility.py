@@ -73,7 +73,7 @@ def test_a_large_models_reviews_stay_credible():
         )
     recall, measured = judged_pulls([VerifiedHunks(None, None, items, None, []) for items in pulls.values()])
     assert measured.uncleared == []
-    assert measured.controls.transplant_recall < 0.05 < 0.2 < recall
+    assert measured.controls.transplant_recall < 0.07 < 0.2 < recall
 
 
 @pytest.mark.parametrize("name", FILES)

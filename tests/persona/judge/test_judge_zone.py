@@ -130,7 +130,8 @@ def test_chance_pairs_a_comment_with_another_pr_s_review(tmp_path):
     assert (summary.recall, summary.controls.chance_recall, summary.controls.chance_pairs) == (1.0, 0.0, 6)
     assert summary.controls.false_alarm_rate is None
     assert any("no false-alarm rate" in note for note in summary.notes)
-    assert not summary.warnings
+    # It only names the code, which chance cannot see and the transplant can.
+    assert (summary.controls.transplant_recall, summary.credible) == (1.0, False)
 
 
 def test_a_judge_that_says_yes_to_everything_shows_in_chance_recall(run):
