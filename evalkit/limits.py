@@ -16,5 +16,6 @@ REPORT_BYTES = 32 * MIB  # a tool's report; SARIF spends a kilobyte on each find
 TREE_FILES = 100_000
 TREE_BYTES = 2048 * MIB
 TREE_FILE_BYTES = 32 * MIB  # a larger file is replaced by a note
+MINED_DIFF_BYTES = 4 * MIB  # the diff of a fix or of its culprit
 REQUEST_BYTES = 8 * MIB  # one request from an agent to the gateway
 EXCHANGE_BYTES = 32 * MIB  # one review's requests and answers, with repeated parts counted once

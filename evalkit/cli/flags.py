@@ -12,7 +12,7 @@ from typer.core import TyperCommand
 
 from evalkit.cli.headings import write_flags
 from evalkit.notices import Stage, announce
-from evalkit.persona.settings import JUDGES, REVIEWERS, SourceSettings
+from evalkit.persona.settings import EXAMPLES, JUDGES, REVIEWERS, SourceSettings
 from evalkit.settings import Declaration, Settings, flag
 
 _REPEATED = "evalkit.repeated"
@@ -121,7 +121,8 @@ def _given(command_line: Context, values: dict[str, Any]) -> dict[str, Any]:
     sources = {name: getattr(command_line.get_parameter_source(name), "name", None) for name in values}
     typed = {name for name, source in sources.items() if source == "COMMANDLINE"}
     beaten = {name for rivals in _RIVALS if typed.intersection(rivals) for name in rivals}
-    if typed.intersection(SourceSettings.source_settings()) or ("example" in typed and "repo" not in typed):
+    is_example = typed.intersection(EXAMPLES) and "repo" not in typed
+    if is_example or typed.intersection(SourceSettings.source_settings()):
         beaten |= _OF_GITHUB
     if typed & {"posted_by", "findings"}:
         beaten.add("persona")

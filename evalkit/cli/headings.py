@@ -17,6 +17,7 @@ _LEADS = {
     "judge": "judge_model judge_cmd",
     "calibrate": "judge_model judge_cmd out",
     "dataset build": "repo last out",
+    "dataset mine": "out since last evidence judge_model",
     "persona extract": "repo reviewer model out",
     "persona improve": "dataset persona out budget review_model judge_model model",
     "bench run": "example outdir dry_run max_cost style_control",

@@ -15,7 +15,7 @@ from evalkit import __version__
 from evalkit.cli import audit, doctor, report
 from evalkit.cli.bench import compare as compare_models
 from evalkit.cli.bench import features, questions, rate, run
-from evalkit.cli.dataset import build, show
+from evalkit.cli.dataset import build, mine, show
 from evalkit.cli.flags import SettingsCommand
 from evalkit.cli.headings import Root
 from evalkit.cli.persona import (
@@ -59,7 +59,9 @@ persona = _group(
     "Find real reviewers, and write and improve their personas.", "evalkit persona reviewers --repo acme/api"
 )
 bench = _group("Rate models on personality traits.", "evalkit bench run --example")
-dataset = _group("Freeze pull requests in a file, and describe one.", "evalkit dataset show team.jsonl")
+dataset = _group(
+    "Freeze pull requests or shipped bugs in a file, and describe one.", "evalkit dataset show team.jsonl"
+)
 app.add_typer(dataset, name="dataset")
 app.add_typer(persona, name="persona")
 app.add_typer(bench, name="bench")
@@ -83,7 +85,7 @@ for group, modules in (
             doctor,
         ),
     ),
-    (dataset, (build, show)),
+    (dataset, (build, mine, show)),
     (persona, (reviewers, extract, improve)),
     (bench, (run, rate, compare_models, features, questions)),
 ):

@@ -23,6 +23,7 @@ class PersonaKeywords(TypedDict, total=False):
     probe: str | Iterable[str]
     ray: str | None
     example: bool
+    example_bugs: bool
     dataset: StrPath | None
     repo: str | Iterable[str] | None
     org: str | None

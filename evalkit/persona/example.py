@@ -1,4 +1,4 @@
-"""The bundled example's pull requests, reviewer and personas."""
+"""The bundled example's pull requests, shipped bugs, reviewer and personas."""
 
 import shlex
 from pathlib import Path
@@ -8,6 +8,7 @@ from evalkit.models.spec import ModelSpec
 from evalkit.persona.tasks import Task
 
 DATASET = ROOT / "truth" / "example" / "dataset.jsonl"
+BUGS = DATASET.with_name("bugs.jsonl")
 REVIEWER = "example-reviewer"
 
 JOBS = 4  # --jobs starts at 1 because a model may fill the memory, and this reviewer will not

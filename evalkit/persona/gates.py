@@ -2,7 +2,8 @@
 
 from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
 from evalkit.notices import with_code
-from evalkit.persona.records.results import NOT_CREDIBLE, Controls, Summary
+from evalkit.persona.records.nouns import capital, nouns_of
+from evalkit.persona.records.results import NOT_CREDIBLE, Summary
 from evalkit.persona.settings import GATES, PersonaSettings
 from evalkit.settings import flag
 
@@ -32,7 +33,7 @@ def shortfall(summary: Summary, settings: PersonaSettings) -> EvalkitError | Non
     return (
         _low_recall(summary, settings.min_recall)
         or _low_precision(summary, settings.min_precision)
-        or _many_alarms(summary.controls, settings.max_false_alarms)
+        or _many_alarms(summary, settings.max_false_alarms)
     )
 
 
@@ -41,7 +42,11 @@ def _low_recall(summary: Summary, least: float | None) -> GateError | None:
     if least is None or (summary.recall is not None and summary.recall >= least):
         return None
     if summary.recall is None:
-        return GateError("there is no recall to hold to --min-recall: no comment is substantive. Add PRs.")
+        nouns = nouns_of(summary)
+        return GateError(
+            f"there is no recall to hold to --min-recall: no {nouns.truth.one} is {nouns.confirmed}. "
+            f"{capital(nouns.add_more)}."
+        )
     return GateError(
         f"recall is {summary.recall:.3f} ({summary.matched} of {summary.substantive}), "
         f"below --min-recall {least:g}. The report shows what was missed."
@@ -59,12 +64,16 @@ def _low_precision(summary: Summary, least: float | None) -> GateError | None:
     )
 
 
-def _many_alarms(controls: Controls, most: float | None) -> GateError | None:
+def _many_alarms(summary: Summary, most: float | None) -> GateError | None:
+    controls, nouns = summary.controls, nouns_of(summary)
     rate = controls.false_alarm_rate
     if most is None or (rate is not None and rate <= most):
         return None
     if rate is None:
-        return GateError("there is no rate to hold to --max-false-alarms: these PRs have no decoy. Add PRs.")
+        return GateError(
+            f"there is no rate to hold to --max-false-alarms: these {nouns.pull.many} have no decoy. "
+            f"{capital(nouns.add_more)}."
+        )
     return GateError(
         f"the reviewer commented on {rate:.3f} of {controls.decoys} decoys, above "
         f"--max-false-alarms {most:g}. "

@@ -16,15 +16,18 @@ from evalkit.call_settings import (
     SubjectSettings,
     outdir_setting,
 )
+from evalkit.persona.only_bugs import has_only_bugs
 from evalkit.persona.tasks import HUNKS, TASKS, WHOLE_PULLS, Task, TaskName
 from evalkit.settings import Heading, NoEffect, Settings, setting
 
 ControlLevel = Literal["none", "basic", "full"]
 ContextKind = Literal["pr", "hunk"]
 
-# Of each of these two groups, only one may be given.
+# Of each of these three groups, only one may be given.
 REVIEWERS = ("review_cmd", "review_model", "broker_cmd")
 JUDGES = ("judge_cmd", "judge_model")
+EXAMPLES = ("example", "example_bugs")
+
 GATES = ("min_recall", "min_precision", "max_false_alarms")
 
 # The situations in which a setting has no effect. `run.settings` is a PersonaSettings.
@@ -74,6 +77,13 @@ class SourceSettings(Settings):
         stored=False,  # the settings that it stands for are stored
         in_study="nowhere",
     )
+    example_bugs: bool = setting(
+        False,
+        "As --example, but with the bugs that a made-up project shipped, in place of comments.",
+        heading=Heading.PULLS,
+        stored=False,
+        in_study="nowhere",
+    )
     dataset: Path | None = setting(
         None,
         "Take the PRs from this JSONL file, with no network, and not from GitHub.",
@@ -115,7 +125,8 @@ class SourceSettings(Settings):
     )
     prs: str | None = setting(
         None,
-        "The PRs' numbers or URLs, with spaces or commas between, in place of --last.",
+        "The PRs' numbers or URLs, or the ids of mined changes, with spaces or commas between, in place of "
+        "--last.",
         "PRS",
         heading=Heading.PULLS,
         variable="PRS",
@@ -140,8 +151,17 @@ class SourceSettings(Settings):
         return self.chosen(*self.source_settings())
 
     @property
+    def uses_example(self) -> bool:
+        """Whether the bundled persona, reviewer and judge stand in for those that the user does not name."""
+        return bool(self.chosen(*EXAMPLES))
+
+    @property
     def uses_example_pulls(self) -> bool:
-        return self.example and not (self.repo or self.named_sources)
+        return self.uses_example and not (self.repo or self.named_sources)
+
+    @property
+    def uses_example_bugs(self) -> bool:
+        return self.example_bugs and self.uses_example_pulls
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,8 +179,8 @@ class TaskSettings(Settings):
     )
     task: TaskName | None = setting(
         None,
-        "hunk (the default) points at each commented line, and gives recall. pr shows the whole diff with "
-        "no hint, and gives precision too.",
+        "hunk points at each commented line, and gives recall. pr shows the whole diff with no hint, and "
+        "gives precision too. The default is hunk, or pr for a dataset that holds only bugs.",
         heading=Heading.TASK,
     )
     tree: bool = setting(
@@ -236,6 +256,13 @@ class PrepSettings(TaskSettings, SourceSettings):
         stored=False,
         no_effect=[_NO_COMMAND, _NO_TREE],
     )
+
+    @property
+    def chosen_task(self) -> Task:
+        is_for_bugs = not self.task and (
+            has_only_bugs(self.dataset) if self.dataset else self.uses_example_bugs
+        )
+        return WHOLE_PULLS if is_for_bugs else super().chosen_task
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from evalkit.models.model import Identity
 from evalkit.persona.records.jobs import JudgeJob, PostingJob, Prepared, PrepJob, Reviewed, ReviewJob
 from evalkit.persona.records.results import Judged
+from evalkit.persona.records.targets import in_order
 from evalkit.persona.settings import NO_FINDINGS, REVIEWERS, ReviewSettings, TaskSettings
 from evalkit.store.stored_settings import StoredSettings, identified, settings_of
 
@@ -24,7 +25,10 @@ def prep_settings(job: PrepJob, prepared: Prepared) -> StoredSettings:
         },
         "repo": ",".join(sorted(repos.values())),
         "reviewer": prepared.reviewer,
-        "prs": sorted(pull.pr if len(repos) == 1 else f"{pull.repo}#{pull.pr}" for pull in prepared.pulls),
+        "prs": sorted(
+            (pull.pr if len(repos) == 1 else f"{pull.repo}#{pull.pr}" for pull in prepared.pulls),
+            key=in_order,
+        ),
     }
     stored = settings_of(job.settings, resolved)
     return {name: value for name, value in stored.items() if name not in TaskSettings.declarations()}

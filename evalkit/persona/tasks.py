@@ -18,6 +18,7 @@ class Task:
     blind_suffix: str  # of a PR's blind file
     has_findings: bool  # a review is a list of findings, so there is a precision
     has_decoys: bool  # uncommented code is reviewed too, so there is a rate of false alarms
+    has_twins: bool  # a bug's change is also reviewed with that bug repaired, as a control
     has_context: bool  # the rest of the PR may be shown beside what is reviewed
     context_chars: int | None  # the default of --context-chars
     call_files: tuple[str, ...]  # names that, on a command line, mean a file in the call's own folder
@@ -30,6 +31,7 @@ HUNKS = Task(
     blind_suffix=".hunks.jsonl",
     has_findings=False,
     has_decoys=True,
+    has_twins=False,
     has_context=True,
     context_chars=48_000,
     call_files=(),
@@ -41,6 +43,7 @@ WHOLE_PULLS = Task(
     blind_suffix=".pull.jsonl",
     has_findings=True,
     has_decoys=False,
+    has_twins=True,
     has_context=False,
     context_chars=None,
     call_files=("pull.json", "persona.md"),

@@ -112,6 +112,8 @@ def _upgrade_receipt(receipt: Json) -> None:
 
 
 def _upgrade_summary(summary: Json) -> None:
+    figures = ("matched", "substantive", "recall", "recall_ci")
+    summary.setdefault("by_origin", {"comment": {name: summary[name] for name in figures}})
     summary["reviews"].setdefault("read_characters", summary["reviews"]["judged_characters"])
     if "notices" not in summary:
         summary["judge"]["earlier_rules"] = _had_first_rules(summary)

@@ -14,12 +14,22 @@ from markupsafe import Markup
 from evalkit import __version__
 from evalkit.persona.compare.comparison import Comparison
 from evalkit.persona.compare.history import History
+from evalkit.persona.records.nouns import COMMENTS, capital, nouns_of
 from evalkit.persona.records.restoring import with_real_names
 from evalkit.persona.records.results import RunRecord
 from evalkit.persona.tasks import TASKS
-from evalkit.report.persona import diff_view, differences, history_wording, outcomes, places, run_wording
+from evalkit.report.persona import (
+    bug_view,
+    bug_wording,
+    diff_view,
+    differences,
+    history_wording,
+    outcomes,
+    places,
+    run_wording,
+)
 from evalkit.report.persona.differences import names_of, short_name
-from evalkit.report.persona.hunk_view import hunk_view
+from evalkit.report.persona.hunk_view import fix_lines, hunk_view
 from evalkit.report.render import charts, figures
 from evalkit.report.render.compiled import CompiledTemplates
 from evalkit.report.render.prose import prose
@@ -38,7 +48,7 @@ if TYPE_CHECKING:  # it brings numpy, and every persona eval writes a report
     from evalkit.persona.study.results import StudyRecord
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_STYLES = ("page.css", "charts.css", "entries.css", "diffs.css", "prose.css")
+_STYLES = ("page.css", "charts.css", "entries.css", "diffs.css", "bugs.css", "prose.css")
 _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface changes
 
 
@@ -129,6 +139,11 @@ def _environment() -> Environment:
         differences=differences,
         history_wording=history_wording,
         diff_view=diff_view,
+        bug_view=bug_view,
+        bug_wording=bug_wording,
+        nouns_of=nouns_of,
+        comment_nouns=COMMENTS,
+        fix_lines=fix_lines,
         outcomes=outcomes,
         places=places,
         tasks=TASKS,
@@ -142,7 +157,9 @@ def _environment() -> Environment:
         version=__version__,
         **_inlined(_STYLES, ("page.js",)),
     )
-    environment.filters.update(thousands="{:,}".format, moment=_moment, split_code=_CODE.split)
+    environment.filters.update(
+        thousands="{:,}".format, moment=_moment, capital=capital, split_code=_CODE.split
+    )
     environment.tests["web_address"] = _is_web_address
     return environment
 

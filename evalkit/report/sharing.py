@@ -30,7 +30,8 @@ _NAMES: dict[type[Record], tuple[str, ...]] = {
     Calibration: ("judge",),
 }
 _NAMING_SETTINGS = {*REVIEWERS, *JUDGES, "models", "judges"}
-_CODE_AND_COMMENTS = ("body", "diff_hunk", "patch", "answer_a", "answer_b")  # any other text may be a message
+# Any other text may be a message.
+_CODE_AND_COMMENTS = ("body", "diff_hunk", "patch", "fix_patch", "answer_a", "answer_b")
 
 _LEFT_OUT = "What it printed is in run.json."
 # The forms in which stored messages quote a command, or its output, which may repeat any part of its line.

@@ -36,10 +36,11 @@ _TABLES = {
 }
 # Each pattern is the start of a line.
 _LINES = {
-    re.compile(rb"\n## Persona eval: (?:no )?recall"): _REPORT,
+    re.compile(rb"\n## (?:Persona eval|Shipped bugs): (?:no )?recall"): _REPORT,
     re.compile(rb"\n\| *PR *\|[^|\n]+\| *Real comment *\|"): _REPORT,
+    re.compile(rb"\n\| *Change *\|[^|\n]+\| *Later fix *\|"): _REPORT,
     re.compile(rb"\n\| *Run *\| *Persona *\| *Model *\|[^\n]*Recall *\|"): _REPORT,
-    re.compile(rb"\n(?:Gained|Lost) by [^\n]+: \d+\r?\n  PR "): _REPORT,
+    re.compile(rb"\n(?:Gained|Lost) by [^\n]+: \d+\r?\n  (?:PR|change) "): _REPORT,
     re.compile(rb"\ntrait,question,model_a,model_b,winner"): _VERDICTS,
 }
 
@@ -60,10 +61,12 @@ _HUNK = {"id": int, "path": str, "diff_hunk": str}
 _SHAPES = (
     _Shape(_DATASET, {"repo": str, "number": object, "comments": list}),
     _Shape(_DATASET, {"repo": str, "number": object, "revisions": list}),
+    _Shape(_DATASET, {"repo": str, "change": str, "comments": list}),
+    _Shape(_DATASET, {"repo": str, "change": str, "revisions": list}),
     _Shape("a run's truth", {"id": int, "body": str, "original_body": object}),
     _Shape("a run's scores", {"id": int, "substantive": object, "match": object, "parsed": object}),
     _Shape("a run's judged findings", {"revision": int, "findings": list, "over_budget": object}),
-    _Shape("a run's manifest", {"repo": str, "reviewer": str, "pr": int, "names": dict}),
+    _Shape("a run's manifest", {"repo": str, "reviewer": str, "pr": object, "names": dict}),
     _Shape("a file of pairs, which holds the truth", {"real_comment": str, "candidate": str}),
     _Shape("a comparison, which holds the truth", {"verdict": str, "gained": list, "lost": list}),
     _Shape("a run's reviews, which repeat its blind input", {**_HUNK, "review": str, "cut_off": bool}),
@@ -72,6 +75,7 @@ _SHAPES = (
     _Shape(_BLIND, {**_HUNK, "span": int}, only=True),
     _Shape(_BLIND, {"ids": list, "decoy_ids": list, "files": list}),
     _Shape(_BLIND, {"version": int, "id": int, "files": list}, only=True),
+    _Shape("a run's twins, which hold the fixes", {"id": int, "revision": int, "files": list}),
     _Shape("a bench's answers", {"model": str, "question": str, "response": object, "evalkit_version": int}),
     _Shape("a bench's questions", {"version": int, "id": str, "question": str}, only=True),
     _Shape(_VERDICTS, {"trait": str, "model_a": str, "model_b": str, "winner": str}),

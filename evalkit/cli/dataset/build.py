@@ -5,21 +5,18 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.call_settings import CallSettings
 from evalkit.cli import output
+from evalkit.cli.dataset.judging import OF_THE_JUDGE, optional_judge
 from evalkit.cli.flags import takes
 from evalkit.persona.settings import JUDGES, PersonaSettings, SourceSettings
-from evalkit.settings import flag, no_effect
-
-_OF_THE_JUDGE = " ".join(("judge_option", "judge_prompts", *CallSettings.declarations()))
 
 
 @takes(
     PersonaSettings,
     SourceSettings,
-    _OF_THE_JUDGE,
+    OF_THE_JUDGE,
     *JUDGES,
-    without="example dataset",
+    without="example example_bugs dataset",
     differences={"reviewer": {"help": "Whose latest PRs --last takes. Default: all."}},
 )
 def command(
@@ -42,19 +39,10 @@ def command(
     Example:
       evalkit dataset build --repo acme/api --reviewer alice --last 30 --out team.jsonl
     """
-    from evalkit.notices import announce
     from evalkit.persona.authoring.dataset_builder import build_dataset
-    from evalkit.persona.pipeline.flag_warnings import flag_warnings
-    from evalkit.persona.pipeline.job_builder import judge_job
     from evalkit.persona.sources.reviewer_filter import EVERYONE
     from evalkit.report.persona.authoring import print_frozen
 
-    judge = judge_job(settings) if settings.chosen(*JUDGES) else None
-    if judge:
-        announce(flag_warnings(settings, judge=judge.sole_judge))
-    else:
-        idle = [flag(name) for name in settings.chosen(*_OF_THE_JUDGE.split())]
-        announce(settings.no_effect_warnings(among=SourceSettings.declarations()))
-        announce([no_effect(idle, "no judge is named")] if idle else [])
+    judge = optional_judge(settings)
     built = build_dataset(settings.replace(reviewer=settings.reviewer or EVERYONE), out, judge, append=append)
     (output.print_json if as_json else print_frozen)(built)

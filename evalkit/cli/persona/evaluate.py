@@ -21,6 +21,7 @@ def command(
     \b
     Examples:
       evalkit persona-eval --example
+      evalkit persona-eval --example-bugs
       evalkit persona-eval --repo acme/api --reviewer alice --last 10 --persona alice.md \\
         --review-model llama:model.gguf --judge-model ollama:qwen2.5-coder:14b
       evalkit persona-eval --dataset team.jsonl --task pr --review-cmd ./reviewer --judge-model overlap

@@ -11,7 +11,7 @@ from evalkit.persona.settings import PersonaSettings, PrepSettings
 @takes(
     PersonaSettings,
     PrepSettings,
-    without="example",
+    without="example example_bugs",
     differences={
         "prs": {
             "help": "One PR's number or URL, or several with commas.",

@@ -13,7 +13,7 @@ from evalkit.settings import no_effect
 _COMMENTS = 3000
 
 
-@takes(PersonaSettings, SourceSettings, without="example reviewer prs last")
+@takes(PersonaSettings, SourceSettings, without="example example_bugs reviewer prs last")
 def command(
     settings: PersonaSettings,
     comments: Annotated[

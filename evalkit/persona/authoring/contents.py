@@ -3,12 +3,18 @@
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
+from typing import get_args
 
+from pydantic import Field
+
+from evalkit.persona.records.lines import Evidence, TruthOrigin
+from evalkit.persona.records.nouns import origins_of
 from evalkit.persona.sources.dataset import Dataset
-from evalkit.persona.sources.placing import diffs_at, placed_comments
+from evalkit.persona.sources.placing import diffs_at, place, placed_comments
+from evalkit.persona.sources.pulls import Comment, Pull
 from evalkit.persona.sources.selection import Selection
 from evalkit.stats.paired import smallest_gain
-from evalkit.store.records import Record
+from evalkit.store.records import Record, is_none
 
 LOST_SHARE = 0.1  # the share of comments that the better run is assumed to lose
 
@@ -21,8 +27,24 @@ class NamedCount(Record):
     comments: int
 
 
+class BugCounts(Record):
+    """How many bugs there are of one kind, and what the file knows of them."""
+
+    bugs: int
+    twins: int  # bugs that have a repaired twin
+    confirmed: int  # bugs whose `substantive` label is true
+    unconfirmed: int  # bugs whose label is false. The rest are not triaged
+    without_place: int  # bugs that only the whole-PR task can take
+
+
+class DatasetBugs(BugCounts):
+    """The counts of all of a dataset's bugs."""
+
+    by_evidence: dict[Evidence, BugCounts]  # a bug that names no evidence is in none
+
+
 class DatasetContents(Record):
-    """What `dataset show --json` prints. It counts the comments that a run would take."""
+    """What `dataset show --json` prints. It counts the comments that a run would take, with the bugs."""
 
     prs: int
     comments: int
@@ -35,6 +57,11 @@ class DatasetContents(Record):
     smallest_gain: float | None  # at best: evenly spread, with no comment lost
     smallest_gain_with_losses: float | None  # where the better run also loses LOST_SHARE of the comments
     warnings: tuple[str, ...]
+    bugs: DatasetBugs | None = Field(None, exclude_if=is_none)
+
+    @property
+    def origins(self) -> tuple[TruthOrigin, ...]:
+        return origins_of(self.bugs.bugs if self.bugs else 0, self.comments)
 
 
 def describe(path: Path, selection: Selection) -> DatasetContents:
@@ -43,10 +70,11 @@ def describe(path: Path, selection: Selection) -> DatasetContents:
     by_reviewer: dict[str | None, list[int]] = {}
     spellings: dict[str, str] = {}
     labels: Counter[bool | None] = Counter()
+    bugs: dict[Evidence | None, Counter[str]] = {}
     sizes, warnings, others, without_context = [], [], 0, 0
     with closing(Dataset(path, selection)) as dataset:
         for pull in dataset.pulls(dataset.selected()):
-            selected, _, faults = placed_comments(pull, dataset.reviewers)
+            selected, _, faults = placed_comments(pull, dataset.reviewers, every_bug=True)
             warnings += faults
             others += len(pull.comments) - len(dataset.reviewers.comments(pull))
             if not selected:
@@ -55,9 +83,12 @@ def describe(path: Path, selection: Selection) -> DatasetContents:
             logins = (
                 comment.reviewer and spellings.setdefault(comment.reviewer.lower(), comment.reviewer)
                 for comment in selected
+                if not comment.is_bug
             )
             for login, count in Counter(logins).items():
                 by_reviewer.setdefault(login, []).append(count)
+            for bug in filter(lambda comment: comment.is_bug, selected):
+                bugs.setdefault(bug.evidence, Counter()).update(_counts_of(pull, bug))
             labels.update(comment.substantive for comment in selected)
             diffs = diffs_at(pull, selected)
             without_context += sum(comment.commit not in diffs for comment in selected)
@@ -76,6 +107,25 @@ def describe(path: Path, selection: Selection) -> DatasetContents:
         smallest_gain=smallest_gain(sizes),
         smallest_gain_with_losses=smallest_gain(sizes, LOST_SHARE),
         warnings=tuple(warnings),
+        bugs=_all_bugs(bugs) if bugs else None,
+    )
+
+
+def _counts_of(pull: Pull, bug: Comment) -> dict[str, int]:
+    """Return what one bug adds to each field of `BugCounts`."""
+    return {
+        "bugs": 1,
+        "twins": int(bool(bug.repaired)),
+        "confirmed": int(bug.substantive is True),
+        "unconfirmed": int(bug.substantive is False),
+        "without_place": int(not place(pull, bug).usable),
+    }
+
+
+def _all_bugs(bugs: dict[Evidence | None, Counter[str]]) -> DatasetBugs:
+    return DatasetBugs(
+        **{name: sum(counts[name] for counts in bugs.values()) for name in BugCounts.model_fields},
+        by_evidence={kind: BugCounts(**bugs[kind]) for kind in get_args(Evidence) if kind in bugs},
     )
 
 

@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -13,14 +13,16 @@ from evalkit.models.runner import Failure
 from evalkit.models.usage import CallCounts, Spending
 from evalkit.notices import announce
 from evalkit.persona.judge.kinds import open_judges, preflight_judges
-from evalkit.persona.judge.questions import TRIAGE, JudgeInput, Triage
+from evalkit.persona.judge.questions import JudgeInput, Triage, ask_triage
 from evalkit.persona.prep.blinding import blind_pull
-from evalkit.persona.records.jobs import JudgeJob
-from evalkit.persona.records.targets import PullId, repos_named
+from evalkit.persona.prep.whole_pull import blind_whole_pull
+from evalkit.persona.records.jobs import JudgeJob, Purpose
+from evalkit.persona.records.lines import Truth
+from evalkit.persona.records.targets import PullId, PullKey, PullNumber, repos_named
 from evalkit.persona.settings import SourceSettings
 from evalkit.persona.sources.dataset import Dataset
 from evalkit.persona.sources.placing import as_shown, diffs_at, place
-from evalkit.persona.sources.pulls import Comment, Pull, Revision
+from evalkit.persona.sources.pulls import Pull, Revision
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.persona.sources.table import open_source
 from evalkit.store.files import replacing
@@ -34,11 +36,11 @@ class BuiltDataset(Record):
 
     out: Path
     repo: str
-    prs: tuple[int, ...]
+    prs: tuple[PullNumber, ...]
     comments: int
     triaged: int
-    already_there: tuple[int, ...]  # left as they are in the file
-    skipped: tuple[int, ...]  # without a top-level comment
+    already_there: tuple[PullNumber, ...]  # left as they are in the file
+    skipped: tuple[PullNumber, ...]  # without a top-level comment
     calls: CallCounts
     cost: float | None
 
@@ -51,7 +53,7 @@ def build_dataset(
     parts = out.with_name(f".{out.name}.parts")
     with file_lock(out), open_source(settings, parts, whole=True) as source:
         source.check_selection()
-        present = _present(out, append)
+        present = present_in(out, append)
         if judge:
             preflight_judges(judge)
         listed = [pull.id for pull in source.listed()]
@@ -72,23 +74,23 @@ def build_dataset(
                 f"nobody left a top-level comment on these pull requests, so {out} was not written. "
                 f"See: evalkit persona reviewers {shlex.join(source.as_flags())}"
             )
-        verdicts, spent = _triage(read(), judge) if judge else ({}, Spending())
+        pulls, triaged, spent = with_triage(read, judge)
         if kept:
-            _write(out, (_labelled(pull, iter(verdicts[pull.id])) if judge else pull for pull in read()))
+            _write(out, pulls)
         shutil.rmtree(parts, ignore_errors=True)
     return BuiltDataset(
         out=out,
         repo=repo,
         prs=tuple(pull.number for pull in kept),
         comments=sum(counts.values()),
-        triaged=sum(map(len, verdicts.values())),
+        triaged=triaged,
         already_there=tuple(pull.number for pull in listed if pull.key in present),
         skipped=tuple(pull.number for pull in new if pull.key not in counts),
         **dict(spent),
     )
 
 
-def _present(out: Path, append: bool) -> set[tuple[str, int]]:
+def present_in(out: Path, append: bool) -> set[PullKey]:
     """Return the keys of the pull requests that `out` holds. Only --append may add to such a file."""
     if not holds_something(out):
         return set()
@@ -98,6 +100,20 @@ def _present(out: Path, append: bool) -> set[tuple[str, int]]:
         )
     with closing(Dataset(out)) as dataset:
         return set(dataset.rows)
+
+
+def with_triage(
+    read: Callable[[], Iterator[Pull]], judge: JudgeJob | None
+) -> tuple[Iterator[Pull], int, Spending]:
+    """Return the pull requests with the judge's triage in them, the number of verdicts, and what they cost.
+
+    `read` is called twice, since the pull requests may not fit in memory.
+    """
+    if not judge:
+        return read(), 0, Spending()
+    verdicts, spent = _triage(read(), judge)
+    pulls = (_labelled(pull, verdicts[pull.id]) for pull in read())
+    return pulls, sum(map(len, verdicts.values())), spent
 
 
 def _trimmed(pull: Pull) -> Pull:
@@ -115,40 +131,52 @@ def _trimmed(pull: Pull) -> Pull:
     return pull.replace(comments=comments, revisions=revisions)
 
 
-def _triage(pulls: Iterable[Pull], job: JudgeJob) -> tuple[dict[PullId, list[Triage]], Spending]:
+def _triage(pulls: Iterable[Pull], job: JudgeJob) -> tuple[dict[PullId, dict[int, Triage]], Spending]:
     """Ask the judge to triage each comment, and return the verdicts and what they cost.
 
     The judge sees the comments scrubbed, as in a run. Those of authors and bots are not triaged.
     """
-    asked = {
-        pull.id: [
-            JudgeInput(truth.diff_hunk or "", truth.body, truth.span)
-            for truth in blind_pull(pull, ReviewerFilter(), "hunk").truths
-        ]
-        for pull in pulls
-    }
+    asked = {pull.id: _as_judged(pull) for pull in pulls}
     with open_judges(job) as judge:
-        answers = judge.ask(
-            TRIAGE, [item for items in asked.values() for item in items], "Triage", shared=True
-        )
+        if judge.is_built_in:  # its "cannot confirm", once stored, would overrule a model's later triage
+            asked = {pull: _without_blamed(items) for pull, items in asked.items()}
+        answers = ask_triage(judge, [item for items in asked.values() for item in items.values()])
     announce(judge.notices)
     if failures := [verdict for verdict in answers if isinstance(verdict, Failure)]:
         raise IncompleteError.of(len(failures), failures[0].reason, fresh=bool(job.settings.fresh))
     verdicts = (verdict for verdict in answers if isinstance(verdict, Triage))
-    return {pull: [next(verdicts) for _ in items] for pull, items in asked.items()}, judge.spent
+    return {pull: {at: next(verdicts) for at in items} for pull, items in asked.items()}, judge.spent
 
 
-def _labelled(pull: Pull, verdicts: Iterator[Triage]) -> Pull:
-    """Return the pull request with the verdicts stored in its comments, in `_triage`'s order."""
+def _as_judged(pull: Pull) -> dict[int, JudgeInput]:
+    """Return what a judge sees of each comment and bug that a run could score, by its place in `comments`."""
+    everyone = ReviewerFilter()
+    chosen = [
+        (at, comment) for at, comment in enumerate(pull.comments) if everyone.opened(comment, pull.author)
+    ]
+    found: dict[int, Truth] = {}
+    if places := [at for at, comment in chosen if not comment.is_bug and place(pull, comment).usable]:
+        without_bugs = pull.replace(
+            comments=tuple(comment for comment in pull.comments if not comment.is_bug)
+        )
+        found |= dict(zip(places, blind_pull(without_bugs, everyone, "hunk").truths, strict=True))
+    if any(comment.is_bug for _, comment in chosen):
+        truths = blind_whole_pull(pull, everyone, Purpose(task="pr")).truths
+        found |= {chosen[truth.id][0]: truth for truth in truths if truth.bug}
+    return {at: JudgeInput.of(truth) for at, truth in found.items()}
 
-    def labelled(comment: Comment) -> Comment:
-        if not (ReviewerFilter().opened(comment, pull.author) and place(pull, comment).usable):
-            return comment
-        verdict = next(verdicts)
+
+def _without_blamed(items: Mapping[int, JudgeInput]) -> dict[int, JudgeInput]:
+    return {at: item for at, item in items.items() if not (item.bug and item.bug.evidence == "blame")}
+
+
+def _labelled(pull: Pull, verdicts: Mapping[int, Triage]) -> Pull:
+    """Return the pull request with the verdicts stored in its comments."""
+    comments = list(pull.comments)
+    for at, verdict in verdicts.items():
         labels = {name: getattr(verdict, name) for name in ("substantive", "catchable", "kind")}
-        return comment.replace(**labels)
-
-    return pull.replace(comments=tuple(map(labelled, pull.comments)))
+        comments[at] = comments[at].replace(**labels)
+    return pull.replace(comments=tuple(comments))
 
 
 def _write(out: Path, pulls: Iterable[Pull]) -> None:

@@ -15,7 +15,7 @@ from evalkit.persona.authoring.drafting import write_persona
 from evalkit.persona.authoring.material import material_from
 from evalkit.persona.records.leaks import QuotableText
 from evalkit.persona.records.persona_file import as_source, format_persona
-from evalkit.persona.records.targets import PullId, repos_named
+from evalkit.persona.records.targets import PullId, in_order, repos_named
 from evalkit.persona.sources.source import Source
 from evalkit.store.answer_files import CACHE_SUFFIX
 from evalkit.store.cache import open_cache
@@ -70,7 +70,9 @@ def extract(job: ExtractJob) -> Extracted:
                 runner = Runner.of(model, cache, job.settings)
                 context_tokens = model.context_tokens or job.settings.context_tokens
                 text = write_persona(runner, [comment for _, comment in material.comments], context_tokens)
-        pulls = sorted({pull for pull, _ in material.comments})
+        pulls = sorted(
+            {pull for pull, _ in material.comments}, key=lambda pull: (pull.repo, in_order(pull.number))
+        )
         extracted = Extracted(
             out=job.out,
             repo=repos_named(pull.repo for pull in pulls),

@@ -78,7 +78,7 @@ def material_from(source: Source, before: int | PullId | datetime | None, most: 
     """Return the latest `most` top-level comments on others' PRs from before the cut."""
     if feed := source.comment_feed():
         return _from_feed(
-            feed, source.selection.whose, before.number if isinstance(before, PullId) else before, most
+            feed, source.selection.whose, int(before.number) if isinstance(before, PullId) else before, most
         )
     return _from_dataset(source.dataset(), before, most)
 

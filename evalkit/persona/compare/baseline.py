@@ -20,9 +20,11 @@ from evalkit.persona.records.results import (
     ReviewedRevision,
     RunRecord,
     Score,
+    ScoredBug,
     Status,
     Summary,
 )
+from evalkit.persona.records.targets import PullNumber
 from evalkit.persona.upgrade import has_no_comment_digests, upgrade_baseline
 from evalkit.store.digests import text_digest
 from evalkit.store.records import Record, Version1, read_json
@@ -30,7 +32,9 @@ from evalkit.store.records import Record, Version1, read_json
 _NOT_KEPT = "(not kept in a baseline)"
 _OF_A_MODEL = {"name", "fingerprint", "isolation", "sandbox"}
 
-_Outcome = Annotated[str, Field(pattern=r"^(matched|missed|not substantive) [0-9a-f]{12}( without a diff)?$")]
+_Outcome = Annotated[
+    str, Field(pattern=r"^(matched|missed|not substantive) [0-9a-f]{12}( without a diff)?( bug)?$")
+]
 _Count = Annotated[int, Field(ge=0, le=100_000)]
 
 
@@ -45,7 +49,7 @@ class BaselinePull(Record):
     """The outcomes of one PR's comments and findings."""
 
     repo: str | None
-    pr: int | None
+    pr: PullNumber | None
     comments: dict[int, _Outcome]  # by id: what became of it, and the start of its digest
     # The counts of each revision's findings, by its id.
     findings: dict[int, FindingCounts] = Field(default_factory=dict, exclude_if=lambda found: not found)
@@ -98,7 +102,7 @@ def baseline_of(run: RunRecord) -> Baseline:
 
 
 def _pulls(run: RunRecord) -> Iterator[BaselinePull]:
-    findings: dict[tuple[str | None, int | None], dict[int, FindingCounts]] = {}
+    findings: dict[tuple[str | None, PullNumber | None], dict[int, FindingCounts]] = {}
     for revision in run.revisions:
         counts = Counter(finding.match for finding in revision.findings)
         if not revision.error:
@@ -114,7 +118,8 @@ def _pulls(run: RunRecord) -> Iterator[BaselinePull]:
 
 def _outcome(score: Score) -> str:
     status = "matched" if score.match else "missed" if score.substantive else "not substantive"
-    return f"{status} {_mark(score)}{' without a diff' if score.place and not score.place.in_diff else ''}"
+    no_diff = " without a diff" if score.place and not score.place.in_diff else ""
+    return f"{status} {_mark(score)}{no_diff}{' bug' if score.bug else ''}"
 
 
 def _mark(score: Score) -> str:
@@ -165,11 +170,10 @@ def as_run(baseline: Baseline, beside: RunRecord | None) -> RunRecord:
 
 
 def _score(pull: BaselinePull, id_: int) -> Score:
-    outcome = pull.comments[id_].removesuffix(" without a diff")
+    stored = pull.comments[id_].removesuffix(" bug")
+    outcome = stored.removesuffix(" without a diff")
     status, _, mark = outcome.rpartition(" ")
-    place = CommentPlace(
-        revision=0, commit=None, lines=None, created_at=None, in_diff=outcome == pull.comments[id_]
-    )
+    place = CommentPlace(revision=0, commit=None, lines=None, created_at=None, in_diff=outcome == stored)
     return Score(
         id=id_,
         repo=pull.repo,
@@ -191,6 +195,9 @@ def _score(pull: BaselinePull, id_: int) -> Score:
         path=None,
         diff_hunk=None,
         url=None,
+        bug=None
+        if stored == pull.comments[id_]
+        else ScoredBug(fix=None, fix_patch="", evidence=None, change_lines=0),
     )
 
 

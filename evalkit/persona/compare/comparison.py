@@ -5,22 +5,34 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from pydantic import Field
+
 from evalkit.notices import Notice, Stage
 from evalkit.persona.compare.pairing import comment_key, has_earlier_rules, paired, rescoring_command
+from evalkit.persona.records.lines import TruthOrigin
+from evalkit.persona.records.nouns import ONLY_COMMENTS, BugCount, Origins, capital, nouns_of
 from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.records.restoring import real_names_of, restored
-from evalkit.persona.records.results import OVERLAP_JUDGED, ReviewedRevision, RunRecord, Score
+from evalkit.persona.records.results import (
+    OVERLAP_JUDGED,
+    ByOrigin,
+    ReviewedRevision,
+    RunRecord,
+    Score,
+    ScoredBug,
+)
+from evalkit.persona.records.targets import PullNumber, in_order
 from evalkit.persona.tasks import TASKS, TaskName
 from evalkit.stats.paired import CountPair, clusters_to_settle, paired_difference, ratio_difference
 from evalkit.stats.proportions import Interval, widest
-from evalkit.store.records import Record, RecordWithNotices
+from evalkit.store.records import Record, RecordWithNotices, is_none
 from evalkit.store.stored_settings import StoredSettings, changed
 
 ChangeVerdict = Literal["better", "worse", "cannot tell"]
 _NOT_ISOLATED = "trusted", "unverified"
 _TUNED = (
-    "{} persona versions have been scored on these PRs. Tuning on them overfits: confirm the best one on PRs "
-    "that you have not used."
+    "{0} persona versions have been scored on these {1}. Tuning on them overfits: confirm the best one on "
+    "{1} that you have not used."
 )
 
 
@@ -31,6 +43,15 @@ class PrecisionChange(Record):
     difference: float | None  # null where a run has no finding
     difference_ci: Interval | None
     unscored: int  # findings, in either run
+
+
+class RecallChange(Record):
+    """How the recall on the bugs alone, or on the comments alone, moved from run A to run B."""
+
+    verdict: ChangeVerdict
+    difference: float | None
+    difference_ci: Interval | None
+    substantive: int
 
 
 class ComparedRun(Record):
@@ -46,6 +67,9 @@ class ComparedRun(Record):
     recall: float | None
     recall_ci: Interval | None
     credible: bool | None
+    by_origin: ByOrigin
+    twin_recall: float | None = Field(None, exclude_if=is_none)
+    twins: BugCount = 0
     findings: int | None
     findings_matched: int | None
     findings_unscored: int | None
@@ -56,10 +80,10 @@ class ComparedRun(Record):
 
 
 class Change(Record):
-    """A comment that only one of the runs matched."""
+    """A comment or a bug that only one of the runs matched."""
 
     repo: str | None
-    pr: int | None
+    pr: PullNumber | None
     id: int
     path: str | None
     diff_hunk: str | None
@@ -69,6 +93,11 @@ class Change(Record):
     review_b: str
     reason_a: str
     reason_b: str
+    bug: ScoredBug | None = Field(None, exclude_if=is_none)  # without its twin and its finding's place
+
+    @property
+    def origin(self) -> TruthOrigin:
+        return "bug" if self.bug else "comment"
 
 
 class Comparison(RecordWithNotices):
@@ -80,6 +109,8 @@ class Comparison(RecordWithNotices):
     difference_ci: Interval | None  # 95%; it allows for either outcome of each unscored comment
     more_prs: int | None  # about how many would settle a "cannot tell", were the difference real
     precision: PrecisionChange | None  # in the whole-PR task
+    by_origin: dict[TruthOrigin, RecallChange]  # for each kind of truth that the runs have
+    origins: Origins = ONLY_COMMENTS
     repo: str
     reviewer: str
     prs: int
@@ -110,13 +141,17 @@ def compare(
     verdict, withheld = verdict_of(interval, a, b)
     versions = max(persona_versions, *(run.summary.persona_versions or 0 for run in (a, b)))
     # Two versions are what a comparison is for, so only more draw a warning.
-    tuned = (Stage.RESULT.warning if versions > 2 else Stage.RESULT.note)("tuned", _TUNED.format(versions))
+    tuned = (Stage.RESULT.warning if versions > 2 else Stage.RESULT.note)(
+        "tuned", _TUNED.format(versions, nouns_of(b.summary).pull.many)
+    )
     unscored = sum(None in outcome for outcome in zip(before, after, strict=True))
     real_names = RealNames.union([real_names_of(a), real_names_of(b), a.real_names, b.real_names])
     return Comparison(
         task=b.summary.task,
         verdict=verdict,
         precision=precision_change(a, b) if TASKS[b.summary.task].has_findings else None,
+        by_origin=_by_origin(pairs, a, b),
+        origins=b.summary.origins,
         difference=difference,
         difference_ci=interval,
         more_prs=clusters_to_settle(before, after, prs)
@@ -154,6 +189,24 @@ def verdict_of(interval: Interval | None, a: RunRecord, b: RunRecord) -> tuple[C
     return "better" if interval[0] > 0 else "worse", False
 
 
+def _by_origin(
+    pairs: Sequence[tuple[Score, Score]], a: RunRecord, b: RunRecord
+) -> dict[TruthOrigin, RecallChange]:
+    changes = {}
+    for origin in sorted({score.origin for _, score in pairs}):
+        own = [
+            (first.match, second.match, comment_key(first)[:2])
+            for first, second in pairs
+            if second.origin == origin
+        ]
+        difference, interval = paired_difference(*zip(*own, strict=True))
+        verdict, _ = verdict_of(interval, a, b)
+        changes[origin] = RecallChange(
+            verdict=verdict, difference=difference, difference_ci=interval, substantive=len(own)
+        )
+    return changes
+
+
 def precision_change(a: RunRecord, b: RunRecord) -> PrecisionChange:
     """Compare precision on the revisions that both runs have reviewed.
 
@@ -180,12 +233,14 @@ def precision_change(a: RunRecord, b: RunRecord) -> PrecisionChange:
     )
 
 
-def _key(revision: ReviewedRevision) -> tuple[str, int, int]:
+def _key(revision: ReviewedRevision) -> tuple[str, PullNumber, int]:
     return (revision.repo or "").lower(), revision.pr or 0, revision.revision
 
 
-def _outcomes(run: RunRecord, shared: set[tuple[str, int, int]]) -> list[Counter[bool | None]]:
-    by_pull = {key[:2]: Counter[bool | None]() for key in sorted(shared)}
+def _outcomes(run: RunRecord, shared: set[tuple[str, PullNumber, int]]) -> list[Counter[bool | None]]:
+    by_pull = {
+        key[:2]: Counter[bool | None]() for key in sorted(shared, key=lambda key: (key[0], in_order(key[1])))
+    }
     for revision in run.revisions:
         if (key := _key(revision)) in shared:
             by_pull[key[:2]].update(finding.match for finding in revision.findings)
@@ -205,6 +260,9 @@ def _side(run: RunRecord, differing: Sequence[str]) -> ComparedRun:
         recall=summary.recall,
         recall_ci=summary.recall_ci,
         credible=summary.credible,
+        by_origin=summary.by_origin,
+        twin_recall=summary.controls.twin_recall,
+        twins=summary.controls.twins,
         findings=summary.findings,
         findings_matched=summary.findings_matched,
         findings_unscored=summary.findings_unscored,
@@ -235,9 +293,16 @@ def _changes(pairs: Sequence[tuple[Score, Score]], real_names: RealNames, *, was
             review_b=after.review,
             reason_a=before.reason,
             reason_b=after.reason,
+            bug=_bug_of(before, after),
         )
         for before, after in changed_pairs
     )
+
+
+def _bug_of(before: Score, after: Score) -> ScoredBug | None:
+    """Return what both runs know of a bug. A baseline has no fix, so the other run's is taken."""
+    bug = after.bug if after.bug and after.bug.fix_patch else before.bug
+    return bug and bug.replace(review_place="", twin=None)
 
 
 def _rule_warnings(a: RunRecord, b: RunRecord, folders: Sequence[str | None]) -> Iterator[Notice]:
@@ -283,7 +348,8 @@ def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> Iterator[Notice]:
         if is_less_isolated(run.summary.isolation, other.summary.isolation):
             text = (
                 f"It is labelled {run.summary.isolation}, and the other run {other.summary.isolation}. "
-                "Nothing shows that it was made without sight of the real comments or the later code."
+                f"Nothing shows that it was made without sight of the real {nouns_of(b.summary).truth.many} "
+                "or the later code."
             )
             yield replace(Stage.RESULT.warning("less_isolated", text), about=name)
 
@@ -300,15 +366,17 @@ def _triage_warnings(a: RunRecord, b: RunRecord) -> Iterator[Notice]:
         score.parsed and first.get(comment_key(score)) is (not score.substantive) for score in b.scores
     )
     if differing and a.summary.judge.is_same_as(b.summary.judge):
+        nouns = nouns_of(b.summary)
         yield Stage.RESULT.warning(
             "other_triage",
-            f"Comments left out, as they are substantive in only one of the two: {differing}. "
-            "A dataset with its triage frozen prevents that.",
+            f"{capital(nouns.truth.many)} left out, as they are {nouns.confirmed} in only one of the two: "
+            f"{differing}. A dataset with its triage frozen prevents that.",
         )
 
 
 def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> Iterator[Notice]:
-    note = Stage.RESULT.note
+    note, nouns = Stage.RESULT.note, nouns_of(b.summary)
+    truth, pull = nouns.truth, nouns.pull
     before, after = (run.summary.controls.false_alarm_rate for run in (a, b))
     if before is not None and after is not None and f"{before:.0%}" != f"{after:.0%}":
         text = (
@@ -316,16 +384,20 @@ def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> It
         )
         yield note("false_alarms_changed", text)
     if prs == 0:
-        yield note("no_recall", "No comment is substantive, so there is nothing to compare.")
+        yield note("no_recall", f"No {truth.one} is {nouns.confirmed}, so there is nothing to compare.")
     if prs == 1:
-        yield note("no_interval", "One PR gives no interval, since PRs are the unit. Add PRs.")
+        yield note(
+            "no_interval",
+            f"One {pull.one} gives no interval, since {pull.many} are the unit. {capital(nouns.add_more)}.",
+        )
     if difference == 0:
         yield note(
-            "no_difference", "The runs matched equally many comments, so no number of PRs can be estimated."
+            "no_difference",
+            f"The runs matched equally many {truth.many}, so no number of {pull.many} can be estimated.",
         )
     if len(a.scores) != len(b.scores):
         yield note(
-            "shared_diffs_only", "Only comments and findings on a diff that both runs have are compared."
+            "shared_diffs_only", f"Only {truth.many} and findings on a diff that both runs have are compared."
         )
     if b.summary.judge.baseline:
         yield OVERLAP_JUDGED

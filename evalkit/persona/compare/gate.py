@@ -6,6 +6,7 @@ from numbers import Real
 from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
 from evalkit.notices import Stage
 from evalkit.persona.compare.comparison import Comparison, PrecisionChange
+from evalkit.persona.records.nouns import Nouns, nouns_of
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,11 @@ class ComparisonGate:
 
     def shortfall(self, comparison: Comparison, names: tuple[str, str] = ("A", "B")) -> EvalkitError | None:
         """Return why the comparison does not end with exit 0, if it does not. `names` are the two runs'."""
+        nouns = nouns_of(comparison)
         if comparison.unscored:
             return IncompleteError(
-                f"{comparison.unscored} comments are unscored. Run each evaluation again to retry their "
-                "calls."
+                f"{comparison.unscored} {nouns.truth.many} are unscored. Run each evaluation again to retry "
+                "their calls."
             )
         if comparison.precision and comparison.precision.unscored:
             return IncompleteError(
@@ -44,22 +46,34 @@ class ComparisonGate:
             return None
         if not comparison.substantive:
             return GateError(
-                "there is nothing to hold to --fail-if-worse: no comment is substantive in both."
+                f"there is nothing to hold to --fail-if-worse: no {nouns.truth.one} is {nouns.confirmed} "
+                "in both."
             )
         if comparison.b.credible is False:
             return GateError(f"{names[1]} is not credible, so it passes no gate. Its warnings say why.")
         if comparison.a.matched and not comparison.b.matched:
             return GateError(
-                f"{names[1]} matched no comment, where {names[0]} matched {comparison.a.matched:,}."
+                f"{names[1]} matched no {nouns.truth.one}, where {names[0]} matched {comparison.a.matched:,}."
             )
-        on_recall = self._drop(names, comparison, "", "the comments that it lost")
+        on_recall = self._drop(names, comparison, "", f"the {nouns.truth.many} that it lost", nouns)
+        # A gain on the comments must not hide a shown loss on the bugs, nor the other way round.
+        for origin, change in comparison.by_origin.items():
+            if not on_recall and self.tolerance is None and change.verdict == "worse":
+                return GateError(
+                    f"{names[1]} is worse than {names[0]} on the {origin}s. See those that it lost."
+                )
         precision = comparison.precision
         if on_recall or not precision or precision.difference is None:  # no findings: recall decides
             return on_recall
-        return self._drop(names, precision, " in precision", "its unmatched findings")
+        return self._drop(names, precision, " in precision", "its unmatched findings", nouns)
 
     def _drop(
-        self, names: tuple[str, str], change: Comparison | PrecisionChange, measure: str, evidence: str
+        self,
+        names: tuple[str, str],
+        change: Comparison | PrecisionChange,
+        measure: str,
+        evidence: str,
+        nouns: Nouns,
     ) -> GateError | None:
         """Return the error for a drop in one measure: a shown one, or one that may exceed the tolerance."""
         (a, b), interval = names, change.difference_ci
@@ -68,8 +82,10 @@ class ComparisonGate:
             return GateError(f"{b} is worse than {a}{measure}. See {evidence}.") if worse else None
         if interval and interval[0] >= -self.tolerance:
             return None
-        lowest = f"it may be {-100 * interval[0]:.1f}" if interval else "one PR gives no interval"
+        lowest = (
+            f"it may be {-100 * interval[0]:.1f}" if interval else f"one {nouns.pull.one} gives no interval"
+        )
         return GateError(
             f"a drop of more than {100 * self.tolerance:g} points{measure} from {a} to {b} is not ruled out: "
-            f"{lowest}. See {evidence}, or add PRs."
+            f"{lowest}. See {evidence}, or {nouns.add_more}."
         )

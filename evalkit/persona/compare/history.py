@@ -4,18 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from pydantic import Field
+
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.notices import Stage
 from evalkit.persona.compare.pairing import comment_key
-from evalkit.persona.records.results import RunRecord
+from evalkit.persona.records.nouns import ONLY_COMMENTS, Origins, nouns_of
+from evalkit.persona.records.results import ByOrigin, RunRecord
+from evalkit.persona.records.targets import PullNumber, in_order
 from evalkit.persona.tasks import HUNKS, TASKS, TaskName
 from evalkit.persona.upgrade import read_run
 from evalkit.stats.proportions import Interval
 from evalkit.store import home
 from evalkit.store.digests import digest
 from evalkit.store.history import read_entries, remember
-from evalkit.store.records import Record, Version1
+from evalkit.store.records import Record, Version1, is_none
 from evalkit.store.stored_settings import StoredSettings, changed, settings_digest
 
 
@@ -27,7 +31,7 @@ class HistoryEntry(Record):
     created: str
     repo: str
     reviewer: str
-    prs: tuple[int, ...]
+    prs: tuple[PullNumber, ...]
     persona: str | None
     persona_sha256: str | None
     model: str | None
@@ -42,6 +46,9 @@ class HistoryEntry(Record):
     task: TaskName = "hunk"
     precision: float | None = None
     findings_unscored: int | None = None
+    origins: Origins = ONLY_COMMENTS
+    by_origin: ByOrigin | None = Field(None, exclude_if=is_none)  # where the run has bugs
+    twin_recall: float | None = Field(None, exclude_if=is_none)
     pulls: tuple[str, ...] = ()  # `repo#pr`, where there are several repositories
     series: str | None = None  # the same for runs that `compare` can pair
     settings: dict[str, str] | None = None  # a short digest of each
@@ -58,7 +65,7 @@ class PullUse(Record):
 
     repo: str
     reviewer: str
-    prs: tuple[int, ...]
+    prs: tuple[PullNumber, ...]
     pulls: tuple[str, ...] = ()
     runs: int  # on any of these PRs
     persona_versions: int
@@ -91,7 +98,8 @@ def enter(run: RunRecord) -> RunRecord:
     new = _entry(run)
     earlier = _on_pulls(read_entries(HistoryEntry), new)
     versions = len(_persona_versions([*earlier, new]))
-    tuned = f"{versions} persona versions have been scored on these PRs. Tuning on them overfits."
+    pulls = nouns_of(summary).pull.many
+    tuned = f"{versions} persona versions have been scored on these {pulls}. Tuning on them overfits."
     summary = summary.replace(run=run_id, persona_versions=versions)
     if versions > 1:
         summary = summary.adding(Stage.RESULT.note("tuned", tuned))
@@ -121,7 +129,7 @@ def _entry(run: RunRecord) -> HistoryEntry:
         created=run.created,
         repo=run.repo,
         reviewer=run.reviewer,
-        prs=tuple(sorted(pull.pr for pull in summary.per_pr if pull.pr is not None)),
+        prs=tuple(sorted((pull.pr for pull in summary.per_pr if pull.pr is not None), key=in_order)),
         persona=run.persona.name if run.persona else None,
         persona_sha256=run.persona.sha256 if run.persona else None,
         model=summary.model.full_name if summary.model else None,
@@ -136,6 +144,9 @@ def _entry(run: RunRecord) -> HistoryEntry:
         task=summary.task,
         precision=summary.precision,
         findings_unscored=summary.findings_unscored,
+        origins=summary.origins,
+        by_origin=summary.by_origin if "bug" in summary.origins else None,
+        twin_recall=summary.controls.twin_recall,
         pulls=tuple(sorted(f"{pull.repo}#{pull.pr}" for pull in summary.per_pr)) if several else (),
         series=_series(run),
         settings={name: settings_digest({name: value})[:8] for name, value in (run.settings or {}).items()},

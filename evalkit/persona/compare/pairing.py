@@ -6,11 +6,13 @@ import shlex
 from evalkit.errors import EvalkitError
 from evalkit.models.command.public_name import public_name
 from evalkit.persona import upgrade
+from evalkit.persona.records.nouns import nouns_of
 from evalkit.persona.records.results import RunRecord, Score
+from evalkit.persona.records.targets import PullNumber, in_repo
 from evalkit.persona.settings import PersonaSettings
 
 
-def comment_key(score: Score) -> tuple[str, int | None, int]:
+def comment_key(score: Score) -> tuple[str, PullNumber | None, int]:
     """Return what identifies a comment in any run: its repository, its PR and its id."""
     return (score.repo or "").lower(), score.pr, score.id
 
@@ -56,6 +58,7 @@ def paired(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
             f"the runs are of different tasks ({a.summary.task} and {b.summary.task}), and a reviewer "
             "that is shown the line finds far more. Run both with the same --task."
         )
+    nouns = nouns_of(b.summary if "bug" in b.summary.origins else a.summary)
     across_rules = has_earlier_rules(a, b) or has_earlier_rules(b, a)
     if not (a.summary.judge.is_same_as(b.summary.judge) or across_rules):
         raise EvalkitError(
@@ -71,19 +74,20 @@ def paired(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
     keys = first.keys() | second.keys()
     if differing := [key for key in keys if not _same_comment(first.get(key), second.get(key))]:
         one_repo = len({repo for repo, *_ in keys}) == 1
-        named = sorted({str(pr) if one_repo else f"{repo}#{pr}" for repo, pr, _ in differing})
+        named = sorted({str(pr) if one_repo else in_repo(repo, pr) for repo, pr, _ in differing})
         named = [*named[:20], "…"] if len(named) > 20 else named
         raise EvalkitError(
-            f"the runs cover different comments (in PR {', '.join(named)}). "
-            "Run both on the same reviewer and PRs, prepared at the same time."
+            f"the runs cover different {nouns.truth.many} (in {nouns.pull.one} {', '.join(named)}). "
+            f"Run both on the same {'dataset' if nouns.has_bugs else 'reviewer'} and {nouns.pull.many}, "
+            "prepared at the same time."
         )
     pairs = [(first[key], second[key]) for key in first]
     if not across_rules and any(
         in_a.triaged and in_b.triaged and in_a.substantive != in_b.substantive for in_a, in_b in pairs
     ):
         raise EvalkitError(
-            "the runs differ on which comments are substantive. Run both with the same EVALKIT_CACHE, "
-            "which holds the triage, and the same labels in a dataset."
+            f"the runs differ on which {nouns.truth.many} are {nouns.confirmed}. Run both with the same "
+            "EVALKIT_CACHE, which holds the triage, and the same labels in a dataset."
         )
     return [(in_a, in_b) for in_a, in_b in pairs if in_a.substantive and in_b.substantive]
 

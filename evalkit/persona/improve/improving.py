@@ -23,6 +23,7 @@ from evalkit.persona.pipeline.pipeline import Pipeline, open_pipeline
 from evalkit.persona.pipeline.plan import RunPlan
 from evalkit.persona.records.jobs import InstructionsJob, Prepared
 from evalkit.persona.records.layout import BatchFolder, PersonaFolder
+from evalkit.persona.records.nouns import Nouns, capital, nouns_of
 from evalkit.persona.records.persona_file import (
     Persona,
     as_source,
@@ -40,9 +41,8 @@ from evalkit.store.files import read_text, write_text
 
 USUAL_CHARS = 4000
 
-_REUSED = Stage.RESULT.warning(
-    "tuned",
-    "Other personas have been scored on these test PRs, so choosing by this result overfits. Add newer PRs.",
+_REUSED = (
+    "Other personas have been scored on these test {0}, so choosing by this result overfits. Add newer {0}."
 )
 
 Finish = Callable[[PersonaFolder, RunRecord], None]
@@ -97,13 +97,15 @@ def improve(job: ImproveJob, fresh: str | None, finish: Finish) -> Improved:
         pipeline.require_judge(plan.judge)
         prepared = pipeline.prepare(plan.with_persona(None, job.folder.root).prep)
         assert prepared.dataset
+        nouns = nouns_of(prepared)
         with closing(Dataset(prepared.dataset)) as dataset:
-            splits = split(prepared.pulls, dataset.rows, first)
+            splits = split(prepared.pulls, dataset.rows, first, nouns)
         used = prepared.replace(pulls=(*splits.train, *splits.dev, *splits.test))
         pipeline.prepare_instructions(
             InstructionsJob(outdir=job.folder.root, pulls=used.pulls, persona=job.persona)
         )
-        log.info("Pull requests, by time: {} train, {} dev, {} test.".format(*map(len, splits)))
+        pulls = capital(nouns.pull.many) if nouns.has_bugs else "Pull requests"
+        log.info("{}, by time: {} train, {} dev, {} test.".format(pulls, *map(len, splits)))
         trials = Trials(
             pipeline,
             job.plan_in("search", job.persona),
@@ -117,31 +119,33 @@ def improve(job: ImproveJob, fresh: str | None, finish: Finish) -> Improved:
         with open_judge(job.writer, writing) as model, open_cache(job.folder.writer_cache) as cache:
             most_chars = job.max_chars or max(USUAL_CHARS, len(first.text) * 5 // 4)
             search = Search(trials, Writer(model, cache, writing, pipeline, most_chars), splits, first.text)
-            doubts = announce(_doubts(job, search, first, len(prepared.pulls) - len(used.pulls)))
+            doubts = announce(_doubts(job, search, first, len(prepared.pulls) - len(used.pulls), nouns))
             pipeline.check_judge(plan.judge.replace(model_settings=writing))
             trials.admit(first.text)
             best = search.run()
         _write(job, first, best, splits)
         runs = _tested(job, pipeline, used.replace(pulls=tuple(splits.test)), fresh, finish)
-    return _result(job, search, best, runs, (*doubts, *prepared.notices), pipeline.spent)
+    return _result(job, search, best, runs, prepared, doubts, pipeline.spent)
 
 
-def _doubts(job: ImproveJob, search: Search, first: Persona, left_out: int) -> Iterator[Notice]:
+def _doubts(job: ImproveJob, search: Search, first: Persona, left_out: int, nouns: Nouns) -> Iterator[Notice]:
+    pulls = nouns.pull.many
     if job.budget < search.least_budget:
         yield Stage.SETTINGS.warning(
             "budget_too_small",
             f"--budget {job.budget:,} is too small to try one candidate, which takes at least "
-            f"{search.least_budget:,} calls on these PRs. The persona stays as it is.",
+            f"{search.least_budget:,} calls on these {pulls}. The persona stays as it is.",
         )
     if first.source_prs is None:
         yield Stage.PREP.warning(
             "persona_unchecked",
-            f"{job.persona} has no source_prs, so it may have been built from the PRs of dev or the test.",
+            f"{job.persona} has no source_prs, so it may have been built from the {pulls} of dev or "
+            "the test.",
         )
     if left_out:
         yield Stage.PREP.warning(
             "source_pulls_left_out",
-            f"PRs left out of every split, as the persona was built from them: {left_out:,}.",
+            f"{capital(pulls)} left out of every split, as the persona was built from them: {left_out:,}.",
         )
     if job.plan.settings.chosen_task.has_decoys and not any(pull.decoys for pull in search.splits.dev):
         yield Stage.PREP.warning(
@@ -183,6 +187,7 @@ def _result(
     search: Search,
     best: str,
     runs: Sequence[RunRecord],
+    prepared: Prepared,
     notices: Sequence[Notice],
     spent: Spending,
 ) -> Improved:
@@ -195,6 +200,9 @@ def _result(
             credible=run.summary.credible,
             false_alarm_rate=run.summary.controls.false_alarm_rate,
             precision=run.summary.precision,
+            bug_recall=run.summary.by_origin.bug.recall,
+            comment_recall=run.summary.by_origin.comment.recall if "bug" in prepared.origins else None,
+            twin_recall=run.summary.controls.twin_recall,
             dev_recall=recall(search.on_dev.get(text, ())),
             characters=len(text),
         )
@@ -202,10 +210,12 @@ def _result(
     )
     lines = (f"{text}\n".splitlines(keepends=True) for text in (first, best))
     reused = (after.summary.persona_versions or 0) > 1 + (best != first)
-    found = (*after.summary.notices, *notices, *([_REUSED] if reused else []))
+    tuned = Stage.RESULT.warning("tuned", _REUSED.format(nouns_of(prepared).pull.many))
+    found = (*after.summary.notices, *notices, *prepared.notices, *([tuned] if reused else []))
     return Improved(
         out=job.out,
         task=compared.task,
+        origins=prepared.origins,
         splits={
             name: tuple(Named(repo=pull.repo, pr=pull.pr) for pull in pulls)
             for name, pulls in search.splits._asdict().items()

@@ -3,18 +3,22 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from evalkit.models.usage import CallCounts
 from evalkit.persona.compare.comparison import ChangeVerdict, PrecisionChange
+from evalkit.persona.records.nouns import ONLY_COMMENTS, Origins
+from evalkit.persona.records.targets import PullNumber
 from evalkit.persona.tasks import TaskName
 from evalkit.stats.proportions import Interval
-from evalkit.store.records import Record, RecordWithNotices
+from evalkit.store.records import Record, RecordWithNotices, is_none
 
 
 class Named(Record):
     """A pull request of a split."""
 
     repo: str
-    pr: int
+    pr: PullNumber
 
 
 class Tested(Record):
@@ -25,6 +29,10 @@ class Tested(Record):
     credible: bool | None
     false_alarm_rate: float | None
     precision: float | None
+    # These three are for a search with bugs.
+    bug_recall: float | None = Field(None, exclude_if=is_none)
+    comment_recall: float | None = Field(None, exclude_if=is_none)
+    twin_recall: float | None = Field(None, exclude_if=is_none)
     dev_recall: float | None
     characters: int
 
@@ -34,6 +42,7 @@ class Improved(RecordWithNotices):
 
     out: Path
     task: TaskName
+    origins: Origins = ONLY_COMMENTS
     splits: dict[str, tuple[Named, ...]]  # train, dev and test
     changed: bool
     diff: str

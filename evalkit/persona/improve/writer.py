@@ -29,7 +29,10 @@ def cases_of(outcomes: Sequence[PullOutcome]) -> list[str]:
             "Missed",
             score.path,
             score.diff_hunk,
-            {"The person said": score.body, "The model said": score.review},
+            {
+                "A later fix said" if score.bug else "The person said": score.body,
+                "The model said": score.review,
+            },
         )
         for outcome in outcomes
         for score in outcome.comments

@@ -1,6 +1,7 @@
 """Measure a judge on labelled pairs, and allow for its errors in a recall."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field, model_validator
@@ -10,14 +11,14 @@ from evalkit.models.runner import Failure
 from evalkit.notices import announce
 from evalkit.persona.judge.kinds import open_judges
 from evalkit.persona.judge.pieces import match_reviews
-from evalkit.persona.judge.questions import MATCH, JudgeInput
+from evalkit.persona.judge.questions import MATCH, JudgeInput, Pair
 from evalkit.persona.records.calibration import Calibration
 from evalkit.persona.records.jobs import JudgeJob
-from evalkit.persona.records.lines import Span
+from evalkit.persona.records.lines import Bug, Span
 from evalkit.persona.records.results import Corrected, Score
 from evalkit.stats.agreement import corrected_share, kappa
 from evalkit.stats.proportions import Interval, bounded_share_interval, share, share_interval
-from evalkit.store.records import Record, Version1, read_jsonl
+from evalkit.store.records import Record, Version1, is_none, read_jsonl
 
 
 class LabelledPair(Record):
@@ -29,7 +30,19 @@ class LabelledPair(Record):
     real_comment: str
     candidate: str
     review_offset: int = Field(0, exclude_if=lambda offset: not offset)  # as in a run's scores
+    # A bug's pair has its fix's message as `real_comment`, and these two besides.
+    fix_patch: str | None = Field(None, exclude_if=is_none)
+    review_place: str | None = Field(None, exclude_if=is_none)
     match: bool | None
+
+    def as_asked(self) -> Pair:
+        """Return the pair as a run's judge was asked about it."""
+        is_bug = bool(self.fix_patch or self.review_place)
+        bug = Bug(fix=None, fix_patch=self.fix_patch or "", evidence=None, change="", change_lines=0)
+        comment = JudgeInput(self.code, self.real_comment, self.span, review_offset=self.review_offset)
+        return replace(
+            comment, bug=bug if is_bug else None, review_place=self.review_place or ""
+        ), self.candidate
 
     @model_validator(mode="before")
     @classmethod
@@ -53,13 +66,7 @@ def calibrate(labels: Path, job: JudgeJob) -> Calibration:
     if not pairs:
         raise EvalkitError(f'{labels} has no labelled pair. Set "match" to true or false on each line.')
     with open_judges(job) as judge:
-        asked = [
-            (
-                JudgeInput(pair.code, pair.real_comment, pair.span, review_offset=pair.review_offset),
-                pair.candidate,
-            )
-            for pair in pairs
-        ]
+        asked = [pair.as_asked() for pair in pairs]
         verdicts = match_reviews(judge, asked, "Calibrating")
     announce(judge.notices)
     errors = [verdict.reason for verdict in verdicts if isinstance(verdict, Failure)]
@@ -151,6 +158,8 @@ def pairs_to_label(scores: Sequence[Score], read_characters: int) -> list[Labell
             real_comment=score.body,
             candidate=score.review[:read_characters],
             review_offset=score.review_offset,
+            fix_patch=score.bug and score.bug.fix_patch,
+            review_place=score.bug and score.bug.review_place,
             match=None,
         )
         for score in scores

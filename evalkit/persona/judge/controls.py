@@ -88,8 +88,8 @@ class MeasuredControls:
     controls: Controls
     no_persona: dict[CommentUnderTest, bool | None]
     failures: list[str]
-    # Which of "floor", "chance" and "transplant" the recall is not clearly above. It is None without
-    # controls or without a recall.
+    # Which of "floor", "chance", "transplant" and "twins" the recall is not clearly above. It is None
+    # without controls or without a recall.
     uncleared: list[str] | None = None
 
 
@@ -102,12 +102,13 @@ def measure_controls(
     by_transplant: Callable[[Sequence[T]], ControlMatches],
     without_persona: Callable[[Sequence[T]], ControlMatches],
     own_floors: Callable[[Sequence[T]], dict[str, ControlMatches]] = lambda _: {},
+    on_twins: ControlMatches = ControlMatches({}, []),  # noqa: B008 (nothing changes it)
 ) -> MeasuredControls:
     """Measure the controls and the persona's lift, and test whether the recall clears each control.
 
     The task's functions say whether given comments are matched by reviews of unrelated code (`by_chance`), by
     such reviews with this code's names put in (`by_transplant`), by reviews made without the persona, and by
-    the task's own floor reviewers.
+    the task's own floor reviewers. `on_twins` says which bugs were reported on their repaired twins.
     """
     if level == "none":
         return MeasuredControls(Controls(level=level), {}, [])
@@ -129,34 +130,50 @@ def measure_controls(
     }
     best = max(floors, key=lambda name: floors[name].mean) if len(floors) == len(floor_matches) else None
     chance, transplant = _sample(unrelated.matched.items()), _sample(transplanted.matched.items())
+    twins = _sample(on_twins.matched.items())
     controls = Controls(
         level=level,
         chance_recall=chance and chance.mean,
         chance_pairs=len(chance.outcomes) if chance else 0,
         transplant_recall=transplant and transplant.mean,
         transplant_pairs=len(transplant.outcomes) if transplant else 0,
+        twin_recall=twins and twins.mean,
+        twins=len(twins.outcomes) if twins else 0,
         floor_recall=floors[best].mean if best else None,
         floor_reviewer=best if best and floors[best].mean else None,
         floor_comments=len(floors[best].outcomes) if best else 0,
     )
-    recall = _sample((item, scores[item].match is True) for item in counted)
-    highest = (
-        max(filter(None, map(_at_most, floor_matches.values())), key=lambda sample: sample.mean)
-        if best
-        else None
-    )
-    not_cleared = uncleared(recall, {"floor": highest, "chance": _at_most(unrelated)}) if recall else None
-    # A review and its transplant share their PR's luck, so the pairs are the units. The level is stricter
-    # than the others', for what dependence is left.
-    if not_cleared is not None and not clears_in_pairs(
-        _pairs(transplanted, scores, lambda item: item), 0.975
-    ):
-        not_cleared.append("transplant")
-    measured = (unrelated, transplanted, *floor_matches.values(), no_persona)
+    measured = (unrelated, transplanted, on_twins, *floor_matches.values(), no_persona)
     failures = [reason for control in measured for reason in control.failures]
+    not_cleared = _uncleared(
+        scores, list(floor_matches.values()) if best else [], unrelated, transplanted, on_twins
+    )
     return MeasuredControls(
         _with_lift(controls, scores, no_persona.matched), no_persona.matched, failures, not_cleared
     )
+
+
+def _uncleared(
+    scores: Mapping[T, Score],
+    floors: Sequence[ControlMatches],
+    unrelated: ControlMatches,
+    transplanted: ControlMatches,
+    on_twins: ControlMatches,
+) -> list[str] | None:
+    """Return the controls that the recall is not clearly above, or None if there is no recall."""
+    if not (
+        recall := _sample((item, score.match is True) for item, score in scores.items() if score.substantive)
+    ):
+        return None
+    highest = max(filter(None, map(_at_most, floors)), key=lambda sample: sample.mean, default=None)
+    found = uncleared(recall, {"floor": highest, "chance": _at_most(unrelated)})
+    # A review and its transplant share their PR's luck, so the pairs are the units. The level is stricter
+    # than the others', for what dependence is left.
+    if not clears_in_pairs(_pairs(transplanted, scores, lambda item: item), 0.975):
+        found.append("transplant")
+    if on_twins.matched and not clears_in_pairs(_pairs(on_twins, scores, lambda item: item.stem), 0.95):
+        found.append("twins")
+    return found
 
 
 def sampling_key(item: CommentUnderTest) -> object:

@@ -74,8 +74,8 @@ def open_counting_judges(job: JudgeJob, cache: Path) -> Iterator[tuple[Judge, Ca
 
 
 def _costliest_answer(request: Request) -> str:
-    """Return a dry run's answer to a request. Every prompt opens with the name of its question."""
-    asked = (question for question in QUESTIONS if request.prompt.startswith(f"TASK: {question.name}\n"))
+    """Return a dry run's answer to a request. Every prompt opens with its question's task."""
+    asked = (question for question in QUESTIONS if request.prompt.startswith(f"TASK: {question.task}\n"))
     return next(asked).costliest_answer
 
 

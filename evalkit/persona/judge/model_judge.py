@@ -43,7 +43,7 @@ def read_prompts(settings: JudgeSettings) -> dict[str, Template]:
             own.get(question.name, _BUNDLED / f"{question.name}.md"),
             needs=question.needs,
             may_use=question.may_use,
-            task=question.name,
+            task=question.task,
         )
         for question in QUESTIONS
     }

@@ -12,7 +12,16 @@ from snowballstemmer.english_stemmer import EnglishStemmer
 from evalkit.models.usage import Spending, Usage
 from evalkit.persona.judge import stock
 from evalkit.persona.judge.protocol import In, Out, Question
-from evalkit.persona.judge.questions import MATCH, TRIAGE, JudgeInput, Match, Pair, Triage
+from evalkit.persona.judge.questions import (
+    BUG_MATCH,
+    BUG_TRIAGE,
+    MATCH,
+    TRIAGE,
+    JudgeInput,
+    Match,
+    Pair,
+    Triage,
+)
 from evalkit.persona.records.lines import ConcernKind
 from evalkit.store.digests import digest
 
@@ -165,6 +174,8 @@ class Overlap:
         self._rules: dict[Question[Any, Any], Callable[[Any], Any]] = {
             TRIAGE: self._triage,
             MATCH: self._match,
+            BUG_TRIAGE: self._triage_bug,
+            BUG_MATCH: self._match,
         }
         # Verdicts that runs share are worked out only once.
         self._remembered = {question: cache(rule) for question, rule in self._rules.items()}
@@ -188,10 +199,18 @@ class Overlap:
             return Triage(True, False, f'It points outside the diff ("{elsewhere[0]}").', _kind_of(body))
         return Triage(True, True, "It says something, and points nowhere outside the diff.", _kind_of(body))
 
+    def _triage_bug(self, comment: JudgeInput) -> Triage:
+        if comment.bug and comment.bug.evidence == "blame":
+            return Triage(
+                False, True, "Only git blame points at this change, and overlap cannot confirm that."
+            )
+        return Triage(True, True, "The dataset names this change as the cause.", "correctness")
+
     def _match(self, pair: Pair) -> Match:
         comment, review = pair
         if not (shared := best_point(comment, review)):
-            return Match(False, "No point shares enough of the comment's own words.")
+            whose = "fix" if comment.bug else "comment"
+            return Match(False, f"No point shares enough of the {whose}'s own words.")
         words = ", ".join(sorted(shared.words)[:12])
         return Match(
             shared.share >= SHARE, f"Shared words: {shared.share:.0%} ({words}); {SHARE:.0%} is a match."

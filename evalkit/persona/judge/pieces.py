@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from evalkit.models.runner import Failure
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.questions import MATCH, Match, Pair
+from evalkit.persona.judge.questions import Match, Pair, ask_match
 
 READ_LIMIT = 4
 _POINT_START = re.compile(r"\n+|(?<=[.!?])\s+|(?<=[。！？])")
@@ -41,7 +41,7 @@ def match_reviews(
     while waiting:
         asked = [(pairs[at][0], pieces.pop(0)) for at, pieces in waiting.items()]
         step = f"{label}, long reviews" if verdicts else label
-        for at, verdict in zip(list(waiting), judge.ask(MATCH, asked, step, shared=shared), strict=True):
+        for at, verdict in zip(list(waiting), ask_match(judge, asked, step, shared=shared), strict=True):
             is_match = isinstance(verdict, Match) and verdict.match
             if is_match or isinstance(verdict, Failure) or at not in verdicts:
                 verdicts[at] = verdict

@@ -29,7 +29,8 @@ class KnownExample(NamedTuple, Generic[In, Out]):
 class Question(Generic[In, Out]):
     """One thing that a judge is asked about an item of type `In`. The verdict is an `Out`."""
 
-    name: str  # its prompt is templates/NAME.md, which opens with the line TASK: NAME
+    name: str  # its prompt is templates/NAME.md
+    task: str  # that opens with the line TASK: and this word. Questions with one form of answer share it.
     needs: tuple[str, ...]  # the placeholders that a user's own prompt must have
     may_use: tuple[str, ...]  # and those that it may have
     fill: Callable[[In], Mapping[str, str]]  # it returns the placeholders' texts for an item
@@ -89,3 +90,16 @@ class Judge(Protocol):
 
         Verdicts that are `shared` are kept beyond this run, so that every run gets the same ones.
         """
+
+
+def ask_each(
+    judge: Judge, asked: Sequence[tuple[Question[In, Out], In]], label: str, *, shared: bool
+) -> list[Out | Failure]:
+    """Return a verdict for each item, where each has a question of its own."""
+    verdicts = {
+        question: iter(
+            judge.ask(question, [item for its, item in asked if its is question], label, shared=shared)
+        )
+        for question in dict.fromkeys(question for question, _ in asked)
+    }
+    return [next(verdicts[question]) for question, _ in asked]

@@ -1,8 +1,8 @@
 """The questions that a judge is asked: whether a comment is substantive, and whether a review matches it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mode
 from string import Template
@@ -12,10 +12,11 @@ from pydantic import JsonValue
 
 from evalkit.models.model import CallFailed, Reply
 from evalkit.models.prompts import Fence
+from evalkit.models.runner import Failure
 from evalkit.models.verdict import BOOLEANS, ParsedVerdict, schema
-from evalkit.persona.judge.protocol import KnownExample, Question
+from evalkit.persona.judge.protocol import Judge, KnownExample, Question, ask_each
 from evalkit.persona.records.diffs import marked_lines
-from evalkit.persona.records.lines import KINDS, ConcernKind
+from evalkit.persona.records.lines import KINDS, Bug, ConcernKind, Evidence, Truth
 from evalkit.store.records import Record, read_jsonl
 
 _CODE_CHARS = 6000
@@ -28,7 +29,7 @@ fence = Fence("substantive", "catchable", "match")
 
 @dataclass(frozen=True)
 class JudgeInput:
-    """A real comment as a judge sees it."""
+    """A real comment as a judge sees it, or a bug, whose `body` is its fix's message."""
 
     code: str
     body: str
@@ -36,6 +37,14 @@ class JudgeInput:
     path: str = ""
     in_context: frozenset[str] = frozenset()  # its words that the reviewer could copy from the rest of the PR
     review_offset: int = 0  # how many lines below those the review was left; above, if negative
+    bug: Bug | None = None
+    review_place: str = ""  # for a bug: the path and the line that the review was left at
+
+    @classmethod
+    def of(cls, truth: Truth, in_context: frozenset[str] = frozenset()) -> "JudgeInput":
+        """Return what a judge sees of a truth. The code of a bug without a place is its change's start."""
+        code = truth.diff_hunk or (truth.bug.change[:_CODE_CHARS] if truth.bug else "")
+        return cls(code, truth.body, truth.span, truth.path or "", in_context, bug=truth.bug)
 
 
 Pair = tuple[JudgeInput, str]  # a comment, and a review
@@ -94,6 +103,7 @@ def _vote_on_triage(verdicts: Mapping[str, Triage]) -> Triage:
 
 TRIAGE = Question(
     name="triage",
+    task="triage",
     needs=("comment",),
     may_use=("code",),
     fill=_fill_comment,
@@ -172,6 +182,7 @@ def _vote_on_match(verdicts: Mapping[str, Match]) -> Match:
 
 MATCH = Question(
     name="match",
+    task="match",
     needs=("comment", "review"),
     may_use=("code",),
     fill=_fill_pair,
@@ -183,5 +194,71 @@ MATCH = Question(
     known_examples=_known_matches,
 )
 
-QUESTIONS: tuple[Question[Any, Any], ...] = (TRIAGE, MATCH)
-RECALL_QUESTIONS: tuple[Question[Any, Any], ...] = (TRIAGE, MATCH)  # those that recall rests on
+_EVIDENCE: dict[Evidence | None, str] = {
+    "named": "The project's developers named this change as the cause. Believe them unless the diffs "
+    "show otherwise.",
+    "revert": "The later commit reverts this change. Check that it does so for a defect.",
+    "blame": "Nobody named this change: git blame points at it, which is often wrong. You must be able to "
+    "see how it causes the defect.",
+    None: "You must be able to see how this change causes the defect.",
+}
+_SAMPLE_BUG = Bug(fix=None, fix_patch="+a repair", evidence=None, change="+a line of code", change_lines=1)
+_SAMPLE_BUGS = (
+    JudgeInput("+a line of code", "A fix's message.", bug=_SAMPLE_BUG, review_place="a.py:1"),
+    JudgeInput("", "A fix without its diff.", bug=_SAMPLE_BUG.replace(fix_patch="", change="")),
+    *(JudgeInput("", "", bug=_SAMPLE_BUG.replace(evidence=evidence)) for evidence in _EVIDENCE),
+)
+
+
+def _fill_bug(comment: JudgeInput, code: str) -> dict[str, str]:
+    return {
+        "code": fence("code", code or "(The code is not available.)"),
+        "comment": fence("comment", comment.body[:_CODE_CHARS]),
+        "fix": fence("fix", (comment.bug and comment.bug.fix_patch) or "(The diff is not available.)"),
+    }
+
+
+def _fill_bug_triage(comment: JudgeInput) -> dict[str, str]:
+    evidence = _EVIDENCE[comment.bug.evidence if comment.bug else None]
+    return _fill_bug(comment, (comment.bug and comment.bug.change) or comment.code) | {"evidence": evidence}
+
+
+def _fill_bug_pair(pair: Pair) -> dict[str, str]:
+    comment, review = pair
+    placed = f"At {comment.review_place}:\n{review}" if comment.review_place else review
+    return _fill_bug(comment, comment.code[-_CODE_CHARS:]) | {"review": fence("review", placed)}
+
+
+# A bug is `substantive` if it is a real defect of this change, and `catchable` if its diff shows it.
+BUG_TRIAGE = replace(
+    TRIAGE,
+    name="bug_triage",
+    may_use=("code", "fix", "evidence"),
+    fill=_fill_bug_triage,
+    samples=_SAMPLE_BUGS,
+)
+BUG_MATCH = replace(
+    MATCH,
+    name="bug_match",
+    may_use=("code", "fix"),
+    fill=_fill_bug_pair,
+    samples=tuple((bug, "A finding.") for bug in _SAMPLE_BUGS),
+    known_examples=tuple,
+)
+
+RECALL_QUESTIONS: tuple[Question[Any, Any], ...] = (TRIAGE, MATCH)  # those that a recall of comments rests on
+BUG_QUESTIONS: tuple[Question[Any, Any], ...] = (BUG_TRIAGE, BUG_MATCH)
+QUESTIONS = (*RECALL_QUESTIONS, *BUG_QUESTIONS)
+
+
+def ask_triage(judge: Judge, comments: Sequence[JudgeInput]) -> list[Triage | Failure]:
+    """Return the triage of comments and bugs. Runs share it, so that all have the same denominator."""
+    asked = [(BUG_TRIAGE if comment.bug else TRIAGE, comment) for comment in comments]
+    return ask_each(judge, asked, "Triage", shared=True)
+
+
+def ask_match(judge: Judge, pairs: Sequence[Pair], label: str, *, shared: bool) -> list[Match | Failure]:
+    """Return whether each review raises its comment's concern, or reports its bug."""
+    return ask_each(
+        judge, [(BUG_MATCH if pair[0].bug else MATCH, pair) for pair in pairs], label, shared=shared
+    )

@@ -9,18 +9,21 @@ from evalkit.notices import Notice
 from evalkit.persona.judge.agents import gateway_facts, tree_facts
 from evalkit.persona.judge.controls import MeasuredControls
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.questions import TRIAGE, Match, Triage
+from evalkit.persona.judge.questions import Match, Triage, ask_triage
 from evalkit.persona.judge.verify import CommentUnderTest, T, VerifiedPull
 from evalkit.persona.records.leaks import QuotableText, own_phrases
 from evalkit.persona.records.results import (
+    ByOrigin,
     Corrected,
     DecoyReview,
     FindingFigures,
     JudgeFacts,
+    OriginRecall,
     PullTally,
     ReviewedRevision,
     ReviewShape,
     Score,
+    ScoredBug,
     Status,
     Summary,
     Tally,
@@ -38,8 +41,7 @@ def substantive(triaged: dict[T, Triage | Failure]) -> list[T]:
 def triage(judge: Judge, items: Sequence[T]) -> dict[T, Triage | Failure]:
     """Return each comment's triage. A dataset's own labels take the place of the judge's verdict."""
     asked = [item for item in items if item.truth.substantive is None]
-    # The verdicts are shared between runs, so that every reviewer has the same denominator.
-    verdicts = judge.ask(TRIAGE, [item.comment for item in asked], "Triage", shared=True)
+    verdicts = ask_triage(judge, [item.comment for item in asked])
     by_comment = dict(zip(asked, verdicts, strict=True))
 
     def settled(item: CommentUnderTest, given: Triage | Failure | None) -> Triage | Failure:
@@ -102,6 +104,7 @@ def score_of(
         review=review,
         url=item.truth.url,
         place=item.truth.place,
+        bug=item.truth.bug and ScoredBug(**item.truth.bug.model_dump(exclude={"change"})),
     )
 
 
@@ -152,6 +155,7 @@ def summarise(
         recall_upper=share(matched + unscored, len(outcomes)),
         recall_ci=bounded_share_interval(outcomes, [item.stem for item in counted]),
         credible=None if measured.uncleared is None else not measured.uncleared,
+        by_origin=ByOrigin(**{origin: _recall_of(origin, counted) for origin in ByOrigin.model_fields}),
         isolation=receipts[0].isolation if verified else "unverified",
         tree=tree_facts(pulls),
         gateway=gateway_facts(pulls),
@@ -169,6 +173,17 @@ def summarise(
         model_usage=Usage.total(receipt.usage for receipt in receipts),
         judge=judge,
         **dict(result.figures),
+    )
+
+
+def _recall_of(origin: str, counted: Mapping[CommentUnderTest, Score]) -> OriginRecall:
+    outcomes = {item: score.match for item, score in counted.items() if score.origin == origin}
+    matched = sum(outcome is True for outcome in outcomes.values())
+    return OriginRecall(
+        matched=matched,
+        substantive=len(outcomes),
+        recall=share(matched, len(outcomes)),
+        recall_ci=bounded_share_interval([*outcomes.values()], [item.stem for item in outcomes]),
     )
 
 

@@ -13,6 +13,7 @@ from evalkit.persona.records.jobs import JudgeFiles
 from evalkit.persona.records.layout import PersonaFolder, blind_files, review_files, review_outputs, stem_of
 from evalkit.persona.records.lines import Truth
 from evalkit.persona.records.receipt import ReviewReceipt
+from evalkit.persona.records.targets import PullNumber
 from evalkit.persona.tasks import TASKS, Task
 from evalkit.persona.upgrade import read_receipt
 from evalkit.store.digests import file_digest
@@ -25,7 +26,7 @@ class CommentUnderTest:
     """A real comment that the reviewer should have raised, with its PR and what the judge sees of it."""
 
     stem: str
-    pr: int | None
+    pr: PullNumber | None
     truth: Truth
     path: str | None
     comment: JudgeInput
@@ -39,7 +40,7 @@ class VerifiedPull(Generic[T]):
     """One PR whose reviews are as their receipt says, and leak nothing."""
 
     files: JudgeFiles
-    pr: int | None
+    pr: PullNumber | None
     items: Sequence[T]
     receipt: ReviewReceipt | None  # files of the old scripts have none
 

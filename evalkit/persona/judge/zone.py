@@ -14,7 +14,7 @@ from evalkit.persona.judge.agents import shown_exchanges, verify_extras
 from evalkit.persona.judge.check import check_judge, check_judges, checked_judges
 from evalkit.persona.judge.kinds import open_counting_judges, open_judges, preflight_judges
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.questions import MATCH, RECALL_QUESTIONS
+from evalkit.persona.judge.questions import BUG_QUESTIONS, MATCH, RECALL_QUESTIONS
 from evalkit.persona.judge.result_warnings import with_notices
 from evalkit.persona.judge.scoring import TaskResult, summarise
 from evalkit.persona.judge.tasks import JUDGE_TASKS
@@ -114,10 +114,12 @@ def _judged(job: JudgeJob, reviews: _Reviews, judge: Judge, calibration: Calibra
     passed = checked.check or check_judges(job, judge)
     result = JUDGE_TASKS[task].judge(judge, pulls, job.settings)
     _write_scores(pulls, result)
+    has_bugs = any(score.bug for score in result.scores.values())
+    asked = (*RECALL_QUESTIONS, *(BUG_QUESTIONS if has_bugs else ()))
     facts = JudgeFacts(
         name=judge.name,
         fingerprint=judge.recall_fingerprint,
-        questions={question.name: judge.fingerprint(question) or "" for question in RECALL_QUESTIONS},
+        questions={question.name: judge.fingerprint(question) or "" for question in asked},
         baseline=judge.is_built_in,
         check=passed,
         usage=Usage.total([checked.usage, judge.usage]),

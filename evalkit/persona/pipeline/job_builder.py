@@ -27,7 +27,7 @@ from evalkit.store.files import read_text
 def prep_job(settings: PersonaSettings) -> PrepJob:
     """Return prep's job, without the reviewer's instructions."""
     task, tree = settings.chosen_task, _wants_tree(settings)
-    persona = settings.persona or (example.persona("careful") if settings.example else None)
+    persona = settings.persona or (example.persona("careful") if settings.uses_example else None)
     own = settings.part(PrepSettings).replace(
         task=task.name,
         reviewer=settings.reviewer or (EVERYONE if settings.is_posted else None),
@@ -55,7 +55,7 @@ def instructions_of(job: ReviewJob) -> Instructions:
 def review_job(settings: PersonaSettings, *, may_assert: bool = False) -> ReviewJob:
     """Return the review zone's job, with no PRs yet. `may_assert` allows an outer sandbox."""
     task, tree = settings.chosen_task, _wants_tree(settings)
-    baseline = example.reviewer(task, own_image=bool(settings.image)) if settings.example else None
+    baseline = example.reviewer(task, own_image=bool(settings.image)) if settings.uses_example else None
     if (model := _named_model(settings, REVIEWERS, "review_option") or baseline) is None:
         raise UsageError("no model is named to review. Pass --review-model llama:FILE.gguf, or --review-cmd.")
     is_light = model is baseline and not (settings.gateway or settings.ray or settings.chosen("jobs"))
@@ -101,7 +101,7 @@ def posting_job(settings: PersonaSettings) -> PostingJob:
 
 def judge_job(settings: PersonaSettings, panel: Mapping[str, ModelSpec] | None = None) -> JudgeJob:
     """Return the judge zone's job, with no PRs yet. A study names its judges in `panel`."""
-    default = parse_model("overlap") if settings.example else None
+    default = parse_model("overlap") if settings.uses_example else None
     if not panel and (model := _named_model(settings, JUDGES, "judge_option") or default):
         panel = {model.name: model}
     if not panel:

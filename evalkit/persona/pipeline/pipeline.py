@@ -168,6 +168,7 @@ class Pipeline:
         return Estimate(
             prs=len(pulls),
             comments=sum(pull.comments for pull in pulls),
+            bugs=sum(pull.bugs for pull in pulls),
             decoys=reviews[-1].decoys if reviews else 0,
             review=reviewing,
             judge=judging,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalkit import limits
+from evalkit.persona.prep.bugs import bug_of, texts_of
 from evalkit.persona.prep.decoys import Decoy, cut_decoys
 from evalkit.persona.prep.reuse import (
     FORMAT,
@@ -23,9 +24,9 @@ from evalkit.persona.prep.scrub.scrubber import Scrubber, scrubber_for
 from evalkit.persona.records.blind import Blind
 from evalkit.persona.records.diffs import shortened
 from evalkit.persona.records.jobs import Purpose
-from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of, no_scrub_mark_of
+from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of, no_scrub_mark_of, twins_of
 from evalkit.persona.records.leaks import QuotableText, prose_phrases
-from evalkit.persona.records.lines import BlindDiff, BlindHunk, BlindRevision, FilePatch, Truth
+from evalkit.persona.records.lines import BlindDiff, BlindHunk, BlindRevision, BlindTwin, FilePatch, Truth
 from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.settings import ContextKind
 from evalkit.persona.sources.placing import as_shown, diffs_at, placed_comments, with_file_start
@@ -43,6 +44,7 @@ class Blinded:
     blind: Blind
     truths: list[Truth]  # in the order of the PR's comments
     diffs: list[BlindDiff] | None = None  # the whole-PR task has these in place of `blind`
+    twins: Sequence[BlindTwin] = ()
 
     def write(self, folder: PersonaFolder, stem: str) -> None:
         """Replace the PR's files. The truth comes first, and the manifest last."""
@@ -56,6 +58,7 @@ class Blinded:
             hunks: self.blind.hunks,
             decoys_of(hunks): self.blind.decoys,
             context_of(hunks): self.blind.revisions,
+            twins_of(hunks): self.twins,
         }
         for path, lines in files.items():
             if lines:
@@ -87,7 +90,7 @@ def blind_pull(
     selected = [
         comment if _shows_code(comment, shown) else with_file_start(pull, comment) for comment in selected
     ]
-    cuts = cut_decoys(diffs, selected, all_comments, seed=pull.number)
+    cuts = cut_decoys(diffs, selected, all_comments, seed=pull.id.number)
     selected = list(map(as_shown, selected))
     names = names_to_scrub(pull, [*map(as_shown, all_comments), *selected], diffs)
     scrub = scrubber_for(names, no_scrub=no_scrub)
@@ -109,7 +112,7 @@ def blind_pull(
         )
         for commit in commits_of(selected, diffs)
     )
-    truths = list(truths_of(manifest, selected, hunks, shown_revisions, scrub))
+    truths = list(truths_of(pull, selected, hunks, shown_revisions, scrub))
     return Blinded(
         manifest.replace(**counts, commits=commits, real_names=RealNames.of(scrub.changed)),
         Blind(hunks, decoys, revisions),
@@ -152,7 +155,7 @@ def base_manifest(
         reviewer=str(
             ReviewerFilter(tuple(spellings.get(login.lower(), login) for login in reviewers.logins))
         ),
-        pr=pull.number,
+        pr=pull.id.number,
         context=context,
         replies=sum(comment.reply for comment in theirs),
         own=len(reviewers.logins) == 1 and same_login(pull.author, reviewers.logins[0]),
@@ -178,7 +181,7 @@ def _known_names(pull: Pull) -> Names:
     return Names(
         owners=tuple(owner for path in paths for owner in path[:-1]),
         repos=tuple(path[-1] for path in paths),
-        prs=(pull.number,),
+        prs=(pull.number,) if pull.number else (),
         people=tuple(login for login in logins if login and not login.endswith("[bot]")),
     )
 
@@ -187,6 +190,7 @@ def _texts(comments: Sequence[Comment], diffs: Diffs) -> set[tuple[str, str]]:
     return {
         *((comment.path, comment.diff_hunk) for comment in comments),
         *(("", comment.body) for comment in comments),
+        *(text for comment in comments if comment.is_bug for text in texts_of(comment)),
         *((file.filename, file.patch) for files in diffs.values() for file in files),
     }
 
@@ -219,7 +223,7 @@ def blind_patches(files: Sequence[ChangedFile], scrub: Scrubber) -> list[FilePat
 
 
 def truths_of(
-    manifest: Manifest,
+    pull: Pull,
     selected: Sequence[Comment],
     hunks: Sequence[BlindHunk],
     revisions: Sequence[ShownRevision],
@@ -250,14 +254,15 @@ def truths_of(
             **hunk.model_dump(),
             body=bodies[hunk.id],
             original_body=comment.body,
-            repo=manifest.repo,
-            pr=manifest.pr,
+            repo=pull.repo,
+            pr=pull.id.number,
             reviewer=comment.reviewer,
             url=comment.url,
             substantive=comment.substantive,
             catchable=comment.catchable,
             kind=comment.kind,
             prior_runs=tuple(sorted(prior[hunk.id])),
+            bug=bug_of(pull, comment, scrub) if comment.is_bug else None,
         )
         for comment, hunk in zip(selected, hunks, strict=True)
     )

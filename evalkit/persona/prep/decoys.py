@@ -36,7 +36,7 @@ _Rule = Callable[[Hunk, Sequence[Comment]], Sequence[int]]
 
 
 def cut_decoys(
-    diffs: Diffs, selected: Sequence[Comment], all_comments: Sequence[Comment], seed: int
+    diffs: Diffs, selected: Sequence[Comment], all_comments: Sequence[Comment], seed: int | str
 ) -> list[Decoy]:
     """Return a decoy for each selected comment, from its revision, while uncommented code lasts."""
     random, free = Random(seed), _uncommented(diffs, selected, all_comments)

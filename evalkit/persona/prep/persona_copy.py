@@ -7,7 +7,7 @@ from evalkit.errors import EvalkitError
 from evalkit.persona.prep.scrub.names import Names, names_in
 from evalkit.persona.prep.scrub.scrubber import scrubber_for
 from evalkit.persona.records.persona_file import Persona, format_persona, read_persona
-from evalkit.persona.records.targets import PullId, parse_pull
+from evalkit.persona.records.targets import PullId, in_order, parse_pull_or_change
 from evalkit.persona.sources.reviewer_filter import EVERYONE
 from evalkit.store.files import read_text, write_text
 
@@ -20,8 +20,10 @@ def scrubbed(
     own = names_in([("persona.md", persona.text)]) | Names(people=tuple(logins))
     # Only the tested repositories' PRs stay, as bare numbers. One repository's 12 is not another's.
     repos = {None, *(pull.repo.lower() for pull in tested)}
-    pulls = filter(None, map(parse_pull, persona.source_prs or ()))
-    numbers = sorted({number for repo, number in pulls if repo in repos} - {pull.number for pull in tested})
+    pulls = filter(None, map(parse_pull_or_change, persona.source_prs or ()))
+    numbers = sorted(
+        {number for repo, number in pulls if repo in repos} - {pull.number for pull in tested}, key=in_order
+    )
     return Persona(
         text=scrubber_for(names | own, no_scrub=no_scrub).prose(persona.text),
         source_prs=None if persona.source_prs is None else tuple(map(str, numbers)),
@@ -44,7 +46,7 @@ def write_copy(path: Path, persona: Persona) -> None:
 def _formatted(persona: Persona) -> str:
     if persona.source_prs is None:
         return format_persona(persona.text, {})
-    pulls = filter(None, map(parse_pull, persona.source_prs))
+    pulls = filter(None, map(parse_pull_or_change, persona.source_prs))
     return format_persona(persona.text, {"source_prs": [number for _, number in pulls]})
 
 

@@ -25,7 +25,7 @@ from evalkit.persona.records.frozen_reviews import FrozenReviews, freeze
 from evalkit.persona.records.jobs import PostingJob, Reviewed
 from evalkit.persona.records.layout import PersonaFolder, review_outputs, stem_of
 from evalkit.persona.records.lines import BlindDiff, CommentPlace, Truth
-from evalkit.persona.records.targets import PullId
+from evalkit.persona.records.targets import PullId, PullKey
 from evalkit.persona.sources.placing import same_commit
 from evalkit.persona.sources.pulls import FiledFinding, Posted
 from evalkit.store.digests import digest
@@ -113,10 +113,13 @@ def _from_bot(login: str, manifests: dict[str, Manifest]) -> _PostedFindings:
 
 
 def _from_file(path: Path, manifests: dict[str, Manifest]) -> _PostedFindings:
-    by_pull: dict[tuple[str, int], list[Posted]] = defaultdict(list)
+    by_pull: dict[PullKey, list[Posted]] = defaultdict(list)
+    changes = [manifest.pr for manifest in manifests.values() if isinstance(manifest.pr, str)]
     for line in iter_jsonl(path, FiledFinding):
+        change = line.change or ""
+        number = line.number or next((known for known in changes if same_commit(known, change)), change)
         # Only a bot's own comments must be older than people's. A tool may be run on old PRs.
-        by_pull[PullId(line.repo, line.number).key].append(line.replace(created_at=None))
+        by_pull[PullId(line.repo, number).key].append(line.replace(created_at=None))
     named = {stem: PullId(manifest.repo, manifest.pr) for stem, manifest in manifests.items()}
     findings: dict[str, Sequence[Posted]] = {stem: by_pull.get(pull.key, ()) for stem, pull in named.items()}
     _require_findings_on(path, by_pull.keys(), [*named.values()])
@@ -125,7 +128,7 @@ def _from_file(path: Path, manifests: dict[str, Manifest]) -> _PostedFindings:
     return _PostedFindings(findings, [Stage.REVIEW.note("findings_elsewhere", note)] if elsewhere else [])
 
 
-def _require_findings_on(path: Path, found: Collection[tuple[str, int]], pulls: Sequence[PullId]) -> None:
+def _require_findings_on(path: Path, found: Collection[PullKey], pulls: Sequence[PullId]) -> None:
     """Refuse a file that is about none of the PRs, or names a repository without its owner or as a fork.
 
     Such a file is a failed export, and a recall of 0% would hide that.

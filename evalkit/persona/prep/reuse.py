@@ -12,12 +12,20 @@ from pydantic import Field
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.persona.prep.earlier_scrubbing import changed_code
+from evalkit.persona.prep.repairs import Repair
 from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.records.jobs import PreparedPull, PrepJob, Purpose
-from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of, no_scrub_mark_of, trees_of
+from evalkit.persona.records.layout import (
+    PersonaFolder,
+    context_of,
+    decoys_of,
+    no_scrub_mark_of,
+    trees_of,
+    twins_of,
+)
 from evalkit.persona.records.lines import Truth
 from evalkit.persona.records.real_names import RealNames
-from evalkit.persona.records.targets import PullId
+from evalkit.persona.records.targets import PullId, PullNumber
 from evalkit.persona.settings import ContextKind
 from evalkit.persona.sources.placing import was_misplaced
 from evalkit.persona.sources.pulls import Listed, Posted, Pull
@@ -42,6 +50,10 @@ class CommentedCommit(Record):
     written: dict[int, datetime | None]  # when each comment was written, by its id
     ids: tuple[int, ...]  # the ids of the hunks from this commit, or the id of its diff
     decoy_ids: tuple[int, ...] = ()
+    # What turns its tree into that of each twin, by the twin's id.
+    repairs: dict[int, tuple[Repair, ...]] = Field(
+        default_factory=dict, exclude_if=lambda repairs: not repairs
+    )
 
 
 class Manifest(Record):
@@ -50,11 +62,12 @@ class Manifest(Record):
     version: Version2 = 1
     repo: str
     reviewer: str
-    pr: int
+    pr: PullNumber
     context: ContextKind
     comments: int = 0  # if 0, the PR was skipped, unless it is quiet
     replies: int = 0
     decoys: int = 0
+    twins: int = Field(0, exclude_if=lambda twins: not twins)
     without_context: int = 0
     quiet: bool = Field(False, exclude_if=lambda quiet: not quiet)  # it has a diff to review, and no comment
     own: bool = False  # the reviewer wrote the PR
@@ -94,6 +107,7 @@ class Manifest(Record):
             folder.truth(stem): self.has_files,
             blind: self.has_files,
             decoys_of(blind): self.decoys,
+            twins_of(blind): self.twins,
             no_scrub_mark_of(blind): self.has_files and self.purpose.no_scrub,
             context_of(blind): has_context and self.without_context < self.comments,
         }
@@ -104,6 +118,8 @@ class Manifest(Record):
         who = ReviewerFilter.parse(self.reviewer, on_github=False).named
         if not TASKS[self.purpose.task].has_context and self.without_context:
             return f"No comment of {who} on {self.repo}#{self.pr} has a diff to review."
+        if self.faults and isinstance(self.pr, str):
+            return f"Change {self.pr} of {self.repo} needs --task pr, as no bug has a place in it."
         if self.faults:
             return f"No comment of {who} on {self.repo}#{self.pr} has a place in the code."
         if self.own:
@@ -147,6 +163,7 @@ def delete_prepared(folder: PersonaFolder, stem: str) -> None:
     blind = (
         context_of(hunks),
         decoys_of(hunks),
+        twins_of(hunks),
         trees_of(hunks),
         *(folder.blind(stem, task) for task in TASKS.values()),
     )
@@ -238,5 +255,5 @@ def _adopt_old_files(
         context=context,
         comments=len(truths),
         without_context=len(truths) if context == "pr" else 0,
-        names=Names(owners=(owner,), repos=(name,), prs=(pull.id.number,), people=reviewers.logins),
+        names=Names(owners=(owner,), repos=(name,), prs=(int(pull.id.number),), people=reviewers.logins),
     )

@@ -12,12 +12,14 @@ from evalkit.persona.prep.blinding import (
     names_to_scrub,
     truths_of,
 )
+from evalkit.persona.prep.bugs import twin_files
+from evalkit.persona.prep.repairs import repairs_between
 from evalkit.persona.prep.reuse import CommentedCommit
 from evalkit.persona.prep.scrub.scrubber import scrubber_for
 from evalkit.persona.records.blind import Blind
 from evalkit.persona.records.diffs import hunk_header, rows, split_hunks
 from evalkit.persona.records.jobs import Purpose
-from evalkit.persona.records.lines import BlindDiff, CommentPlace
+from evalkit.persona.records.lines import BlindDiff, BlindTwin, CommentPlace
 from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.sources.placing import as_shown, diffs_at, last_diff, place
 from evalkit.persona.sources.pulls import Comment, Posted, Pull
@@ -49,7 +51,8 @@ def blind_whole_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) ->
             commit=comment.commit,
             lines=_lines(comment),
             created_at=comment.created_at,
-            in_diff=comment.path in paths.get(comment.commit or "", ()),
+            # A bug may lie anywhere, even in a file that its culprit should have changed.
+            in_diff=("" if comment.is_bug else comment.path) in paths.get(comment.commit or "", ()),
         )
         for comment in selected
     ]
@@ -68,20 +71,43 @@ def blind_whole_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) ->
         for diff, files in zip(blind, diffs.values(), strict=True)
     ]
     hunks = [blind_hunk(id_, comment, scrub) for id_, comment in enumerate(selected)]
-    truths = list(truths_of(manifest, selected, hunks, shown, scrub))
+    truths = list(truths_of(pull, selected, hunks, shown, scrub))
     wanted = {places[id_].revision for id_ in kept}
+    repaired = {
+        id_: files
+        for id_ in (() if purpose.posted else kept)
+        if selected[id_].is_bug and (files := twin_files(selected[id_], diffs[selected[id_].commit or ""]))
+    }
+    twins = [
+        BlindTwin(id=id_, revision=places[id_].revision, files=blind_patches(files, scrub))
+        for id_, files in repaired.items()
+    ]
     commented = tuple(
-        CommentedCommit(commit=commit, written=comment_times(commit, selected), ids=(id_,))
+        CommentedCommit(
+            commit=commit,
+            written=comment_times(commit, selected),
+            ids=(id_,),
+            repairs={
+                bug: repairs_between(diffs[commit], files)
+                for bug, files in repaired.items()
+                if places[bug].revision == id_
+            },
+        )
         for id_, commit in enumerate(diffs)
         if id_ in wanted
     )
     return Blinded(
         manifest.replace(
-            names=names, posted=_as_posted(posted), commits=commented, real_names=RealNames.of(scrub.changed)
+            names=names,
+            twins=len(twins),
+            posted=_as_posted(posted),
+            commits=commented,
+            real_names=RealNames.of(scrub.changed),
         ),
         Blind([], [], []),
         [truths[id_].replace(place=places[id_]) for id_ in kept],
         [diff for diff in blind if diff.id in wanted],
+        twins,
     )
 
 

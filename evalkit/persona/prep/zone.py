@@ -27,7 +27,7 @@ from evalkit.persona.records.layout import PersonaFolder
 from evalkit.persona.records.leaks import check_instructions, check_persona
 from evalkit.persona.records.lines import Truth
 from evalkit.persona.records.persona_file import Persona, read_persona
-from evalkit.persona.records.targets import PullId, repos_named
+from evalkit.persona.records.targets import PullId, PullNumber, repos_named
 from evalkit.persona.sources.placing import in_brief
 from evalkit.persona.sources.pulls import Listed, Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
@@ -78,7 +78,8 @@ def run(job: PrepJob) -> Prepared:
             PREP_TASKS[task].check(stem, folder.blind(stem, task), truths)
             _check_instructions(stem, manifest.pr, persona, job.instructions, truths)
             without_tree = sum(not truth.tree for truth in truths) if trees else None
-            pulls.append(manifest.summary(stem, without_tree, reused=reused))
+            counts = manifest.summary(stem, without_tree, reused=reused)
+            pulls.append(counts.replace(bugs=sum(bool(truth.bug) for truth in truths), twins=manifest.twins))
             used.append(manifest)
         manifests, dataset = [*used, *skipped], source.listed_from()
         faults = in_brief([fault for manifest in manifests for fault in manifest.faults])
@@ -198,7 +199,7 @@ def _blind(
 
 
 def _check_instructions(
-    stem: str, pr: int, persona: Persona | None, instructions: Instructions, truths: Sequence[Truth]
+    stem: str, pr: PullNumber, persona: Persona | None, instructions: Instructions, truths: Sequence[Truth]
 ) -> None:
     for what, text in instructions.items():
         check_instructions(stem, what, text, truths)

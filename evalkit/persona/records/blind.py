@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.persona.records.layout import blind_files, context_of, decoys_of, trees_of
-from evalkit.persona.records.lines import BlindDiff, BlindHunk, BlindRevision, BlindTree
+from evalkit.persona.records.layout import blind_files, context_of, decoys_of, trees_of, twins_of
+from evalkit.persona.records.lines import BlindDiff, BlindHunk, BlindRevision, BlindTree, BlindTwin
 from evalkit.store.digests import file_digest
 from evalkit.store.records import read_jsonl
 
@@ -45,6 +45,15 @@ def read_diffs(path: Path) -> list[BlindDiff]:
     return diffs
 
 
+def read_twins(diffs: Path) -> list[BlindTwin]:
+    """Read the repaired twins that lie beside a PR's diffs. Most PRs have none."""
+    path = twins_of(diffs)
+    with _refusing_extras():
+        twins = read_jsonl(path, BlindTwin, IntegrityError) if path.exists() else []
+    require_distinct(path, (twin.id for twin in twins))
+    return twins
+
+
 @dataclass(frozen=True)
 class Trees:
     """The trees of one PR, the oldest first."""
@@ -56,6 +65,10 @@ class Trees:
         return next(
             (line.tree for line in self.lines if id_ in (line.decoy_ids if decoy else line.ids)), None
         )
+
+    def of_twin(self, id_: int) -> str | None:
+        """Return the tree of the twin with this id, if there is one."""
+        return next((line.tree for line in self.lines if id_ in line.twin_ids), None)
 
     def turn(self, tree: str | None) -> int:
         """Return the tree's position from the oldest, or -1 if it is not among them."""

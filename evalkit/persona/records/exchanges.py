@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from evalkit.models.exchange import Counts, Exchange
+from evalkit.persona.records.targets import PullNumber
 from evalkit.store.records import Record, Version1
 
 Speaker = Literal["system", "agent", "thought", "model", "tool call", "tool result", "refused", "failed"]
@@ -69,7 +70,7 @@ class ShownExchange(Record):
     """As much of an exchange as a page has room for."""
 
     repo: str | None
-    pr: int | None
+    pr: PullNumber | None
     role: str
     id: int
     calls: int

@@ -11,7 +11,10 @@ from evalkit.models.model import Identity, Isolation, ModelSettings
 from evalkit.models.spec import ModelSpec
 from evalkit.models.usage import CallCounts, Spending, Usage
 from evalkit.persona.records.layout import PersonaFolder, findings_of
+from evalkit.persona.records.lines import TruthOrigin
+from evalkit.persona.records.nouns import BugCount, origins_of
 from evalkit.persona.records.results import JudgeCheck, ReviewedRevision, Score
+from evalkit.persona.records.targets import PullNumber
 from evalkit.persona.settings import JudgeSettings, PrepSettings, ReviewSettings
 from evalkit.persona.tasks import TASKS, TaskName
 from evalkit.store.records import Record, RecordWithNotices, is_none, iter_jsonl
@@ -53,9 +56,11 @@ class PreparedPull(Record):
     """The counts of one pull request whose files are ready."""
 
     repo: str
-    pr: int
+    pr: PullNumber
     stem: str
     comments: int
+    bugs: BugCount = 0  # how many of the comments are bugs
+    twins: BugCount = 0
     replies: int  # replies are left out of the truth
     decoys: int
     without_context: int  # comments whose commit is gone. The whole-PR task leaves them out
@@ -74,6 +79,11 @@ class Prepared(RecordWithNotices):
     dataset_sha256: str | None = None
     dataset: Path | None = None  # that the PRs were selected from, if they were selected from one
     histories: tuple[Path, ...] = ()  # of the clones
+
+    @property
+    def origins(self) -> tuple[TruthOrigin, ...]:
+        """The kinds of truth that were prepared."""
+        return origins_of(sum(pull.bugs for pull in self.pulls), sum(pull.comments for pull in self.pulls))
 
     @property
     def private(self) -> tuple[Path, ...]:

@@ -108,6 +108,10 @@ def decoys_of(hunks: Path) -> Path:
     return hunks.parent / f"{stem_of(hunks)}.decoys.jsonl"
 
 
+def twins_of(diffs: Path) -> Path:
+    return diffs.parent / f"{stem_of(diffs)}.twins.jsonl"
+
+
 def trees_of(blind: Path) -> Path:
     """Return the file that says which tree goes with each item of a blind file."""
     return blind.parent / f"{stem_of(blind)}.trees.jsonl"
@@ -142,15 +146,17 @@ def blind_files(blind: Path) -> dict[str, Path]:
         task.blind_suffix.split(".")[1]: blind,
         **({"context": context_of(blind)} if task.has_context else {}),
         **({"decoys": decoys_of(blind)} if task.has_decoys else {}),
+        **({"twins": twins_of(blind)} if task.has_twins else {}),
         "no_scrub": no_scrub_mark_of(blind),
     }
 
 
 def review_files(reviews: Path) -> dict[str, Path]:
-    """Return the files of the reviews and of the two controls, by their names in the receipt."""
+    """Return the files of the reviews and of the controls, by their names in the receipt."""
     return {
         "reviews": reviews,
         "decoys": reviews.parent / f"{reviews.name}.decoys",
+        "twins": reviews.parent / f"{reviews.name}.twins",
         "no_persona": reviews.parent / f"{reviews.name}.no-persona",
     }
 

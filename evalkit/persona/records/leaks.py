@@ -11,6 +11,7 @@ from evalkit.persona.records.blind import Blind
 from evalkit.persona.records.diffs import numbered_lines
 from evalkit.persona.records.lines import BlindDiff, Truth
 from evalkit.persona.records.persona_file import Persona
+from evalkit.persona.records.targets import PullNumber
 
 PHRASE_WORDS = 8
 
@@ -172,7 +173,7 @@ def _is_pasted(truth: Truth, found: set[str]) -> bool:
     return found == own_phrases(truth) and not _ONE_QUOTATION.fullmatch(truth.body)
 
 
-def check_persona(stem: str, pr: int | None, persona: Persona, truths: Sequence[Truth]) -> None:
+def check_persona(stem: str, pr: PullNumber | None, persona: Persona, truths: Sequence[Truth]) -> None:
     """Raise an IntegrityError if the persona was built from this PR, or quotes one of its comments."""
     repo = next((truth.repo for truth in truths), None)
     if pr is not None and persona.built_from(repo, pr):

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, StrictInt
 
 from evalkit import limits
 from evalkit.persona.records.silence import says_nothing
+from evalkit.persona.records.targets import PullNumber
 from evalkit.store.records import Record, Version1, is_none
 
 ConcernKind = Literal[
@@ -16,6 +17,10 @@ ConcernKind = Literal[
 
 KINDS: tuple[ConcernKind, ...] = get_args(ConcernKind)
 
+# Where a truth comes from: a person's comment, or a later fix.
+TruthOrigin = Literal["comment", "bug"]
+# What ties a fix to its culprit: its message names that commit, it reverts it, or git blame points at it.
+Evidence = Literal["named", "revert", "blame"]
 
 REVIEWER_ERROR = "(reviewer error)"
 
@@ -70,13 +75,20 @@ class BlindDiff(_Blind):
         return _text(self.files)
 
 
+class BlindTwin(BlindDiff):
+    """A diff with one bug repaired. Its `id` is the bug's, and it stands in for the diff `revision`."""
+
+    revision: int
+
+
 class BlindTree(_Blind):
-    """A tree in the run's store, with the ids of the hunks, diffs and decoys that it is shown with."""
+    """A tree in the run's store, with the ids of the hunks, diffs, decoys and twins that it is shown with."""
 
     version: Version1 = 1
     tree: str = Field(pattern="^[0-9a-f]{64}$")
     ids: list[int]
     decoy_ids: list[int]
+    twin_ids: list[int] = Field(default_factory=list, exclude_if=lambda ids: not ids)
 
 
 def _text(files: Iterable[FilePatch]) -> str:
@@ -93,8 +105,18 @@ class CommentPlace(Record):
     in_diff: bool  # whether a reviewer can be shown its code
 
 
+class Bug(Record):
+    """What is known of a bug besides its fix's message. Its texts have the same stand-ins as the code."""
+
+    fix: str | None  # the id of the fix's commit
+    fix_patch: str  # as much of the fix's diff as a judge sees
+    evidence: Evidence | None
+    change: str  # as much of the culprit's diff as a judge sees
+    change_lines: int  # how many lines the culprit adds and removes
+
+
 class Truth(Record):
-    """A real comment. The old scripts wrote only `id` and `body`."""
+    """A real comment, or a bug with its fix's message. The old scripts wrote only `id` and `body`."""
 
     id: StrictInt
     body: str = Field(max_length=limits.HUNK_CHARS)  # with the same stand-ins as the code
@@ -104,7 +126,7 @@ class Truth(Record):
     span: Span = 1
     original_body: str | None = Field(None, max_length=limits.HUNK_CHARS)
     repo: str | None = None  # owner/name
-    pr: int | None = None
+    pr: PullNumber | None = None
     reviewer: str | None = None
     url: str | None = None
     # Phrases of the comment that stood in the code before it was written. They are no leak.
@@ -115,6 +137,7 @@ class Truth(Record):
     kind: ConcernKind | None = Field(None, exclude_if=is_none)
     place: CommentPlace | None = Field(None, exclude_if=is_none)
     tree: str | None = Field(None, exclude_if=is_none)  # the tree that prep searched for its words
+    bug: Bug | None = Field(None, exclude_if=is_none)
 
 
 class Review(Record):

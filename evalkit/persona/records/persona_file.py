@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.errors import EvalkitError
-from evalkit.persona.records.targets import PullId, parse_pull, split_list
+from evalkit.persona.records.targets import PullId, PullNumber, parse_pull_or_change, split_list
 from evalkit.store.files import read_markdown
 from evalkit.store.records import Record, newer_format
 
@@ -25,12 +25,19 @@ class Persona(Record):
     reviewer: str | None = None
     source_prs: tuple[str, ...] | None = None  # None if it is not stated, so that overlap cannot be checked
 
-    def built_from(self, repo: str | None, pr: int) -> bool:
+    def built_from(self, repo: str | None, pr: PullNumber) -> bool:
         """Return whether source_prs lists this PR. A bare number counts for every repository."""
         return any(
-            number == pr and (owner is None or repo is None or owner == repo.lower())
-            for owner, number in filter(None, map(parse_pull, self.source_prs or ()))
+            _is_same(number, pr) and (owner is None or repo is None or owner == repo.lower())
+            for owner, number in filter(None, map(parse_pull_or_change, self.source_prs or ()))
         )
+
+
+def _is_same(listed: PullNumber, pr: PullNumber) -> bool:
+    """Return whether an entry of source_prs names this PR. A change's id may be cut short in either."""
+    if isinstance(pr, int):
+        return listed == pr
+    return len(start := str(listed)[: len(pr)]) >= 7 and pr.startswith(start)
 
 
 def read_persona(path: Path) -> Persona:
@@ -60,7 +67,7 @@ def as_source(pull: PullId) -> int | str:
     That is `repo#number`, or the bare number if the repository's name could not be read back from a list. A
     bare number is safe, as it counts for every repository.
     """
-    return str(pull) if list(map(parse_pull, split_list(str(pull)))) == [pull.key] else pull.number
+    return str(pull) if list(map(parse_pull_or_change, split_list(str(pull)))) == [pull.key] else pull.number
 
 
 def front_matter_of(path: Path) -> dict[str, object]:
@@ -140,7 +147,7 @@ def _source_prs(path: Path, value: object) -> tuple[str, ...]:
     # An empty entry is refused: it is what YAML leaves of `- #12`.
     entries = value if isinstance(value, list) else [value]
     words = [word for entry in entries for word in (isinstance(entry, str) and split_list(entry)) or [""]]
-    if not all(map(parse_pull, words)):
+    if not all(map(parse_pull_or_change, words)):
         raise EvalkitError(
             f'{path}: source_prs must list pull requests, like [1180, "#1184", "acme/api#1190"], or be [].'
         )

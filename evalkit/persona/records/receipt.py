@@ -25,8 +25,8 @@ class ReviewReceipt(Receipt):
     usage: Usage
     workers: tuple[str, ...]  # Ray nodes
     blind_path: str  # the blind file's path, relative to the receipt's folder
-    blind_sha256: dict[str, str]  # hunks, context, decoys; or pull
-    reviews_sha256: dict[str, str]  # reviews, decoys, no_persona
+    blind_sha256: dict[str, str]  # hunks, context, decoys; or pull, twins
+    reviews_sha256: dict[str, str]  # reviews, decoys, twins, no_persona
     no_scrub: bool = Field(False, exclude_if=lambda no_scrub: not no_scrub)  # real names were shown
     prompt_sha256: str
     persona_sha256: str | None

@@ -16,8 +16,21 @@ from evalkit.store.records import Record, read_json
 R = TypeVar("R", bound=Record)
 
 # The fields that may hold scrubbed text, and those that hold records with such fields.
-_TEXTS = ("path", "diff_hunk", "patch", "body", "review", "reason", "triage_reason", "error", "text")
+_TEXTS = (
+    "path",
+    "diff_hunk",
+    "patch",
+    "body",
+    "review",
+    "reason",
+    "triage_reason",
+    "error",
+    "text",
+    "fix_patch",
+    "review_place",
+)
 _LISTS = ("scores", "decoys", "revisions", "files", "findings", "exchanges", "steps")
+_PARTS = ("bug", "twin")
 
 
 class _Manifest(Record):
@@ -54,11 +67,14 @@ def restored(item: R, table: RealNames) -> R:
     fields = vars(item)
     texts = {name: table.restored(fields[name]) for name in _TEXTS if fields.get(name)}
     lists = {name: tuple(restored(part, table) for part in fields[name]) for name in _LISTS if name in fields}
-    return item.replace(**texts, **lists)
+    parts = {name: restored(fields[name], table) for name in _PARTS if fields.get(name)}
+    return item.replace(**texts, **lists, **parts)
 
 
 def _texts(item: Record) -> Iterator[str]:
     fields = vars(item)
     yield from (fields[name] for name in _TEXTS if fields.get(name))
     for part in (part for name in _LISTS for part in fields.get(name, ())):
+        yield from _texts(part)
+    for part in filter(None, map(fields.get, _PARTS)):
         yield from _texts(part)

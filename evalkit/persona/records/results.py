@@ -10,9 +10,11 @@ from evalkit.models.usage import CallCounts, Spending, Usage
 from evalkit.notices import Stage
 from evalkit.persona.records.exchanges import GatewayFacts, ShownExchange
 from evalkit.persona.records.findings import Finding
-from evalkit.persona.records.lines import CommentPlace, ConcernKind, FilePatch, Span
+from evalkit.persona.records.lines import CommentPlace, ConcernKind, Evidence, FilePatch, Span, TruthOrigin
+from evalkit.persona.records.nouns import BugCount, origins_of
 from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.records.receipt import ReviewReceipt
+from evalkit.persona.records.targets import PullNumber
 from evalkit.persona.settings import ControlLevel
 from evalkit.persona.tasks import TASKS, TaskName
 from evalkit.stats.proportions import Interval
@@ -38,6 +40,26 @@ EXAMPLE_REVIEWER = Stage.REVIEW.note(
 )
 
 
+class TwinScore(Record):
+    """What the reviewer said on a bug's repaired twin. A match there shows a guess or a memory."""
+
+    match: bool | None  # null if a call failed
+    review: str  # the finding that matched, or else the first
+    reason: str
+    findings: tuple[Finding, ...]
+
+
+class ScoredBug(Record):
+    """The part of a score that only a bug has."""
+
+    fix: str | None
+    fix_patch: str
+    evidence: Evidence | None
+    change_lines: int
+    review_place: str = ""  # the path and line of the score's finding
+    twin: TwinScore | None = None  # null if it has no twin, or that was not reviewed
+
+
 class Score(Record):
     """One line of a scores file: a real comment, the review of its hunk, and the judge's verdicts."""
 
@@ -57,7 +79,7 @@ class Score(Record):
     verbatim: bool  # the review repeats the comment word for word
     no_persona_match: bool | None = None
     repo: str | None = None
-    pr: int | None
+    pr: PullNumber | None
     reviewer: str | None = None
     path: str | None
     diff_hunk: str | None
@@ -69,6 +91,11 @@ class Score(Record):
     review_offset: int = Field(0, exclude_if=lambda offset: not offset)
     url: str | None
     place: CommentPlace | None = Field(None, exclude_if=is_none)  # in the whole-PR task
+    bug: ScoredBug | None = Field(None, exclude_if=is_none)
+
+    @property
+    def origin(self) -> TruthOrigin:
+        return "bug" if self.bug else "comment"
 
 
 class JudgedFinding(Finding):
@@ -88,7 +115,7 @@ class ReviewedRevision(Record):
 
     version: Version1 = 1
     repo: str | None
-    pr: int | None
+    pr: PullNumber | None
     revision: int
     commit: str | None
     files: tuple[FilePatch, ...]  # in a large run, only the lines near a comment or a finding
@@ -103,7 +130,7 @@ class DecoyReview(Record):
     """What the model said about a hunk that nobody commented on."""
 
     repo: str | None
-    pr: int | None
+    pr: PullNumber | None
     id: int
     path: str | None
     diff_hunk: str | None
@@ -119,11 +146,25 @@ class Tally(Record):
     substantive: int
 
 
+class OriginRecall(Tally):
+    """The recall on the bugs alone, or on the comments alone."""
+
+    recall: float | None = None
+    recall_ci: Interval | None = None
+
+
+class ByOrigin(Record):
+    """A run's recall on each kind of truth."""
+
+    bug: OriginRecall = OriginRecall(matched=0, substantive=0)
+    comment: OriginRecall = OriginRecall(matched=0, substantive=0)
+
+
 class PullTally(Record):
     """The counts of one pull request."""
 
     repo: str | None = None
-    pr: int | None
+    pr: PullNumber | None
     matched: int
     substantive: int
     unscored: int
@@ -146,6 +187,8 @@ class Controls(Record):
     chance_pairs: int = 0  # the number that chance_recall rests on
     transplant_recall: float | None = None  # of reviews of other code, with this code's names put in
     transplant_pairs: int = 0  # the number that transplant_recall rests on
+    twin_recall: float | None = None  # the share of repaired twins in which the bug was still reported
+    twins: int = 0  # the number that twin_recall rests on
     floor_recall: float | None = None  # the best of the built-in reviewers that understand nothing
     floor_reviewer: str | None = None  # what that reviewer does
     floor_comments: int = 0  # the number of comments that each such reviewer was judged on
@@ -239,6 +282,7 @@ class RecallFigures(Record):
     recall_upper: float | None
     recall_ci: Interval | None  # 95%; it spans both bounds
     credible: bool | None = None  # whether it clears every control; null without controls
+    by_origin: ByOrigin = ByOrigin()
 
 
 class Summary(RecordWithNotices, FindingFigures, RecallFigures):
@@ -267,6 +311,11 @@ class Summary(RecordWithNotices, FindingFigures, RecallFigures):
     settings: StoredSettings | None = None
     calls: CallCounts | None = None
     cost: float | None = None  # US dollars; null too where a price is unknown
+
+    @property
+    def origins(self) -> tuple[TruthOrigin, ...]:
+        """The kinds of truth that its recall rests on."""
+        return origins_of(self.by_origin.bug.substantive, self.substantive, (pull.pr for pull in self.per_pr))
 
     @property
     def is_credible_by_earlier_rule(self) -> bool:
@@ -298,10 +347,15 @@ class Estimate(RecordWithNotices):
     dry_run: bool = True
     prs: int
     comments: int
+    bugs: BugCount = 0  # how many of the comments are bugs
     decoys: int
     review: ExpectedCalls
     judge: ExpectedCalls
     cost: float | None
+
+    @property
+    def origins(self) -> tuple[TruthOrigin, ...]:
+        return origins_of(self.bugs, self.comments)
 
 
 class PersonaVersion(Record):

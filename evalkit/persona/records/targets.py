@@ -1,11 +1,13 @@
 """Repositories and pull requests, in the ways that people write them."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 from evalkit.errors import UsageError
 from evalkit.store.records import Record
+
+T = TypeVar("T")
 
 _NAME = r"(?!\.\.?(?:/|$))[A-Za-z0-9_.-]+"
 _PULL = re.compile(
@@ -14,6 +16,7 @@ _PULL = re.compile(
     r"|(?:https?://[^/]+/|[\w-]+\.[\w.:-]+/(?=[^/]+/[^/#!]))?(?P<repo>[^#!?:]+?)"
     r"(?:[#!]|/pulls?/|(?:/-)?/merge_requests/)(?P<number>[0-9]{1,10})(?:[/?#].*)?"
 )
+_CHANGE = re.compile(r"(?:(?P<repo>[^#!?:@]+)[#@])?(?P<id>[0-9a-f]{7,64})")
 _URL = re.compile(
     r"(?:(?P<scheme>[\w+]+)://(?:[^/]*@)?|(?=[\w-]+\.[\w.-]+/[^/]+/.))(?P<host>[\w.-]+)(?P<port>:\d+)?"
     r"(?:(?:(?<=api\.github\.com)|/api/v3)/repos)?(?P<repo>(?:/[^/?#]*){0,2})(?P<rest>[^?#]*)",
@@ -32,17 +35,33 @@ _GITHUB_PAGE = re.compile(
 USE_A_DATASET = "export its pull requests as JSONL and pass --dataset FILE (see docs/datasets.md)"
 
 
+# A pull request's number. A change that was no pull request has the start of its commit's id instead.
+PullNumber = int | str
+PullKey = tuple[str, PullNumber]
+CHANGE_CHARS = 12
+
+
+def in_order(number: PullNumber | None) -> tuple[bool, PullNumber]:
+    """Return a key that sorts pull requests by number, and then changes by their ids."""
+    return isinstance(number, str), number or 0
+
+
+def in_repo(repo: str | None, number: PullNumber | None) -> str:
+    """Return a name for a reader: `acme/api#12` for a pull request, `acme/api@80408384ae38` for a change."""
+    return f"{repo}{'@' if isinstance(number, str) else '#'}{number}"
+
+
 class PullId(NamedTuple):
     """A pull request's repository and number."""
 
     repo: str
-    number: int
+    number: PullNumber
 
     def __str__(self) -> str:
         return f"{self.repo}#{self.number}"
 
     @property
-    def key(self) -> tuple[str, int]:
+    def key(self) -> PullKey:
         """A key to compare pull requests by, which ignores the case of the repository's name."""
         return self.repo.lower(), self.number
 
@@ -106,17 +125,32 @@ def parse_pull(text: str) -> tuple[str | None, int] | None:
     return (found["repo"].lower() if found["repo"] else None), number
 
 
+def parse_pull_or_change(text: str) -> tuple[str | None, PullNumber] | None:
+    """Read a pull request as `parse_pull` does, or a change as 7 or more characters of its commit's id.
+
+    Digits alone are read as a number, unless they are too many for one or start with a zero.
+    """
+    pull, change = parse_pull(text), _CHANGE.fullmatch(text.strip().lower())
+    return (change["repo"], change["id"]) if change and (not pull or change["id"][0] == "0") else pull
+
+
 def split_list(text: str) -> list[str]:
     """Split a list at spaces, commas and semicolons."""
     return re.findall(r"[^\s,;]+", text)
 
 
-def parse_pull_list(text: str) -> list[tuple[str | None, int]]:
-    """Read a list of pull requests, without repeats."""
+def parse_pulls_and_changes(text: str) -> list[tuple[str | None, PullNumber]]:
+    """Read a list of pull requests and changes, without repeats."""
+    return _parse_list(
+        text, parse_pull_or_change, "12, #12, its URL, or 7 or more characters of a change's id"
+    )
+
+
+def _parse_list(text: str, parse: Callable[[str], T | None], forms: str) -> list[T]:
     pulls = []
     for word in split_list(text):
-        if (pull := parse_pull(word)) is None:
-            raise UsageError(f"{word!r} is not a pull request. Write 12, #12 or its URL.")
+        if (pull := parse(word)) is None:
+            raise UsageError(f"{word!r} is not a pull request. Write {forms}.")
         pulls.append(pull)
     if not pulls:
         raise UsageError('no pull request is named. List them like this: "1201 1207".')
@@ -125,7 +159,7 @@ def parse_pull_list(text: str) -> list[tuple[str | None, int]]:
 
 def parse_pulls(text: str, repository: Repository | None) -> list[int]:
     """Return the numbers in a list of one repository's PRs, without repeats."""
-    pulls = parse_pull_list(text)
+    pulls = _parse_list(text, parse_pull, "12, #12 or its URL")
     for repo, number in pulls:
         if repo and repository and repo != str(repository).lower():
             raise UsageError(

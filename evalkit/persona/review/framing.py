@@ -13,7 +13,7 @@ from evalkit.persona.records.jobs import ReviewJob
 # The no-persona control gets this text, so that a reviewer cannot win a lift by noticing an empty persona.
 _NEUTRAL = Path(__file__).with_name("neutral.md").read_text(encoding="utf-8").strip()
 
-ReviewRole = Literal["reviews", "decoys", "no_persona"]
+ReviewRole = Literal["reviews", "decoys", "twins", "no_persona"]
 
 
 def roles(job: ReviewJob) -> list[ReviewRole]:

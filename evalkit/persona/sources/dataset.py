@@ -1,7 +1,7 @@
 """Reading a dataset: a JSONL file of pull requests. It is checked whole, and then read a line at a time."""
 
-from collections import Counter
-from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,7 +9,8 @@ from pathlib import Path
 from evalkit import limits
 from evalkit.errors import EvalkitError
 from evalkit.notices import Notice, Stage
-from evalkit.persona.records.targets import PullId
+from evalkit.persona.records.targets import PullId, PullKey, PullNumber, in_order
+from evalkit.persona.sources.placing import place, same_commit
 from evalkit.persona.sources.pulls import Pull
 from evalkit.persona.sources.reviewer_filter import is_quiet, same_login
 from evalkit.persona.sources.selection import Selection
@@ -30,12 +31,13 @@ class IndexedPull:
     created_at: datetime | None
     chosen: int  # the number of comments by the selected reviewers
     reviewers: Counter[str]  # the number of top-level comments by each login but the author's
+    change: str | None  # the id of its commit, if it has one
     is_quiet: bool  # it has a diff, and no person commented on it
 
     @property
-    def age(self) -> tuple[datetime, int]:
+    def age(self) -> tuple[datetime, tuple[bool, PullNumber]]:
         """The key that sorts pull requests from the oldest. Undated ones come first, by number."""
-        return self.created_at or _UNDATED, self.id.number
+        return self.created_at or _UNDATED, in_order(self.id.number)
 
 
 class Dataset:
@@ -46,7 +48,7 @@ class Dataset:
         self.reviewers = self._selection.whose
         if path.exists() and not path.is_file():
             raise EvalkitError(f"{path} is not a regular file. A dataset is read twice: save it as a file.")
-        self.rows: dict[tuple[str, int], IndexedPull] = {}
+        self.rows: dict[PullKey, IndexedPull] = {}
         for number, line in self._lines():
             row = self._row(self._parse(line, number), number, line)
             if (first := self.rows.setdefault(row.id.key, row)) is not row:
@@ -125,16 +127,23 @@ class Dataset:
 
     def _named(self, rows: Sequence[IndexedPull]) -> list[IndexedPull]:
         """Return the rows that --prs names. A bare number means that PR of every selected repository."""
-        wanted = {pull if isinstance(pull, int) else pull.key: pull for pull in self._selection.prs}
-        found = [row for row in rows if row.id.number in wanted or row.id.key in wanted]
-        present = {name for row in found for name in (row.id.number, row.id.key)}
-        if absent := [str(pull) for name, pull in wanted.items() if name not in present]:
-            place = f" in {', '.join(self._selection.repos)}" if self._selection.repos else ""
+        rows_by_name = defaultdict[PullNumber, list[IndexedPull]](list)
+        for row in rows:
+            rows_by_name[row.id.number].append(row)
+        found = {name: _named_by(name, rows, rows_by_name) for name in self._selection.prs}
+        for name, named in found.items():
+            if len({row.change for row in named if isinstance(row.id.number, str)}) > 1:
+                raise EvalkitError(
+                    f"{name} is the start of several changes in {self.path}. Give more of its id."
+                )
+        if absent := [str(name) for name, named in found.items() if not named]:
+            where = f" in {', '.join(self._selection.repos)}" if self._selection.repos else ""
             raise EvalkitError(
-                f"{self.path} has no pull request {_first_few(absent)}{place}. "
+                f"{self.path} has no pull request {_first_few(absent)}{where}. "
                 f"It has {_first_few(str(row.id) for row in rows)}."
             )
-        return found
+        lines = {row.line for named in found.values() for row in named}
+        return [row for row in rows if row.line in lines]
 
     def _no_comments_error(self, rows: Sequence[IndexedPull]) -> EvalkitError:
         others = Counter[str]()
@@ -156,10 +165,19 @@ class Dataset:
     def _parse(self, line: str, number: int) -> Pull:
         pull = parse_line(line, Pull, self.path, number, EvalkitError)
         for index, comment in enumerate(pull.comments):
-            for key, text in (("body", comment.body), ("diff_hunk", comment.diff_hunk)):
+            for key, text in {
+                "body": comment.body,
+                "diff_hunk": comment.diff_hunk,
+                "fix_patch": comment.fix_patch or "",
+            }.items():
                 if len(text) > limits.HUNK_CHARS and not self._own:
-                    place = f'{self.path}, line {number}: "comments.{index}.{key}"'
-                    raise EvalkitError(too_large(place, limits.HUNK_CHARS))
+                    where = f'{self.path}, line {number}: "comments.{index}.{key}"'
+                    raise EvalkitError(too_large(where, limits.HUNK_CHARS))
+            if comment.fix and same_commit(comment.fix, place(pull, comment).comment.commit or ""):
+                raise EvalkitError(
+                    f'{self.path}, line {number}: "comments.{index}" is a bug on its own "fix", '
+                    "so the reviewer would be shown the answer. Give the commit that brought it."
+                )
         commits = [revision.commit for revision in pull.revisions]
         if len(set(commits)) < len(commits):
             raise EvalkitError(
@@ -176,8 +194,26 @@ class Dataset:
         )
         chosen = len(self.reviewers.comments(pull))
         return IndexedPull(
-            pull.id, number, text_digest(line), pull.created_at, chosen, reviewers, is_quiet(pull)
+            pull.id,
+            number,
+            text_digest(line),
+            pull.created_at,
+            chosen,
+            reviewers,
+            pull.change,
+            is_quiet(pull),
         )
+
+
+def _named_by(
+    name: PullNumber | PullId, rows: Sequence[IndexedPull], by_number: Mapping[PullNumber, list[IndexedPull]]
+) -> list[IndexedPull]:
+    """Return the rows with this number, or else the changes whose ids start with it."""
+    repo, number = name.key if isinstance(name, PullId) else (None, name)
+    found = by_number.get(number) or (
+        row for row in rows if row.change and same_commit(row.change, str(number))
+    )
+    return [row for row in found if repo in (None, row.id.key[0])]
 
 
 def _matching(repo: str, names: Collection[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The two sources whose datasets exist already: the user's file, and the bundled example."""
+"""The sources whose datasets exist already: the user's file, and the bundled examples."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -26,6 +26,21 @@ class DatasetSource(Source):
         return self.settings.dataset
 
 
+class ExampleBugsSource(Source):
+    """The mined changes of --example-bugs. Only --prs and --last narrow them."""
+
+    @classmethod
+    def is_named_in(cls, settings: SourceSettings) -> bool:
+        return settings.uses_example_bugs
+
+    def write_dataset(self, wanted: Sequence[PullId]) -> Path:
+        return _bundled(example.BUGS)
+
+    @cached_property
+    def selection(self) -> Selection:
+        return Selection.of(SourceSettings(prs=self.settings.prs, last=self.settings.last))
+
+
 class ExampleSource(Source):
     """The pull requests of --example. Only --prs and --last narrow them."""
 
@@ -34,11 +49,7 @@ class ExampleSource(Source):
         return settings.uses_example_pulls
 
     def write_dataset(self, wanted: Sequence[PullId]) -> Path:
-        if not example.DATASET.is_file():
-            raise EvalkitError(
-                f"the example is missing: there is no {example.DATASET}. Install evalkit again."
-            )
-        return example.DATASET
+        return _bundled(example.DATASET)
 
     @cached_property
     def selection(self) -> Selection:
@@ -48,7 +59,13 @@ class ExampleSource(Source):
     def listed(self) -> list[Listed]:
         """Return the pull requests in the order of --prs. They have no stamp, as in the bundled manifests."""
         known = {row.id.number: row.id for row in self.dataset().rows.values()}
-        named = [pull if isinstance(pull, int) else pull.number for pull in self.selection.prs]
+        named = [pull.number if isinstance(pull, PullId) else pull for pull in self.selection.prs]
         if unknown := [number for number in named if number not in known]:
             raise UsageError(f"the example has no PR {unknown[0]}. Choose from {', '.join(map(str, known))}.")
         return [Listed(known[number]) for number in named or [pull.id.number for pull in super().listed()]]
+
+
+def _bundled(dataset: Path) -> Path:
+    if not dataset.is_file():
+        raise EvalkitError(f"the example is missing: there is no {dataset}. Install evalkit again.")
+    return dataset

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log
-from evalkit.persona.records.targets import PullId, Repository, parse_pulls, parse_repository
+from evalkit.persona.records.targets import PullId, PullKey, Repository, parse_pulls, parse_repository
 from evalkit.persona.settings import SourceSettings
 from evalkit.persona.sources.placing import warn_of_partial_diff
 from evalkit.persona.sources.pulls import ChangedFile, Listed, Pull, Revision
@@ -78,7 +78,7 @@ class GitHubSource(Source):
 
     def listed(self) -> list[Listed]:
         """Return the pull requests that --prs names, or that --last chooses. None is fetched yet."""
-        named = [pull if isinstance(pull, int) else pull.number for pull in self.selection.prs]
+        named = [pull.number if isinstance(pull, PullId) else pull for pull in self.selection.prs]
         numbers = named or (self._latest() if self.whole else self._remembered_latest())
         return [Listed(PullId(str(self.repository), number)) for number in numbers]
 
@@ -125,8 +125,8 @@ class GitHubSource(Source):
 
     def _fetch(self, pull: PullId) -> Pull:
         """Return a pull request with its comments, and the revisions that a run may show."""
-        answer = self._github.pull(pull.number)
-        fetched = answer.neutral(pull.repo, self._github.comments(pull.number))
+        answer = self._github.pull(number := int(pull.number))
+        fetched = answer.neutral(pull.repo, self._github.comments(number))
         top_level = [comment for comment in fetched.comments if not comment.reply]
         selected = top_level if self.whole else self.selection.whose.comments(fetched)
         commits = [comment.commit for comment in selected]
@@ -143,7 +143,7 @@ class GitHubSource(Source):
         """Return the pull request's diff at this commit. It is empty where GitHub cannot give it."""
         if (diff := self._github.compare(base, commit)) is None:
             # This raises if GitHub is down altogether, which must not be kept as a PR without a diff.
-            self._github.pull(pull.number)
+            self._github.pull(int(pull.number))
             again = "delete its line and pass --append" if self.whole else "pass --refresh"
             loss = (
                 "The comments there have no context or decoys, and --task pr leaves them out."
@@ -189,7 +189,7 @@ def _append(path: Path, pull: Pull) -> None:
         file.write(pull.model_dump_json() + "\n")
 
 
-def _compact(path: Path) -> set[tuple[str, int]]:
+def _compact(path: Path) -> set[PullKey]:
     """Keep only the newest line of each pull request in a fetched dataset, and return their keys.
 
     A line that is unfinished or damaged is dropped, so that its pull request is fetched again.
@@ -205,7 +205,7 @@ def _compact(path: Path) -> set[tuple[str, int]]:
     return set(newest)
 
 
-def _key_of(line: bytes) -> tuple[str, int] | None:
+def _key_of(line: bytes) -> PullKey | None:
     with suppress(ValidationError):
         return Pull.model_validate_json(line).id.key if line.endswith(b"\n") else None
     return None

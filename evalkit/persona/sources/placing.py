@@ -14,7 +14,7 @@ from evalkit.persona.records.diffs import (
     shortened,
     split_hunks,
 )
-from evalkit.persona.records.targets import PullId
+from evalkit.persona.records.targets import PullId, in_repo
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Diffs, Pull, Revision
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 
@@ -150,7 +150,7 @@ def _ends_at_line(comment: Comment) -> bool:
 
 def _candidates(pull: Pull, comment: Comment) -> list[Revision]:
     """Return the revisions that the comment may have been written on."""
-    if (commit := comment.commit) is None:
+    if (commit := comment.commit or (pull.change if comment.is_bug else None)) is None:
         return list(pull.revisions)
     exact = [revision for revision in pull.revisions if revision.commit == commit]
     return exact[:1] or [revision for revision in pull.revisions if same_commit(revision.commit, commit)]
@@ -215,20 +215,25 @@ def _within(files: Sequence[ChangedFile], commented: set[str], room: int) -> lis
     return [file for file in files if file.filename in kept]
 
 
-def placed_comments(pull: Pull, reviewers: ReviewerFilter) -> tuple[list[Comment], list[Comment], list[str]]:
+def placed_comments(
+    pull: Pull, reviewers: ReviewerFilter, *, every_bug: bool = False
+) -> tuple[list[Comment], list[Comment], list[str]]:
     """Place a pull request's comments, and return three lists.
 
     They are the reviewers' usable comments, which are the truth; all comments; and a sentence for each
-    comment of the reviewers that has a fault in its place.
+    comment of the reviewers that has a fault in its place. With `every_bug`, a bug needs no place.
     """
     selected, all_comments, faults = [], [], []
     for index, given in enumerate(pull.comments):
         comment, fault, usable = place(pull, given)
+        if every_bug and comment.is_bug:
+            fault, usable = None, True
         all_comments.append(comment)
         if reviewers.opened(comment, pull.author):
             selected += [comment] if usable else []
             name = f"comments.{index}" if comment.id is None else f"comment {comment.id}"
-            faults += [f"{pull.id}, {name}: {fault}.{'' if usable else ' It is left out.'}"] if fault else []
+            name = f"{in_repo(*pull.id)}, {name}"
+            faults += [f"{name}: {fault}.{'' if usable else ' It is left out.'}"] if fault else []
     return selected, all_comments, faults
 
 

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,12 +13,13 @@ from pydantic import (
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    model_validator,
 )
 from pydantic_core import PydanticUseDefault
 
 from evalkit.persona.records.diffs import DiffSide, span_of, without_preamble
-from evalkit.persona.records.lines import ConcernKind
-from evalkit.persona.records.targets import PullId, repo_path
+from evalkit.persona.records.lines import ConcernKind, Evidence, TruthOrigin
+from evalkit.persona.records.targets import CHANGE_CHARS, PullId, repo_path
 from evalkit.store.records import Record, Version1, is_none
 
 _REPO_PART = re.compile(r"(?!\.\.?$)[^\x00-\x1f\x7f-\x9f#!?:\\]+")
@@ -60,6 +61,13 @@ def _repo(text: str) -> str:
     return path
 
 
+def _commit_id(text: str) -> str:
+    if not re.fullmatch("[0-9a-f]{7,64}", id_ := text.strip().lower()):
+        raise ValueError("it must be a commit's id, of 7 to 64 hexadecimal digits")
+    return id_
+
+
+_CommitId = Annotated[str, AfterValidator(_commit_id)]
 _OPTIONAL, _EXTRA = BeforeValidator(_absent_if_empty), WrapValidator(_absent_if_unfit)
 _Number = Annotated[int, Field(ge=0, lt=10**10), BeforeValidator(_not_a_bool)]
 _Login = Annotated[str, Field(max_length=200), AfterValidator(lambda login: login.strip().removeprefix("@"))]
@@ -74,8 +82,15 @@ class _InputRecord(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
+class ChangedFile(_InputRecord):
+    """One file's part of a diff."""
+
+    filename: str
+    patch: Annotated[_Diff, _OPTIONAL] = ""  # empty for a binary file, a huge one or a bare rename
+
+
 class Comment(_InputRecord):
-    """An inline review comment."""
+    """An inline review comment, or a bug that a later commit fixed. A bug's `body` is the fix's message."""
 
     id: Annotated[int | str | None, _OPTIONAL] = None
     reviewer: Annotated[_Login | None, _OPTIONAL] = None
@@ -93,6 +108,19 @@ class Comment(_InputRecord):
     start_line: Annotated[_Number | None, _OPTIONAL] = None
     side: Annotated[_Side, _OPTIONAL] = "RIGHT"
     diff_hunk: Annotated[_Diff, _OPTIONAL] = ""  # ends at the commented line; empty for a whole file
+    origin: Annotated[TruthOrigin, _OPTIONAL] = Field(
+        "comment", exclude_if=lambda origin: origin == "comment"
+    )
+    # The rest is for a bug.
+    fix: Annotated[str | None, _OPTIONAL] = Field(None, exclude_if=is_none)  # the id of the fix's commit
+    fix_patch: Annotated[str | None, _OPTIONAL] = Field(None, exclude_if=is_none)
+    evidence: Annotated[Evidence | None, _OPTIONAL] = Field(None, exclude_if=is_none)
+    # The diff of the twin, which is the culprit with the fix folded in.
+    repaired: Annotated[tuple[ChangedFile, ...] | None, _OPTIONAL] = Field(None, exclude_if=is_none)
+
+    @property
+    def is_bug(self) -> bool:
+        return self.origin == "bug"
 
     @property
     def span(self) -> int:
@@ -105,13 +133,6 @@ class Comment(_InputRecord):
         return self.bot or (self.reviewer or "").endswith("[bot]")
 
 
-class ChangedFile(_InputRecord):
-    """One file's part of a diff."""
-
-    filename: str
-    patch: Annotated[_Diff, _OPTIONAL] = ""  # empty for a binary file, a huge one or a bare rename
-
-
 class Revision(_InputRecord):
     """The whole pull request as it stood at one commit."""
 
@@ -122,12 +143,27 @@ class Revision(_InputRecord):
 Diffs = dict[str, list[ChangedFile]]  # by commit, oldest first
 
 
-class Pull(_InputRecord):
-    """A pull request with its comments and its revisions."""
+class _Named(_InputRecord):
+    """A line that names a pull request by its number, or a change that has none by its commit's id."""
 
     evalkit_version: Annotated[Version1, _OPTIONAL] = 1
     repo: Annotated[str, AfterValidator(_repo)]
-    number: Annotated[_Number, Field(ge=1)]
+    number: Annotated[Annotated[_Number, Field(ge=1)] | None, _OPTIONAL] = Field(None, exclude_if=is_none)
+    change: Annotated[_CommitId | None, _EXTRA] = Field(None, exclude_if=is_none)
+
+    @model_validator(mode="after")
+    def _has_a_name(self) -> Self:
+        if not (self.number or self.change):
+            raise ValueError(
+                'the key "number" is missing. A line without one needs "change", with 7 to 64 digits of a '
+                "commit's id"
+            )
+        return self
+
+
+class Pull(_Named):
+    """A pull request, or a single commit, with its comments and its revisions."""
+
     author: Annotated[_Login | None, _OPTIONAL] = None
     title: Annotated[str | None, _OPTIONAL] = None
     created_at: Annotated[_Moment | None, _OPTIONAL] = None
@@ -139,7 +175,7 @@ class Pull(_InputRecord):
 
     @property
     def id(self) -> PullId:
-        return PullId(self.repo, self.number)
+        return PullId(self.repo, self.number or (self.change or "")[:CHANGE_CHARS])
 
 
 class Listed(NamedTuple):
@@ -163,9 +199,5 @@ class Posted(_InputRecord):
     url: Annotated[str | None, _EXTRA] = None
 
 
-class FiledFinding(Posted):
+class FiledFinding(Posted, _Named):
     """A line of the file that --findings names."""
-
-    evalkit_version: Annotated[Version1, _OPTIONAL] = 1
-    repo: Annotated[str, AfterValidator(_repo)]
-    number: Annotated[_Number, Field(ge=1)]

@@ -56,7 +56,12 @@ class ReviewerFilter:
         return any(same_login(comment.reviewer, login) for login in self.logins)
 
     def opened(self, comment: Comment, author: str | None = None) -> bool:
-        """Return whether one of the reviewers began a thread with this comment, on another's work."""
+        """Return whether one of the reviewers began a thread with this comment, on another's work.
+
+        Bugs are nobody's comments, and are selected with `all`.
+        """
+        if comment.is_bug:  # whoever fixed it, and only where no reviewer is named
+            return not self.logins
         return not comment.reply and self.wrote(comment) and not same_login(comment.reviewer, author)
 
     def comments(self, pull: Pull) -> list[Comment]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from evalkit.persona.records.targets import PullId, Repository, parse_pull_list, repo_path
+from evalkit.persona.records.targets import PullId, PullNumber, Repository, parse_pulls_and_changes, repo_path
 from evalkit.persona.settings import SourceSettings
 from evalkit.persona.sources.reviewer_filter import EVERYONE, ReviewerFilter
 
@@ -13,7 +13,7 @@ class Selection:
 
     whose: ReviewerFilter = ReviewerFilter()  # noqa: RUF009 (it is frozen)
     repos: tuple[str, ...] = ()
-    prs: tuple[int | PullId, ...] = ()
+    prs: tuple[PullNumber | PullId, ...] = ()
     last: int | None = None
     repository: Repository | None = None  # set only if the source is one repository on GitHub
 
@@ -23,7 +23,7 @@ class Selection:
         repos = [repo_path(repo) for repo in (settings.repo or "").split(",") if repo.strip()]
         if settings.org:
             repos = [repo if "/" in repo else f"{settings.org}/{repo}" for repo in repos] or [settings.org]
-        pulls = [] if settings.prs is None else parse_pull_list(settings.prs)
+        pulls = [] if settings.prs is None else parse_pulls_and_changes(settings.prs)
         return cls(
             whose=ReviewerFilter.parse(settings.reviewer or EVERYONE, on_github=False),
             repos=tuple(repos),

@@ -6,14 +6,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from evalkit.errors import UsageError
-from evalkit.persona.settings import SourceSettings
-from evalkit.persona.sources.files import DatasetSource, ExampleSource
+from evalkit.persona.settings import EXAMPLES, SourceSettings
+from evalkit.persona.sources.files import DatasetSource, ExampleBugsSource, ExampleSource
 from evalkit.persona.sources.github_source import GitHubSource
 from evalkit.persona.sources.source import Source
 from evalkit.settings import flag
 
 # The first that the settings name is taken. GitHub is the default, so it comes last.
-SOURCES: tuple[type[Source], ...] = (DatasetSource, ExampleSource, GitHubSource)
+SOURCES: tuple[type[Source], ...] = (DatasetSource, ExampleBugsSource, ExampleSource, GitHubSource)
 
 
 def source_secrets() -> tuple[str, ...]:
@@ -25,8 +25,9 @@ def source_named_in(settings: SourceSettings) -> type[Source]:
     """Return the kind of source that the user asked for."""
     if settings.prs is not None and settings.last:
         raise UsageError("--prs and --last both choose the PRs. Keep one.")
-    if len(named := settings.named_sources) > 1:
-        raise UsageError(f"{' and '.join(map(flag, named))} each say where the PRs come from. Keep one.")
+    for named in (settings.named_sources, settings.chosen(*EXAMPLES)):
+        if len(named) > 1:
+            raise UsageError(f"{' and '.join(map(flag, named))} each say where the PRs come from. Keep one.")
     return next(source for source in SOURCES if source.is_named_in(settings))
 
 

@@ -83,6 +83,12 @@ def _cell(samples: Samples, key: CellKey) -> Cell:
         "seconds_per_review": _mean(sample.reviewed.seconds for sample in own),
         "by_reviewer": by_reviewer(samples, low),
     }
+    if any(summary.by_origin.bug.substantive for summary in summaries):
+        figures |= {
+            "bug_recall": _mean(summary.by_origin.bug.recall for summary in summaries),
+            "comment_recall": _mean(summary.by_origin.comment.recall for summary in summaries),
+            "twin_recall": _mean(summary.controls.twin_recall for summary in summaries),
+        }
     if samples.is_whole(key) and len(own) > 1:
         recalls = [summary.recall or 0 for summary in summaries]
         figures |= {

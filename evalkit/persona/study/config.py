@@ -14,7 +14,7 @@ from evalkit.errors import EvalkitError
 from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec
 from evalkit.persona.records.persona_file import Persona, read_persona
-from evalkit.persona.records.targets import parse_pull_list
+from evalkit.persona.records.targets import parse_pulls_and_changes
 from evalkit.persona.settings import PersonaSettings
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.settings import Declaration, StudyPlace
@@ -43,7 +43,7 @@ Values = dict[str, Any]  # of a PersonaSettings, by their names
 
 # Settings whose flag takes a list with commas, with what checks that text.
 _WITH_COMMAS: dict[str, Callable[[str], object]] = {
-    "prs": parse_pull_list,
+    "prs": parse_pulls_and_changes,
     "reviewer": partial(ReviewerFilter.parse, on_github=False),
     "repo": str,
 }

@@ -78,6 +78,7 @@ def _record(plan: StudyPlan, prepared: Prepared, samples: Samples, spent: Spendi
         dataset=prepared.dataset.name if prepared.dataset else prepared.repo,
         repo=prepared.repo,
         task=plan.prep.purpose.task,
+        origins=prepared.origins,
         repeats=study.repeats,
         prs=len(set(samples.pulls)),
         substantive=len(samples.comments),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from evalkit.names import listed
 from evalkit.notices import Notice, Stage
 from evalkit.persona.records.jobs import JudgeJob
+from evalkit.persona.records.nouns import nouns_of
 from evalkit.persona.records.results import OVERLAP_JUDGED
 from evalkit.persona.study.config import Study
 from evalkit.persona.study.results import Cell, StudyRecord
@@ -74,6 +75,7 @@ def _leader_warnings(leader: Cell, samples: Samples) -> Iterator[Notice]:
 
 def notes(record: StudyRecord, study: Study, judging: JudgeJob) -> Iterator[Notice]:
     """Yield what a reader needs to read the table rightly."""
+    pulls = nouns_of(record).pull.many
     if all(judge.is_built_in for judge in judging.judges.values()):
         yield OVERLAP_JUDGED
     if len(record.judges) % 2 == 0:
@@ -81,11 +83,11 @@ def notes(record: StudyRecord, study: Study, judging: JudgeJob) -> Iterator[Noti
     if unchecked := [name for name, (_, persona) in study.personas.items() if persona.source_prs is None]:
         yield Stage.RESULT.note(
             "persona_unchecked",
-            f"Persona overlap unchecked: no source_prs says which PRs {listed(unchecked)} came from.",
+            f"Persona overlap unchecked: no source_prs says which {pulls} {listed(unchecked)} came from.",
         )
     if trusted := [*dict.fromkeys(cell.model for cell in record.cells if cell.isolation == "trusted")]:
         yield Stage.RESULT.note("not_sandboxed", f"Run on this machine, with no sandbox: {listed(trusted)}.")
     if record.verdict != "none" and len(record.cells) > 2:
         yield Stage.RESULT.note(
-            "best_is_lucky", "The best of many is partly lucky: expect less of it on new PRs."
+            "best_is_lucky", f"The best of many is partly lucky: expect less of it on new {pulls}."
         )

@@ -2,11 +2,14 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from evalkit.models.model import Isolation
 from evalkit.models.usage import CallCounts
+from evalkit.persona.records.nouns import ONLY_COMMENTS, Origins
 from evalkit.persona.tasks import TaskName
 from evalkit.stats.proportions import Interval
-from evalkit.store.records import Record, RecordWithNotices, Version1
+from evalkit.store.records import Record, RecordWithNotices, Version1, is_none
 
 
 class Repeat(Record):
@@ -35,6 +38,10 @@ class Cell(Record):
     precision: float | None = None
     precision_ci: Interval | None = None
     false_alarm_rate: float | None = None
+    # These three are for a study with bugs. The recalls are lower bounds where some are unscored.
+    bug_recall: float | None = Field(None, exclude_if=is_none)
+    comment_recall: float | None = Field(None, exclude_if=is_none)
+    twin_recall: float | None = Field(None, exclude_if=is_none)
     cost: float | None = None  # the reviewer's calls in US dollars, without the judge's
     cost_per_review: float | None = None
     seconds_per_review: float | None = None
@@ -83,6 +90,7 @@ class StudyRecord(RecordWithNotices):
     dataset: str
     repo: str
     task: TaskName
+    origins: Origins = ONLY_COMMENTS
     repeats: int
     prs: int
     substantive: int

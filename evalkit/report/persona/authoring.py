@@ -3,8 +3,12 @@
 import shlex
 from typing import TYPE_CHECKING
 
-from evalkit.persona.authoring.contents import LOST_SHARE, DatasetContents
+from rich.console import Console
+
+from evalkit.persona.authoring.contents import LOST_SHARE, BugCounts, DatasetBugs, DatasetContents
+from evalkit.persona.records.nouns import BUGS, COMMENTS, capital, nouns_of
 from evalkit.persona.sources.placing import in_brief
+from evalkit.report.persona.bug_wording import EVIDENCE
 from evalkit.report.render import figures
 from evalkit.report.render.figures import counted
 from evalkit.report.render.settings import spending
@@ -23,23 +27,30 @@ _REVIEWER_ROWS = 25
 
 def print_contents(contents: DatasetContents) -> None:
     """Print what a dataset holds, and the smallest gain that a comparison on it can show."""
-    out = console()
-    say(out, f"{counted(contents.prs, 'PR')} with {counted(contents.comments, 'comment')}", "bold")
-    for heading, counts in (("Repository", contents.repos), ("Reviewer", contents.reviewers)):
+    out, nouns, bugs = console(), nouns_of(contents), contents.bugs
+    comments = contents.comments - (bugs.bugs if bugs else 0)
+    held = [COMMENTS.truth.counted(comments)] if nouns.has_comments else []
+    held += [BUGS.truth.counted(bugs.bugs)] if bugs else []
+    say(out, f"{nouns.pull.counted(contents.prs)} with {' and '.join(held)}", "bold")
+    tables = [("Repository", contents.repos, nouns), ("Reviewer", contents.reviewers, COMMENTS)]
+    for heading, counts, own in tables if nouns.has_comments else tables[:1]:
         say(out)
         rows = [
             (count.name or "(not named)", f"{count.prs:,}", f"{count.comments:,}")
             for count in counts[:_DATASET_ROWS]
         ]
-        print_table(out, (heading, "PRs", "Comments"), rows)
+        print_table(out, (heading, capital(own.pull.many), capital(own.truth.many)), rows)
         if len(counts) > _DATASET_ROWS:
             say(out, f"and {len(counts) - _DATASET_ROWS:,} more, which --json lists")
+    if bugs:
+        _print_bugs(out, bugs)
     say(out, f"\n{_smallest_gain(contents)}", "bold")
     notes = {
         "Triaged in the file": contents.triaged,
-        "Substantive, of those": contents.substantive,
-        "Not triaged, and taken as substantive here": contents.comments - contents.triaged,
+        f"{capital(nouns.confirmed)}, of those": contents.substantive,
+        f"Not triaged, and taken as {nouns.confirmed} here": contents.comments - contents.triaged,
         "Without a revision, so with no context": contents.without_context,
+        "Bugs with no place in their change, which only --task pr takes": bugs.without_place if bugs else 0,
         "Comments of authors, bots and others, which are not counted": contents.other_comments,
     }
     print_caveats(
@@ -47,13 +58,42 @@ def print_contents(contents: DatasetContents) -> None:
     )
 
 
+def _print_bugs(out: Console, bugs: DatasetBugs) -> None:
+    named: list[tuple[str, BugCounts]] = [
+        (EVIDENCE[kind].name, counts) for kind, counts in bugs.by_evidence.items()
+    ]
+    rows = [
+        (
+            name,
+            *map(
+                "{:,}".format,
+                (
+                    row.bugs,
+                    row.twins,
+                    row.confirmed,
+                    row.unconfirmed,
+                    row.bugs - row.confirmed - row.unconfirmed,
+                ),
+            ),
+        )
+        for name, row in (*named, ("All", bugs))
+    ]
+    say(out)
+    print_table(out, ("Evidence", "Bugs", "With a twin", "Confirmed", "Unconfirmed", "Not triaged"), rows)
+
+
 def _smallest_gain(contents: DatasetContents) -> str:
+    nouns = nouns_of(contents)
     if contents.smallest_gain is None:
-        return "These are too few to show any gain: compare would always answer that it cannot tell. Add PRs."
+        return (
+            "These are too few to show any gain: compare would always answer that it cannot tell. "
+            f"{capital(nouns.add_more)}."
+        )
     found = f"The smallest gain that compare can show is {contents.smallest_gain * 100:.1f} points, at best."
     if (gain := contents.smallest_gain_with_losses) is None:
         return found
-    return f"{found} If the better run also loses {LOST_SHARE:.0%} of the comments, it is {gain * 100:.1f}."
+    lost = f"{LOST_SHARE:.0%} of the {nouns.truth.many}"
+    return f"{found} If the better run also loses {lost}, it is {gain * 100:.1f}."
 
 
 def print_frozen(frozen: "BuiltDataset") -> None:

@@ -7,6 +7,7 @@ from rich.console import Console
 
 from evalkit.persona.compare.comparison import Change, Comparison
 from evalkit.persona.compare.history import History
+from evalkit.persona.records.nouns import nouns_of
 from evalkit.report.persona import differences, history_wording, next_steps, run_wording
 from evalkit.report.persona.differences import names_of
 from evalkit.report.persona.places import place_name
@@ -21,10 +22,11 @@ def print_comparison(comparison: Comparison, runs: tuple[str, str]) -> None:
     """Print a comparison. `runs` are the two runs as the user named them."""
     out, (before, after) = console(), names_of(comparison)
     moved = differences.difference(comparison.replace(more_prs=None))  # the next step gives that number
+    precision, has_comments = differences.precision_difference(comparison), nouns_of(comparison).has_comments
     print_lead(
         out,
         f"{differences.verdict(comparison)}.",
-        (moved, differences.precision_difference(comparison)),
+        (moved, *differences.origin_differences(comparison), precision if has_comments else ""),
         next_steps.after_comparison(comparison, runs),
     )
     rows = [
@@ -36,7 +38,7 @@ def print_comparison(comparison: Comparison, runs: tuple[str, str]) -> None:
             figures.interval(side.recall_ci),
             *(
                 (run_wording.precision_text(side), figures.interval(side.precision_ci))
-                if comparison.precision
+                if comparison.precision and has_comments
                 else ()
             ),
         )
@@ -44,6 +46,14 @@ def print_comparison(comparison: Comparison, runs: tuple[str, str]) -> None:
     ]
     headings = "", "Run", "Matched", "Recall", "95% interval", "Precision", "95% interval"
     print_table(out, headings[: len(rows[0])], rows, left=(0, 1))
+    if measures := differences.bug_measures(comparison):
+        say(out)
+        apart = [
+            (row.name, name, row.text, figures.interval(row.interval), row.about) for name, row in measures
+        ]
+        print_table(out, ("", "Run", "Figure", "95% interval", ""), apart, left=(0, 1, 4))
+    if precision and not has_comments:
+        say(out, f"\n{precision}")
     say(out, "" if comparison.changed else "\nNo setting differs.")
     if comparison.changed:
         print_table(out, ("Changed", "From", "To"), differences.changes(comparison), left=range(3))
@@ -56,7 +66,7 @@ def _print_changes(out: Console, title: str, changes: Sequence[Change], repo: st
     say(out, f"\n{title}: {len(changes)}", "bold")
     for change in changes[:_LISTED]:
         body = " ".join(change.body.split())
-        place = f"PR {run_wording.pull_name(change, repo)} {place_name(change)}"
+        place = f"{run_wording.pull_label(change, repo, 'PR ')} {place_name(change)}"
         say(out, f"  {place}: {body[:70]}{'…' if len(body) > 70 else ''}")
     if len(changes) > _LISTED:
         say(out, f"  and {len(changes) - _LISTED} more: --out compare.html shows them all")
@@ -68,11 +78,9 @@ def print_history(history: History) -> None:
     if not history.runs:
         say(out, "The history has no such run. Each run of `evalkit persona-eval` adds one.")
     for index, series in enumerate(history_wording.series(history)):
-        use = series.use
-        prs = shorten(" ".join(map(str, use.pulls or use.prs)), 60, placeholder=f" … ({len(use.prs)} in all)")
-        title = (
-            f"{run_wording.whose(use.reviewer)} on {use.repo}, PRs {prs}; judge {series.judge}{series.task}"
-        )
+        use, subject = series.use, " ".join(run_wording.subject(series.use.reviewer, series))
+        prs = shorten(" ".join(series.pulls), 60, placeholder=f" … ({len(use.prs)} in all)")
+        title = f"{subject} {use.repo}, {nouns_of(series).pull.many} {prs}; judge {series.judge}{series.task}"
         say(out, "\n" * bool(index) + f"{title}\n", "bold")
         rows = [
             (
@@ -81,7 +89,7 @@ def print_history(history: History) -> None:
                 f"{measure.name} {run.persona}" if run.persona else "none",
                 run.model,
                 figures.recall(run.matched, run.substantive, run.unscored)
-                + history_wording.precision(run)
+                + history_wording.other_figures(run)
                 + run_wording.doubt(run),
                 figures.interval(run.recall_ci),
             )
@@ -97,4 +105,4 @@ def print_history(history: History) -> None:
             ]
             say(out)
             print_table(out, ("Run", "Recall, 0 to 100%", "Changed"), plot, left=range(3))
-        say(out, "\n" + history_wording.reuse(use))
+        say(out, "\n" + history_wording.reuse(series))

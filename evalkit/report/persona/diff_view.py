@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from evalkit.persona.records.diffs import hunk_header, rows, split_hunks
+from evalkit.persona.records.lines import TruthOrigin
 from evalkit.persona.records.results import JudgedFinding, ReviewedRevision, RunRecord, Score
 from evalkit.report.persona.hunk_view import kind_of, shortened
 
@@ -93,8 +94,11 @@ class RevisionView:
         ]
 
 
-def revision_views(run: RunRecord) -> list[RevisionView]:
-    """Return each revision of a run with its comments and findings as notes."""
+def revision_views(run: RunRecord, origin: TruthOrigin = "comment") -> list[RevisionView]:
+    """Return a run's revisions that have this kind of truth, with that and the findings as notes.
+
+    A revision with no truth at all goes with the comments.
+    """
     comments: dict[object, list[Score]] = defaultdict(list)
     credited: dict[object, list[JudgedFinding]] = defaultdict(list)
     for score in run.scores:
@@ -105,16 +109,25 @@ def revision_views(run: RunRecord) -> list[RevisionView]:
                 credited[revision.repo, revision.pr, id_].append(finding)
 
     def notes(revision: ReviewedRevision) -> Iterator[Note]:
-        for score in comments[revision.repo, revision.pr, revision.revision]:
+        own = [score for score in comments[_key(revision)] if score.origin == origin]
+        for score in own:
             found = credited.get((revision.repo, revision.pr, score.id), [])
             yield Note(score, found, score.path or None, score.place.lines if score.place else None)
         yield from (
             Note(None, [finding], finding.path, finding.lines)
             for finding in revision.findings
-            if not finding.comments
+            if not any(score.id in finding.comments for score in own)
         )
 
-    return [RevisionView(revision, list(notes(revision))) for revision in run.revisions]
+    return [
+        RevisionView(revision, list(notes(revision)))
+        for revision in run.revisions
+        if origin in ({score.origin for score in comments[_key(revision)]} or {"comment"})
+    ]
+
+
+def _key(revision: ReviewedRevision) -> object:
+    return revision.repo, revision.pr, revision.revision
 
 
 def filter_counts(views: Sequence[RevisionView]) -> list[tuple[str, int]]:

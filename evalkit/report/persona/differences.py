@@ -6,8 +6,17 @@ from dataclasses import replace
 
 from evalkit.notices import texts
 from evalkit.persona.compare.comparison import ComparedRun, Comparison
+from evalkit.persona.records.nouns import BY_ORIGIN, nouns_of
 from evalkit.persona.settings import REVIEWERS
-from evalkit.report.persona.run_wording import Measure, doubt, matches, precision_measure, recall_measure
+from evalkit.report.persona.run_wording import (
+    Measure,
+    doubt,
+    matches,
+    origin_measures,
+    precision_measure,
+    recall_measure,
+    twins,
+)
 from evalkit.report.render import figures
 from evalkit.report.render.settings import worded
 
@@ -54,7 +63,8 @@ def changes(comparison: Comparison) -> list[tuple[str, str, str]]:
 def verdict(comparison: Comparison, written: Callable[[str], str] = str) -> str:
     """Return the comparison's verdict as a sentence. `written` formats each name, which is untrusted text."""
     before, after = map(written, names_of(comparison))
-    if comparison.precision and comparison.b.credible is not False:
+    # With only bugs, precision says too little to be part of the verdict.
+    if comparison.precision and nouns_of(comparison).has_comments and comparison.b.credible is not False:
         verdicts = {"recall": comparison.verdict, "precision": comparison.precision.verdict}
         if decided := [
             f"{outcome} on {name}" for name, outcome in verdicts.items() if outcome != "cannot tell"
@@ -84,7 +94,7 @@ def sides(comparison: Comparison) -> list[tuple[ComparedRun, Measure]]:
             side,
             recall_measure(
                 name,
-                matches(side) + doubt(side),
+                matches(side, nouns_of(comparison)) + doubt(side),
                 side.matched,
                 side.substantive,
                 side.unscored,
@@ -101,27 +111,55 @@ def _named(comparison: Comparison) -> Iterator[tuple[str, ComparedRun]]:
 
 def difference(comparison: Comparison) -> str:
     """Return the sentences that say how far recall moved."""
+    nouns = nouns_of(comparison)
     if comparison.difference is None:
-        return "No comment is substantive, so there is no difference to give."
+        return f"No {nouns.truth.one} is {nouns.confirmed}, so there is no difference to give."
     if comparison.unscored == comparison.substantive:
-        return "No comment was scored in both runs, so there is no difference to give."
+        return f"No {nouns.truth.one} was scored in both runs, so there is no difference to give."
     spread = (
         f"95% interval {figures.points_interval(comparison.difference_ci)}"
         if comparison.difference_ci
-        else "no interval from one PR"
+        else f"no interval from one {nouns.pull.one}"
     )
     found = (
         f"Recall moved by {figures.signed_points(comparison.difference)} ({spread}) on "
-        f"{figures.counted(comparison.substantive, 'substantive comment')} "
-        f"in {figures.counted(comparison.prs, 'PR')}."
+        f"{nouns.scored.counted(comparison.substantive)} "
+        f"in {nouns.pull.counted(comparison.prs)}."
     )
     if comparison.unscored:
         found += (
             f" That counts no change for the {comparison.unscored:,} unscored, which could go either way."
         )
     if comparison.more_prs:
-        found += f" About {figures.counted(comparison.more_prs, 'more PR')} would settle it, if it is real."
+        found += f" About {nouns.pull.counted(comparison.more_prs, 'more')} would settle it, if it is real."
     return found
+
+
+def origin_differences(comparison: Comparison) -> list[str]:
+    """Return a sentence on how recall moved on the bugs and one on the comments, if there are both."""
+    found = []
+    for origin, change in comparison.by_origin.items() if len(comparison.by_origin) > 1 else ():
+        spread = (
+            f" (95% interval {figures.points_interval(change.difference_ci)})" if change.difference_ci else ""
+        )
+        found.append(
+            f"On {BY_ORIGIN[origin].scored.counted(change.substantive)} it moved by "
+            f"{figures.signed_points(change.difference)}{spread}: {change.verdict}."
+        )
+    return found
+
+
+def bug_measures(comparison: Comparison) -> list[tuple[str, Measure]]:
+    """Return each run's name with its recall on bugs, on comments and on twins, where it has them."""
+    found = []
+    for name, side in _named(comparison):
+        least = "at least " if side.unscored else ""
+        found += [(name, replace(row, text=least + row.text)) for row in origin_measures(side.by_origin)]
+        if (share := side.twin_recall) is not None:
+            found.append(
+                (name, Measure("Twin recall", twins(side.twins), share, figures.percent(share), control=True))
+            )
+    return sorted(found, key=lambda row: row[1].name)
 
 
 def precisions(comparison: Comparison) -> list[Measure]:
@@ -133,11 +171,13 @@ def precision_difference(comparison: Comparison) -> str:
     """Return the sentence that says how far precision moved. It is empty in a task without findings."""
     if not (change := comparison.precision):
         return ""
+    nouns = nouns_of(comparison)
     if change.difference is None:
         return "A run has no finding, and so no precision to compare."
     spread = (
         f"95% interval {figures.points_interval(change.difference_ci)}"
         if change.difference_ci
-        else "no interval, as a run has findings in only one PR"
+        else f"no interval, as a run has findings in only one {nouns.pull.one}"
     )
-    return f"Precision moved by {figures.signed_points(change.difference)} ({spread})."
+    moved = f"Precision moved by {figures.signed_points(change.difference)} ({spread})."
+    return moved if nouns.has_comments else f"{moved} {nouns.unmatched}"

@@ -1,13 +1,19 @@
 """The history in words, shared by the terminal, the page and the Markdown."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalkit.persona.compare.history import History, HistoryEntry, PullUse, use_key
+from evalkit.persona.records.lines import TruthOrigin
+from evalkit.persona.records.nouns import nouns_of
+from evalkit.persona.records.targets import CHANGE_CHARS
 from evalkit.persona.settings import REVIEWERS
 from evalkit.persona.tasks import TASKS
-from evalkit.report.persona.run_wording import Measure, doubt, matches, recall_measure
+from evalkit.report.persona.run_wording import Measure, doubt, matches, origin_measures, recall_measure
 from evalkit.report.render import figures
+
+_BEFORE_CHANGE = re.compile(f"#(?=[0-9a-f]{{{CHANGE_CHARS}}}$)")
 
 
 class HistoryPoint(NamedTuple):
@@ -26,9 +32,18 @@ class Series:
     points: list[HistoryPoint]
 
     @property
+    def origins(self) -> tuple[TruthOrigin, ...]:
+        return self.points[0].run.origins
+
+    @property
+    def pulls(self) -> list[str]:
+        """The names of its PRs and changes."""
+        return [_BEFORE_CHANGE.sub("@", str(pull)) for pull in self.use.pulls or self.use.prs]
+
+    @property
     def task(self) -> str:
         """The words that follow the judge's name to say which task it was. The hunk task needs none."""
-        return ", on whole PRs" if TASKS[self.points[0].run.task].has_findings else ""
+        return f", on whole {nouns_of(self).pull.many}" if TASKS[self.points[0].run.task].has_findings else ""
 
 
 def series(history: History) -> list[Series]:
@@ -49,7 +64,7 @@ def _points(runs: list[HistoryEntry]) -> list[HistoryPoint]:
         )
         measure = recall_measure(
             name,
-            matches(run) + precision(run) + doubt(run),
+            matches(run, nouns_of(run)) + other_figures(run) + doubt(run),
             run.matched,
             run.substantive,
             run.unscored,
@@ -59,21 +74,28 @@ def _points(runs: list[HistoryEntry]) -> list[HistoryPoint]:
     return points
 
 
-def reuse(use: PullUse) -> str:
-    """Return the sentences that say how often these PRs have been the test."""
+def reuse(series: Series) -> str:
+    """Return the sentences that say how often a series' PRs or changes have been the test."""
+    use, pulls = series.use, nouns_of(series).pull.many
     found = (
-        f"These PRs have been the test in {figures.counted(use.runs, 'run')}, "
+        f"These {pulls} have been the test in {figures.counted(use.runs, 'run')}, "
         f"for {figures.counted(use.persona_versions, 'persona version')}."
     )
     if use.persona_versions > 1:
-        found += " Tuning on them overfits: confirm the best version on PRs that you have not used."
+        found += f" Tuning on them overfits: confirm the best version on {pulls} that you have not used."
     return found
 
 
-def precision(run: HistoryEntry) -> str:
-    """Return the words that follow a run's recall to give its precision, if it has one."""
+def other_figures(run: HistoryEntry) -> str:
+    """Return the words that follow a run's recall: that on bugs and comments, twin recall and precision."""
+    apart = origin_measures(run.by_origin) if run.by_origin else []
+    found = [f"{row.name.lower()} {figures.at_least(row.value, run.unscored)}" for row in apart]
+    if run.twin_recall is not None:
+        found.append(f"twin recall {figures.percent(run.twin_recall)}")
     failures = run.unscored + (run.findings_unscored or 0)
-    return "" if run.precision is None else f", precision {figures.so_far(run.precision, failures)}"
+    if run.precision is not None and nouns_of(run).has_comments:
+        found.append(f"precision {figures.so_far(run.precision, failures)}")
+    return "".join(f", {figure}" for figure in found)
 
 
 def changes(run: HistoryEntry) -> str:

@@ -1,5 +1,6 @@
 """A hunk, laid out so that its commented lines, the last, are in view."""
 
+import re
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -7,6 +8,7 @@ _LINES_IN_VIEW = 6
 _MOST_MARKED = 200
 _LINE_CHARS = 400
 _KINDS = {"+": "added", "-": "removed", "@": "range"}
+_FILE_HEADERS = re.compile(r"^--- a/(.*)\n\+\+\+ b/\1\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,17 @@ def hunk_view(hunk: str, span: int = 1) -> HunkView:
         _joined(lines[fold:-span]),
         [(kind_of(line), line) for line in lines[-span:]],
     )
+
+
+def fix_lines(patch: str) -> list[tuple[str, str]]:
+    """Lay out a fix's diff as (kind, text). Each file's pair of headers becomes one line with its path."""
+    found: list[tuple[str, str]] = []
+    for index, part in enumerate(_FILE_HEADERS.split(patch.replace("\r\n", "\n"))):
+        if index % 2:
+            found.append(("name", f"{shortened(part)}\n"))
+        elif part:
+            found += _joined(list(map(shortened, part.removesuffix("\n").split("\n"))))
+    return found
 
 
 def shortened(line: str) -> str:

@@ -1,14 +1,16 @@
 """Results as Markdown, for a pull-request comment or a job summary. What matters most comes first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import TypeVar
 
 from evalkit.persona.compare.comparison import Change, Comparison
 from evalkit.persona.compare.history import History
+from evalkit.persona.records.nouns import BY_ORIGIN, HasOrigins, capital, nouns_of
 from evalkit.persona.records.restoring import with_real_names
 from evalkit.persona.records.results import PullTally, RunRecord, Score
 from evalkit.persona.tasks import TASKS
-from evalkit.report.persona import differences, history_wording, outcomes, places, run_wording
+from evalkit.report.persona import bug_wording, differences, history_wording, outcomes, places, run_wording
 from evalkit.report.persona.differences import names_of
 from evalkit.report.render import figures
 from evalkit.report.render.markdown import code, document, notes, prose, table, warnings
@@ -18,14 +20,26 @@ from evalkit.report.sharing import without_commands
 _ROWS = 20  # the most in a table that grows with the run
 _NAME = 240  # characters; what tells two names apart may stand at their end
 
+T = TypeVar("T", Score, Change)
+
 
 def run_markdown(record: RunRecord) -> str:
     record = with_real_names(without_commands(record))
-    summary = record.summary
+    summary, nouns = record.summary, nouns_of(record.summary)
+    title = "Persona eval" if nouns.has_comments else "Shipped bugs"
     recall = figures.recall(summary.matched, summary.substantive, summary.unscored)
     has_findings = TASKS[summary.task].has_findings
-    precision = f", precision {run_wording.precision_text(summary)}" if summary.findings else ""
+    precision = (
+        f", precision {run_wording.precision_text(summary)}"
+        if summary.findings and nouns.has_comments
+        else ""
+    )
+    on_findings = (
+        run_wording.precision_headline(summary),
+        f"Findings: {run_wording.volume(summary)}." if summary.findings else "",
+    )
     missed = [score for score in record.scores if score.status == "missed"]
+    commented = run_wording.commented_pulls(summary)
     pulls = [
         (
             _pull(pull, record.repo),
@@ -38,18 +52,22 @@ def run_markdown(record: RunRecord) -> str:
                 else ()
             ),
         )
-        for pull in summary.per_pr[:_ROWS]
+        for pull in commented[:_ROWS]
     ]
+    by_pull = table(
+        ("PR", "Matched", "Unscored", "Recall", *(("Findings", "Precision") if has_findings else ())),
+        pulls,
+        "lrrrrr" if has_findings else "lrrr",
+    )
     return document(
-        f"## Persona eval: recall {recall}{precision}{run_wording.doubt(summary)}"
+        f"## {title}: recall {recall}{precision}{run_wording.doubt(summary)}"
         if summary.substantive
-        else "## Persona eval: no recall",
+        else f"## {title}: no recall",
         " ".join(
             (run_wording.headline(summary), run_wording.certainty(summary), run_wording.lift(summary))
         ).strip(),
         run_wording.credibility(summary),
-        run_wording.precision_headline(summary),
-        f"Findings: {run_wording.volume(summary)}." if summary.findings else "",
+        *(on_findings if nouns.has_comments else ()),
         warnings(summary.warnings),
         table(
             ("Measure", "Figure", "95% interval", "What it is"),
@@ -59,8 +77,10 @@ def run_markdown(record: RunRecord) -> str:
             ],
             "lrrl",
         ),
+        bug_wording.TWINS if summary.controls.twins else "",
+        *(() if nouns.has_comments else on_findings),
         f"Selectivity is {chosen}." if (chosen := run_wording.selectivity(summary)) else "",
-        f"Reviewer {code(record.reviewer)} on {code(record.repo)}, "
+        f"{_subject(record.reviewer, record.repo, summary)}, "
         f"persona {code(record.persona.name) if record.persona else 'none'}, "
         f"model {code(summary.model.full_name) if summary.model else 'unknown'}, "
         f"judge {code(summary.judge.name)}, run {code(record.id)}.",
@@ -69,15 +89,11 @@ def run_markdown(record: RunRecord) -> str:
         f"Calls: {prose(spending(summary.calls, summary.cost))}." if summary.calls else "",
         f"**Isolation: {summary.isolation}.** {' '.join(PROMISES[summary.isolation])}",
         notes(summary.notes),
-        _kinds(record.scores),
-        "### By PR",
-        table(
-            ("PR", "Matched", "Unscored", "Recall", *(("Findings", "Precision") if has_findings else ())),
-            pulls,
-            "lrrrrr" if has_findings else "lrrr",
-        ),
-        _more(len(summary.per_pr), "more PR"),
-        _comments("Missed", record.repo, missed, [score.review for score in missed[:_ROWS]], "Review"),
+        *_breakdowns(record.scores),
+        _kinds(bug_wording.comments_of(record.scores)),
+        f"### By PR\n\n{by_pull}" if pulls else "",
+        _more(len(commented), "more PR"),
+        *_listings("Missed", record.repo, summary, missed, lambda score: score.review, "Review"),
     )
 
 
@@ -99,27 +115,37 @@ def comparison_markdown(comparison: Comparison) -> str:
         (code(measure.name, _NAME), measure.about, measure.text, figures.interval(measure.interval))
         for measure in differences.precisions(comparison)
     ]
+    apart = [
+        (row.name, code(name, _NAME), row.text, figures.interval(row.interval), row.about)
+        for name, row in differences.bug_measures(comparison)
+    ]
+    precision, has_comments = differences.precision_difference(comparison), nouns_of(comparison).has_comments
     changes = [[code(text) for text in row] for row in differences.changes(comparison)]
     return document(
         f"## {differences.verdict(comparison, partial(code, limit=_NAME))}",
         differences.difference(comparison),
-        differences.precision_difference(comparison),
+        *differences.origin_differences(comparison),
+        precision if has_comments else "",
         warnings(differences.named_warnings(comparison)),
         table(("Run", "Persona", "Model", "Isolation", "Recall", "95% interval"), sides, "llllrr"),
+        table(("Measure", "Run", "Figure", "95% interval", "What it is"), apart, "llrrl") if apart else "",
+        "" if has_comments else precision,
         table(("Run", "Matched", "Precision", "95% interval"), precisions, "llrr") if precisions else "",
-        f"Reviewer {code(comparison.reviewer)} on {code(comparison.repo)}. "
+        f"{_subject(comparison.reviewer, comparison.repo, comparison)}. "
         f"The runs are {code(comparison.a.run)} and {code(comparison.b.run)}.",
         table(("Changed", before, after), changes, "lll") if changes else "No setting differs.",
         notes(comparison.notes),
         *(
-            _comments(
+            listing
+            for title, moved in (("Lost", comparison.lost), ("Gained", comparison.gained))
+            for listing in _listings(
                 f"{title} by {after}",
                 comparison.repo,
-                comments,
-                [change.review_b for change in comments],
+                comparison,
+                moved,
+                lambda change: change.review_b,
                 "Its review",
             )
-            for title, comments in (("Lost", comparison.lost), ("Gained", comparison.gained))
         ),
     )
 
@@ -135,16 +161,16 @@ def history_markdown(history: History) -> str:
                 f"{code(run.persona)} {code((run.persona_sha256 or '')[:8])}" if run.persona else "none",
                 code(run.model),
                 code(run.isolation),
-                measure.text + history_wording.precision(run) + run_wording.doubt(run),
+                measure.text + history_wording.other_figures(run) + run_wording.doubt(run),
                 figures.interval(measure.interval),
                 code(history_wording.changes(run)),
             )
             for run, measure in series.points[-_ROWS:]
         ]
         blocks += [
-            f"### {code(use.reviewer)} on {code(use.repo)}",
-            f"{figures.counted(len(use.prs), 'PR')}, judged by {code(series.judge)}{series.task}. "
-            f"{history_wording.reuse(use)}",
+            f"### {_subject(use.reviewer, use.repo, series, '')}",
+            f"{nouns_of(series).pull.counted(len(use.prs))}, judged by {code(series.judge)}{series.task}. "
+            f"{history_wording.reuse(series)}",
             table(
                 ("Run", "Date", "Persona", "Model", "Isolation", "Recall", "95% interval", "Changed"),
                 rows,
@@ -155,6 +181,22 @@ def history_markdown(history: History) -> str:
     return document("## Recall over persona versions", *blocks)
 
 
+def _subject(reviewer: str, repo: str, result: HasOrigins, lead: str = "Reviewer ") -> str:
+    """Return the words that say whose comments, or that the shipped bugs, of a repository were the truth."""
+    nouns = nouns_of(result)
+    if not nouns.has_comments:
+        return f"Shipped bugs in {code(repo)}"
+    return f"{lead}{code(reviewer)}{' and shipped bugs in' if nouns.has_bugs else ' on'} {code(repo)}"
+
+
+def _breakdowns(scores: Sequence[Score]) -> Iterator[str]:
+    for breakdown in bug_wording.breakdowns(scores):
+        rows = [(row.name, row.about, row.text, figures.interval(row.interval)) for row in breakdown.measures]
+        yield f"### Recall by {breakdown.title.lower()}"
+        yield table((breakdown.title, "Bugs found", "Recall", "95% interval"), rows, "lrrr")
+    yield bug_wording.unconfirmed(scores)
+
+
 def _kinds(scores: Sequence[Score]) -> str:
     rows = [(kind.measure.name, kind.measure.about, kind.measure.text) for kind in outcomes.by_kind(scores)]
     return f"### Misses by kind\n\n{table(('Kind', 'Comments', 'Recall'), rows, 'lrr')}" if rows else ""
@@ -162,25 +204,29 @@ def _kinds(scores: Sequence[Score]) -> str:
 
 def _pull(item: Score | PullTally | Change, repo: str) -> str:
     name = run_wording.pull_name(item, repo)
-    return name if name.isdecimal() else code(name)
+    return name if name.isdecimal() and isinstance(item.pr, int) else code(name)
 
 
-def _comments(
-    title: str, repo: str, comments: Sequence[Score | Change], reviews: Sequence[str], whose: str
-) -> str:
-    if not comments:
-        return ""
-    rows = [
-        (
-            _pull(comment, repo),
-            code(places.place_name(comment), _NAME),
-            code(comment.body, 240),
-            code(review, 240),
-        )
-        for comment, review in zip(comments[:_ROWS], reviews, strict=False)
-    ]
-    listing = table(("PR", "File and line", "Real comment", whose), rows, "llll")
-    return f"### {title} ({len(comments):,})\n\n{listing}\n\n{_more(len(comments), 'more comment')}".strip()
+def _listings(
+    title: str, repo: str, result: HasOrigins, items: Sequence[T], review_of: Callable[[T], str], whose: str
+) -> Iterator[str]:
+    """Yield a table of the bugs among the items, and one of the comments."""
+    for origin, nouns in BY_ORIGIN.items():
+        own = [item for item in items if item.origin == origin]
+        rows = [
+            (
+                _pull(item, repo),
+                code(places.place_name(item), _NAME),
+                code(item.body, 240),
+                code(review_of(item), 240),
+            )
+            for item in own[:_ROWS]
+        ]
+        if rows:
+            count = nouns.truth.counted(len(own)) if nouns_of(result).has_bugs else f"{len(own):,}"
+            yield f"### {title} ({count})"
+            yield table((capital(nouns.pull.one), "File and line", capital(nouns.text), whose), rows, "llll")
+            yield _more(len(own), f"more {nouns.truth.one}")
 
 
 def _more(total: int, noun: str) -> str:

@@ -1,13 +1,14 @@
 """A persona eval's results in words, shared by the terminal, the pages and the Markdown."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from evalkit.persona.compare.comparison import Change, ComparedRun
 from evalkit.persona.compare.history import HistoryEntry
 from evalkit.persona.records.exchanges import ShownExchange
+from evalkit.persona.records.nouns import BUGS, BY_ORIGIN, COMMENTS, HasOrigins, Nouns, capital, nouns_of
 from evalkit.persona.records.results import (
-    Controls,
+    ByOrigin,
     DecoyReview,
     PullTally,
     ReviewedRevision,
@@ -15,12 +16,15 @@ from evalkit.persona.records.results import (
     Score,
     Summary,
 )
+from evalkit.persona.records.targets import in_order, in_repo
 from evalkit.persona.settings import JUDGES, REVIEWERS, PersonaSettings
 from evalkit.persona.sources.reviewer_filter import EVERYONE
 from evalkit.persona.tasks import HUNKS, TASKS
 from evalkit.report.render import figures
 from evalkit.report.render.settings import chosen_flags, tokens
 from evalkit.stats.proportions import Interval
+
+InPull = Score | PullTally | Change | DecoyReview | ReviewedRevision
 
 
 @dataclass(frozen=True)
@@ -45,21 +49,44 @@ def whose(reviewer: str) -> str:
     return "All reviewers" if reviewer == EVERYONE else reviewer.replace(",", ", ")
 
 
-def pull_name(item: Score | PullTally | Change | DecoyReview | ReviewedRevision, repo: str | None) -> str:
-    """Return a PR's name: `12`, or `acme/api#12` if it is not in `repo`. It is empty without a number."""
+def subject(reviewer: str, result: HasOrigins) -> tuple[str, str]:
+    """Return what a result was scored on, for a heading, and the word that joins it to the repository."""
+    nouns = nouns_of(result)
+    if not nouns.has_bugs:
+        return whose(reviewer), "on"
+    by = "" if reviewer == EVERYONE else f" of {whose(reviewer)}"
+    return f"Comments{by} and shipped bugs" if nouns.has_comments else "Shipped bugs", "in"
+
+
+def pull_name(item: InPull, repo: str | None) -> str:
+    """Return a PR's or a change's name: `12`, or `acme/api#12` outside `repo`. It may be empty."""
     if item.pr is None:
         return ""
     return (
         str(item.pr)
         if (item.repo or repo or "").lower() == (repo or "").lower()
-        else f"{item.repo}#{item.pr}"
+        else in_repo(item.repo, item.pr)
     )
 
 
-def pull_names(items: Iterable[Score | PullTally | Change], repo: str) -> list[str]:
-    """Return the names of these items' PRs, sorted and each once."""
-    ordered = sorted(items, key=lambda item: (item.repo or "", item.pr or 0))
-    return list(filter(None, dict.fromkeys(pull_name(item, repo) for item in ordered)))
+def pull_label(item: InPull, repo: str | None, mark: str | None = None) -> str:
+    """Return a name that can stand alone: `#12` or `change 80408384ae38`. `mark` may replace the `#`."""
+    name = pull_name(item, repo)
+    if isinstance(item.pr, str):
+        return f"{BUGS.pull.one} {name}"
+    return (mark or ("" if "#" in name else "#")) + name
+
+
+def pull_labels(items: Iterable[InPull], repo: str) -> dict[str, str]:
+    """Return the labels of these items' PRs and changes by their names, sorted."""
+    ordered = sorted(items, key=lambda item: (item.repo or "", in_order(item.pr)))
+    return {name: pull_label(item, repo) for item in ordered if (name := pull_name(item, repo))}
+
+
+def commented_pulls(summary: Summary) -> list[PullTally]:
+    """Return the PRs that get a row each. Changes get none, as most have a single bug."""
+    nouns = nouns_of(summary)
+    return [pull for pull in summary.per_pr if nouns.has_comments and not isinstance(pull.pr, str)]
 
 
 def chosen_settings(summary: Summary) -> str:
@@ -102,18 +129,19 @@ def by_review(exchanges: Iterable[ShownExchange]) -> dict[tuple[object, ...], li
 
 
 def headline(summary: Summary) -> str:
-    """Return the sentence that says how many comments the review matched."""
+    """Return the sentence that says how many comments or bugs the review matched."""
+    nouns = nouns_of(summary)
     if not summary.substantive:
-        return "No comment was substantive, so there is no recall."
-    comments = figures.counted(summary.substantive, "substantive comment")
+        return f"No {nouns.truth.one} was {nouns.confirmed}, so there is no recall."
+    comments = nouns.scored.counted(summary.substantive)
     if summary.unscored == summary.substantive:
         return f"Nothing was scored: the calls failed for {comments}. Run the same command again."
     if summary.unscored:
         return (
-            f"The review raised at least {summary.matched:,} of {comments}. "
+            f"The review {nouns.found} at least {summary.matched:,} of {comments}. "
             f"{summary.unscored:,} could not be scored, so recall is a range."
         )
-    return f"The review raised {summary.matched:,} of {comments}."
+    return f"The review {nouns.found} {summary.matched:,} of {comments}."
 
 
 def prs_counted(summary: Summary) -> int:
@@ -128,9 +156,10 @@ def certainty(summary: Summary) -> str:
     """
     if summary.unscored == summary.substantive:
         return ""
+    nouns = nouns_of(summary)
     if summary.recall_ci is None:
-        return "No interval: PRs are the unit, so it takes two with substantive comments."
-    prs = figures.counted(prs_counted(summary), "PR")
+        return f"No interval: {nouns.pull.many} are the unit, so it takes two with {nouns.scored.many}."
+    prs = nouns.pull.counted(prs_counted(summary))
     return f"95% interval {figures.interval(summary.recall_ci)}, over {prs}."
 
 
@@ -143,6 +172,19 @@ def recall_measure(
         return Measure(name, about, None, text)
     upper = (matched + unscored) / substantive if unscored else None
     return Measure(name, about, matched / substantive, text, interval, upper)
+
+
+def origin_measures(by_origin: ByOrigin, unscored: Sequence[Score] = ()) -> list[Measure]:
+    """Return the recall on the bugs and that on the comments, or nothing unless there are both."""
+    if not (by_origin.bug.substantive and by_origin.comment.substantive):
+        return []
+    found = []
+    for origin, nouns in BY_ORIGIN.items():
+        tally, unknown = getattr(by_origin, origin), sum(score.origin == origin for score in unscored)
+        about = f"{count_or_range(tally.matched, unknown)} of {nouns.scored.counted(tally.substantive)}"
+        name = f"{capital(nouns.truth.one)} recall"
+        found.append(recall_measure(name, about, tally.matched, tally.substantive, unknown, tally.recall_ci))
+    return found
 
 
 def findings_of(tally: Summary | PullTally) -> int | None:
@@ -162,7 +204,7 @@ def precision_measure(name: str, tally: Summary | ComparedRun) -> Measure:
         tally.findings or 0,
         tally.findings_unscored or 0,
     )
-    about = f"{_count_or_range(matched, unscored)} of {figures.counted(findings, 'finding')}"
+    about = f"{count_or_range(matched, unscored)} of {figures.counted(findings, 'finding')}"
     return recall_measure(name, about, matched, findings, unscored, tally.precision_ci)
 
 
@@ -170,13 +212,17 @@ def precision_headline(summary: Summary) -> str:
     """Return the sentences that say how many findings matched. They are empty in a task without findings."""
     if summary.findings is None:
         return ""
+    nouns = nouns_of(summary)
     if not summary.findings:
-        why = "Every PR’s review failed" if summary.findings_per_pr is None else "There is no finding"
+        why = (
+            f"Every {nouns.pull.one}’s review failed"
+            if summary.findings_per_pr is None
+            else "There is no finding"
+        )
         return f"{why}, so there is no precision."
     return (
-        f"{_count_or_range(summary.findings_matched or 0, summary.findings_unscored or 0)} of "
-        f"{figures.counted(summary.findings, 'finding')} matched a comment. "
-        "An unmatched finding may still be right: people do not comment on everything."
+        f"{count_or_range(summary.findings_matched or 0, summary.findings_unscored or 0)} of "
+        f"{figures.counted(summary.findings, 'finding')} matched a {nouns.truth.one}. {nouns.unmatched}"
     )
 
 
@@ -184,19 +230,19 @@ def volume(summary: Summary) -> str:
     """Return the words that say how many findings a PR drew, and within what budget."""
     past = f"; {summary.over_budget:,} more were past it" if summary.over_budget else ""
     budget = f"within a budget of {summary.max_findings} a revision"
-    return f"{summary.findings_per_pr or 0:,.1f} for each PR, {budget}{past}"
+    return f"{summary.findings_per_pr or 0:,.1f} for each {nouns_of(summary).pull.one}, {budget}{past}"
 
 
 def measures(record: RunRecord) -> list[Measure]:
     """Return the rows of a run's chart: its figures, then the controls that could explain them."""
-    summary = record.summary
+    summary, nouns = record.summary, nouns_of(record.summary)
     catchable = summary.catchable
     unscored = sum(score.status == "unscored" and score.catchable for score in record.scores)
     found = [
         recall_measure(
             "Recall",
-            f"{_count_or_range(summary.matched, summary.unscored)} of {summary.substantive:,} "
-            "substantive comments",
+            f"{count_or_range(summary.matched, summary.unscored)} of {summary.substantive:,} "
+            f"{nouns.scored.many}",
             summary.matched,
             summary.substantive,
             summary.unscored,
@@ -204,19 +250,20 @@ def measures(record: RunRecord) -> list[Measure]:
         ),
         recall_measure(
             "Catchable recall",
-            f"{_count_or_range(catchable.matched, unscored)} of the {catchable.substantive:,} "
+            f"{count_or_range(catchable.matched, unscored)} of the {catchable.substantive:,} "
             "that a diff is enough for",
             catchable.matched,
             catchable.substantive,
             unscored,
         ),
     ]
-    if TASKS[summary.task].has_findings:
+    if TASKS[summary.task].has_findings and nouns.has_comments:  # with only bugs, precision says little
         harmonic = "the harmonic mean of the two"
         found[1:1] = [
             precision_measure("Precision", summary),
             Measure("F1", harmonic, summary.f1, figures.percent(summary.f1), summary.f1_ci),
         ]
+    found[1:1] = origin_measures(summary.by_origin, [score for score in record.scores if score.match is None])
     if (fixed := summary.corrected) and summary.unscored < summary.substantive:
         about = f"allowing for the judge's errors on {figures.counted(fixed.pairs, 'labelled pair')}"
         text = ("at least " if summary.unscored else "") + figures.percent(fixed.recall)
@@ -224,29 +271,32 @@ def measures(record: RunRecord) -> list[Measure]:
     return found + _controls(summary)
 
 
-def _count_or_range(matched: int, unscored: int) -> str:
+def count_or_range(matched: int, unscored: int) -> str:
     return f"{matched:,} to {matched + unscored:,}" if unscored else f"{matched:,}"
 
 
 def _controls(summary: Summary) -> list[Measure]:
     controls = summary.controls
     pairs = figures.counted(controls.chance_pairs, "pair")
-    decoys = figures.counted(controls.decoys, "uncommented hunk")
+    decoys = nouns_of(summary).decoy.counted(controls.decoys)
     off = controls.level == "none"
     if_basic = "needs --controls basic" if off else "the notes say why"
     if_full = "the notes say why" if controls.level == "full" else "needs --controls full"
     found = [
-        _control("Floor", controls.floor_recall, floor(controls), if_basic if off else "the run has none"),
+        _control("Floor", controls.floor_recall, floor(summary), if_basic if off else "the run has none"),
         _control("Chance recall", controls.chance_recall, f"against unrelated reviews, on {pairs}", if_basic),
         _control(
             "Transplant",
             controls.transplant_recall,
-            transplant(controls),
+            transplant(summary),
             if_basic if off else "the run has none",
         ),
     ]
     if summary.is_posted:
         return found
+    if nouns_of(summary).has_bugs:
+        why = if_basic if TASKS[summary.task].has_twins else "needs --task pr"
+        found.insert(0, _control("Twin recall", controls.twin_recall, twins(controls.twins), why))
     alone = "the same model’s recall on its own"
     found.append(_control("Without the persona", controls.no_persona_recall, alone, if_full))
     if TASKS[summary.task].has_decoys:
@@ -260,19 +310,25 @@ def _control(name: str, value: float | None, about: str, why_missing: str) -> Me
     return Measure(name, about, value, figures.percent(value), control=True)
 
 
-def floor(controls: Controls) -> str:
+def twins(count: int) -> str:
+    """Return the words that say what twin recall is, and on how many twins it was measured."""
+    return f"bugs still reported once they were repaired, on {figures.counted(count, 'twin')}"
+
+
+def floor(summary: Summary) -> str:
     """Return the words that say which floor reviewer did best, and on how many comments."""
+    controls = summary.controls
     best = (
         f"one that only {controls.floor_reviewer}"
         if controls.floor_reviewer
         else "reviewers that understand nothing"
     )
-    return f"for {best}, on {figures.counted(controls.floor_comments, 'comment')}"
+    return f"for {best}, on {nouns_of(summary).truth.counted(controls.floor_comments)}"
 
 
-def transplant(controls: Controls) -> str:
+def transplant(summary: Summary) -> str:
     """Return the words that say what the transplant control is, and on how many pairs it was measured."""
-    pairs = figures.counted(controls.transplant_pairs, "pair")
+    pairs = figures.counted(summary.controls.transplant_pairs, "pair")
     return f"for reviews of other code with this code’s names put in, on {pairs}"
 
 
@@ -299,8 +355,8 @@ def selectivity(summary: Summary) -> str:
         else ""
     )
     return (
-        f"{figures.signed_points(controls.selectivity)}{spread}: commented hunks that drew a "
-        "review, less decoys that did"
+        f"{figures.signed_points(controls.selectivity)}{spread}: {nouns_of(summary).marked_hunks} that "
+        "drew a review, less decoys that did"
     )
 
 
@@ -310,10 +366,10 @@ def pull_measure(pull: PullTally) -> Measure:
     return recall_measure("", matches(pull) + found, pull.matched, pull.substantive, pull.unscored)
 
 
-def matches(tally: PullTally | HistoryEntry | ComparedRun) -> str:
+def matches(tally: PullTally | HistoryEntry | ComparedRun, nouns: Nouns = COMMENTS) -> str:
     """Return the counts behind a recall, such as "3 of 8, 1 unscored"."""
     if not tally.substantive:
-        return "no substantive comment"
+        return f"no {nouns.confirmed} {nouns.truth.one}"
     if tally.unscored == tally.substantive:
         return f"{tally.unscored:,} unscored"
     return f"{tally.matched:,} of {tally.substantive:,}" + (
@@ -329,7 +385,7 @@ def lift(summary: Summary) -> str:
     spread = (
         f"95% interval {figures.points_interval(controls.lift_ci)}"
         if controls.lift_ci
-        else "no interval from one PR"
+        else f"no interval from one {nouns_of(summary).pull.one}"
     )
     return f"The persona's lift over the model alone is {figures.signed_points(controls.lift)} ({spread})."
 

@@ -1,6 +1,6 @@
 """A persona eval's result, for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rich.console import Console
@@ -8,10 +8,11 @@ from rich.console import Console
 from evalkit.models.usage import Usage
 from evalkit.notices import Notice, texts, with_code
 from evalkit.persona.records.jobs import Reviewed
-from evalkit.persona.records.results import NOT_CREDIBLE, Estimate, PullTally, RunRecord, Summary
+from evalkit.persona.records.nouns import BY_ORIGIN, nouns_of
+from evalkit.persona.records.results import NOT_CREDIBLE, Estimate, PullTally, RunRecord, Score, Summary
 from evalkit.persona.records.targets import repos_named
 from evalkit.persona.tasks import TASKS, Task
-from evalkit.report.persona import next_steps, run_wording
+from evalkit.report.persona import bug_wording, next_steps, run_wording
 from evalkit.report.persona.differences import short_name
 from evalkit.report.render import figures
 from evalkit.report.render.settings import PROMISES, estimated, price, spending, tokens
@@ -31,8 +32,8 @@ def print_run(record: RunRecord, folder: Path, *, fresh: bool = False) -> None:
     if summary.model and summary.is_posted:
         persona = f"{summary.model.name} (not isolated)"
     print_lead(out, _verdict(summary), _figures(summary), next_steps.after_run(summary, folder, fresh=fresh))
-    say(out, f"{run_wording.whose(record.reviewer)} on {record.repo}, {persona}", "bold")
-    _print_rest(out, summary)
+    say(out, f"{' '.join(run_wording.subject(record.reviewer, summary))} {record.repo}, {persona}", "bold")
+    _print_rest(out, summary, record.scores)
     say(out, f"\nRun {record.id}. Report: {RunFolder(folder).report}")
 
 
@@ -50,52 +51,76 @@ def _leading_notice(summary: Summary) -> Notice | None:
 
 
 def _verdict(summary: Summary) -> str:
+    nouns = nouns_of(summary)
     if summary.failed_calls or summary.unscored:
         state = "No result" if summary.unscored == summary.substantive else "Incomplete"
         return f"{state}: {figures.counted(summary.failed_calls or summary.unscored, 'call')} failed."
     if not summary.substantive:
-        return "No result: no comment is substantive."
+        return f"No result: no {nouns.truth.one} is {nouns.confirmed}."
     if summary.credible is False:
         return str(_leading_notice(summary) or "Not credible.")
     if not summary.matched:
-        return "The reviewer raised none of the comments."
+        return f"The reviewer {nouns.found} none of the {nouns.truth.many}."
     if summary.credible is None:
         return "Cannot tell whether this recall is credible: the run has no floor."
     return "Credible: the recall is clearly above every control."
 
 
 def _figures(summary: Summary) -> Iterator[str]:
-    comments = figures.counted(summary.substantive, "substantive comment")
+    nouns = nouns_of(summary)
+    comments = nouns.scored.counted(summary.substantive)
     if summary.unscored < summary.substantive:
         least = "at least " if summary.unscored else ""
         yield (
-            f"Recall {_recall(summary)}{_spread(summary.recall_ci)}: the reviewer raised {least}"
-            f"{summary.matched:,} of {comments} in {figures.counted(run_wording.prs_counted(summary), 'PR')}."
+            f"Recall {_recall(summary)}{_spread(summary.recall_ci)}: the reviewer {nouns.found} {least}"
+            f"{summary.matched:,} of {comments} in {nouns.pull.counted(run_wording.prs_counted(summary))}."
         )
+        for measure in run_wording.origin_measures(summary.by_origin):
+            yield f"{measure.name} {least}{measure.text}{_spread(measure.interval)}: {least}{measure.about}."
     elif summary.substantive:
         yield f"Recall is not scored, on any of {comments}."
-    figure = f"Precision {run_wording.precision_text(summary)}{_spread(summary.precision_ci)}: "
-    yield figure * bool(summary.findings) + run_wording.precision_headline(summary)
+    if (controls := summary.controls).twin_recall is not None:
+        yield f"Twin recall {figures.percent(controls.twin_recall)}: {run_wording.twins(controls.twins)}."
+    if nouns.has_comments:
+        yield "Precision " * bool(summary.findings) + _precision_sentences(summary)
+
+
+def _precision_sentences(summary: Summary) -> str:
+    figure = f"{run_wording.precision_text(summary)}{_spread(summary.precision_ci)}: "
+    return figure * bool(summary.findings) + run_wording.precision_headline(summary)
 
 
 def _spread(interval: Interval | None) -> str:
     return f" (95% interval {figures.interval(interval)})" if interval else ""
 
 
-def _print_rest(out: Console, summary: Summary) -> None:
+def _print_rest(out: Console, summary: Summary, scores: Sequence[Score] = ()) -> None:
+    _print_bugs(out, scores)
     _print_pulls(out, summary)
-    say(out)
     print_table(out, ("", ""), _details(summary), left=(0, 1))
     rest = (notice for notice in summary.notices if notice is not _leading_notice(summary))
     print_caveats(out, texts(rest, "warning"), summary.notes)
 
 
+def _print_bugs(out: Console, scores: Sequence[Score]) -> None:
+    for breakdown in bug_wording.breakdowns(scores):
+        rows = [(row.name, row.about, row.text, figures.interval(row.interval)) for row in breakdown.measures]
+        print_table(out, (breakdown.title, "Bugs found", "Recall", "95% interval"), rows)
+        say(out)
+    if unconfirmed := bug_wording.unconfirmed(scores):
+        say(out, f"{unconfirmed}\n")
+
+
 def _print_pulls(out: Console, summary: Summary) -> None:
+    pulls = run_wording.commented_pulls(summary)
+    has_bugs = nouns_of(summary).has_bugs or len(pulls) < len(summary.per_pr)
+    if has_bugs and not pulls:
+        return
     repo = repos_named(pull.repo or "" for pull in summary.per_pr)
     tallies: list[tuple[str, PullTally | Summary]] = [
-        (run_wording.pull_name(pull, repo) or figures.NO_FIGURE, pull) for pull in summary.per_pr[:_ROWS]
+        (run_wording.pull_name(pull, repo) or figures.NO_FIGURE, pull) for pull in pulls[:_ROWS]
     ]
-    if len(tallies) != 1:
+    if len(tallies) != 1 and not has_bugs:
         tallies.append(("All", summary))
     has_findings, unscored = TASKS[summary.task].has_findings, ("Unscored",) if summary.unscored else ()
     headings = "PR", "Comments", "Substantive", "Matched", *unscored, "Recall"
@@ -112,11 +137,9 @@ def _print_pulls(out: Console, summary: Summary) -> None:
         for name, tally in tallies
     ]
     print_table(out, (*headings, "Findings", "Precision") if has_findings else headings, rows)
-    if len(summary.per_pr) > _ROWS:
-        say(
-            out,
-            f"These are the first {_ROWS} of {len(summary.per_pr):,} PRs. The report and --json have all.",
-        )
+    if len(pulls) > _ROWS:
+        say(out, f"These are the first {_ROWS} of {len(pulls):,} PRs. The report and --json have all.")
+    say(out)
 
 
 def _recall(tally: Summary | PullTally) -> str:
@@ -130,7 +153,8 @@ def _precision(tally: Summary | PullTally) -> tuple[object, str]:
 
 def _details(summary: Summary) -> Iterator[tuple[str, str]]:
     controls, shape, judge = summary.controls, summary.reviews, summary.judge
-    if summary.f1 is not None:
+    nouns = nouns_of(summary)
+    if summary.f1 is not None and nouns.has_comments:
         yield "F1", figures.percent(summary.f1) + _spread(summary.f1_ci)
     if summary.findings:
         yield "Findings", run_wording.volume(summary)
@@ -153,11 +177,11 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Corrected", f"{figure}, allowing for the judge's errors"
     if controls.false_alarm_rate is not None:
         decoys = figures.counted(controls.decoys, "decoy")
-        yield "False alarms", f"{figures.percent(controls.false_alarm_rate)} of {decoys} (uncommented hunks)"
+        yield "False alarms", f"{figures.percent(controls.false_alarm_rate)} of {decoys} ({nouns.decoy.many})"
     if controls.selectivity is not None:
         yield "Selectivity", run_wording.selectivity(summary)
     if controls.floor_recall is not None:
-        yield "Floor", f"{figures.percent(controls.floor_recall)} {run_wording.floor(controls)}"
+        yield "Floor", f"{figures.percent(controls.floor_recall)} {run_wording.floor(summary)}"
     if controls.chance_recall is not None:
         pairs = figures.counted(controls.chance_pairs, "pair")
         yield (
@@ -167,8 +191,12 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
     if controls.transplant_recall is not None:
         yield (
             "Transplant",
-            f"{figures.percent(controls.transplant_recall)} {run_wording.transplant(controls)}",
+            f"{figures.percent(controls.transplant_recall)} {run_wording.transplant(summary)}",
         )
+    if controls.twins:
+        yield "Twins", bug_wording.TWINS
+    if summary.findings is not None and not nouns.has_comments:
+        yield "Precision", _precision_sentences(summary)
     if controls.no_persona_recall is not None:
         yield "No persona", f"{figures.percent(controls.no_persona_recall)}. {run_wording.lift(summary)}"
     if shape.clean_share is not None and not TASKS[summary.task].has_findings:
@@ -217,12 +245,13 @@ def print_reviewed(reviewed: Reviewed, reviews: Path, task: Task) -> None:
 def print_estimate(estimate: Estimate) -> None:
     """Print the calls, tokens and cost that a dry run expects."""
     out = console()
-    counts = (estimate.prs, "PR"), (estimate.comments, "comment"), (estimate.decoys, "decoy")
-    say(
-        out,
-        f"Dry run: {', '.join(figures.counted(*count) for count in counts)}. No model was called.\n",
-        "bold",
-    )
+    nouns, truths = nouns_of(estimate), {"bug": estimate.bugs, "comment": estimate.comments - estimate.bugs}
+    counts = [
+        nouns.pull.counted(estimate.prs),
+        *(BY_ORIGIN[origin].truth.counted(truths[origin]) for origin in estimate.origins),
+        *([figures.counted(estimate.decoys, "decoy")] if estimate.decoys or nouns.has_comments else []),
+    ]
+    say(out, f"Dry run: {', '.join(counts)}. No model was called.\n", "bold")
     rows = [
         (name, f"{cost.calls:,}", f"{cost.tokens_in:,}", f"{cost.tokens_out:,}", price(cost.cost))
         for name, cost in (("Review", estimate.review), ("Judge", estimate.judge))
@@ -230,6 +259,6 @@ def print_estimate(estimate: Estimate) -> None:
     print_table(out, ("Zone", "Calls, at most", "Tokens in, about", "Tokens out, about", "Cost, about"), rows)
     say(
         out,
-        f"\nWhat remains costs {estimated(estimate.cost)}. Clean reviews, matches and comments that are not "
-        "substantive make it less; thinking and retries, more.",
+        f"\nWhat remains costs {estimated(estimate.cost)}. Clean reviews, matches and {nouns.truth.many} "
+        f"that are not {nouns.confirmed} make it less; thinking and retries, more.",
     )

@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 from evalkit.notices import with_code
+from evalkit.persona.records.nouns import nouns_of
 from evalkit.persona.records.results import OVERLAP_JUDGED
 from evalkit.persona.study.result_warnings import cell_name
 from evalkit.persona.study.results import Cell, StudyRecord
@@ -20,6 +21,7 @@ _IN_CSV = """
     persona model recall recall_low recall_high credible tied_with_best more_prs lift precision
     false_alarm_rate cost cost_per_review seconds_per_review spread failed_calls run error
 """
+_FOR_BUGS = "bug_recall comment_recall twin_recall"
 
 
 def _further(study: StudyRecord) -> list[tuple[wording.Table, list[str]]]:
@@ -32,19 +34,21 @@ def _further(study: StudyRecord) -> list[tuple[wording.Table, list[str]]]:
 
 
 def _next_step(study: StudyRecord, folder: Path, *, example: bool, fresh: bool) -> str:
-    page = command("report", folder, "--open")
+    page, nouns = command("report", folder, "--open"), nouns_of(study)
     if any(cell.error for cell in study.cells):
         return retrying(fresh)
     if example:
         return "this was the example. Freeze your own PRs for a study: evalkit dataset build --help"
-    if not study.substantive:
+    if not study.substantive and nouns.has_comments:
         return "add PRs with substantive comments to the dataset, and run again."
     if with_code(study.notices, OVERLAP_JUDGED.code):
         return "overlap is only a stand-in. Name a model under [judges], and run again: the reviews are kept."
+    if not study.substantive:
+        return f"{nouns.add_more}, and run again."
     if study.verdict == "none":
         return f"use none of these. Read what each said: {page}"
     if study.verdict == "tied":
-        return f"add PRs and run again, or choose among the tied by cost: {page}"
+        return f"{nouns.add_more} and run again, or choose among the tied by cost: {page}"
     return f"use {cell_name(study.cells[0])}, and read what it still misses: {page}"
 
 
@@ -88,12 +92,13 @@ def study_markdown(study: StudyRecord) -> str:
 
 def study_csv(study: StudyRecord) -> str:
     """Return a study as CSV, with a row for each cell."""
+    columns = _IN_CSV.split() + (_FOR_BUGS.split() if nouns_of(study).has_bugs else [])
 
     def row(cell: Cell) -> list[str | float | None]:
         values = dict(cell) | dict(
             zip(("recall_low", "recall_high"), cell.recall_ci or (None, None), strict=True)
         )
-        return [values[name] for name in _IN_CSV.split()]
+        return [values[name] for name in columns]
 
-    print_csv(text := io.StringIO(), _IN_CSV.split(), map(row, without_commands(study).cells))
+    print_csv(text := io.StringIO(), columns, map(row, without_commands(study).cells))
     return text.getvalue()

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from evalkit.persona.records.nouns import nouns_of
 from evalkit.persona.study.result_warnings import cell_name
 from evalkit.persona.study.results import Cell, StudyRecord
 from evalkit.persona.tasks import TASKS
+from evalkit.report.persona.bug_wording import TWINS
 from evalkit.report.render import figures
 from evalkit.stats.proportions import Interval
 
@@ -29,12 +31,17 @@ class Table(NamedTuple):
 def verdict(study: StudyRecord) -> str:
     """Return the sentence that says which cell leads, if any does."""
     best, tied = study.cells[0], sum(cell.tied_with_best for cell in study.cells) - 1
+    nouns = nouns_of(study)
     if all(cell.error for cell in study.cells):
         return "No cell leads: calls failed in every one"
     if not study.substantive:
-        return "No cell leads: no comment is substantive"
+        return f"No cell leads: no {nouns.truth.one} is {nouns.confirmed}"
     if study.verdict == "none":
-        why = "that is credible matched a comment" if best.tied_with_best else "that finished is credible"
+        why = (
+            f"that is credible matched a {nouns.truth.one}"
+            if best.tied_with_best
+            else "that finished is credible"
+        )
         return f"No cell leads: none {why}"
     if study.verdict == "winner":
         unfinished = " of those that finished" if any(cell.error for cell in study.cells) else ""
@@ -48,21 +55,24 @@ def advice(study: StudyRecord) -> str:
         return ""
     best, tied = study.cells[0], [cell for cell in study.cells if cell.tied_with_best and not cell.error]
     spread = f" (95% interval {figures.interval(best.recall_ci)})" if best.recall_ci else ""
+    nouns = nouns_of(study)
     sentences = [
         f"Its recall is {figures.percent(best.recall)}{spread}, on "
-        f"{figures.counted(study.substantive, 'substantive comment')} in {figures.counted(study.prs, 'PR')}."
+        f"{nouns.scored.counted(study.substantive)} in {nouns.pull.counted(study.prs)}."
     ]
     if study.more_prs:
         sentences.append(
-            f"About {figures.counted(study.more_prs, 'more PR')} would decide, if the gaps are real."
+            f"About {nouns.pull.counted(study.more_prs, 'more')} would decide, if the gaps are real."
         )
     if any(cell.behind == 0 for cell in tied):
-        sentences.append("Where recalls are equal, no number of PRs can be estimated.")
+        sentences.append(f"Where recalls are equal, no number of {nouns.pull.many} can be estimated.")
     measures: dict[str, Callable[[Cell], float | None]] = {
         "is the cheapest": lambda cell: cell.cost_per_review,
         "has the highest precision": lambda cell: cell.precision and -cell.precision,
         "has the fewest false alarms": lambda cell: cell.false_alarm_rate,
     }
+    if not nouns.has_comments:
+        del measures["has the highest precision"]
     usable = [cell for cell in tied if cell.credible is not False and cell.recall]
     merits: dict[str, list[str]] = {}
     for merit, measure in measures.items():
@@ -94,7 +104,7 @@ def standing(study: StudyRecord, cell: Cell) -> str:
         return "worse"
     if cell is study.cells[0]:
         return "best" if study.verdict == "winner" else "leads"
-    return f"tied (+{figures.counted(cell.more_prs, 'PR')})" if cell.more_prs else "tied"
+    return f"tied (+{nouns_of(study).pull.counted(cell.more_prs)})" if cell.more_prs else "tied"
 
 
 def dollars(cost: float | None) -> str:
@@ -120,12 +130,21 @@ def between_repeats(cell: Cell) -> str:
 def columns(study: StudyRecord) -> dict[str, Callable[[Cell], str]]:
     """Return the ranking's columns after recall and its interval, each with the function that fills it."""
     found: dict[str, Callable[[Cell], str]] = {"Repeats": between_repeats} if study.repeats > 1 else {}
+    if len(study.origins) > 1:
+        found["On bugs"] = lambda cell: figures.at_least(cell.bug_recall, cell.failed_calls)
+        found["On comments"] = lambda cell: figures.at_least(cell.comment_recall, cell.failed_calls)
+    if _has_twins(study):
+        found["Twin recall"] = lambda cell: figures.percent(cell.twin_recall)
     if TASKS[study.task].has_findings:
         found["Precision"] = lambda cell: figures.so_far(cell.precision, cell.failed_calls)
     else:
         found["False alarms"] = lambda cell: figures.percent(cell.false_alarm_rate)
     found["Cost"] = lambda cell: figures.NO_FIGURE if cell.recall is None else dollars(cell.cost_per_review)
     return found | {"Time": lambda cell: seconds(cell.seconds_per_review)}
+
+
+def _has_twins(study: StudyRecord) -> bool:
+    return any(cell.twin_recall is not None for cell in study.cells)
 
 
 def cells(study: StudyRecord) -> Table:
@@ -148,9 +167,12 @@ def cells(study: StudyRecord) -> Table:
 def key(study: StudyRecord) -> str:
     """Return the sentences under the ranking that explain its columns."""
     repeats = f" Repeats gives the lowest and highest recall of {study.repeats}." if study.repeats > 1 else ""
+    nouns = nouns_of(study)
+    twins = f" Twin recall should be low. {TWINS}" if _has_twins(study) else ""
+    precision = f" {nouns.unmatched}" if TASKS[study.task].has_findings and not nouns.has_comments else ""
     return (
         "Tied means that a paired test, corrected for the number of cells, cannot tell it from the first. "
-        f"Cost and time are the reviewer's, for one {TASKS[study.task].noun}.{repeats}"
+        f"Cost and time are the reviewer's, for one {TASKS[study.task].noun}.{repeats}{twins}{precision}"
     )
 
 

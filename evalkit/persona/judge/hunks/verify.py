@@ -88,6 +88,7 @@ def verify_hunks(
             code.span,
             code.path or "",
             in_context.get(truth.id, frozenset()),
+            bug=truth.bug,
         )
         review, copied = by_id[truth.id], from_context.get(truth.id, frozenset())
         items.append(

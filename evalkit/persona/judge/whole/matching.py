@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from evalkit.models.runner import Failure
 from evalkit.persona.judge.pieces import match_reviews
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.questions import Match
+from evalkit.persona.judge.questions import JudgeInput, Match
 from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth
 
 NEAR = 15  # the most lines between a comment and a finding that are compared
@@ -16,7 +16,7 @@ def comparable_findings(item: PlacedTruth, candidates: Iterable[Candidate]) -> l
     """Return the findings that a comment is compared with: earlier ones near it, on its revision.
 
     A finding without a line is compared with every comment in its file. One without a path is compared with
-    all of them.
+    all of them. A bug is compared with every finding on its revision, wherever that points.
     """
     return [candidate for candidate in candidates if _is_comparable(item, candidate)]
 
@@ -24,14 +24,16 @@ def comparable_findings(item: PlacedTruth, candidates: Iterable[Candidate]) -> l
 def _is_comparable(item: PlacedTruth, candidate: Candidate) -> bool:
     place, finding = item.place, candidate.finding
     on_revision = candidate.revision in (None, place.revision) or (place.commit is None and not place.in_diff)
-    if candidate.outside or not (on_revision and finding.precedes(place)):
+    if not (on_revision and finding.precedes(place)):
         return False
+    if item.truth.bug or candidate.outside:
+        return bool(item.truth.bug)
     return not (item.path and finding.path) or (
-        item.path == finding.path and abs(offset_of(item, candidate)) <= NEAR
+        item.path == finding.path and abs(_offset(item, candidate)) <= NEAR
     )
 
 
-def offset_of(item: PlacedTruth, candidate: Candidate) -> int:
+def _offset(item: PlacedTruth, candidate: Candidate) -> int:
     """Return how many lines below the comment the finding lies, or a negative number if it lies above.
 
     Return zero if the two overlap, or if either has no line.
@@ -42,11 +44,20 @@ def offset_of(item: PlacedTruth, candidate: Candidate) -> int:
     return max(0, found[0] - commented[1]) or min(0, found[1] - commented[0])
 
 
+def as_placed(item: PlacedTruth, candidate: Candidate) -> JudgeInput:
+    """Return a comment or a bug as the judge sees it beside this finding, with where the finding lies."""
+    if not item.truth.bug:
+        return replace(item.comment, review_offset=_offset(item, candidate))
+    path, line = candidate.finding.path, candidate.finding.line
+    return replace(item.comment, review_place=f"{path}:{line}" if path and line else path or "")
+
+
 @dataclass
 class MatchAttempts:
     """The verdicts on one comment's findings, in their order. They end at the first match."""
 
     verdicts: dict[Candidate, Match | Failure] = field(default_factory=dict)
+    without_finding: str = "No finding lies near it."  # the reason, if there was none to judge
 
     @property
     def credited(self) -> Candidate | None:
@@ -75,7 +86,7 @@ class MatchAttempts:
         if self.failures and not self.credited:
             return self.failures[0]
         if not self.shown:
-            return Match(False, "No finding lies near it.")
+            return Match(False, self.without_finding)
         if isinstance(on_shown := self.verdicts[self.shown], Match) and on_shown.votes:
             # A judge's vote on the comment is whether it saw a match in any of the findings.
             votes = [
@@ -97,13 +108,18 @@ def try_findings(
     Each turn asks about one finding for every comment that still waits, so no call is made after a match. If
     `placed` is false, the judge is not told where the findings lie.
     """
-    attempts = {item: MatchAttempts() for item in candidates}
+    attempts = {
+        item: MatchAttempts(without_finding="The review raised nothing.")
+        if item.truth.bug
+        else MatchAttempts()
+        for item in candidates
+    }
     waiting, turn = [item for item in candidates if candidates[item]], 0
     while waiting:
         current = {item: candidates[item][turn] for item in waiting}
         pairs = [
             (
-                replace(item.comment, review_offset=offset_of(item, candidate) if placed else 0),
+                as_placed(item, candidate) if placed else item.comment,
                 candidate.finding.body,
             )
             for item, candidate in current.items()

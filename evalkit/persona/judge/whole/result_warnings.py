@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from evalkit.notices import Notice, Stage
 from evalkit.persona.judge.whole.verify import VerifiedFindings
 from evalkit.persona.records.findings import LeftOut
+from evalkit.persona.records.nouns import BY_ORIGIN
 from evalkit.persona.records.results import ReviewShape
 
 _LEFT_OUT: dict[LeftOut, str] = {
@@ -47,7 +48,7 @@ def warnings(pulls: Sequence[VerifiedFindings]) -> Iterator[Notice]:
         )
     if len(without_file := [candidate for candidate in candidates if not candidate.finding.path]) > len(
         candidates
-    ) / 2 and any(item.path for pull in pulls for item in pull.items):
+    ) / 2 and any(item.path and not item.truth.bug for pull in pulls for item in pull.items):
         yield Stage.JUDGE.warning(
             "findings_without_file",
             f"{len(without_file):,} of {len(candidates):,} findings name no file, and so meet every "
@@ -100,6 +101,11 @@ def notes(pulls: Sequence[VerifiedFindings], shape: ReviewShape) -> Iterator[Not
         sum(candidate.outside for candidate in candidates),
         sum(not candidate.finding.line for candidate in candidates),
     )
+    # A bug meets every finding of its change, so a finding's place matters only to comments.
+    origins = {"bug" if item.truth.bug else "comment" for pull in pulls for item in pull.items}
+    nouns = BY_ORIGIN["bug" if origins == {"bug"} else "comment"]
+    if not nouns.has_comments:
+        outside = unplaced = 0
     too_long = f"Findings longer than the {shape.read_characters:,} characters that are judged"
     for code, what, count in (
         *((f"left_out_{reason}", _LEFT_OUT[reason], count) for reason, count in _left_out(pulls).items()),
@@ -114,5 +120,6 @@ def notes(pulls: Sequence[VerifiedFindings], shape: ReviewShape) -> Iterator[Not
     if candidates and len({pull.files for pull in pulls if pull.reviews.candidates}) == 1:
         yield Stage.JUDGE.note(
             "no_precision_interval",
-            "Precision has no interval: PRs are the unit, and only one PR has findings.",
+            f"Precision has no interval: {nouns.pull.many} are the unit, and only one {nouns.pull.one} has "
+            "findings.",
         )

@@ -9,14 +9,22 @@ from evalkit.models.runner import Failure
 from evalkit.persona.judge.controls import ControlMatches, measure_controls, outcomes_of
 from evalkit.persona.judge.pieces import READ_LIMIT
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.questions import Match
+from evalkit.persona.judge.questions import Match, Triage
 from evalkit.persona.judge.scoring import TaskResult, score_of, substantive, triage
 from evalkit.persona.judge.whole import result_warnings
 from evalkit.persona.judge.whole.controls import by_chance, by_transplant, diff_floors
-from evalkit.persona.judge.whole.matching import MatchAttempts, comparable_findings, offset_of, try_findings
+from evalkit.persona.judge.whole.matching import MatchAttempts, as_placed, comparable_findings, try_findings
 from evalkit.persona.judge.whole.precision import FindingTally, figures_of
+from evalkit.persona.judge.whole.twins import judge_twins
 from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth, RevisionCandidates, VerifiedFindings
-from evalkit.persona.records.results import FindingStatus, JudgedFinding, ReviewedRevision, ReviewShape, Score
+from evalkit.persona.records.results import (
+    FindingStatus,
+    JudgedFinding,
+    ReviewedRevision,
+    ReviewShape,
+    Score,
+    TwinScore,
+)
 from evalkit.persona.settings import ScoringSettings
 from evalkit.stats.proportions import share
 
@@ -32,12 +40,11 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
     triaged = triage(judge, [item for pull in pulls for item in pull.items])
     reviews = {item: by_stem[item.stem].reviews for item in substantive(triaged)}
     attempts, verdicts = _match(judge, reviews, "Matching")
-    scores = {}
-    for item, comment_triage in triaged.items():
-        shown = attempts[item].shown if item in attempts else None
-        scores[item] = score_of(
-            item, comment_triage, verdicts.get(item), shown.finding.body if shown else "", asked=bool(shown)
-        ).replace(review_offset=offset_of(item, shown) if shown else 0)
+    twins = judge_twins(judge, by_stem, reviews if settings.controls != "none" else ())
+    scores = {
+        item: _score(item, comment_triage, verdicts.get(item), attempts.get(item), twins.scores.get(item))
+        for item, comment_triage in triaged.items()
+    }
 
     def without_persona(items: Sequence[PlacedTruth]) -> ControlMatches:
         plain = {item: found for item in items if (found := by_stem[item.stem].no_persona)}
@@ -50,6 +57,7 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
         settings.controls,
         by_chance=lambda sampled: by_chance(judge, by_stem, sampled),
         by_transplant=lambda sampled: by_transplant(judge, by_stem, sampled),
+        on_twins=twins.outcomes,
         without_persona=without_persona,
         # These floors take ten times the calls of the others, so only a free judge measures them.
         own_floors=lambda sampled: (
@@ -64,6 +72,7 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
     lines = [
         line for pull in pulls for role in (pull.reviews, pull.no_persona) if role for line in role.lines
     ]
+    lines += [line for pull in pulls for line in pull.twins.values()]
     shape = _shape(pulls, scores, settings.review_chars)
     return TaskResult(
         scores=dict(scores.items()),
@@ -79,6 +88,21 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
         notices=(*result_warnings.warnings(pulls), *result_warnings.notes(pulls, shape)),
         revisions=lambda stem: _revisions(by_stem[stem], attempts, scores),
     )
+
+
+def _score(
+    item: PlacedTruth,
+    triaged: Triage | Failure,
+    verdict: Match | Failure | None,
+    attempts: MatchAttempts | None,
+    twin: TwinScore | None,
+) -> Score:
+    """Return the score of a comment or a bug, with the finding that the report shows beside it."""
+    shown = attempts.shown if attempts else None
+    score = score_of(item, triaged, verdict, shown.finding.body if shown else "", asked=bool(shown))
+    seen = as_placed(item, shown) if shown else item.comment
+    bug = score.bug and score.bug.replace(review_place=seen.review_place, twin=twin)
+    return score.replace(review_offset=seen.review_offset, bug=bug)
 
 
 def _match(
@@ -113,6 +137,7 @@ def _revisions(
         for candidate, verdict in attempts[item].verdicts.items() if item in attempts else ():
             verdicts[candidate][item] = verdict
     counted = [item for item in pull.items if scores[item].substantive]
+    only_bugs = bool(pull.items) and all(item.truth.bug for item in pull.items)
     commits = dict(sorted({item.place.revision: item.place.commit for item in pull.items}.items()))
     commits = commits or dict.fromkeys(pull.shown)  # where nobody commented
     first = min(commits)
@@ -130,7 +155,7 @@ def _revisions(
             if matched
             else first
         )
-        status, reason = _outcome(candidate, verdicts[candidate], matched, counted)
+        status, reason = _outcome(candidate, verdicts[candidate], matched, counted, only_bugs=only_bugs)
         comments = tuple(item.truth.id for item in matched)
         findings[revision].append(
             JudgedFinding(**dict(candidate.finding), status=status, comments=comments, reason=reason)
@@ -161,16 +186,21 @@ def _outcome(
     verdicts: Mapping[PlacedTruth, Match | Failure],
     matched: Sequence[PlacedTruth],
     counted: Sequence[PlacedTruth],
+    *,
+    only_bugs: bool,
 ) -> tuple[FindingStatus, str]:
     """Return a finding's status and the reason for it, from its verdicts by comment."""
     if matched:
         return "matched", verdicts[matched[0]].reason
     if failure := next((verdict for verdict in verdicts.values() if isinstance(verdict, Failure)), None):
         return "unscored", failure.reason
-    if candidate.outside:
-        return "unmatched", "Its file is not in the diff."
     if verdicts:
         return "unmatched", next(iter(verdicts.values())).reason
+    if only_bugs:
+        why = "Each bug is credited to an earlier finding." if counted else "The change has no confirmed bug."
+        return "unmatched", why
+    if candidate.outside:
+        return "unmatched", "Its file is not in the diff."
     if any(comparable_findings(item, [candidate]) for item in counted):
         return "unmatched", "The comment near it is credited to an earlier finding."
     undated = replace(candidate, finding=candidate.finding.replace(posted_at=None))

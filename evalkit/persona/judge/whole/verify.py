@@ -1,7 +1,7 @@
 """Verify one PR's findings, or refuse to judge them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalkit.errors import IntegrityError
@@ -68,6 +68,7 @@ class VerifiedFindings(VerifiedPull[PlacedTruth]):
     no_persona: RevisionCandidates | None
     shown: dict[int, tuple[list[FilePatch], int]]  # by revision: the excerpt, and how many lines it omits
     blind: Path
+    twins: Mapping[int, RevisionReview] = field(default_factory=dict)  # their reviews, by the bugs' ids
 
 
 def verify_findings(
@@ -115,7 +116,8 @@ def verify_findings(
         ]
         shown[diff.id] = excerpts.excerpt(diff.files, marks, _KEPT_CHARS // pull_count // len(diffs))
     no_persona = candidates_of(frozen["no_persona"], diffs, items) if "no_persona" in frozen else None
-    return VerifiedFindings(files, pr, items, receipt, reviews, no_persona, shown, blind)
+    twins = {line.revision: line for line in frozen.get("twins", ()) if line.revision is not None}
+    return VerifiedFindings(files, pr, items, receipt, reviews, no_persona, shown, blind, twins)
 
 
 def _without_clean(review: RevisionReview, clean: Sequence[str]) -> RevisionReview:
@@ -131,9 +133,7 @@ def _is_same_code(diffs: Sequence[BlindDiff], truths: Sequence[Truth]) -> bool:
 
 
 def _placed(stem: str, truth: Truth, place: CommentPlace, diff: str) -> PlacedTruth:
-    comment = JudgeInput(
-        truth.diff_hunk or "", truth.body, truth.span, truth.path or "", words_also_in(truth.body, diff)
-    )
+    comment = JudgeInput.of(truth, words_also_in(truth.body, diff))
     return PlacedTruth(stem, truth.pr, truth, truth.path or None, comment, place)
 
 

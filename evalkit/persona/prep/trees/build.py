@@ -9,11 +9,12 @@ from pydantic import Field
 
 from evalkit import limits
 from evalkit.notices import Notice, Stage
+from evalkit.persona.prep.repairs import Repair
 from evalkit.persona.prep.reuse import SCRUBBING, CommentedCommit, Manifest
 from evalkit.persona.prep.scrub.files import FileScrubber, NoFileScrubber
 from evalkit.persona.prep.trees.find_phrases import PhraseFinder
 from evalkit.persona.prep.trees.origins import Origins
-from evalkit.persona.prep.trees.scrubbed import Withheld, scrubbed_files
+from evalkit.persona.prep.trees.scrubbed import Withheld, repaired_files, scrubbed_files
 from evalkit.persona.records.layout import PersonaFolder, trees_of
 from evalkit.persona.records.leaks import check_tree, own_phrases
 from evalkit.persona.records.lines import BlindTree, Truth
@@ -67,6 +68,9 @@ class TreeBuilder:
             trees.append(
                 BlindTree(tree=built.tree, ids=list(revision.ids), decoy_ids=list(revision.decoy_ids))
             )
+            for id_, repairs in revision.repairs.items():
+                if twin := self._twin_tree(manifest, revision.commit, built.tree, repairs):
+                    trees.append(BlindTree(tree=twin, ids=[], decoy_ids=[], twin_ids=[id_]))
             for truth in on_revision:
                 found, written = search.found & own_phrases(truth), revision.written[truth.id]
                 prior = tuple(sorted({*truth.prior_runs, *found}))
@@ -102,14 +106,24 @@ class TreeBuilder:
             manifest.repo, revision.commit, ask_github=not before.asked_github
         ) as found:
             if found:
-                scrub = (NoFileScrubber if manifest.purpose.no_scrub else FileScrubber)(manifest.names)
-                files = scrubbed_files(found, scrub, withheld, what)
+                files = scrubbed_files(found, _scrubber(manifest), withheld, what)
                 tree = self._store.add(_searched(files, search))
                 built = _BuiltTree(tree=tree, made_at=found.made_at, withheld=withheld)
             else:
                 built = _BuiltTree(asked_github=before.asked_github or self.origins.asks_github)
         self._store.note(key, built.model_dump_json())
         return built
+
+    def _twin_tree(self, manifest: Manifest, commit: str, tree: str, repairs: Sequence[Repair]) -> str | None:
+        """Return the culprit's `tree` with a twin's repairs made, or None if they do not fit it."""
+        key = digest("twin", tree, [repair.model_dump() for repair in repairs])
+        if not self._settings.refresh and (noted := self._store.noted(key)) is not None:
+            return noted or None
+        with self.origins.snapshot(manifest.repo, commit, ask_github=True) as found:
+            files = found and repaired_files(found, _scrubber(manifest), repairs, self._store.files(tree))
+            twin = self._store.add(files) if files else None
+        self._store.note(key, twin or "")
+        return twin
 
     def notices(self) -> Iterator[Notice]:
         """Say which files were withheld, and which commits were not found."""
@@ -126,6 +140,10 @@ class TreeBuilder:
             yield Stage.PREP.note(
                 "tree_gone", f"No tree was found for {', '.join(self._gone[:3])}{more}. {remedy}"
             )
+
+
+def _scrubber(manifest: Manifest) -> FileScrubber:
+    return (NoFileScrubber if manifest.purpose.no_scrub else FileScrubber)(manifest.names)
 
 
 def _searched(files: Iterable[File], search: PhraseFinder) -> Iterator[File]:

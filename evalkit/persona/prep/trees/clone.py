@@ -4,7 +4,6 @@ git works in an empty repository of ours that borrows the clone's objects. So th
 and its hooks, filters, attributes, replacements, remotes and branches are not even read.
 """
 
-import os
 import re
 import shutil
 import subprocess
@@ -17,7 +16,7 @@ from pathlib import Path
 
 from evalkit.errors import EvalkitError
 from evalkit.persona.prep.trees.snapshot import Snapshot, TreeEntry, is_huge, refusal, require_within_limits
-from evalkit.store.git import GitFailed, git, git_environment, init_borrowing
+from evalkit.store.git import GitFailed, git, git_environment, init_borrowing, locate_history
 from evalkit.store.trees import FileKind
 
 _KINDS: dict[bytes, FileKind] = {b"100755": "program", b"120000": "link"}
@@ -37,12 +36,10 @@ class Clone:
         """Return the clone at `path`. It may be another user's, since nothing in it is run."""
         if not shutil.which("git"):
             raise EvalkitError("--clone needs git. Install it, or leave --clone out.")
-        asked = "-c", "safe.directory=*", "rev-parse", "--show-object-format", "--git-common-dir"
         try:
-            hashing, _, history = os.fsdecode(git(path, *asked)).removesuffix("\n").partition("\n")
+            return cls(path, *locate_history(path))
         except GitFailed as cause:
             raise EvalkitError(f"--clone {path} is not a git repository ({cause}). Check the path.") from None
-        return cls(path, (path / history).resolve(), hashing)
 
     @contextmanager
     def snapshot(self, commit: str, what: str) -> Iterator[Snapshot | None]:

@@ -1,10 +1,11 @@
 """From a commit's files to those that a reviewer may see."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from evalkit import limits
+from evalkit.persona.prep.repairs import Repair
 from evalkit.persona.prep.scrub.files import FileScrubber
 from evalkit.persona.prep.trees.snapshot import (
     Snapshot,
@@ -49,6 +50,29 @@ def scrubbed_files(
             withheld["links"] += 1
         else:
             yield File(path, "link", target)
+
+
+def repaired_files(
+    snapshot: Snapshot, scrub: FileScrubber, repairs: Sequence[Repair], scrubbed: Iterable[File]
+) -> Iterator[File] | None:
+    """Return a twin's files: the culprit's `scrubbed` ones, in their order, with the repairs made.
+
+    Return None if a repair does not fit the commit's file. A file that a repair leaves empty is left out.
+    """
+    wanted, contents = {repair.path.encode(errors="surrogatepass"): repair for repair in repairs}, {}
+    for entry in filter(lambda entry: not is_huge(entry), snapshot.entries):
+        content = next(snapshot.contents)
+        if entry.path in wanted and entry.kind != "link":
+            repaired = wanted[entry.path].applied_to(content)
+            if (shown := repaired and scrub.content(entry.path, repaired)) is not None:
+                contents[scrub.path(entry.path)] = shown
+    if len(contents) < len(wanted):
+        return None
+    return (
+        file._replace(content=contents.get(file.path, file.content))
+        for file in scrubbed
+        if contents.get(file.path) != b""
+    )
 
 
 def _can_point_at(target: bytes) -> bool:

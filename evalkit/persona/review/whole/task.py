@@ -12,7 +12,14 @@ from evalkit.isolation.sandbox import TREE, WORK
 from evalkit.models.exchange import Exchange
 from evalkit.models.model import Reply, Request
 from evalkit.models.runner import Failure, Runner
-from evalkit.persona.records.blind import Trees, blind_digests, read_diffs, read_trees, require_unchanged
+from evalkit.persona.records.blind import (
+    Trees,
+    blind_digests,
+    read_diffs,
+    read_trees,
+    read_twins,
+    require_unchanged,
+)
 from evalkit.persona.records.exchanges import FrozenExchange
 from evalkit.persona.records.findings import (
     Changes,
@@ -24,7 +31,9 @@ from evalkit.persona.records.findings import (
 )
 from evalkit.persona.records.frozen_reviews import FrozenReviews
 from evalkit.persona.records.jobs import ReviewFiles, ReviewJob
+from evalkit.persona.records.layout import stem_of
 from evalkit.persona.records.lines import FilePatch
+from evalkit.persona.records.sampling import control_sample, shuffled
 from evalkit.persona.review.framing import Framing, ReviewRole, roles
 from evalkit.persona.review.whole import prompt
 from evalkit.persona.review.whole.parse_findings import read_findings
@@ -50,7 +59,7 @@ class _Answer:
 class _Review:
     files: ReviewFiles
     role: ReviewRole
-    revision: int
+    revision: int  # the id of its diff, or of its twin
     tree: str | None
     results: dict[_Key, _Answer | Failure] = field(default_factory=dict)
     halved: set[_Key] = field(default_factory=set)  # parts that the model found too long
@@ -84,6 +93,25 @@ class WholeTask:
             for files in ids
             for id_ in ids[files]
         ]
+        if twins := self._twins():
+            # A PR's own reviews keep their order, and a twin is as likely to come before them as after.
+            self._reviews = shuffled([*self._reviews, *twins], self._turn)
+
+    def _twins(self) -> list[_Review]:
+        """Return the twins to review. One without a tree is left out if its culprit has one."""
+        twins = [
+            _Review(files, "twins", twin.id, trees.of_twin(twin.id))
+            for files in self._job.pulls
+            for trees in [self._trees.get(files, Trees())]
+            for twin in read_twins(files.blind)
+            if bool(trees.of_twin(twin.id)) == bool(trees.of(twin.revision))
+        ]
+        return control_sample(
+            twins, lambda twin: (stem_of(twin.files.blind), twin.revision), self._job.settings.controls
+        )
+
+    def _turn(self, review: _Review) -> object:
+        return self._digests[review.files], review.role, review.revision if review.role == "twins" else None
 
     def reviewed(self, framing: Framing, runner: Runner) -> list[FrozenReviews]:
         prompter = DiffPrompter(self._job, self._limits, self.template, framing)
@@ -126,16 +154,18 @@ class WholeTask:
         """Yield the calls still to make. Diffs are read a PR at a time, as a run's may not fit in memory."""
         for files, of_pull in groupby(reviews, lambda review: review.files):
             diffs = {diff.id: diff.files for diff in read_diffs(files.blind)}
+            twins = {twin.id: twin.files for twin in read_twins(files.blind)}
             require_unchanged(files.blind, self._digests[files])
             for review in of_pull:
-                changes = Changes(diffs[review.revision], root=f"{WORK}/{TREE}" if review.tree else None)
-                found = dict(_parts(diffs[review.revision], room, review.halved))
+                shown = (twins if review.role == "twins" else diffs)[review.revision]
+                changes = Changes(shown, root=f"{WORK}/{TREE}" if review.tree else None)
+                found = dict(_parts(shown, room, review.halved))
                 for key, part in found.items():
                     if key not in review.results:
                         yield _Call(review, key, part, len(found) > 1, changes)
 
     def _request(self, prompter: DiffPrompter, call: _Call) -> Request:
-        with_persona = call.review.role == "reviews"
+        with_persona = call.review.role != "no_persona"
         return prompter.request(
             call.files, with_persona=with_persona, is_part=call.is_part, tree=call.review.tree
         )
