@@ -82,12 +82,17 @@ def test_the_wheel_runs_the_audit_and_the_bench_example(installed, tmp_path):
     ]
 
 
+def test_the_wheel_runs_the_example_of_shipped_bugs(installed, tmp_path):
+    flags = "--example-bugs", "--last", "3", "--json"
+    assert json.loads(run(installed / "evalkit", "persona-eval", *flags, cwd=tmp_path))["matched"] > 0
+
+
 def test_a_model_on_evalkit_s_own_interpreter_does_not_find_the_example_s_truth(installed, tmp_path):
     (model := tmp_path / "model.py").write_text(
         "import pathlib, sys\n"
         "print('found', len(list(pathlib.Path(sys.prefix).rglob('truth/example/*.jsonl'))))"
     )
-    assert run(installed / "python", model, cwd=tmp_path) == "found 7\n"
+    assert run(installed / "python", model, cwd=tmp_path) == "found 8\n"
     flags = "--prs", "101", "--controls", "none", "--review-cmd", f"{installed}/python {model}"
     run(installed / "evalkit", "persona-eval", "--example", *flags, cwd=tmp_path)
     reviews = read_lines(tmp_path / "eval-run" / "reviews" / "shelfmark-101.review.jsonl")

@@ -11,6 +11,7 @@ from evalkit.persona.compare.comparison import compare
 from evalkit.persona.records.results import Controls, Corrected
 from evalkit.report.render.settings import PROMISES
 from tests.support.browser import visiting
+from tests.support.bug_records import BUGS, bug_run
 from tests.support.pages import write_page
 from tests.support.report_records import (
     MIXED,
@@ -31,6 +32,9 @@ RECORDS = {
     "comparison": lambda: compare(persona_run(), persona_run(BETTER, run="run-2")),
     "whole PRs": whole_run,
     "whole comparison": lambda: compare(whole_run(), whole_run()),
+    "bugs and comments": lambda: bug_run(comments=True),
+    "bugs in hunks": lambda: bug_run(task="hunk"),
+    "comparison of bugs": lambda: compare(bug_run(), bug_run(("missed", *BUGS[1:]))),
     "history": lambda: history_of(persona_run(), persona_run(BETTER, run="run-2")),
     "bench": lambda: bench_run(3, ["creative", "open_ended", "slop"]),
     "wide bench": lambda: bench_run(11, ["direct", "slop"]),

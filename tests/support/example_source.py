@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from evalkit.persona.example import BUGS
 from tests.support.cli import evalkit
 from tests.support.github import COMMIT, GitHubStandIn, comment
 from tests.support.machine import CHECKOUT
@@ -12,7 +13,7 @@ from tests.support.machine import CHECKOUT
 REPO, REVIEWER = "example-org/shelfmark", "example-reviewer"
 
 
-def _sections(text, keyword):
+def sections(text, keyword):
     parts = re.split(rf"^{keyword} (.+)\n", text, flags=re.MULTILINE)
     return zip(parts[1::2], parts[2::2], strict=True)
 
@@ -35,11 +36,11 @@ def serve_example(github):
     """Returns the PRs' numbers."""
     numbers = []
     source = (CHECKOUT / "example" / "pulls.txt").read_text(encoding="utf-8")
-    for number, pull in _sections(source[source.index("\nPR 1") :], "PR"):
+    for number, pull in sections(source[source.index("\nPR 1") :], "PR"):
         comments = []
         patches = {
-            path: "\n".join(_add_hunk(path, start, hunk, comments) for start, hunk in _sections(file, "AT"))
-            for path, file in _sections(pull, "FILE")
+            path: "\n".join(_add_hunk(path, start, hunk, comments) for start, hunk in sections(file, "AT"))
+            for path, file in sections(pull, "FILE")
         }
         github.add_pull(REPO, int(number), comments, author="example-author", diffs={COMMIT: patches})
         numbers.append(number)
@@ -61,5 +62,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         prepare_example(scratch)
         for half in ("blind", "truth"):
-            shutil.rmtree(CHECKOUT / half / "example", ignore_errors=True)
-            shutil.copytree(Path(scratch, half), CHECKOUT / half / "example")
+            for path in set((CHECKOUT / half / "example").glob("*")) - {BUGS}:
+                path.unlink()
+            shutil.copytree(Path(scratch, half), CHECKOUT / half / "example", dirs_exist_ok=True)

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from evalkit.persona.judge.questions import known_pairs
 from tests.support.bench import is_verdict, laughing
+from tests.support.example_history import build_history
 from tests.support.github import COMMIT, GitHubStandIn, comment
 from tests.support.machine import CHECKOUT
 from tests.support.providers import provider
@@ -59,7 +60,7 @@ def _any_role(seen):
         return "You look for flaws, and name each one."
     if not is_verdict(seen) and (flaw := re.search(r"flaw_(\d+)", seen.prompt)):
         return f"This is bug{flaw[1]}."
-    return "(clean)" if "fine_" in seen.prompt else laughing(seen)
+    return "(clean)" if "fine_" in seen.prompt or "\n<diff>\n" in seen.prompt else laughing(seen)
 
 
 def _acme():
@@ -88,6 +89,14 @@ def _label(folder):
     path.write_text("\n".join(lines), encoding="utf-8")
 
 
+def _clone(folder):
+    """Return a clone of the reader's own project, with an agent that needs the tree and finds nothing."""
+    clone = build_history(folder / "shelfmark")
+    (clone / "review-agent").write_text("#!/bin/sh\ntest -f repo/README.md && echo '(clean)'\n")
+    (clone / "review-agent").chmod(0o755)
+    return clone
+
+
 class Reader(NamedTuple):
     folder: Path
     env: dict
@@ -101,14 +110,16 @@ class Reader(NamedTuple):
         return done.stdout
 
     def follow(self, steps):
-        printed = ""
+        printed, user = "", self
         for file, mark, language, text in steps:
             if mark == "labelled":
-                _label(self.folder)
+                _label(user.folder)
+            if mark == "in a clone":
+                user = user._replace(folder=_clone(user.folder))
             if file:
-                (self.folder / file).write_text(text, encoding="utf-8")
+                (user.folder / file).write_text(text, encoding="utf-8")
             elif language == "sh":
-                printed = self.run(text, int(mark.split()[1]) if mark.startswith("exit") else 0)
+                printed = user.run(text, int(mark.split()[1]) if mark.startswith("exit") else 0)
             elif language == "text":
                 assert not (absent := absent_lines(text, printed)), f"{absent} is not in:\n{printed}"
 

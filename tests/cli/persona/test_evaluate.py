@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from evalkit.persona.example import BUGS
 from evalkit.persona.records.results import SELF_JUDGED
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.datasets import write_dataset
@@ -73,7 +74,7 @@ def test_the_bundled_files_are_what_prep_makes_of_the_example_s_source(tmp_path)
     prepare_example(tmp_path)
     for half in ("blind", "truth"):
         made, bundled = (
-            {f.name: f.read_text() for f in at.iterdir()}
+            {f.name: f.read_text() for f in at.iterdir() if f != BUGS}
             for at in (tmp_path / half, CHECKOUT / half / "example")
         )
         assert made == bundled, "run: python -m tests.support.example_source"
