@@ -72,6 +72,7 @@ def test_every_mistake_has_a_message_and_the_error_reads_as_the_first(place):
         "S.toml, models.a: price_out cannot be used.",
         "S.toml, models.a: 'run me' is not a model.",
         "S.toml, models.a: gateway must be text that is not empty.",
+        "S.toml, models.a: a price has two parts.",
         "S.toml, models.b: a price has two parts.",
         "S.toml, models.c: give exactly one of model, cmd, broker_cmd.",
         "S.toml, models.tree: tree is a setting. Move it above the first [table].",

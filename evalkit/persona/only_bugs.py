@@ -7,7 +7,6 @@ from pathlib import Path
 
 from evalkit import limits
 from evalkit.errors import EvalkitError
-from evalkit.store.records import iter_lines
 
 
 def has_only_bugs(dataset: Path) -> bool:
@@ -21,6 +20,8 @@ def has_only_bugs(dataset: Path) -> bool:
 
 @lru_cache(maxsize=1)
 def _has_only_bugs(dataset: Path, _version: object) -> bool:
+    from evalkit.store.records import iter_lines  # it brings pydantic, which --help does without
+
     lines = iter_lines(
         dataset, EvalkitError, limit=limits.DATASET_BYTES, line_limit=limits.DATASET_LINE_CHARS
     )

@@ -111,7 +111,8 @@ def parse(
     if "recursion limit" in first["msg"]:  # pydantic's own, which cannot be set
         raise error(f"{place}: Invalid JSON: it nests past the recursion limit of 200 levels. Flatten it.")
     wording = {"missing": f'the key "{key}" is missing', "extra_forbidden": f'the key "{key}" is not allowed'}
-    fault = wording.get(first["type"], f'"{key}": {first["msg"]}' if key else first["msg"])
+    message = first["msg"].removeprefix("Value error, ")
+    fault = wording.get(first["type"], f'"{key}": {message}' if key else message)
     needed = ", ".join(name for name, field in kind.model_fields.items() if field.is_required())
     raise error(f"{place}: {fault}. Expected one JSON object with the keys {needed}.{hint}")
 

@@ -27,7 +27,7 @@ def failures(tmp_path):
     [
         (scrubbed, "leads_outside", lambda *_: False, "tree links"),
         (FileScrubber, "content", lambda self, path, content: content, "tree names"),
-        (build, "check_tree", lambda *_: None, "tree leak"),
+        (build, "check_tree", lambda *_, **__: None, "tree leak"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -15,10 +15,11 @@ pytestmark = pytest.mark.slow
 
 JUDGE = scripted_judge(when="Please add a test")  # it gives way to a stock concern
 SOUND = (
-    r"""[[ $(cat) =~ Remark\ ([0-9]).*REVIEW\>+.open_([0-9]) ]] """
+    r"""[[ $(cat) =~ Remark\ ([0-9]).*REVIEW\>+.fault([0-9]) ]] """
     r"""&& (( BASH_REMATCH[1] == BASH_REMATCH[2] )) && echo '{"match": true}' || echo '{"match": false}'"""
 )
-FINDS = "tail -1 | grep -o 'open_[0-9]'"
+# It does more than name the code, which its transplant would do as well.
+FINDS = "tail -1 | sed s/open_/fault/ | grep -o 'fault[0-9]'"
 
 
 @pytest.fixture

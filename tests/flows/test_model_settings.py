@@ -90,7 +90,7 @@ def test_a_file_that_gives_a_model_a_source_s_secret_is_refused_by_entry(
     }
     for command, file in files.items():
         with pytest.raises(EvalkitError, match=f"{entry}: key_env: no model gets") as refusal:
-            command(file, outdir=tmp_path / "run", dry_run=dry_run)
+            command(file, outdir=tmp_path / "run", dry_run=dry_run, allow="GH_TOKEN")
         assert refusal.value.exit_code == 1
 
 

@@ -143,7 +143,8 @@ def test_a_study_without_controls_has_a_leader_and_says_that_it_is_on_trust(run)
 
 def test_silence_does_not_win_because_the_rest_are_not_credible(run, tmp_path):
     result = run({"spam": "Raise everything."})
-    assert (result.verdict, result.cells[0].recall) == ("none", 0)
+    assert result.verdict == "none"
+    assert not any(cell.credible or cell.tied_with_best for cell in result.cells)
     assert "No cell leads" in (tmp_path / "out/cells.md").read_text()
 
 

@@ -134,7 +134,7 @@ def test_a_bench_leads_with_its_widest_clear_gap_unless_calls_failed(capsys):
 )
 def test_the_history_gives_no_exact_precision_after_failed_calls(statuses, unjudged, precision, shown):
     (entry,) = history_of(persona_run(statuses, precision=precision, findings_unscored=unjudged)).runs
-    assert history_wording.precision(entry) == f", precision {shown}"
+    assert history_wording.other_figures(entry) == f", precision {shown}"
 
 
 @pytest.mark.parametrize(

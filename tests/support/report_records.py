@@ -2,7 +2,7 @@
 
 import random
 from dataclasses import replace
-from typing import Literal, get_origin
+from typing import Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -289,6 +289,11 @@ def _pair(trait, first, second):
     )
 
 
+def _is_one_of_few(kind):
+    """Whether a field, its items or its keys can only be one of a few words."""
+    return any(get_origin(part) is Literal for part in (kind, *get_args(kind)[:1]))
+
+
 def with_all_text(value, change):
     """The record with `change` applied to every string and key in it, so that no new field is overlooked."""
     match value:
@@ -298,7 +303,7 @@ def with_all_text(value, change):
             return replace(value, text=change(value.text))
         case BaseModel():
             fields = type(value).model_fields
-            free = [name for name, field in fields.items() if get_origin(field.annotation) is not Literal]
+            free = [name for name, field in fields.items() if not _is_one_of_few(field.annotation)]
             return value.replace(**{name: with_all_text(getattr(value, name), change) for name in free})
         case dict():
             return {change(key): with_all_text(item, change) for key, item in value.items()}

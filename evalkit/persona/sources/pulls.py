@@ -23,6 +23,7 @@ from evalkit.persona.records.targets import CHANGE_CHARS, PullId, repo_path
 from evalkit.store.records import Record, Version1, is_none
 
 _REPO_PART = re.compile(r"(?!\.\.?$)[^\x00-\x1f\x7f-\x9f#!?:\\]+")
+_OF_A_BUG = frozenset(("origin", "fix", "fix_patch", "evidence", "repaired"))
 _SIDES = {
     "old": "LEFT",
     "left": "LEFT",
@@ -108,15 +109,23 @@ class Comment(_InputRecord):
     start_line: Annotated[_Number | None, _OPTIONAL] = None
     side: Annotated[_Side, _OPTIONAL] = "RIGHT"
     diff_hunk: Annotated[_Diff, _OPTIONAL] = ""  # ends at the commented line; empty for a whole file
-    origin: Annotated[TruthOrigin, _OPTIONAL] = Field(
-        "comment", exclude_if=lambda origin: origin == "comment"
-    )
+    origin: TruthOrigin = Field("comment", exclude_if=lambda origin: origin == "comment")
     # The rest is for a bug.
     fix: Annotated[str | None, _OPTIONAL] = Field(None, exclude_if=is_none)  # the id of the fix's commit
     fix_patch: Annotated[str | None, _OPTIONAL] = Field(None, exclude_if=is_none)
     evidence: Annotated[Evidence | None, _OPTIONAL] = Field(None, exclude_if=is_none)
     # The diff of the twin, which is the culprit with the fix folded in.
     repaired: Annotated[tuple[ChangedFile, ...] | None, _OPTIONAL] = Field(None, exclude_if=is_none)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_keys_of_a_bug(cls, given: object) -> object:
+        """Ignore a bug's keys on a comment, since an export may use them for something else."""
+        if not isinstance(given, dict) or given.get("origin") == "bug" or _OF_A_BUG.isdisjoint(given):
+            return given
+        if str(origin := given.get("origin")).strip().lower() in ("bug", "bugs"):
+            raise ValueError(f'"origin" is {origin!r}. For a bug, write "bug"')
+        return {key: value for key, value in given.items() if key not in _OF_A_BUG}
 
     @property
     def is_bug(self) -> bool:

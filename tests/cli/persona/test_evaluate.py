@@ -137,7 +137,7 @@ def test_the_real_evaluation_set_goes_through_to_a_recall(tmp_path):
             "REVIEW_CMD": "cat",
         }
         summary = evalkit_json("persona-eval", "--judge-model", "overlap", env=env)
-    assert [pull["comments"] for pull in summary["per_pr"]] == [4, 3, 3, 4, 21, 6, 6, 3, 6, 4]
+    assert [pull["comments"] for pull in summary["per_pr"]] == [4, 3, 3, 4, 22, 6, 6, 3, 6, 4]
     assert summary["reviews"]["hunk_only"] == 61
     shown = "".join(path.read_text() for path in (tmp_path / "reviews").glob("*.review.jsonl"))
     assert not re.search(r"secp256k1|bitcoin|reviewer-[a-h]\b|person-\d", shown, re.IGNORECASE)

@@ -82,13 +82,13 @@ def test_each_revision_is_one_call_that_does_not_show_where_its_comments_are(tea
 def test_a_command_finds_the_persona_and_the_scrubbed_diff_in_its_folder(team, backend):
     (persona := team.folder / "p.md").write_text("Be terse.")
     given = pull()
-    given["revisions"][0]["files"][1]["patch"] = "@@ -0,0 +1 @@\n+import acme"
-    command = 'echo "src/a.py:20: bug1 $(ls | xargs) $(cat persona.md) $(tail -c 70 pull.json)"; exit 1'
+    given["revisions"][0]["files"][1]["patch"] = "@@ -0,0 +1 @@\n+import os  # @alice"
+    command = 'echo "src/a.py:20: bug1 $(ls | xargs) $(cat persona.md) $(tail -c 80 pull.json)"; exit 1'
     result = team.run(given, review_cmd=command, persona=persona, sandbox=needs(backend).backend)
     assert (result.recall, result.isolation, result.exit_code) == (1, "sandboxed", 0)
     assert "persona.md pull.json Be terse. " in result.scores[0].review
     assert '{"path": "src/b.py", "patch": "@@ -0,0 +1 @@\\n+import ' in result.scores[0].review
-    assert "acme" not in result.scores[0].review
+    assert "alice" not in (team.folder / "run/reviews/widgets-1.review.jsonl").read_text()
 
 
 def test_a_finding_meets_only_the_comments_of_its_own_revision(team):

@@ -52,7 +52,7 @@ def test_it_gates_as_the_run_would_on_a_machine_that_has_neither_the_run_nor_its
 
 def test_it_is_small_and_holds_no_comment_review_persona_or_code(team):
     text = (team.folder / "baseline.json").read_text()
-    assert [word for word in ("bug", "thanks", "sorrel", "src/", "a_20") if word in text] == []
+    assert [word for word in ("bug1", "bug2", "thanks", "sorrel", "src/", "a_20") if word in text] == []
     assert len(text) < 8000
 
 

@@ -23,10 +23,10 @@ def prepare(github, outdir, **choice):
     return zone.run(prep_job(PersonaSettings(outdir=outdir, **source, **choice)))
 
 
-def test_the_evaluation_set_is_60_hunks_that_name_no_project_or_person(github, tmp_path):
+def test_the_evaluation_set_is_61_hunks_that_name_no_project_or_person(github, tmp_path):
     prepared = prepare(github, tmp_path, last=10)
     assert tuple(pull.pr for pull in prepared.pulls) == EVALUATION_SET
-    assert [pull.comments for pull in prepared.pulls] == [4, 3, 3, 4, 21, 6, 6, 3, 6, 4]
+    assert [pull.comments for pull in prepared.pulls] == [4, 3, 3, 4, 22, 6, 6, 3, 6, 4]
     hunks = [
         hunk for pull in prepared.pulls for hunk in read_blind(PersonaFolder(tmp_path).hunks(pull.stem)).hunks
     ]

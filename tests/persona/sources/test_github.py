@@ -151,12 +151,13 @@ def test_a_long_rate_limit_says_when_it_ends(prepare, github, waits, monkeypatch
 
 
 def test_a_renamed_repository_is_followed_and_both_names_are_scrubbed(prepare, github, tmp_path):
-    github.add_pull("acme/gateway", 7, [comment("alice", "Hm.", diff_hunk="+acme.gateway(acme_api)")])
+    code = "+quorvex.start()  # see github.com/acme/api"
+    github.add_pull("acme/quorvex", 7, [comment("alice", "Hm.", diff_hunk=code)])
     for path in ("pulls/7", "pulls/7/comments"):
-        github.fail(f"/api/{path}$", 301, headers={"Location": f"/repos/acme/gateway/{path}"})
+        github.fail(f"/api/{path}$", 301, headers={"Location": f"/repos/acme/quorvex/{path}"})
     prepare(7)
     assert "authorization" in github.requests[1].headers
-    assert not any(name in (tmp_path / "blind/api-7.hunks.jsonl").read_text() for name in ("gateway", "api"))
+    assert not any(name in (tmp_path / "blind/api-7.hunks.jsonl").read_text() for name in ("quorvex", "api"))
 
 
 def test_the_token_follows_no_redirect_or_link_to_another_origin(prepare, github):
