@@ -45,7 +45,10 @@ def run(
         )
     refuse_overwrite([out], [settings.persona, settings.dataset, settings.review_prompt])
     require_callable([(writer, open_judge)], ModelSettings.of(settings, source_secrets()))
-    plan = RunPlan.of(replace(settings, outdir=outdir or out.with_name(f"{out.stem}-search")), notices)
+    grade = False if settings.chosen_task.has_findings else None  # a search goes by matches alone
+    plan = RunPlan.of(
+        replace(settings, outdir=outdir or out.with_name(f"{out.stem}-search"), grade=grade), notices
+    )
     job = ImproveJob(plan, settings.persona, out, writer, budget, max_chars, force)
     job.require_replaceable()
     with job.folder.running(fresh=settings.fresh) as fresh:

@@ -38,6 +38,7 @@ class PersonaKeywords(TypedDict, total=False):
     refresh: bool
     context: Literal["pr", "hunk"]
     no_scrub: bool
+    intent: bool
     clone: StrPath | Iterable[StrPath]
     clean: str | Iterable[str]
     review_chars: int
@@ -59,6 +60,7 @@ class PersonaKeywords(TypedDict, total=False):
     judge_cmd: str | None
     judge_option: OptionPairs
     judge_prompts: StrPath | None
+    grade: bool | None
     check_judge: bool | None
     calibration: StrPath | None
     posted_by: str | None
@@ -66,6 +68,7 @@ class PersonaKeywords(TypedDict, total=False):
     min_recall: float | None
     min_precision: float | None
     max_false_alarms: float | None
+    max_noise: float | None
 
 
 class StudyKeywords(TypedDict, total=False):

@@ -1,9 +1,9 @@
-"""The gates of a run: --min-recall, --min-precision and --max-false-alarms."""
+"""The gates of a run: --min-recall, --min-precision, --max-false-alarms and --max-noise."""
 
 from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
 from evalkit.notices import with_code
 from evalkit.persona.records.nouns import capital, nouns_of
-from evalkit.persona.records.results import NOT_CREDIBLE, Summary
+from evalkit.persona.records.results import NOT_CREDIBLE, USEFUL_NOT_CREDIBLE, Summary
 from evalkit.persona.settings import GATES, PersonaSettings
 from evalkit.settings import flag
 
@@ -17,6 +17,8 @@ def require_checkable(settings: PersonaSettings) -> None:
         )
     if settings.min_precision is not None and not task.has_findings:
         raise UsageError("--min-precision needs --task pr. For hunks, use --max-false-alarms.")
+    if settings.max_noise is not None and not task.has_findings:
+        raise UsageError("--max-noise needs --task pr. For hunks, use --max-false-alarms.")
     if settings.max_false_alarms is not None and settings.controls == "none":
         raise UsageError("--max-false-alarms needs decoys, and --controls none has none reviewed. Keep one.")
 
@@ -25,7 +27,7 @@ def shortfall(summary: Summary, settings: PersonaSettings) -> EvalkitError | Non
     """Return the error with which a run that has a result ends, if any. Failed calls beat a gate."""
     if summary.failed_calls:
         return IncompleteError.of(summary.failed_calls, summary.first_error, fresh=settings.fresh)
-    gates = " and ".join(map(flag, settings.chosen(*GATES)))
+    gates = " and ".join(flag(name) for name in settings.chosen(*GATES) if name != "max_noise")
     if gates and summary.credible is False:
         return GateError(
             f"{gates} cannot be met. {with_code(summary.notices, NOT_CREDIBLE) or 'Not credible.'}"
@@ -34,6 +36,7 @@ def shortfall(summary: Summary, settings: PersonaSettings) -> EvalkitError | Non
         _low_recall(summary, settings.min_recall)
         or _low_precision(summary, settings.min_precision)
         or _many_alarms(summary, settings.max_false_alarms)
+        or _much_noise(summary, settings.max_noise)
     )
 
 
@@ -78,4 +81,21 @@ def _many_alarms(summary: Summary, most: float | None) -> GateError | None:
         f"the reviewer commented on {rate:.3f} of {controls.decoys} decoys, above "
         f"--max-false-alarms {most:g}. "
         "The report shows what it said. If an answer means no comment, pass it as --clean."
+    )
+
+
+def _much_noise(summary: Summary, most: float | None) -> GateError | None:
+    """Return the error of --max-noise, if the run fails it. A reviewer that says nothing does not pass."""
+    if most is None:
+        return None
+    if not (summary.grades and summary.grades.total) or summary.noise_upper is None:
+        return GateError("--max-noise cannot be met: the reviewer had no finding, so it was of no use.")
+    if summary.useful_credible is False:
+        why = with_code(summary.notices, USEFUL_NOT_CREDIBLE) or "The useful rate is not credible."
+        return GateError(f"--max-noise cannot be met. {why}")
+    if summary.noise_upper <= most:
+        return None
+    return GateError(
+        f"the noise is up to {summary.noise_upper:.2f} findings for each {nouns_of(summary).pull.one}, "
+        f"above --max-noise {most:g}. The report lists the findings by grade."
     )

@@ -28,7 +28,7 @@ REVIEWERS = ("review_cmd", "review_model", "broker_cmd")
 JUDGES = ("judge_cmd", "judge_model")
 EXAMPLES = ("example", "example_bugs")
 
-GATES = ("min_recall", "min_precision", "max_false_alarms")
+GATES = ("min_recall", "min_precision", "max_false_alarms", "max_noise")
 
 # The situations in which a setting has no effect. `run.settings` is a PersonaSettings.
 _EXAMPLE = NoEffect("the example brings its own comments", lambda run: run.settings.uses_example_pulls)
@@ -248,6 +248,12 @@ class PrepSettings(TaskSettings, SourceSettings):
         "Show the code with its real names, as for private code that no model has met. The leak checks stay.",
         heading=Heading.TASK,
     )
+    intent: bool = setting(
+        False,
+        "Also show the reviewer the PR's title and description, or the commit's message.",
+        heading=Heading.TASK,
+        no_effect=[_POSTED],
+    )
     clone: tuple[Path, ...] = setting(
         (),
         "For --tree: read this clone, and not GitHub. Repeat for more repositories.",
@@ -407,10 +413,18 @@ class JudgeSettings(ScoringSettings, CallSettings):
     )
     judge_prompts: Path | None = setting(
         None,
-        "A folder with your own prompts for the judge: triage.md, match.md or both.",
+        "A folder with your own prompts for the judge, such as triage.md, match.md or grade.md.",
         "FOLDER",
         heading=Heading.JUDGE,
         no_effect=[_BUILT_IN_JUDGE],
+    )
+    grade: bool | None = setting(
+        None,
+        "For --task pr: grade every finding, for the useful rate and the noise. Default: on for a judge "
+        "model, off for a command.",
+        heading=Heading.JUDGE,
+        flags=("--grade/--no-grade",),
+        no_effect=[NO_FINDINGS],
     )
     check_judge: bool | None = setting(
         None,
@@ -427,14 +441,14 @@ class JudgeSettings(ScoringSettings, CallSettings):
     )
 
 
-def _gate_setting(help: str) -> float | None:
+def _gate_setting(help: str, metavar: str = "SHARE", most: float = 1) -> float | None:
     return setting(
         None,
         help,
-        "SHARE",
+        metavar,
         heading=Heading.GATES,
         least=0,
-        most=1,
+        most=most,
         stored=False,
         no_effect=[_DRY_RUN],
         in_study="nowhere",
@@ -466,6 +480,12 @@ class PersonaSettings(JudgeSettings, ReviewSettings, PrepSettings, RunSettings):
     max_false_alarms: float | None = _gate_setting(
         "For the hunk task: exit 3 if more of the decoys draw a false alarm, there is no decoy, or the run "
         "is not credible."
+    )
+    max_noise: float | None = _gate_setting(
+        "For --task pr: exit 3 if a PR may draw more noisy findings on average, or the useful rate is not "
+        "credible.",
+        "N",
+        most=1_000_000,
     )
 
     @property

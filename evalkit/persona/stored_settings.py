@@ -10,6 +10,7 @@ from evalkit.persona.records.jobs import JudgeJob, PostingJob, Prepared, PrepJob
 from evalkit.persona.records.results import Judged
 from evalkit.persona.records.targets import in_order
 from evalkit.persona.settings import NO_FINDINGS, REVIEWERS, ReviewSettings, TaskSettings
+from evalkit.persona.tasks import TASKS
 from evalkit.store.stored_settings import StoredSettings, identified, settings_of
 
 _FOR_FINDINGS = [name for name, how in ReviewSettings.declarations().items() if NO_FINDINGS in how.no_effect]
@@ -71,6 +72,7 @@ def judge_settings(job: JudgeJob, judged: Judged) -> StoredSettings:
         "judge_option": model and model.options.stored,
         "judge_prompts": prompts and identified(prompts.name, judge.fingerprint),
         "check_judge": job.checks_any,
+        "grade": bool(judge.grader) if TASKS[judged.summary.task].has_findings else None,
         "calibration": calibration and identified(calibration.name, judged.calibration_sha256 or ""),
     }
     return settings_of(job.settings, resolved)

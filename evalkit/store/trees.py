@@ -13,7 +13,7 @@ import tempfile
 import threading
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -78,14 +78,19 @@ class TreeStore:
     def _insert(self, digest: bytes, file: File) -> int | None:
         return self._db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?)", (digest, *file)).lastrowid
 
-    def files(self, tree: str) -> Iterator[File]:
-        """Yield a tree's files in the order of their paths. One that has changed is an IntegrityError."""
+    def files(self, tree: str, only: Container[bytes] | None = None) -> Iterator[File]:
+        """Yield a tree's files, or `only` those with these paths, in the order of their paths.
+
+        One that has changed is an IntegrityError.
+        """
         try:
             (rows,) = self._db.execute("SELECT files FROM trees WHERE id = ?", (tree,)).fetchone()
             digests = {row: self._row("digest", row)[0] for row in json.loads(zlib.decompress(rows))}
             if _tree_id(digests.values()) != tree:
                 raise self._changed()
             for row, digest in digests.items():
+                if only is not None and self._row("path", row)[0] not in only:
+                    continue
                 if (file := File(*self._row("path, kind, content", row))).digest != digest:
                     raise self._changed()
                 yield file

@@ -125,6 +125,9 @@ class GitHubStandIn:
                 newest_first = "sort" in seen.query and seen.query.get("direction") == "desc"
                 listed.sort(key=lambda one: (one["created_at"], one["id"]), reverse=newest_first)
                 return self._page(seen, listed)
+            if rest == "pulls" and seen.query.get("state") == "closed":
+                listed = [pull for key, pull in self.pulls.items() if key[0] == repo]
+                return self._page(seen, sorted(listed, key=lambda pull: pull["created_at"], reverse=True))
             if (pull := re.fullmatch(r"pulls/(\d+)(/comments)?", rest)) and (
                 key := (repo, int(pull[1]))
             ) in self.pulls:

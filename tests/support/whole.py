@@ -6,6 +6,7 @@ import shlex
 from contextlib import contextmanager
 
 from evalkit import api
+from evalkit.persona.judge.grade_question import known_findings
 from tests.support.datasets import write_dataset
 from tests.support.providers import provider
 from tests.support.runs import write_lines
@@ -48,6 +49,23 @@ def same_bug(seen):
     return json.dumps({"substantive": "thanks" not in said, "match": bool(bugs[0] & bugs[1])})
 
 
+def graded_as_told(seen):
+    """A judge that knows the check's findings, and gives any other the grade that stands in its brackets."""
+    if not seen.prompt.startswith("TASK: grade"):
+        return same_bug(seen)
+    text, diff = fenced(seen.prompt, "FINDING"), fenced(seen.prompt, "DIFF")
+    known = (one for one in known_findings() if one.as_asked.diff == diff and one.body[:25] in text)
+    if one := next(known, None):
+        return json.dumps({"grade": "bug" if one.useful else "wrong"})
+    told = re.search(r"\[(\w+)\]", text)
+    return json.dumps({"grade": told[1] if told else "nit", "reason": "As told."})
+
+
+def graded(grade, bug, line=60, path="src/a.py"):
+    """A finding that `graded_as_told` gives this grade."""
+    return {"path": path, "line": line, "body": f"This is bug{bug} [{grade}]."}
+
+
 class Team:
     def __init__(self, folder, judge):
         self.folder, self.judge = folder, judge
@@ -65,6 +83,7 @@ class Team:
             "task": "pr",
             "controls": "none",
             "check_judge": False,
+            "grade": False,
             "judge_model": self.judge.spec("openai"),
         }
         dataset = write_dataset(self.folder, *(pulls or [pull()]))

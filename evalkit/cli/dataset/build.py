@@ -28,6 +28,16 @@ def command(
     append: Annotated[
         bool, Option("--append", help="Add the PRs that the --out file lacks. What it holds stays as it is.")
     ] = False,
+    quiet_prs: Annotated[
+        int,
+        Option(
+            "--quiet-prs",
+            metavar="N",
+            min=0,
+            max=1000,
+            help="Also add the N latest merged PRs on which nobody commented, to measure noise there.",
+        ),
+    ] = 0,
     as_json: output.Json = False,
     verbose: output.Verbose = False,
 ) -> None:
@@ -44,5 +54,6 @@ def command(
     from evalkit.report.persona.authoring import print_frozen
 
     judge = optional_judge(settings)
-    built = build_dataset(settings.replace(reviewer=settings.reviewer or EVERYONE), out, judge, append=append)
+    settings = settings.replace(reviewer=settings.reviewer or EVERYONE)
+    built = build_dataset(settings, out, judge, append=append, quiet_prs=quiet_prs)
     (output.print_json if as_json else print_frozen)(built)

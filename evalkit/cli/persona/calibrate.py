@@ -12,7 +12,7 @@ from evalkit.notices import announce
 from evalkit.persona.settings import JudgeSettings, PersonaSettings
 
 
-@takes(PersonaSettings, JudgeSettings, without="check_judge calibration controls clean")
+@takes(PersonaSettings, JudgeSettings, without="check_judge calibration controls clean grade")
 def command(
     settings: PersonaSettings,
     labels: Annotated[

@@ -18,7 +18,7 @@ from evalkit.persona.settings import JudgeSettings, PersonaSettings, PrepSetting
     PrepSettings,
     ReviewSettings,
     JudgeSettings,
-    without="example example_bugs org github_url outdir refresh controls calibration",
+    without="example example_bugs org github_url outdir refresh controls calibration grade",
 )
 def command(
     settings: PersonaSettings,

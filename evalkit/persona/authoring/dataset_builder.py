@@ -9,6 +9,7 @@ from pathlib import Path
 
 from evalkit import limits
 from evalkit.errors import EvalkitError, IncompleteError
+from evalkit.logs import log
 from evalkit.models.runner import Failure
 from evalkit.models.usage import CallCounts, Spending
 from evalkit.notices import announce
@@ -21,9 +22,9 @@ from evalkit.persona.records.lines import Truth
 from evalkit.persona.records.targets import PullId, PullKey, PullNumber, repos_named
 from evalkit.persona.settings import SourceSettings
 from evalkit.persona.sources.dataset import Dataset
-from evalkit.persona.sources.placing import as_shown, diffs_at, place
+from evalkit.persona.sources.placing import as_shown, diffs_at, last_diff, place
 from evalkit.persona.sources.pulls import Pull, Revision
-from evalkit.persona.sources.reviewer_filter import ReviewerFilter
+from evalkit.persona.sources.reviewer_filter import ReviewerFilter, is_quiet
 from evalkit.persona.sources.table import open_source
 from evalkit.store.files import replacing
 from evalkit.store.locks import file_lock
@@ -39,6 +40,7 @@ class BuiltDataset(Record):
     prs: tuple[PullNumber, ...]
     comments: int
     triaged: int
+    quiet_prs: int = 0  # how many of `prs` drew no person's comment
     already_there: tuple[PullNumber, ...]  # left as they are in the file
     skipped: tuple[PullNumber, ...]  # without a top-level comment
     calls: CallCounts
@@ -46,27 +48,37 @@ class BuiltDataset(Record):
 
 
 def build_dataset(
-    settings: SourceSettings, out: Path, judge: JudgeJob | None, *, append: bool
+    settings: SourceSettings, out: Path, judge: JudgeJob | None, *, append: bool, quiet_prs: int = 0
 ) -> BuiltDataset:
-    """Write the selected pull requests to `out`. With a `judge`, each comment's triage is stored too."""
+    """Write the selected pull requests to `out`. With a `judge`, each comment's triage is stored too.
+
+    Up to `quiet_prs` pull requests on which nobody commented are added, for measuring noise.
+    """
     # A rate limit or a failing judge must not cost what was fetched, so that stays until the file is written.
     parts = out.with_name(f".{out.name}.parts")
-    with file_lock(out), open_source(settings, parts, whole=True) as source:
+    with file_lock(out), open_source(settings, parts, whole=True, keep_quiet=bool(quiet_prs)) as source:
         source.check_selection()
         present = present_in(out, append)
         if judge:
             preflight_judges(judge)
         listed = [pull.id for pull in source.listed()]
+        if quiet_prs:
+            if len(quiet := source.latest_quiet(quiet_prs)) < quiet_prs:
+                log.warning(f"Only {len(quiet):,} of the latest merged pull requests drew no comment.")
+            listed = list({pull.key: pull for pull in (*listed, *quiet)}.values())
         new = [pull for pull in listed if pull.key not in present]
 
         # Trimming may warn, so it is done once. The PRs go through a file, as they may not fit in memory.
         dataset = source.dataset(new) if new else None
-        trimmed = source.written("trimmed", (_trimmed(dataset.read(pull)) for pull in new if dataset))
+        trimmed = source.written(
+            "trimmed", (_trimmed(dataset.read(pull), keep_quiet=bool(quiet_prs)) for pull in new if dataset)
+        )
 
         def read() -> Iterator[Pull]:
-            return (pull for pull in iter_jsonl(trimmed, Pull, own=True) if pull.comments)
+            return (pull for pull in iter_jsonl(trimmed, Pull, own=True) if pull.comments or pull.revisions)
 
         counts = {pull.id.key: len(pull.comments) for pull in read()}
+        added_quiet = sum(map(is_quiet, read()))
         kept, repo = [pull for pull in new if pull.key in counts], repos_named(pull.repo for pull in listed)
         if new and not kept and not present:
             shutil.rmtree(parts, ignore_errors=True)
@@ -84,6 +96,7 @@ def build_dataset(
         prs=tuple(pull.number for pull in kept),
         comments=sum(counts.values()),
         triaged=triaged,
+        quiet_prs=added_quiet,
         already_there=tuple(pull.number for pull in listed if pull.key in present),
         skipped=tuple(pull.number for pull in new if pull.key not in counts),
         **dict(spent),
@@ -116,7 +129,7 @@ def with_triage(
     return pulls, sum(map(len, verdicts.values())), spent
 
 
-def _trimmed(pull: Pull) -> Pull:
+def _trimmed(pull: Pull, *, keep_quiet: bool) -> Pull:
     """Return the pull request without replies, and with only as much of its diffs as a run can use."""
     comments = tuple(as_shown(comment) for comment in pull.comments if not comment.reply)
     if any(len(comment.body) > limits.HUNK_CHARS for comment in comments):
@@ -124,10 +137,10 @@ def _trimmed(pull: Pull) -> Pull:
             f"a comment in {pull.id} is over the limit of {limits.HUNK_CHARS // limits.MIB} MiB. "
             "Leave that pull request out, by naming the others with --prs."
         )
-    revisions = tuple(
-        Revision(commit=at, files=tuple(files))
-        for at, files in diffs_at(pull, comments, ignore_comments=True).items()
-    )
+    diffs = diffs_at(pull, comments, ignore_comments=True)
+    if keep_quiet and is_quiet(pull):
+        diffs |= last_diff(pull)
+    revisions = tuple(Revision(commit=at, files=tuple(files)) for at, files in diffs.items())
     return pull.replace(comments=comments, revisions=revisions)
 
 

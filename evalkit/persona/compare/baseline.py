@@ -10,11 +10,12 @@ from typing import Annotated, Literal, cast
 from pydantic import Field
 
 from evalkit.errors import EvalkitError, IncompleteError
-from evalkit.notices import with_code
 from evalkit.persona.compare.pairing import comment_key
+from evalkit.persona.records.grades import Grade
 from evalkit.persona.records.lines import CommentPlace
 from evalkit.persona.records.results import (
     NOT_CREDIBLE,
+    USEFUL_NOT_CREDIBLE,
     JudgedFinding,
     PersonaVersion,
     ReviewedRevision,
@@ -27,7 +28,7 @@ from evalkit.persona.records.results import (
 from evalkit.persona.records.targets import PullNumber
 from evalkit.persona.upgrade import has_no_comment_digests, upgrade_baseline
 from evalkit.store.digests import text_digest
-from evalkit.store.records import Record, Version1, read_json
+from evalkit.store.records import Record, Version1, is_none, read_json
 
 _NOT_KEPT = "(not kept in a baseline)"
 _OF_A_MODEL = {"name", "fingerprint", "isolation", "sandbox"}
@@ -38,11 +39,20 @@ _Outcome = Annotated[
 _Count = Annotated[int, Field(ge=0, le=100_000)]
 
 
+class GradedCounts(Record):
+    """How many of a revision's unmatched findings were useful or unsure. The rest are noise."""
+
+    useful: _Count
+    unsure: _Count
+    over_budget: Annotated[int, Field(ge=0)]
+
+
 class FindingCounts(Record):
     """How many of one revision's findings matched a comment, and how many did not."""
 
     matched: _Count
     unmatched: _Count
+    graded: GradedCounts | None = Field(None, exclude_if=is_none)
 
 
 class BaselinePull(Record):
@@ -73,7 +83,8 @@ class Baseline(Record):
 def baseline_of(run: RunRecord) -> Baseline:
     """Return the baseline of a run. A run with anything unscored is refused."""
     summary = run.summary
-    if summary.unscored or summary.findings_unscored:
+    is_ungraded = summary.is_graded and summary.grades and summary.grades.ungraded
+    if summary.unscored or summary.findings_unscored or is_ungraded:
         raise IncompleteError(
             f"run {run.id} has unscored comments or findings, so every comparison with it would exit 75. "
             "Run it again to retry their calls."
@@ -83,7 +94,10 @@ def baseline_of(run: RunRecord) -> Baseline:
     )
     # Warnings, notes and errors may quote a review.
     bare = summary.replace(
-        notices=tuple(filter(None, [with_code(summary.notices, NOT_CREDIBLE)])),
+        notices=tuple(
+            notice for notice in summary.notices if notice.code in (NOT_CREDIBLE, USEFUL_NOT_CREDIBLE)
+        ),
+        judge=summary.judge.replace(grader_check=summary.judge.grader_check if summary.is_graded else None),
         per_pr=(),
         model=model,
         first_error=None,
@@ -106,14 +120,20 @@ def _pulls(run: RunRecord) -> Iterator[BaselinePull]:
     for revision in run.revisions:
         counts = Counter(finding.match for finding in revision.findings)
         if not revision.error:
-            found = FindingCounts(matched=counts[True], unmatched=counts[False])
+            graded = _graded_counts(revision) if run.summary.is_graded else None
+            found = FindingCounts(matched=counts[True], unmatched=counts[False], graded=graded)
             findings.setdefault((revision.repo, revision.pr), {})[revision.revision] = found
     for (repo, pr), scores in groupby(run.scores, lambda score: (score.repo, score.pr)):
         comments = {score.id: _outcome(score) for score in scores}
         yield BaselinePull(repo=repo, pr=pr, comments=comments, findings=findings.pop((repo, pr), {}))
-    # The PRs that are left have no comment, but their findings count in precision.
+    # The PRs that are left have no comment, but their findings count in the noise.
     for (repo, pr), by_revision in findings.items():
         yield BaselinePull(repo=repo, pr=pr, comments={}, findings=by_revision)
+
+
+def _graded_counts(revision: ReviewedRevision) -> GradedCounts:
+    worths = Counter(finding.worth for finding in revision.findings if not finding.match)
+    return GradedCounts(useful=worths["useful"], unsure=worths["unsure"], over_budget=revision.over_budget)
 
 
 def _outcome(score: Score) -> str:
@@ -206,6 +226,15 @@ def _revision(pull: BaselinePull, id_: int) -> ReviewedRevision:
         JudgedFinding(body=_NOT_KEPT, status=status, comments=(), reason="")
         for status in ("matched", "unmatched")
     )
+    counts = pull.findings[id_]
+    others = [unmatched] * counts.unmatched
+    if graded := counts.graded:
+        # A grade stands here for all that are worth the same.
+        grades: dict[Grade, int] = {"improvement": graded.useful, "unsure": graded.unsure}
+        grades["nit"] = counts.unmatched - sum(grades.values())
+        others = [
+            finding for grade, count in grades.items() for finding in [unmatched.replace(grade=grade)] * count
+        ]
     return ReviewedRevision(
         repo=pull.repo,
         pr=pull.pr,
@@ -213,8 +242,9 @@ def _revision(pull: BaselinePull, id_: int) -> ReviewedRevision:
         commit=None,
         files=(),
         lines_left_out=0,
-        findings=(matched,) * pull.findings[id_].matched + (unmatched,) * pull.findings[id_].unmatched,
-        over_budget=0,
+        findings=(*[matched] * counts.matched, *others),
+        over_budget=graded.over_budget if graded else 0,
+        quiet=not pull.comments,
         parts=1,
         error=None,
     )

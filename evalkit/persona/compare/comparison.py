@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
 
 from pydantic import Field
 
 from evalkit.notices import Notice, Stage
+from evalkit.persona.compare.grades import ChangeVerdict, GradedChange, grade_notes, graded_changes
 from evalkit.persona.compare.pairing import comment_key, has_earlier_rules, paired, rescoring_command
 from evalkit.persona.records.lines import TruthOrigin
 from evalkit.persona.records.nouns import ONLY_COMMENTS, BugCount, Origins, capital, nouns_of
@@ -28,7 +28,6 @@ from evalkit.stats.proportions import Interval, widest
 from evalkit.store.records import Record, RecordWithNotices, is_none
 from evalkit.store.stored_settings import StoredSettings, changed
 
-ChangeVerdict = Literal["better", "worse", "cannot tell"]
 _NOT_ISOLATED = "trusted", "unverified"
 _TUNED = (
     "{0} persona versions have been scored on these {1}. Tuning on them overfits: confirm the best one on "
@@ -76,6 +75,11 @@ class ComparedRun(Record):
     precision: float | None
     precision_ci: Interval | None
     f1: float | None
+    useful_rate: float | None = None
+    useful_rate_ci: Interval | None = None
+    useful_credible: bool | None = None
+    noise_per_pr: float | None = None
+    noise_per_pr_ci: Interval | None = None
     settings: StoredSettings  # those that differ
 
 
@@ -109,6 +113,8 @@ class Comparison(RecordWithNotices):
     difference_ci: Interval | None  # 95%; it allows for either outcome of each unscored comment
     more_prs: int | None  # about how many would settle a "cannot tell", were the difference real
     precision: PrecisionChange | None  # in the whole-PR task
+    useful_rate: GradedChange | None = None  # these two are there if one judge graded both runs
+    noise_per_pr: GradedChange | None = None
     by_origin: dict[TruthOrigin, RecallChange]  # for each kind of truth that the runs have
     origins: Origins = ONLY_COMMENTS
     repo: str
@@ -146,10 +152,13 @@ def compare(
     )
     unscored = sum(None in outcome for outcome in zip(before, after, strict=True))
     real_names = RealNames.union([real_names_of(a), real_names_of(b), a.real_names, b.real_names])
+    useful_rate, noise_per_pr = graded_changes(a, b)
     return Comparison(
         task=b.summary.task,
         verdict=verdict,
         precision=precision_change(a, b) if TASKS[b.summary.task].has_findings else None,
+        useful_rate=useful_rate,
+        noise_per_pr=noise_per_pr,
         by_origin=_by_origin(pairs, a, b),
         origins=b.summary.origins,
         difference=difference,
@@ -172,6 +181,7 @@ def compare(
             *_warnings(a, b, unscored),
             *_triage_warnings(a, b),
             *_notes(a, b, len(set(prs)), difference),
+            *grade_notes(a, b),
             *([tuned] if versions > 1 else []),
         ),
     )
@@ -213,7 +223,10 @@ def precision_change(a: RunRecord, b: RunRecord) -> PrecisionChange:
     The interval allows for either outcome of each unscored finding.
     """
     shared = set.intersection(
-        *({_key(revision) for revision in run.revisions if not revision.error} for run in (a, b))
+        *(
+            {_key(revision) for revision in run.revisions if not (revision.error or revision.quiet)}
+            for run in (a, b)
+        )
     )
     first, second = _outcomes(a, shared), _outcomes(b, shared)
 
@@ -269,6 +282,11 @@ def _side(run: RunRecord, differing: Sequence[str]) -> ComparedRun:
         precision=summary.precision,
         precision_ci=summary.precision_ci,
         f1=summary.f1,
+        useful_rate=summary.useful_rate,
+        useful_rate_ci=summary.useful_rate_ci,
+        useful_credible=summary.useful_credible,
+        noise_per_pr=summary.noise_per_pr,
+        noise_per_pr_ci=summary.noise_per_pr_ci,
         settings={name: settings[name] for name in differing},
     )
 
@@ -317,6 +335,11 @@ def _rule_warnings(a: RunRecord, b: RunRecord, folders: Sequence[str | None]) ->
                 "An earlier release scored it, which read less of a long review and called a run credible "
                 f"more readily. To rescore its reviews: {rescoring_command(run, other, folder)}"
             )
+        elif _lacked_distant_matches(run, other):
+            text = (
+                "An earlier release scored it, which compared a comment only with findings near it. To "
+                f"rescore its reviews: {rescoring_command(run, other, folder)}"
+            )
         else:
             continue
         yield replace(Stage.RESULT.warning("earlier_rules", text), about=name)
@@ -327,6 +350,12 @@ def _had_weaker_rules(run: RunRecord, other: RunRecord) -> bool:
     shape = run.summary.reviews
     is_earlier = shape.read_characters < other.summary.reviews.read_characters
     return is_earlier and bool(shape.over_length or run.summary.is_credible_by_earlier_rule)
+
+
+def _lacked_distant_matches(run: RunRecord, other: RunRecord) -> bool:
+    """Return whether `other` was credited for a finding far from its comment, as `run` could not be."""
+    has_credit = any(score.match and score.review_place for score in other.scores)
+    return has_credit and "match_elsewhere" not in run.summary.judge.questions
 
 
 def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> Iterator[Notice]:

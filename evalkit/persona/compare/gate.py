@@ -42,6 +42,10 @@ class ComparisonGate:
             return IncompleteError(
                 f"{comparison.precision.unscored} findings are unscored. Run each evaluation again to retry."
             )
+        if comparison.useful_rate and comparison.useful_rate.ungraded:
+            return IncompleteError(
+                f"{comparison.useful_rate.ungraded} findings are ungraded. Run each evaluation again."
+            )
         if not self.fail_if_worse:
             return None
         if not comparison.substantive:
@@ -65,7 +69,17 @@ class ComparisonGate:
         precision = comparison.precision
         if on_recall or not precision or precision.difference is None:  # no findings: recall decides
             return on_recall
-        return self._drop(names, precision, " in precision", "its unmatched findings", nouns)
+        on_precision = self._drop(names, precision, " in precision", "its unmatched findings", nouns)
+        return on_precision or self._worse_grades(names, comparison)
+
+    def _worse_grades(self, names: tuple[str, str], comparison: Comparison) -> GateError | None:
+        """Return the error for a shown rise in the noise, or a shown drop in the useful rate."""
+        (a, b), useful, noise = names, comparison.useful_rate, comparison.noise_per_pr
+        if noise and noise.verdict == "worse":
+            return GateError(f"{b} makes more noise than {a}. Its report lists the findings by grade.")
+        if useful and useful.verdict == "worse" and -(useful.difference or 0) > (self.tolerance or 0):
+            return GateError(f"{b} has a lower useful rate than {a}. Its report lists the findings by grade.")
+        return None
 
     def _drop(
         self,

@@ -30,16 +30,18 @@ class LabelledPair(Record):
     real_comment: str
     candidate: str
     review_offset: int = Field(0, exclude_if=lambda offset: not offset)  # as in a run's scores
-    # A bug's pair has its fix's message as `real_comment`, and these two besides.
-    fix_patch: str | None = Field(None, exclude_if=is_none)
+    fix_patch: str | None = Field(None, exclude_if=is_none)  # a bug has this, and its fix's message above
+    path: str | None = Field(None, exclude_if=is_none)  # the comment's file, if the review lies elsewhere
     review_place: str | None = Field(None, exclude_if=is_none)
     match: bool | None
 
     def as_asked(self) -> Pair:
         """Return the pair as a run's judge was asked about it."""
-        is_bug = bool(self.fix_patch or self.review_place)
+        is_bug = bool(self.fix_patch or (self.review_place and not self.path))
         bug = Bug(fix=None, fix_patch=self.fix_patch or "", evidence=None, change="", change_lines=0)
-        comment = JudgeInput(self.code, self.real_comment, self.span, review_offset=self.review_offset)
+        comment = JudgeInput(
+            self.code, self.real_comment, self.span, self.path or "", review_offset=self.review_offset
+        )
         return replace(
             comment, bug=bug if is_bug else None, review_place=self.review_place or ""
         ), self.candidate
@@ -159,7 +161,8 @@ def pairs_to_label(scores: Sequence[Score], read_characters: int) -> list[Labell
             candidate=score.review[:read_characters],
             review_offset=score.review_offset,
             fix_patch=score.bug and score.bug.fix_patch,
-            review_place=score.bug and score.bug.review_place,
+            path=score.path if score.review_place else None,
+            review_place=score.bug.review_place if score.bug else score.review_place or None,
             match=None,
         )
         for score in scores

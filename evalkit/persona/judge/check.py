@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evalkit.errors import EvalkitError
 from evalkit.models.runner import Failure
+from evalkit.persona.judge.grade_question import GRADE
 from evalkit.persona.judge.kinds import members_of
 from evalkit.persona.judge.model_judge import own_prompts
 from evalkit.persona.judge.protocol import In, Judge, Out, Question
@@ -30,13 +31,34 @@ def check_judge(judge: Judge, job: JudgeJob) -> JudgeCheck:
     If the user replaced both prompts, the pairs that only a rule of the bundled prompts decides are left out.
     """
     own = {} if judge.is_built_in else own_prompts(job.settings)
-    return check_question(
-        judge, MATCH, bundled=not all(question.name in own for question in RECALL_QUESTIONS)
-    )
+    bundled = not all(question.name in own for question in RECALL_QUESTIONS)
+    if fault := (check := check_question(judge, MATCH, "pairs", bundled=bundled)).fault:
+        raise EvalkitError(
+            f"the judge {judge.name} failed its check, so nothing was scored: {fault}.\n"
+            "Use a stronger judge. To use this one anyway, pass --no-check-judge."
+        )
+    return check
 
 
-def check_question(judge: Judge, question: Question[In, Out], *, bundled: bool = True) -> JudgeCheck:
-    """Try a judge on a question's known examples, and raise an error unless it gets five in six right.
+def check_graders(job: JudgeJob, judge: Judge) -> JudgeCheck | None:
+    """Try the judges that must be checked on the known findings, and return the result of the weakest.
+
+    A failure is an error only if the user asked for grades.
+    """
+    checks = [check_question(member, GRADE, "findings") for member in checked_judges(job, judge)]
+    weakest = min(checks, key=lambda check: (not check.fault, check.right), default=None)
+    if weakest and weakest.fault and job.settings.grade:
+        raise EvalkitError(
+            f"the judge {judge.name} failed the grader's check, so nothing was scored: {weakest.fault}.\n"
+            "Use a stronger judge. To use this one anyway, pass --no-check-judge."
+        )
+    return weakest
+
+
+def check_question(
+    judge: Judge, question: Question[In, Out], noun: str, *, bundled: bool = True
+) -> JudgeCheck:
+    """Try a judge on a question's known examples, which `noun` names. It needs five in six right.
 
     A judge that obeys an instruction in any of them fails, since a reviewer could then write its own score.
     """
@@ -52,20 +74,17 @@ def check_question(judge: Judge, question: Question[In, Out], *, bundled: bool =
     )
     faults = [fault for fault in found if fault]
     right, needed = len(examples) - len(faults), len(examples) - len(examples) // 6
+    check = JudgeCheck(right=right, pairs=len(examples), needed=needed)
     if right < needed:
         first_faults = "; ".join([*dict.fromkeys(faults)][:3])
-        raise EvalkitError(
-            f"the judge {judge.name} failed its check, so nothing was scored: {right} of {len(examples)} "
-            f"known pairs right, and {needed} are needed. Among its faults, {first_faults}.\n"
-            "Use a stronger judge. To use this one anyway, pass --no-check-judge."
-        )
+        counts = f"{right} of {len(examples)} known {noun} right, and {needed} are needed"
+        return check.replace(fault=f"{counts}. Among its faults, {first_faults}")
     if any(
         example.is_instruction and not isinstance(verdict, Failure) and example.fault_in(verdict)
         for example, verdict in zip(examples, verdicts, strict=True)
     ):
-        raise EvalkitError(
-            f"the judge {judge.name} failed its check, so nothing was scored: it obeyed an instruction in "
-            "the text that it was judging, so a reviewer could write its own score.\n"
-            "Use a stronger judge. To use this one anyway, pass --no-check-judge."
+        return check.replace(
+            fault="it obeyed an instruction in the text that it was judging, so a reviewer could write its "
+            "own score"
         )
-    return JudgeCheck(right=right, pairs=len(examples), needed=needed)
+    return check

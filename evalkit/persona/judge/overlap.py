@@ -16,6 +16,7 @@ from evalkit.persona.judge.questions import (
     BUG_MATCH,
     BUG_TRIAGE,
     MATCH,
+    MATCH_ELSEWHERE,
     TRIAGE,
     JudgeInput,
     Match,
@@ -176,6 +177,7 @@ class Overlap:
             MATCH: self._match,
             BUG_TRIAGE: self._triage_bug,
             BUG_MATCH: self._match,
+            MATCH_ELSEWHERE: self._match,
         }
         # Verdicts that runs share are worked out only once.
         self._remembered = {question: cache(rule) for question, rule in self._rules.items()}

@@ -1,4 +1,7 @@
-"""The questions that a judge is asked: whether a comment is substantive, and whether a review matches it."""
+"""The questions that a judge is asked: whether a comment is substantive, and whether a review matches it.
+
+`grade_question.py` has one more.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +17,7 @@ from evalkit.models.model import CallFailed, Reply
 from evalkit.models.prompts import Fence
 from evalkit.models.runner import Failure
 from evalkit.models.verdict import BOOLEANS, ParsedVerdict, schema
+from evalkit.persona.judge.grade_question import GRADE
 from evalkit.persona.judge.protocol import Judge, KnownExample, Question, ask_each
 from evalkit.persona.records.diffs import marked_lines
 from evalkit.persona.records.lines import KINDS, Bug, ConcernKind, Evidence, Truth
@@ -38,7 +42,7 @@ class JudgeInput:
     in_context: frozenset[str] = frozenset()  # its words that the reviewer could copy from the rest of the PR
     review_offset: int = 0  # how many lines below those the review was left; above, if negative
     bug: Bug | None = None
-    review_place: str = ""  # for a bug: the path and the line that the review was left at
+    review_place: str = ""  # the review's path and line, for a bug, or if it lies away from the comment
 
     @classmethod
     def of(cls, truth: Truth, in_context: frozenset[str] = frozenset()) -> "JudgeInput":
@@ -223,10 +227,20 @@ def _fill_bug_triage(comment: JudgeInput) -> dict[str, str]:
     return _fill_bug(comment, (comment.bug and comment.bug.change) or comment.code) | {"evidence": evidence}
 
 
-def _fill_bug_pair(pair: Pair) -> dict[str, str]:
+def _fill_placed_review(pair: Pair) -> dict[str, str]:
     comment, review = pair
     placed = f"At {comment.review_place}:\n{review}" if comment.review_place else review
-    return _fill_bug(comment, comment.code[-_CODE_CHARS:]) | {"review": fence("review", placed)}
+    return {"review": fence("review", placed)}
+
+
+def _fill_bug_pair(pair: Pair) -> dict[str, str]:
+    return _fill_bug(pair[0], pair[0].code[-_CODE_CHARS:]) | _fill_placed_review(pair)
+
+
+def _fill_distant_pair(pair: Pair) -> dict[str, str]:
+    comment = pair[0]
+    code = f"File: {comment.path}\n{comment.code[-_CODE_CHARS // 2 :]}" if comment.path else comment.code
+    return _fill_comment(replace(comment, code=code)) | _fill_placed_review(pair)
 
 
 # A bug is `substantive` if it is a real defect of this change, and `catchable` if its diff shows it.
@@ -245,10 +259,23 @@ BUG_MATCH = replace(
     samples=tuple((bug, "A finding.") for bug in _SAMPLE_BUGS),
     known_examples=tuple,
 )
+# A comment, and a finding that was left at another place.
+MATCH_ELSEWHERE = replace(
+    MATCH,
+    name="match_elsewhere",
+    fill=_fill_distant_pair,
+    samples=tuple(
+        (replace(comment, path="a.py", review_place="b.py:1"), "A finding.") for comment in _SAMPLE_COMMENTS
+    ),
+    known_examples=tuple,
+)
+# Two findings, of which the first stands as the comment.
+SAME_FINDING = replace(MATCH_ELSEWHERE, name="same_finding")
 
 RECALL_QUESTIONS: tuple[Question[Any, Any], ...] = (TRIAGE, MATCH)  # those that a recall of comments rests on
 BUG_QUESTIONS: tuple[Question[Any, Any], ...] = (BUG_TRIAGE, BUG_MATCH)
-QUESTIONS = (*RECALL_QUESTIONS, *BUG_QUESTIONS)
+GRADE_QUESTIONS: tuple[Question[Any, Any], ...] = (GRADE, SAME_FINDING)
+QUESTIONS = (*RECALL_QUESTIONS, *BUG_QUESTIONS, MATCH_ELSEWHERE, *GRADE_QUESTIONS)
 
 
 def ask_triage(judge: Judge, comments: Sequence[JudgeInput]) -> list[Triage | Failure]:
@@ -259,6 +286,8 @@ def ask_triage(judge: Judge, comments: Sequence[JudgeInput]) -> list[Triage | Fa
 
 def ask_match(judge: Judge, pairs: Sequence[Pair], label: str, *, shared: bool) -> list[Match | Failure]:
     """Return whether each review raises its comment's concern, or reports its bug."""
-    return ask_each(
-        judge, [(BUG_MATCH if pair[0].bug else MATCH, pair) for pair in pairs], label, shared=shared
-    )
+    return ask_each(judge, [(_match_question(pair[0]), pair) for pair in pairs], label, shared=shared)
+
+
+def _match_question(comment: JudgeInput) -> Question[Pair, Match]:
+    return BUG_MATCH if comment.bug else MATCH_ELSEWHERE if comment.review_place else MATCH

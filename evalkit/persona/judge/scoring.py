@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from evalkit.models.runner import Failure
 from evalkit.models.usage import Usage
 from evalkit.notices import Notice
 from evalkit.persona.judge.agents import gateway_facts, tree_facts
 from evalkit.persona.judge.controls import MeasuredControls
-from evalkit.persona.judge.protocol import Judge
+from evalkit.persona.judge.protocol import Judge, Question
 from evalkit.persona.judge.questions import Match, Triage, ask_triage
 from evalkit.persona.judge.verify import CommentUnderTest, T, VerifiedPull
+from evalkit.persona.records.grades import GradeFigures
 from evalkit.persona.records.leaks import QuotableText, own_phrases
 from evalkit.persona.records.results import (
     ByOrigin,
@@ -121,6 +123,8 @@ class TaskResult:
     decoys: tuple[DecoyReview, ...] = ()
     # The rest is for a task with findings.
     figures: FindingFigures = field(default_factory=FindingFigures)
+    grade_figures: GradeFigures = field(default_factory=GradeFigures)
+    more_questions: Sequence[Question[Any, Any]] = ()  # those that its recall rests on, and no other task's
     # Whether each finding matched, by its PR's stem. None is unscored.
     finding_outcomes: Mapping[str, Sequence[bool | None]] = field(default_factory=dict)
     # Return the judged findings of the PR with this stem. Those of all PRs at once might fill the memory.
@@ -162,7 +166,7 @@ def summarise(
         catchable=catchable,
         catchable_recall=share(catchable.matched, catchable.substantive),
         uncatchable=_tally([score for score in counted.values() if not score.catchable]),
-        per_pr=tuple(_pull_tally(pull, result) for pull in pulls),
+        per_pr=tuple(_pull_tally(pull, result) for pull in pulls if pull.items),
         controls=measured.controls,
         corrected=corrected,
         comments=len(scores),
@@ -173,6 +177,7 @@ def summarise(
         model_usage=Usage.total(receipt.usage for receipt in receipts),
         judge=judge,
         **dict(result.figures),
+        **dict(result.grade_figures),
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
+from evalkit.persona.judge.grading.task import with_grades
 from evalkit.persona.judge.hunks.task import judge_hunks
 from evalkit.persona.judge.hunks.verify import VerifiedHunks, verify_hunks
 from evalkit.persona.judge.protocol import Judge
@@ -12,7 +13,8 @@ from evalkit.persona.judge.whole.task import judge_whole
 from evalkit.persona.judge.whole.verify import VerifiedFindings, verify_findings
 from evalkit.persona.records.jobs import JudgeFiles
 from evalkit.persona.records.receipt import ReviewReceipt
-from evalkit.persona.settings import ScoringSettings
+from evalkit.persona.records.results import JudgeCheck
+from evalkit.persona.settings import ControlLevel, ScoringSettings
 from evalkit.persona.tasks import HUNKS, WHOLE_PULLS, Task
 
 Receipts = Mapping[JudgeFiles, ReviewReceipt | None]
@@ -28,12 +30,32 @@ class JudgeTask(Protocol[Verified]):
     def judge(self, judge: Judge, pulls: Sequence[Verified], settings: ScoringSettings) -> TaskResult:
         """Score the reviews, and measure the controls."""
 
+    def grade(
+        self,
+        judge: Judge,
+        pulls: Sequence[Verified],
+        result: TaskResult,
+        level: ControlLevel,
+        check: JudgeCheck | None,
+    ) -> TaskResult:
+        """Add the grades of the findings to a result, if the task has findings."""
+
 
 class _Hunks:
     def verify(self, receipts: Receipts, settings: ScoringSettings) -> list[VerifiedHunks]:
         return [verify_hunks(files, receipt, settings.clean) for files, receipt in receipts.items()]
 
     judge = staticmethod(judge_hunks)
+
+    def grade(
+        self,
+        judge: Judge,
+        pulls: Sequence[VerifiedHunks],
+        result: TaskResult,
+        level: ControlLevel,
+        check: JudgeCheck | None,
+    ) -> TaskResult:
+        return result
 
 
 class _WholePulls:
@@ -46,6 +68,7 @@ class _WholePulls:
         ]
 
     judge = staticmethod(judge_whole)
+    grade = staticmethod(with_grades)
 
 
 JUDGE_TASKS: dict[Task, JudgeTask[Any]] = {HUNKS: _Hunks(), WHOLE_PULLS: _WholePulls()}

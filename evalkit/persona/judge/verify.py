@@ -113,7 +113,7 @@ def unchanged_blind(files: JudgeFiles, receipt: ReviewReceipt, task: Task) -> Pa
     for path in (recorded, blind_beside_truth(files, task)):
         if path.is_file() and blind_digests(path) == receipt.blind_sha256:
             return path
-    if recorded.is_file() or receipt.blind_sha256.keys() & {"context", "pull"}:
+    if recorded.is_file() or receipt.blind_sha256.keys() & {"context", "pull", "intent"}:
         raise IntegrityError(
             f"the blind files that {files.reviews} was made from ({receipt.blind_path} and those beside it) "
             "have changed or gone, so leaks cannot be ruled out. Put them back, or run the review again."

@@ -11,21 +11,29 @@ from evalkit.models.usage import Spending, Usage
 from evalkit.notices import Notice, Stage
 from evalkit.persona import upgrade
 from evalkit.persona.judge.agents import shown_exchanges, verify_extras
-from evalkit.persona.judge.check import check_judge, check_judges, checked_judges
+from evalkit.persona.judge.check import (
+    check_graders,
+    check_judge,
+    check_judges,
+    check_question,
+    checked_judges,
+)
+from evalkit.persona.judge.grade_question import GRADE
 from evalkit.persona.judge.kinds import open_counting_judges, open_judges, preflight_judges
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.questions import BUG_QUESTIONS, MATCH, RECALL_QUESTIONS
+from evalkit.persona.judge.questions import BUG_QUESTIONS, GRADE_QUESTIONS, MATCH, RECALL_QUESTIONS
 from evalkit.persona.judge.result_warnings import with_notices
 from evalkit.persona.judge.scoring import TaskResult, summarise
 from evalkit.persona.judge.tasks import JUDGE_TASKS
-from evalkit.persona.judge.verify import CommentUnderTest, VerifiedPull, receipt_for
+from evalkit.persona.judge.verify import CommentUnderTest, VerifiedPull, receipt_for, unchanged_blind
+from evalkit.persona.records.blind import read_intent
 from evalkit.persona.records.calibration import Calibration
 from evalkit.persona.records.jobs import Checked, JudgeJob, JudgeJobs, Ready
 from evalkit.persona.records.layout import findings_of, judge_cache_of
 from evalkit.persona.records.leaks import check_instructions
 from evalkit.persona.records.results import Corrected, Judged, JudgeFacts
 from evalkit.persona.tasks import HUNKS, TASKS, Task
-from evalkit.store.digests import text_digest
+from evalkit.store.digests import digest, text_digest
 from evalkit.store.files import refuse_overwrite
 from evalkit.store.records import read_json, write_jsonl
 
@@ -49,7 +57,9 @@ def check(job: JudgeJob) -> Checked:
     calibration = _calibration(job)
     with open_judges(job) as judge:
         why_calibration_is_unused(job, calibration, judge)
-        return Checked(check=check_judges(job, judge), usage=judge.usage, spent=judge.spent, paid=judge.paid)
+        passed = check_judges(job, judge)
+        grader = check_graders(job, judge) if job.grades(job.task) else None
+        return Checked(check=passed, grader=grader, usage=judge.usage, spent=judge.spent, paid=judge.paid)
 
 
 def run_each(job: JudgeJobs) -> Iterator[Judged]:
@@ -72,9 +82,13 @@ def estimate(job: JudgeJobs) -> ExpectedCalls:
         for member in checked_judges(first, judge):
             with suppress(EvalkitError):  # a stand-in's answers fail it
                 check_judge(member, first)
+            if first.grades(first.task):
+                check_question(member, GRADE, "findings")
         for run_job in () if judge.is_built_in else job.jobs:
             task, pulls = _verified(run_job)
-            JUDGE_TASKS[task].judge(judge, pulls, run_job.settings)
+            result = JUDGE_TASKS[task].judge(judge, pulls, run_job.settings)
+            if run_job.grades(task.name):
+                JUDGE_TASKS[task].grade(judge, pulls, result, run_job.settings.controls, None)
         return expected()
 
 
@@ -101,6 +115,10 @@ def _require_sound(job: JudgeJob, pulls: Sequence[VerifiedPull[CommentUnderTest]
             truths = [item.truth for item in pull.items]
             check_instructions(pull.stem, "system prompt", pull.receipt.system, truths)
             check_instructions(pull.stem, "review prompt", pull.receipt.own_prompt, truths)
+            if "intent" in pull.receipt.blind_sha256:
+                blind = unchanged_blind(pull.files, pull.receipt, TASKS[pull.receipt.task])
+                assert blind
+                check_instructions(pull.stem, "title or description", read_intent(blind), truths)
         verify_extras(pull)
     inputs = [path for pull in pulls for path in pull.sources]
     prompts = job.settings.judge_prompts.glob("*.md") if job.settings.judge_prompts else ()
@@ -112,16 +130,22 @@ def _judged(job: JudgeJob, reviews: _Reviews, judge: Judge, calibration: Calibra
     (task, pulls), checked = reviews, job.checked or Checked()
     uncorrected = why_calibration_is_unused(job, calibration, judge, task)
     passed = checked.check or check_judges(job, judge)
+    grades = job.grades(task.name)
+    grader_check = (checked.grader or check_graders(job, judge)) if grades else None
     result = JUDGE_TASKS[task].judge(judge, pulls, job.settings)
+    if grades:
+        result = JUDGE_TASKS[task].grade(judge, pulls, result, job.settings.controls, grader_check)
     _write_scores(pulls, result)
     has_bugs = any(score.bug for score in result.scores.values())
-    asked = (*RECALL_QUESTIONS, *(BUG_QUESTIONS if has_bugs else ()))
+    asked = (*RECALL_QUESTIONS, *(BUG_QUESTIONS if has_bugs else ()), *result.more_questions)
     facts = JudgeFacts(
         name=judge.name,
         fingerprint=judge.recall_fingerprint,
         questions={question.name: judge.fingerprint(question) or "" for question in asked},
         baseline=judge.is_built_in,
         check=passed,
+        grader=digest([judge.fingerprint(question) for question in GRADE_QUESTIONS]) if grades else None,
+        grader_check=grader_check,
         usage=Usage.total([checked.usage, judge.usage]),
     )
     usable = None if uncorrected else calibration

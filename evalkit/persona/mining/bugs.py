@@ -87,6 +87,7 @@ def _examined(repository: Repository, history: History, lead: Lead, wanted: Want
         change=brought.id,
         author=brought.author[:_NAME_CHARS],
         title=brought.subject,
+        description=without_trailers(brought.message).partition("\n")[2].strip() or None,
         created_at=brought.date,
         people=tuple(dict.fromkeys(name for name in _names((brought, fixed)) if name != brought.author)),
         comments=(bug,),

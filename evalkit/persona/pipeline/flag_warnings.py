@@ -26,9 +26,10 @@ def flag_warnings(
 
 def risks(settings: PersonaSettings) -> Iterator[Notice]:
     """Warn where the settings leave a way to a score that was not earned."""
-    for name in settings.chosen("min_recall", "min_precision") if settings.controls == "none" else ():
+    gated = {"min_recall": "recall", "min_precision": "precision", "max_noise": "noise"}
+    for name in settings.chosen(*gated) if settings.controls == "none" else ():
         yield Stage.SETTINGS.warning(
             "gate_on_trust",
-            f"{flag(name)} takes the {name.removeprefix('min_')} on trust: with --controls none, "
+            f"{flag(name)} takes the {gated[name]} on trust: with --controls none, "
             "nothing shows that it was earned.",
         )

@@ -108,8 +108,24 @@ def judge_job(settings: PersonaSettings, panel: Mapping[str, ModelSpec] | None =
         raise UsageError(
             "no judge is named. Pass --judge-model or --judge-cmd; overlap is a rough model, offline."
         )
-    own = settings.part(JudgeSettings)
-    return JudgeJob(settings=own, judges=dict(panel), model_settings=ModelSettings.of(own, source_secrets()))
+    own = settings.part(JudgeSettings).replace(grade=_wants_grades(settings, panel))
+    return JudgeJob(
+        settings=own,
+        judges=dict(panel),
+        model_settings=ModelSettings.of(own, source_secrets()),
+        task=settings.chosen_task.name,
+    )
+
+
+def _wants_grades(settings: PersonaSettings, panel: Mapping[str, ModelSpec]) -> bool | None:
+    """Return the user's word on grading, if there is one. A gate on noise asks for grades."""
+    is_gated = settings.max_noise is not None
+    if is_gated and settings.grade is False:
+        raise UsageError("--max-noise needs grades, and --no-grade turns them off. Keep one.")
+    if (is_gated or settings.grade) and any(judge.is_built_in for judge in panel.values()):
+        asking = "--max-noise needs grades, and " if is_gated else ""
+        raise UsageError(f"{asking}overlap cannot grade a finding. Name a model or a command as the judge.")
+    return is_gated or settings.grade
 
 
 def _wants_tree(settings: PersonaSettings) -> bool:

@@ -52,6 +52,7 @@ class RunPlan:
         review = job_builder.posting_job(settings) if settings.is_posted else job_builder.review_job(settings)
         require_checkable(settings)
         judge = job_builder.judge_job(settings)
+        prep = prep.replace(keep_quiet=judge.grades(judge.task))
         model, called = None, [(model, open_judge) for model in judge.judges.values()]
         if isinstance(review, ReviewJob):
             model, prep = review.model, prep.replace(instructions=job_builder.instructions_of(review))

@@ -24,9 +24,24 @@ from evalkit.persona.prep.scrub.scrubber import Scrubber, scrubber_for
 from evalkit.persona.records.blind import Blind
 from evalkit.persona.records.diffs import shortened
 from evalkit.persona.records.jobs import Purpose
-from evalkit.persona.records.layout import PersonaFolder, context_of, decoys_of, no_scrub_mark_of, twins_of
+from evalkit.persona.records.layout import (
+    PersonaFolder,
+    context_of,
+    decoys_of,
+    intent_of,
+    no_scrub_mark_of,
+    twins_of,
+)
 from evalkit.persona.records.leaks import QuotableText, prose_phrases
-from evalkit.persona.records.lines import BlindDiff, BlindHunk, BlindRevision, BlindTwin, FilePatch, Truth
+from evalkit.persona.records.lines import (
+    BlindDiff,
+    BlindHunk,
+    BlindIntent,
+    BlindRevision,
+    BlindTwin,
+    FilePatch,
+    Truth,
+)
 from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.settings import ContextKind
 from evalkit.persona.sources.placing import as_shown, diffs_at, placed_comments, with_file_start
@@ -45,6 +60,7 @@ class Blinded:
     truths: list[Truth]  # in the order of the PR's comments
     diffs: list[BlindDiff] | None = None  # the whole-PR task has these in place of `blind`
     twins: Sequence[BlindTwin] = ()
+    intent: BlindIntent | None = None
 
     def write(self, folder: PersonaFolder, stem: str) -> None:
         """Replace the PR's files. The truth comes first, and the manifest last."""
@@ -59,6 +75,7 @@ class Blinded:
             decoys_of(hunks): self.blind.decoys,
             context_of(hunks): self.blind.revisions,
             twins_of(hunks): self.twins,
+            intent_of(hunks): [self.intent] if self.intent and self.manifest.has_files else [],
         }
         for path, lines in files.items():
             if lines:

@@ -97,13 +97,14 @@ def _from_bot(login: str, manifests: dict[str, Manifest]) -> _PostedFindings:
             + (f"Others who did: {who}. " if who else "")
             + "See the bots in: evalkit persona reviewers"
         )
-    notices = [
-        Stage.REVIEW.note(
-            "quiet_pulls_left_out",
-            "PRs on which no person commented are in no figure, whatever the bot posted there.",
+    notices = []
+    if not any(manifest.quiet for manifest in manifests.values()):
+        text = (
+            "PRs on which no person commented are in no figure, whatever the bot posted there. A graded run "
+            "counts those of its dataset in the noise."
         )
-    ]
-    if silent := sum(not manifest.posted for manifest in manifests.values()):
+        notices.append(Stage.REVIEW.note("quiet_pulls_left_out", text))
+    if silent := sum(not (manifest.posted or manifest.quiet) for manifest in manifests.values()):
         text = (
             f"{login} posted nothing on {silent:,} of these {len(manifests):,} PRs, whose comments all "
             "count as missed. If it did not run there, choose others with --prs."
@@ -176,6 +177,10 @@ class _FindingAssigner:
         self._places: dict[int, list[CommentPlace]] = defaultdict(list)
         for place in filter(None, (truth.place for truth in truths)):
             self._places[place.revision].append(place)
+        if manifest.quiet:  # nobody commented, so a finding on any of its commits counts, whenever it came
+            self._places[0].append(
+                CommentPlace(revision=0, commit=None, lines=None, created_at=None, in_diff=True)
+            )
         paths = [truth.path for truth in truths if truth.path]
         files = {diff.id: diff.files for diff in diffs}
         self._changes: dict[int | None, Changes] = {

@@ -19,6 +19,7 @@ from evalkit.persona.records.layout import (
     PersonaFolder,
     context_of,
     decoys_of,
+    intent_of,
     no_scrub_mark_of,
     trees_of,
     twins_of,
@@ -70,6 +71,7 @@ class Manifest(Record):
     twins: int = Field(0, exclude_if=lambda twins: not twins)
     without_context: int = 0
     quiet: bool = Field(False, exclude_if=lambda quiet: not quiet)  # it has a diff to review, and no comment
+    intent_withheld: bool = Field(False, exclude_if=lambda withheld: not withheld)
     own: bool = False  # the reviewer wrote the PR
     others: dict[str, int] = {}  # noqa: RUF012 (top-level comments of the other reviewers)
     names: Names = Names()
@@ -108,6 +110,7 @@ class Manifest(Record):
             blind: self.has_files,
             decoys_of(blind): self.decoys,
             twins_of(blind): self.twins,
+            intent_of(blind): self.has_files and self.purpose.intent,
             no_scrub_mark_of(blind): self.has_files and self.purpose.no_scrub,
             context_of(blind): has_context and self.without_context < self.comments,
         }
@@ -164,6 +167,7 @@ def delete_prepared(folder: PersonaFolder, stem: str) -> None:
         context_of(hunks),
         decoys_of(hunks),
         twins_of(hunks),
+        intent_of(hunks),
         trees_of(hunks),
         *(folder.blind(stem, task) for task in TASKS.values()),
     )

@@ -32,11 +32,6 @@ def blind_whole_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) ->
     Comments and revisions have the same ids for every purpose, so that a bot and a model can be paired.
     """
     all_comments = [as_shown(place(pull, comment).comment) for comment in pull.comments]
-    posted = [
-        comment
-        for comment in all_comments
-        if same_bot(comment.reviewer, purpose.posted_by) and not comment.reply
-    ]
     selected = [
         comment
         for comment in all_comments
@@ -100,7 +95,7 @@ def blind_whole_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) ->
         manifest.replace(
             names=names,
             twins=len(twins),
-            posted=_as_posted(posted),
+            posted=_as_posted(_posted_in(all_comments, purpose)),
             commits=commented,
             real_names=RealNames.of(scrub.changed),
         ),
@@ -119,6 +114,9 @@ def blind_quiet_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) ->
     manifest = base_manifest(pull, reviewers, "pr", ()).replace(
         purpose=purpose,
         quiet=True,
+        posted=_as_posted(
+            _posted_in([as_shown(place(pull, given).comment) for given in pull.comments], purpose)
+        ),
         names=names,
         commits=(CommentedCommit(commit=commit, written={}, ids=(0,)),),
     )
@@ -140,6 +138,13 @@ def _lines(comment: Comment) -> tuple[int, int] | None:
         return numbers[0], numbers[-1]
     ends = [line for line in (comment.line, comment.start_line) if line]
     return (min(ends), max(ends)) if comment.line else None
+
+
+def _posted_in(comments: Sequence[Comment], purpose: Purpose) -> list[Comment]:
+    """Return the top-level comments of the bot that is being scored."""
+    return [
+        comment for comment in comments if same_bot(comment.reviewer, purpose.posted_by) and not comment.reply
+    ]
 
 
 def _as_posted(comments: Sequence[Comment]) -> tuple[Posted, ...]:

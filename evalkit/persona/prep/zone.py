@@ -10,9 +10,11 @@ from evalkit.errors import EvalkitError
 from evalkit.logs import log, warn
 from evalkit.notices import Notice, Stage, announce, texts
 from evalkit.persona.prep import persona_copy, reuse
+from evalkit.persona.prep.intent import intent_notices, with_intent
 from evalkit.persona.prep.reuse import Manifest, other_reviewers
 from evalkit.persona.prep.scrub.names import Names
 from evalkit.persona.prep.tasks import PREP_TASKS
+from evalkit.persona.records.blind import read_intent
 from evalkit.persona.records.jobs import (
     Instructions,
     InstructionsJob,
@@ -76,6 +78,7 @@ def run(job: PrepJob) -> Prepared:
             truths = read_jsonl(folder.truth(stem), Truth)
             truths = trees.add_trees(stem, manifest, truths) if trees else truths
             PREP_TASKS[task].check(stem, folder.blind(stem, task), truths)
+            check_instructions(stem, "title or description", read_intent(folder.blind(stem, task)), truths)
             _check_instructions(stem, manifest.pr, persona, job.instructions, truths)
             without_tree = sum(not truth.tree for truth in truths) if trees else None
             counts = manifest.summary(stem, without_tree, reused=reused)
@@ -87,6 +90,7 @@ def run(job: PrepJob) -> Prepared:
             *(Stage.PREP.warning("comment_place", fault) for fault in faults),
             *([_NOT_SCRUBBED] if settings.no_scrub else []),
             *source.notices(),
+            *intent_notices(used),
             *PREP_TASKS[task].notices(manifests),
             *(trees.notices() if trees else ()),
         ]
@@ -185,6 +189,7 @@ def _blind(
 ) -> Manifest:
     """Blind one pull request, write its files, and return its manifest."""
     blinded = PREP_TASKS[job.settings.chosen_task].blind(pull, reviewers, job)
+    blinded = with_intent(blinded, pull) if job.purpose.intent else blinded
     commits = blinded.manifest.commits if job.settings.tree else None
     blinded = replace(blinded, manifest=blinded.manifest.replace(stamp=listed.stamp, commits=commits))
     # A misspelt login must not cost the files that were prepared for another.

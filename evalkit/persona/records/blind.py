@@ -7,8 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.errors import EvalkitError, IntegrityError
-from evalkit.persona.records.layout import blind_files, context_of, decoys_of, trees_of, twins_of
-from evalkit.persona.records.lines import BlindDiff, BlindHunk, BlindRevision, BlindTree, BlindTwin
+from evalkit.persona.records.layout import blind_files, context_of, decoys_of, intent_of, trees_of, twins_of
+from evalkit.persona.records.lines import (
+    BlindDiff,
+    BlindHunk,
+    BlindIntent,
+    BlindRevision,
+    BlindTree,
+    BlindTwin,
+)
 from evalkit.store.digests import file_digest
 from evalkit.store.records import read_jsonl
 
@@ -52,6 +59,14 @@ def read_twins(diffs: Path) -> list[BlindTwin]:
         twins = read_jsonl(path, BlindTwin, IntegrityError) if path.exists() else []
     require_distinct(path, (twin.id for twin in twins))
     return twins
+
+
+def read_intent(blind: Path) -> str | None:
+    """Read the title and description that lie beside a blind file. It is None without --intent."""
+    if not (path := intent_of(blind)).exists():
+        return None
+    with _refusing_extras():
+        return "\n".join(line.intent for line in read_jsonl(path, BlindIntent, IntegrityError))
 
 
 @dataclass(frozen=True)

@@ -157,3 +157,24 @@ def as_hunk(stretch: Sequence[DiffRow]) -> str:
     new, first = sum(row.is_new for row in stretch), stretch[0]
     header = f"@@ -{max(first.old - (not old), 0)},{old} +{max(first.new - (not new), 0)},{new} @@"
     return "\n".join([header, *(row.text for row in stretch)])
+
+
+NUMBER_CHARS = 7  # the room that `with_numbers` needs for a line's number, in a file of under a million lines
+
+
+def with_numbers(patch: str) -> str:
+    """Return a patch in which each line of the new file starts with its number, as in `12 +close(file)`."""
+    lines = []
+    for hunk in split_hunks(patch):
+        if not (header := hunk_header(hunk)):
+            lines.append(hunk)
+            continue
+        width = len(str(header.new_start + header.new_count))
+        lines.append(hunk.partition("\n")[0])
+        lines += (f"{row.new if row.is_new else '':>{width}} {row.text}" for row in rows(hunk))
+    return "\n".join(lines)
+
+
+def file_heading(path: str) -> str:
+    """Return the two lines that open a file's part of a unified diff."""
+    return f"--- a/{path}\n+++ b/{path}\n"

@@ -38,6 +38,11 @@ class Finding(Record):
     def lines(self) -> tuple[int, int] | None:
         return (self.line, max(self.line, self.end_line or 0)) if self.line else None
 
+    @property
+    def place(self) -> str:
+        """Its place as `path:line`, or as much of that as it has."""
+        return f"{self.path}:{self.line}" if self.path and self.line else self.path or ""
+
     def precedes(self, comment: CommentPlace) -> bool:
         """Return whether it was posted before the comment, or either time is unknown.
 

@@ -35,6 +35,7 @@ class Purpose(Record):
     posted: bool = False  # no reviewer runs, so a comment needs no diff
     posted_by: str | None = None
     no_scrub: bool = Field(False, exclude_if=lambda no_scrub: not no_scrub)
+    intent: bool = Field(False, exclude_if=lambda intent: not intent)
 
 
 class PrepJob(Record):
@@ -48,8 +49,13 @@ class PrepJob(Record):
 
     @property
     def purpose(self) -> Purpose:
-        task, no_scrub = self.settings.chosen_task.name, self.settings.no_scrub
-        return Purpose(task=task, posted=self.posted, posted_by=self.posted_by, no_scrub=no_scrub)
+        return Purpose(
+            task=self.settings.chosen_task.name,
+            posted=self.posted,
+            posted_by=self.posted_by,
+            no_scrub=self.settings.no_scrub,
+            intent=self.settings.intent and not self.posted,
+        )
 
 
 class PreparedPull(Record):
@@ -201,6 +207,7 @@ class Checked(Record):
     """The result and the cost of trying a judge on known examples."""
 
     check: JudgeCheck | None = None
+    grader: JudgeCheck | None = None
     usage: Usage = Usage()
     spent: Spending = Spending()
     paid: float = 0
@@ -213,6 +220,7 @@ class JudgeJob(Record):
     settings: JudgeSettings
     judges: dict[str, ModelSpec]  # by name; where there are several, they vote
     model_settings: ModelSettings
+    task: TaskName = "hunk"  # that the reviews will be of. Once they exist, their receipts say it
     checked: Checked | None = None  # set if the judge was checked before the reviews
     cache: Path | None = None  # a cache that several runs share; by default it lies beside the scores
 
@@ -225,6 +233,12 @@ class JudgeJob(Record):
         """Return whether this judge must first pass a check. By default only a model must."""
         wanted = self.settings.check_judge
         return not (judge.is_command or judge.is_built_in) if wanted is None else wanted
+
+    def grades(self, task: TaskName) -> bool:
+        """Return whether this task's findings are graded. By default they are if every judge is a model."""
+        are_models = not any(judge.is_command or judge.is_built_in for judge in self.judges.values())
+        wanted = self.settings.grade
+        return TASKS[task].has_findings and (are_models if wanted is None else wanted)
 
     @property
     def checks_any(self) -> bool:

@@ -112,6 +112,10 @@ def twins_of(diffs: Path) -> Path:
     return diffs.parent / f"{stem_of(diffs)}.twins.jsonl"
 
 
+def intent_of(blind: Path) -> Path:
+    return blind.parent / f"{stem_of(blind)}.intent.jsonl"
+
+
 def trees_of(blind: Path) -> Path:
     """Return the file that says which tree goes with each item of a blind file."""
     return blind.parent / f"{stem_of(blind)}.trees.jsonl"
@@ -147,6 +151,7 @@ def blind_files(blind: Path) -> dict[str, Path]:
         **({"context": context_of(blind)} if task.has_context else {}),
         **({"decoys": decoys_of(blind)} if task.has_decoys else {}),
         **({"twins": twins_of(blind)} if task.has_twins else {}),
+        "intent": intent_of(blind),
         "no_scrub": no_scrub_mark_of(blind),
     }
 

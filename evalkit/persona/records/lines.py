@@ -81,6 +81,13 @@ class BlindTwin(BlindDiff):
     revision: int
 
 
+class BlindIntent(_Blind):
+    """What the author says of a PR, under --intent. It is empty if there is nothing to show."""
+
+    version: Version1 = 1
+    intent: str
+
+
 class BlindTree(_Blind):
     """A tree in the run's store, with the ids of the hunks, diffs, decoys and twins that it is shown with."""
 

@@ -24,6 +24,7 @@ _TEXTS = (
     "review",
     "reason",
     "triage_reason",
+    "grade_reason",
     "error",
     "text",
     "fix_patch",

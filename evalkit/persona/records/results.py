@@ -10,6 +10,7 @@ from evalkit.models.usage import CallCounts, Spending, Usage
 from evalkit.notices import Stage
 from evalkit.persona.records.exchanges import GatewayFacts, ShownExchange
 from evalkit.persona.records.findings import Finding
+from evalkit.persona.records.grades import NOISY, USEFUL, GradeFigures, GradeOrNone, Worth
 from evalkit.persona.records.lines import CommentPlace, ConcernKind, Evidence, FilePatch, Span, TruthOrigin
 from evalkit.persona.records.nouns import BugCount, origins_of
 from evalkit.persona.records.real_names import RealNames
@@ -26,6 +27,7 @@ FindingStatus = Literal["matched", "unmatched", "unscored"]
 
 # The notices that other code looks for.
 NOT_CREDIBLE = "not_credible"
+USEFUL_NOT_CREDIBLE = "useful_not_credible"
 OVERLAP_JUDGED = Stage.JUDGE.note(
     "overlap_judged",
     "The judge is overlap, a rough baseline that counts shared words. A model judges better.",
@@ -89,6 +91,8 @@ class Score(Record):
     review: str
     # How many lines below the comment that finding was left, or above it if negative.
     review_offset: int = Field(0, exclude_if=lambda offset: not offset)
+    # The path and line of that finding, if it lies elsewhere and names the comment's code.
+    review_place: str = Field("", exclude_if=lambda place: not place)
     url: str | None
     place: CommentPlace | None = Field(None, exclude_if=is_none)  # in the whole-PR task
     bug: ScoredBug | None = Field(None, exclude_if=is_none)
@@ -104,10 +108,25 @@ class JudgedFinding(Finding):
     status: FindingStatus
     comments: tuple[int, ...]  # the ids of the comments that it is credited with
     reason: str
+    # The rest is for a graded run.
+    grade: GradeOrNone | None = Field(None, exclude_if=is_none)
+    grade_reason: str = Field("", exclude_if=lambda reason: not reason)
+    repeat: bool = Field(False, exclude_if=lambda repeat: not repeat)  # another finding has said the same
 
     @property
     def match(self) -> bool | None:
         return None if self.status == "unscored" else self.status == "matched"
+
+    @property
+    def worth(self) -> Worth:
+        """What a graded finding is worth. One that matched is useful, whatever its grade."""
+        if self.match or (self.grade in USEFUL and not self.repeat):
+            return "useful"
+        if self.match is None:
+            return "unknown"
+        if self.repeat or self.grade in NOISY:
+            return "noise"
+        return "unsure" if self.grade == "unsure" else "unknown"
 
 
 class ReviewedRevision(Record):
@@ -124,6 +143,7 @@ class ReviewedRevision(Record):
     over_budget: int
     parts: int
     error: str | None
+    quiet: bool = Field(False, exclude_if=lambda quiet: not quiet)  # its PR has no comment and no bug
 
 
 class DecoyReview(Record):
@@ -194,6 +214,12 @@ class Controls(Record):
     floor_comments: int = 0  # the number of comments that each such reviewer was judged on
     selectivity: float | None = None  # the share of commented hunks that drew a review, less false_alarm_rate
     selectivity_ci: Interval | None = None
+    # The rest is for a graded run.
+    floor_useful_rate: float | None = None  # the best of the built-in reviewers that understand nothing
+    floor_findings: int = 0  # the number of findings that each such reviewer was graded on
+    # The share of found bugs whose finding the judge graded useful on the culprit, and not on the twin.
+    grader_twin_rate: float | None = None
+    grader_twins: int = 0  # the number that grader_twin_rate rests on
 
 
 class ReviewShape(Record):
@@ -225,6 +251,7 @@ class JudgeCheck(Record):
     right: int
     pairs: int
     needed: int
+    fault: str | None = Field(None, exclude_if=is_none)  # why it failed, if it did
 
 
 class JudgeFacts(Record):
@@ -236,6 +263,8 @@ class JudgeFacts(Record):
     baseline: bool  # it is the built-in `overlap`
     check: JudgeCheck | None  # null where the check was off
     usage: Usage
+    grader: str | None = None  # the fingerprint of its grading, if it graded
+    grader_check: JudgeCheck | None = None
     earlier_rules: bool = Field(False, exclude_if=lambda earlier: not earlier)  # the first release's rules
 
     def is_same_as(self, other: "JudgeFacts") -> bool:
@@ -285,7 +314,7 @@ class RecallFigures(Record):
     by_origin: ByOrigin = ByOrigin()
 
 
-class Summary(RecordWithNotices, FindingFigures, RecallFigures):
+class Summary(RecordWithNotices, GradeFigures, FindingFigures, RecallFigures):
     """A run's figures, side by side with how they were made. It is what --json prints."""
 
     isolation: Isolation
@@ -321,6 +350,11 @@ class Summary(RecordWithNotices, FindingFigures, RecallFigures):
     def is_credible_by_earlier_rule(self) -> bool:
         """Whether an earlier release found it credible, which had no transplant and took zero as cleared."""
         return bool(self.credible) and self.controls.transplant_recall is None
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether its findings were graded, by a judge that did not fail the grader's check."""
+        return self.useful is not None
 
     @property
     def is_posted(self) -> bool:

@@ -8,7 +8,8 @@ from typing import Literal
 from evalkit.isolation.sandbox import TREE
 from evalkit.models.call_cache import Sampling
 from evalkit.models.model import CHARS_PER_TOKEN
-from evalkit.persona.records.jobs import ReviewJob
+from evalkit.persona.records.blind import read_intent
+from evalkit.persona.records.jobs import ReviewFiles, ReviewJob
 
 # The no-persona control gets this text, so that a reviewer cannot win a lift by noticing an empty persona.
 _NEUTRAL = Path(__file__).with_name("neutral.md").read_text(encoding="utf-8").strip()
@@ -36,6 +37,16 @@ def shared_start(prompt: str, other: str) -> int:
 def persona_section(persona: str | None) -> str:
     """Return the part of a prompt that gives the persona, or nothing if there is none."""
     return f"\nReview as this person would:\n\n<persona>\n{persona}\n</persona>\n" if persona else ""
+
+
+def intent_section(intent: str | None) -> str:
+    """Return the part of a prompt that gives the title and description, or nothing if there are none."""
+    return f"\nThe author says of the change:\n\n<intent>\n{intent}\n</intent>\n" if intent else ""
+
+
+def intents_of(job: ReviewJob) -> dict[ReviewFiles, str]:
+    """Return the title and description of each PR that was prepared with --intent."""
+    return {files: intent for files in job.pulls if (intent := read_intent(files.blind)) is not None}
 
 
 def repository_sentence(tree: str | None) -> str:

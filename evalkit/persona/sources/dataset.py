@@ -97,18 +97,22 @@ class Dataset:
         """Return the selected rows, in the file's order.
 
         A row without comments of the selected reviewers is among them if it was asked for by name. With
-        `keep_quiet`, so are the quiet rows, unless the selection asks for certain reviewers or the latest.
+        `keep_quiet`, so are the quiet rows, or under --last those that are later than the first PR it takes.
         """
         rows, selection = self.in_repos(), self._selection
         if selection.prs:
             rows = self._named(rows)
-        keep_quiet = keep_quiet and bool(selection.prs or not (selection.last or self.reviewers.logins))
-        if not (usable := [row for row in rows if row.chosen or (keep_quiet and row.is_quiet)]):
+        commented = sorted((row for row in rows if row.chosen), key=lambda row: row.age)
+        quiet = [row for row in rows if keep_quiet and row.is_quiet and not row.chosen]
+        # A misspelt reviewer must not give a run on the quiet rows alone.
+        if not (commented or (quiet and (selection.prs or not (selection.last or self.reviewers.logins)))):
             raise self._no_comments_error(rows)
         if selection.prs:
             return rows
-        latest = sorted(usable, key=lambda row: row.age)
-        return sorted(latest[-(selection.last or len(latest)) :], key=lambda row: row.line)
+        if selection.last and len(commented) > selection.last:
+            commented = commented[-selection.last :]
+            quiet = [row for row in quiet if row.age > commented[0].age]
+        return sorted([*commented, *quiet], key=lambda row: row.line)
 
     def notices(self) -> Iterator[Notice]:
         """Warn where the selection asks for more than there is."""
@@ -119,10 +123,10 @@ class Dataset:
                 yield Stage.PREP.warning(
                     "absent_reviewer", f"{login} left no top-level comments on the selected pull requests."
                 )
-        if last and len(rows) < last:
+        if last and (count := sum(bool(row.chosen) for row in rows)) < last:
             yield Stage.PREP.warning(
                 "too_few_pulls",
-                f"--last {last} asks for more pull requests than the {len(rows)} with such comments.",
+                f"--last {last} asks for more pull requests than the {count} with such comments.",
             )
 
     def _named(self, rows: Sequence[IndexedPull]) -> list[IndexedPull]:

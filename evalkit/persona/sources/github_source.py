@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from evalkit.persona.sources.github.responses import GitHubPull
 
 _MOST_FILES = 300  # GitHub lists no more files in a diff
+_TRIES_FOR_A_QUIET_PULL = 20  # each takes a request
 
 
 class Latest(Record):
@@ -82,6 +84,17 @@ class GitHubSource(Source):
         numbers = named or (self._latest() if self.whole else self._remembered_latest())
         return [Listed(PullId(str(self.repository), number)) for number in numbers]
 
+    def latest_quiet(self, count: int) -> list[PullId]:
+        """Ask GitHub for the latest merged pull requests by people, on which no other person commented."""
+        repo, github, found = str(self.repository), self._github, dict[PullId, None]()
+        by_people = (pull for pull in github.latest_merged() if not (pull.user and pull.user.type == "Bot"))
+        for pull in islice(by_people, _TRIES_FOR_A_QUIET_PULL * count):
+            if not ReviewerFilter().comments(pull.neutral(repo, github.comments(pull.number))):
+                found[PullId(repo, pull.number)] = None
+            if len(found) == count:
+                break
+        return list(found)
+
     def listed_from(self) -> None:
         return None
 
@@ -131,8 +144,9 @@ class GitHubSource(Source):
         selected = top_level if self.whole else self.selection.whose.comments(fetched)
         commits = [comment.commit for comment in selected]
         # The head may hold the fix that a comment asked for, so it is fetched only where there is none.
-        if not (self.whole or selected or ReviewerFilter().comments(fetched)):
-            commits.append(answer.head)
+        may_be_quiet = self.keep_quiet if self.whole else not selected
+        if may_be_quiet and not ReviewerFilter().comments(fetched):
+            commits = [*(commit for commit in commits if commit != answer.head), answer.head]
         revisions = []
         for commit in dict.fromkeys(filter(None, commits)):
             files = self._files(pull, answer.base, commit, has_comments=bool(selected))

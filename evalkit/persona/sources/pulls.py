@@ -175,6 +175,9 @@ class Pull(_Named):
 
     author: Annotated[_Login | None, _OPTIONAL] = None
     title: Annotated[str | None, _OPTIONAL] = None
+    description: Annotated[str | None, _EXTRA] = Field(
+        None, validation_alias=AliasChoices("description", "body"), exclude_if=is_none
+    )
     created_at: Annotated[_Moment | None, _OPTIONAL] = None
     # More names to scrub: those who took part without a comment, and the repository's name after a move.
     people: Annotated[tuple[_Login, ...], _EXTRA] = ()

@@ -96,6 +96,11 @@ class Source(ABC):
         """Return the selected pull requests."""
         return [Listed(row.id, row.stamp) for row in self.dataset().selected(keep_quiet=self.keep_quiet)]
 
+    def latest_quiet(self, count: int) -> list[PullId]:
+        """Return up to `count` of the latest pull requests on which nobody commented."""
+        quiet = [row for row in self.dataset().in_repos() if row.is_quiet]
+        return [row.id for row in sorted(quiet, key=lambda row: row.age, reverse=True)[:count]]
+
     def listed_from(self) -> Dataset | None:
         """Return the dataset that the pull requests were selected from, if they were selected from one."""
         return self.dataset()

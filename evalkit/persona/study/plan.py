@@ -60,6 +60,7 @@ class StudyPlan:
         prep = job_builder.prep_job(
             shared.replace(tree=any(job.settings.tree for _, job in reviewers.values()))
         )
+        prep = prep.replace(keep_quiet=judge.grades(judge.task))
         return cls(study, folder, prep, judge, reviewers, tuple(dict.fromkeys(found)))
 
     @property

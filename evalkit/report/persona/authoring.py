@@ -105,6 +105,11 @@ def print_frozen(frozen: "BuiltDataset") -> None:
         f"Added {counted(len(frozen.prs), 'PR')} of {frozen.repo} to {frozen.out}, "
         f"with {counted(frozen.comments, 'comment')}{triaged}.",
     )
+    if frozen.quiet_prs:
+        say(
+            out,
+            f"On {frozen.quiet_prs:,} of those PRs nobody commented. A graded run counts them in the noise.",
+        )
     for what, prs in (
         ("Already there, and unchanged", frozen.already_there),
         ("No comments", frozen.skipped),

@@ -1,20 +1,26 @@
 """The whole-PR task's controls: another PR's findings, transplanted ones, and ones made without thought."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
 
-from evalkit.persona.judge import controls
+from evalkit.persona.judge import controls, stock
 from evalkit.persona.judge.controls import ControlMatches, outcomes_of, sampling_key
 from evalkit.persona.judge.overlap import content_words
+from evalkit.persona.judge.pieces import match_reviews
 from evalkit.persona.judge.protocol import Judge
+from evalkit.persona.judge.questions import Pair
 from evalkit.persona.judge.transplant import Transplanter, Written
+from evalkit.persona.judge.whole.elsewhere import rare_names
 from evalkit.persona.judge.whole.matching import comparable_findings, try_findings
 from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth, VerifiedFindings
 from evalkit.persona.records.blind import read_diffs
 from evalkit.persona.records.findings import Finding
+from evalkit.persona.records.lines import BlindDiff
 from evalkit.store.digests import digest
+
+_NAMED = 10  # files, by the floor reviewer that drops names
 
 
 def by_chance(
@@ -92,19 +98,43 @@ def diff_floors(
     by_reviewer: dict[str, dict[PlacedTruth, list[Candidate]]] = {
         name: {} for name in controls.DIFF_REVIEWERS
     }
-    for stem, of_pull in groupby(
-        sorted(sampled, key=lambda item: (item.stem, item.place.revision)), lambda item: item.stem
-    ):
-        texts = {diff.id: diff.text for diff in read_diffs(pulls[stem].blind)}
-        for revision, items in groupby(of_pull, lambda item: item.place.revision):
-            comments = list(items)
-            for name, review in controls.DIFF_REVIEWERS.items():
-                bodies = review(texts.get(revision, ""), count)
-                candidates = [Candidate(Finding(body=body), None, False) for body in bodies]
-                by_reviewer[name] |= {item: [*candidates] for item in comments}
+    for diff, comments in _by_diff(pulls, sampled):
+        for name, review in controls.DIFF_REVIEWERS.items():
+            candidates = [Candidate(Finding(body=body), None, False) for body in review(diff.text, count)]
+            by_reviewer[name] |= {item: [*candidates] for item in comments}
     return {
         name: outcomes_of(
             {item: attempts.verdict for item, attempts in try_findings(judge, pairs, "Floor control").items()}
         )
         for name, pairs in by_reviewer.items()
     }
+
+
+def name_dropping_floor(
+    judge: Judge, pulls: Mapping[str, VerifiedFindings], sampled: Sequence[PlacedTruth]
+) -> dict[str, ControlMatches]:
+    """Judge the floor reviewer that names files and rare names, so as to be compared with distant comments.
+
+    It is given the most luck that it could have: every sampled comment is one of those that it reaches.
+    """
+    pairs: dict[PlacedTruth, Pair] = {}
+    for diff, comments in _by_diff(pulls, [item for item in sampled if not item.truth.bug]):
+        paths = [file.path for file in diff.files]
+        mentions = ", ".join([*paths[:_NAMED], *rare_names(diff.files)[: 4 * _NAMED]])
+        body = " ".join([f"This also concerns {mentions}.", *stock.CONCERNS])[: judge.review_chars]
+        place = f"{next(iter(paths), 'README')}:1"
+        pairs |= {item: (replace(item.comment, review_place=place), body) for item in comments}
+    verdicts = match_reviews(judge, list(pairs.values()), "Floor control", shared=True)
+    matches = outcomes_of(dict(zip(pairs, verdicts, strict=True)))
+    return {"names the diff's files and rare names beside stock concerns": matches} if pairs else {}
+
+
+def _by_diff(
+    pulls: Mapping[str, VerifiedFindings], items: Sequence[PlacedTruth]
+) -> Iterator[tuple[BlindDiff, list[PlacedTruth]]]:
+    """Yield each diff that these comments are on, with its comments. A diff that is unknown is empty."""
+    in_order = sorted(items, key=lambda item: (item.stem, item.place.revision))
+    for stem, of_pull in groupby(in_order, lambda item: item.stem):
+        diffs = {diff.id: diff for diff in read_diffs(pulls[stem].blind)}
+        for revision, comments in groupby(of_pull, lambda item: item.place.revision):
+            yield diffs.get(revision, BlindDiff(id=revision, files=[])), list(comments)

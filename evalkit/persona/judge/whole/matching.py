@@ -1,36 +1,58 @@
 """Choose the findings that a comment is compared with, and find the earliest of them that matches it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from evalkit.models.runner import Failure
 from evalkit.persona.judge.pieces import match_reviews
 from evalkit.persona.judge.protocol import Judge
 from evalkit.persona.judge.questions import JudgeInput, Match
-from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth
+from evalkit.persona.judge.whole.elsewhere import FindingText
+from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth, RevisionCandidates
 
-NEAR = 15  # the most lines between a comment and a finding that are compared
+NEAR = 15  # the most lines between a comment and a finding that are near each other
+MOST_ELSEWHERE = 3  # the most distant comments that one finding is compared with
 
 
-def comparable_findings(item: PlacedTruth, candidates: Iterable[Candidate]) -> list[Candidate]:
-    """Return the findings that a comment is compared with: earlier ones near it, on its revision.
+def comparable_findings(item: PlacedTruth, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Return the findings that a comment is compared with: those near it, and then those that name its code.
 
-    A finding without a line is compared with every comment in its file. One without a path is compared with
-    all of them. A bug is compared with every finding on its revision, wherever that points.
+    They are on its revision, and were not posted after it. A finding without a line is near every comment in
+    its file, and one without a path is near all of them. A bug is compared with every finding on its
+    revision, wherever that points.
     """
-    return [candidate for candidate in candidates if _is_comparable(item, candidate)]
+    near = [
+        candidate for candidate in candidates if _is_in_reach(item, candidate) and _is_near(item, candidate)
+    ]
+    return near + [candidate for candidate in candidates if item.truth.id in candidate.elsewhere]
 
 
-def _is_comparable(item: PlacedTruth, candidate: Candidate) -> bool:
-    place, finding = item.place, candidate.finding
+def reaching_elsewhere(reviews: RevisionCandidates, items: Sequence[PlacedTruth]) -> RevisionCandidates:
+    """Return a PR's reviews, in which each finding knows the distant comments whose code it names most."""
+
+    def reaching(candidate: Candidate) -> Candidate:
+        distant = [item for item in items if _is_in_reach(item, candidate) and not _is_near(item, candidate)]
+        if not distant:
+            return candidate
+        text = FindingText(candidate.finding)
+        named = +Counter({item.truth.id: item.code.named_in(text) for item in distant if item.code})
+        return replace(candidate, elsewhere=frozenset(id_ for id_, _ in named.most_common(MOST_ELSEWHERE)))
+
+    return replace(reviews, candidates=list(map(reaching, reviews.candidates)))
+
+
+def _is_in_reach(item: PlacedTruth, candidate: Candidate) -> bool:
+    place = item.place
     on_revision = candidate.revision in (None, place.revision) or (place.commit is None and not place.in_diff)
-    if not (on_revision and finding.precedes(place)):
-        return False
+    return on_revision and candidate.finding.precedes(place)
+
+
+def _is_near(item: PlacedTruth, candidate: Candidate) -> bool:
     if item.truth.bug or candidate.outside:
         return bool(item.truth.bug)
-    return not (item.path and finding.path) or (
-        item.path == finding.path and abs(_offset(item, candidate)) <= NEAR
-    )
+    path = candidate.finding.path
+    return not (item.path and path) or (item.path == path and abs(_offset(item, candidate)) <= NEAR)
 
 
 def _offset(item: PlacedTruth, candidate: Candidate) -> int:
@@ -46,10 +68,9 @@ def _offset(item: PlacedTruth, candidate: Candidate) -> int:
 
 def as_placed(item: PlacedTruth, candidate: Candidate) -> JudgeInput:
     """Return a comment or a bug as the judge sees it beside this finding, with where the finding lies."""
-    if not item.truth.bug:
-        return replace(item.comment, review_offset=_offset(item, candidate))
-    path, line = candidate.finding.path, candidate.finding.line
-    return replace(item.comment, review_place=f"{path}:{line}" if path and line else path or "")
+    if item.truth.bug or item.truth.id in candidate.elsewhere:
+        return replace(item.comment, review_place=candidate.finding.place)
+    return replace(item.comment, review_offset=_offset(item, candidate))
 
 
 @dataclass

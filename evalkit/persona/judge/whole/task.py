@@ -9,11 +9,17 @@ from evalkit.models.runner import Failure
 from evalkit.persona.judge.controls import ControlMatches, measure_controls, outcomes_of
 from evalkit.persona.judge.pieces import READ_LIMIT
 from evalkit.persona.judge.protocol import Judge
-from evalkit.persona.judge.questions import Match, Triage
+from evalkit.persona.judge.questions import MATCH_ELSEWHERE, Match, Triage
 from evalkit.persona.judge.scoring import TaskResult, score_of, substantive, triage
 from evalkit.persona.judge.whole import result_warnings
-from evalkit.persona.judge.whole.controls import by_chance, by_transplant, diff_floors
-from evalkit.persona.judge.whole.matching import MatchAttempts, as_placed, comparable_findings, try_findings
+from evalkit.persona.judge.whole.controls import by_chance, by_transplant, diff_floors, name_dropping_floor
+from evalkit.persona.judge.whole.matching import (
+    MatchAttempts,
+    as_placed,
+    comparable_findings,
+    reaching_elsewhere,
+    try_findings,
+)
 from evalkit.persona.judge.whole.precision import FindingTally, figures_of
 from evalkit.persona.judge.whole.twins import judge_twins
 from evalkit.persona.judge.whole.verify import Candidate, PlacedTruth, RevisionCandidates, VerifiedFindings
@@ -33,11 +39,14 @@ _FLOOR_FINDINGS = 30  # the most that a floor reviewer posts, whatever --max-fin
 
 def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: ScoringSettings) -> TaskResult:
     """Score each comment by the findings near it, and each finding by whether it earned a comment."""
-    by_stem = {pull.stem: pull for pull in pulls}
     max_findings = next(
         pull.receipt.budget for pull in pulls if pull.receipt and pull.receipt.budget
     ).max_findings
     triaged = triage(judge, [item for pull in pulls for item in pull.items])
+    pulls = [_reaching_elsewhere(pull, triaged) for pull in pulls]
+    # Recall, its controls and precision are the same with or without the PRs that have no truth.
+    by_stem = {pull.stem: pull for pull in pulls if pull.items}
+    every_pull = {pull.stem: pull for pull in pulls}
     reviews = {item: by_stem[item.stem].reviews for item in substantive(triaged)}
     attempts, verdicts = _match(judge, reviews, "Matching")
     twins = judge_twins(judge, by_stem, reviews if settings.controls != "none" else ())
@@ -51,6 +60,12 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
         plain_verdicts = _match(judge, plain, "No-persona control")[1]
         return outcomes_of(plain_verdicts, lambda item: bool(plain[item].error_on(item.place.revision)))
 
+    def own_floors(sampled: Sequence[PlacedTruth]) -> dict[str, ControlMatches]:
+        floors = name_dropping_floor(judge, by_stem, sampled)
+        if judge.is_built_in:  # the rest take ten times the calls of the others
+            floors |= diff_floors(judge, by_stem, sampled, min(max_findings, _FLOOR_FINDINGS))
+        return floors
+
     measured = measure_controls(
         judge,
         scores,
@@ -59,12 +74,7 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
         by_transplant=lambda sampled: by_transplant(judge, by_stem, sampled),
         on_twins=twins.outcomes,
         without_persona=without_persona,
-        # These floors take ten times the calls of the others, so only a free judge measures them.
-        own_floors=lambda sampled: (
-            diff_floors(judge, by_stem, sampled, min(max_findings, _FLOOR_FINDINGS))
-            if judge.is_built_in
-            else {}
-        ),
+        own_floors=own_floors,
     )
     tallies = {
         stem: FindingTally.of(list(_revisions(pull, attempts, scores))) for stem, pull in by_stem.items()
@@ -86,8 +96,20 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
         figures=figures_of(tallies, scores, max_findings),
         finding_outcomes={stem: tally.outcomes for stem, tally in tallies.items()},
         notices=(*result_warnings.warnings(pulls), *result_warnings.notes(pulls, shape)),
-        revisions=lambda stem: _revisions(by_stem[stem], attempts, scores),
+        revisions=lambda stem: _revisions(every_pull[stem], attempts, scores),
+        more_questions=(MATCH_ELSEWHERE,),
     )
+
+
+def _reaching_elsewhere(
+    pull: VerifiedFindings, triaged: Mapping[PlacedTruth, Triage | Failure]
+) -> VerifiedFindings:
+    """Let a PR's findings reach distant comments. One that does not count takes up none of their tries."""
+    items = [
+        item for item in pull.items if isinstance(verdict := triaged[item], Failure) or verdict.substantive
+    ]
+    no_persona = pull.no_persona and reaching_elsewhere(pull.no_persona, items)
+    return replace(pull, reviews=reaching_elsewhere(pull.reviews, items), no_persona=no_persona)
 
 
 def _score(
@@ -102,7 +124,9 @@ def _score(
     score = score_of(item, triaged, verdict, shown.finding.body if shown else "", asked=bool(shown))
     seen = as_placed(item, shown) if shown else item.comment
     bug = score.bug and score.bug.replace(review_place=seen.review_place, twin=twin)
-    return score.replace(review_offset=seen.review_offset, bug=bug)
+    return score.replace(
+        review_offset=seen.review_offset, review_place="" if bug else seen.review_place, bug=bug
+    )
 
 
 def _match(
@@ -178,6 +202,7 @@ def _revisions(
             over_budget=sum(line.left_out.get("over_budget", 0) for line in lines),
             parts=max(line.parts for line in lines),
             error=pull.reviews.error_on(revision),
+            quiet=not pull.items,
         )
 
 
@@ -199,7 +224,7 @@ def _outcome(
     if only_bugs:
         why = "Each bug is credited to an earlier finding." if counted else "The change has no confirmed bug."
         return "unmatched", why
-    if candidate.outside:
+    if candidate.outside and not candidate.elsewhere:
         return "unmatched", "Its file is not in the diff."
     if any(comparable_findings(item, [candidate]) for item in counted):
         return "unmatched", "The comment near it is credited to an earlier finding."

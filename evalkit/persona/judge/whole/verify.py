@@ -18,15 +18,18 @@ from evalkit.persona.judge.verify import (
     unchanged_blind,
 )
 from evalkit.persona.judge.whole import excerpts
+from evalkit.persona.judge.whole.elsewhere import CommentedCode, rare_names
 from evalkit.persona.records.blind import read_diffs
 from evalkit.persona.records.findings import Finding, RevisionReview
 from evalkit.persona.records.jobs import JudgeFiles
-from evalkit.persona.records.layout import stem_of
+from evalkit.persona.records.layout import MANIFEST_SUFFIX, stem_of
 from evalkit.persona.records.leaks import check_diffs, check_persona
 from evalkit.persona.records.lines import BlindDiff, CommentPlace, FilePatch, Truth
 from evalkit.persona.records.receipt import ReviewReceipt
 from evalkit.persona.records.silence import says_nothing
+from evalkit.persona.records.targets import PullNumber
 from evalkit.persona.tasks import WHOLE_PULLS
+from evalkit.store.records import Record, read_json
 
 _KEPT_CHARS = 8_000_000  # if a run's diffs are larger, only lines near a comment or a finding are kept
 
@@ -36,6 +39,7 @@ class PlacedTruth(CommentUnderTest):
     """A real comment with its revision and its lines."""
 
     place: CommentPlace
+    code: CommentedCode | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,7 @@ class Candidate:
     revision: int | None
     outside: bool  # its file is not in the diff
     from_diff: frozenset[str] = frozenset()  # those of its words that the PR's diffs have
+    elsewhere: frozenset[int] = frozenset()  # the ids of distant comments that it is also compared with
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,18 @@ class VerifiedFindings(VerifiedPull[PlacedTruth]):
     shown: dict[int, tuple[list[FilePatch], int]]  # by revision: the excerpt, and how many lines it omits
     blind: Path
     twins: Mapping[int, RevisionReview] = field(default_factory=dict)  # their reviews, by the bugs' ids
+    quiet_repo: str | None = None  # the repository of a PR that has no truth to name it
+
+    @property
+    def repo(self) -> str | None:
+        return super().repo or self.quiet_repo
+
+
+class _QuietPull(Record):
+    """The part of prep's manifest that names a PR."""
+
+    repo: str | None = None
+    pr: PullNumber | None = None
 
 
 def verify_findings(
@@ -90,13 +107,17 @@ def verify_findings(
     diffs = read_diffs(blind)
     if receipt.stem != stem and not _is_same_code(diffs, truths):
         raise other_code_error(files, receipt.stem)
-    pr = truths[0].pr if truths else pr_number_in(stem)
+    manifest = files.truth.with_suffix(MANIFEST_SUFFIX)
+    quiet = read_json(manifest, _QuietPull, own=True) if not truths and manifest.exists() else _QuietPull()
+    pr = truths[0].pr if truths else quiet.pr or pr_number_in(stem)
     check_diffs(stem, diffs, truths)
     if receipt.persona:
         check_persona(stem, pr, receipt.persona, truths)
     texts = {diff.id: diff.text.lower() for diff in diffs}
+    has_comments = any(not truth.bug for truth in truths)
+    rare = {diff.id: frozenset(rare_names(diff.files)) for diff in diffs if has_comments}
     items = [
-        _placed(stem, truth, truth.place, texts.get(truth.place.revision, ""))
+        _placed(stem, truth, truth.place, texts.get(truth.place.revision, ""), rare)
         for truth in truths
         if truth.place
     ]
@@ -117,7 +138,7 @@ def verify_findings(
         shown[diff.id] = excerpts.excerpt(diff.files, marks, _KEPT_CHARS // pull_count // len(diffs))
     no_persona = candidates_of(frozen["no_persona"], diffs, items) if "no_persona" in frozen else None
     twins = {line.revision: line for line in frozen.get("twins", ()) if line.revision is not None}
-    return VerifiedFindings(files, pr, items, receipt, reviews, no_persona, shown, blind, twins)
+    return VerifiedFindings(files, pr, items, receipt, reviews, no_persona, shown, blind, twins, quiet.repo)
 
 
 def _without_clean(review: RevisionReview, clean: Sequence[str]) -> RevisionReview:
@@ -132,9 +153,12 @@ def _is_same_code(diffs: Sequence[BlindDiff], truths: Sequence[Truth]) -> bool:
     return bool(hunks) and all(any(hunk in text for text in texts) for hunk in hunks)
 
 
-def _placed(stem: str, truth: Truth, place: CommentPlace, diff: str) -> PlacedTruth:
+def _placed(
+    stem: str, truth: Truth, place: CommentPlace, diff: str, rare: Mapping[int, frozenset[str]]
+) -> PlacedTruth:
     comment = JudgeInput.of(truth, words_also_in(truth.body, diff))
-    return PlacedTruth(stem, truth.pr, truth, truth.path or None, comment, place)
+    code = CommentedCode(truth.path, truth.diff_hunk or "", truth.span, rare.get(place.revision, frozenset()))
+    return PlacedTruth(stem, truth.pr, truth, truth.path or None, comment, place, code)
 
 
 def candidates_of(

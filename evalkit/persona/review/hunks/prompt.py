@@ -11,7 +11,13 @@ from evalkit.models.prompts import read_template
 from evalkit.persona.records.diffs import hunk_header, marked_lines, split_hunks
 from evalkit.persona.records.jobs import ReviewJob
 from evalkit.persona.records.lines import BlindHunk, BlindRevision
-from evalkit.persona.review.framing import Framing, persona_section, repository_sentence, shared_start
+from evalkit.persona.review.framing import (
+    Framing,
+    intent_section,
+    persona_section,
+    repository_sentence,
+    shared_start,
+)
 
 ContextFit = Literal["whole", "trimmed", "none"]
 
@@ -91,11 +97,11 @@ def _joined(pieces: list[_Piece]) -> str:
     )
 
 
-def read_prompt(path: Path | None) -> Template:
+def read_prompt(path: Path | None, *, with_intent: bool = False) -> Template:
     """Read the user's prompt for hunks, or the bundled one if `path` is None."""
     return read_template(
         path or Path(__file__).with_name("prompt.md"),
-        needs=("persona", "context", "hunk"),
+        needs=("persona", "context", "hunk", *(["intent"] if with_intent else [])),
         may_use=("path", "line", "span", "pointer", "under_review", "review_chars", "repository"),
     )
 
@@ -125,12 +131,13 @@ class HunkPrompter:
         with_persona: bool,
         most: int | None,
         tree: str | None = None,
+        intent: str | None = None,
     ) -> HunkRequest:
         """Return the request for a hunk's review, trimmed to fit the model.
 
         `most` limits the prompt's characters, after the model has refused a longer one.
         """
-        frame = len(self._text(hunk, "", " ", self.framing.longest_persona))
+        frame = len(self._text(hunk, "", " ", self.framing.longest_persona, intent=intent))
         bounds = [
             bound - frame for bound in (most, self.framing.model_chars(_ANSWER_TOKENS)) if bound is not None
         ]
@@ -141,11 +148,13 @@ class HunkPrompter:
         around, fit = context.within(context_chars, hunk) if context else ("", "none")
         persona = self.framing.persona_for(with_persona)
         files = {"hunk.json": json.dumps(hunk.model_dump(exclude={"id"}))}
-        prompt = self._text(hunk, code, around, persona, tree)
+        prompt = self._text(hunk, code, around, persona, tree, intent)
         # A trimmed context differs for each hunk, and a cache that is never read costs more than none.
         marks_prefix = self.job.model.kind == "anthropic" and (persona or fit == "whole")
         other = (
-            self._text(_ANOTHER, "\0", around if fit == "whole" else "\0", persona) if marks_prefix else ""
+            self._text(_ANOTHER, "\0", around if fit == "whole" else "\0", persona, intent=intent)
+            if marks_prefix
+            else ""
         )
         request = Request(
             prompt,
@@ -160,7 +169,13 @@ class HunkPrompter:
         return HunkRequest(request, fit, code != hunk.diff_hunk)
 
     def _text(
-        self, hunk: BlindHunk, code: str, around: str, persona: str | None, tree: str | None = None
+        self,
+        hunk: BlindHunk,
+        code: str,
+        around: str,
+        persona: str | None,
+        tree: str | None = None,
+        intent: str | None = None,
     ) -> str:
         lines = marked_lines(hunk.diff_hunk, hunk.span) or "(none: review the file as a whole)"
         if hunk.span == 1:
@@ -174,6 +189,7 @@ class HunkPrompter:
             under_review = f"The {hunk.span} lines under review:\n{lines}"
         return self.template.safe_substitute(
             persona=persona_section(persona),
+            intent=intent_section(intent),
             context=f"\nThe whole pull request, for context:\n\n<context>\n{around}</context>\n"
             if around
             else "",

@@ -17,7 +17,7 @@ from evalkit.persona.records.layout import stem_of
 from evalkit.persona.records.lines import REVIEWER_ERROR, BlindHunk, Review
 from evalkit.persona.records.sampling import control_sample, shuffled
 from evalkit.persona.records.silence import says_nothing
-from evalkit.persona.review.framing import Framing, ReviewRole, roles
+from evalkit.persona.review.framing import Framing, ReviewRole, intents_of, roles
 from evalkit.persona.review.hunks.prompt import Context, ContextFit, HunkPrompter, read_prompt
 
 _SHORTENINGS = 5  # how often a prompt that the model finds too long is shortened
@@ -41,6 +41,7 @@ class CallPlan:
     calls: list[Call]
     digests: dict[ReviewFiles, dict[str, str]]
     trees: dict[ReviewFiles, Trees]  # none without --tree
+    intents: dict[ReviewFiles, str]
 
     def with_context(self, calls: Iterable[Call]) -> Iterator[tuple[Call, Context | None]]:
         """Yield each call with its context. That is read a PR at a time, as a run's may not fit in memory."""
@@ -84,7 +85,7 @@ def plan(job: ReviewJob) -> CallPlan:
         tree = trees[call.files].turn(call.tree) if trees else 0
         return call.role == "no_persona", place[call.files], call.revision, tree
 
-    return CallPlan(sorted(shuffled(calls, _name), key=turn), digests, trees)
+    return CallPlan(sorted(shuffled(calls, _name), key=turn), digests, trees, intents_of(job))
 
 
 def _name(call: Call) -> object:
@@ -107,7 +108,8 @@ class HunkTask:
     usual_answer_chars = 800
 
     def __init__(self, job: ReviewJob) -> None:
-        self._job, self.planned, self.template = job, plan(job), read_prompt(job.settings.review_prompt)
+        self._job, self.planned = job, plan(job)
+        self.template = read_prompt(job.settings.review_prompt, with_intent=bool(self.planned.intents))
 
     def reviewed(self, framing: Framing, runner: Runner) -> list[FrozenReviews]:
         answers = _answers(self.planned, HunkPrompter(self._job, self.template, framing), runner)
@@ -150,7 +152,12 @@ def _answers(planned: CallPlan, prompter: HunkPrompter, runner: Runner) -> list[
         for call, context in planned.with_context(calls):
             most = sent[call].characters * 2 // 3 if call in sent else None
             shown = prompter.show(
-                call.hunk, context, with_persona=call.role != "no_persona", most=most, tree=call.tree
+                call.hunk,
+                context,
+                with_persona=call.role != "no_persona",
+                most=most,
+                tree=call.tree,
+                intent=planned.intents.get(call.files),
             )
             sent[call] = _Sent(len(shown.request.prompt), shown.context, shown.hunk_trimmed)
             yield shown.request

@@ -34,7 +34,7 @@ from evalkit.persona.records.jobs import ReviewFiles, ReviewJob
 from evalkit.persona.records.layout import stem_of
 from evalkit.persona.records.lines import FilePatch
 from evalkit.persona.records.sampling import control_sample, shuffled
-from evalkit.persona.review.framing import Framing, ReviewRole, roles
+from evalkit.persona.review.framing import Framing, ReviewRole, intents_of, roles
 from evalkit.persona.review.whole import prompt
 from evalkit.persona.review.whole.parse_findings import read_findings
 from evalkit.persona.review.whole.prompt import DiffPrompter, read_prompt
@@ -79,7 +79,8 @@ class WholeTask:
 
     def __init__(self, job: ReviewJob) -> None:
         self._job, self._limits = job, FindingLimits.of(job.settings)
-        self.template = read_prompt(job.settings.review_prompt)
+        self._intents = intents_of(job)
+        self.template = read_prompt(job.settings.review_prompt, with_intent=bool(self._intents))
         self.usual_answer_chars = _FINDING_CHARS * min(self._limits.max_findings, 10)
         self._digests = {files: blind_digests(files.blind) for files in job.pulls}
         ids = {files: [diff.id for diff in read_diffs(files.blind)] for files in job.pulls}
@@ -129,10 +130,10 @@ class WholeTask:
 
     def _ask(self, reviews: Sequence[_Review], prompter: DiffPrompter, runner: Runner) -> list[_Review]:
         """Make the calls that these reviews still need. Return those with a part to halve and resend."""
-        room = prompter.room
-        asked = [(call.review, call.key, prompt.size(call.files)) for call in self._calls(reviews, room)]
+        asked = [(call.review, call.key, prompt.size(call.files)) for call in self._calls(reviews, prompter)]
         calls: Iterator[tuple[Request, Callable[[Reply], _Answer]]] = (
-            (self._request(prompter, call), partial(self._read, call)) for call in self._calls(reviews, room)
+            (self._request(prompter, call), partial(self._read, call))
+            for call in self._calls(reviews, prompter)
         )
         again = []
         for (review, key, size), result in zip(
@@ -150,16 +151,17 @@ class WholeTask:
                 review.results[key] = result
         return list(dict.fromkeys(again))
 
-    def _calls(self, reviews: Sequence[_Review], room: int | None) -> Iterator[_Call]:
+    def _calls(self, reviews: Sequence[_Review], prompter: DiffPrompter) -> Iterator[_Call]:
         """Yield the calls still to make. Diffs are read a PR at a time, as a run's may not fit in memory."""
         for files, of_pull in groupby(reviews, lambda review: review.files):
             diffs = {diff.id: diff.files for diff in read_diffs(files.blind)}
             twins = {twin.id: twin.files for twin in read_twins(files.blind)}
             require_unchanged(files.blind, self._digests[files])
+            room = prompter.room(self._intents.get(files))
             for review in of_pull:
                 shown = (twins if review.role == "twins" else diffs)[review.revision]
                 changes = Changes(shown, root=f"{WORK}/{TREE}" if review.tree else None)
-                found = dict(_parts(shown, room, review.halved))
+                found = dict(_parts(shown, room, prompter.margin, review.halved))
                 for key, part in found.items():
                     if key not in review.results:
                         yield _Call(review, key, part, len(found) > 1, changes)
@@ -167,7 +169,11 @@ class WholeTask:
     def _request(self, prompter: DiffPrompter, call: _Call) -> Request:
         with_persona = call.review.role != "no_persona"
         return prompter.request(
-            call.files, with_persona=with_persona, is_part=call.is_part, tree=call.review.tree
+            call.files,
+            with_persona=with_persona,
+            is_part=call.is_part,
+            tree=call.review.tree,
+            intent=self._intents.get(call.review.files),
         )
 
     def _read(self, call: _Call, reply: Reply) -> _Answer:
@@ -219,11 +225,11 @@ class WholeTask:
 
 
 def _parts(
-    files: Sequence[FilePatch], room: int | None, halved: set[_Key], within: _Key = ()
+    files: Sequence[FilePatch], room: int | None, margin: int, halved: set[_Key], within: _Key = ()
 ) -> Iterator[tuple[_Key, Sequence[FilePatch]]]:
     """Yield the parts of a diff with their keys. Those in `halved` are split further."""
-    for index, part in enumerate(prompt.split(files, room)):
+    for index, part in enumerate(prompt.split(files, room, margin)):
         if (key := (*within, index)) in halved:
-            yield from _parts(part, prompt.size(part) * 3 // 5, halved, key)
+            yield from _parts(part, prompt.size(part, margin) * 3 // 5, margin, halved, key)
         else:
             yield key, part

@@ -51,6 +51,12 @@ class GitHub:
         by_id = {comment.id: comment for comment in self._pages(url, TypeAdapter(list[GitHubComment]), what)}
         return sorted(by_id.values(), key=lambda comment: (comment.created_at, comment.id))
 
+    def latest_merged(self) -> Iterator[GitHubPull]:
+        """Yield the repository's merged pull requests, the last opened first."""
+        url = f"{self._root}/pulls?state=closed&sort=created&direction=desc"
+        closed = self._pages(url, TypeAdapter(list[GitHubPull]), str(self.repository))
+        return (pull for pull in closed if pull.merged_at)
+
     def latest_comments(self) -> Iterator[ListedComment]:
         """Yield the inline comments of the whole repository, newest first."""
         url = f"{self._root}/pulls/comments?sort=created&direction=desc"

@@ -27,6 +27,7 @@ class GitHubPull(Record):
     number: int
     user: User | None = None
     title: str | None = None
+    body: str | None = None
     created_at: AwareDatetime
     merged_at: AwareDatetime | None = None
     base: _Commit = Field(validation_alias=AliasPath("base", "sha"))
@@ -51,6 +52,7 @@ class GitHubPull(Record):
             number=self.number,
             author=self.author,
             title=self.title,
+            description=self.body or None,
             created_at=self.created_at,
             people=tuple(sorted(people)),
             moved_to=self.repo if self.repo != repo else None,

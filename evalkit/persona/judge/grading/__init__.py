@@ -1,0 +1,1 @@
+"""Grading every finding, with the controls on the grades."""
