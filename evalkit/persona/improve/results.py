@@ -6,7 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from evalkit.models.usage import CallCounts
-from evalkit.persona.compare.grades import ChangeVerdict, PrecisionChange
+from evalkit.persona.compare.comparison import PrecisionChange
+from evalkit.persona.compare.grades import ChangeVerdict
 from evalkit.persona.records.nouns import ONLY_COMMENTS, Origins
 from evalkit.persona.records.targets import PullNumber
 from evalkit.persona.tasks import TaskName

@@ -6,6 +6,7 @@ import pytest
 
 from evalkit import api
 from evalkit.persona.judge.questions import known_pairs
+from evalkit.persona.records.grades import GRADES
 from tests.support import whole
 from tests.support.cli import evalkit
 from tests.support.whole import comment, fenced, graded, prints, pull
@@ -45,7 +46,7 @@ def test_a_judge_model_grades_by_default_and_quiet_prs_count_only_in_the_new_fig
     pulls = pull(), pull(2, [], lines=70)
     flags = {"review_cmd": prints(*ONE_OF_EACH, graded("bug", 9)), "max_findings": 7}
     result = team.run(*pulls, **flags, grade=None)
-    assert dict(result.grades) == dict(bug=2, improvement=2, nit=4, old=2, wrong=2, unsure=2, ungraded=0)
+    assert dict(result.grades) == dict.fromkeys(GRADES, 2) | {"nit": 4, "ungraded": 0}
     assert (result.useful_rate, result.quiet_prs) == (5 / 14, 1)
     assert (result.noise_per_pr, result.noise_upper) == ((4 + 5) / 2, (5 + 6) / 2)
     assert result.noise_per_pr_ci[0] < 4.5 < result.noise_per_pr_ci[1]

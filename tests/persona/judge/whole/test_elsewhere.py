@@ -16,7 +16,7 @@ DIFF = [
         ("src/parser.py", "The same goes for net/pool.py.", True),
         ("src/parser.py", "See `pool.py:12`.", True),
         ("src/parser.py", "See /work/repo/net/pool.py", True),
-        ("src/parser.py", "See spool.py and other/pool.c.", False),
+        ("src/parser.py", "See spool.py and net/pools.py.", False),
         ("net/pool.py", "net/pool.py:80: this is wrong, as is all of pool.py.", False),
         ("net/pool.py", "retry_limit is never checked.", True),
         ("net/pool.py", "max_retry_limit is never checked.", False),
