@@ -55,7 +55,7 @@ def shortfall(record: StudyRecord, settings: StudySettings) -> EvalkitError | No
     if not (failed := [cell for cell in record.cells if cell.error]):
         return None
     return IncompleteError(
-        f"calls failed in {len(failed)} of {len(record.cells)} cells. {retry(settings.fresh)}\n"
+        f"calls failed for {len(failed)} of {len(record.cells)} reviewers. {retry(settings.fresh)}\n"
         f"The first, of {failed[0].model}: {failed[0].error}"
     )
 
@@ -68,7 +68,8 @@ def _plan(settings: StudySettings, notices: Sequence[Notice]) -> StudyPlan:
     if settings.example and not settings.chosen("jobs", "ray"):
         settings = replace(settings, jobs=example.JOBS)
     study = read_study(settings.file or unpack_example(settings.outdir / "example"), settings.allow)
-    inputs = study.path, study.values.get("dataset"), *(path for path, _ in study.personas.values())
+    personas = (path for path, _ in study.personas.values())
+    inputs = study.path, study.values.get("dataset"), *personas, *study.findings_files
     refuse_overwrite(
         [path for path in (folder.record, folder.report, *folder.tables) if path.is_file()], inputs
     )

@@ -102,10 +102,14 @@ def comparison_page(comparison: Comparison) -> str:
 
 
 def study_page(study: "StudyRecord") -> str:
-    from evalkit.report.study import scatter, wording
+    from evalkit.persona.study.result_warnings import cell_name
+    from evalkit.report.study import columns, decision, grid, scatter, wording
 
     study = without_commands(study)
-    return "".join(_render("study.html", study=study, wording=wording, plot=scatter.scatter(study)))
+    words = {"wording": wording, "decision": decision, "columns": columns, "name_of": cell_name}
+    drawn = {"scatters": scatter.scatters(study), "numbered": scatter.NUMBERED, "grids": grid.grids(study)}
+    assets = _inlined((*_STYLES, "study.css"), ("page.js",))
+    return "".join(_render("study.html", study=study, **words, **drawn, **assets))
 
 
 def history_page(history: History) -> str:

@@ -145,7 +145,7 @@ def test_silence_does_not_win_because_the_rest_are_not_credible(run, tmp_path):
     result = run({"spam": "Raise everything."})
     assert result.verdict == "none"
     assert not any(cell.credible or cell.tied_with_best for cell in result.cells)
-    assert "No cell leads" in (tmp_path / "out/cells.md").read_text()
+    assert "No reviewer leads" in (tmp_path / "out/cells.md").read_text()
 
 
 def test_max_cost_holds_over_all_the_cells_and_the_study_resumes(run):

@@ -27,7 +27,7 @@ def command(
     as_json: output.Json = False,
     verbose: output.Verbose = False,
 ) -> None:
-    """Try every persona on every model, and say which is best or that it cannot be told.
+    """Try models, personas, tools and bots on the same PRs, and say which to take or that it cannot be told.
 
     The same command again resumes, and calls only for what is new or changed.
 

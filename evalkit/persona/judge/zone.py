@@ -19,6 +19,7 @@ from evalkit.persona.judge.check import (
     checked_judges,
 )
 from evalkit.persona.judge.grade_question import GRADE
+from evalkit.persona.judge.grading.pooling import pool_bugs
 from evalkit.persona.judge.kinds import open_counting_judges, open_judges, preflight_judges
 from evalkit.persona.judge.protocol import Judge
 from evalkit.persona.judge.questions import BUG_QUESTIONS, GRADE_QUESTIONS, MATCH, RECALL_QUESTIONS
@@ -31,7 +32,8 @@ from evalkit.persona.records.calibration import Calibration
 from evalkit.persona.records.jobs import Checked, JudgeJob, JudgeJobs, Ready
 from evalkit.persona.records.layout import findings_of, judge_cache_of
 from evalkit.persona.records.leaks import check_instructions
-from evalkit.persona.records.results import Corrected, Judged, JudgeFacts
+from evalkit.persona.records.pool import Pool
+from evalkit.persona.records.results import Corrected, Judged, JudgeFacts, ReviewedRevision
 from evalkit.persona.tasks import HUNKS, TASKS, Task
 from evalkit.store.digests import digest, text_digest
 from evalkit.store.files import refuse_overwrite
@@ -74,6 +76,13 @@ def run_each(job: JudgeJobs) -> Iterator[Judged]:
             yield judged.replace(spent=judge.spent, paid=judge.paid)
 
 
+def pool(job: JudgeJobs) -> Pool:
+    """Pool the bugs among the findings that `run_each` has graded for these jobs."""
+    with open_judges(first := job.jobs[0], _cache_of(first)) as judge:
+        found = pool_bugs(judge, (run_job.read_revisions(run_job.task) for run_job in job.jobs))
+        return found.replace(spent=judge.spent, paid=judge.paid)
+
+
 def estimate(job: JudgeJobs) -> ExpectedCalls:
     """Count the calls that these jobs have left. It makes none, and writes no score."""
     first = job.jobs[0]
@@ -84,12 +93,19 @@ def estimate(job: JudgeJobs) -> ExpectedCalls:
                 check_judge(member, first)
             if first.grades(first.task):
                 check_question(member, GRADE, "findings")
-        for run_job in () if judge.is_built_in else job.jobs:
-            task, pulls = _verified(run_job)
-            result = JUDGE_TASKS[task].judge(judge, pulls, run_job.settings)
-            if run_job.grades(task.name):
-                JUDGE_TASKS[task].grade(judge, pulls, result, run_job.settings.controls, None)
+        pool_bugs(judge, _rehearsed(judge, job))
         return expected()
+
+
+def _rehearsed(judge: Judge, job: JudgeJobs) -> Iterator[list[ReviewedRevision]]:
+    """Ask a counting judge all that each job would. Yield a run's graded findings if they will be pooled."""
+    for run_job in () if judge.is_built_in else job.jobs:
+        task, pulls = _verified(run_job)
+        result = JUDGE_TASKS[task].judge(judge, pulls, run_job.settings)
+        if run_job.grades(task.name):
+            result = JUDGE_TASKS[task].grade(judge, pulls, result, run_job.settings.controls, None)
+            if job.pooled and result.revisions:
+                yield [revision for pull in pulls for revision in result.revisions(pull.stem)]
 
 
 def _cache_of(job: JudgeJob) -> Path:

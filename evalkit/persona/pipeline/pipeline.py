@@ -37,6 +37,7 @@ from evalkit.persona.records.jobs import (
     ReviewJob,
     ReviewJobs,
 )
+from evalkit.persona.records.pool import Pool
 from evalkit.persona.records.results import Estimate, Judged, RunRecord
 
 AnyReviewJob = ReviewJob | PostingJob
@@ -127,6 +128,13 @@ class Pipeline:
         if judged:  # the last one has the counts of all
             self.count(judged.spent, judged.paid)
 
+    def pool(self, jobs: Sequence[JudgeJob]) -> Pool:
+        """Find the bugs among the graded findings of jobs that have been judged, and who found each."""
+        limited = tuple(job.replace(model_settings=job.model_settings.after(self.paid)) for job in jobs)
+        pool = self.zones.judge().ask("pool", JudgeJobs(jobs=limited), Pool)
+        self.count(pool.spent, pool.paid)
+        return pool
+
     def evaluate(
         self, runs: Sequence[Run], meanwhile: Callable[[], object] = lambda: None
     ) -> Iterator[tuple[Run, Finished | EvalkitError]]:
@@ -134,10 +142,10 @@ class Pipeline:
 
         No review is judged until all are frozen. A run's record is in its folder and in the history by then.
         """
-        if all(isinstance(run.review, ReviewJob) for run in runs):
-            self.zones.stop("prep")
         frozen: list[tuple[Run, Reviewed]] = []
         for of_model in _by_model(runs):
+            if isinstance(of_model[0].review, ReviewJob):
+                self.zones.stop("prep")
             _begin(of_model)
             results = self.review([run.review for run in of_model], meanwhile)
             if any(isinstance(result, EvalkitError) for result in results):
@@ -152,8 +160,11 @@ class Pipeline:
         for (run, reviewed), judged in zip(frozen, self.judge([run.judge for run, _ in frozen]), strict=True):
             yield run, Finished(record_of(run, reviewed, judged), reviewed)
 
-    def estimate(self, runs: Sequence[Run]) -> Estimate:
-        """Count the calls that these runs have left, without making one or changing a result."""
+    def estimate(self, runs: Sequence[Run], *, pooled: bool = False) -> Estimate:
+        """Count the calls that these runs have left, without making one or changing a result.
+
+        If their bugs will be `pooled`, the calls for that are counted too.
+        """
         reviews: list[ExpectedReviews] = []
         judge_jobs: list[JudgeJob] = []
         with TemporaryDirectory() as scratch:
@@ -163,7 +174,8 @@ class Pipeline:
                     [_reviewing_into(folders[run], run.review) for run in of_model]
                 )
                 judge_jobs += [_reviewing_into(folders[run], run.judge) for run in of_model]
-            judging = self.zones.judge().ask("estimate", JudgeJobs(jobs=tuple(judge_jobs)), ExpectedCalls)
+            jobs = JudgeJobs(jobs=tuple(judge_jobs), pooled=pooled)
+            judging = self.zones.judge().ask("estimate", jobs, ExpectedCalls)
         reviewing, pulls = ExpectedCalls.total([part.calls for part in reviews]), runs[0].prepared.pulls
         return Estimate(
             prs=len(pulls),
@@ -209,7 +221,7 @@ def _by_model(runs: Sequence[Run]) -> Iterator[list[Run]]:
 def _begin(runs: Sequence[Run]) -> None:
     for run in runs:
         run.folder.begin()
-    if runs[0].is_shared:
+    if runs[0].is_shared and isinstance(runs[0].review, ReviewJob):
         more = f", and {len(runs) - 1:,} more with its model." if runs[1:] else "."
         log.info(f"Reviewing {runs[0].folder.root.name}{more}")
 

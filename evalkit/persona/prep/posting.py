@@ -28,6 +28,7 @@ from evalkit.persona.records.lines import BlindDiff, CommentPlace, Truth
 from evalkit.persona.records.targets import PullId, PullKey
 from evalkit.persona.sources.placing import same_commit
 from evalkit.persona.sources.pulls import FiledFinding, Posted
+from evalkit.persona.sources.reviewer_filter import same_bot
 from evalkit.store.digests import digest
 from evalkit.store.files import refuse_overwrite
 from evalkit.store.records import iter_jsonl, read_json, read_jsonl
@@ -90,7 +91,11 @@ class _PostedFindings(NamedTuple):
 
 
 def _from_bot(login: str, manifests: dict[str, Manifest]) -> _PostedFindings:
-    if not any(manifest.posted for manifest in manifests.values()):
+    findings: dict[str, Sequence[Posted]] = {
+        stem: [posted for posted in manifest.posted if same_bot(posted.login or login, login)]
+        for stem, manifest in manifests.items()
+    }
+    if not any(findings.values()):
         who = other_reviewers(manifests.values())
         raise EvalkitError(
             f"{login} posted no inline comment on these pull requests. "
@@ -104,13 +109,13 @@ def _from_bot(login: str, manifests: dict[str, Manifest]) -> _PostedFindings:
             "counts those of its dataset in the noise."
         )
         notices.append(Stage.REVIEW.note("quiet_pulls_left_out", text))
-    if silent := sum(not (manifest.posted or manifest.quiet) for manifest in manifests.values()):
+    if silent := sum(not (findings[stem] or manifest.quiet) for stem, manifest in manifests.items()):
         text = (
             f"{login} posted nothing on {silent:,} of these {len(manifests):,} PRs, whose comments all "
             "count as missed. If it did not run there, choose others with --prs."
         )
         notices.append(Stage.REVIEW.warning("silent_bot", text))
-    return _PostedFindings({stem: manifest.posted for stem, manifest in manifests.items()}, notices)
+    return _PostedFindings(findings, notices)
 
 
 def _from_file(path: Path, manifests: dict[str, Manifest]) -> _PostedFindings:

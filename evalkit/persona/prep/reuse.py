@@ -29,7 +29,7 @@ from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.records.targets import PullId, PullNumber
 from evalkit.persona.settings import ContextKind
 from evalkit.persona.sources.placing import was_misplaced
-from evalkit.persona.sources.pulls import Listed, Posted, Pull
+from evalkit.persona.sources.pulls import BotFinding, Listed, Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.persona.tasks import HUNKS, TASKS
 from evalkit.store.digests import digest
@@ -79,7 +79,7 @@ class Manifest(Record):
     real_names: RealNames = Field(RealNames(), exclude_if=lambda table: not table.lines)
     stamp: str | None = Field(None, exclude_if=is_none)  # the digest of the dataset's line
     purpose: Purpose = Field(Purpose(), exclude_if=lambda purpose: purpose == Purpose())
-    posted: tuple[Posted, ...] = Field((), exclude_if=lambda posted: not posted)  # what --posted-by wrote
+    posted: tuple[BotFinding, ...] = Field((), exclude_if=lambda posted: not posted)  # what --posted-by wrote
     faults: tuple[str, ...] = Field((), exclude_if=lambda faults: not faults)  # misplaced comments
     # No history with one of these may be mounted. It is None in the manifest of an earlier release.
     commit_ids: tuple[str, ...] | None = Field(None, exclude_if=is_none)

@@ -7,7 +7,7 @@ from typing import Protocol
 from evalkit.notices import Notice, Stage
 from evalkit.persona.prep.blinding import Blinded, blind_pull
 from evalkit.persona.prep.reuse import Manifest
-from evalkit.persona.prep.whole_pull import blind_quiet_pull, blind_whole_pull
+from evalkit.persona.prep.whole_pull import blind_quiet_pull, blind_whole_pull, is_under_test
 from evalkit.persona.records.blind import read_blind, read_diffs
 from evalkit.persona.records.jobs import PrepJob
 from evalkit.persona.records.leaks import check_blind, check_diffs
@@ -52,9 +52,14 @@ class _WholePulls:
     """The whole-PR task, which shows each revision's diff with no hint of the comments."""
 
     def blind(self, pull: Pull, reviewers: ReviewerFilter, job: PrepJob) -> Blinded:
-        if job.keep_quiet and is_quiet(pull) and not reviewers.comments(pull):
-            return blind_quiet_pull(pull, reviewers, job.purpose)
-        return blind_whole_pull(pull, reviewers, job.purpose)
+        # A bot may post from a person's kind of account, and a PR on which only it commented is still quiet.
+        purpose = job.purpose
+        of_people = pull.replace(
+            comments=tuple(comment for comment in pull.comments if not is_under_test(comment, purpose))
+        )
+        if job.keep_quiet and is_quiet(of_people) and not reviewers.comments(of_people):
+            return blind_quiet_pull(pull, reviewers, purpose)
+        return blind_whole_pull(pull, reviewers, purpose)
 
     def check(self, stem: str, blind: Path, truths: Sequence[Truth]) -> None:
         check_diffs(stem, read_diffs(blind), truths)

@@ -22,7 +22,7 @@ from evalkit.persona.records.jobs import Purpose
 from evalkit.persona.records.lines import BlindDiff, BlindTwin, CommentPlace
 from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.sources.placing import as_shown, diffs_at, last_diff, place
-from evalkit.persona.sources.pulls import Comment, Posted, Pull
+from evalkit.persona.sources.pulls import BotFinding, Comment, Pull
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter, same_bot
 
 
@@ -35,7 +35,7 @@ def blind_whole_pull(pull: Pull, reviewers: ReviewerFilter, purpose: Purpose) ->
     selected = [
         comment
         for comment in all_comments
-        if reviewers.opened(comment, pull.author) and not same_bot(comment.reviewer, purpose.posted_by)
+        if reviewers.opened(comment, pull.author) and not is_under_test(comment, purpose)
     ]
     diffs = diffs_at(pull, selected, ignore_comments=True)
     commits = list(dict.fromkeys([*diffs, *(comment.commit for comment in selected)]))
@@ -141,18 +141,22 @@ def _lines(comment: Comment) -> tuple[int, int] | None:
 
 
 def _posted_in(comments: Sequence[Comment], purpose: Purpose) -> list[Comment]:
-    """Return the top-level comments of the bot that is being scored."""
-    return [
-        comment for comment in comments if same_bot(comment.reviewer, purpose.posted_by) and not comment.reply
-    ]
+    """Return the top-level comments of the bots that are being scored."""
+    return [comment for comment in comments if is_under_test(comment, purpose) and not comment.reply]
 
 
-def _as_posted(comments: Sequence[Comment]) -> tuple[Posted, ...]:
+def is_under_test(comment: Comment, purpose: Purpose) -> bool:
+    """Return whether a bot that is being scored wrote the comment."""
+    return any(same_bot(comment.reviewer, login) for login in purpose.bots)
+
+
+def _as_posted(comments: Sequence[Comment]) -> tuple[BotFinding, ...]:
     """Return a bot's comments as findings, oldest first."""
     if all(comment.created_at for comment in comments):
         comments = sorted(comments, key=lambda comment: comment.created_at or 0)
     return tuple(
-        Posted(
+        BotFinding(
+            login=comment.reviewer,
             **comment.model_dump(include={"body", "commit", "path", "created_at", "url"}),
             start_line=lines and lines[0],
             line=lines and lines[1],

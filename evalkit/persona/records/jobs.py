@@ -33,9 +33,14 @@ class Purpose(Record):
 
     task: TaskName = "hunk"
     posted: bool = False  # no reviewer runs, so a comment needs no diff
-    posted_by: str | None = None
+    posted_by: str | None = None  # the bot that is scored, or a study's several with commas between
     no_scrub: bool = Field(False, exclude_if=lambda no_scrub: not no_scrub)
     intent: bool = Field(False, exclude_if=lambda intent: not intent)
+
+    @property
+    def bots(self) -> list[str]:
+        """The logins whose comments are findings, and so never truth."""
+        return self.posted_by.split(",") if self.posted_by else []
 
 
 class PrepJob(Record):
@@ -258,3 +263,4 @@ class JudgeJobs(Record):
     """Jobs for one judge or panel, which is opened once."""
 
     jobs: tuple[JudgeJob, ...]
+    pooled: bool = False  # for a dry run: their graded bugs will be pooled too

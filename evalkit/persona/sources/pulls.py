@@ -211,5 +211,11 @@ class Posted(_InputRecord):
     url: Annotated[str | None, _EXTRA] = None
 
 
+class BotFinding(Posted):
+    """A comment of a bot that is being scored."""
+
+    login: str | None = None  # an earlier release scored one bot at a time, and did not store it
+
+
 class FiledFinding(Posted, _Named):
     """A line of the file that --findings names."""

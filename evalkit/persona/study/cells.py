@@ -1,54 +1,55 @@
-"""A study's table: each cell's figures and rank, and how much each persona is like its person."""
+"""Each cell's own figures, over all its repeats."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
-from evalkit.persona.records.persona_file import Persona
-from evalkit.persona.study.results import Cell, Likeness, Repeat
-from evalkit.persona.study.samples import CellKey, Samples
-from evalkit.stats.paired import contrast, mean_difference
+from evalkit.persona.records.results import Summary
+from evalkit.persona.study.bugs import BugTable
+from evalkit.persona.study.results import Cell, OtherInput, Repeat
+from evalkit.persona.study.samples import CellKey, Sample, Samples
+from evalkit.stats.paired import mean_difference
 from evalkit.stats.proportions import share, share_interval, widest
-from evalkit.stats.ranking import Entrant, rank
+
+Figures = dict[str, object]  # by their names in a `Cell`
 
 
-def ranked_cells(samples: Samples) -> list[Cell]:
-    """Return the cells, best first. Of equal recalls, the less noisy and then the cheaper comes first."""
-    cells = {key: _cell(samples, key) for key in samples.cells}
-    scored = sorted(
-        (key for key, cell in cells.items() if cell.recall is not None),
-        key=lambda key: (
-            -(cells[key].precision or 0),
-            cells[key].false_alarm_rate or 0,
-            cells[key].cost or 0,
-        ),
-    )
-    entrants = [
-        Entrant(
-            samples.shares([key]),
-            samples.shares([key], lucky=True),
-            credible=cells[key].credible is not False,
-            whole=samples.is_whole(key),
-        )
-        for key in scored
-    ]
-    placed = [
-        cells[scored[place.entrant]].replace(
-            tied_with_best=place.tied,
-            behind=place.behind,
-            behind_ci=place.interval,
-            more_prs=place.more_clusters,
-        )
-        for place in rank(entrants, samples.pulls)
-    ]
-    return [*placed, *(cell for cell in cells.values() if cell.recall is None)]
+def cells_of(samples: Samples, mined: BugTable | None, graded: BugTable | None) -> dict[CellKey, Cell]:
+    """Return every cell with its figures, but not yet with its standing."""
+    every = [sample for own in samples.cells.values() for sample in own]
+    all_have_trees = all(sample.has_tree for sample in every)
+    fewest_cuts = min((_cuts(sample.summary) for sample in every if not sample.summary.is_posted), default=0)
+
+    def other_input(own: Sequence[Sample]) -> Iterator[OtherInput]:
+        if any(sample.summary.is_posted for sample in own):
+            yield "posted"
+        if not all_have_trees and any(sample.has_tree for sample in own):
+            yield "tree"
+        if any(_cuts(sample.summary) > fewest_cuts for sample in own):
+            yield "cut"
+
+    cells = {}
+    for key, own in samples.cells.items():
+        figures = _recall_figures(samples, key)
+        if counted := mined or graded:
+            figures |= counted.figures(key)
+        if graded and key in graded.low:
+            figures |= _grade_figures([sample.summary for sample in own])
+            figures |= {"graded_bugs_found": graded.found(key), "graded_only_found": graded.only_found(key)}
+        if "recall" in figures or figures.get("bugs_found") is not None:
+            figures |= _price_figures(own)
+        cells[key] = _unscored_cell(samples, key).replace(**figures, other_input=tuple(other_input(own)))
+    return cells
 
 
-def _cell(samples: Samples, key: CellKey) -> Cell:
+def _cuts(summary: Summary) -> int:
+    """Return how many of a run's reviews saw only a part of their input at once."""
+    return (summary.reviews.split or 0) + summary.reviews.context_trimmed + summary.reviews.hunk_trimmed
+
+
+def _unscored_cell(samples: Samples, key: CellKey) -> Cell:
     own = samples.cells[key]
-    summaries, costs = [sample.summary for sample in own], [sample.reviewed.cost for sample in own]
-    cost = round(sum(cost or 0 for cost in costs), 10) if own and None not in costs else None
-    cell = Cell(
+    return Cell(
         persona=key.persona,
         model=key.model,
         run=own[0].run if own else None,
@@ -60,32 +61,48 @@ def _cell(samples: Samples, key: CellKey) -> Cell:
             )
             for sample in own
         ),
-        cost=cost,
-        isolation=summaries[0].isolation if own else None,
-        failed_calls=sum(summary.failed_calls for summary in summaries),
-        error=samples.stopped.get(key)
-        or next(filter(None, (summary.first_error for summary in summaries)), None),
-        warnings=max((summary.warnings for summary in summaries), key=len, default=()),
+        cost=_cost(own),
+        isolation=own[0].summary.isolation if own else None,
+        failed_calls=samples.failed_calls(key),
+        error=samples.first_error(key),
+        warnings=max((sample.summary.warnings for sample in own), key=len, default=()),
     )
+
+
+def _cost(own: Sequence[Sample]) -> float | None:
+    """Return what a cell's reviews cost. Findings that existed already had a price that we do not know."""
+    costs = [None if sample.summary.is_posted else sample.reviewed.cost for sample in own]
+    return round(sum(cost or 0 for cost in costs), 10) if own and None not in costs else None
+
+
+def _price_figures(own: Sequence[Sample]) -> Figures:
+    cost = _cost(own)
+    return {
+        "cost_per_review": cost and cost / sum(sample.reviewed.calls for sample in own),
+        "seconds_per_review": _mean(sample.reviewed.seconds for sample in own),
+    }
+
+
+def _recall_figures(samples: Samples, key: CellKey) -> Figures:
+    """Return the figures that rest on the comments and the mined bugs, or none if none was scored."""
+    own = samples.cells[key]
     if all(sample.matched[at] is None for sample in own for at in samples.comments):
-        return cell
+        return {}
+    summaries = [sample.summary for sample in own]
     low, high = samples.shares([key]), samples.shares([key], lucky=True)
     findings = sum(summary.findings or 0 for summary in summaries)
-    figures = {
+    figures: Figures = {
         "recall": fmean(low),
         "recall_upper": fmean(high),
         "recall_ci": widest(share_interval(shares, samples.pulls) for shares in (low, high)),
-        "credible": None if summaries[0].credible is None else all(summary.credible for summary in summaries),
+        "credible": _in_all([summary.credible for summary in summaries]),
         "precision": share(sum(summary.findings_matched or 0 for summary in summaries), findings),
         "precision_ci": widest(summary.precision_ci for summary in summaries),
         "false_alarm_rate": _mean(summary.controls.false_alarm_rate for summary in summaries),
-        "cost_per_review": cost and cost / sum(sample.reviewed.calls for sample in own),
-        "seconds_per_review": _mean(sample.reviewed.seconds for sample in own),
         "by_reviewer": by_reviewer(samples, low),
     }
     if any(summary.by_origin.bug.substantive for summary in summaries):
         figures |= {
-            "bug_recall": _mean(summary.by_origin.bug.recall for summary in summaries),
             "comment_recall": _mean(summary.by_origin.comment.recall for summary in summaries),
             "twin_recall": _mean(summary.controls.twin_recall for summary in summaries),
         }
@@ -98,7 +115,24 @@ def _cell(samples: Samples, key: CellKey) -> Cell:
     alone = key._replace(persona=None)
     if key.persona and samples.is_whole(key) and samples.is_whole(alone):
         figures["lift"], figures["lift_ci"] = mean_difference(samples.shares([alone]), low, samples.pulls)
-    return cell.replace(**figures)
+    return figures
+
+
+def _grade_figures(summaries: Sequence[Summary]) -> Figures:
+    """Return the useful rate and the noise. Repeats are on the same PRs, so they narrow no interval."""
+    findings = sum(summary.grades.total for summary in summaries if summary.grades)
+    return {
+        "useful_rate": share(sum(summary.useful or 0 for summary in summaries), findings),
+        "useful_rate_ci": widest(summary.useful_rate_ci for summary in summaries),
+        "useful_credible": _in_all([summary.useful_credible for summary in summaries]),
+        "noise_per_pr": _mean(summary.noise_per_pr for summary in summaries),
+        "noise_per_pr_ci": widest(summary.noise_per_pr_ci for summary in summaries),
+        "noise_upper": _mean(summary.noise_upper for summary in summaries),
+    }
+
+
+def _in_all(credible: Sequence[bool | None]) -> bool | None:
+    return None if credible[0] is None else all(credible)
 
 
 def by_reviewer(samples: Samples, shares: Sequence[float]) -> dict[str, float]:
@@ -113,36 +147,3 @@ def by_reviewer(samples: Samples, shares: Sequence[float]) -> dict[str, float]:
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
-
-
-def likenesses(samples: Samples, personas: Mapping[str, Persona]) -> Iterator[Likeness]:
-    """Yield, for each persona, whether it gains most on the comments of the person that it is meant to be.
-
-    Only models with no failed call count, so that every row rests on the same ones.
-    """
-    broken = {cell.model for cell in samples.cells if not samples.is_whole(cell)}
-    models = [cell.model for cell in samples.cells if cell.persona is None and cell.model not in broken]
-    logins = {asked.reviewer.lower(): asked.reviewer for asked in samples.comments.values() if asked.reviewer}
-    if not (models and personas) or len(logins) < 2:
-        return
-    alone = samples.shares(CellKey(None, model) for model in models)
-    for name, persona in personas.items():
-        shares = samples.shares(CellKey(name, model) for model in models)
-        row = Likeness(persona=name, by_reviewer=by_reviewer(samples, shares))
-        meant = {login.strip().removeprefix("@").lower() for login in (persona.reviewer or name).split(",")}
-        sides: dict[bool, list[tuple[float, object]]] = {True: [], False: []}
-        for asked, with_it, without in zip(samples.comments.values(), shares, alone, strict=True):
-            if asked.reviewer:
-                sides[asked.reviewer.lower() in meant].append((with_it - without, asked.pull))
-        if all(sides.values()):
-            advantage, interval = contrast(sides[True], sides[False])
-            low, high = interval or (0, 0)
-            found = {
-                "reviewer": ", ".join(logins[login] for login in sorted(meant & logins.keys())),
-                "advantage": advantage,
-                "advantage_ci": interval,
-                "verdict": "yes" if low > 0 else "no" if high < 0 else "cannot tell",
-            }
-            row = row.replace(**found)
-        yield row
-    yield Likeness(persona=None, by_reviewer=by_reviewer(samples, alone))

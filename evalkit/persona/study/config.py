@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
@@ -17,6 +18,7 @@ from evalkit.persona.records.persona_file import Persona, read_persona
 from evalkit.persona.records.targets import parse_pulls_and_changes
 from evalkit.persona.settings import PersonaSettings
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
+from evalkit.persona.study.results import RankBy
 from evalkit.settings import Declaration, StudyPlace
 from evalkit.toml_file import (
     Entry,
@@ -48,15 +50,16 @@ _WITH_COMMAS: dict[str, Callable[[str], object]] = {
     "repo": str,
 }
 # Every other setting that names a path needs the user's consent to reach outside the project. These name
-# the pull requests under test, and what a sandboxed command needs to run.
-_MAY_LIE_ANYWHERE = ("dataset", "clone", "mount")
+# the pull requests under test, findings on them, and what a sandboxed command needs to run.
+_MAY_LIE_ANYWHERE = ("dataset", "findings", "clone", "mount")
+_POSTED = ("findings", "posted_by")  # the keys that name findings which exist already
 
 
 @dataclass(frozen=True)
 class StudyModel:
     """An entry of [models]."""
 
-    model: ModelSpec  # an agent's is the one behind its gateway
+    model: ModelSpec | None  # an agent's is the one behind its gateway; findings that exist already have none
     values: Values  # those that name it, and those that it has for itself
 
 
@@ -70,6 +73,11 @@ class Study:
     personas: dict[str, tuple[Path, Persona]]
     models: dict[str, StudyModel]
     judges: dict[str, ModelSpec]
+    rank_by: RankBy = "recall"
+
+    @property
+    def findings_files(self) -> list[Path]:
+        return [entry.values["findings"] for entry in self.models.values() if "findings" in entry.values]
 
 
 def read_study(path: Path, allowed: Collection[str] = ()) -> Study:
@@ -82,7 +90,8 @@ def read_study(path: Path, allowed: Collection[str] = ()) -> Study:
         raise EvalkitError(
             "\n- ".join([f"{path} has {len(cause.messages)} mistakes.", *cause.messages])
         ) from None
-    return Study(path, file.repeats, _values(file, "top", "model"), file.personas, file.models, file.judges)
+    values = _values(file, "top", "model")
+    return Study(path, file.repeats, values, file.personas, file.models, file.judges, file.rank_by)
 
 
 @contextmanager
@@ -103,15 +112,29 @@ class _StudyTable(Table):
             yield f"{place}: prs and last both choose the PRs. Keep one."
 
 
+class _PostedEntry(Table):
+    """An entry of [models] whose findings exist already."""
+
+    findings: Annotated[Path, converted(Text, lambda name, place: _existing(name, place))] | None = None
+    posted_by: Text | None = None
+    only_changed: bool = False
+
+    @classmethod
+    def mistakes_between_keys(cls, table: Fields, place: Place) -> Iterator[str]:
+        if len(table.keys() & _POSTED) != 1:
+            yield f"{place}: give exactly one of {', '.join(_POSTED)}."
+
+
 @cache
 def _file_shape() -> type[Table]:
     keys = _keys("top", "model")
-    named = partial(entries, settings=(*keys, "repeats", "version"))
+    named = partial(entries, settings=(*keys, "repeats", "rank_by", "version"))
     own: dict[str, Any] = {
         "version": (int, Field(1, ge=1, le=1)),
         "repeats": (int, Field(1, ge=1, le=MAX_REPEATS, examples=[2])),
+        "rank_by": (RankBy, "recall"),
         "personas": (Annotated[dict[str, Any], named(_persona, range(101))], no_entries()),
-        "models": (Annotated[dict[str, Any], named(_model, range(1, 101))], no_entries()),
+        "models": (Annotated[dict[str, Any], named(_reviewer, range(1, 101))], no_entries()),
         "judges": (Annotated[dict[str, Any], named(_judge, range(1, 21))], no_entries()),
     }
     return create_model("StudyFile", __base__=_StudyTable, **keys | own)
@@ -196,6 +219,14 @@ def _persona(entry: object, place: Place) -> tuple[Path, Persona]:
 
 def _judge(entry: object, place: Place) -> ModelSpec:
     return validate(Entry, entry, place).spec
+
+
+def _reviewer(given: object, place: Place) -> StudyModel:
+    """Read an entry of [models]. A key that is nearly `findings` or `posted_by` gets their advice."""
+    if isinstance(given, dict) and any(get_close_matches(key[:80], _POSTED, cutoff=0.85) for key in given):
+        entry = validate(_PostedEntry, given, place)
+        return StudyModel(None, {name: getattr(entry, name) for name in entry.model_fields_set})
+    return _model(given, place)
 
 
 def _model(given: object, place: Place) -> StudyModel:

@@ -29,7 +29,9 @@ class StudyFolder(BatchFolder):
 
     def require_ours(self) -> None:
         super().require_ours()
-        for path in () if self.review_cache.exists() else self.tables:
+        # Findings that exist already leave receipts, and no cache of calls.
+        has_run = self.review_cache.exists() or any(self.runs.glob("*/reviews/*.receipt.json"))
+        for path in () if has_run else self.tables:
             if holds_something(path):
                 raise not_ours(path)
 

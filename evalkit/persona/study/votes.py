@@ -39,7 +39,9 @@ def voters(study: Study, ballots: Sequence[Ballot]) -> list[Voter]:
     found = []
     for at, (name, judge) in enumerate(study.judges.items()):
         own = tuple(
-            key for key, entry in study.models.items() if key == name or same_model(entry.model, judge)
+            key
+            for key, entry in study.models.items()
+            if key == name or (entry.model and same_model(entry.model, judge))
         )
         voter = Voter(judge=name, own_models=own)
         if ballots:

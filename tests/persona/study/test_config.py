@@ -148,3 +148,21 @@ def test_a_value_outside_its_setting_s_type_or_range_is_refused(path, line):
     path.write_text(f"{line}\n{path.read_text()}")
     with pytest.raises(EvalkitError, match=f"{line.split()[0]} must be"):
         read_study(path)
+
+
+@pytest.mark.parametrize(
+    ("entry", "keys", "said"),
+    [
+        ({"findings": "none.jsonl"}, {}, "models.m.findings: there is no file"),
+        ({"finding": "team.jsonl"}, {}, 'Did you mean "findings"'),
+        ({"findings": "team.jsonl", "posted_by": "bot"}, {}, "exactly one of findings, posted_by"),
+        ({"posted_by": "bot", "cmd": "cat"}, {}, '"cmd" is not a key here'),
+        ({"posted_by": "a,b"}, {}, "models.m: .* takes one login"),
+        ({"posted_by": "bot"}, {"reviewer": "bot[bot]"}, "scored against its own comments"),
+        ({"posted_by": "bot"}, {"task": "hunk"}, 'models.m: .* Leave out task = "hunk"'),
+        ({"cmd": "cat"}, {"rank_by": "bug"}, 'Did you mean "bugs"'),
+    ],
+)
+def test_a_wrong_entry_of_findings_or_ranking_says_why(tmp_path, entry, keys, said):
+    with pytest.raises(EvalkitError, match=said):
+        plan_of(tmp_path, {"m": entry}, **keys)

@@ -78,16 +78,21 @@ def _suspects(findings: Sequence[JudgedFinding]) -> list[tuple[int, JudgedFindin
     useful = [index for index in _in_order_of_credit(findings) if findings[index].worth == "useful"]
     vocabulary = {index: content_words(findings[index].body) for index in useful}
 
-    def likeness(a: int, b: int) -> float:
-        shared = len(vocabulary[a] & vocabulary[b]) / max(1, min(len(vocabulary[a]), len(vocabulary[b])))
-        return shared + _ALIKE * are_near(findings[a], findings[b])
+    def between(a: int, b: int) -> float:
+        return likeness(findings[a], findings[b], vocabulary[a], vocabulary[b])
 
     suspects = []
     for turn, index in enumerate(useful):
         earlier = () if findings[index].match else useful[max(0, turn - _LOOKED_AT) : turn]
-        alike = {other: share for other in earlier if (share := likeness(index, other)) >= _ALIKE}
+        alike = {other: share for other in earlier if (share := between(index, other)) >= _ALIKE}
         suspects += [(index, findings[other]) for other in sorted(alike, key=lambda at: -alike[at])[:_TRIES]]
     return suspects
+
+
+def likeness(a: Finding, b: Finding, words_of_a: frozenset[str], words_of_b: frozenset[str]) -> float:
+    """Return the share of the shorter finding's words that the other has, and more if they lie near."""
+    shared = len(words_of_a & words_of_b) / max(1, min(len(words_of_a), len(words_of_b)))
+    return shared + _ALIKE * are_near(a, b)
 
 
 def are_near(a: Finding, b: Finding) -> bool:
