@@ -23,12 +23,17 @@ from evalkit.report.persona import (
     bug_wording,
     diff_view,
     differences,
+    finding_view,
+    grade_differences,
+    grade_wording,
     history_wording,
     outcomes,
     places,
+    run_names,
+    run_verdict,
     run_wording,
 )
-from evalkit.report.persona.differences import names_of, short_name
+from evalkit.report.persona.differences import names_of
 from evalkit.report.persona.hunk_view import fix_lines, hunk_view
 from evalkit.report.render import charts, figures
 from evalkit.report.render.compiled import CompiledTemplates
@@ -48,7 +53,7 @@ if TYPE_CHECKING:  # it brings numpy, and every persona eval writes a report
     from evalkit.persona.study.results import StudyRecord
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_STYLES = ("page.css", "charts.css", "entries.css", "diffs.css", "bugs.css", "prose.css")
+_STYLES = ("page.css", "charts.css", "entries.css", "diffs.css", "bugs.css", "grades.css", "prose.css")
 _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface changes
 
 
@@ -139,6 +144,11 @@ def _environment() -> Environment:
         differences=differences,
         history_wording=history_wording,
         diff_view=diff_view,
+        finding_view=finding_view,
+        grade_differences=grade_differences,
+        grade_wording=grade_wording,
+        run_names=run_names,
+        run_verdict=run_verdict,
         bug_view=bug_view,
         bug_wording=bug_wording,
         nouns_of=nouns_of,
@@ -148,7 +158,7 @@ def _environment() -> Environment:
         places=places,
         tasks=TASKS,
         prose=prose,
-        short_name=short_name,
+        short_name=run_names.short_name,
         hunk_view=hunk_view,
         worded=worded,
         spending=spending,

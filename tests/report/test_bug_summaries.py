@@ -35,7 +35,7 @@ def test_a_summary_leads_with_bugs_and_twins_and_has_no_row_for_a_change(capsys)
     lead, _, rest = capsys.readouterr().out.partition("\n\n")
     assert "the reviewer found 2 of 5 bugs in 5 changes.\nTwin recall 25%" in lead
     assert "Precision" not in lead
-    assert rest.startswith("Shipped bugs in acme/api")
+    assert rest.startswith("llama:coder.gguf as alice.md, scored on shipped bugs in acme/api")
     assert "may be another real bug" in " ".join(rest.split())
     assert change_id(0) not in rest
     assert not OF_COMMENTS.findall(lead + rest)

@@ -10,6 +10,7 @@ from evalkit.persona.compare.comparison import compare
 from evalkit.report.bench.markdown import bench_markdown
 from evalkit.report.persona.markdown import comparison_markdown, history_markdown, run_markdown
 from evalkit.report.render.markdown import code, notes, table
+from tests.support.graded_records import GOOD, NOISY, graded_run
 from tests.support.report_records import MIXED, bench_run, history_of, persona_run, with_all_text
 
 GFM = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH | pyromark.Options.ENABLE_MATH
@@ -20,6 +21,9 @@ VIEWS = {
         lambda: compare(persona_run(), persona_run(["missed", "matched", *MIXED[2:]])),
     ),
     "history": (history_markdown, lambda: history_of(persona_run(), persona_run(run="run-2"))),
+    "graded": (run_markdown, graded_run),
+    "graded comparison": (comparison_markdown, lambda: compare(graded_run(GOOD), graded_run(NOISY))),
+    "graded history": (history_markdown, lambda: history_of(graded_run())),
     "bench": (bench_markdown, lambda: bench_run(3, ["slop"])),
 }
 LIVE = [

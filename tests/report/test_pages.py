@@ -12,6 +12,7 @@ from evalkit.persona.records.results import Controls, Corrected
 from evalkit.report.render.settings import PROMISES
 from tests.support.browser import visiting
 from tests.support.bug_records import BUGS, bug_run
+from tests.support.graded_records import GOOD, NOISY, graded_bug_run, graded_run
 from tests.support.pages import write_page
 from tests.support.report_records import (
     MIXED,
@@ -36,6 +37,10 @@ RECORDS = {
     "bugs in hunks": lambda: bug_run(task="hunk"),
     "comparison of bugs": lambda: compare(bug_run(), bug_run(("missed", *BUGS[1:]))),
     "history": lambda: history_of(persona_run(), persona_run(BETTER, run="run-2")),
+    "graded": lambda: graded_run(distant=True),
+    "graded bugs": graded_bug_run,
+    "graded comparison": lambda: compare(graded_run(GOOD), graded_run(NOISY, run="run-2")),
+    "graded history": lambda: history_of(graded_run(GOOD), graded_run(NOISY, run="run-2")),
     "bench": lambda: bench_run(3, ["creative", "open_ended", "slop"]),
     "wide bench": lambda: bench_run(11, ["direct", "slop"]),
     "controlled bench": lambda: (run := bench_run(3, ["direct", "slop"])).replace(style=style_control(run)),

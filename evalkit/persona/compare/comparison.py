@@ -9,6 +9,7 @@ from pydantic import Field
 from evalkit.notices import Notice, Stage
 from evalkit.persona.compare.grades import ChangeVerdict, GradedChange, grade_notes, graded_changes
 from evalkit.persona.compare.pairing import comment_key, has_earlier_rules, paired, rescoring_command
+from evalkit.persona.records.grades import GradeFigures
 from evalkit.persona.records.lines import TruthOrigin
 from evalkit.persona.records.nouns import ONLY_COMMENTS, BugCount, Origins, capital, nouns_of
 from evalkit.persona.records.real_names import RealNames
@@ -53,7 +54,7 @@ class RecallChange(Record):
     substantive: int
 
 
-class ComparedRun(Record):
+class ComparedRun(GradeFigures):
     """The figures of one of the two runs in a comparison."""
 
     run: str
@@ -75,11 +76,7 @@ class ComparedRun(Record):
     precision: float | None
     precision_ci: Interval | None
     f1: float | None
-    useful_rate: float | None = None
-    useful_rate_ci: Interval | None = None
-    useful_credible: bool | None = None
-    noise_per_pr: float | None = None
-    noise_per_pr_ci: Interval | None = None
+    failed_calls: int = 0
     settings: StoredSettings  # those that differ
 
 
@@ -282,11 +279,8 @@ def _side(run: RunRecord, differing: Sequence[str]) -> ComparedRun:
         precision=summary.precision,
         precision_ci=summary.precision_ci,
         f1=summary.f1,
-        useful_rate=summary.useful_rate,
-        useful_rate_ci=summary.useful_rate_ci,
-        useful_credible=summary.useful_credible,
-        noise_per_pr=summary.noise_per_pr,
-        noise_per_pr_ci=summary.noise_per_pr_ci,
+        **summary.grade_figures(),
+        failed_calls=summary.failed_calls,
         settings={name: settings[name] for name in differing},
     )
 
@@ -413,7 +407,7 @@ def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> It
         )
         yield note("false_alarms_changed", text)
     if prs == 0:
-        yield note("no_recall", f"No {truth.one} is {nouns.confirmed}, so there is nothing to compare.")
+        yield note("no_recall", f"No {truth.one} is {nouns.confirmed}, so there is no recall to compare.")
     if prs == 1:
         yield note(
             "no_interval",

@@ -10,6 +10,7 @@ from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.notices import Stage
 from evalkit.persona.compare.pairing import comment_key
+from evalkit.persona.records.grades import GradeFigures
 from evalkit.persona.records.nouns import ONLY_COMMENTS, Origins, nouns_of
 from evalkit.persona.records.results import ByOrigin, RunRecord
 from evalkit.persona.records.targets import PullNumber, in_order
@@ -23,7 +24,7 @@ from evalkit.store.records import Record, Version1, is_none
 from evalkit.store.stored_settings import StoredSettings, changed, settings_digest
 
 
-class HistoryEntry(Record):
+class HistoryEntry(GradeFigures):
     """The few facts about a run that a listing needs. It is stored beside the run's record."""
 
     version: Version1 = 1
@@ -46,6 +47,7 @@ class HistoryEntry(Record):
     task: TaskName = "hunk"
     precision: float | None = None
     findings_unscored: int | None = None
+    failed_calls: int = 0
     origins: Origins = ONLY_COMMENTS
     by_origin: ByOrigin | None = Field(None, exclude_if=is_none)  # where the run has bugs
     twin_recall: float | None = Field(None, exclude_if=is_none)
@@ -92,8 +94,10 @@ def enter(run: RunRecord) -> RunRecord:
         settings_digest(settings | {"timeout": None}),
     )
     outcome = [receipt.reviews_sha256 for receipt in run.receipts], [score.status for score in run.scores]
+    grades = [(finding.grade, finding.repeat) for revision in run.revisions for finding in revision.findings]
+    graded = [grades] if summary.grades else []  # the ids of runs without grades stay as they were
     unfinished = setup[:8]
-    run_id = unfinished if summary.failed_calls else digest(setup, outcome)[:8]
+    run_id = unfinished if summary.failed_calls else digest(setup, outcome, *graded)[:8]
 
     new = _entry(run)
     earlier = _on_pulls(read_entries(HistoryEntry), new)
@@ -123,13 +127,16 @@ def remember_run(run: RunRecord, *, supersedes: str | None = None) -> str | None
 
 def _entry(run: RunRecord) -> HistoryEntry:
     summary = run.summary
-    several = any(pull.repo not in (None, run.repo) for pull in summary.per_pr)
+    # Quiet PRs name the test only where it has no others, so that grading a run does not end its series.
+    pulls = {(pull.repo, pull.pr) for pull in summary.per_pr or run.revisions}
+    several = any(repo not in (None, run.repo) for repo, _ in pulls)
+    settings = (run.settings or {}) | ({"grader": summary.judge.grader} if summary.is_graded else {})
     return HistoryEntry(
         run=run.id,
         created=run.created,
         repo=run.repo,
         reviewer=run.reviewer,
-        prs=tuple(sorted((pull.pr for pull in summary.per_pr if pull.pr is not None), key=in_order)),
+        prs=tuple(sorted((pr for _, pr in pulls if pr is not None), key=in_order)),
         persona=run.persona.name if run.persona else None,
         persona_sha256=run.persona.sha256 if run.persona else None,
         model=summary.model.full_name if summary.model else None,
@@ -144,12 +151,14 @@ def _entry(run: RunRecord) -> HistoryEntry:
         task=summary.task,
         precision=summary.precision,
         findings_unscored=summary.findings_unscored,
+        failed_calls=summary.failed_calls,
+        **summary.grade_figures(),
         origins=summary.origins,
         by_origin=summary.by_origin if "bug" in summary.origins else None,
         twin_recall=summary.controls.twin_recall,
-        pulls=tuple(sorted(f"{pull.repo}#{pull.pr}" for pull in summary.per_pr)) if several else (),
+        pulls=tuple(sorted(f"{repo}#{pr}" for repo, pr in pulls)) if several else (),
         series=_series(run),
-        settings={name: settings_digest({name: value})[:8] for name, value in (run.settings or {}).items()},
+        settings={name: settings_digest({name: value})[:8] for name, value in settings.items()},
     )
 
 

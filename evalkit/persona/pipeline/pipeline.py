@@ -170,6 +170,8 @@ class Pipeline:
             comments=sum(pull.comments for pull in pulls),
             bugs=sum(pull.bugs for pull in pulls),
             decoys=reviews[-1].decoys if reviews else 0,
+            quiet_prs=sum(not pull.comments for pull in pulls),
+            graded=any(job.grades(job.task) for job in judge_jobs),
             review=reviewing,
             judge=judging,
             cost=total_cost([reviewing, judging]),

@@ -1,6 +1,6 @@
 """The grades of findings, and the figures that are made from them."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from evalkit.stats.proportions import Interval
 from evalkit.store.records import Record
@@ -46,3 +46,12 @@ class GradeFigures(Record):
     noise_per_pr_ci: Interval | None = None
     noise_upper: float | None = None  # with those counted as noise
     quiet_prs: int | None = None  # reviewed PRs that have no comment and no bug
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether its findings were graded, by a judge that did not fail the grader's check."""
+        return self.useful is not None
+
+    def grade_figures(self) -> dict[str, Any]:
+        """Return these figures alone, by name, for another record that holds them."""
+        return {name: getattr(self, name) for name in GradeFigures.model_fields}

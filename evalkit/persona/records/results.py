@@ -352,11 +352,6 @@ class Summary(RecordWithNotices, GradeFigures, FindingFigures, RecallFigures):
         return bool(self.credible) and self.controls.transplant_recall is None
 
     @property
-    def is_graded(self) -> bool:
-        """Whether its findings were graded, by a judge that did not fail the grader's check."""
-        return self.useful is not None
-
-    @property
     def is_posted(self) -> bool:
         """Whether it scores findings that existed already."""
         return TASKS[self.task].has_findings and self.isolation == "unverified"
@@ -383,6 +378,8 @@ class Estimate(RecordWithNotices):
     comments: int
     bugs: BugCount = 0  # how many of the comments are bugs
     decoys: int
+    quiet_prs: int = 0  # how many of the PRs have no comment and no bug
+    graded: bool = False  # whether the judge's calls include grades
     review: ExpectedCalls
     judge: ExpectedCalls
     cost: float | None

@@ -7,8 +7,15 @@ from rich.console import Console
 
 from evalkit.persona.compare.comparison import Change, Comparison
 from evalkit.persona.compare.history import History
-from evalkit.persona.records.nouns import nouns_of
-from evalkit.report.persona import differences, history_wording, next_steps, run_wording
+from evalkit.persona.records.nouns import Nouns, nouns_of
+from evalkit.report.persona import (
+    differences,
+    grade_differences,
+    grade_wording,
+    history_wording,
+    next_steps,
+    run_wording,
+)
 from evalkit.report.persona.differences import names_of
 from evalkit.report.persona.places import place_name
 from evalkit.report.render import charts, figures
@@ -20,15 +27,49 @@ _LISTED = 10
 
 def print_comparison(comparison: Comparison, runs: tuple[str, str]) -> None:
     """Print a comparison. `runs` are the two runs as the user named them."""
-    out, (before, after) = console(), names_of(comparison)
+    out, (_, after) = console(), names_of(comparison)
     moved = differences.difference(comparison.replace(more_prs=None))  # the next step gives that number
     precision, has_comments = differences.precision_difference(comparison), nouns_of(comparison).has_comments
+    has_recall = differences.has_recall(comparison)
     print_lead(
         out,
         f"{differences.verdict(comparison)}.",
-        (moved, *differences.origin_differences(comparison), precision if has_comments else ""),
+        (
+            moved if has_recall else "",
+            *differences.origin_differences(comparison),
+            precision if has_comments else "",
+            grade_differences.useful_difference(comparison),
+            grade_differences.noise_difference(comparison),
+        ),
         next_steps.after_comparison(comparison, runs),
     )
+    if has_recall:
+        _print_recalls(out, comparison)
+    if comparison.useful_rate:
+        if has_recall:
+            say(out)
+        _print_grades(out, list(differences.named(comparison)), nouns_of(comparison))
+    say(out, "" if comparison.changed else "\nNo setting differs.")
+    if comparison.changed:
+        print_table(out, ("Changed", "From", "To"), differences.changes(comparison), left=range(3))
+    if has_recall:
+        _print_changes(out, f"Gained by {after}", comparison.gained, comparison.repo)
+        _print_changes(out, f"Lost by {after}", comparison.lost, comparison.repo)
+    print_caveats(out, differences.named_warnings(comparison), comparison.notes)
+
+
+def _print_grades(out: Console, runs: Sequence[tuple[str, grade_wording.GradedRun]], nouns: Nouns) -> None:
+    """Print the figures of named runs that are graded, and below those the counts of their grades."""
+    head, *rows = [("Run", *grade_wording.headings(nouns))] + [
+        (name, *grade_wording.cells(run)) for name, run in runs
+    ]
+    print_table(out, head[:-1], [row[:-1] for row in rows])
+    say(out)
+    print_table(out, (head[0], head[-1]), [(row[0], row[-1]) for row in rows], left=(0, 1))
+
+
+def _print_recalls(out: Console, comparison: Comparison) -> None:
+    precision, has_comments = differences.precision_difference(comparison), nouns_of(comparison).has_comments
     rows = [
         (
             name,
@@ -42,7 +83,7 @@ def print_comparison(comparison: Comparison, runs: tuple[str, str]) -> None:
                 else ()
             ),
         )
-        for name, side in ((before, comparison.a), (after, comparison.b))
+        for name, side in differences.named(comparison)
     ]
     headings = "", "Run", "Matched", "Recall", "95% interval", "Precision", "95% interval"
     print_table(out, headings[: len(rows[0])], rows, left=(0, 1))
@@ -54,12 +95,6 @@ def print_comparison(comparison: Comparison, runs: tuple[str, str]) -> None:
         print_table(out, ("", "Run", "Figure", "95% interval", ""), apart, left=(0, 1, 4))
     if precision and not has_comments:
         say(out, f"\n{precision}")
-    say(out, "" if comparison.changed else "\nNo setting differs.")
-    if comparison.changed:
-        print_table(out, ("Changed", "From", "To"), differences.changes(comparison), left=range(3))
-    _print_changes(out, f"Gained by {after}", comparison.gained, comparison.repo)
-    _print_changes(out, f"Lost by {after}", comparison.lost, comparison.repo)
-    print_caveats(out, differences.named_warnings(comparison), comparison.notes)
 
 
 def _print_changes(out: Console, title: str, changes: Sequence[Change], repo: str) -> None:
@@ -98,7 +133,10 @@ def print_history(history: History) -> None:
         print_table(
             out, ("Run", "When (UTC)", "Persona", "Model", "Recall", "95% interval"), rows, left=range(4)
         )
-        if len(series.points) > 1:
+        if graded := series.graded:
+            say(out)
+            _print_grades(out, [(run.run, run) for run in graded], nouns_of(series))
+        if series.has_trend:
             plot = [
                 (run.run, charts.in_text(measure.value, measure.interval), history_wording.changes(run))
                 for run, measure in series.points

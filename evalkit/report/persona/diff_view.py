@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from evalkit.persona.records.diffs import hunk_header, rows, split_hunks
 from evalkit.persona.records.lines import TruthOrigin
+from evalkit.persona.records.noise import PullWorth
 from evalkit.persona.records.results import JudgedFinding, ReviewedRevision, RunRecord, Score
 from evalkit.report.persona.hunk_view import kind_of, shortened
 
@@ -35,6 +36,7 @@ class Note:
     findings: Sequence[JudgedFinding]
     path: str | None
     lines: tuple[int, int] | None
+    distant: Sequence[Score] = ()  # the comments elsewhere that its findings earned
 
     @property
     def status(self) -> str:
@@ -79,7 +81,13 @@ class RevisionView:
 
     def count(self, *statuses: str) -> int:
         """Return how many notes have any of these statuses."""
-        return sum(note.status in statuses for note in self.notes)
+        # A distant match has a note at each end, and counts at the comment's.
+        return sum(note.status in statuses for note in self.notes if note.comment or not note.distant)
+
+    @property
+    def worth(self) -> PullWorth:
+        """What its findings are worth, in a graded run."""
+        return PullWorth.of([self.revision])
 
     def files(self) -> list[FileView]:
         """Return a view of each file. The notes that name no file come first."""
@@ -97,7 +105,8 @@ class RevisionView:
 def revision_views(run: RunRecord, origin: TruthOrigin = "comment") -> list[RevisionView]:
     """Return a run's revisions that have this kind of truth, with that and the findings as notes.
 
-    A revision with no truth at all goes with the comments.
+    A revision with no truth at all goes with the comments. A finding that earned a distant comment stands
+    beside that comment, and on its own line too.
     """
     comments: dict[object, list[Score]] = defaultdict(list)
     credited: dict[object, list[JudgedFinding]] = defaultdict(list)
@@ -108,15 +117,22 @@ def revision_views(run: RunRecord, origin: TruthOrigin = "comment") -> list[Revi
             for id_ in finding.comments:
                 credited[revision.repo, revision.pr, id_].append(finding)
 
+    far = {(score.repo, score.pr, score.id): score for score in run.scores if score.review_place}
+
     def notes(revision: ReviewedRevision) -> Iterator[Note]:
+        def distant(finding: JudgedFinding) -> list[Score]:
+            return [far[key] for id_ in finding.comments if (key := (revision.repo, revision.pr, id_)) in far]
+
         own = [score for score in comments[_key(revision)] if score.origin == origin]
+        near = {score.id for score in own if not score.review_place}
         for score in own:
             found = credited.get((revision.repo, revision.pr, score.id), [])
-            yield Note(score, found, score.path or None, score.place.lines if score.place else None)
+            others = [other for finding in found for other in distant(finding)] if score.id in near else []
+            yield Note(score, found, score.path or None, score.place.lines if score.place else None, others)
         yield from (
-            Note(None, [finding], finding.path, finding.lines)
+            Note(None, [finding], finding.path, finding.lines, distant(finding))
             for finding in revision.findings
-            if not any(score.id in finding.comments for score in own)
+            if near.isdisjoint(finding.comments)
         )
 
     return [
@@ -139,9 +155,8 @@ def filter_counts(views: Sequence[RevisionView]) -> list[tuple[str, int]]:
 def _file(path: str | None, patch: str | None, notes: Sequence[Note], *, has_diff: bool) -> FileView:
     """Return the view of one file. If it has no patch, the hunks of its comments are shown instead."""
     own = (note.comment.diff_hunk for note in notes if note.comment and note.comment.diff_hunk)
-    hunks = split_hunks(patch) if patch else _longest(own)
-    lines = [line for hunk in hunks for line in _lines(hunk)]
-    index_of = {line.number: index for index, line in reversed(list(enumerate(lines))) if line.number}
+    lines = patch_lines(patch) if patch else [line for hunk in _longest(own) for line in _lines(hunk)]
+    index_of = index_by_number(lines)
     anchored: dict[int, list[Note]] = defaultdict(list)
     loose = []
     for note in notes:
@@ -153,6 +168,16 @@ def _file(path: str | None, patch: str | None, notes: Sequence[Note], *, has_dif
         else:
             loose.append(note)
     return FileView(path, patch is not None or not has_diff, loose, list(_blocks(lines, anchored)))
+
+
+def patch_lines(patch: str) -> list[Line]:
+    """Return the lines of a file's diff, with its hunks' headers."""
+    return [line for hunk in split_hunks(patch) for line in _lines(hunk)]
+
+
+def index_by_number(lines: Sequence[Line]) -> dict[int, int]:
+    """Return the index of the first line that has each number."""
+    return {line.number: index for index, line in reversed(list(enumerate(lines))) if line.number}
 
 
 def _longest(hunks: Iterator[str]) -> list[str]:

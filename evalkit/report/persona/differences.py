@@ -1,13 +1,15 @@
 """A comparison of two runs in words, shared by the terminal, the page and the Markdown."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import get_args
 
 from evalkit.notices import texts
 from evalkit.persona.compare.comparison import ComparedRun, Comparison
+from evalkit.persona.compare.grades import ChangeVerdict
 from evalkit.persona.records.nouns import BY_ORIGIN, nouns_of
 from evalkit.persona.settings import REVIEWERS
+from evalkit.report.persona.run_names import bare_name
 from evalkit.report.persona.run_wording import (
     Measure,
     doubt,
@@ -15,14 +17,13 @@ from evalkit.report.persona.run_wording import (
     origin_measures,
     precision_measure,
     recall_measure,
+    scored_on,
     twins,
 )
 from evalkit.report.render import figures
 from evalkit.report.render.settings import worded
 
-_LONGEST = 60
 _OF_THE_MODEL = {*REVIEWERS, "gateway", "posted_by", "findings"}
-_FOLDERS = re.compile(r"(?:^|(?<=\s)|(?<=llama:))(?:~|\.{0,2})/(?:[^\s/]+/)*(?=[^\s/])")
 
 
 def names_of(comparison: Comparison) -> tuple[str, str]:
@@ -39,16 +40,10 @@ def names_of(comparison: Comparison) -> tuple[str, str]:
     return (first, second) if first != second else (f"{first} (run {a.run})", f"{second} (run {b.run})")
 
 
-def short_name(model: str) -> str:
-    """Return a command or the path of a model without its folders, shortened if it is long."""
-    name = _FOLDERS.sub("", " ".join(model.split()))
-    return name if len(name) <= _LONGEST else f"{name[: _LONGEST // 2]}…{name[1 - _LONGEST // 2 :]}"
-
-
 def _name(side: ComparedRun, *, by_persona: bool, by_model: bool) -> str:
     if not by_model:
         return side.persona or "the model alone"
-    model = short_name(side.model or "an unknown model")
+    model = bare_name(side.model or "an unknown model")
     return f"{side.persona} on {model}" if by_persona and side.persona else model
 
 
@@ -60,23 +55,63 @@ def changes(comparison: Comparison) -> list[tuple[str, str, str]]:
     ]
 
 
+def verdicts(comparison: Comparison) -> dict[str, ChangeVerdict]:
+    """Return the verdict on each figure that takes part in the headline and the advice, by its name."""
+    found: dict[str, ChangeVerdict] = {}
+    if has_recall(comparison):
+        found["recall"] = comparison.verdict
+        # With only bugs, precision says too little to be part of the verdict.
+        if comparison.precision and nouns_of(comparison).has_comments and comparison.b.credible is not False:
+            found["precision"] = comparison.precision.verdict
+    if comparison.useful_rate and comparison.noise_per_pr:
+        found |= {"useful rate": comparison.useful_rate.verdict, "noise": comparison.noise_per_pr.verdict}
+    return found
+
+
+def grade_verdicts(comparison: Comparison) -> set[ChangeVerdict]:
+    """Return the verdicts on the useful rate and on the noise, if those were compared."""
+    return {change.verdict for change in (comparison.useful_rate, comparison.noise_per_pr) if change}
+
+
+def has_recall(comparison: Comparison) -> bool:
+    """Return whether recall is worth showing. It is not where there is no truth, and grades are compared."""
+    return bool(comparison.substantive or not comparison.useful_rate)
+
+
+def truth_of(comparison: Comparison, written: Callable[[str], str] = str) -> str:
+    """Return the words that say what the two runs were scored on."""
+    if has_recall(comparison):
+        return scored_on(comparison.reviewer, comparison, written)
+    return "the grades of their findings"
+
+
+def figures_that_are(outcome: ChangeVerdict, comparison: Comparison) -> str:
+    """Return the names of the figures that have this verdict, such as "recall and noise"."""
+    names = [name for name, its in verdicts(comparison).items() if its == outcome]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def credibility_of_b(comparison: Comparison) -> dict[str, bool | None]:
+    """Return whether each of run B's compared figures is credible, by the figure's name."""
+    found = {"recall": comparison.b.credible} if has_recall(comparison) else {}
+    return found | ({"useful rate": comparison.b.useful_credible} if comparison.useful_rate else {})
+
+
 def verdict(comparison: Comparison, written: Callable[[str], str] = str) -> str:
     """Return the comparison's verdict as a sentence. `written` formats each name, which is untrusted text."""
     before, after = map(written, names_of(comparison))
-    # With only bugs, precision says too little to be part of the verdict.
-    if comparison.precision and nouns_of(comparison).has_comments and comparison.b.credible is not False:
-        verdicts = {"recall": comparison.verdict, "precision": comparison.precision.verdict}
-        if decided := [
-            f"{outcome} on {name}" for name, outcome in verdicts.items() if outcome != "cannot tell"
-        ]:
-            unknown = "".join(
-                f"; cannot tell on {name}" for name, outcome in verdicts.items() if outcome == "cannot tell"
-            )
-            return f"{after} is {' and '.join(decided)} than {before}{unknown}"
-    if comparison.verdict != "cannot tell":
+    outcomes, credibility = verdicts(comparison), credibility_of_b(comparison)
+    doubted = [name for name, is_credible in credibility.items() if is_credible is False]
+    whose = after if len(doubted) == len(credibility) else f"the {' '.join(doubted)} of {after}"
+    if set(outcomes.values()) == {"cannot tell"}:
+        why = f": {whose} is not credible" if doubted else ""
+        return f"Cannot tell whether {after} is better than {before}{why}"
+    if len(outcomes) == 1:
         return f"{after} is {comparison.verdict} than {before}"
-    doubted = f": {after} is not credible" if comparison.b.credible is False else ""
-    return f"Cannot tell whether {after} is better than {before}{doubted}"
+    better, worse, unknown = (figures_that_are(outcome, comparison) for outcome in get_args(ChangeVerdict))
+    decided = " and ".join(filter(None, (better and f"better on {better}", worse and f"worse on {worse}")))
+    rest = f"; cannot tell on {unknown}" if unknown else ""
+    return f"{after} is {decided} than {before}{rest}"
 
 
 def named_warnings(comparison: Comparison) -> list[str]:
@@ -101,11 +136,12 @@ def sides(comparison: Comparison) -> list[tuple[ComparedRun, Measure]]:
                 side.recall_ci,
             ),
         )
-        for name, side in _named(comparison)
+        for name, side in named(comparison)
     ]
 
 
-def _named(comparison: Comparison) -> Iterator[tuple[str, ComparedRun]]:
+def named(comparison: Comparison) -> Iterator[tuple[str, ComparedRun]]:
+    """Return each of the two runs with its name."""
     return zip(names_of(comparison), (comparison.a, comparison.b), strict=True)
 
 
@@ -152,7 +188,7 @@ def origin_differences(comparison: Comparison) -> list[str]:
 def bug_measures(comparison: Comparison) -> list[tuple[str, Measure]]:
     """Return each run's name with its recall on bugs, on comments and on twins, where it has them."""
     found = []
-    for name, side in _named(comparison):
+    for name, side in named(comparison):
         least = "at least " if side.unscored else ""
         found += [(name, replace(row, text=least + row.text)) for row in origin_measures(side.by_origin)]
         if (share := side.twin_recall) is not None:
@@ -163,13 +199,14 @@ def bug_measures(comparison: Comparison) -> list[tuple[str, Measure]]:
 
 
 def precisions(comparison: Comparison) -> list[Measure]:
-    """Return each run's precision, or nothing in a task without findings."""
-    return [precision_measure(name, side) for name, side in _named(comparison) if comparison.precision]
+    """Return each run's precision, or nothing where precision is not compared."""
+    is_compared = comparison.precision and has_recall(comparison)
+    return [precision_measure(name, side) for name, side in named(comparison) if is_compared]
 
 
 def precision_difference(comparison: Comparison) -> str:
     """Return the sentence that says how far precision moved. It is empty in a task without findings."""
-    if not (change := comparison.precision):
+    if not ((change := comparison.precision) and has_recall(comparison)):
         return ""
     nouns = nouns_of(comparison)
     if change.difference is None:
@@ -180,4 +217,4 @@ def precision_difference(comparison: Comparison) -> str:
         else f"no interval, as a run has findings in only one {nouns.pull.one}"
     )
     moved = f"Precision moved by {figures.signed_points(change.difference)} ({spread})."
-    return moved if nouns.has_comments else f"{moved} {nouns.unmatched}"
+    return moved if nouns.has_comments or comparison.useful_rate else f"{moved} {nouns.unmatched}"

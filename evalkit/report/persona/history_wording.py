@@ -41,6 +41,16 @@ class Series:
         return [_BEFORE_CHANGE.sub("@", str(pull)) for pull in self.use.pulls or self.use.prs]
 
     @property
+    def graded(self) -> list[HistoryEntry]:
+        """Its runs that were graded, or were meant to be."""
+        return [run for run, _ in self.points if run.grades]
+
+    @property
+    def has_trend(self) -> bool:
+        """Whether it has recalls to plot one after the other."""
+        return len(self.points) > 1 and any(run.substantive for run, _ in self.points)
+
+    @property
     def task(self) -> str:
         """The words that follow the judge's name to say which task it was. The hunk task needs none."""
         return f", on whole {nouns_of(self).pull.many}" if TASKS[self.points[0].run.task].has_findings else ""

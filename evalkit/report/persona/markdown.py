@@ -6,11 +6,22 @@ from typing import TypeVar
 
 from evalkit.persona.compare.comparison import Change, Comparison
 from evalkit.persona.compare.history import History
-from evalkit.persona.records.nouns import BY_ORIGIN, HasOrigins, capital, nouns_of
+from evalkit.persona.records.nouns import BY_ORIGIN, HasOrigins, Nouns, capital, nouns_of
 from evalkit.persona.records.restoring import with_real_names
-from evalkit.persona.records.results import PullTally, RunRecord, Score
+from evalkit.persona.records.results import RunRecord, Score, Summary
 from evalkit.persona.tasks import TASKS
-from evalkit.report.persona import bug_wording, differences, history_wording, outcomes, places, run_wording
+from evalkit.report.persona import (
+    bug_wording,
+    differences,
+    grade_differences,
+    grade_wording,
+    history_wording,
+    outcomes,
+    places,
+    run_names,
+    run_verdict,
+    run_wording,
+)
 from evalkit.report.persona.differences import names_of
 from evalkit.report.render import figures
 from evalkit.report.render.markdown import code, document, notes, prose, table, warnings
@@ -59,41 +70,48 @@ def run_markdown(record: RunRecord) -> str:
         pulls,
         "lrrrrr" if has_findings else "lrrr",
     )
+    on_recall = (
+        f"recall {recall}{precision}{run_wording.doubt(summary)}" if summary.substantive else "no recall"
+    )
+    measures = [] if run_wording.is_all_quiet(summary) else run_wording.measures(record)
+    measures += grade_wording.measures(summary) if summary.is_graded else []
+    persona = f" as {code(record.persona.name)}" if record.persona else ""
     return document(
-        f"## {title}: recall {recall}{precision}{run_wording.doubt(summary)}"
-        if summary.substantive
-        else f"## {title}: no recall",
+        f"## {title}: {on_recall}{grade_wording.in_brief(summary)}",
+        f"{code(run_names.reviewer_name(summary), _NAME)}{persona}, "
+        f"scored on {run_wording.truth_of(record, code)}.",
+        prose(run_verdict.verdict(summary)) if summary.grades else "",
         " ".join(
             (run_wording.headline(summary), run_wording.certainty(summary), run_wording.lift(summary))
         ).strip(),
         run_wording.credibility(summary),
         *(on_findings if nouns.has_comments else ()),
+        *grade_wording.lead(summary),
         warnings(summary.warnings),
         table(
             ("Measure", "Figure", "95% interval", "What it is"),
-            [
-                (measure.name, measure.text, figures.interval(measure.interval), measure.about)
-                for measure in run_wording.measures(record)
-            ],
+            [(row.name, row.text, figures.interval(row.interval), row.about) for row in measures],
             "lrrl",
-        ),
+        )
+        if measures
+        else "",
         bug_wording.TWINS if summary.controls.twins else "",
         *(() if nouns.has_comments else on_findings),
         f"Selectivity is {chosen}." if (chosen := run_wording.selectivity(summary)) else "",
-        f"{_subject(record.reviewer, record.repo, summary)}, "
-        f"persona {code(record.persona.name) if record.persona else 'none'}, "
-        f"model {code(summary.model.full_name) if summary.model else 'unknown'}, "
+        f"Model {code(summary.model.full_name) if summary.model else 'unknown'}, "
         f"judge {code(summary.judge.name)}, run {code(record.id)}.",
         *(f"{name}: {prose(text)}." for name, text in run_wording.extras(summary)),
         f"Settings: {code(chosen, 1000)}." if (chosen := run_wording.chosen_settings(summary)) else "",
         f"Calls: {prose(spending(summary.calls, summary.cost))}." if summary.calls else "",
         f"**Isolation: {summary.isolation}.** {' '.join(PROMISES[summary.isolation])}",
         notes(summary.notes),
+        *_grades(summary),
         *_breakdowns(record.scores),
         _kinds(bug_wording.comments_of(record.scores)),
         f"### By PR\n\n{by_pull}" if pulls else "",
         _more(len(commented), "more PR"),
         *_listings("Missed", record.repo, summary, missed, lambda score: score.review, "Review"),
+        *_findings(record),
     )
 
 
@@ -123,15 +141,20 @@ def comparison_markdown(comparison: Comparison) -> str:
     changes = [[code(text) for text in row] for row in differences.changes(comparison)]
     return document(
         f"## {differences.verdict(comparison, partial(code, limit=_NAME))}",
-        differences.difference(comparison),
+        differences.difference(comparison) if differences.has_recall(comparison) else "",
         *differences.origin_differences(comparison),
         precision if has_comments else "",
+        grade_differences.useful_difference(comparison),
+        grade_differences.noise_difference(comparison),
         warnings(differences.named_warnings(comparison)),
         table(("Run", "Persona", "Model", "Isolation", "Recall", "95% interval"), sides, "llllrr"),
         table(("Measure", "Run", "Figure", "95% interval", "What it is"), apart, "llrrl") if apart else "",
         "" if has_comments else precision,
         table(("Run", "Matched", "Precision", "95% interval"), precisions, "llrr") if precisions else "",
-        f"{_subject(comparison.reviewer, comparison.repo, comparison)}. "
+        _graded_runs(list(differences.named(comparison)), nouns_of(comparison))
+        if comparison.useful_rate
+        else "",
+        f"Scored on {differences.truth_of(comparison, code)} in {code(comparison.repo)}. "
         f"The runs are {code(comparison.a.run)} and {code(comparison.b.run)}.",
         table(("Changed", before, after), changes, "lll") if changes else "No setting differs.",
         notes(comparison.notes),
@@ -168,7 +191,7 @@ def history_markdown(history: History) -> str:
             for run, measure in series.points[-_ROWS:]
         ]
         blocks += [
-            f"### {_subject(use.reviewer, use.repo, series, '')}",
+            f"### {_subject(use.reviewer, use.repo, series)}",
             f"{nouns_of(series).pull.counted(len(use.prs))}, judged by {code(series.judge)}{series.task}. "
             f"{history_wording.reuse(series)}",
             table(
@@ -176,17 +199,62 @@ def history_markdown(history: History) -> str:
                 rows,
                 "lllllrrl",
             ),
+            _graded_runs([(run.run, run) for run in series.graded[-_ROWS:]], nouns_of(series)),
             _more(len(series.points), "earlier run"),
         ]
     return document("## Recall over persona versions", *blocks)
 
 
-def _subject(reviewer: str, repo: str, result: HasOrigins, lead: str = "Reviewer ") -> str:
+def _subject(reviewer: str, repo: str, result: HasOrigins) -> str:
     """Return the words that say whose comments, or that the shipped bugs, of a repository were the truth."""
     nouns = nouns_of(result)
     if not nouns.has_comments:
         return f"Shipped bugs in {code(repo)}"
-    return f"{lead}{code(reviewer)}{' and shipped bugs in' if nouns.has_bugs else ' on'} {code(repo)}"
+    return f"{code(reviewer)}{' and shipped bugs in' if nouns.has_bugs else ' on'} {code(repo)}"
+
+
+def _grades(summary: Summary) -> Iterator[str]:
+    if summary.grades is None:
+        return
+    rows = [
+        (row.grade, f"{row.number:,}", figures.percent(row.share), grade_wording.MEANINGS[row.grade])
+        for row in grade_wording.counts(summary)
+    ]
+    yield "### Grades"
+    if rows and summary.is_graded:
+        yield table(("Grade", "Findings", "Share", "What it means"), rows, "lrrl")
+        yield f"{grade_wording.USEFUL} {grade_wording.NOISE}"
+    yield "\n".join(f"- {name}: {text}." for name, text in grade_wording.details(summary))
+
+
+def _findings(record: RunRecord) -> Iterator[str]:
+    """Yield a table of the findings that were graded `bug`, and one of those that were graded `wrong`."""
+    for grade in ("bug", "wrong"):
+        found = [
+            (revision, finding)
+            for revision in record.revisions
+            for finding in revision.findings
+            if finding.grade == grade and not finding.repeat
+        ]
+        rows = [
+            (
+                _pull(revision, record.repo),
+                code(places.line_name(finding.path, finding.lines), _NAME),
+                code(finding.body, 240),
+                code(finding.grade_reason, 240),
+            )
+            for revision, finding in found[:_ROWS]
+        ]
+        if rows:
+            pull = capital(nouns_of(record.summary).pull.one)
+            yield f"### Findings graded {grade}, without repeats ({len(found):,})"
+            yield table((pull, "File and line", "Finding", "Judge’s reason"), rows, "llll")
+            yield _more(len(found), "more finding")
+
+
+def _graded_runs(runs: Sequence[tuple[str, grade_wording.GradedRun]], nouns: Nouns) -> str:
+    rows = [(code(name, _NAME), *grade_wording.cells(run)) for name, run in runs]
+    return table(("Run", *grade_wording.headings(nouns)), rows, "lrrrrrl") if rows else ""
 
 
 def _breakdowns(scores: Sequence[Score]) -> Iterator[str]:
@@ -202,7 +270,7 @@ def _kinds(scores: Sequence[Score]) -> str:
     return f"### Misses by kind\n\n{table(('Kind', 'Comments', 'Recall'), rows, 'lrr')}" if rows else ""
 
 
-def _pull(item: Score | PullTally | Change, repo: str) -> str:
+def _pull(item: run_wording.InPull, repo: str) -> str:
     name = run_wording.pull_name(item, repo)
     return name if name.isdecimal() and isinstance(item.pr, int) else code(name)
 

@@ -1,6 +1,6 @@
 """A persona eval's results in words, shared by the terminal, the pages and the Markdown."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from evalkit.persona.compare.comparison import Change, ComparedRun
@@ -58,6 +58,33 @@ def subject(reviewer: str, result: HasOrigins) -> tuple[str, str]:
     return f"Comments{by} and shipped bugs" if nouns.has_comments else "Shipped bugs", "in"
 
 
+def scored_on(reviewer: str, result: HasOrigins, written: Callable[[str], str] = str) -> str:
+    """Return the words that say what the truth was. `written` formats the names, which are untrusted text."""
+    nouns = nouns_of(result)
+    if not nouns.has_comments:
+        return "shipped bugs"
+    comments = "people’s comments" if reviewer == EVERYONE else f"the comments of {written(whose(reviewer))}"
+    return f"{comments} and shipped bugs" if nouns.has_bugs else comments
+
+
+def is_all_quiet(summary: Summary) -> bool:
+    """Return whether a run has no truth at all, and so only its grades to show."""
+    return bool(summary.quiet_prs) and not summary.comments
+
+
+def quiet_pulls(summary: Summary) -> str:
+    """Return the words that count a run's quiet PRs, and say what those are."""
+    nouns = nouns_of(summary)
+    return f"{nouns.pull.counted(summary.quiet_prs or 0, 'quiet')} with no {nouns.truth.one}"
+
+
+def truth_of(record: RunRecord, written: Callable[[str], str] = str) -> str:
+    """Return the words that say what a run was scored on, and in which repository."""
+    summary = record.summary
+    truth = quiet_pulls(summary) if is_all_quiet(summary) else scored_on(record.reviewer, summary, written)
+    return f"{truth} in {written(record.repo)}"
+
+
 def pull_name(item: InPull, repo: str | None) -> str:
     """Return a PR's or a change's name: `12`, or `acme/api#12` outside `repo`. It may be empty."""
     if item.pr is None:
@@ -104,9 +131,15 @@ def chosen_settings(summary: Summary) -> str:
         "findings",
         "gateway",
     )
-    usual = {"task": HUNKS.name, "context_chars": TASKS[summary.task].context_chars}
+    usual = {
+        "task": HUNKS.name,
+        "context_chars": TASKS[summary.task].context_chars,
+        "grade": not (summary.judge.baseline or (summary.settings or {}).get("judge_cmd")),
+    }
     chosen = {name: value for name, value in (summary.settings or {}).items() if usual.get(name) != value}
-    return chosen_flags(chosen, PersonaSettings, elsewhere)
+    no_grade = "--no-grade" if chosen.get("grade") is False else ""
+    flags = chosen_flags(chosen, PersonaSettings, (*elsewhere, "grade") if no_grade else elsewhere)
+    return ", ".join(filter(None, (flags, no_grade)))
 
 
 def extras(summary: Summary) -> Iterator[tuple[str, str]]:
@@ -131,6 +164,8 @@ def by_review(exchanges: Iterable[ShownExchange]) -> dict[tuple[object, ...], li
 def headline(summary: Summary) -> str:
     """Return the sentence that says how many comments or bugs the review matched."""
     nouns = nouns_of(summary)
+    if is_all_quiet(summary):
+        return f"No {nouns.pull.one} has a {nouns.truth.one}, so there is no recall and no precision."
     if not summary.substantive:
         return f"No {nouns.truth.one} was {nouns.confirmed}, so there is no recall."
     comments = nouns.scored.counted(summary.substantive)
@@ -210,27 +245,31 @@ def precision_measure(name: str, tally: Summary | ComparedRun) -> Measure:
 
 def precision_headline(summary: Summary) -> str:
     """Return the sentences that say how many findings matched. They are empty in a task without findings."""
-    if summary.findings is None:
+    if summary.findings is None or is_all_quiet(summary):
         return ""
     nouns = nouns_of(summary)
+    where = f" outside the quiet {nouns.pull.many}" if summary.quiet_prs else ""
     if not summary.findings:
         why = (
             f"Every {nouns.pull.one}’s review failed"
             if summary.findings_per_pr is None
             else "There is no finding"
         )
-        return f"{why}, so there is no precision."
+        return f"{why}{where}, so there is no precision."
+    # Where every finding has a grade, that says whether an unmatched one is right.
+    caveat = "" if summary.is_graded and summary.grades and not summary.grades.ungraded else nouns.unmatched
     return (
         f"{count_or_range(summary.findings_matched or 0, summary.findings_unscored or 0)} of "
-        f"{figures.counted(summary.findings, 'finding')} matched a {nouns.truth.one}. {nouns.unmatched}"
-    )
+        f"{figures.counted(summary.findings, 'finding')}{where} matched a {nouns.truth.one}. {caveat}"
+    ).strip()
 
 
 def volume(summary: Summary) -> str:
     """Return the words that say how many findings a PR drew, and within what budget."""
     past = f"; {summary.over_budget:,} more were past it" if summary.over_budget else ""
     budget = f"within a budget of {summary.max_findings} a revision"
-    return f"{summary.findings_per_pr or 0:,.1f} for each {nouns_of(summary).pull.one}, {budget}{past}"
+    each = nouns_of(summary).pull.one + (" that is not quiet" if summary.quiet_prs else "")
+    return f"{summary.findings_per_pr or 0:,.1f} for each {each}, {budget}{past}"
 
 
 def measures(record: RunRecord) -> list[Measure]:

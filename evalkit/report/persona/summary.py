@@ -6,14 +6,14 @@ from pathlib import Path
 from rich.console import Console
 
 from evalkit.models.usage import Usage
-from evalkit.notices import Notice, texts, with_code
+from evalkit.notices import texts
 from evalkit.persona.records.jobs import Reviewed
 from evalkit.persona.records.nouns import BY_ORIGIN, nouns_of
-from evalkit.persona.records.results import NOT_CREDIBLE, Estimate, PullTally, RunRecord, Score, Summary
+from evalkit.persona.records.results import Estimate, PullTally, RunRecord, Score, Summary
 from evalkit.persona.records.targets import repos_named
 from evalkit.persona.tasks import TASKS, Task
-from evalkit.report.persona import bug_wording, next_steps, run_wording
-from evalkit.report.persona.differences import short_name
+from evalkit.report.persona import bug_wording, grade_wording, next_steps, run_names, run_wording
+from evalkit.report.persona.run_verdict import leading_notice, verdict
 from evalkit.report.render import figures
 from evalkit.report.render.settings import PROMISES, estimated, price, spending, tokens
 from evalkit.report.render.terminal import print_caveats, print_lead, print_table, say
@@ -28,11 +28,9 @@ _ROWS = 50
 def print_run(record: RunRecord, folder: Path, *, fresh: bool = False) -> None:
     """Print a run's verdict, figures and next step, and where its report is."""
     out, summary = console(), record.summary
-    persona = f"persona {record.persona.name}" if record.persona else "no persona"
-    if summary.model and summary.is_posted:
-        persona = f"{summary.model.name} (not isolated)"
-    print_lead(out, _verdict(summary), _figures(summary), next_steps.after_run(summary, folder, fresh=fresh))
-    say(out, f"{' '.join(run_wording.subject(record.reviewer, summary))} {record.repo}, {persona}", "bold")
+    print_lead(out, _opening(summary), _figures(summary), next_steps.after_run(summary, folder, fresh=fresh))
+    title = run_names.title(record) + (" (not isolated)" if summary.is_posted else "")
+    say(out, f"{title}, scored on {run_wording.truth_of(record)}", "bold")
     _print_rest(out, summary, record.scores)
     say(out, f"\nRun {record.id}. Report: {RunFolder(folder).report}")
 
@@ -40,33 +38,21 @@ def print_run(record: RunRecord, folder: Path, *, fresh: bool = False) -> None:
 def print_summary(summary: Summary, *, fresh: bool = False) -> None:
     """Print the result of judging one PR by itself."""
     out = console()
-    print_lead(out, _verdict(summary), _figures(summary), next_steps.after_run(summary, None, fresh=fresh))
+    print_lead(out, _opening(summary), _figures(summary), next_steps.after_run(summary, None, fresh=fresh))
     _print_rest(out, summary)
 
 
-def _leading_notice(summary: Summary) -> Notice | None:
-    """Return the warning that opens the summary, and so is not repeated at its end."""
-    is_whole = summary.substantive and not (summary.failed_calls or summary.unscored)
-    return with_code(summary.notices, NOT_CREDIBLE) if is_whole else None
-
-
-def _verdict(summary: Summary) -> str:
-    nouns = nouns_of(summary)
-    if summary.failed_calls or summary.unscored:
-        state = "No result" if summary.unscored == summary.substantive else "Incomplete"
-        return f"{state}: {figures.counted(summary.failed_calls or summary.unscored, 'call')} failed."
-    if not summary.substantive:
-        return f"No result: no {nouns.truth.one} is {nouns.confirmed}."
-    if summary.credible is False:
-        return str(_leading_notice(summary) or "Not credible.")
-    if not summary.matched:
-        return f"The reviewer {nouns.found} none of the {nouns.truth.many}."
-    if summary.credible is None:
-        return "Cannot tell whether this recall is credible: the run has no floor."
-    return "Credible: the recall is clearly above every control."
+def _opening(summary: Summary) -> str:
+    return str(leading_notice(summary) or verdict(summary))
 
 
 def _figures(summary: Summary) -> Iterator[str]:
+    if not run_wording.is_all_quiet(summary):
+        yield from _recall_figures(summary)
+    yield from grade_wording.lead(summary)
+
+
+def _recall_figures(summary: Summary) -> Iterator[str]:
     nouns = nouns_of(summary)
     comments = nouns.scored.counted(summary.substantive)
     if summary.unscored < summary.substantive:
@@ -97,9 +83,20 @@ def _spread(interval: Interval | None) -> str:
 def _print_rest(out: Console, summary: Summary, scores: Sequence[Score] = ()) -> None:
     _print_bugs(out, scores)
     _print_pulls(out, summary)
+    _print_grades(out, summary)
     print_table(out, ("", ""), _details(summary), left=(0, 1))
-    rest = (notice for notice in summary.notices if notice is not _leading_notice(summary))
+    rest = (notice for notice in summary.notices if notice is not leading_notice(summary))
     print_caveats(out, texts(rest, "warning"), summary.notes)
+
+
+def _print_grades(out: Console, summary: Summary) -> None:
+    rows = [
+        (row.grade, f"{row.number:,}", figures.percent(row.share), grade_wording.MEANINGS[row.grade])
+        for row in grade_wording.counts(summary)
+    ]
+    if rows and summary.is_graded:
+        print_table(out, ("Grade", "Findings", "Share", ""), rows, left=(0, 3))
+        say(out)
 
 
 def _print_bugs(out: Console, scores: Sequence[Score]) -> None:
@@ -114,7 +111,7 @@ def _print_bugs(out: Console, scores: Sequence[Score]) -> None:
 def _print_pulls(out: Console, summary: Summary) -> None:
     pulls = run_wording.commented_pulls(summary)
     has_bugs = nouns_of(summary).has_bugs or len(pulls) < len(summary.per_pr)
-    if has_bugs and not pulls:
+    if (has_bugs and not pulls) or run_wording.is_all_quiet(summary):
         return
     repo = repos_named(pull.repo or "" for pull in summary.per_pr)
     tallies: list[tuple[str, PullTally | Summary]] = [
@@ -193,6 +190,8 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
             "Transplant",
             f"{figures.percent(controls.transplant_recall)} {run_wording.transplant(summary)}",
         )
+    if controls.floor_useful_rate is not None:
+        yield "Useful floor", f"{figures.percent(controls.floor_useful_rate)} {grade_wording.floor(summary)}"
     if controls.twins:
         yield "Twins", bug_wording.TWINS
     if summary.findings is not None and not nouns.has_comments:
@@ -212,11 +211,14 @@ def _details(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.replies_left_out:
         yield "Left out", f"the reviewer's replies in threads: {summary.replies_left_out}"
     if summary.model:
-        name = short_name(summary.model.name) if next_steps.is_example(summary) else summary.model.name
+        name = (
+            run_names.short_name(summary.model.name) if run_names.is_example(summary) else summary.model.name
+        )
         yield "Reviewer", name + ("" if summary.gateway else _tokens(summary.model_usage))
     yield from run_wording.extras(summary)
     check = f", {judge.check.right} of {judge.check.pairs} known pairs right" if judge.check else ""
     yield "Judge", judge.name + check + _tokens(judge.usage)
+    yield from grade_wording.details(summary)
     if chosen := run_wording.chosen_settings(summary):
         yield "Settings", chosen
     if summary.calls:
@@ -247,7 +249,7 @@ def print_estimate(estimate: Estimate) -> None:
     out = console()
     nouns, truths = nouns_of(estimate), {"bug": estimate.bugs, "comment": estimate.comments - estimate.bugs}
     counts = [
-        nouns.pull.counted(estimate.prs),
+        nouns.pull.counted(estimate.prs) + (f" ({estimate.quiet_prs:,} quiet)" if estimate.quiet_prs else ""),
         *(BY_ORIGIN[origin].truth.counted(truths[origin]) for origin in estimate.origins),
         *([figures.counted(estimate.decoys, "decoy")] if estimate.decoys or nouns.has_comments else []),
     ]
@@ -262,3 +264,9 @@ def print_estimate(estimate: Estimate) -> None:
         f"\nWhat remains costs {estimated(estimate.cost)}. Clean reviews, matches and {nouns.truth.many} "
         f"that are not {nouns.confirmed} make it less; thinking and retries, more.",
     )
+    if estimate.graded:
+        say(
+            out,
+            "The judge’s calls include a grade for every finding that the reviewer may leave, for the useful "
+            "rate and the noise. --no-grade leaves those out.",
+        )

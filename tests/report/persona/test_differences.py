@@ -1,7 +1,8 @@
 import pytest
 
 from evalkit.persona.compare.comparison import compare
-from evalkit.report.persona.differences import names_of, short_name
+from evalkit.report.persona.differences import names_of
+from evalkit.report.persona.run_names import short_name
 from tests.support.report_records import MODEL, persona_run, with_its_settings
 
 OTHER = MODEL.replace(name="llama:/models/big.gguf", fingerprint="0" * 64)
