@@ -192,6 +192,7 @@ def pair(before, after, both=None, **of_b):
             "Cannot tell.*: bob.md is not credible",
             "do not adopt bob.md, which had no",
         ),
+        (compare(graded_run(**QUIET), failed_grader_run(**QUIET)), "Cannot tell", "grade both runs"),
         (pair(NOISY, ["ungraded"], QUIET), "Cannot tell.*", "run each evaluation again"),
         (
             pair(NOISY, GOOD, matched=False),

@@ -43,7 +43,8 @@ def graded_run(grades=EACH, *, commented=2, quiet=1, matched=True, distant=False
             scores.append(score(0, status, **own, place=place, review_place=review_place))
         if matched and not is_quiet:
             where = {"path": "b.py", "line": 50} if distant else {"line": 10}
-            findings.append(_finding(pr, 99, "nit").replace(status="matched", comments=(0,), **where))
+            grade = "ungraded" if set(grades) == {"ungraded"} else "nit"
+            findings.append(_finding(pr, 99, grade).replace(status="matched", comments=(0,), **where))
         revisions.append(
             ReviewedRevision(
                 repo="acme/api",

@@ -100,6 +100,8 @@ def after_comparison(comparison: Comparison, runs: tuple[str, str]) -> str:
     has_ungraded = graded and (graded.ungraded or has_failed_calls(comparison))
     if comparison.unscored or (precision and precision.unscored) or has_ungraded:
         return "run each evaluation again, which retries only its failed calls. Then compare again."
+    if not (comparison.substantive or graded) and (comparison.a.grades or comparison.b.grades):
+        return "grade both runs with one judge, each like this: evalkit judge FOLDER --judge-model MODEL"
     if graded and not grade_wording.has_useful_rate(comparison.b):
         return f"do not adopt {after}, which had no finding."
     if set(credibility.values()) == {False}:

@@ -146,6 +146,7 @@ def test_a_dry_run_counts_at_least_the_calls_that_grading_makes(team):
     without = team.run(*pulls, **flags, dry_run=True)
     expected = team.run(*pulls, **flags, dry_run=True, grade=None)
     assert not team.judge.seen
+    assert (without.graded, expected.graded, expected.quiet_prs) == (False, True, 1)
     team.run(*pulls, **flags, grade=None)
     assert without.judge.calls < len(team.judge.seen) <= expected.judge.calls
     assert team.run(*pulls, **flags, dry_run=True, grade=None).judge.calls == 0
