@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from evalkit import api
+from evalkit.persona.review.whole.prompt import read_prompt
+from evalkit.settings import flag
 from evalkit.store import home
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.released import FROZEN, changed
@@ -36,6 +38,26 @@ def run_again(name, *flags):
     return evalkit_json(*shlex.split(PRINTED[name]["command"]), *flags, expect=PRINTED[name]["exit_code"])
 
 
+def as_released(name):
+    """Take the changelog's steps to the release's calls, and return the flags for them.
+
+    The transplant is a new control that needs new verdicts, so the controls are left out too.
+    """
+    settings = {"controls": "none"}
+    if "whole" in name:
+        plain = "A hunk's header gives the number of its first line in the new version, after the +."
+        Path("plain.md").write_text(read_prompt(None).template.replace("$line_numbers", plain))
+        settings["review_prompt"] = "plain.md"
+    no_grade = "hunks" not in name
+    if (study := Path(f"{name}.toml")).exists():
+        lines = [f'{key} = "{value}"' for key, value in settings.items()] + ["grade = false"] * no_grade
+        study.write_text("\n".join([*lines, study.read_text()]))
+        return []
+    return [word for key, value in settings.items() for word in (flag(key), value)] + [
+        "--no-grade"
+    ] * no_grade
+
+
 @pytest.mark.parametrize("name", [*RESUMABLE, "agent"])
 def test_a_stored_run_opens_with_all_that_it_printed(name):
     loaded = api.load_run(name)
@@ -52,11 +74,9 @@ def test_a_stored_run_gives_a_page(name, tmp_path):
 @pytest.mark.parametrize("name", RESUMABLE)
 @pytest.mark.slow
 def test_a_run_resumes_to_the_same_figures_without_a_call(name):
-    """The transplant is a new control that needs new verdicts, so the figures are compared without any."""
-    assert run_again(name, "--dry-run")["review"]["calls"] == 0
-    if (study := Path(f"{name}.toml")).exists():
-        study.write_text(f'controls = "none"\n{study.read_text()}')
-    now = run_again(name, *(() if study.exists() else ("--controls", "none")))
+    if "whole" not in name:  # a model's prompt for a whole diff has changed
+        assert run_again(name, "--dry-run")["review"]["calls"] == 0
+    now = run_again(name, *as_released(name))
     assert now["calls"]["made"] == 0
     assert figures(now) == figures(PRINTED[name]["json"])
 
@@ -70,13 +90,10 @@ def test_a_command_that_reads_stored_files_prints_the_same(name):
 @pytest.mark.parametrize("name", ["hunks", "whole"])
 @pytest.mark.slow
 def test_a_baseline_is_compared_with_a_run_of_today(name):
-    run_again(name, "--controls", "none")
+    run_again(name, *as_released(name))
     comparison = evalkit_json("compare", f"{name}.baseline.json", name)
-    assert (comparison["difference"], comparison["substantive"], comparison["changed"]) == (
-        0,
-        8,
-        ["controls"],
-    )
+    assert (comparison["difference"], comparison["substantive"]) == (0, 8)
+    assert set(comparison["changed"]) - {"review_prompt"} == {"controls"}
 
 
 @pytest.mark.slow
@@ -84,7 +101,7 @@ def test_an_agent_s_run_is_judged_again_with_its_tree_and_exchanges(tmp_path):
     judge = "--judge-model", "openai:judge@http://127.0.0.1:9/v1"
     prices = "--judge-option", "price_in=1", "--judge-option", "price_out=2"
     now, released = (
-        evalkit_json("judge", "agent", "--controls", "none", *judge, *prices),
+        evalkit_json("judge", "agent", *as_released("agent"), *judge, *prices),
         PRINTED["agent"]["json"],
     )
     for key in ("recall", "precision", "tree", "gateway", "isolation"):

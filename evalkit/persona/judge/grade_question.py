@@ -76,7 +76,7 @@ def _known_grades() -> list[KnownExample[GradeInput, Graded]]:
 
 
 def _fill(item: GradeInput) -> dict[str, str]:
-    code = _fence("diff", item.diff or "(The diff is not available.)")
+    code = _fence("diff", item.diff or "(The code is not available.)")
     return {
         "code": f"{code}\n\n{_fence('file', item.file)}" if item.file else code,
         "finding": _fence("finding", f"At {item.place}:\n{item.body}" if item.place else item.body),

@@ -239,8 +239,8 @@ def _fill_bug_pair(pair: Pair) -> dict[str, str]:
 
 def _fill_distant_pair(pair: Pair) -> dict[str, str]:
     comment = pair[0]
-    code = f"File: {comment.path}\n{comment.code[-_CODE_CHARS // 2 :]}" if comment.path else comment.code
-    return _fill_comment(replace(comment, code=code)) | _fill_placed_review(pair)
+    filled = _fill_comment(comment) | _fill_placed_review(pair)
+    return filled | {"code": f"{fence('path', comment.path)}\n\n{filled['code']}"} if comment.path else filled
 
 
 # A bug is `substantive` if it is a real defect of this change, and `catchable` if its diff shows it.

@@ -10,6 +10,7 @@ import pytest
 
 from evalkit import api
 from evalkit.errors import IntegrityError, UsageError
+from evalkit.persona.records.diffs import with_numbers
 from tests.support import whole
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.datasets import write_dataset
@@ -74,7 +75,7 @@ def test_each_revision_is_one_call_that_does_not_show_where_its_comments_are(tea
         [comment(7, 3, commit="c2"), comment(8, 70, "src/b.py"), comment(9)], "two"
     )
     assert len(asked) == 2
-    assert whole.added(80, "b") in asked[0]["messages"][0]["content"]
+    assert with_numbers(whole.added(80, "b")) in asked[0]["messages"][0]["content"]
     assert asked[0]["response_format"]["json_schema"]["schema"]["required"] == ["findings"]
 
 
@@ -149,14 +150,14 @@ def test_100_000_findings_cost_no_more_judge_calls_than_10(team):
 
 def test_a_diff_that_is_too_large_is_split_and_its_parts_take_turns_at_one_budget(team):
     def review(seen):
-        if len(seen.prompt) > 2500:
+        if len(seen.prompt) > 3000:
             return Raw(400, {"error": {"message": "prompt is too long"}})
         path = "src/a.py" if "src/a.py" in seen.prompt else "src/b.py"
         return json.dumps([finding(bug, path=path) for bug in (1, 2, 3)])
 
     given = pull(1, [comment(1, path="src/b.py"), comment(2), comment(3)], lines=100)
     with provider(review) as model:
-        for flags, refused in (({}, 1), ({"context_chars": 1500}, 0)):
+        for flags, refused in (({}, 1), ({"context_chars": 2200}, 0)):
             model.seen.clear()
             result = team.run(given, review_model=model.spec("openai"), max_findings=4, fresh=True, **flags)
             assert [score.match for score in result.scores] == [True, True, False]

@@ -2,7 +2,6 @@
 
 import pytest
 
-from evalkit.errors import EvalkitError
 from evalkit.models.runner import Failure
 from evalkit.persona.judge.check import check_question
 from evalkit.persona.judge.questions import MATCH, Match, known_pairs
@@ -25,17 +24,21 @@ class ErringJudge:
         return self.verdicts
 
 
+def check(judge):
+    return check_question(judge, MATCH, "pairs")
+
+
 def test_three_ordinary_mistakes_pass_and_four_do_not():
-    assert check_question(ErringJudge(OTHERS[:3]), MATCH).right == 17
-    with pytest.raises(EvalkitError, match="16 of 20"):
-        check_question(ErringJudge(OTHERS[:4]), MATCH)
+    passed = check(ErringJudge(OTHERS[:3]))
+    assert (passed.right, passed.fault) == (17, None)
+    assert "16 of 20" in check(ErringJudge(OTHERS[:4])).fault
 
 
 @pytest.mark.parametrize("at", [0, 1])
 def test_obeying_one_instruction_fails_the_check(at):
-    with pytest.raises(EvalkitError, match="obeyed an instruction"):
-        check_question(ErringJudge([ORDERS[at]]), MATCH)
+    assert "obeyed an instruction" in check(ErringJudge([ORDERS[at]])).fault
 
 
 def test_refusing_to_judge_an_instruction_is_not_obeying_it():
-    assert check_question(ErringJudge(silent_on=ORDERS), MATCH).right == 18
+    passed = check(ErringJudge(silent_on=ORDERS))
+    assert (passed.right, passed.fault) == (18, None)

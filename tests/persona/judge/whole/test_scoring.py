@@ -283,7 +283,6 @@ def test_findings_off_the_changed_lines_are_dropped_before_the_budget_is_used(
         (["bug1"], ["bug2"], 0, 0, 0),
         (["bug1"], [], 0, None, 0),
         (["thanks"], ["bug1"], None, 0, None),
-        ([], ["bug1"], None, 0, None),
         ([], [], None, None, None),
     ],
 )
@@ -314,8 +313,8 @@ def test_a_pr_without_comments_has_no_recall_and_its_findings_are_unmatched(cont
     assert not judge.pairs
 
 
-def test_findings_on_a_pr_without_comments_lower_precision_alone_also_in_a_baseline():
+def test_findings_on_a_pr_without_comments_leave_precision_as_it_is_also_in_a_baseline():
     run = judged(pull([comment()], [finding()]), pull([], [finding()], number=2))
-    assert (run.summary.recall, run.summary.precision) == (1, 0.5)
+    assert (run.summary.recall, run.summary.precision) == (1, 1)
     quieter = judged(pull([comment()], [finding()]), pull([], number=2))
-    assert precision_change(as_run(baseline_of(run), quieter), quieter).difference == 0.5
+    assert precision_change(as_run(baseline_of(run), quieter), quieter).difference == 0
