@@ -6,6 +6,7 @@ real sandbox by a command that answers with 600 characters, and judged by `overl
     PYTHONPATH=. python benchmarks/persona_growth.py            # 60 and 600 PRs of 10, from a stand-in
     PYTHONPATH=. python benchmarks/persona_growth.py dataset    # 200 and 2,000 PRs of 3, from a file
     PYTHONPATH=. python benchmarks/persona_growth.py pr         # the same with --task pr, 12 findings each
+    PYTHONPATH=. python benchmarks/persona_growth.py graded     # 50 and 500 such PRs, graded by a stand-in
     PYTHONPATH=. python benchmarks/persona_growth.py diff       # 5 PRs of 2,000 and 20,000 lines, --task pr
 """
 
@@ -21,6 +22,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 
 from tests.support.github import COMMIT, GitHubStandIn, comment
+from tests.support.providers import provider
 
 _RANDOM = Random(0)
 _WORDS = ["".join(_RANDOM.choices("abcdefghilmnoprstu", k=_RANDOM.randint(3, 9))) for _ in range(5000)]
@@ -71,6 +73,18 @@ def in_dataset(prs: int, scratch: Path, lines: int = 1200) -> Iterator[list[str]
     yield ["--dataset", file.name]
 
 
+@contextmanager
+def with_grader(prs: int, scratch: Path) -> Iterator[list[str]]:
+    """A dataset, and a judge that answers at once in the way that takes the most further calls."""
+
+    def costliest(_: object) -> str:
+        judge.seen.clear()
+        return '{"substantive": true, "match": false, "grade": "bug"}'
+
+    with in_dataset(prs, scratch) as source, provider(costliest) as judge:
+        yield [*source, "--judge-model", judge.spec("openai"), "--no-check-judge"]
+
+
 def family(pid: int) -> Iterator[int]:
     yield pid
     with suppress(OSError):
@@ -92,6 +106,7 @@ CASES = {
     "github": ((60, 600), "PRs", on_github, HUNKS),
     "dataset": ((200, 2000), "PRs", in_dataset, HUNKS),
     "pr": ((200, 2000), "PRs", in_dataset, WHOLE),
+    "graded": ((50, 500), "PRs", with_grader, WHOLE),
     "diff": ((2000, 20_000), "lines", lambda lines, scratch: in_dataset(5, scratch, lines), WHOLE),
 }
 
@@ -115,9 +130,8 @@ def measured(arguments: list[str], folder: Path) -> tuple[float, float]:
 def measure(size: int, case: str) -> tuple[float, float]:
     _, unit, made, reviewer = CASES[case]
     with TemporaryDirectory() as scratch, made(size, Path(scratch)) as source:
-        seconds, peak = measured(
-            ["persona-eval", *source, *reviewer, "--judge-model", "overlap"], Path(scratch)
-        )
+        judge = () if "--judge-model" in source else ("--judge-model", "overlap")
+        seconds, peak = measured(["persona-eval", *source, *reviewer, *judge], Path(scratch))
     print(f"{size:,} {unit}: {seconds:.1f} s, peak {peak:.0f} MB")
     return seconds, peak
 

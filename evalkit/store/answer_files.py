@@ -75,6 +75,7 @@ _SHAPES = (
     _Shape(_BLIND, {**_HUNK, "span": int}, only=True),
     _Shape(_BLIND, {"ids": list, "decoy_ids": list, "files": list}),
     _Shape(_BLIND, {"version": int, "id": int, "files": list}, only=True),
+    _Shape(_BLIND, {"version": int, "intent": str}, only=True),
     _Shape("a run's twins, which hold the fixes", {"id": int, "revision": int, "files": list}),
     _Shape("a bench's answers", {"model": str, "question": str, "response": object, "evalkit_version": int}),
     _Shape("a bench's questions", {"version": int, "id": str, "question": str}, only=True),

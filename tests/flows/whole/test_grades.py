@@ -8,7 +8,10 @@ from evalkit import api
 from evalkit.persona.judge.questions import known_pairs
 from evalkit.persona.records.grades import GRADES
 from tests.support import whole
+from tests.support.bugs import change, judging, reviewing
 from tests.support.cli import evalkit
+from tests.support.providers import provider
+from tests.support.repos import Repo
 from tests.support.whole import comment, fenced, graded, prints, pull
 
 pytestmark = pytest.mark.slow
@@ -181,3 +184,31 @@ def test_a_command_judges_without_grades_unless_they_are_asked_for(team):
     }
     assert team.run(review_cmd=prints(graded("bug", 2)), grade=None, **judge).grades is None
     assert team.run(review_cmd=prints(graded("bug", 2)), grade=True, **judge).grades.old == 1
+
+
+@pytest.mark.parametrize(("reads_the_code", "rate"), [(True, 1), (False, 0)])
+def test_a_found_bug_is_graded_again_on_its_twin(tmp_path, reads_the_code, rate):
+    def judge(seen):
+        if not seen.prompt.startswith("TASK: grade"):
+            return judging(seen)
+        assert "Mend" not in seen.prompt
+        is_there = "flaw_" in fenced(seen.prompt, "DIFF") or not reads_the_code
+        return json.dumps({"grade": "bug" if is_there and "This is bug" in seen.prompt else "wrong"})
+
+    with whole.team(tmp_path, judge) as team, provider(reviewing) as model:
+        flags = {"review_model": model.spec("openai", "half"), "controls": "basic", "grade": None}
+        result = team.run(*map(change, range(1, 13)), **flags)
+    assert (result.controls.grader_twins, result.controls.grader_twin_rate) == (6, rate)
+    assert ("grader_misses_twins" in [notice.code for notice in result.notices]) != reads_the_code
+
+
+def test_with_a_tree_the_judge_sees_the_finding_s_whole_file(team):
+    repo = Repo(team.folder / "clone")
+    repo.commit({"src/a.py": "far_above = 1\n" + "\n" * 30, "other.py": "unrelated = 1\n"})
+    commit = repo.commit({"src/a.py": "far_above = 1\n" + "\n" * 30 + "changed = 1\n"})
+    repo.commit({"src/a.py": "the_fix = 1\n"})
+    line = repo.pull(1, [comment(1, 32, commit=commit)], commit)
+    team.run(line, review_cmd=prints(graded("bug", 2, 32)), grade=None, tree=True, clone=repo.path)
+    [prompt] = grade_prompts(team)
+    assert "\n1 far_above = 1\n" in fenced(prompt, "FILE")
+    assert not any(text in prompt for text in ("unrelated", "the_fix"))

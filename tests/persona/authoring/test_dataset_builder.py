@@ -29,10 +29,10 @@ def build(github, out):
         diffs = {COMMIT: {"src/load.py": PATCH, "src/save.py": OTHER_PATCH + "  # as carol wants"}}
         github.add_pull("acme/widgets", number, comments, diffs=diffs)
 
-    def run(*, append=False, **settings):
+    def run(*, append=False, quiet_prs=0, **settings):
         spec = PersonaSettings(repo="acme/widgets", reviewer="alice", github_url=github.url, **settings)
         judge = judge_job(spec) if spec.judge_cmd else None
-        return build_dataset(spec, out, judge, append=append)
+        return build_dataset(spec, out, judge, append=append, quiet_prs=quiet_prs)
 
     return run
 
@@ -112,3 +112,23 @@ def test_a_diff_that_is_cut_short_is_warned_of_once(build, monkeypatch, capsys):
     monkeypatch.setattr(placing, "WHOLE_REVISION_CHARS", len(PATCH) + 60)
     build(prs="1")
     assert capsys.readouterr().err.count("too large to give whole") == 1
+
+
+def test_quiet_prs_are_the_latest_merged_ones_by_people_and_keep_their_last_diff(build, out, github, capsys):
+    head = {
+        "head": {"sha": "f" * 40},
+        "diffs": {"f" * 40: {"src/save.py": OTHER_PATCH}, COMMIT: {"a.py": PATCH}},
+    }
+    github.add_pull("acme/widgets", 4, [], **head, body="Saves less often.")
+    github.add_pull(
+        "acme/widgets", 5, [comment("lint[bot]", "Unclosed.", "a.py"), comment("dave", "Hm.")], **head
+    )
+    github.add_pull("acme/widgets", 6, [], **head, merged_at=None)
+    github.add_pull("acme/widgets", 7, [], **head, author="bump[bot]")
+    built = build(prs="1", quiet_prs=1)
+    assert (built.prs, built.quiet_prs) == ((1, 5), 1)
+    assert build(prs="1", quiet_prs=3, append=True).prs == (4,)
+    assert "Only 2 of the latest" in capsys.readouterr().err
+    _, with_bot, plain = read_lines(out)
+    assert [line["revisions"][-1]["commit"] for line in (with_bot, plain)] == ["f" * 40] * 2
+    assert plain["description"] == "Saves less often."
