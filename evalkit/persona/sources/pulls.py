@@ -123,8 +123,9 @@ class Comment(_InputRecord):
         """Ignore a bug's keys on a comment, since an export may use them for something else."""
         if not isinstance(given, dict) or given.get("origin") == "bug" or _OF_A_BUG.isdisjoint(given):
             return given
-        if str(origin := given.get("origin")).strip().lower() in ("bug", "bugs"):
-            raise ValueError(f'"origin" is {origin!r}. For a bug, write "bug"')
+        origin = given.get("origin") or "comment"
+        if origin != "comment" and (given.get("fix_patch") or str(origin).strip().lower() in ("bug", "bugs")):
+            raise ValueError(f'"origin" is {str(origin)[:40]!r}. For a bug, write "bug"')
         return {key: value for key, value in given.items() if key not in _OF_A_BUG}
 
     @property

@@ -6,6 +6,7 @@ from evalkit.errors import EvalkitError
 from evalkit.persona.records.persona_file import Persona
 from evalkit.persona.settings import PersonaSettings
 from evalkit.persona.sources.dataset import Dataset
+from evalkit.persona.sources.pulls import Comment
 from evalkit.persona.sources.selection import Selection
 from evalkit.store.answer_files import recognised
 from tests.support.bugs import change, commit_id
@@ -84,3 +85,11 @@ def test_a_file_of_bugs_is_known_to_hold_answers(tmp_path):
 )
 def test_a_persona_knows_the_changes_that_it_was_built_from(listed, is_same):
     assert Persona(text="x", source_prs=(listed,)).built_from("acme/widgets", IDS[0][:12]) == is_same
+
+
+def test_an_export_may_use_a_bug_s_keys_for_something_else_but_a_misspelt_bug_is_refused():
+    exported = {"body": "Hm.", "origin": "human", "evidence": "line 3", "fix": True}
+    assert Comment.model_validate(exported) == Comment(body="Hm.")
+    for misspelt in ({"origin": "Bug"}, {"origin": "defect", "fix_patch": "+x"}):
+        with pytest.raises(ValueError, match='For a bug, write "bug"'):
+            Comment.model_validate({"body": "Hm."} | misspelt)
