@@ -25,7 +25,7 @@ _LEADS = {
 
 # The options that are no settings. A setting declares its own heading.
 _OPTIONS = {
-    Heading.PULLS: "before comments",
+    Heading.PULLS: "before comments quiet_prs",
     Heading.WRITER: "model cmd model_option max_chars",
     Heading.OUTPUT: "outdir out append force form as_json verbose help",
 }
