@@ -84,7 +84,8 @@ def baseline_of(run: RunRecord) -> Baseline:
     """Return the baseline of a run. A run with anything unscored is refused."""
     summary = run.summary
     is_ungraded = summary.is_graded and summary.grades and summary.grades.ungraded
-    if summary.unscored or summary.findings_unscored or is_ungraded:
+    lacks_noise = summary.is_graded and any(revision.error for revision in run.revisions)
+    if summary.unscored or summary.findings_unscored or is_ungraded or lacks_noise:
         raise IncompleteError(
             f"run {run.id} has unscored comments or findings, so every comparison with it would exit 75. "
             "Run it again to retry their calls."

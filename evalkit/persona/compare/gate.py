@@ -6,6 +6,7 @@ from numbers import Real
 from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
 from evalkit.notices import Stage
 from evalkit.persona.compare.comparison import Comparison, PrecisionChange
+from evalkit.persona.compare.grades import GradedChange
 from evalkit.persona.records.nouns import Nouns, nouns_of
 
 
@@ -46,8 +47,14 @@ class ComparisonGate:
             return IncompleteError(
                 f"{comparison.useful_rate.ungraded} findings are ungraded. Run each evaluation again."
             )
+        if comparison.useful_rate and (failed := comparison.useful_rate.failed_reviews):
+            return IncompleteError(
+                f"{failed} reviews failed, so the noise is unknown. Run each evaluation again."
+            )
         if not self.fail_if_worse:
             return None
+        if not comparison.substantive and comparison.useful_rate:
+            return self._on_grades_alone(names, comparison, comparison.useful_rate)
         if not comparison.substantive:
             return GateError(
                 f"there is nothing to hold to --fail-if-worse: no {nouns.truth.one} is {nouns.confirmed} "
@@ -72,6 +79,18 @@ class ComparisonGate:
         on_precision = self._drop(names, precision, " in precision", "its unmatched findings", nouns)
         return on_precision or self._worse_grades(names, comparison)
 
+    def _on_grades_alone(
+        self, names: tuple[str, str], comparison: Comparison, useful: GradedChange
+    ) -> GateError | None:
+        """Return the error, if any, for two graded runs that have no comment or bug in common."""
+        if not comparison.b.useful or comparison.b.useful_credible is False:
+            return GateError(f"{names[1]} has no credible useful rate, so it passes no gate.")
+        nouns = nouns_of(comparison)
+        dropped = useful.difference is not None and self._drop(
+            names, useful, " in its useful rate", "its findings", nouns
+        )
+        return dropped or self._worse_grades(names, comparison)
+
     def _worse_grades(self, names: tuple[str, str], comparison: Comparison) -> GateError | None:
         """Return the error for a shown rise in the noise, or a shown drop in the useful rate."""
         (a, b), useful, noise = names, comparison.useful_rate, comparison.noise_per_pr
@@ -84,7 +103,7 @@ class ComparisonGate:
     def _drop(
         self,
         names: tuple[str, str],
-        change: Comparison | PrecisionChange,
+        change: Comparison | PrecisionChange | GradedChange,
         measure: str,
         evidence: str,
         nouns: Nouns,

@@ -22,6 +22,7 @@ class GradedChange(Record):
     difference_ci: Interval | None  # 95%; it allows for either outcome of each failed call
     prs: int
     ungraded: int  # findings, in either run
+    failed_reviews: int = 0  # in either run; their PRs are left out
 
 
 def graded_changes(a: RunRecord, b: RunRecord) -> tuple[GradedChange, GradedChange] | tuple[None, None]:
@@ -31,7 +32,7 @@ def graded_changes(a: RunRecord, b: RunRecord) -> tuple[GradedChange, GradedChan
     first, second = (worth_by_pull(run.revisions) for run in (a, b))
     shared = [name for name in first if name in second and first[name].whole and second[name].whole]
     before, after = [first[name] for name in shared], [second[name] for name in shared]
-    failed = any(revision.error for run in (a, b) for revision in run.revisions)
+    failed = sum(bool(revision.error) for run in (a, b) for revision in run.revisions)
 
     def change(difference: float | None, interval: Interval | None, *, more_is_better: bool) -> GradedChange:
         verdict: ChangeVerdict = "cannot tell"
@@ -42,7 +43,12 @@ def graded_changes(a: RunRecord, b: RunRecord) -> tuple[GradedChange, GradedChan
                 verdict = "better" if leader is b else "worse"
         ungraded = sum(pull.worths["unknown"] for pull in (*before, *after))
         return GradedChange(
-            verdict=verdict, difference=difference, difference_ci=interval, prs=len(shared), ungraded=ungraded
+            verdict=verdict,
+            difference=difference,
+            difference_ci=interval,
+            prs=len(shared),
+            ungraded=ungraded,
+            failed_reviews=failed,
         )
 
     return (

@@ -213,3 +213,20 @@ def test_with_a_tree_the_judge_sees_the_finding_s_whole_file(team):
     [prompt] = grade_prompts(team)
     assert "\n1 far_above = 1\n" in fenced(prompt, "FILE")
     assert not any(text in prompt for text in ("unrelated", "the_fix"))
+
+
+def test_runs_on_quiet_prs_alone_are_gated_by_their_grades_and_a_failed_review_passes_nothing(team):
+    pulls = [pull(number, [], lines=70 + number) for number in range(1, 9)]
+    found = prints(graded("bug", 2))
+    reviewers = {
+        "calm": found,
+        "noisy": prints(graded("bug", 2), *(graded("nit", bug) for bug in (3, 4, 5))),
+        "silent": "echo []",
+        "failing": f"grep -q a_78 && exit 2; {found}",
+    }
+    runs = {
+        name: team.run(*pulls, review_cmd=cmd, grade=True, outdir=name) for name, cmd in reviewers.items()
+    }
+    exits = [api.compare(runs["calm"], run, fail_if_worse=True).exit_code for run in runs.values()]
+    assert exits == [0, 3, 3, 75]
+    evalkit("baseline", "failing", cwd=team.folder, expect=75)
