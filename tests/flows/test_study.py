@@ -230,6 +230,7 @@ def test_the_whole_pr_task_shows_precision_and_commands_start_from_the_file_s_fo
     (tmp_path / "in").mkdir()
     (tmp_path / "in/lint.sh").write_text(whole.prints(*(whole.finding(n, 2, "src/a0.py") for n in (0, 9))))
     study = {"personas": {}, "models": {"lint": {"cmd": "sh lint.sh"}}, "task": "pr", "pulls": TWO_PULLS}
+    study["grade"] = False
     result = run(**study)
     assert (result.cells[0].recall, result.cells[0].precision) == (0.25, 0.5)
     assert "Precision" in (tmp_path / "out/cells.md").read_text()
@@ -242,7 +243,7 @@ def test_a_model_that_crashes_on_the_prs_where_it_is_noisy_claims_no_least_preci
         name: {"cmd": f"if grep -q '= 6' pull.json; then {hard}; else {right}; fi"}
         for name, hard in (("finishes", noisy), ("crashes", "exit 2"))
     }
-    assert run({}, models, task="pr").exit_code == 75
+    assert run({}, models, task="pr", grade=False).exit_code == 75
     rows = (tmp_path / "out/cells.md").read_text().splitlines()
     for name, shown in (("finishes", "| 75% |"), ("crashes", "| 100% so far |")):
         assert any(name in row and shown in row for row in rows)
