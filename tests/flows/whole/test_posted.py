@@ -123,7 +123,7 @@ def test_a_findings_file_that_is_broken_or_about_nothing_here_is_refused_with_th
 def test_rescoring_keeps_the_answers_that_mean_no_comment_and_applies_them_to_findings(team):
     idle = finding(0, 60) | {"body": "Ship it!"}
     team.run(review_cmd=whole.prints(finding(1), idle), clean="All is well")
-    flags = "--judge-model", team.judge.spec("openai"), "--controls", "none", "--no-check-judge"
+    flags = "--judge-model", team.judge.spec("openai"), "--controls", "none", "--no-check-judge", "--no-grade"
     assert evalkit_json("judge", team.folder / "run", *flags)["findings"] == 2
     for more in (("--clean", "ship it"), ()):
         found = evalkit_json("judge", team.folder / "run", *flags, *more)
