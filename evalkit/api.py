@@ -30,11 +30,13 @@ from evalkit.errors import EvalkitError, UsageError, from_os_error
 from evalkit.flows import persona as _persona
 from evalkit.flows import stored as _stored
 from evalkit.flows import study as _study
-from evalkit.flows.keyword_types import BenchKeywords, PersonaKeywords, StrPath, StudyKeywords
+from evalkit.flows.keyword_types import BenchKeywords, DiffKeywords, PersonaKeywords, StrPath, StudyKeywords
 from evalkit.flows.keywords import settings_from
-from evalkit.flows.results import BenchResult, ComparisonResult, PersonaResult, StudyResult
+from evalkit.flows.results import BenchResult, ComparisonResult, DiffResult, PersonaResult, StudyResult
 from evalkit.logs import log
 from evalkit.persona import gates as _gates
+from evalkit.persona.branch.results import DiffReview
+from evalkit.persona.branch.settings import DiffSettings
 from evalkit.persona.compare.gate import ComparisonGate
 from evalkit.persona.records.results import Estimate as PersonaEstimate
 from evalkit.persona.settings import PersonaSettings
@@ -46,6 +48,7 @@ from evalkit.store.history import find_run
 __all__ = [
     "BenchResult",
     "ComparisonResult",
+    "DiffResult",
     "EvalkitError",
     "IndexScore",
     "PersonaResult",
@@ -58,6 +61,7 @@ __all__ = [
     "mean_features",
     "persona_eval",
     "rate",
+    "review_diff",
     "study",
     "text_features",
 ]
@@ -146,6 +150,16 @@ def study(
             if settings.dry_run
             else StudyResult.of(_study.run(settings), settings.outdir)
         )
+
+
+def review_diff(clone: StrPath = ".", *, verbose: bool = False, **flags: Unpack[DiffKeywords]) -> DiffResult:
+    """Run `evalkit review-diff` on the clone that this folder lies in. Keywords are its flags."""
+    like = {"like": _name(run)} if (run := flags.get("like")) is not None else {}
+    settings = settings_from(DiffSettings, {**flags, **like, "folder": clone})
+    # A review changes the working folder and the variables of its process. Not the caller's.
+    with _as_a_call(verbose), started("review-diff", "evalkit.flows.review_diff", os.environ) as process:
+        review = process.ask("run", settings, DiffReview)
+    return DiffResult.of(review, review.shortfall(settings))
 
 
 def load_run(folder_or_id: StrPath) -> PersonaResult | StudyResult | BenchResult:

@@ -28,6 +28,7 @@ class Heading(StrEnum):
     """The headings of a long --help, in their order."""
 
     PULLS = "The pull requests"
+    CHANGE = "The change"
     REVIEWER = "The reviewer"
     ANSWERS = "The answers"
     TASK = "The task"

@@ -23,6 +23,11 @@ def visible(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def one_line(name: str) -> str:
+    """Return a name with its control characters, line ends and tabs made visible."""
+    return visible(name).replace("\n", "\\n").replace("\t", "\\t")
+
+
 def inert(text: str) -> str:
     """Return `text` with whatever a CI service would obey spelt out as escapes. JSON keeps its value."""
     return _HASHES.sub(r"\\u0023", _COLONS.sub(r"\1\\x3a", text))

@@ -12,6 +12,7 @@ FIRST = "Most runs need only these"
 _LEADS = {
     "persona-eval": "repo reviewer last review_model judge_model",
     "study": "example outdir dry_run max_cost jobs",
+    "review-diff": "like base staged form fail_on_findings",
     "prep": "repo reviewer prs persona outdir",
     "review": "persona review_model review_cmd",
     "judge": "judge_model judge_cmd",
@@ -31,6 +32,7 @@ _OPTIONS = {
 }
 _COMMANDS = {
     "Evaluate": "persona-eval study compare bench",
+    "Use what you measured": "review-diff",
     "Prepare": "persona dataset",
     "Look at runs": "report history baseline",
     "Check the judge and this machine": "pairs calibrate audit doctor",

@@ -30,6 +30,7 @@ from evalkit.cli.persona import (
     pairs,
     prep,
     review,
+    review_diff,
     reviewers,
     study,
 )
@@ -72,6 +73,7 @@ for group, modules in (
         (
             evaluate,
             study,
+            review_diff,
             prep,
             review,
             judge,
@@ -90,7 +92,7 @@ for group, modules in (
     (bench, (run, rate, compare_models, features, questions)),
 ):
     for module in modules:
-        name = "persona-eval" if module is evaluate else module.__name__.rpartition(".")[2]
+        name = "persona-eval" if module is evaluate else module.__name__.rpartition(".")[2].replace("_", "-")
         # Left to typer, a summary in the list of commands is cut off at the line's end.
         summary = (module.command.__doc__ or "").partition("\n")[0]
         group.command(name, cls=SettingsCommand, short_help=summary)(module.command)

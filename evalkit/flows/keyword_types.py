@@ -89,6 +89,43 @@ class StudyKeywords(TypedDict, total=False):
     check_judge: bool | None
 
 
+class DiffKeywords(TypedDict, total=False):
+    sandbox: Literal["auto", "docker", "bwrap", "unshare"]
+    gpu: bool
+    memory: int | None
+    max_cost: float | None
+    jobs: int
+    timeout: float
+    context_tokens: int
+    fresh: bool
+    image: str | None
+    mount: StrPath | Iterable[StrPath]
+    reuse: bool
+    probe: str | Iterable[str]
+    persona: StrPath | None
+    tree: bool
+    clean: str | Iterable[str]
+    review_chars: int
+    review_model: str | None
+    review_cmd: str | None
+    broker_cmd: str | None
+    review_option: OptionPairs
+    review_prompt: StrPath | None
+    temperature: float | None
+    max_tokens: int | None
+    context_chars: int | None
+    max_findings: int
+    only_changed: bool
+    gateway: str | None
+    gateway_calls: int
+    gateway_option: OptionPairs
+    like: StrPath | None
+    base: str | None
+    staged: bool
+    no_scrub: bool
+    fail_on_findings: bool
+
+
 class BenchKeywords(TypedDict, total=False):
     sandbox: Literal["auto", "docker", "bwrap", "unshare"]
     gpu: bool

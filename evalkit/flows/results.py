@@ -10,6 +10,7 @@ from evalkit.bench.ratings.indices import Rating
 from evalkit.bench.run.results import BenchRun, JudgeRun, PersonaShifts, SubjectRun
 from evalkit.errors import EvalkitError, IncompleteError
 from evalkit.models.usage import CallCounts
+from evalkit.persona.branch.results import DiffReview
 from evalkit.persona.compare.comparison import Comparison
 from evalkit.persona.records.restoring import with_real_names
 from evalkit.persona.records.results import RunRecord, Score, Summary
@@ -58,6 +59,16 @@ class ComparisonResult(Comparison):
     @classmethod
     def of(cls, comparison: Comparison, shortfall: EvalkitError | None) -> Self:
         return cls(**dict(comparison), exit_code=shortfall.exit_code if shortfall else 0)
+
+
+class DiffResult(DiffReview):
+    """`exit_code` is 0, 3 where `fail_on_findings` applies, or 75 where a call failed and `error` is set."""
+
+    exit_code: int = Field(exclude=True)
+
+    @classmethod
+    def of(cls, review: DiffReview, shortfall: EvalkitError | None) -> Self:
+        return cls(**dict(review), exit_code=shortfall.exit_code if shortfall else 0)
 
 
 class _Judge(JudgeRun):

@@ -94,6 +94,18 @@ class Identity(Record):
     def full_name(self) -> str:
         return f"{self.name} with {self.gateway.name}" if self.gateway else self.name
 
+    @property
+    def portable_digest(self) -> str | None:
+        """A digest of what stays the same on another machine: the name, the scripts and the weights.
+
+        Unlike the fingerprint, it leaves out installed programs, the sandbox and a provider's address. It is
+        None for a command that an earlier release stored.
+        """
+        if "files" in self.details and "own_files" not in self.details:
+            return None
+        name = self.details.get("model_sha256", self.name)
+        return digest(name, self.details.get("own_files"), self.gateway and self.gateway.portable_digest)
+
     def behind(self, model: "Identity", calls: int) -> "Identity":
         """Return the identity of this command with a model behind its gateway.
 

@@ -103,10 +103,15 @@ class ModelOptions(Record):
         system = {"system": text_digest(self.system.text)} if self.system else {}
         return self.model_dump(include={"effort", "temperature", "extra"}, exclude_none=True) | system
 
+    @classmethod
+    def stored_names(cls) -> set[str]:
+        """Return the options that a run stores. A key and a price change no answer."""
+        return cls.model_fields.keys() - {"key_env", "price_in", "price_out"}
+
     @property
     def stored(self) -> dict[str, JsonValue] | None:
         """The options as they stand among a run's stored settings."""
-        found = self.model_dump(exclude={"system", "key_env", "price_in", "price_out"}, exclude_none=True)
+        found = self.model_dump(include=self.stored_names() - {"system"}, exclude_none=True)
         if self.system:
             found["system"] = {"name": self.system.path.name, "sha256": text_digest(self.system.text)}
         return found or None

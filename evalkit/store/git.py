@@ -3,7 +3,7 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, BinaryIO
@@ -24,6 +24,7 @@ def git_environment() -> dict[str, str]:
         "GIT_ATTR_NOSYSTEM": "1",
         "GIT_ALLOW_PROTOCOL": "",
         "GIT_NO_LAZY_FETCH": "1",
+        "HOME": os.devnull,  # without one, git refuses a clone whose settings have a path with ~
         "LC_ALL": "C",
         # With these, glibc keeps the memory that git frees, which nearly halves a blame of a large file.
         "MALLOC_MMAP_THRESHOLD_": str(32 * MIB),
@@ -32,12 +33,19 @@ def git_environment() -> dict[str, str]:
     return {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ} | own
 
 
-def git(folder: Path, *words: str, stdin: bytes | BinaryIO = b"", may_say_no: bool = False) -> bytes:
+def git(
+    folder: Path,
+    *words: str,
+    stdin: bytes | BinaryIO = b"",
+    may_say_no: bool = False,
+    env: Mapping[str, str] | None = None,
+) -> bytes:
     """Run git in `folder`, and return its output. With `may_say_no`, exit code 1 is an answer too."""
     data, file = (stdin, None) if isinstance(stdin, bytes) else (None, stdin)
+    env = git_environment() if env is None else env
     try:
         done = subprocess.run(
-            ["git", "-C", folder, *words], input=data, stdin=file, capture_output=True, env=git_environment()
+            ["git", "-C", folder, *words], input=data, stdin=file, capture_output=True, env=env
         )
     except FileNotFoundError:
         raise GitFailed("git is not installed") from None

@@ -32,6 +32,16 @@ def shared_verdicts() -> Path:
     return cache_home() / "verdicts.calls.db"
 
 
+def reviewers() -> Path:
+    """Return the folder of notes on the reviewers that were measured on this machine."""
+    return cache_home() / "reviewers"
+
+
+def diff_reviews() -> Path:
+    """Return the folder of the calls that `review-diff` has finished, with one cache for each clone."""
+    return cache_home() / "diffs"
+
+
 def written_files() -> Path:
     """Return the folder of notes on the files that a command on the host was seen to write."""
     return cache_home() / "written"

@@ -9,7 +9,7 @@ from pathlib import Path
 from evalkit.errors import EvalkitError
 from evalkit.store.files import require_file_name
 
-_LOCK = ".evalkit.lock"
+FOLDER_LOCK = ".evalkit.lock"  # it stays, and so marks every folder that a run wrote
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def folder_lock(folder: Path, *, whole_run: bool) -> Iterator[None]:
     """
     _make_folder(folder)
     with ExitStack() as stack:
-        _lock_or_refuse(stack.enter_context((folder / _LOCK).open("a")).fileno(), fcntl.LOCK_EX, folder)
+        _lock_or_refuse(stack.enter_context((folder / FOLDER_LOCK).open("a")).fileno(), fcntl.LOCK_EX, folder)
         if whole_run:
             _lock_if_present(stack, folder, fcntl.LOCK_EX, folder)
         yield
@@ -46,7 +46,7 @@ def file_lock(output: Path) -> Iterator[None]:
         for folder in Path(os.path.realpath(output)).parents[:2]:
             _lock_if_present(stack, folder, fcntl.LOCK_SH, folder)
             with ExitStack() as briefly:
-                _lock_if_present(briefly, folder / _LOCK, fcntl.LOCK_SH, folder)
+                _lock_if_present(briefly, folder / FOLDER_LOCK, fcntl.LOCK_SH, folder)
         _make_folder(output.parent)
         lock = stack.enter_context(output.with_name(f".{output.name}.lock").open("a"))
         _lock_or_refuse(lock.fileno(), fcntl.LOCK_EX, output)

@@ -39,6 +39,7 @@ class PortableCommand:
     command: str
     contents: SandboxContents
     stamps: list[str]  # one for each file or package that could change its answers
+    own_stamps: list[str]  # those of them that are the same on every machine
     snapshot: FileSnapshot  # covers the files that are not copied into the sandbox
 
 
@@ -68,8 +69,11 @@ def for_sandbox(command: str, settings: SandboxSettings, backend: Backend) -> Po
     for path in placer.named:
         code_guard.check(path)
     snapshot = FileSnapshot([*(mount.source for mount in mounted), *placer.uncopied()])
-    stamps = [_tree_stamp(mount.source) for mount in mounted]
-    return PortableCommand(inside, placer.contents(), stamps + placer.stamps(), snapshot)
+    folders = [_tree_stamp(mount.source) for mount in mounted]
+    stamps = [mark for mark, _ in folders] + placer.stamps()
+    own_stamps = [mark if is_small else "large" for mark, is_small in folders]
+    own_stamps += [stamp(path) for path in placer.named if is_own_file(path)]
+    return PortableCommand(inside, placer.contents(), stamps, own_stamps, snapshot)
 
 
 class _FilePlacer:
@@ -191,8 +195,16 @@ def stamp(path: Path) -> str:
     return file_digest(path)
 
 
-def _tree_stamp(root: Path) -> str:
-    """Return what identifies a folder: its files' digests or, if it is large, their sizes and times."""
+def is_own_file(path: Path) -> bool:
+    """Return whether a command brings this file along, as it does a script. Installed programs differ."""
+    return path.stat().st_size <= SMALL_BYTES and stands_alone(path)
+
+
+def _tree_stamp(root: Path) -> tuple[str, bool]:
+    """Return what identifies a folder, and whether it is small.
+
+    A small one goes by its files' digests, and a large one by their sizes and times.
+    """
     entries = [
         (path, status)
         for path, status in walk(root)
@@ -205,7 +217,7 @@ def _tree_stamp(root: Path) -> str:
             return str(path.readlink())
         return file_digest(path) if small else (status.st_size, status.st_mtime_ns)
 
-    return digest([(str(path.relative_to(root)), mark(path, status)) for path, status in entries])
+    return digest([(str(path.relative_to(root)), mark(path, status)) for path, status in entries]), small
 
 
 def _packages(parts: Iterable[Path]) -> list[str]:

@@ -11,7 +11,14 @@ from pathlib import Path
 
 from evalkit.errors import EvalkitError
 from evalkit.logs import log
-from evalkit.models.command.files import is_call_file, names_a_path, program_of, redirect_targets, stamp
+from evalkit.models.command.files import (
+    is_call_file,
+    is_own_file,
+    names_a_path,
+    program_of,
+    redirect_targets,
+    stamp,
+)
 from evalkit.models.command.line import Word, rewrite, words
 from evalkit.models.file_snapshot import FileSnapshot
 from evalkit.store import home
@@ -49,6 +56,7 @@ class HostInputs:
         self._noted: set[Path] = set()
         self._stamps = {path: self._stamp(path) for path in self._files}
         self.stamps = [found for path in self._files if (found := self._stamps[path])]
+        self.own_stamps = [found for path, found in self._stamps.items() if found and is_own_file(path)]
         names = sorted(set(_NAME.findall(command)).intersection(env) - _PLACES)
         self.variables = digest({name: env[name] for name in names}) if names else None
 

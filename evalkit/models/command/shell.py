@@ -197,7 +197,7 @@ def open_sandboxed_command(
             sandbox=backend,
             gpu=chosen.gpu,
             call_rules=call_rules(command),
-            details={"files": digest(placed.stamps)}
+            details={"files": digest(placed.stamps), "own_files": digest(placed.own_stamps)}
             | ({"image": sandbox.image_id} if sandbox.image_id else {}),
         )
         remedy = {"docker": _IN_DOCKER, "asserted": _ON_HOST}.get(backend, _IN_BWRAP)
@@ -236,7 +236,7 @@ def open_host_command(
             fingerprint=digest("host command", command, placed.stamps, *filter(None, [placed.variables])),
             isolation="trusted",
             call_rules=call_rules(command),
-            details={"files": digest(placed.stamps)},
+            details={"files": digest(placed.stamps), "own_files": digest(placed.own_stamps)},
             options=ModelOptions(**options.model_dump(include={"price_in", "price_out"}) if options else {}),
         )
         yield CommandModel(identity, run, placed.allow_reuse, settings.timeout, _ON_HOST, command)

@@ -27,7 +27,7 @@ from evalkit.persona.records.results import (
 from evalkit.persona.records.targets import PullNumber
 from evalkit.persona.upgrade import has_no_comment_digests, upgrade_baseline
 from evalkit.store.digests import text_digest
-from evalkit.store.records import Record, Version1, read_json
+from evalkit.store.records import Record, Version1, is_none, read_json
 
 _NOT_KEPT = "(not kept in a baseline)"
 _OF_A_MODEL = {"name", "fingerprint", "isolation", "sandbox"}
@@ -67,6 +67,8 @@ class Baseline(Record):
     reviewer: str
     persona: PersonaVersion | None  # without its text
     summary: Summary
+    # The reviewer's `portable_digest`, by which `review-diff` knows it on another machine.
+    portable_sha256: str | None = Field(None, exclude_if=is_none)
     pulls: tuple[BaselinePull, ...]
 
 
@@ -97,6 +99,7 @@ def baseline_of(run: RunRecord) -> Baseline:
         **run.model_dump(include={"created", "evalkit", "repo", "reviewer"}),
         persona=run.persona and run.persona.replace(text=""),
         summary=bare,
+        portable_sha256=summary.model and summary.model.portable_digest,
         pulls=tuple(_pulls(run)),
     )
 

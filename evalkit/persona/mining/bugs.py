@@ -1,10 +1,8 @@
 """Reading a lead's diffs, to turn it into a dataset's record of one bug."""
 
-from collections.abc import Iterable, Iterator
-
 from evalkit.persona.mining.blame import blame
 from evalkit.persona.mining.changes import Change, DiffTooLarge, fix_patch, read_change
-from evalkit.persona.mining.commits import Commit, read_commits
+from evalkit.persona.mining.commits import NAME_CHARS, names_of, read_commits
 from evalkit.persona.mining.drops import Drop, NoTwin
 from evalkit.persona.mining.history import History
 from evalkit.persona.mining.leads import Lead, ruled_out
@@ -16,23 +14,6 @@ from evalkit.persona.mining.wanted import Wanted
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Pull, Revision
 from evalkit.store.git import GitFailed
 from evalkit.store.records import Record
-
-_NAME_CHARS = 200  # the most that a dataset takes
-# People with a domain of their own use these. As names to scrub, they would damage the code.
-_MAILBOXES = {
-    "admin",
-    "code",
-    "contact",
-    "dev",
-    "git",
-    "github",
-    "hello",
-    "info",
-    "mail",
-    "me",
-    "noreply",
-    "root",
-}
 
 
 class Outcome(Record):
@@ -82,13 +63,14 @@ def _examined(repository: Repository, history: History, lead: Lead, wanted: Want
         evidence=lead.evidence,
         repaired=None if isinstance(twin, NoTwin) else _files(twin),
     )
+    authors = (name for commit in (brought, fixed) for name in names_of(commit.author, commit.email))
     pull = Pull(
         repo=repository.name,
         change=brought.id,
-        author=brought.author[:_NAME_CHARS],
+        author=brought.author[:NAME_CHARS],
         title=brought.subject,
         created_at=brought.date,
-        people=tuple(dict.fromkeys(name for name in _names((brought, fixed)) if name != brought.author)),
+        people=tuple(dict.fromkeys(name for name in authors if name != brought.author)),
         comments=(bug,),
         revisions=(Revision(commit=brought.id, files=_files(change)),),
     )
@@ -97,13 +79,3 @@ def _examined(repository: Repository, history: History, lead: Lead, wanted: Want
 
 def _files(change: Change) -> tuple[ChangedFile, ...]:
     return tuple(ChangedFile(filename=file.filename, patch=file.patch) for file in change)
-
-
-def _names(commits: Iterable[Commit]) -> Iterator[str]:
-    """Yield the authors' names, and their addresses' local parts. GitHub's `12+login` gives the login."""
-    for commit in commits:
-        first, _, second = commit.email.partition("@")[0].partition("+")
-        mailbox = second if first.isdecimal() else first
-        for name in (commit.author, "" if mailbox.lower() in _MAILBOXES else mailbox):
-            if name.strip():
-                yield name[:_NAME_CHARS]

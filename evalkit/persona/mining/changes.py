@@ -50,10 +50,14 @@ class FileChange(NamedTuple):
 Change = Sequence[FileChange]
 
 
-def read_change(repository: Repository, parent: str | None, new: str) -> Change:
-    """Return the diff from `parent` to a commit or a tree, in git's order. A root commit has no parent."""
+def read_change(repository: Repository, parent: str | None, new: str, without: Sequence[str] = ()) -> Change:
+    """Return the diff from `parent` to a commit or a tree, in git's order. A root commit has no parent.
+
+    The paths in `without` are left out, also as the origins of renames.
+    """
     sides = (parent, new) if parent else ("--root", "--no-commit-id", new)
-    with git_stream(repository.ours, "diff-tree", *_OPTIONS, *sides) as stream:
+    paths = (f":(exclude,literal){path}" for path in without)
+    with git_stream(repository.ours, "diff-tree", *_OPTIONS, *sides, "--", *paths) as stream:
         if len(output := stream.read(limits.MINED_DIFF_BYTES + 1)) > limits.MINED_DIFF_BYTES:
             raise DiffTooLarge
     return list(_parsed(output))

@@ -8,7 +8,23 @@ from evalkit.persona.mining.repository import Repository
 from evalkit.store.git import git_stream
 
 MESSAGE_CHARS = 20_000  # the rest of a longer message is not read
+NAME_CHARS = 200  # the most that a dataset takes
 
+# People with a domain of their own use these. As names to scrub, they would damage the code.
+_MAILBOXES = {
+    "admin",
+    "code",
+    "contact",
+    "dev",
+    "git",
+    "github",
+    "hello",
+    "info",
+    "mail",
+    "me",
+    "noreply",
+    "root",
+}
 _FORMAT = "%H%n%P%n%at%n%ct%n%an%n%ae%n%B"
 _LAST_SECOND = 253_402_214_400  # in the year 9999
 
@@ -41,6 +57,14 @@ def read_commits(repository: Repository, *revisions: str) -> Iterator[Commit]:
             text = message[:MESSAGE_CHARS].replace("\r\n", "\n").strip()
             times = _seconds(authored), _seconds(committed)
             yield Commit(commit, tuple(parents.split()), *times, author, email, text)
+
+
+def names_of(author: str, email: str) -> list[str]:
+    """Return an author's name, and the address's local part. GitHub's `12+login` gives the login."""
+    first, _, second = email.partition("@")[0].partition("+")
+    mailbox = second if first.isdecimal() else first
+    names = author, "" if mailbox.lower() in _MAILBOXES else mailbox
+    return [name[:NAME_CHARS] for name in names if name.strip()]
 
 
 def _records(stream: IO[bytes]) -> Iterator[str]:

@@ -25,6 +25,7 @@ _SETTINGS = """
     packedGitWindowSize = 4m
     looseCompression = 0
     quotePath = false
+    fsync = none
 [merge]
     directoryRenames = false
 [user]
@@ -37,7 +38,7 @@ _UNFIT_IN_NAME = re.compile(r"[\x00-\x20\x7f-\x9f#!?:\\\ud800-\udfff]+")
 
 @dataclass(frozen=True)
 class Repository:
-    """A clone that is open for mining."""
+    """A clone that is open for reading."""
 
     path: Path  # as the user gave it
     ours: Path  # where git runs
@@ -67,6 +68,15 @@ def open_repository(path: Path) -> Iterator[Repository]:
             f"{path} has no commits on its current branch, so there is nothing to mine. "
             "Check out a branch that has some, or name another clone."
         ) from None
+    with borrowed(path, history, hashing, head, tuple(rev_parse(path, "--tags").split())) as repository:
+        yield repository
+
+
+@contextmanager
+def borrowed(
+    path: Path, history: Path, hashing: str, head: str, tags: tuple[str, ...] = ()
+) -> Iterator[Repository]:
+    """Make the repository of ours through which a clone is read. It lasts as long as the block."""
     with locked_folder("evalkit-mining-") as folder:
         (folder / "git").mkdir()
         ours = init_borrowing(folder / "git", hashing, history / "objects")
@@ -77,7 +87,7 @@ def open_repository(path: Path) -> Iterator[Repository]:
             ours=ours,
             name=repository_name(_origin_url(ours, history), history),
             head=head,
-            tags=tuple(rev_parse(path, "--tags").split()),
+            tags=tags,
             is_partial=any((history / "objects" / "pack").glob("*.promisor")),
         )
 

@@ -21,6 +21,7 @@ from evalkit.models.dry_run import ExpectedCalls, total_cost
 from evalkit.models.usage import CallCounts, Spending
 from evalkit.persona.pipeline.plan import Run
 from evalkit.persona.pipeline.recording import drop_results, record_of
+from evalkit.persona.pipeline.reviewer_notes import note_reviewer
 from evalkit.persona.pipeline.zones import Zones
 from evalkit.persona.records.jobs import (
     Checked,
@@ -150,7 +151,10 @@ class Pipeline:
                     frozen.append((run, result))
         self.zones.stop("review")
         for (run, reviewed), judged in zip(frozen, self.judge([run.judge for run, _ in frozen]), strict=True):
-            yield run, Finished(record_of(run, reviewed, judged), reviewed)
+            record = record_of(run, reviewed, judged)
+            if isinstance(run.review, ReviewJob):
+                note_reviewer(record.settings or {}, run.review, self.zones.cwd or Path.cwd())
+            yield run, Finished(record, reviewed)
 
     def estimate(self, runs: Sequence[Run]) -> Estimate:
         """Count the calls that these runs have left, without making one or changing a result."""

@@ -25,7 +25,7 @@ class Zones:
     """
 
     def __init__(self, judges: tuple[ModelSpec, ...], cwd: Path | None) -> None:
-        self._judges, self._cwd = judges, cwd
+        self._judges, self.cwd = judges, cwd
         self._running: dict[ZoneName, _Running] = {}
 
     def prep(self) -> ChildProcess:
@@ -33,10 +33,10 @@ class Zones:
 
     def review(self, model: ModelSpec) -> ChildProcess:
         """Return a process that has this model's key. One that has another model's is ended first."""
-        return self._process("review", environment.for_review(model, *self._judges), self._cwd)
+        return self._process("review", environment.for_review(model, *self._judges), self.cwd)
 
     def judge(self) -> ChildProcess:
-        return self._process("judge", environment.for_judge(*self._judges), self._cwd)
+        return self._process("judge", environment.for_judge(*self._judges), self.cwd)
 
     def stop(self, name: ZoneName) -> None:
         """End a zone's process, if it runs, and free its memory."""

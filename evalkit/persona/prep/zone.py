@@ -99,7 +99,7 @@ def run(job: PrepJob) -> Prepared:
     ]
     if persona:
         _copy_persona(persona, used, folder, pulls, folder.persona)
-        if persona.source_prs is None:
+        if persona.source_prs is None and any(pull.comments for pull in pulls):
             log.warning(
                 "overlap unchecked: the persona has no source_prs, so it may be built from these PRs."
             )

@@ -121,6 +121,7 @@ class ReviewJob(Record):
     model_settings: ModelSettings
     cache: Path | None = None  # a cache that several runs share; by default it lies beside the reviews
     earlier_sampling: Sampling = Sampling()  # of the folder's last run
+    is_test: bool = True  # the code has later fixes to keep out of the sandbox, as a new change has not
 
     @property
     def opening(self) -> object:

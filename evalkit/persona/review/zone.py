@@ -1,7 +1,7 @@
 """The review zone: it has the model review the blind files, and freezes the reviews."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from statistics import median
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.models.cost_limit import CostLimit
 from evalkit.models.dry_run import CountingModel, ExpectedCalls, counting_model, open_read_only_cache
-from evalkit.models.model import Model
+from evalkit.models.model import Identity, Model
 from evalkit.models.roles import open_subject
 from evalkit.models.runner import Runner
 from evalkit.models.usage import Spending
@@ -39,10 +39,11 @@ from evalkit.store.digests import digest, text_digest
 from evalkit.store.files import refuse_overwrite
 
 
-def run(job: ReviewJob) -> Reviewed:
-    """Review one job's pull requests."""
+def run(job: ReviewJob, admit: Callable[[Identity], object] = lambda model: None) -> Reviewed:
+    """Review one job's pull requests. `admit` sees the model before its first call, and may refuse it."""
     private, task = _private(job), _task(job)
     with _opened(job, private, job.pulls) as (model, cache):
+        admit(model.identity)
         return _review(job, task, Runner.of(model, cache, job.model_settings))
 
 
@@ -133,7 +134,7 @@ def _opened(
 ) -> Iterator[tuple[Model, Cache]]:
     trees = tree_store_of(job.pulls[0].blind) if job.settings.tree else None
     settings = job.model_settings.guarding(private).replace(trees=trees)
-    if job.model.is_sandboxed:
+    if job.model.is_sandboxed and job.is_test:
         settings = settings.replace(sandbox=settings.sandbox.replace(under_test=code_under_test(pulls)))
     with open_cache(_cache_of(job)) as cache, open_subject(job.model, settings) as model:
         yield model, cache

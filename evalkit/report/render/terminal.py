@@ -7,6 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from evalkit.terminal import one_line as one_line
 from evalkit.terminal import visible
 
 _GAP = 2  # spaces between columns
@@ -44,11 +45,6 @@ def print_caveats(out: Console, warnings: Sequence[str], notes: Sequence[str]) -
         say(out, f"Warning: {warning}", "bold yellow")
     for note in notes:
         say(out, f"- {note}", "dim")
-
-
-def one_line(name: str) -> str:
-    """Return a name with its control characters, line ends and tabs made visible."""
-    return visible(name).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def print_table(
