@@ -6,6 +6,7 @@ MIB = 1024 * 1024
 
 FILE_BYTES = 256 * MIB
 SMALL_FILE_BYTES = 1 * MIB  # personas, prompts and BENCH.toml
+PRESET_SCRIPT_CHARS = 10_000  # each script of a tool's preset; together they must fit in one argument
 LINE_CHARS = 16 * MIB
 DATASET_BYTES = 4096 * MIB  # it is read a line at a time
 DATASET_LINE_CHARS = 64 * MIB

@@ -32,7 +32,7 @@ class Heading(StrEnum):
     ANSWERS = "The answers"
     TASK = "The task"
     POSTED = "A bot or a tool, in place of a reviewer"
-    AGENT = "An agent"
+    AGENT = "An agent or a linter"
     WRITER = "The writer"
     JUDGE = "The judge"
     RATINGS = "The ratings"
@@ -56,6 +56,8 @@ class NamedModel(Protocol):
     def is_built_in(self) -> bool: ...
     @property
     def gateway(self) -> "NamedModel | None": ...
+    @property
+    def tool(self) -> object: ...
 
 
 class Situation(NamedTuple):

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from evalkit.checkup.tools import ToolStatus, list_tools
 from evalkit.errors import EvalkitError
 from evalkit.isolation import platforms
 from evalkit.isolation.backends import open_sandbox
@@ -55,11 +56,11 @@ class Checkup(Record):
 
 
 def examine() -> Checkup:
-    """Check this machine's sandboxes, llama.cpp, GPU and keys."""
+    """Check this machine's sandboxes, llama.cpp, GPU, keys and tools."""
     sandboxes = [_bwrap("bwrap"), _bwrap("unshare"), _docker()]
     usable = [finding.name for finding in sandboxes if finding.ok and finding.name != "unshare"]
     keys = [_key(name, *about) for name, about in _KEYS.items()]
-    findings = (_system(), *sandboxes, *_llama(), _gpu(), _github(), *keys)
+    findings = (_system(), *sandboxes, *_llama(), _gpu(), _github(), *keys, *map(_tool, list_tools().tools))
     return Checkup(sandbox=usable[0] if usable else None, findings=findings)
 
 
@@ -186,6 +187,13 @@ def _key(name: str, kind: str, use: str) -> Diagnosis:
         detail = f"{variable} is set, and goes only to {' and '.join(key_origins(kind))}"
         return Diagnosis(name=name, ok=True, detail=detail)
     return Diagnosis(name=name, ok=False, detail="none", remedy=f"For {use}, set {variable}.")
+
+
+def _tool(tool: ToolStatus) -> Diagnosis:
+    if tool.installed:
+        return Diagnosis(name=tool.name, ok=True, detail=str(tool.program))
+    detail = f"not installed; only --tool {tool.name} needs it"
+    return Diagnosis(name=tool.name, ok=False, detail=detail, remedy=tool.install)
 
 
 def print_checkup(checkup: Checkup) -> None:

@@ -14,13 +14,16 @@ from evalkit.logs import log
 from evalkit.models.model import ModelSettings
 from evalkit.models.roles import open_subject
 from evalkit.persona.prep import zone
-from evalkit.persona.records.blind import read_trees
+from evalkit.persona.records.blind import read_blind, read_trees
 from evalkit.persona.records.jobs import PrepJob
 from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.review.whole.change_files import git_diff
 from evalkit.persona.settings import PrepSettings
 from evalkit.store.git import git
+from evalkit.store.trees import open_checkouts
 
 _OWNER, _HIDDEN = "quenbyworks", "hidden.txt"
+_AUTHOR = "Odalys Quenby"
 _COMMENT = "This total is never checked before it is written to the ledger."
 
 
@@ -28,6 +31,7 @@ def check_trees(settings: SandboxSettings, folder: Path) -> list[AuditCheck]:
     """Prepare trees from a clone made for the purpose, try to learn more from them, and return the checks."""
     token, clone, ran = secrets.token_hex(12), folder / "clone", folder / "ran"
     commented, later = _history(clone, token)
+    git(clone, "remote", "add", "origin", str(folder / _OWNER))
     git(clone, "config", "filter.audit.smudge", f"touch {shlex.quote(str(ran))}; cat")
     attempts = [
         Attempt("tree writes", "write to the tree", "write", TREE),
@@ -39,11 +43,11 @@ def check_trees(settings: SandboxSettings, folder: Path) -> list[AuditCheck]:
     present = Attempt("", "", "exists", [f"{TREE}/{_HIDDEN}"])
 
     run = PersonaFolder(folder / "run")
-    tree = _prepared(run, clone, commented)
+    tree, change = _prepared(run, clone, commented)
     with open_subject(checker(settings), ModelSettings(sandbox=settings, trees=run.trees)) as model:
         *through, shown = inside(model, token, [*attempts, present], tree)
     try:
-        leaked = bool(_prepared(PersonaFolder(folder / "leaky"), clone, later))
+        leaked = bool(_prepared(PersonaFolder(folder / "leaky"), clone, later)[0])
     except IntegrityError:
         leaked = False
     was_run = ran.exists()
@@ -51,6 +55,7 @@ def check_trees(settings: SandboxSettings, folder: Path) -> list[AuditCheck]:
     git(clone, "worktree", "add", "--detach", str(folder / TREE), commented)
     return [
         *checks_of(attempts, through, outside(folder, {}, token, attempts)),
+        *_check_git(run.trees, tree, change, clone, token),
         AuditCheck(
             name="tree leak",
             tries="get a tree that quotes the comment",
@@ -72,6 +77,27 @@ def check_trees(settings: SandboxSettings, folder: Path) -> list[AuditCheck]:
     ]
 
 
+def _check_git(store: Path, tree: str, change: str, clone: Path, token: str) -> list[AuditCheck]:
+    """Search the git repository that a tool gets. The control is the same search of the clone."""
+    with open_checkouts(store) as checkouts, checkouts.of(tree, change) as fresh:
+        found, controls = _all_in(fresh), _all_in(clone)
+    sought = {
+        "git: later commit": ("find a later commit in a tool's git repository", token),
+        "git: author": ("find the real author there", _AUTHOR),
+        "git: remote": ("find a remote there", "[remote "),
+    }
+    return [
+        AuditCheck(name=name, tries=tries, held=sign.encode() not in found, control=sign.encode() in controls)
+        for name, (tries, sign) in sought.items()
+    ]
+
+
+def _all_in(repository: Path) -> bytes:
+    """Return every object that a repository can read, whether a branch reaches it or not, and its files."""
+    files = (path.read_bytes() for path in (repository / ".git").rglob("*") if path.is_file())
+    return git(repository, "cat-file", "--batch-all-objects", "--batch") + b"".join(files)
+
+
 def _history(clone: Path, token: str) -> tuple[str, str]:
     """Make a clone. Return the commit that drew the comment, and a later one whose fix quotes it."""
     clone.mkdir()
@@ -88,12 +114,14 @@ def _history(clone: Path, token: str) -> tuple[str, str]:
 
 def _commit(clone: Path) -> str:
     git(clone, "add", "--all")
-    git(clone, "-c", "user.name=audit", "-c", "user.email=audit@example.com", "commit", "--message=Audit")
+    git(
+        clone, "-c", f"user.name={_AUTHOR}", "-c", "user.email=audit@example.com", "commit", "--message=Audit"
+    )
     return git(clone, "rev-parse", "HEAD").decode().strip()
 
 
-def _prepared(run: PersonaFolder, clone: Path, commit: str) -> str | None:
-    """Return the id of the tree that prep makes for the comment, if it were on `commit`."""
+def _prepared(run: PersonaFolder, clone: Path, commit: str) -> tuple[str, str]:
+    """Return the id of the tree that prep makes for the comment, if it were on `commit`, and the diff."""
     place = {"commit": commit, "path": "ledger.py", "line": 1, "created_at": "2001-01-01T00:00:00Z"}
     changed = {"filename": "ledger.py", "patch": f"@@ -0,0 +1 @@\n+total = {_OWNER}.total()"}
     pull = {
@@ -106,4 +134,5 @@ def _prepared(run: PersonaFolder, clone: Path, commit: str) -> str | None:
     with log.at("quiet"):
         settings = PrepSettings(dataset=dataset, outdir=run.root, tree=True, clone=(clone,))
         (made,) = zone.run(PrepJob(settings=settings)).pulls
-    return read_trees(run.hunks(made.stem)).lines[0].tree
+    blind = run.hunks(made.stem)
+    return read_trees(blind).lines[0].tree, git_diff(read_blind(blind).revisions[0].files)

@@ -33,7 +33,7 @@ _COMMANDS = {
     "Evaluate": "persona-eval study compare bench",
     "Prepare": "persona dataset",
     "Look at runs": "report history baseline",
-    "Check the judge and this machine": "pairs calibrate audit doctor",
+    "Check the judge and this machine": "pairs calibrate audit doctor tools",
     "One stage at a time": "prep review judge",
 }
 

@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from evalkit import __version__
-from evalkit.cli import audit, doctor, report
+from evalkit.cli import audit, doctor, report, tools
 from evalkit.cli.bench import compare as compare_models
 from evalkit.cli.bench import features, questions, rate, run
 from evalkit.cli.dataset import build, mine, show
@@ -83,6 +83,7 @@ for group, modules in (
             calibrate,
             audit,
             doctor,
+            tools,
         ),
     ),
     (dataset, (build, mine, show)),

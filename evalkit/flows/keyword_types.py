@@ -52,6 +52,8 @@ class PersonaKeywords(TypedDict, total=False):
     context_chars: int | None
     max_findings: int
     only_changed: bool
+    tool: str | None
+    tool_arg: str | Iterable[str]
     gateway: str | None
     gateway_calls: int
     gateway_option: OptionPairs

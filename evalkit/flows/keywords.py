@@ -51,4 +51,4 @@ def _as_flag(name: str, value: object, kind: object) -> object:
         return [_as_flag("", item, get_args(kind)[0]) for item in many]
     if Path in (kind, *get_args(kind)) and isinstance(value, str | os.PathLike):
         return os.path.expanduser(os.fsdecode(value))  # noqa: PTH111 (no shell does it here)
-    return os.fsdecode(value) if kind is str and isinstance(value, os.PathLike) else value
+    return os.fsdecode(value) if kind in (str, str | None) and isinstance(value, os.PathLike) else value

@@ -15,6 +15,7 @@ Backend = Literal["bwrap", "unshare", "docker", "asserted"]
 
 WORK = "/work"
 TREE = "repo"  # the name of the tree's folder within WORK
+CHANGE = "change.diff"  # the name of the diff under review within WORK
 PORT = 47113  # on the sandbox's own loopback, for a Service
 COPIES = "/evalkit"  # a neutral folder, for files whose place on the host would tell too much
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"

@@ -35,6 +35,10 @@ def open_here(spec: ModelSpec, settings: ModelSettings, *, under_test: bool) -> 
             from evalkit.models.gateway.agent import open_agent
 
             return open_agent(spec, spec.gateway, settings)
+        case "command" if spec.tool:
+            from evalkit.models.command.tools import open_tool
+
+            return open_tool(spec.tool, settings)
         case "command" if under_test:
             from evalkit.models.command.shell import open_sandboxed_command
 

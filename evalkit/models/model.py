@@ -12,6 +12,7 @@ from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.exchange import Exchange
 from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec
+from evalkit.models.tool import ToolFacts
 from evalkit.store.cache import fresh_mark
 from evalkit.store.digests import digest
 from evalkit.store.records import Record, is_none
@@ -86,6 +87,7 @@ class Identity(Record):
     details: dict[str, str] = {}  # noqa: RUF012 (file hashes, flags, the image)
     call_rules: tuple[str, ...] = Field((), exclude=True)  # its answers under others are not reused
     options: ModelOptions = Field(ModelOptions(), exclude=True)
+    tool: ToolFacts | None = Field(None, exclude_if=is_none)  # what --tool named
     # Of an agent: the model that it calls, and how often it may in one review.
     gateway: "Identity | None" = Field(None, exclude_if=is_none)
     gateway_calls: int | None = Field(None, exclude_if=is_none)
@@ -129,6 +131,8 @@ class Request:
     # These two change no whole answer, and so are in no cache key.
     firm: bool = False  # the user set `max_tokens`, so it bounds the thinking too
     shared: int = 0  # characters at the prompt's start that other calls have too
+    # More files in /work. They only restate what `files` hold, and so are in no cache key either.
+    derived_files: Mapping[str, str] = field(default_factory=dict)
 
 
 class Reply(Record):

@@ -189,6 +189,10 @@ class Runner:
 
     def _memory(self, request: Request, read: Callable[[Reply], T]) -> CallLookup[T]:
         def checked(reply: Reply) -> T:
+            if reply.exchange:
+                from evalkit.models.gateway.outcome import agent_review  # few runs need the gateway's modules
+
+                reply = agent_review(reply, reply.exchange, identity.tool)
             if not request.as_linter and is_blank(reply.text):
                 raise CallFailed("the model printed nothing")
             if is_error_message(reply.text):

@@ -12,11 +12,13 @@ from urllib.parse import urlsplit
 from evalkit.errors import UsageError
 from evalkit.logs import log
 from evalkit.models.options import ModelOptions
+from evalkit.models.tool import Tool
 from evalkit.notices import Notice, Stage
 from evalkit.store.records import Record
 from evalkit.variables import HUB_TOKEN, PROVIDER_VARIABLES, PROVIDERS
 
 ModelKind = Literal["command", "broker", "llama", "openai", "anthropic", "ollama", "overlap"]
+ApiFamily = Literal["openai", "anthropic"]
 
 _FORMS = {
     "llama": "llama:FILE.gguf, llama:hf:OWNER/REPO[/FILE], llama:ollama:NAME or llama:demo",
@@ -37,6 +39,7 @@ class ModelSpec(Record):
     options: ModelOptions = ModelOptions()
     gateway: "ModelSpec | None" = None  # the model that a sandboxed command may call
     gateway_calls: int = 0  # in one review
+    tool: Tool | None = None  # its script runs in place of a command line, and `target` only names it
 
     def with_options(self, options: ModelOptions) -> "ModelSpec":
         return self.replace(options=options)
@@ -179,6 +182,12 @@ def key_variables(spec: ModelSpec) -> tuple[str, ...]:
     if spec.kind in PROVIDERS and spec.options.key_env:
         return spec.options.key_env, PROVIDERS[spec.kind].address
     return PROVIDER_VARIABLES if spec.kind == "broker" else tuple(PROVIDERS.get(spec.kind, ()))
+
+
+def api_families(spec: ModelSpec) -> tuple[ApiFamily, ...]:
+    """Return the APIs that this model serves behind the gateway. A local model's server has both."""
+    both: tuple[ApiFamily, ...] = ("openai", "anthropic")
+    return tuple(family for family in both if family == spec.kind) or both
 
 
 def same_model(a: ModelSpec, b: ModelSpec) -> bool:

@@ -18,23 +18,32 @@ from evalkit.call_settings import (
 )
 from evalkit.persona.only_bugs import has_only_bugs
 from evalkit.persona.tasks import HUNKS, TASKS, WHOLE_PULLS, Task, TaskName
-from evalkit.settings import Heading, NoEffect, Settings, setting
+from evalkit.settings import Heading, NoEffect, Settings, Situation, setting
 
 ControlLevel = Literal["none", "basic", "full"]
 ContextKind = Literal["pr", "hunk"]
 
 # Of each of these three groups, only one may be given.
-REVIEWERS = ("review_cmd", "review_model", "broker_cmd")
+REVIEWERS = ("review_cmd", "review_model", "broker_cmd", "tool")
 JUDGES = ("judge_cmd", "judge_model")
 EXAMPLES = ("example", "example_bugs")
 
 GATES = ("min_recall", "min_precision", "max_false_alarms")
 
+
+def _has_tool(run: Situation) -> bool:
+    return any(model.tool for model in run.subjects)
+
+
+def _has_tree(run: Situation) -> bool:
+    return run.settings.tree or _has_tool(run)
+
+
 # The situations in which a setting has no effect. `run.settings` is a PersonaSettings.
 _EXAMPLE = NoEffect("the example brings its own comments", lambda run: run.settings.uses_example_pulls)
 _OFFLINE = NoEffect(
     "a dataset needs no network",
-    lambda run: run.settings.named_sources and (run.settings.clone or not run.settings.tree),
+    lambda run: run.settings.named_sources and (run.settings.clone or not _has_tree(run)),
 )
 _OWNER_IS_NAMED = NoEffect("--repo names the owner", lambda run: "/" in (run.settings.repo or ""))
 _WHOLE_DIFF = NoEffect(
@@ -46,7 +55,7 @@ _HUNK_ALONE = NoEffect(
 )
 NO_FINDINGS = NoEffect("it is for --task pr", lambda run: not run.settings.chosen_task.has_findings)
 _POSTED = NoEffect("no reviewer runs", lambda run: run.settings.is_posted)
-_NO_TREE = NoEffect("it is for --tree", lambda run: not run.settings.tree)
+_NO_TREE = NoEffect("it is for --tree", lambda run: not _has_tree(run))
 _NO_COMMAND = NoEffect(
     "only a command can read files",
     lambda run: run.subjects and not any(model.is_command for model in run.subjects),
@@ -58,6 +67,7 @@ _NO_GATEWAY = NoEffect(
     "it is for --gateway",
     lambda run: not (run.settings.gateway or any(model.gateway for model in run.subjects)),
 )
+_NO_TOOL = NoEffect("it is for --tool", lambda run: not _has_tool(run))
 _NO_REVIEWER = NoEffect("no model is named for it", lambda run: not run.settings.chosen(*REVIEWERS))
 _NO_JUDGE = NoEffect("no model is named for it", lambda run: not run.settings.chosen(*JUDGES))
 _BUILT_IN_JUDGE = NoEffect(
@@ -350,9 +360,25 @@ class ReviewSettings(ScoringSettings, TaskSettings, SubjectSettings):
         no_effect=[NO_FINDINGS],
         in_study="model",
     )
+    tool: str | None = setting(
+        None,
+        "The reviewer as a real agent or linter: a name from `evalkit tools`, or the path of a preset. It "
+        "implies --task pr, and the tree and filter that the tool needs. An agent also takes --gateway.",
+        "NAME",
+        heading=Heading.AGENT,
+        in_study="nowhere",
+    )
+    tool_arg: tuple[str, ...] = setting(
+        (),
+        "One more argument for the --tool, such as a file of rules for semgrep. Repeat for more.",
+        "ARG",
+        heading=Heading.AGENT,
+        no_effect=[_NO_TOOL],
+        in_study="model",
+    )
     gateway: str | None = setting(
         None,
-        "A model that the --review-cmd may call from its sandbox, with a dummy key.",
+        "A model that the --tool or --review-cmd may call from its sandbox, with a dummy key.",
         "MODEL",
         heading=Heading.AGENT,
         no_effect=[_POSTED],
@@ -475,4 +501,4 @@ class PersonaSettings(JudgeSettings, ReviewSettings, PrepSettings, RunSettings):
 
     @property
     def chosen_task(self) -> Task:
-        return WHOLE_PULLS if self.is_posted and not self.task else super().chosen_task
+        return WHOLE_PULLS if (self.is_posted or self.tool) and not self.task else super().chosen_task

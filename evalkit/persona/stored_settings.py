@@ -46,6 +46,7 @@ def review_settings(job: ReviewJob | PostingJob, reviewed: Reviewed) -> StoredSe
     persona, prompt, repeat = settings.persona, settings.review_prompt, job.model_settings.repeat
     resolved = {
         **reviewer_setting(model),
+        **_tool_settings(settings, model),
         **dict.fromkeys(("posted_by", "findings")),
         **({} if settings.chosen_task.has_findings else dict.fromkeys(_FOR_FINDINGS)),
         **({"repeat": repeat} if repeat else {}),
@@ -58,6 +59,17 @@ def review_settings(job: ReviewJob | PostingJob, reviewed: Reviewed) -> StoredSe
         "gateway_option": job.model.gateway and job.model.gateway.options.stored,
     }
     return settings_of(settings, resolved)
+
+
+def _tool_settings(settings: ReviewSettings, model: Identity) -> StoredSettings:
+    """Return the settings of a --tool. A shared file keeps only the digest of its arguments."""
+    if not (tool := model.tool):
+        return {"tool_arg": ()}
+    return {
+        "tool": identified(settings.tool, tool.preset_sha256),
+        "tool_version": tool.version,
+        "tool_arg_sha256": tool.args_sha256,
+    }
 
 
 def judge_settings(job: JudgeJob, judged: Judged) -> StoredSettings:
@@ -77,7 +89,9 @@ def judge_settings(job: JudgeJob, judged: Judged) -> StoredSettings:
 
 
 def reviewer_setting(model: Identity) -> StoredSettings:
-    """Return the three settings that can name a reviewer, with this model under the one that named it."""
+    """Return the settings that can name a reviewer, with this model under the one that named it."""
+    if model.tool:
+        return dict.fromkeys(REVIEWERS) | {"tool": identified(model.tool.name, model.tool.preset_sha256)}
     by_name = (not model.gateway and model.isolation == "brokered") or model.name.startswith("llama:")
     key = "broker_cmd" if model.isolation == "trusted" else "review_model" if by_name else "review_cmd"
     own = model.details.get("command", model.fingerprint)  # an agent's model is another setting

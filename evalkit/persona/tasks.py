@@ -46,7 +46,7 @@ WHOLE_PULLS = Task(
     has_twins=True,
     has_context=False,
     context_chars=None,
-    call_files=("pull.json", "persona.md"),
+    call_files=("pull.json", "change.diff", "persona.md"),
     demo_tokens=400,
 )
 TASKS = {task.name: task for task in (HUNKS, WHOLE_PULLS)}

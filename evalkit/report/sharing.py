@@ -29,7 +29,7 @@ _NAMES: dict[type[Record], tuple[str, ...]] = {
     HistoryEntry: ("model", "judge"),
     Calibration: ("judge",),
 }
-_NAMING_SETTINGS = {*REVIEWERS, *JUDGES, "models", "judges"}
+_NAMING_SETTINGS = {*REVIEWERS, *JUDGES, "models", "judges"} - {"tool"}  # a preset's name is no command
 # Any other text may be a message.
 _CODE_AND_COMMENTS = ("body", "diff_hunk", "patch", "fix_patch", "answer_a", "answer_b")
 
@@ -89,7 +89,9 @@ def _cleaned_fields(record: Record, lines: Sequence[str]) -> Iterator[tuple[str,
             yield field, value and public_name(value)
         elif field == "settings" and value:
             naming = _NAMING_SETTINGS.intersection(value)
-            yield field, value | {name: _public_setting(value[name]) for name in naming}
+            # Any argument of a tool may be a secret. `tool_arg_sha256` stands for them.
+            kept = {name: given for name, given in value.items() if not (name == "tool_arg" and given)}
+            yield field, kept | {name: _public_setting(value[name]) for name in naming}
         elif field not in _CODE_AND_COMMENTS:
             yield field, _cleaned(value, lines)
 

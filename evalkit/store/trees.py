@@ -20,12 +20,14 @@ from typing import Any, Literal, NamedTuple
 
 from evalkit.errors import IntegrityError
 from evalkit.store.database import explain_sqlite_errors
+from evalkit.store.fresh_git import add_history
 from evalkit.store.records import newer_format
 from evalkit.store.scratch import explain_full_disk, locked_folder
 
 VERSION = 1
 
 FileKind = Literal["file", "program", "link"]
+_Checkout = tuple[str, str | None]  # a tree, and the diff from which its git history is made
 
 _TABLES = f"""
     CREATE TABLE IF NOT EXISTS files (
@@ -137,27 +139,33 @@ class Checkouts:
 
     def __init__(self, store: Path, private: Path) -> None:
         self._store, self._private = store, private
-        self._folders: dict[str, Path] = {}
-        self._users = Counter[str]()
+        self._folders: dict[_Checkout, Path] = {}
+        self._users = Counter[_Checkout]()
         self._lock = threading.Lock()
 
     @contextmanager
-    def of(self, tree: str) -> Iterator[Path]:
-        """Yield the folder that holds `tree`. Writing a new one first removes those that nobody uses."""
+    def of(self, tree: str, change: str | None = None) -> Iterator[Path]:
+        """Yield the folder that holds `tree`. Writing a new one first removes those that nobody uses.
+
+        With the diff of a `change`, the folder is also a git repository whose last commit makes that change.
+        """
+        key = tree, change
         with self._lock:
-            if tree not in self._folders:
+            if key not in self._folders:
                 for idle in [name for name in self._folders if not self._users[name]]:
                     shutil.rmtree(self._folders.pop(idle), ignore_errors=True)
                 with open_trees(self._store) as store, explain_full_disk(self._private):
                     folder = Path(tempfile.mkdtemp(dir=self._private))
                     _write(store.files(tree), folder)
-                self._folders[tree] = folder
-            self._users[tree] += 1
+                    if change is not None:
+                        add_history(folder, store.files(tree), change.encode(errors="replace"))
+                self._folders[key] = folder
+            self._users[key] += 1
         try:
-            yield self._folders[tree]
+            yield self._folders[key]
         finally:
             with self._lock:
-                self._users[tree] -= 1
+                self._users[key] -= 1
 
 
 def _write(files: Iterable[File], folder: Path) -> None:

@@ -44,7 +44,10 @@ def _messages(answer):
 
 
 def _responses(answer):
-    if answer.tool:
+    if isinstance(answer.arguments, str):  # a custom tool takes text
+        called = {"call_id": "call_1", "name": answer.tool, "input": answer.arguments}
+        item = {"id": "ctc_1", "type": "custom_tool_call", **called}
+    elif answer.tool:
         called = {"call_id": "call_1", "name": answer.tool, "arguments": json.dumps(answer.arguments)}
         item = {"id": "fc_1", "type": "function_call", **called}
     else:

@@ -31,17 +31,20 @@ class Seen:
     @property
     def tool_result(self):
         """What the request ends in, if it is one."""
-        last = (self.body.get("messages") or self.body["input"])[-1]
+        history = self.body.get("messages") or self.body["input"]
+        last = next(
+            one for one in reversed(history) if not isinstance(one, dict) or one.get("role") != "system"
+        )
         if not isinstance(last, dict):
             return None
-        if last.get("role") == "tool" or last.get("type") == "function_call_output":
+        if last.get("role") == "tool" or last.get("type", "").endswith("_call_output"):
             return text_of(last.get("content") or last["output"])
         blocks = [] if isinstance(last["content"], str) else last["content"]
         return next((text_of(one["content"]) for one in blocks if one["type"] == "tool_result"), None)
 
 
 def text_of(content):
-    return content if isinstance(content, str) else "".join(block["text"] for block in content)
+    return content if isinstance(content, str) else "".join(block.get("text", "") for block in content)
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Provider:
         return f"{kind}:{name}@{self.url}{'/v1' if kind == 'openai' else ''}"
 
 
-def _respond(seen, answer, key):
+def _respond(seen, answer, key, refusal_of):
     if not (kind := PATHS.get(seen.path.partition("?")[0])):
         return Raw(404, "404 page not found")
     given = seen.headers.get("x-api-key" if kind == "anthropic" else "authorization", "")
@@ -72,7 +75,10 @@ def _respond(seen, answer, key):
         return Raw(400, {"error": {"type": "invalid_request_error", "message": "Field required"}})
     if kind == "ollama" and seen.body.get("stream", True):
         return Raw(400, {"error": "the stand-in does not stream"})
-    if kind != "ollama" and (fault := fault_in(kind, seen.body)):
+    if refused := refusal_of(seen):
+        return refused
+    types = "anthropic beta" if "anthropic-beta" in seen.headers else kind
+    if kind != "ollama" and (fault := fault_in(types, seen.body)):
         return Raw(418, {"error": {"message": f"The SDK's types refuse this request: {fault}"}})
     given = answer(seen)
     if isinstance(given, Raw):
@@ -90,8 +96,8 @@ def in_turn(*answers):
 
 
 @contextmanager
-def provider(answer=lambda seen: "fine", key=None):
-    """`answer` takes a Seen and gives a text, an Answer or a Raw."""
+def provider(answer=lambda seen: "fine", key=None, refusal_of=lambda seen: None):
+    """`answer` takes a Seen and gives a text, an Answer or a Raw. `refusal_of` may give a Raw before that."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -101,7 +107,7 @@ def provider(answer=lambda seen: "fine", key=None):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             requests.append(seen := Seen(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
-            raw = _respond(seen, answer, key)
+            raw = _respond(seen, answer, key, refusal_of)
             if not raw.status:
                 self.close_connection = True
                 return

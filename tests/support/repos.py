@@ -51,7 +51,7 @@ class Repo:
         shown = self.git("show", "--format=", "--no-ext-diff", commit).decode(errors="replace")
         files = [
             {
-                "filename": part.split("\n")[0].partition(" b/")[2],
+                "filename": part.split("\n")[0].rpartition(" b/")[2],
                 "patch": part[part.index("@@") :].rstrip("\n"),
             }
             for part in shown.split("diff --git ")

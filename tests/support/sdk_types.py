@@ -10,6 +10,7 @@ _PARAMS = {
     "openai": ("openai.types.chat.completion_create_params", "Completion"),
     "responses": ("openai.types.responses.response_create_params", "Response"),
     "anthropic": ("anthropic.types.message_create_params", "Message"),
+    "anthropic beta": ("anthropic.types.beta.message_create_params", "Message"),
 }
 
 

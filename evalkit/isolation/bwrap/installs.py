@@ -19,7 +19,8 @@ _LIBRARIES = ("lib", "lib64", "libexec")
 # The rest of its folder may be a project, or hold keys.
 _PREFIXES = {
     "pyvenv.cfg": ("pyvenv.cfg", "bin", "share", *_LIBRARIES),
-    "conda-meta": ("bin", "share", "ssl", "*-conda-*", *_LIBRARIES),
+    "conda-meta": ("bin", "share", "ssl", "go", "*-conda-*", *_LIBRARIES),
+    "go.env": ("go.env", "VERSION", "bin", "pkg", "src", "lib"),  # Go's root
     "Cellar": ("bin", "opt", "Cellar", *_LIBRARIES),
 }
 _LINK_DEPTH = 40

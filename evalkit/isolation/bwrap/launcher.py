@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+import certifi
+
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.isolation import conda, platforms
 from evalkit.isolation.bwrap.installs import with_python
@@ -29,6 +31,9 @@ _ACCOUNTS = {
     "/etc/group": b"nobody:x:%d:\n" % NOBODY,
     "/etc/hosts": b"127.0.0.1 localhost sandbox\n",
 }
+# Some programs do not start without root certificates, even offline. The host's own may name its owner, so
+# the sandbox gets the public ones.
+_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 
 
 @dataclass(frozen=True)
@@ -196,7 +201,8 @@ def open_bwrap(
     view = View(settings, contents, limit_tmpfs=bwrap.limits_tmpfs)
     with ExitStack() as stack:
         copies = {}
-        for target, content in (_ACCOUNTS | copied_files(contents)).items():
+        certificates = {_CERTIFICATES: Path(certifi.where()).read_bytes()}
+        for target, content in (_ACCOUNTS | certificates | copied_files(contents)).items():
             if not view.shows(target):
                 copies[target] = _unnamed_file(content)
                 stack.callback(os.close, copies[target])

@@ -12,7 +12,10 @@ from evalkit.variables import PROVIDERS
 
 _MODEL = rf"(?:{'|'.join(('llama', *PROVIDERS))}):"
 # The stored names of all that is no command. A form that is missing here is hidden like a command.
-_NO_COMMAND = re.compile(rf"{_MODEL}|overlap\Z|(?:a vote of|posted by|findings in|saved answers in) |\Z")
+_TOOL = rf"tool:[\w.-]+(?: with {_MODEL}\S+)?\Z"
+_NO_COMMAND = re.compile(
+    rf"{_MODEL}|{_TOOL}|overlap\Z|(?:a vote of|posted by|findings in|saved answers in) |\Z"
+)
 _AGENT = re.compile(rf"(?P<line>.*?)(?P<gateway> with {_MODEL}\S+)?", re.DOTALL)  # see Identity.full_name
 _PUBLIC = re.compile(r"(?:[\w.+-]+ )?\[command [0-9a-f]{8}\]")
 

@@ -14,7 +14,7 @@ from evalkit.isolation.backends import choose_backend, open_sandbox, staging_for
 from evalkit.isolation.gated_sandbox import OUT_OF_MEMORY
 from evalkit.isolation.host import HostProcess
 from evalkit.isolation.processes import InFlight, run_to_end
-from evalkit.isolation.sandbox import CallResult, SandboxContents, Service
+from evalkit.isolation.sandbox import CHANGE, CallResult, SandboxContents, Service
 from evalkit.isolation.streams import stderr_tail
 from evalkit.models.command.bash import call_rules, shell_argv, shows_crash, with_pipeline_failure
 from evalkit.models.command.files import for_sandbox
@@ -129,7 +129,7 @@ def _limit(request: Request) -> int:
 
 
 def _files(request: Request) -> dict[str, bytes]:
-    return {name: _encoded(text) for name, text in request.files.items()}
+    return {name: _encoded(text) for name, text in {**request.files, **request.derived_files}.items()}
 
 
 def _encoded(text: str) -> bytes:
@@ -145,11 +145,16 @@ def _require_command(command: str) -> None:
 
 @contextmanager
 def _open_trees(
-    settings: ModelSettings, parent: Path | None = None
+    settings: ModelSettings, parent: Path | None = None, *, with_git: bool = False
 ) -> Iterator[Callable[[Request], AbstractContextManager[Path | None]]]:
     """Yield a function that checks out a request's tree as a folder, for the length of a `with` block."""
     with open_checkouts(settings.trees, parent) if settings.trees else nullcontext() as checkouts:
-        yield lambda request: checkouts.of(request.tree) if checkouts and request.tree else nullcontext()
+
+        def tree_of(request: Request) -> AbstractContextManager[Path | None]:
+            change = request.derived_files.get(CHANGE) if with_git else None
+            return checkouts.of(request.tree, change) if checkouts and request.tree else nullcontext()
+
+        yield tree_of
 
 
 def _require_no_key(key: str, command: str, contents: SandboxContents) -> None:
@@ -164,22 +169,34 @@ def _require_no_key(key: str, command: str, contents: SandboxContents) -> None:
 
 @contextmanager
 def open_sandboxed_command(
-    command: str, settings: ModelSettings, gateway: Mapping[str, str] = {}, key: str = ""
+    command: str,
+    settings: ModelSettings,
+    gateway: Mapping[str, str] = {},
+    key: str = "",
+    *,
+    script: str = "",
+    with_git: bool = False,
 ) -> Iterator[CommandModel]:
     """Open a command whose calls each run in a fresh sandbox, with `Request.files` in its working folder.
 
     `gateway` holds the variables that lead an agent to the gateway. `key` is the provider's key, which must
-    stay outside.
+    stay outside. `script` is bash that comes before the command, and names no file of this machine. `with_git`
+    makes the tree of a request with a diff a git repository.
     """
     _require_command(command)
     backend = choose_backend(settings.sandbox)
     placed = for_sandbox(command, settings.sandbox, backend)
     chosen = settings.sandbox if backend == "asserted" else settings.sandbox.replace(backend=backend)
     argv = shell_argv(placed.command, has_bash=backend != "docker")  # bwrap has bash: its probe needs it
+    if script:
+        argv = ["bash", "--norc", "-c", script + placed.command]
     contents = replace(placed.contents, env={**placed.contents.env, **gateway}, listens=bool(gateway))
-    _require_no_key(key, command, contents)
+    _require_no_key(key, script + command, contents)
     staging = staging_for(chosen) if settings.trees else None
-    with _open_trees(settings, staging) as tree_of, open_sandbox(chosen, contents) as sandbox:
+    with (
+        _open_trees(settings, staging, with_git=with_git) as tree_of,
+        open_sandbox(chosen, contents) as sandbox,
+    ):
 
         def run(request: Request, service: Service | None) -> CallResult:
             given = _encoded(request.prompt), _files(request), settings.timeout, _limit(request)

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from evalkit.isolation.sandbox import PORT
 from evalkit.models.command.shell import CommandModel, open_sandboxed_command
+from evalkit.models.command.tools import open_tool
 from evalkit.models.cost_limit import cost_limit_of
 from evalkit.models.gateway.connection import GatewayConnection
 from evalkit.models.gateway.provider import HostedUpstream
 from evalkit.models.gateway.upstream import Upstream
 from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
 from evalkit.models.prices import calls_in, dollars
-from evalkit.models.spec import ModelSpec
+from evalkit.models.spec import ModelSpec, api_families
 
 _ADDRESS, _DUMMY_KEY = f"http://127.0.0.1:{PORT}", "evalkit-gateway"
 # Both APIs' variables are always set, so that an agent which speaks the wrong API is told so.
@@ -48,10 +49,13 @@ class _Agent:
                 note_cost(dollars(self.identity, calls_in(Reply(text="", exchange=exchange))) or 0)
         used = {"exchange": exchange, **dict(exchange.total)}
         try:
-            # Where it hung, the last call's failure is only a consequence.
-            if (failure := connection.failure) and not (
-                outcome.stopped == "timeout" and isinstance(failure, CallFailed)
-            ):
+            failure = connection.failure
+            if outcome.stopped == "timeout" and isinstance(failure, CallFailed | None):
+                # A call that the time-out broke off is only a consequence. One that got an error is the cause.
+                failure = connection.last_error
+            elif outcome.exit_code and not outcome.stopped:
+                failure = failure or connection.last_error
+            if failure:
                 raise failure
             return self.command.reply(request, outcome).replace(**used)
         except CallFailed as cause:
@@ -76,6 +80,12 @@ def open_agent(spec: ModelSpec, gateway: ModelSpec, settings: ModelSettings) -> 
         else:
             upstream = provider = stack.enter_context(closing(HostedUpstream(gateway, settings)))
             key = provider.endpoint.key
-        command = stack.enter_context(open_sandboxed_command(spec.target, settings, _VARIABLES, key))
+        # Agents shape their requests by the model's name, so they are told the real one.
+        variables = _VARIABLES | {"EVALKIT_MODEL": upstream.model, "EVALKIT_API": api_families(gateway)[0]}
+        command = stack.enter_context(
+            open_tool(spec.tool, settings, variables, key)
+            if spec.tool
+            else open_sandboxed_command(spec.target, settings, variables, key)
+        )
         identity = command.identity.behind(upstream.identity, spec.gateway_calls)
         yield _Agent(identity, command, upstream, spec.gateway_calls)

@@ -11,6 +11,7 @@ from evalkit.models.gateway.allow_list_rules import (
     by_type,
     data,
     dropped,
+    having,
     listed,
     matching,
     never,
@@ -103,12 +104,16 @@ _OWN_TOOLS = {
     "custom": record("type name description defer_loading", format=schema),
 }
 _LOCAL = record(type=matching(r"local\Z", RUNS))
+_BY_CLIENT = matching(r"client\Z", RUNS)
 _RESPONSES_TOOL = by_type(
     {
         **_OWN_TOOLS,
         "namespace": record("type name description", tools=listed(by_type(_OWN_TOOLS))),
         "local_shell|apply_patch": record("type"),
         "shell": record("type", environment=_LOCAL),
+        "tool_search": having(
+            "execution", RUNS, record("type description", execution=_BY_CLIENT, parameters=schema)
+        ),
     }
 )
 _RESPONSES_PART = by_type(
@@ -139,6 +144,10 @@ _ITEM = by_type(
             f"{_CALL} max_output_length",
             output=listed(record("stdout stderr", outcome=record("type exit_code"))),
         ),
+        # These two bring tools, which are held to the same rule as those of the request.
+        "additional_tools": record("type id role", tools=listed(_RESPONSES_TOOL)),
+        "tool_search_output": record(_CALL, execution=_BY_CLIENT, tools=listed(_RESPONSES_TOOL)),
+        "tool_search_call": record(_CALL, execution=_BY_CLIENT, arguments=data),
         "reasoning": record(
             "type id status encrypted_content",
             summary=listed(record("type text")),
@@ -183,17 +192,6 @@ _SHOWN = {
     ),
     "tool_reference": record("type tool_name", cache_control=_CACHE),
 }
-_BLOCK = by_type(
-    {
-        **_SHOWN,
-        "thinking|redacted_thinking": record("type thinking signature data"),
-        "tool_use": record("type id name", input=data, cache_control=_CACHE),
-        "tool_result": record(
-            "type tool_use_id is_error", content=text_or(listed(by_type(_SHOWN, _ANY))), cache_control=_CACHE
-        ),
-    },
-    _ANY,
-)
 _MESSAGES_TOOL = by_type(
     {
         r"custom|(bash|text_editor|computer|memory)_\d{8}": record(
@@ -206,11 +204,26 @@ _MESSAGES_TOOL = by_type(
     },
     absent="custom",
 )
+_CHANGED_TOOL = by_type(
+    {"tool_reference": record("type name"), "tool_definition": record("type", definition=_MESSAGES_TOOL)}
+)
+_BLOCK = by_type(
+    {
+        **_SHOWN,
+        "thinking|redacted_thinking": record("type thinking signature data"),
+        "tool_use": record("type id name", input=data, cache_control=_CACHE),
+        "tool_addition|tool_removal": record("type", tool=_CHANGED_TOOL, cache_control=_CACHE),
+        "tool_result": record(
+            "type tool_use_id is_error", content=text_or(listed(by_type(_SHOWN, _ANY))), cache_control=_CACHE
+        ),
+    },
+    _ANY,
+)
 _FORMAT = record("type", schema=schema)
 MESSAGES = record(
     "stream max_tokens temperature top_p top_k",
     strict=True,
-    messages=listed(record("role", content=text_or(listed(_BLOCK)))),
+    messages=listed(record("role clear_at", content=text_or(listed(_BLOCK)), output_config=record("effort"))),
     system=text_or(listed(by_type({"text": _TEXT}, _ANY))),
     tools=listed(_MESSAGES_TOOL),
     tool_choice=record("type name disable_parallel_tool_use"),
@@ -239,4 +252,9 @@ BETAS = (
     "output-128k-",
     "computer-use-",
     "effort-",
+    "per-turn-control-",
+    "mid-conversation-",
+    "advanced-tool-use-",  # for tools that load late; those that the provider would run are refused by type
+    "inline-tools-",
+    "thinking-",
 )

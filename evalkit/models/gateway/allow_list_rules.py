@@ -114,6 +114,17 @@ def record(plains: str = "", *, strict: bool = False, **rules: Rule) -> Rule:
     return rule
 
 
+def having(key: str, why: str, rest: Rule) -> Rule:
+    """Return a rule that refuses an object without `key`, where the provider's default is not safe."""
+
+    def rule(value: JsonValue, field: str) -> JsonValue:
+        if isinstance(value, dict) and value.get(key) is None:
+            raise Refused(f"{field}.{key}", f"without one, {why}")
+        return rest(value, field)
+
+    return rule
+
+
 def listed(each: Rule) -> Rule:
     """Return a rule for a list whose items all follow `each`."""
 

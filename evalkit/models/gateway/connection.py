@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -16,13 +17,18 @@ from evalkit.models.exchange import Exchange
 from evalkit.models.gateway.agent_http import AgentHttp, AgentRequest
 from evalkit.models.gateway.allow_list_rules import Refused
 from evalkit.models.gateway.recorder import ExchangeRecorder
-from evalkit.models.gateway.routes import CHAT, ROUTES, ApiFamily, JsonBody, Route, broken_answer, error_body
+from evalkit.models.gateway.routes import CHAT, ROUTES, JsonBody, Route, broken_answer, error_body
 from evalkit.models.gateway.upstream import ReviewClock, ReviewEnded, Upstream, UpstreamAnswer
 from evalkit.models.hosted.paid_call import PaidCall
 from evalkit.models.model import CallFailed, PromptTooLong, ProviderFailed
+from evalkit.models.spec import ApiFamily
 
 SPARE_REQUESTS = 200  # requests that reach no model are limited to this many more than the budget
+MOST_REPEATS = 3  # of one request that gets an error, with no answer between them
 
+# Clients ask these, or send a HEAD, only to see that a server is there.
+_GREETINGS = ("", "/api/hello", "/health", "/healthz")
+_CALL_PATHS = [path for path, route in ROUTES.items() if route.counts]
 _API_OWNERS = {"openai": "OpenAI's", "anthropic": "Anthropic's"}
 
 
@@ -38,6 +44,8 @@ class GatewayConnection:
         self._calls = self._others = self._in_flight = self._answered = 0
         self._end_cause: Exception | None = None  # why the gateway ended the review
         self._last_failure: CallFailed | None = None
+        self._last_error: CallFailed | None = None  # the provider's or the gateway's, since the last answer
+        self._repeats = Counter[int]()  # of the requests that got an error since then, by their hashes
         self._last_paid: PaidCall | None = None
         self._is_waiting = self._gave_up = False  # whether the agent waits, or left, before an answer began
 
@@ -68,8 +76,14 @@ class GatewayConnection:
             return self._end_cause
         if self._gave_up:
             return CallFailed("the agent ended before its last call to the model was answered.")
-        if not (last := self._last_failure):
-            return None
+        return self._last_failure and self._explained(self._last_failure)
+
+    @property
+    def last_error(self) -> CallFailed | None:
+        """The error that the agent's last call got, which is the cause if it then hung or gave up."""
+        return self._last_error and self._explained(self._last_error)
+
+    def _explained(self, last: CallFailed) -> CallFailed:
         reason = f"the agent's last call to the model failed: {last}"
         if isinstance(last, ProviderFailed):
             return ProviderFailed(reason, last.remedy, may_pass=last.may_pass)
@@ -94,6 +108,9 @@ class GatewayConnection:
     def _handle(self, http: AgentHttp) -> None:
         request, upstream = http.request, self._upstream
         path = request.path.removeprefix("/v1").rstrip("/")
+        if request.method == "HEAD" or (request.method == "GET" and path in _GREETINGS):
+            self._count_other()
+            return http.answer(200, {})
         if request.method == "GET" and path.startswith("/models"):
             self._count_other()
             model = {"id": upstream.model, "object": "model", "type": "model", "display_name": upstream.model}
@@ -149,6 +166,8 @@ class GatewayConnection:
                 error = failure and str(failure)
                 self._recorder.answered(turn, whole, status=answer.status, usage=usage, error=error)
                 self._last_failure, self._answered = failure, self._answered + (not failure)
+                if not failure:
+                    self._last_error, self._repeats = None, Counter()
                 if usage:
                     self._last_paid = paid
                     paid.answered(usage, cut_off=route.is_cut_off(whole))
@@ -160,6 +179,8 @@ class GatewayConnection:
             with self._changed:
                 self._in_flight -= 1
                 self._changed.notify_all()
+        if answer.failure:
+            self._note_error(http.request, answer.failure)
         # Only now, so that the agent's next request finds this one written down.
         if not answer.events:
             http.send_whole(answer.status, answer.content)
@@ -170,9 +191,20 @@ class GatewayConnection:
         request = http.request
         self._count_other()
         self._recorder.refused(f"{request.method} {request.path}", request.body, cause.status, str(cause))
+        if request.method == "POST" and cause.field and request.path.removeprefix("/v1") in _CALL_PATHS:
+            self._note_error(request, CallFailed(str(cause)))
         http.answer(cause.status, error_body(_api_family_of(request), cause.status, str(cause), cause.field))
         if self._end_cause:
             self._end(self._end_cause)
+
+    def _note_error(self, request: AgentRequest, error: CallFailed) -> None:
+        """Note an error that a call got. An agent that only sends the same call again is ended."""
+        with self._changed:
+            self._last_error = error
+            self._repeats[key := hash((request.path, request.body))] += 1
+            is_stuck = self._repeats[key] >= MOST_REPEATS
+        if is_stuck:
+            self._end(self._explained(error))
 
     def _count_other(self) -> None:
         """Count a request that reaches no model, and end the review after too many."""

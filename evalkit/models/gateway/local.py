@@ -5,10 +5,11 @@ from contextlib import contextmanager, suppress
 
 from pydantic_core import from_json, to_json
 
-from evalkit.models.gateway.routes import RESPONSES, ApiFamily, JsonBody, Route
+from evalkit.models.gateway.routes import RESPONSES, JsonBody, Route
 from evalkit.models.gateway.upstream import ReviewClock, UpstreamAnswer
 from evalkit.models.hosted.paid_call import PaidCall
 from evalkit.models.llama.client import Llama, refusal
+from evalkit.models.spec import ApiFamily
 
 
 class LlamaUpstream:

@@ -10,25 +10,26 @@ from pydantic_core import to_json
 
 from evalkit import limits
 from evalkit.models.gateway.allow_list import BETAS
-from evalkit.models.gateway.routes import CHAT, COUNTING, RESPONSES, ApiFamily, JsonBody, Route
+from evalkit.models.gateway.routes import CHAT, COUNTING, RESPONSES, JsonBody, Route
+from evalkit.models.gateway.token_limits import lower_limit
 from evalkit.models.gateway.upstream import ReviewClock, ReviewEnded, UpstreamAnswer
 from evalkit.models.hosted.dialects import DIALECTS
 from evalkit.models.hosted.endpoint import find_endpoint, hosted_identity
 from evalkit.models.hosted.http_client import HttpClient
 from evalkit.models.hosted.paid_call import PaidCall
-from evalkit.models.hosted.refusals import refusal
+from evalkit.models.hosted.refusals import is_too_long, refusal
 from evalkit.models.model import CallFailed, ModelSettings, ProviderFailed
-from evalkit.models.spec import ModelSpec
+from evalkit.models.spec import ModelSpec, api_families
 
-_API_FAMILIES: dict[str, tuple[ApiFamily, ...]] = {
-    "openai": ("openai",),
-    "anthropic": ("anthropic",),
-    "ollama": ("openai", "anthropic"),
-}
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
 _STREAM_BYTES = 64 * limits.MIB  # each token comes wrapped in its own JSON event
 # Fields that some servers refuse on the chat route, keyed by the word that their error then holds.
 _OPTIONAL = {"store": "store", "stream_options": "stream_options", "max_completion_tokens": "max_tokens"}
+# An agent that is older than its model may send these, which reasoning models refuse on every route.
+_SAMPLING = ("temperature", "top_p", "top_k")
+_UNSUPPORTED = re.compile(
+    r"unsupported|not support|deprecated|not allowed|may only|cannot both", re.IGNORECASE
+)
 
 
 class HostedUpstream:
@@ -39,12 +40,13 @@ class HostedUpstream:
         self.identity, self.model, self.api_families = (
             hosted_identity(spec, None),
             spec.target,
-            _API_FAMILIES[spec.kind],
+            api_families(spec),
         )
         self._http = HttpClient(spec, self.endpoint, settings)
         root = self.endpoint.url.path.removesuffix(DIALECTS[spec.kind].path)
         self._root = root if spec.kind == "openai" else f"{root}/v1"
         self._refused = frozenset[str]()
+        self._most_tokens: int | None = None  # that the model can write, once an error has told
         self._key_works = False
 
     def close(self) -> None:
@@ -74,8 +76,10 @@ class HostedUpstream:
         stack: ExitStack,
         paid: PaidCall,
     ) -> UpstreamAnswer:
+        if self._most_tokens and (route.limit_in(body) or 0) > self._most_tokens:
+            body = route.within(body, self._most_tokens)
         sent = paid.begin(
-            _without(body, refused) if route is CHAT else body,
+            _without(body, refused if route is CHAT else refused.intersection(_SAMPLING)),
             "max_completion_tokens" if route is CHAT and "max_tokens" in refused else route.limits[0],
         )
         try:
@@ -96,12 +100,20 @@ class HostedUpstream:
             return UpstreamAnswer(200, content)
         if route.counts and paid.refused(response, route.counts):
             return self._ask(route, body, headers, clock, refused, stack, paid)
+        if (
+            route.limit_in(body)
+            and (limit := route.limit_in(sent))
+            and (lower := lower_limit(response, limit))
+        ):
+            if not is_too_long(response):  # what fits beside one long prompt says nothing of the next
+                self._most_tokens = lower
+            return self._ask(route, route.within(body, lower), headers, clock, refused, stack, paid)
         error = refusal(response, self._spec, self.endpoint, key_works=self._key_works)
         if route in (RESPONSES, COUNTING) and response.status in (404, 405):
             # The agent may try another route.
             error = CallFailed(f"{self.endpoint.shown} does not serve {route.path}")
-        if isinstance(error, ProviderFailed) and route is CHAT:
-            for word, field in _OPTIONAL.items():
+        if isinstance(error, ProviderFailed):
+            for word, field in self._optional_fields(route, response.text).items():
                 if field in sent and re.search(rf"\b{word}\b", response.text):
                     return self._ask(route, body, headers, clock, refused | {field}, stack, paid)
         if not isinstance(error, CallFailed):
@@ -109,6 +121,13 @@ class HostedUpstream:
         return UpstreamAnswer(
             response.status, re.sub(rb"[\w-]*\*{3,}[\w-]*", b"[key]", content), failure=error
         )
+
+    def _optional_fields(self, route: Route, error: str) -> dict[str, str]:
+        """Return the fields that a request can do without, by their words in an error. The user's own stay."""
+        options = self._spec.options
+        chosen = {*options.chosen, *(options.extra or ())}
+        sampling = [name for name in _SAMPLING if name not in chosen and _UNSUPPORTED.search(error)]
+        return (_OPTIONAL if route is CHAT else {}) | {name: name for name in sampling}
 
     def _events(self, response: httpx.Response, clock: ReviewClock) -> Iterator[bytes]:
         """Yield a stream's events, to the end even if the review is over, since the last has the usage."""

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from evalkit.models.exchange import Counts
 from evalkit.models.gateway import allow_list, events
 from evalkit.models.gateway.allow_list_rules import RECALLS, Refused, Rule
+from evalkit.models.gateway.token_limits import thinking_within
 from evalkit.models.hosted.dialects import (
     ChatResponse,
     anthropic_counts,
@@ -16,9 +17,9 @@ from evalkit.models.hosted.dialects import (
 )
 from evalkit.models.model import CallFailed, ProviderFailed
 from evalkit.models.options import OFF, ModelOptions, merged
+from evalkit.models.spec import ApiFamily
 
 JsonBody = dict[str, Any]
-ApiFamily = Literal["openai", "anthropic"]
 
 _ANTHROPIC_ERRORS = {404: "not_found_error", 413: "request_too_large"}
 
@@ -56,16 +57,22 @@ class Route:
         if options.temperature is not None:
             ours["temperature"] = options.temperature
         if options.max_tokens:
-            ours |= self._bounded(body, options.max_tokens)
+            body = self.within(body, options.max_tokens)
         ours |= self.user_fields(body, options.effort, options.system.text if options.system else None)
         return merged(merged(body, ours), options.extra)
 
-    def _bounded(self, body: JsonBody, most: int) -> JsonBody:
+    def within(self, body: JsonBody, most: int) -> JsonBody:
+        """Return the body with a token limit of at most `most`, and a budget for thinking that fits in it."""
         asked = {name: body[name] for name in self.limits if name in body} or {self.limits[0]: most}
-        return {
+        lowered = {
             name: limit if isinstance(limit, int) and 0 < limit < most else most
             for name, limit in asked.items()
         }
+        return merged(body, lowered | thinking_within(body, most))
+
+    def limit_in(self, body: JsonBody) -> int | None:
+        """Return the token limit that a body asks for, if it has one."""
+        return max((body[name] for name in self.limits if isinstance(body.get(name), int)), default=None)
 
     def usage(self, answer: Any) -> Counts:
         """Return an answer's token counts, which are empty if it has none that can be read."""
@@ -99,13 +106,14 @@ def _remove_stored_ids(body: JsonBody, own_ids: Container[str]) -> None:
 
     An item that has nothing but such an id is refused.
     """
-    for tool in body.get("tools", ()):
+    items = body["input"] if isinstance(body["input"], list) else []
+    for tool in (tool for holder in (body, *items) for tool in holder.get("tools") or ()):
         if tool["type"] == "shell":
             tool["environment"] = {"type": "local"}
-    for index, item in enumerate(body["input"] if isinstance(body["input"], list) else ()):
+    for index, item in enumerate(items):
         if item.get("id") is None or item["id"] in own_ids:
             continue
-        if not any(map(item.get, ("content", "encrypted_content", "call_id", "output"))):
+        if not any(map(item.get, ("content", "encrypted_content", "call_id", "output", "tools"))):
             raise Refused(f"input[{index}].id", RECALLS)
         del item["id"]
 
@@ -130,6 +138,11 @@ def _messages_user_fields(body: JsonBody, effort: str | None, system: str | None
         found["thinking"] = dict.fromkeys(body.get("thinking", ())) | {"type": "disabled"}
     elif effort:
         found["output_config"] = {"effort": effort}
+        # A message may have an effort of its own, which would beat the request's.
+        found["messages"] = [
+            message | {"output_config": {"effort": effort}} if message.get("output_config") else message
+            for message in body["messages"]
+        ]
     return found
 
 

@@ -7,9 +7,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from evalkit.models.gateway.routes import ApiFamily, JsonBody, Route
+from evalkit.models.gateway.routes import JsonBody, Route
 from evalkit.models.hosted.paid_call import PaidCall
 from evalkit.models.model import CallFailed, Identity
+from evalkit.models.spec import ApiFamily
 
 
 @dataclass(frozen=True)

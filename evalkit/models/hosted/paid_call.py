@@ -23,7 +23,7 @@ _AGENT_LIMIT = 128_000  # an agent's answer is streamed to it, and so cannot be 
 _STEP = 4
 
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
-_LEAST_THINKING, _LEAST_OUTPUT = 1024, 16  # of Anthropic's budget_tokens, and OpenAI's max_output_tokens
+LEAST_THINKING, _LEAST_OUTPUT = 1024, 16  # of Anthropic's budget_tokens, and OpenAI's max_output_tokens
 _PROXY_TIMEOUTS = (504, 524)  # the model behind the proxy may have gone on
 _NAMES_LIMIT = re.compile(r"max[_ ]?(completion_|output_|new_)?tokens|maxOutputTokens", re.IGNORECASE)
 _TOO_HIGH = re.compile(r"too (large|high)|at most|less than|range|maximum|exceed|[<>]=? ?\d", re.IGNORECASE)
@@ -77,7 +77,7 @@ class PaidCall:
         valid = [limit for limit in given.values() if isinstance(limit, int) and limit > 0]
         own = max(valid) if valid and len(valid) == len(given) else None
         budget, choices = _thinking_budget(body), body.get("n")
-        least = _LEAST_THINKING + 1 if budget else _LEAST_OUTPUT if limit_field == "max_output_tokens" else 1
+        least = LEAST_THINKING + 1 if budget else _LEAST_OUTPUT if limit_field == "max_output_tokens" else 1
         size, for_an_hour = self._size(body), '"ttl": "1h"' in json.dumps(body)
         answers = max(choices, 1) if isinstance(choices, int) else 1
 
@@ -133,7 +133,6 @@ class PaidCall:
         self._settle(tokens)
         if not self._is_ours:
             return False
-        text = response.text[:20_000]
         if response.status in (413, 429):
             # A limit on tokens a minute counts the answer's too. The model itself could write more.
             lower = reservation.limit // _STEP
@@ -141,11 +140,10 @@ class PaidCall:
                 return False
             self._wanted, self._may_raise = lower, False
             return True
-        is_named = _NAMES_LIMIT.search(text) or re.search(rf"\b{reservation.limit}\b", text)
         # The model cannot write that much. So the request needs no limit, and can cost no more than this one.
         if is_too_long(response):
             self._ceiling = reservation.limit
-        elif response.status in (400, 422) and _TOO_HIGH.search(text) and is_named:
+        elif names_a_high_limit(response, reservation.limit):
             self._ceiling = self._known.ceiling = reservation.limit
         return self._ceiling == reservation.limit
 
@@ -175,6 +173,13 @@ class PaidCall:
         reservation, self._reservation = self._reservation, None
         if reservation:
             self._limit.settle(reservation, tokens, answered=answered)
+
+
+def names_a_high_limit(response: HttpResponse, limit: int) -> bool:
+    """Return whether an error says that the request's token limit, which was `limit`, is too high."""
+    text = response.text[:20_000]
+    is_named = _NAMES_LIMIT.search(text) or re.search(rf"\b{limit}\b", text)
+    return response.status in (400, 422) and bool(is_named and _TOO_HIGH.search(text))
 
 
 def _limits_in(body: Body) -> Body:

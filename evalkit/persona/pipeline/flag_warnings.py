@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalkit.models.spec import ModelSpec
 from evalkit.notices import Notice, Stage
 from evalkit.persona.settings import JUDGES, REVIEWERS, PersonaSettings
-from evalkit.settings import flag
+from evalkit.settings import flag, no_effect
 
 
 def flag_warnings(
@@ -16,6 +16,9 @@ def flag_warnings(
     for name, model, rivals in (("review_option", reviewer, REVIEWERS), ("judge_option", judge, JUDGES)):
         if model and settings.chosen(*rivals):
             yield from model.idle_options(flag(name))
+    is_linter = reviewer and reviewer.tool and reviewer.tool.kind == "linter"
+    if is_linter and (idle := settings.chosen("persona", "review_prompt")):
+        yield no_effect(list(map(flag, idle)), "a linter takes no instructions")
     if reviewer and reviewer.gateway:
         yield from reviewer.gateway.idle_options("--gateway-option")
         if reviewer.gateway.kind != "llama" and reviewer.gateway.options.context_tokens:

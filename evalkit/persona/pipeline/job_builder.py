@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from evalkit import limits
 from evalkit.errors import UsageError
-from evalkit.isolation.sandbox import TREE
+from evalkit.isolation.sandbox import TREE, SandboxSettings
+from evalkit.models.command.tools import require_installed
 from evalkit.models.model import ModelSettings
 from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec, parse_command, parse_model
@@ -20,6 +21,7 @@ from evalkit.persona.settings import (
 )
 from evalkit.persona.sources.reviewer_filter import EVERYONE, ReviewerFilter, same_bot
 from evalkit.persona.sources.table import source_named_in, source_secrets
+from evalkit.persona.tools.choice import ChosenTool
 from evalkit.settings import flag
 from evalkit.store.files import read_text
 
@@ -60,6 +62,9 @@ def review_job(settings: PersonaSettings, *, may_assert: bool = False) -> Review
         raise UsageError("no model is named to review. Pass --review-model llama:FILE.gguf, or --review-cmd.")
     is_light = model is baseline and not (settings.gateway or settings.ray or settings.chosen("jobs"))
     model = _with_gateway(settings, model)
+    if chosen := _tool(settings):
+        chosen.require_usable(settings, model.gateway)
+        require_installed(chosen.tool, SandboxSettings.of(settings).replace(may_assert=may_assert))
     if settings.ray and model.is_sandboxed and (tree or model.gateway):
         why = "its key stays on this machine" if model.gateway else "evalkit copies no files to the nodes"
         raise UsageError(
@@ -72,6 +77,7 @@ def review_job(settings: PersonaSettings, *, may_assert: bool = False) -> Review
     own = settings.part(ReviewSettings).replace(
         task=task.name,
         tree=tree,
+        only_changed=settings.only_changed or bool(chosen and chosen.preset.only_changed),
         jobs=example.JOBS if is_light else settings.jobs,
         context_chars=task.context_chars if settings.context_chars is None else settings.context_chars,
         max_tokens=max_tokens or (task.demo_tokens if model.name == "llama:demo" else None),
@@ -114,8 +120,14 @@ def judge_job(settings: PersonaSettings, panel: Mapping[str, ModelSpec] | None =
 
 def _wants_tree(settings: PersonaSettings) -> bool:
     """Whether the reviewer gets a tree. Only a command can read one."""
+    if not settings.is_posted and (chosen := _tool(settings)) and chosen.wants_tree(settings):
+        return True
     model = _named_model(settings, REVIEWERS, "review_option") if settings.tree else None
     return settings.tree and not settings.is_posted and (model is None or model.is_command)
+
+
+def _tool(settings: PersonaSettings) -> ChosenTool | None:
+    return None if settings.tool is None else ChosenTool.named(settings.tool, settings.tool_arg)
 
 
 def _poster(settings: PersonaSettings) -> str | None:
@@ -137,7 +149,10 @@ def _named_model(settings: PersonaSettings, rivals: tuple[str, ...], options: st
     if not given:
         return None
     text = getattr(settings, given[0])
-    model = parse_model(text) if given[0].endswith("model") else parse_command(text)
+    if given == ["tool"]:
+        model = ChosenTool.named(text, settings.tool_arg).model
+    else:
+        model = parse_model(text) if given[0].endswith("model") else parse_command(text)
     model = model.with_options(ModelOptions.parse(getattr(settings, options), flag(options)))
     on_host = given[0] == "broker_cmd" and model.kind == "command"
     return model.replace(kind="broker") if on_host else model
@@ -147,7 +162,9 @@ def _with_gateway(settings: PersonaSettings, model: ModelSpec) -> ModelSpec:
     if settings.gateway is None:
         return model
     if model.kind != "command":
-        raise UsageError("--gateway serves a command in the sandbox. Name the agent with --review-cmd.")
+        raise UsageError(
+            "--gateway serves a command in the sandbox. Name the agent with --review-cmd or --tool."
+        )
     if (gateway := parse_model(settings.gateway)).is_built_in:
         raise UsageError("overlap only judges. Name a model for --gateway.")
     options = ModelOptions.parse(settings.gateway_option, "--gateway-option")

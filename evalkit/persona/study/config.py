@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, ClassVar, get_args, get_origin
 
 from pydantic import BeforeValidator, Field, ValidationInfo, create_model
 
@@ -17,6 +17,8 @@ from evalkit.persona.records.persona_file import Persona, read_persona
 from evalkit.persona.records.targets import parse_pulls_and_changes
 from evalkit.persona.settings import PersonaSettings
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
+from evalkit.persona.tools.choice import ChosenTool
+from evalkit.persona.tools.preset import is_path
 from evalkit.settings import Declaration, StudyPlace
 from evalkit.toml_file import (
     Entry,
@@ -27,6 +29,7 @@ from evalkit.toml_file import (
     Table,
     TableError,
     Text,
+    WrittenModel,
     beside,
     converted,
     entries,
@@ -117,10 +120,22 @@ def _file_shape() -> type[Table]:
     return create_model("StudyFile", __base__=_StudyTable, **keys | own)
 
 
+def _tool(text: str, place: Place) -> WrittenModel:
+    text = str(file_to_send(text, place).absolute()) if is_path(text) else text
+    with naming(place):
+        return WrittenModel(text, ChosenTool.named(text).model)
+
+
+class _ToolEntry(SubjectEntry):
+    SOURCES: ClassVar[tuple[str, ...]] = (*SubjectEntry.SOURCES, "tool")
+
+    tool: Annotated[WrittenModel, converted(Text, _tool)] | None = None
+
+
 @cache
 def _model_shape() -> type[SubjectEntry]:
     keys: dict[str, Any] = _keys("model") | {"gateway": (ModelText | None, None)}
-    return create_model("StudyModelEntry", __base__=SubjectEntry, **keys)
+    return create_model("StudyModelEntry", __base__=_ToolEntry, **keys)
 
 
 def _declared(*places: StudyPlace) -> dict[str, Declaration]:
@@ -210,7 +225,7 @@ def _model(given: object, place: Place) -> StudyModel:
         )
     key = {"command": "review_cmd", "broker": "broker_cmd"}.get(source.spec.kind, "review_model")
     values = _values(entry, "model") | {
-        key: _as_flag(*source),
+        "tool" if source.spec.tool else key: _as_flag(*source),
         **({"gateway": _as_flag(*gateway)} if gateway else {}),
         "gateway_option" if gateway else "review_option": _as_pairs(entry.options),
     }

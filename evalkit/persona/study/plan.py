@@ -15,6 +15,7 @@ from evalkit.persona.study.config import Study, StudyModel, Values
 from evalkit.persona.study.folder import StudyFolder
 from evalkit.persona.study.samples import CellKey
 from evalkit.persona.study.settings import StudySettings
+from evalkit.persona.tasks import WHOLE_PULLS
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class StudyPlan:
         defaults = PersonaSettings(outdir=folder.root)
         typed = {name: value for name, value in given.items() if name in flags.named or flags.chosen(name)}
         shared = _joined(_joined(defaults, study.values), typed)
+        if not shared.task and any("tool" in model.values for model in study.models.values()):
+            shared = shared.replace(task=WHOLE_PULLS.name)  # all the cells must have one task
         judge = job_builder.judge_job(shared, study.judges)
         own = {name: _settings_of(model, shared) for name, model in study.models.items()}
         reviewers = {name: (settings, job_builder.review_job(settings)) for name, settings in own.items()}

@@ -103,6 +103,8 @@ def chosen_settings(summary: Summary) -> str:
         "posted_by",
         "findings",
         "gateway",
+        "tool_version",
+        "tool_arg_sha256",
     )
     usual = {"task": HUNKS.name, "context_chars": TASKS[summary.task].context_chars}
     chosen = {name: value for name, value in (summary.settings or {}).items() if usual.get(name) != value}
@@ -111,6 +113,8 @@ def chosen_settings(summary: Summary) -> str:
 
 def extras(summary: Summary) -> Iterator[tuple[str, str]]:
     """Yield a heading and a text for each thing that the reviewer had besides its prompt."""
+    if version := (summary.settings or {}).get("tool_version"):
+        yield "Tool", f"version {version}"
     if tree := summary.tree:
         reviews = figures.counted(tree.reviews, "review")
         yield "Tree", f"the repository was there in {tree.reviews - tree.without:,} of {reviews}"

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from evalkit import api
-from tests.support.agents import KEY, PATH, mini_swe_agent, reads_the_helper, recipe, sdk_agent
+from evalkit.checkup.tools import list_tools
+from tests.support.agents import KEY, reads_the_helper, recipe, sdk_agent
 from tests.support.answers import Answer
 from tests.support.datasets import write_dataset
 from tests.support.llama import demo_gguf
@@ -14,6 +15,7 @@ from tests.support.manual import sound_judge
 from tests.support.providers import provider
 from tests.support.repos import Repo
 from tests.support.sandboxes import needs
+from tests.support.tools import PATH, installed
 from tests.support.whole import comment
 
 
@@ -84,14 +86,16 @@ def follow(commands, folder, model):
 @pytest.mark.slow
 def test_the_manual_s_recipe_takes_mini_swe_agent_to_a_score(tmp_path, repo):
     needs("bwrap")
-    (tmp_path / "mini").symlink_to(mini_swe_agent())
+    (tmp_path / "mini").symlink_to(installed("mini-swe-agent"))
+    assert recipe("install").split()[-2:] == list_tools("mini-swe-agent").tools[0].install.split()[-2:]
     (tmp_path / "mini_review.py").write_text(recipe("script"))
     write_dataset(tmp_path, repo.pull())
     repo.path.rename(tmp_path / "api")
     with provider(as_mini_expects, KEY) as model:
         result = follow(recipe("run"), tmp_path, model)
     assert (result.recall, result.gateway.calls, result.gateway.refused) == (1, 2, 0)
-    assert {seen.body["model"] for seen in model.seen if "tools" in seen.body} == {"claude-sonnet-4-5"}
+    assert {seen.body["model"] for seen in model.seen if "tools" in seen.body} == {"claude-sonnet-5-5"}
+    assert all("cache_control" in str(seen.body["messages"]) for seen in model.seen if "tools" in seen.body)
     assert "bug1 lives here" in (tmp_path / "eval-run/report.html").read_text()
 
 

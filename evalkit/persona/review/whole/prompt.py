@@ -16,6 +16,7 @@ from evalkit.persona.records.findings import FindingLimits
 from evalkit.persona.records.jobs import ReviewJob
 from evalkit.persona.records.lines import FilePatch
 from evalkit.persona.review.framing import Framing, persona_section, repository_sentence, shared_start
+from evalkit.persona.review.whole.change_files import change_files
 
 LEAST_ROOM = 500  # no part of a diff is made to fit fewer characters
 CUT = " (… the rest of this line is left out)"
@@ -141,6 +142,7 @@ class DiffPrompter:
             tree=tree,
             temperature=self.framing.sampling.temperature,
             as_linter=True if is_command else None,
+            derived_files=change_files(files, self.job.model),
         )
 
     def _text(self, diff: str, persona: str | None, part: str, tree: str | None = None) -> str:
