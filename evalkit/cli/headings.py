@@ -35,7 +35,7 @@ _COMMANDS = {
     "Use what you measured": "review-diff",
     "Prepare": "persona dataset",
     "Look at runs": "report history baseline",
-    "Check the judge and this machine": "pairs calibrate audit doctor",
+    "Check the judge and this machine": "pairs calibrate audit doctor tools",
     "One stage at a time": "prep review judge",
 }
 
