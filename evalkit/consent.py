@@ -12,7 +12,6 @@ from os.path import expanduser, realpath
 from pathlib import Path
 
 from evalkit.errors import UsageError
-from evalkit.models.hosted.addresses import origin_of, unencrypted_origin
 from evalkit.models.spec import ModelSpec
 from evalkit.variables import ALLOWED
 
@@ -36,6 +35,8 @@ class Consent:
 
     def ask_for_key(self, variable: str, model: ModelSpec, place: object) -> None:
         """Note that this variable would be sent to this model as its key."""
+        from evalkit.models.hosted.addresses import origin_of, unencrypted_origin  # httpx is slow to import
+
         if variable not in self._allowed:
             receiver = "a command" if model.is_command else model.name
             self._missing.setdefault(variable, f"{place} would send the variable {variable} to {receiver}")

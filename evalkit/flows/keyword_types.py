@@ -121,6 +121,8 @@ class DiffKeywords(TypedDict, total=False):
     context_chars: int | None
     max_findings: int
     only_changed: bool
+    tool: str | None
+    tool_arg: str | Iterable[str]
     gateway: str | None
     gateway_calls: int
     gateway_option: OptionPairs
@@ -128,6 +130,7 @@ class DiffKeywords(TypedDict, total=False):
     base: str | None
     staged: bool
     no_scrub: bool
+    intent: bool
     fail_on_findings: bool
 
 

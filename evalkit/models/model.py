@@ -98,7 +98,7 @@ class Identity(Record):
 
     @property
     def portable_digest(self) -> str | None:
-        """A digest of what stays the same on another machine: the name, the scripts and the weights.
+        """A digest of what stays the same on another machine: its name, scripts, weights and tool.
 
         Unlike the fingerprint, it leaves out installed programs, the sandbox and a provider's address. It is
         None for a command that an earlier release stored.
@@ -106,7 +106,10 @@ class Identity(Record):
         if "files" in self.details and "own_files" not in self.details:
             return None
         name = self.details.get("model_sha256", self.name)
-        return digest(name, self.details.get("own_files"), self.gateway and self.gateway.portable_digest)
+        tool = self.tool and (self.tool.version, self.tool.preset_sha256, self.tool.args_sha256)
+        return digest(
+            name, self.details.get("own_files"), tool, self.gateway and self.gateway.portable_digest
+        )
 
     def behind(self, model: "Identity", calls: int) -> "Identity":
         """Return the identity of this command with a model behind its gateway.

@@ -8,8 +8,9 @@ from typer.main import get_command
 from evalkit import api
 from evalkit.bench.settings import BenchSettings
 from evalkit.cli.main import app
-from evalkit.flows.keyword_types import BenchKeywords, PersonaKeywords, StudyKeywords
+from evalkit.flows.keyword_types import BenchKeywords, DiffKeywords, PersonaKeywords, StudyKeywords
 from evalkit.flows.keywords import settings_from
+from evalkit.persona.branch.settings import DiffSettings
 from evalkit.persona.settings import PersonaSettings
 from evalkit.persona.study.settings import StudySettings
 from tests.support.machine import CHECKOUT
@@ -31,6 +32,11 @@ def test_every_setting_is_a_flag_and_a_keyword_of_the_same_name(spec, keywords, 
         one.opts[0].removeprefix("--").replace("-", "_") for one in command.params if one.opts[0][0] == "-"
     }
     assert flags - {"json", "format", "_v"} == settings == {*keywords.__annotations__, "dry_run"}
+
+
+def test_review_diff_s_settings_are_its_flags_and_its_keywords():
+    flags = {one.name for one in COMMANDS["review-diff"].params} - {"clone", "form", "as_json", "verbose"}
+    assert flags == set(DiffSettings.declarations()) == set(DiffKeywords.__annotations__)
 
 
 def test_the_keywords_types_are_what_the_script_prints_today():

@@ -5,7 +5,10 @@ import shutil
 import pytest
 import yaml
 
+from tests.support.datasets import write_dataset
 from tests.support.manual import DOCS, absent_lines, blocks, reader
+from tests.support.whole import pull
+from tests.support.work_trees import WorkTree, on_a_branch
 
 AGENT = DOCS / "guides" / "an-agent.md"
 PAGES = [DOCS / "tutorial.md", *sorted(set((DOCS / "guides").glob("*.md")) - {AGENT})]
@@ -45,3 +48,26 @@ def test_the_workflow_fails_a_persona_that_got_worse_and_says_why(tmp_path):
         (tmp_path / "alice.md").write_text("You approve of everything.\n")
         user.run(script, expect=3)
     assert " is worse than " in (tmp_path / "summary.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_the_workflow_annotates_a_pull_request_on_a_machine_that_has_only_the_baseline(tmp_path):
+    (workflow,) = (
+        one.text for one in blocks(DOCS / "guides" / "review-a-change.md") if one.language == "yaml"
+    )
+    script = yaml.safe_load(workflow)["jobs"]["review"]["steps"][-1]["run"]
+    origin = on_a_branch(tmp_path, {"alice.md": "You look for flaws.\n"})
+    write_dataset(tmp_path, pull())
+    with reader(tmp_path) as user:
+        user.run(
+            "evalkit persona-eval --dataset team.jsonl --task pr --persona widgets/alice.md "
+            "--review-model openai:reviewer --judge-model overlap && "
+            "evalkit baseline eval-run --out widgets/baseline.json"
+        )
+        origin.commit({"src/b.py": "flaw_7()\n"})
+        origin.git("clone", "--quiet", ".", tmp_path / "checkout")
+        WorkTree(tmp_path / "checkout").git("checkout", "--quiet", "--detach")
+        variables = {"GITHUB_BASE_REF": "main", "EVALKIT_CACHE": str(tmp_path / "another cache")}
+        printed = user._replace(folder=tmp_path / "checkout", env=user.env | variables).run(script)
+    assert "::warning file=src/b.py,line=1,endLine=1,title=evalkit::This is bug7.\n::notice " in printed
+    assert "Measured in run" in printed

@@ -58,6 +58,8 @@ def _any_role(seen):
         return sound_judge(seen)
     if seen.prompt.startswith(("TASK: improve", "Below are")):
         return "You look for flaws, and name each one."
+    if flaw := re.search(r"\+\+\+ b/(src/b.py)\n@@ .*\n.*flaw_(\d+)", seen.prompt):
+        return f"{flaw[1]}:1: This is bug{flaw[2]}."
     if not is_verdict(seen) and (flaw := re.search(r"flaw_(\d+)", seen.prompt)):
         return f"This is bug{flaw[1]}."
     return "(clean)" if "fine_" in seen.prompt or "\n<diff>\n" in seen.prompt else laughing(seen)
@@ -141,6 +143,8 @@ def reader(folder):
             | {
                 "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
                 "GITHUB_API_URL": github.url,
+                **{f"GIT_{role}_NAME": "Reader" for role in ("AUTHOR", "COMMITTER")},
+                "EMAIL": "reader@example.com",
                 "ANTHROPIC_BASE_URL": models.url,
                 "OPENAI_BASE_URL": f"{models.url}/v1",
             }

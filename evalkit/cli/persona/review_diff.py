@@ -18,7 +18,7 @@ _Format = Annotated[
 @takes(DiffSettings)
 def command(
     settings: DiffSettings,
-    clone: Annotated[Path, Argument(metavar="[CLONE]", help="Any folder of the clone.")] = Path(),
+    clone: Annotated[Path, Argument(metavar="CLONE", help="Any folder of the clone.")] = Path(),
     form: _Format = None,
     as_json: output.Json = False,
     verbose: output.Verbose = False,

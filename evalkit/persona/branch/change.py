@@ -14,6 +14,7 @@ from evalkit.persona.branch.results import NotShown
 from evalkit.persona.branch.snapshot import Snapshot, size_on_disk
 from evalkit.persona.mining.changes import DiffTooLarge, read_change
 from evalkit.persona.mining.commits import Commit, names_of, read_commits
+from evalkit.persona.mining.messages import without_trailers
 from evalkit.persona.mining.repository import Repository, borrowed, unreadable
 from evalkit.persona.sources.pulls import ChangedFile, Pull, Revision
 from evalkit.store.git import GitFailed, git
@@ -76,6 +77,7 @@ def _read(clone: Clone, repository: Repository, base: str | None, *, staged: boo
     not_shown.update((file.path, "no_text") for file in files if not file.patch)
     not_shown.update(snapshot.not_shown)
     commits = _commits(repository, base)
+    messages = [without_trailers(commit.message) for commit in commits]
     user = clone.config.get("user.name", ""), clone.config.get("user.email", "")
     authors = [*((commit.author, commit.email) for commit in commits), user]
     shown = tuple(ChangedFile(filename=file.filename, patch=file.patch) for file in files if file.patch)
@@ -83,6 +85,7 @@ def _read(clone: Clone, repository: Repository, base: str | None, *, staged: boo
         repo=repository.name,
         change=commit,
         title=commits[0].subject if commits else None,
+        description="\n\n".join(messages).partition("\n")[2].strip() or None,
         people=tuple(dict.fromkeys(_text(name) for author in authors for name in names_of(*author))),
         revisions=(Revision(commit=commit, files=shown),),
     )

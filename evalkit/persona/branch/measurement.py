@@ -82,10 +82,12 @@ class Measurement:
         if found.fingerprint == self.model.fingerprint or (portable and found.portable_digest == portable):
             return
         here, there = public_name(found.full_name), public_name(self.model.full_name)
-        what = "its files have changed or are missing" if portable else "its files or programs have changed"
+        if found.tool and (version := self.settings.get("tool_version")) != found.tool.version:
+            here, there = f"{here} {found.tool.version}", f"{there} {version}"
+        changed = "its files or arguments" if portable else "its files or programs"
+        cause = f"{changed} have changed" if here == there else f"that was {there}, and this is {here}"
         raise UsageError(
-            f"this is not the reviewer that {self.name} measured: "
-            f"{what if here == there else f'that was {there}, and this is {here}'}. "
+            f"this is not the reviewer that {self.name} measured: {cause}. "
             f"Give that one, or measure this one. {OR_UNMEASURED}"
         )
 

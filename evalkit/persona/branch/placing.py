@@ -31,8 +31,7 @@ class Placer:
         if finding.path and (path := self._real_path(finding)):
             first, last = finding.lines or (None, None)
             return PlacedFinding(path=path, line=first, end_line=last, body=body)
-        place = ":".join(str(part) for part in (finding.path, finding.line) if part) if finding.path else ""
-        body = f"{self.names.restored(place)}: {body}" if place else body
+        body = f"{self.names.restored(finding.place)}: {body}" if finding.place else body
         return PlacedFinding(path=None, line=None, end_line=None, body=body)
 
     def _real_path(self, finding: Finding) -> str | None:

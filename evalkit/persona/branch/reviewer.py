@@ -22,7 +22,8 @@ from evalkit.models.options import ModelOptions
 from evalkit.persona.branch.measurement import OR_UNMEASURED, Measurement
 from evalkit.persona.records.persona_file import format_persona, read_persona
 from evalkit.persona.review.whole.prompt import read_prompt
-from evalkit.persona.settings import PersonaSettings, PrepSettings, ReviewSettings, SourceSettings
+from evalkit.persona.settings import REVIEWERS, PersonaSettings, PrepSettings, ReviewSettings, SourceSettings
+from evalkit.persona.tools.preset import bundled_names
 from evalkit.settings import flag
 from evalkit.store.digests import text_digest
 from evalkit.store.files import write_text
@@ -50,10 +51,6 @@ class Reviewer:
 
 def rebuilt(like: Measurement, given: Mapping[str, Any], scratch: Path) -> Reviewer:
     """Return the reviewer that was measured. Texts that it needs as files are written to `scratch`."""
-    if unknown := {name for name, value in like.settings.items() if value} - {*_TYPES, "repeat"}:
-        raise EvalkitError(
-            f"{like.name} has a newer evalkit's setting, {min(unknown)[:80]}. Upgrade evalkit."
-        )
     builder = _Builder(like, given, scratch)
     try:
         values = {name: builder.value(name) for name in REVIEWER_SETTINGS}
@@ -83,7 +80,7 @@ class _Builder:
     @property
     def folder(self) -> Path:
         """Where relative paths start: where the run did, unless the user has typed the reviewer here."""
-        is_typed = any(self.given.get(name) for name in ("review_cmd", "broker_cmd", "review_model"))
+        is_typed = any(self.given.get(name) for name in REVIEWERS)
         return Path.cwd() if is_typed else self._measured_in
 
     @property
@@ -96,6 +93,8 @@ class _Builder:
             return self.given[name]
         if name.endswith("_option"):
             return self._options(name, stored or {})
+        if name == "tool_arg" and self.like.settings.get("tool_arg_sha256") and not stored:
+            return self._arguments()
         if isinstance(stored, dict):
             return self._text_file(name, stored) if name in _DIGESTS else self._model(name, stored["name"])
         is_unset = stored is None or (name, stored) == ("sandbox", "asserted")
@@ -114,6 +113,8 @@ class _Builder:
             return str(self.given[name])
         if self.like.note:
             is_taken = name != "broker_cmd" and MASK not in measured
+        elif name == "tool":
+            is_taken = measured in bundled_names()
         else:
             # A provider's model at its usual address gets no key but that provider's own.
             is_usual = measured.partition(":")[0] in PROVIDERS and "@" not in measured
@@ -125,6 +126,12 @@ class _Builder:
     def _names_a_key(self) -> bool:
         names = (name for name in self.given if name.endswith("_option"))
         return any(ModelOptions.parse(self.given[name], flag(name)).key_env for name in names)
+
+    def _arguments(self) -> Any:
+        """Return a tool's arguments. A baseline has only their digest, which the opened tool must show."""
+        if not self.given.get("tool_arg"):
+            self._ask_for("tool_arg", "ARG, for each of the tool's arguments")
+        return self.given.get("tool_arg", ())
 
     def _mounts(self, measured: tuple[Path, ...]) -> Any:
         """Return the mounts. Those that are given again may lie elsewhere, and are checked by content."""

@@ -40,6 +40,7 @@ class DiffSettings(ReviewSettings):
         stored=False,
     )
     no_scrub: bool = PersonaSettings.declared_as("no_scrub")
+    intent: bool = PersonaSettings.declared_as("intent")
     fail_on_findings: bool = setting(
         False, "Exit 3 if there is a finding.", heading=Heading.GATES, stored=False
     )

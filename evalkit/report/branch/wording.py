@@ -75,6 +75,16 @@ def _measured(run: Measured | None) -> Iterator[str]:
             f"Precision {precision}{_within(run.precision_ci)}, with {run.findings_per_pr or 0:.1f} findings "
             f"a {nouns.pull.one}. {nouns.unmatched}"
         )
+    if run.useful_rate is not None:
+        doubt = (
+            "" if run.useful_credible else " That is not shown to beat a reviewer that understands nothing."
+        )
+        yield f"Useful findings: {figures.percent(run.useful_rate)}{_within(run.useful_rate_ci)}.{doubt}"
+    if run.noise_per_pr is not None:
+        bounds = " (95% interval {:.1f}–{:.1f})".format(*run.noise_per_pr_ci) if run.noise_per_pr_ci else ""
+        is_open = (run.noise_upper or 0) > run.noise_per_pr
+        upper = f", or {run.noise_upper:.1f} with those that the judge could not grade" if is_open else ""
+        yield f"Noise: {run.noise_per_pr:.1f} findings a {nouns.pull.one}{bounds}{upper}."
 
 
 def _within(interval: Interval | None) -> str:
