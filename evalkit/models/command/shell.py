@@ -180,8 +180,8 @@ def open_sandboxed_command(
     """Open a command whose calls each run in a fresh sandbox, with `Request.files` in its working folder.
 
     `gateway` holds the variables that lead an agent to the gateway. `key` is the provider's key, which must
-    stay outside. `script` is bash that comes before the command, and names no file of this machine. `with_git`
-    makes the tree of a request with a diff a git repository.
+    stay outside. `script` is bash that comes before the command, and names no file of this machine.
+    `with_git` makes the tree of a request with a diff a git repository.
     """
     _require_command(command)
     backend = choose_backend(settings.sandbox)

@@ -51,7 +51,7 @@ class _Agent:
         try:
             failure = connection.failure
             if outcome.stopped == "timeout" and isinstance(failure, CallFailed | None):
-                # A call that the time-out broke off is only a consequence. One that got an error is the cause.
+                # A call that the time-out broke off is no cause. One that got an error is.
                 failure = connection.last_error
             elif outcome.exit_code and not outcome.stopped:
                 failure = failure or connection.last_error

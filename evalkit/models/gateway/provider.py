@@ -123,7 +123,7 @@ class HostedUpstream:
         )
 
     def _optional_fields(self, route: Route, error: str) -> dict[str, str]:
-        """Return the fields that a request can do without, by their words in an error. The user's own stay."""
+        """Return the fields that a request can do without, by their words in an error. The user's stay."""
         options = self._spec.options
         chosen = {*options.chosen, *(options.extra or ())}
         sampling = [name for name in _SAMPLING if name not in chosen and _UNSUPPORTED.search(error)]

@@ -32,7 +32,7 @@ class ChosenTool(NamedTuple):
         is_wanted = self.preset.repository != "none"
         if is_wanted and settings.uses_example_pulls and self.tool.kind == "linter":
             raise UsageError(
-                f"{self.tool.name} reads the repository, and the example has none. Name a --dataset or --repo."
+                f"{self.tool.name} reads a repository, and the example has none. Name a --dataset or --repo."
             )
         return is_wanted and not settings.uses_example_pulls
 

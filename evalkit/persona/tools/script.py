@@ -20,13 +20,14 @@ shift $(($1 + 1))
 # Under Docker the tree belongs to another user, whose repositories git would not read.
 _GIT_VARIABLES = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
 _NEEDS_TREE = f"""
-[[ -d {TREE} ]] || {{ echo "error: there is no repository to check, as the commit was not found" >&2; exit 2; }}
+[[ -d {TREE} ]] || {{ echo "error: there is no repository, as the commit was not found" >&2; exit 2; }}
 """
 _CHANGED = """
 changed=()
 if [[ -f {listing} ]]; then
     while IFS= read -rd '' _path; do
-        case $_path in {patterns}) [[ -L {tree}/$_path || ! -f {tree}/$_path ]] || changed+=("./$_path") ;; esac
+        case $_path in {patterns}) ;; *) continue ;; esac
+        [[ -L {tree}/$_path || ! -f {tree}/$_path ]] || changed+=("./$_path")
     done <{listing}
 fi
 """

@@ -6,6 +6,7 @@ from base64 import b64encode
 from hashlib import sha256
 
 import pytest
+import yaml
 
 from evalkit import api
 from tests.support.agents import KEY, findings_from
@@ -147,8 +148,8 @@ def test_claude_code_loads_a_tool_late(run, repo):
     ("tool", "model", "cause"),
     [
         ("codex", "openai:gpt-6.2-sol", "bwrap: "),
-        ("codex", "openai:gpt-5-5", "", "bwrap: "),
-        ("claude", "anthropic:claude-sonnet-5-5", "", "approval"),
+        ("codex", "openai:gpt-5.5", "bwrap: "),
+        ("claude", "anthropic:claude-sonnet-5-5", "approval"),
     ],
 )
 def test_an_agent_that_can_run_nothing_fails_its_review(run, repo, tmp_path, tool, model, cause):
@@ -177,12 +178,10 @@ def near(tmp_path):
 
 
 def pr_agent_review(seen):
-    found = "".join(
-        f"    - relevant_file: src/a.py\n      issue_header: Possible Bug\n      issue_content: It has {bug}.\n"
-        "      start_line: 6\n      end_line: 6\n"
-        for bug in re.findall(r"bug\d+", json.dumps(seen.body))
-    )
-    return f"```yaml\nreview:\n  key_issues_to_review:{chr(10) + found if found else ' []'}\n  security_concerns: No\n```"
+    place = {"relevant_file": "src/a.py", "start_line": 6, "end_line": 6, "issue_header": "Possible Bug"}
+    bugs = re.findall(r"bug\d+", json.dumps(seen.body))
+    issues = [place | {"issue_content": f"It has {bug}."} for bug in bugs]
+    return f"```yaml\n{yaml.safe_dump({'review': {'key_issues_to_review': issues}})}```"
 
 
 @pytest.mark.parametrize("model", ["openai:gpt-6.2-sol", "openai:qwen3-coder", "anthropic:claude-sonnet-5-5"])
