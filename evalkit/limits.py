@@ -13,6 +13,7 @@ OWN_BYTES = sys.maxsize - 1  # no limit: evalkit reads any file that it wrote
 HUNK_CHARS = 1 * MIB
 OUTPUT_BYTES = 1 * MIB  # the output of one model call
 REPORT_BYTES = 32 * MIB  # a tool's report; SARIF spends a kilobyte on each finding
+FAILED_OUTPUT_BYTES = 4 * MIB  # what is kept of a failed call's stdout, and of its stderr
 TREE_FILES = 100_000
 TREE_BYTES = 2048 * MIB
 TREE_FILE_BYTES = 32 * MIB  # a larger file is replaced by a note

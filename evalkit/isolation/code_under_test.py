@@ -41,6 +41,7 @@ class CodeUnderTest(Record):
     """What is known of one repository's pull requests under test."""
 
     repo_sha256: str | None = None  # from `repo_digest`
+    folder_sha256: str | None = None  # from `folder_digest`
     commits: tuple[str, ...] = ()  # in lower case, and perhaps abbreviated
     files: tuple[ChangedCode, ...] = ()
 
@@ -54,6 +55,11 @@ def repo_digest(name: str) -> str:
     """Return a digest that is the same for a repository's path and for every address of it."""
     parts = name.lower().rstrip("/").removesuffix(".git").replace(":", "/").split("/")
     return text_digest("/".join(parts[-2:]))
+
+
+def folder_digest(name: str) -> str:
+    """Return a digest that is the same for a repository and for the usual folder of a clone of it."""
+    return text_digest(name.lower().rpartition("/")[2])
 
 
 class CodeFinder:

@@ -62,6 +62,7 @@ def run_to_end(
 ) -> CallResult:
     """Give `stdin` to a process, and read until it ends, runs out of time or prints too much."""
     deadline = time.monotonic() + timeout
+    process.streams.keeps_all_stderr = True
     ending = process.streams.pump(stdin, timeout, limit=limit)
     stdout, stderr = bytes(process.streams.out), bytes(process.streams.err)
     if ending == "output limit":

@@ -48,6 +48,7 @@ class Streams(ABC):
         self._stdin = stdin
         self._outputs = outputs
         self._logged = 0
+        self.keeps_all_stderr = False  # a server's would grow without end
         os.set_blocking(stdin, False)
 
     @property
@@ -128,7 +129,8 @@ class Streams(ABC):
         else:
             self._logged += len(chunk)
             self.err += chunk
-            del self.err[:-_STDERR_KEPT]
+            if not self.keeps_all_stderr:
+                del self.err[:-_STDERR_KEPT]
 
     @abstractmethod
     def _receive(self, source: int, chunk: bytes) -> None: ...

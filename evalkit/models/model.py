@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from pydantic import Field, JsonValue
 
 from evalkit.call_settings import CallSettings, SubjectSettings
+from evalkit.errors import EvalkitError
 from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.exchange import Exchange
 from evalkit.models.options import ModelOptions
@@ -131,6 +132,15 @@ class Request:
     shared: int = 0  # characters at the prompt's start that other calls have too
 
 
+@dataclass(frozen=True)
+class Output:
+    """All that one call printed, which is kept in the run's folder if the call fails."""
+
+    stdout: bytes
+    stderr: bytes = b""
+    command: str = field(default="", repr=False)  # the keys in it are masked in what is kept
+
+
 class Reply(Record):
     """What a model answered in one call. It is cached as JSON."""
 
@@ -151,6 +161,9 @@ class Reply(Record):
     complaint: str | None = Field(None, exclude_if=is_none)
     exchange: Exchange | None = Field(None, exclude_if=is_none)  # an agent's, whose sums the tokens are
     fresh: str | None = Field(None, exclude_if=is_none)  # as in the ModelSettings of the call
+    output: Output | None = Field(
+        None, exclude=True, repr=False
+    )  # a command's, in case its answer is of no use
     reusable: bool = Field(True, exclude=True)  # false where the identity may no longer describe the model
 
 
@@ -158,6 +171,13 @@ class CallFailed(Exception):
     """One call gave no answer, and the run goes on. What stops a run is an EvalkitError."""
 
     paid_for: Reply | None = None  # the tokens that it took all the same
+    output: Output | None = None  # a command's
+
+
+class CannotStart(EvalkitError):
+    """A command cannot start, which stops the run."""
+
+    output: Output | None = None
 
 
 class ProviderFailed(CallFailed):

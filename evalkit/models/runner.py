@@ -4,18 +4,23 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from queue import SimpleQueue
 from typing import TypeVar
 
 from evalkit.logs import log
 from evalkit.models.call_cache import CachedAnswer, CallLookup, Sampling
 from evalkit.models.cost_limit import CostLimit, CostLimitReached, LimitedRequest
+from evalkit.models.envelopes import without_envelope
 from evalkit.models.exchange import Exchange
+from evalkit.models.failed_output import keep_output
 from evalkit.models.failure_limit import FailureLimit
 from evalkit.models.model import (
     CallFailed,
+    CannotStart,
     Model,
     ModelSettings,
+    Output,
     PromptTooLong,
     ProviderFailed,
     Reply,
@@ -43,6 +48,7 @@ class Failure:
 
 ReplyCheck = Callable[[Reply], object]
 T = TypeVar("T")
+_WRITING = threading.Lock()  # two equal requests may fail at once, and have one file
 
 
 @dataclass
@@ -104,14 +110,22 @@ class Runner:
     failure_limit: FailureLimit = field(default_factory=FailureLimit)
     most_calls: int | None = None  # these two as in ModelSettings
     repeat: int | None = None
+    failed_outputs: Path | None = None  # the folder for what failed calls printed
 
     @classmethod
     def of(
-        cls, model: Model, cache: Cache, settings: ModelSettings, cost_limit: CostLimit | None = None
+        cls,
+        model: Model,
+        cache: Cache,
+        settings: ModelSettings,
+        cost_limit: CostLimit | None = None,
+        failed_outputs: Path | None = None,
     ) -> "Runner":
         """Make a runner with these settings. Runners of one process share their `cost_limit`."""
         own = settings.model_dump(include={"jobs", "fresh", "most_calls", "repeat"})
-        return cls(model, cache, cost_limit=cost_limit or CostLimit(settings), **own)
+        return cls(
+            model, cache, cost_limit=cost_limit or CostLimit(settings), failed_outputs=failed_outputs, **own
+        )
 
     def run(
         self,
@@ -130,7 +144,7 @@ class Runner:
         def read(reply: Reply) -> Reply:
             if check:
                 check(reply)
-            return reply
+            return reply.replace(output=None)
 
         return self.each(((request, read) for request in requests), total, label, attempts=attempts)
 
@@ -189,6 +203,7 @@ class Runner:
 
     def _memory(self, request: Request, read: Callable[[Reply], T]) -> CallLookup[T]:
         def checked(reply: Reply) -> T:
+            reply = reply.replace(text=without_envelope(reply.text))
             if not request.as_linter and is_blank(reply.text):
                 raise CallFailed("the model printed nothing")
             if is_error_message(reply.text):
@@ -247,7 +262,26 @@ class Runner:
             cause.paid_for = reply or cause.paid_for
             if (wasted := cause.paid_for) and wasted.tokens_in is not None:
                 self.meter.count_waste(wasted)
+            self._keep_output(key, cause, _output_of(reply) if reply else cause.output)
             raise
+        except CannotStart as cause:
+            self._keep_output(key, cause, cause.output)
+            raise
+        if self.failed_outputs:
+            _output_file(self.failed_outputs, key).unlink(missing_ok=True)  # of an earlier try
         log.debug("call finished", key=key[:12], characters=len(reply.text))
         self.meter.count_answer(key, reply, reused=False)
         return (memory.keep(new) if reply.reusable else new).result
+
+    def _keep_output(self, key: str, cause: Exception, output: Output | None) -> None:
+        if self.failed_outputs and output and (output.stdout.strip() or output.stderr.strip()):
+            with _WRITING:
+                keep_output(_output_file(self.failed_outputs, key), cause, output)
+
+
+def _output_of(reply: Reply) -> Output:
+    return reply.output or Output(reply.text.encode(errors="replace"))
+
+
+def _output_file(folder: Path, key: str) -> Path:
+    return folder / f"{key[:16]}.txt"

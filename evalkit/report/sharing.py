@@ -43,6 +43,9 @@ _QUOTATIONS: dict[str, str | Callable[[re.Match[str]], str]] = {
     # A study's warning repeats the start of that error, which may end within the command's line.
     r"(until they are made\. The first: )`(?!.*?` cannot start [\w ]+\. ).*": r"\1the command cannot start.",
     r" Its std(?:err|out) ends: .*": f" {_LEFT_OUT}",
+    r"((?:no findings can be read from the answer \(.*?\)|the agent did not finish its work)\.)"
+    r" It (?:starts|says): .*": rf"\1 {_LEFT_OUT}",
+    r"\sIts whole output is in .*": "",
     r"(The calibration measured )(.*)( under other rules)": lambda found: (
         found[1] + public_name(found[2]) + found[3]
     ),

@@ -17,6 +17,7 @@ from evalkit.store import home
 
 CACHE_SUFFIX = ".calls.db"
 TREES_SUFFIX = ".trees.db"
+FAILED_OUTPUT_TITLE = "evalkit: the output of a failed call"
 
 _BLIND = "a run's blind input, where a later hunk may hold the fix for an earlier one"
 _CACHE = "a call cache"
@@ -42,6 +43,7 @@ _LINES = {
     re.compile(rb"\n\| *Run *\| *Persona *\| *Model *\|[^\n]*Recall *\|"): _REPORT,
     re.compile(rb"\n(?:Gained|Lost) by [^\n]+: \d+\r?\n  (?:PR|change) "): _REPORT,
     re.compile(rb"\ntrait,question,model_a,model_b,winner"): _VERDICTS,
+    re.compile(rb"\A\n" + FAILED_OUTPUT_TITLE.encode()): "a failed call's output, which may repeat its input",
 }
 
 

@@ -92,6 +92,15 @@ class TreeStore:
         except (TypeError, ValueError, AttributeError, zlib.error):
             raise self._changed() from None
 
+    def paths(self, tree: str) -> list[str]:
+        """Return the paths of a tree's files, without reading the files."""
+        try:
+            (rows,) = self._db.execute("SELECT files FROM trees WHERE id = ?", (tree,)).fetchone()
+            paths = [self._row("path", row)[0] for row in json.loads(zlib.decompress(rows))]
+            return [path.decode(errors="replace") for path in paths]
+        except (TypeError, ValueError, AttributeError, zlib.error):
+            raise self._changed() from None
+
     def _row(self, columns: str, row: int) -> tuple[Any, ...]:
         return tuple(self._db.execute(f"SELECT {columns} FROM files WHERE id = ?", (row,)).fetchone())
 

@@ -86,7 +86,8 @@ def generate(
                 with opened(bench, f"models.{name}", subject.source, open_subject, settings) as model:
                     identity = model.identity
                     runner = replace(
-                        Runner.of(KeepingRefusals(model), cache, own, cost_limit), earlier_limits=limits
+                        Runner.of(KeepingRefusals(model), cache, own, cost_limit, folder.failed_answers),
+                        earlier_limits=limits,
                     )
                     results = runner.run(requests, len(asked), f"Answers of {name}", check=answer_in)
                 spent = Spending.of(identity, runner.meter)

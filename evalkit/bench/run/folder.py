@@ -8,6 +8,7 @@ from pathlib import Path
 from evalkit.bench.questions import DATA
 from evalkit.bundled import ROOT
 from evalkit.errors import UsageError
+from evalkit.models.failed_output import failed_outputs_of
 from evalkit.store.answer_files import CACHE_SUFFIX, is_report
 from evalkit.store.files import read_text, write_text
 from evalkit.store.receipt import receipt_of
@@ -34,6 +35,8 @@ class BenchFolder(RunFolder):
         self.pages = root / "report-pages"
         self.answer_cache = root / BENCH_ANSWER_CACHE
         self.verdict_cache = root / f"verdicts{CACHE_SUFFIX}"
+        self.failed_answers = failed_outputs_of(self.answer_cache)
+        self.failed_verdicts = failed_outputs_of(self.verdict_cache)
 
     @property
     def files(self) -> list[Path]:

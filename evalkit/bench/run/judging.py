@@ -16,6 +16,7 @@ from evalkit.bench.run.refusals import KeepingRefusals, is_refusal
 from evalkit.bench.run.results import JudgeRun
 from evalkit.bench.run.schedule import ScheduledPair
 from evalkit.models.cost_limit import CostLimit
+from evalkit.models.failed_output import failed_outputs_of
 from evalkit.models.model import ModelSettings, Reply, Request
 from evalkit.models.prompts import Fence, read_template
 from evalkit.models.roles import open_judge
@@ -130,7 +131,9 @@ def judge(
         for name, spec in bench.judges.items():
             share = [at for at, (_, pair) in enumerate(ready) if pair.judge == name]
             with opened(bench, f"judges.{name}", spec, open_judge, settings) as model:
-                runner = Runner.of(KeepingRefusals(model), cache, settings, cost_limit)
+                runner = Runner.of(
+                    KeepingRefusals(model), cache, settings, cost_limit, failed_outputs_of(cache_file)
+                )
                 results = runner.run(
                     map(request, share),
                     len(share),

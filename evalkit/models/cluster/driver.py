@@ -180,7 +180,8 @@ class _Cluster:
 def _unwrapped(node: _Node, result: Any) -> Any:
     """Return a worker's result, or raise the error that it returned."""
     if isinstance(result, Exception):
-        raise type(result)(f"on the Ray node {node.name}: {result}")
+        result.args = (f"on the Ray node {node.name}: {result}",)
+        raise result
     return result
 
 

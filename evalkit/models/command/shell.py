@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalkit import limits
-from evalkit.errors import EvalkitError, UsageError
+from evalkit.errors import UsageError
 from evalkit.isolation.backends import choose_backend, open_sandbox, staging_for
 from evalkit.isolation.gated_sandbox import OUT_OF_MEMORY
 from evalkit.isolation.host import HostProcess
@@ -20,7 +20,17 @@ from evalkit.models.command.bash import call_rules, shell_argv, shows_crash, wit
 from evalkit.models.command.files import for_sandbox
 from evalkit.models.command.host_inputs import HostInputs
 from evalkit.models.command.line import masked
-from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
+from evalkit.models.envelopes import without_envelope
+from evalkit.models.model import (
+    CallFailed,
+    CannotStart,
+    Identity,
+    Model,
+    ModelSettings,
+    Output,
+    Reply,
+    Request,
+)
 from evalkit.models.options import ModelOptions
 from evalkit.models.output import is_error_message
 from evalkit.store.digests import digest
@@ -69,6 +79,17 @@ class CommandModel:
     def reply(self, request: Request, outcome: CallResult) -> Reply:
         """Return the answer in a finished call's output, or raise CallFailed if it has none."""
         outcome = with_pipeline_failure(outcome)
+        try:
+            return self._reply(request, outcome).replace(output=self.output_of(outcome))
+        except (CallFailed, CannotStart) as cause:
+            cause.output = self.output_of(outcome)
+            raise
+
+    def output_of(self, outcome: CallResult) -> Output:
+        """Return what to keep of a call if it fails."""
+        return Output(outcome.stdout, outcome.stderr, self.command)
+
+    def _reply(self, request: Request, outcome: CallResult) -> Reply:
         reusable = self.is_reusable()
         text = outcome.stdout.decode(errors="replace")
         reply = Reply(text=text, probed=bool(self.identity.sandbox), reusable=reusable)
@@ -89,17 +110,26 @@ class CommandModel:
         if not self._has_answered and (outcome.exit_code in _CANNOT_START or _MISSING.search(stderr)):
             place = f"in the {self.identity.sandbox} sandbox" if self.identity.sandbox else "on this machine"
             cause = stderr or f"exit code {outcome.exit_code}"
-            raise EvalkitError(f"`{self.identity.name}` cannot start {place}: {cause}\n{self.remedy}")
+            raise CannotStart(f"`{self.identity.name}` cannot start {place}: {cause}\n{self.remedy}")
         cause = {
             "timeout": f"timed out after {self.timeout:g} s. Raise --timeout if it needs longer.",
             "output limit": f"printed more than the limit of {_limit(request) // limits.MIB} MiB.",
             "memory": OUT_OF_MEMORY,
             None: f"ended with exit code {outcome.exit_code}." if outcome.exit_code else "printed nothing.",
         }[outcome.stopped]
-        # Many clients say on stdout why they failed.
-        printed = "" if outcome.stopped else "\n".join(self._tail(outcome.stdout).split("\n")[-3:])[-300:]
+        if request.as_linter and outcome.exit_code > 1 and outcome.stdout.strip() and not stderr:
+            cause += " Only 0 and 1 may come with findings: see whether it has a flag such as --exit-zero."
+        printed = "" if outcome.stopped else self._last_words(outcome.stdout)
         ends = (f" Its {name} ends: {end}" for name, end in (("stderr", stderr), ("stdout", printed)) if end)
         return f"the command {cause}{''.join(ends)}"
+
+    def _last_words(self, stdout: bytes) -> str:
+        """Return the end of stdout, where many clients say why they failed. An agent's JSON is opened."""
+        try:
+            without_envelope(stdout.decode(errors="replace"))
+        except CallFailed as cause:
+            return masked(str(cause), self.command)
+        return "\n".join(self._tail(stdout).split("\n")[-3:])[-300:]
 
     def _tail(self, stream: bytes) -> str:
         return stderr_tail(_encoded(masked(stream[-20_000:].decode(errors="replace"), self.command)))

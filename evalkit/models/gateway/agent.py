@@ -56,6 +56,7 @@ class _Agent:
             return self.command.reply(request, outcome).replace(**used)
         except CallFailed as cause:
             cause.paid_for = Reply(text="").replace(**used)
+            cause.output = self.command.output_of(outcome)
             raise
 
 

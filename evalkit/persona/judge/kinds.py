@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from evalkit.models.cost_limit import CostLimit
 from evalkit.models.dry_run import CountingModel, ExpectedCalls, counting_model, open_read_only_cache
+from evalkit.models.failed_output import failed_outputs_of
 from evalkit.models.model import Request
 from evalkit.models.roles import open_judge, preflight
 from evalkit.models.runner import Runner
@@ -43,9 +44,9 @@ def open_judges(job: JudgeJob, cache: Path | None = None) -> Iterator[Judge]:
             own = stack.enter_context(open_cache(path))
             shared = stack.enter_context(open_shared_cache(home.shared_verdicts(), own))
             model = stack.enter_context(open_judge(spec, settings))
-            return ModelJudge(
-                job.settings, Runner.of(model, own if cache else shared, settings, cost_limit), shared
-            )
+            failed = failed_outputs_of(cache) if cache else None
+            runner = Runner.of(model, own if cache else shared, settings, cost_limit, failed)
+            return ModelJudge(job.settings, runner, shared)
 
         yield _judge_of(job, model_judge)
 

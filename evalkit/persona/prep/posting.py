@@ -25,6 +25,7 @@ from evalkit.persona.records.frozen_reviews import FrozenReviews, freeze
 from evalkit.persona.records.jobs import PostingJob, Reviewed
 from evalkit.persona.records.layout import PersonaFolder, review_outputs, stem_of
 from evalkit.persona.records.lines import BlindDiff, CommentPlace, Truth
+from evalkit.persona.records.printed_paths import Repository
 from evalkit.persona.records.targets import PullId, PullKey
 from evalkit.persona.sources.placing import same_commit
 from evalkit.persona.sources.pulls import FiledFinding, Posted
@@ -57,7 +58,7 @@ def freeze_posted(job: PostingJob) -> Reviewed:
     reviews = {}
     for stem, manifest in manifests.items():
         truths, diffs = read_jsonl(folder.truth(stem), Truth), read_diffs(pulls[stem].blind)
-        assigner = _FindingAssigner(truths, diffs, manifest, FindingLimits.of(job.settings))
+        assigner = _FindingAssigner(truths, diffs, manifest, job)
         for posted in findings[stem]:
             assigner.add(posted)
         reviews[stem] = assigner.reviews()
@@ -170,17 +171,27 @@ class _FindingAssigner:
     """A collector that assigns one PR's findings to their revisions, or counts why they are left out."""
 
     def __init__(
-        self, truths: Sequence[Truth], diffs: Sequence[BlindDiff], manifest: Manifest, limits: FindingLimits
+        self, truths: Sequence[Truth], diffs: Sequence[BlindDiff], manifest: Manifest, job: PostingJob
     ) -> None:
-        self._limits, self._scrub = limits, scrubber_for(manifest.names, no_scrub=manifest.purpose.no_scrub)
+        self._limits = FindingLimits.of(job.settings)
+        self._scrub = scrubber_for(manifest.names, no_scrub=manifest.purpose.no_scrub)
         self._places: dict[int, list[CommentPlace]] = defaultdict(list)
         for place in filter(None, (truth.place for truth in truths)):
             self._places[place.revision].append(place)
         paths = [truth.path for truth in truths if truth.path]
         files = {diff.id: diff.files for diff in diffs}
+        folder = manifest.repo.rpartition("/")[2]
+        repository = Repository(
+            is_folder=lambda name: name.lower() in (folder.lower(), self._scrub.path(folder).lower()),
+            # GitHub gives a bot's paths whole. Without a diff, a path may be that of any other changed file.
+            has_short_paths=bool(job.findings and diffs),
+        )
         self._changes: dict[int | None, Changes] = {
-            **{revision: Changes(files.get(revision, ()), paths) for revision in self._places},
-            None: Changes([file for diff in diffs for file in diff.files], paths),
+            **{
+                revision: Changes(files.get(revision, ()), paths, None, repository)
+                for revision in self._places
+            },
+            None: Changes([file for diff in diffs for file in diff.files], paths, None, repository),
         }
         self._kept: dict[int | None, list[Finding]] = {revision: [] for revision in self._changes}
         self._left_out: dict[int | None, Counter[LeftOut]] = defaultdict(Counter)

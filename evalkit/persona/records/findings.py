@@ -1,19 +1,17 @@
 """The whole-PR task's findings, and the frozen review of one revision."""
 
-import posixpath
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Literal
-from unicodedata import normalize
-from urllib.parse import unquote
 
 from pydantic import Field
 
 from evalkit.persona.records.diffs import rows, split_hunks
 from evalkit.persona.records.lines import CommentPlace, FilePatch
+from evalkit.persona.records.printed_paths import PrintedPaths, Repository
 from evalkit.persona.settings import ReviewSettings
 from evalkit.store.records import Record, Version1, is_none
 
@@ -77,47 +75,56 @@ class FindingLimits(Record):
 class Changes:
     """The files of a diff, to place findings in."""
 
-    def __init__(self, files: Sequence[FilePatch], also: Iterable[str] = (), root: str | None = None) -> None:
+    def __init__(
+        self,
+        files: Sequence[FilePatch],
+        also: Iterable[str] = (),
+        root: str | None = None,
+        repository: Repository | None = None,
+    ) -> None:
         """Index the files. `also` has more paths, whose patches are unknown. `root` is a tree's folder."""
         self._files = files
-        self._roots = (f"{root}/", f"{posixpath.basename(root)}/") if root else ()
-        # macOS spells an accent in a file's name as a character of its own.
-        self._paths = {normalize("NFC", path): path for path in (*also, *(file.path for file in files))}
+        self._paths = PrintedPaths((*also, *(file.path for file in files)), root, repository or Repository())
 
     def named(self, path: str) -> str:
         """Return the diff's own spelling of a path that a tool printed.
 
         A path that is not in the diff only loses the tree's root.
         """
-        if (composed := normalize("NFC", path)) in self._paths:
-            return self._paths[composed]
-        plain = _plain(path)
-        if root := next(filter(plain.startswith, self._roots), None):
-            return self._paths.get(plain.removeprefix(root), plain.removeprefix(root))
-        steps = plain.split("/")
-        if not steps[0] or steps[0].endswith(":"):  # absolute, under a root that is unknown
-            starts = range(1, min(len(steps), 200))
-        else:
-            starts = range(2 if steps[0] in ("a", "b") else 1)
-        return next(filter(None, (self._paths.get("/".join(steps[at:])) for at in starts)), path)
+        return self._paths.named(path)
 
     def has(self, path: str) -> bool:
         """Return whether the path names one of the files."""
-        return normalize("NFC", self.named(path)) in self._paths
+        return self._paths.is_changed(self.named(path))
 
     def placed(self, finding: Finding) -> Finding:
         """Return the finding with its path spelt as in the diff."""
-        path = finding.path and self.named(finding.path)
-        return finding if path == finding.path else finding.replace(path=path)
+        return _at_path(finding, finding.path and self.named(finding.path))
+
+    def placed_together(self, findings: Collection[Finding]) -> list[Finding]:
+        """Like `placed`, for all findings of one answer. Their paths may show where the tool was run."""
+        named = self._paths.together({finding.path for finding in findings if finding.path})
+        return [_at_path(finding, finding.path and named[finding.path]) for finding in findings]
+
+    def unclear_path(self, findings: Iterable[Finding]) -> str | None:
+        """Return a path in one answer's findings that may name any of several files, if there is one."""
+        named = self._paths.together({finding.path for finding in findings if finding.path})
+        return min(
+            (path for path in named if named[path] == path and self._paths.fitting(path)[1:]), default=None
+        )
 
     def touch(self, finding: Finding) -> bool:
         """Return whether the finding may be about what was changed.
 
         With no diff, or for a finding with no place, that cannot be ruled out.
         """
+        return self.touch_placed(self.placed(finding))
+
+    def touch_placed(self, finding: Finding) -> bool:
+        """Like `touch`, for a finding whose path is the repository's own already."""
         if not (self._files and finding.path):
             return True
-        added = self._added.get(self.named(finding.path))
+        added = self._added.get(finding.path)
         if added is None or not (lines := finding.lines):
             return added is not None
         return bisect_left(added, lines[0]) < bisect_right(added, lines[1])
@@ -131,9 +138,8 @@ class Changes:
         return {path: sorted(lines) for path, lines in found.items()}
 
 
-def _plain(path: str) -> str:
-    """Return a URI or a Windows path as a normalized POSIX path."""
-    return posixpath.normpath(normalize("NFC", unquote(path)).removeprefix("file:").replace("\\", "/"))
+def _at_path(finding: Finding, path: str | None) -> Finding:
+    return finding if path == finding.path else finding.replace(path=path)
 
 
 def within_budget(
@@ -142,11 +148,11 @@ def within_budget(
     """Return the findings that the limits allow, and how many were left out for each reason."""
     kept: list[Finding] = []
     left_out = Counter[LeftOut]()
-    for finding in findings:
-        if limits.drops(finding, changes):
+    for finding in changes.placed_together(list(findings)):
+        if limits.only_changed and not changes.touch_placed(finding):
             left_out["off_changed_lines"] += 1
         elif len(kept) < limits.max_findings:
-            kept.append(changes.placed(finding))
+            kept.append(finding)
         else:
             left_out["over_budget"] += 1
     return kept, left_out

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evalkit.isolation.code_under_test import CodeUnderTest, repo_digest
+from evalkit.isolation.code_under_test import CodeUnderTest, folder_digest, repo_digest
 from evalkit.persona.records.layout import PersonaFolder, stem_of
 from evalkit.store.records import Record, read_json
 
@@ -25,4 +25,8 @@ def origin_of(blind: Path) -> CodeUnderTest:
     except OSError:  # the truth may be kept from the user who reviews
         return CodeUnderTest()
     manifest = read_json(path, _ManifestPart)
-    return CodeUnderTest(repo_sha256=repo_digest(manifest.repo), commits=manifest.commit_ids)
+    return CodeUnderTest(
+        repo_sha256=repo_digest(manifest.repo),
+        folder_sha256=folder_digest(manifest.repo),
+        commits=manifest.commit_ids,
+    )

@@ -10,6 +10,7 @@ from statistics import median
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.models.cost_limit import CostLimit
 from evalkit.models.dry_run import CountingModel, ExpectedCalls, counting_model, open_read_only_cache
+from evalkit.models.failed_output import failed_outputs_of
 from evalkit.models.model import Model
 from evalkit.models.roles import open_subject
 from evalkit.models.runner import Runner
@@ -43,7 +44,8 @@ def run(job: ReviewJob) -> Reviewed:
     """Review one job's pull requests."""
     private, task = _private(job), _task(job)
     with _opened(job, private, job.pulls) as (model, cache):
-        return _review(job, task, Runner.of(model, cache, job.model_settings))
+        runner = Runner.of(model, cache, job.model_settings, failed_outputs=_failed_outputs(job))
+        return _review(job, task, runner)
 
 
 def run_each(job: ReviewJobs) -> Iterator[ReviewAttempt]:
@@ -57,7 +59,7 @@ def run_each(job: ReviewJobs) -> Iterator[ReviewAttempt]:
         pulls = [files for run_job in job.jobs for files in run_job.pulls]
         with _opened(first, private, pulls) as (model, cache):
             for run_job in job.jobs:
-                runner = Runner.of(model, cache, run_job.model_settings, cost_limit)
+                runner = Runner.of(model, cache, run_job.model_settings, cost_limit, _failed_outputs(first))
                 reviewed = _review(run_job, first_task if run_job is first else _task(run_job), runner)
                 yield ReviewAttempt(reviewed=reviewed, paid=cost_limit.paid)
     except IntegrityError:
@@ -109,6 +111,10 @@ def _cache_of(job: ReviewJob) -> Path:
     return job.cache or review_cache_of(job.pulls[0].reviews)
 
 
+def _failed_outputs(job: ReviewJob) -> Path:
+    return failed_outputs_of(_cache_of(job))
+
+
 def _private(job: ReviewJob) -> list[Path]:
     """Return the paths that the job's sandbox must not see.
 
@@ -124,7 +130,8 @@ def _private(job: ReviewJob) -> list[Path]:
     )
     # A run protects whole folders, which saves naming thousands of files in them.
     folders = set(job.model_settings.sandbox.protected)
-    return [path for path in (*inputs, *written, _cache_of(job), *nearby) if folders.isdisjoint(path.parents)]
+    private = (*inputs, *written, _cache_of(job), _failed_outputs(job), *nearby)
+    return [path for path in private if folders.isdisjoint(path.parents)]
 
 
 @contextmanager

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalkit.errors import IntegrityError
+from evalkit.models.envelopes import without_envelope
+from evalkit.models.model import CallFailed
 from evalkit.models.output import is_blank, is_error_message, without_thinking
 from evalkit.persona.judge.overlap import words_also_in
 from evalkit.persona.judge.questions import JudgeInput
@@ -122,9 +124,12 @@ def words_from_context(
 def _normalised(review: Review, clean: Sequence[str]) -> Review:
     """Return a review without the model's thinking, and marked as failed or clean where it is so.
 
-    A script or an earlier release may have frozen thinking, or an error message, as the review.
+    A script or an earlier release may have frozen thinking, an agent's JSON or an error as the review.
     """
-    text = without_thinking(review.review)
+    try:
+        text = without_thinking(without_envelope(review.review))
+    except CallFailed as cause:
+        return review.replace(review=REVIEWER_ERROR, error=str(cause))
     if not review.failed and (is_blank(text) or is_error_message(text)):
         return review.replace(review=REVIEWER_ERROR, error=f"it printed no review: {text[:200]!r}")
     declared = review.declared_clean or (bool(clean) and says_nothing(text, clean))

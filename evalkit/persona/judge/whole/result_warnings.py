@@ -44,7 +44,7 @@ def warnings(pulls: Sequence[VerifiedFindings]) -> Iterator[Notice]:
             "findings_outside",
             f"{len(outside):,} of {len(candidates):,} findings are on files outside the diff, such as "
             f"{(outside[0] or '')[:200]!r}, and count as unmatched. "
-            "Check that these are findings, and how their paths are spelt.",
+            "If the reviewer checks the whole repository, --only-changed keeps them out of its budget.",
         )
     if len(without_file := [candidate for candidate in candidates if not candidate.finding.path]) > len(
         candidates

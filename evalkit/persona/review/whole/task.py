@@ -8,6 +8,7 @@ from functools import partial
 from itertools import groupby, zip_longest
 
 from evalkit.errors import EvalkitError
+from evalkit.isolation.code_under_test import folder_digest
 from evalkit.isolation.sandbox import TREE, WORK
 from evalkit.models.exchange import Exchange
 from evalkit.models.model import Reply, Request
@@ -31,13 +32,15 @@ from evalkit.persona.records.findings import (
 )
 from evalkit.persona.records.frozen_reviews import FrozenReviews
 from evalkit.persona.records.jobs import ReviewFiles, ReviewJob
-from evalkit.persona.records.layout import stem_of
+from evalkit.persona.records.layout import stem_of, tree_store_of
 from evalkit.persona.records.lines import FilePatch
+from evalkit.persona.records.printed_paths import Repository
 from evalkit.persona.records.sampling import control_sample, shuffled
 from evalkit.persona.review.framing import Framing, ReviewRole, roles
 from evalkit.persona.review.whole import prompt
 from evalkit.persona.review.whole.parse_findings import read_findings
 from evalkit.persona.review.whole.prompt import DiffPrompter, read_prompt
+from evalkit.store.trees import open_trees
 
 _FINDING_CHARS = 300  # a guess, for a dry run
 _Key = tuple[int, ...]  # a part's place: (2, 0) is the first half of the third
@@ -158,7 +161,8 @@ class WholeTask:
             require_unchanged(files.blind, self._digests[files])
             for review in of_pull:
                 shown = (twins if review.role == "twins" else diffs)[review.revision]
-                changes = Changes(shown, root=f"{WORK}/{TREE}" if review.tree else None)
+                root = f"{WORK}/{TREE}" if review.tree else None
+                changes = Changes(shown, root=root, repository=_repository(review))
                 found = dict(_parts(shown, room, review.halved))
                 for key, part in found.items():
                     if key not in review.results:
@@ -174,7 +178,7 @@ class WholeTask:
         findings = read_findings(reply, call.changes, self._job.settings.clean)
         cut = sum(file.patch.count(prompt.CUT) for file in call.files)
         kept, left_out = within_budget(findings, call.changes, self._limits)
-        return _Answer(kept, left_out, cut, reply.replace(text=""))
+        return _Answer(kept, left_out, cut, reply.replace(text="", output=None))
 
     def _frozen(self, files: ReviewFiles, reviews: Sequence[_Review]) -> FrozenReviews:
         lines: dict[str, list[RevisionReview]] = {}
@@ -216,6 +220,18 @@ class WholeTask:
             parts=len(answers),
             lines_cut=sum(answer.lines_cut for answer in answers),
         )
+
+
+def _repository(review: _Review) -> Repository:
+    """Return what tells the paths in a review from those of the repository's other files."""
+
+    def files() -> list[str]:
+        if not review.tree:
+            return []
+        with open_trees(tree_store_of(review.files.blind)) as store:
+            return store.paths(review.tree)
+
+    return Repository(files, lambda name: folder_digest(name) == review.files.origin.folder_sha256)
 
 
 def _parts(

@@ -107,7 +107,7 @@ def test_these_mean_no_finding(text):
         '{"status": "failed", "message": "rate limit exceeded", "findings": []}',
         '{"statusCode": 500, "body": "Internal Server Error"}',
         '{"status": 503, "path": "/v1/review", "message": "Try later"}',
-        json.dumps({"review": {"findings": [ONE]}, "comments": []}),
+        json.dumps({"second_pass": {"findings": [ONE]}, "comments": []}),
         'It should not return this:\n```json\n{"results": []}\n```',
         "api.example.com:443: connection refused",
         '["It leaks."]',
