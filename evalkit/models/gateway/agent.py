@@ -51,7 +51,7 @@ class _Agent:
         try:
             failure = connection.failure
             if outcome.stopped == "timeout" and isinstance(failure, CallFailed | None):
-                # A call that the time-out broke off is only a consequence. One that got an error is the cause.
+                # A call that the time-out broke off is no cause. One that got an error is.
                 failure = connection.last_error
             elif outcome.exit_code and not outcome.stopped:
                 failure = failure or connection.last_error
@@ -60,6 +60,7 @@ class _Agent:
             return self.command.reply(request, outcome).replace(**used)
         except CallFailed as cause:
             cause.paid_for = Reply(text="").replace(**used)
+            cause.output = self.command.output_of(outcome)
             raise
 
 
