@@ -13,7 +13,7 @@ ROW = {"trait": "slop", "question": 1, "model_a": "a", "model_b": "b", "winner":
 def test_the_released_surface_stands():
     first = "EvalkitError IndexScore Rating Ratings mean_features rate text_features"
     runs = "BenchResult ComparisonResult PersonaResult bench_run compare load_run persona_eval"
-    assert sorted(api.__all__) == sorted(f"{first} {runs} study StudyResult".split())
+    assert sorted(api.__all__) == sorted(f"{first} {runs} study StudyResult review_diff DiffResult".split())
     defaults = {name: given.default for name, given in inspect.signature(api.rate).parameters.items()}
     assert list(defaults)[:2] == ["verdicts", "anchor"]
     assert list(defaults.items())[2:5] == [("resamples", 1000), ("seed", 0), ("resample", "verdicts")]

@@ -28,6 +28,7 @@ from evalkit.persona.records.blind import read_diffs
 from evalkit.persona.records.findings import RevisionReview
 from evalkit.persona.records.jobs import Prepared, Reviewed, ReviewFiles, ReviewJob
 from evalkit.persona.records.layout import PersonaFolder
+from evalkit.persona.records.origin import origin_of
 from evalkit.persona.records.real_names import RealNames
 from evalkit.persona.review import zone as review_zone
 from evalkit.persona.settings import PersonaSettings
@@ -66,8 +67,9 @@ def _review(change: LocalChange, reviewer: Reviewer, like: Measurement | None) -
 
     prepared = _prepare(change, settings)
     stem = prepared.pulls[0].stem
-    files = ReviewFiles(blind=folder.diffs(stem), reviews=folder.reviews(stem))
-    [shown] = read_diffs(files.blind)
+    blind = folder.diffs(stem)
+    files = ReviewFiles(blind=blind, reviews=folder.reviews(stem), origin=origin_of(blind))
+    [shown] = read_diffs(blind)
     if len(shown.files) < len(change.paths):
         raise EvalkitError("the change is too large to show whole. Name a nearer --base.")
     persona = reviewer.seen_persona or prepared.persona

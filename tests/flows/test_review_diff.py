@@ -5,11 +5,13 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from evalkit import api
 from tests.support import whole
+from tests.support.agents import sdk_agent
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.datasets import write_dataset
 from tests.support.providers import provider
@@ -85,7 +87,9 @@ def test_the_exit_code_tells_findings_a_failed_call_and_an_empty_change_apart(cl
     flags = "review-diff", clone.path, "--fail-on-findings", "--review-cmd"
     assert places(evalkit_json(*flags, tmp_path / "finder", expect=3)) == [("src/new.py", 3)]
     assert evalkit_json(*flags, tmp_path / "finder", expect=3)["calls"] == {"made": 0, "reused": 1}
-    assert "exit code 9" in evalkit_json(*flags, "exit 9", expect=75)["error"]
+    error = evalkit_json(*flags, "echo Out of cheese; exit 9", expect=75)["error"]
+    assert "exit code 9" in error
+    assert "Out of cheese" in Path(re.search(r"/\S+\.txt", error)[0]).read_text()
     assert "Nothing to review" in evalkit(*flags, "exit 9", "--staged").stdout
     assert "no model is named" in evalkit("review-diff", clone.path, expect=2).stderr
 
@@ -185,6 +189,21 @@ def test_a_real_linter_is_run_as_it_was_measured_from_a_run_and_from_a_baseline(
     assert "- --tool-arg" in evalkit(*like, tmp_path / "baseline.json", expect=2).stderr
     other = evalkit(*like, tmp_path / "baseline.json", "--tool-arg=--select=E", expect=2)
     assert "arguments have changed" in other.stderr
+
+
+def test_an_agent_is_rebuilt_with_its_gateway_and_a_baseline_refuses_another_model(clone, tmp_path):
+    with provider(lambda seen: "src/new.py:3: It is too small.") as model:
+        agent = "--review-cmd", sdk_agent("chat")
+        gateway = "--gateway", model.spec("openai"), "--gateway-calls", 3, "--gateway-option", "max_tokens=77"
+        run = measure(tmp_path, *agent, *gateway)
+        evalkit("baseline", run, "--out", tmp_path / "baseline.json")
+        assert places(evalkit_json("review-diff", clone.path, "--like", run)) == [("src/new.py", 3)]
+        measured, asked = (seen.body | {"messages": None} for seen in model.seen)
+        assert asked == measured
+        again = "review-diff", clone.path, "--like", tmp_path / "baseline.json", *agent, "--gateway"
+        assert evalkit_json(*again, model.spec("openai"))["calls"] == {"made": 0, "reused": 1}
+        evalkit(*again, model.spec("openai", "another-model"), expect=2)
+    assert len(model.seen) == 2
 
 
 def test_a_run_on_hunks_is_refused_with_the_way_on(clone, tmp_path):

@@ -57,11 +57,15 @@ def rebuilt(like: Measurement, given: Mapping[str, Any], scratch: Path) -> Revie
     except (ValidationError, KeyError, TypeError, AttributeError):
         raise EvalkitError(f"{like.name} was changed by hand: its settings cannot be read.") from None
     if builder.missing:
-        why = "" if like.note else " Only from a run that was made on this machine are such things taken."
+        why = (
+            "A command for the host, or one that held a key, never runs unless it is given again."
+            if like.note
+            else "evalkit takes a command, a file or an address only from a run of this machine."
+        )
         raise UsageError(
             f"{like.name} needs these again, as they were measured:\n"
             + "".join(f"- {needed}\n" for needed in builder.missing)
-            + f"Give them as flags, if you trust them.{why} A command for the host is always given again."
+            + f"Give them as flags, if you trust them. {why}"
         )
     chosen = {name: value for name, value in values.items() if value != getattr(PersonaSettings, name)}
     return Reviewer({**given, **chosen}, builder.folder, builder.seen_persona)

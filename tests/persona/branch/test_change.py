@@ -41,9 +41,11 @@ def test_committed_staged_unstaged_and_new_files_count_and_main_s_later_ones_do_
     tree.git("checkout", "--quiet", "topic")
     tree.write({"staged.py": "s = 1\n"}).git("add", "staged.py")
     tree.write({"src/a.py": "one = 1\ntwo = 3\n", "deep/new.py": "n = 1\n"})
+    tree.git("add", "--intent-to-add", "deep/new.py")
+    tree.write({"untracked.py": "u = 1\n"})
     for seen in (Seen(tree), Seen(tree, "main"), Seen(tree, folder="src")):
         assert seen.base == start
-        assert list(seen.patches) == ["committed.py", "deep/new.py", "src/a.py", "staged.py"]
+        assert list(seen.patches) == ["committed.py", "deep/new.py", "src/a.py", "staged.py", "untracked.py"]
         assert seen.patches["src/a.py"] == "@@ -1,2 +1,2 @@\n one = 1\n-two = 2\n+two = 3"
     assert seen.pull.people == ("Zelda Quimby", "zquimby")
     assert list(Seen(tree, staged=True).patches) == ["staged.py"]
