@@ -28,11 +28,12 @@ class Heading(StrEnum):
     """The headings of a long --help, in their order."""
 
     PULLS = "The pull requests"
+    CHANGE = "The change"
     REVIEWER = "The reviewer"
     ANSWERS = "The answers"
     TASK = "The task"
     POSTED = "A bot or a tool, in place of a reviewer"
-    AGENT = "An agent"
+    AGENT = "An agent or a linter"
     WRITER = "The writer"
     JUDGE = "The judge"
     RATINGS = "The ratings"
@@ -56,6 +57,8 @@ class NamedModel(Protocol):
     def is_built_in(self) -> bool: ...
     @property
     def gateway(self) -> "NamedModel | None": ...
+    @property
+    def tool(self) -> object: ...
 
 
 class Situation(NamedTuple):

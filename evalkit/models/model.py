@@ -8,10 +8,12 @@ from typing import Literal, Protocol
 from pydantic import Field, JsonValue
 
 from evalkit.call_settings import CallSettings, SubjectSettings
+from evalkit.errors import EvalkitError
 from evalkit.isolation.sandbox import SandboxSettings
 from evalkit.models.exchange import Exchange
 from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec
+from evalkit.models.tool import ToolFacts
 from evalkit.store.cache import fresh_mark
 from evalkit.store.digests import digest
 from evalkit.store.records import Record, is_none
@@ -86,6 +88,7 @@ class Identity(Record):
     details: dict[str, str] = {}  # noqa: RUF012 (file hashes, flags, the image)
     call_rules: tuple[str, ...] = Field((), exclude=True)  # its answers under others are not reused
     options: ModelOptions = Field(ModelOptions(), exclude=True)
+    tool: ToolFacts | None = Field(None, exclude_if=is_none)  # what --tool named
     # Of an agent: the model that it calls, and how often it may in one review.
     gateway: "Identity | None" = Field(None, exclude_if=is_none)
     gateway_calls: int | None = Field(None, exclude_if=is_none)
@@ -93,6 +96,21 @@ class Identity(Record):
     @property
     def full_name(self) -> str:
         return f"{self.name} with {self.gateway.name}" if self.gateway else self.name
+
+    @property
+    def portable_digest(self) -> str | None:
+        """A digest of what stays the same on another machine: its name, scripts, weights and tool.
+
+        Unlike the fingerprint, it leaves out installed programs, the sandbox and a provider's address. It is
+        None for a command that an earlier release stored.
+        """
+        if "files" in self.details and "own_files" not in self.details:
+            return None
+        name = self.details.get("model_sha256", self.name)
+        tool = self.tool and (self.tool.version, self.tool.preset_sha256, self.tool.args_sha256)
+        return digest(
+            name, self.details.get("own_files"), tool, self.gateway and self.gateway.portable_digest
+        )
 
     def behind(self, model: "Identity", calls: int) -> "Identity":
         """Return the identity of this command with a model behind its gateway.
@@ -129,6 +147,17 @@ class Request:
     # These two change no whole answer, and so are in no cache key.
     firm: bool = False  # the user set `max_tokens`, so it bounds the thinking too
     shared: int = 0  # characters at the prompt's start that other calls have too
+    # More files in /work. They only restate what `files` hold, and so are in no cache key either.
+    derived_files: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Output:
+    """All that one call printed, which is kept in the run's folder if the call fails."""
+
+    stdout: bytes
+    stderr: bytes = b""
+    command: str = field(default="", repr=False)  # the keys in it are masked in what is kept
 
 
 class Reply(Record):
@@ -151,6 +180,9 @@ class Reply(Record):
     complaint: str | None = Field(None, exclude_if=is_none)
     exchange: Exchange | None = Field(None, exclude_if=is_none)  # an agent's, whose sums the tokens are
     fresh: str | None = Field(None, exclude_if=is_none)  # as in the ModelSettings of the call
+    output: Output | None = Field(
+        None, exclude=True, repr=False
+    )  # a command's, in case its answer is of no use
     reusable: bool = Field(True, exclude=True)  # false where the identity may no longer describe the model
 
 
@@ -158,6 +190,13 @@ class CallFailed(Exception):
     """One call gave no answer, and the run goes on. What stops a run is an EvalkitError."""
 
     paid_for: Reply | None = None  # the tokens that it took all the same
+    output: Output | None = None  # a command's
+
+
+class CannotStart(EvalkitError):
+    """A command cannot start, which stops the run."""
+
+    output: Output | None = None
 
 
 class ProviderFailed(CallFailed):

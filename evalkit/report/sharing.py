@@ -29,7 +29,7 @@ _NAMES: dict[type[Record], tuple[str, ...]] = {
     HistoryEntry: ("model", "judge"),
     Calibration: ("judge",),
 }
-_NAMING_SETTINGS = {*REVIEWERS, *JUDGES, "models", "judges"}
+_NAMING_SETTINGS = {*REVIEWERS, *JUDGES, "models", "judges"} - {"tool"}  # a preset's name is no command
 # Any other text may be a message.
 _CODE_AND_COMMENTS = ("body", "diff_hunk", "patch", "fix_patch", "answer_a", "answer_b")
 
@@ -43,6 +43,9 @@ _QUOTATIONS: dict[str, str | Callable[[re.Match[str]], str]] = {
     # A study's warning repeats the start of that error, which may end within the command's line.
     r"(until they are made\. The first: )`(?!.*?` cannot start [\w ]+\. ).*": r"\1the command cannot start.",
     r" Its std(?:err|out) ends: .*": f" {_LEFT_OUT}",
+    r"((?:no findings can be read from the answer \(.*?\)|the agent did not finish its work)\.)"
+    r" It (?:starts|says): .*": rf"\1 {_LEFT_OUT}",
+    r"\sIts whole output is in .*": "",
     r"(The calibration measured )(.*)( under other rules)": lambda found: (
         found[1] + public_name(found[2]) + found[3]
     ),
@@ -89,7 +92,9 @@ def _cleaned_fields(record: Record, lines: Sequence[str]) -> Iterator[tuple[str,
             yield field, value and public_name(value)
         elif field == "settings" and value:
             naming = _NAMING_SETTINGS.intersection(value)
-            yield field, value | {name: _public_setting(value[name]) for name in naming}
+            # Any argument of a tool may be a secret. `tool_arg_sha256` stands for them.
+            kept = {name: given for name, given in value.items() if not (name == "tool_arg" and given)}
+            yield field, kept | {name: _public_setting(value[name]) for name in naming}
         elif field not in _CODE_AND_COMMENTS:
             yield field, _cleaned(value, lines)
 

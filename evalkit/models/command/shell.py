@@ -9,18 +9,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalkit import limits
-from evalkit.errors import EvalkitError, UsageError
+from evalkit.errors import UsageError
 from evalkit.isolation.backends import choose_backend, open_sandbox, staging_for
 from evalkit.isolation.gated_sandbox import OUT_OF_MEMORY
 from evalkit.isolation.host import HostProcess
 from evalkit.isolation.processes import InFlight, run_to_end
-from evalkit.isolation.sandbox import CallResult, SandboxContents, Service
+from evalkit.isolation.sandbox import CHANGE, CallResult, SandboxContents, Service
 from evalkit.isolation.streams import stderr_tail
 from evalkit.models.command.bash import call_rules, shell_argv, shows_crash, with_pipeline_failure
 from evalkit.models.command.files import for_sandbox
 from evalkit.models.command.host_inputs import HostInputs
 from evalkit.models.command.line import masked
-from evalkit.models.model import CallFailed, Identity, Model, ModelSettings, Reply, Request
+from evalkit.models.envelopes import without_envelope
+from evalkit.models.model import (
+    CallFailed,
+    CannotStart,
+    Identity,
+    Model,
+    ModelSettings,
+    Output,
+    Reply,
+    Request,
+)
 from evalkit.models.options import ModelOptions
 from evalkit.models.output import is_error_message
 from evalkit.store.digests import digest
@@ -69,6 +79,17 @@ class CommandModel:
     def reply(self, request: Request, outcome: CallResult) -> Reply:
         """Return the answer in a finished call's output, or raise CallFailed if it has none."""
         outcome = with_pipeline_failure(outcome)
+        try:
+            return self._reply(request, outcome).replace(output=self.output_of(outcome))
+        except (CallFailed, CannotStart) as cause:
+            cause.output = self.output_of(outcome)
+            raise
+
+    def output_of(self, outcome: CallResult) -> Output:
+        """Return what to keep of a call if it fails."""
+        return Output(outcome.stdout, outcome.stderr, self.command)
+
+    def _reply(self, request: Request, outcome: CallResult) -> Reply:
         reusable = self.is_reusable()
         text = outcome.stdout.decode(errors="replace")
         reply = Reply(text=text, probed=bool(self.identity.sandbox), reusable=reusable)
@@ -89,17 +110,26 @@ class CommandModel:
         if not self._has_answered and (outcome.exit_code in _CANNOT_START or _MISSING.search(stderr)):
             place = f"in the {self.identity.sandbox} sandbox" if self.identity.sandbox else "on this machine"
             cause = stderr or f"exit code {outcome.exit_code}"
-            raise EvalkitError(f"`{self.identity.name}` cannot start {place}: {cause}\n{self.remedy}")
+            raise CannotStart(f"`{self.identity.name}` cannot start {place}: {cause}\n{self.remedy}")
         cause = {
             "timeout": f"timed out after {self.timeout:g} s. Raise --timeout if it needs longer.",
             "output limit": f"printed more than the limit of {_limit(request) // limits.MIB} MiB.",
             "memory": OUT_OF_MEMORY,
             None: f"ended with exit code {outcome.exit_code}." if outcome.exit_code else "printed nothing.",
         }[outcome.stopped]
-        # Many clients say on stdout why they failed.
-        printed = "" if outcome.stopped else "\n".join(self._tail(outcome.stdout).split("\n")[-3:])[-300:]
+        if request.as_linter and outcome.exit_code > 1 and outcome.stdout.strip() and not stderr:
+            cause += " Only 0 and 1 may come with findings: see whether it has a flag such as --exit-zero."
+        printed = "" if outcome.stopped else self._last_words(outcome.stdout)
         ends = (f" Its {name} ends: {end}" for name, end in (("stderr", stderr), ("stdout", printed)) if end)
         return f"the command {cause}{''.join(ends)}"
+
+    def _last_words(self, stdout: bytes) -> str:
+        """Return the end of stdout, where many clients say why they failed. An agent's JSON is opened."""
+        try:
+            without_envelope(stdout.decode(errors="replace"))
+        except CallFailed as cause:
+            return masked(str(cause), self.command)
+        return "\n".join(self._tail(stdout).split("\n")[-3:])[-300:]
 
     def _tail(self, stream: bytes) -> str:
         return stderr_tail(_encoded(masked(stream[-20_000:].decode(errors="replace"), self.command)))
@@ -129,7 +159,7 @@ def _limit(request: Request) -> int:
 
 
 def _files(request: Request) -> dict[str, bytes]:
-    return {name: _encoded(text) for name, text in request.files.items()}
+    return {name: _encoded(text) for name, text in {**request.files, **request.derived_files}.items()}
 
 
 def _encoded(text: str) -> bytes:
@@ -145,11 +175,16 @@ def _require_command(command: str) -> None:
 
 @contextmanager
 def _open_trees(
-    settings: ModelSettings, parent: Path | None = None
+    settings: ModelSettings, parent: Path | None = None, *, with_git: bool = False
 ) -> Iterator[Callable[[Request], AbstractContextManager[Path | None]]]:
     """Yield a function that checks out a request's tree as a folder, for the length of a `with` block."""
     with open_checkouts(settings.trees, parent) if settings.trees else nullcontext() as checkouts:
-        yield lambda request: checkouts.of(request.tree) if checkouts and request.tree else nullcontext()
+
+        def tree_of(request: Request) -> AbstractContextManager[Path | None]:
+            change = request.derived_files.get(CHANGE) if with_git else None
+            return checkouts.of(request.tree, change) if checkouts and request.tree else nullcontext()
+
+        yield tree_of
 
 
 def _require_no_key(key: str, command: str, contents: SandboxContents) -> None:
@@ -164,22 +199,34 @@ def _require_no_key(key: str, command: str, contents: SandboxContents) -> None:
 
 @contextmanager
 def open_sandboxed_command(
-    command: str, settings: ModelSettings, gateway: Mapping[str, str] = {}, key: str = ""
+    command: str,
+    settings: ModelSettings,
+    gateway: Mapping[str, str] = {},
+    key: str = "",
+    *,
+    script: str = "",
+    with_git: bool = False,
 ) -> Iterator[CommandModel]:
     """Open a command whose calls each run in a fresh sandbox, with `Request.files` in its working folder.
 
     `gateway` holds the variables that lead an agent to the gateway. `key` is the provider's key, which must
-    stay outside.
+    stay outside. `script` is bash that comes before the command, and names no file of this machine.
+    `with_git` makes the tree of a request with a diff a git repository.
     """
     _require_command(command)
     backend = choose_backend(settings.sandbox)
     placed = for_sandbox(command, settings.sandbox, backend)
     chosen = settings.sandbox if backend == "asserted" else settings.sandbox.replace(backend=backend)
     argv = shell_argv(placed.command, has_bash=backend != "docker")  # bwrap has bash: its probe needs it
+    if script:
+        argv = ["bash", "--norc", "-c", script + placed.command]
     contents = replace(placed.contents, env={**placed.contents.env, **gateway}, listens=bool(gateway))
-    _require_no_key(key, command, contents)
+    _require_no_key(key, script + command, contents)
     staging = staging_for(chosen) if settings.trees else None
-    with _open_trees(settings, staging) as tree_of, open_sandbox(chosen, contents) as sandbox:
+    with (
+        _open_trees(settings, staging, with_git=with_git) as tree_of,
+        open_sandbox(chosen, contents) as sandbox,
+    ):
 
         def run(request: Request, service: Service | None) -> CallResult:
             given = _encoded(request.prompt), _files(request), settings.timeout, _limit(request)
@@ -197,7 +244,7 @@ def open_sandboxed_command(
             sandbox=backend,
             gpu=chosen.gpu,
             call_rules=call_rules(command),
-            details={"files": digest(placed.stamps)}
+            details={"files": digest(placed.stamps), "own_files": digest(placed.own_stamps)}
             | ({"image": sandbox.image_id} if sandbox.image_id else {}),
         )
         remedy = {"docker": _IN_DOCKER, "asserted": _ON_HOST}.get(backend, _IN_BWRAP)
@@ -236,7 +283,7 @@ def open_host_command(
             fingerprint=digest("host command", command, placed.stamps, *filter(None, [placed.variables])),
             isolation="trusted",
             call_rules=call_rules(command),
-            details={"files": digest(placed.stamps)},
+            details={"files": digest(placed.stamps), "own_files": digest(placed.own_stamps)},
             options=ModelOptions(**options.model_dump(include={"price_in", "price_out"}) if options else {}),
         )
         yield CommandModel(identity, run, placed.allow_reuse, settings.timeout, _ON_HOST, command)

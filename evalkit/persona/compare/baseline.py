@@ -77,6 +77,8 @@ class Baseline(Record):
     reviewer: str
     persona: PersonaVersion | None  # without its text
     summary: Summary
+    # The reviewer's `portable_digest`, by which `review-diff` knows it on another machine.
+    portable_sha256: str | None = Field(None, exclude_if=is_none)
     pulls: tuple[BaselinePull, ...]
 
 
@@ -112,6 +114,7 @@ def baseline_of(run: RunRecord) -> Baseline:
         **run.model_dump(include={"created", "evalkit", "repo", "reviewer"}),
         persona=run.persona and run.persona.replace(text=""),
         summary=bare,
+        portable_sha256=summary.model and summary.model.portable_digest,
         pulls=tuple(_pulls(run)),
     )
 

@@ -1,7 +1,7 @@
 """The review zone: it has the model review the blind files, and freezes the reviews."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,8 @@ from statistics import median
 from evalkit.errors import EvalkitError, IntegrityError
 from evalkit.models.cost_limit import CostLimit
 from evalkit.models.dry_run import CountingModel, ExpectedCalls, counting_model, open_read_only_cache
-from evalkit.models.model import Model
+from evalkit.models.failed_output import failed_outputs_of
+from evalkit.models.model import Identity, Model
 from evalkit.models.roles import open_subject
 from evalkit.models.runner import Runner
 from evalkit.models.usage import Spending
@@ -39,11 +40,13 @@ from evalkit.store.digests import digest, text_digest
 from evalkit.store.files import refuse_overwrite
 
 
-def run(job: ReviewJob) -> Reviewed:
-    """Review one job's pull requests."""
+def run(job: ReviewJob, admit: Callable[[Identity], object] = lambda model: None) -> Reviewed:
+    """Review one job's pull requests. `admit` sees the model before its first call, and may refuse it."""
     private, task = _private(job), _task(job)
     with _opened(job, private, job.pulls) as (model, cache):
-        return _review(job, task, Runner.of(model, cache, job.model_settings))
+        admit(model.identity)
+        runner = Runner.of(model, cache, job.model_settings, failed_outputs=_failed_outputs(job))
+        return _review(job, task, runner)
 
 
 def run_each(job: ReviewJobs) -> Iterator[ReviewAttempt]:
@@ -57,7 +60,7 @@ def run_each(job: ReviewJobs) -> Iterator[ReviewAttempt]:
         pulls = [files for run_job in job.jobs for files in run_job.pulls]
         with _opened(first, private, pulls) as (model, cache):
             for run_job in job.jobs:
-                runner = Runner.of(model, cache, run_job.model_settings, cost_limit)
+                runner = Runner.of(model, cache, run_job.model_settings, cost_limit, _failed_outputs(first))
                 reviewed = _review(run_job, first_task if run_job is first else _task(run_job), runner)
                 yield ReviewAttempt(reviewed=reviewed, paid=cost_limit.paid)
     except IntegrityError:
@@ -109,6 +112,10 @@ def _cache_of(job: ReviewJob) -> Path:
     return job.cache or review_cache_of(job.pulls[0].reviews)
 
 
+def _failed_outputs(job: ReviewJob) -> Path:
+    return failed_outputs_of(_cache_of(job))
+
+
 def _private(job: ReviewJob) -> list[Path]:
     """Return the paths that the job's sandbox must not see.
 
@@ -124,7 +131,8 @@ def _private(job: ReviewJob) -> list[Path]:
     )
     # A run protects whole folders, which saves naming thousands of files in them.
     folders = set(job.model_settings.sandbox.protected)
-    return [path for path in (*inputs, *written, _cache_of(job), *nearby) if folders.isdisjoint(path.parents)]
+    private = (*inputs, *written, _cache_of(job), _failed_outputs(job), *nearby)
+    return [path for path in private if folders.isdisjoint(path.parents)]
 
 
 @contextmanager
@@ -133,7 +141,7 @@ def _opened(
 ) -> Iterator[tuple[Model, Cache]]:
     trees = tree_store_of(job.pulls[0].blind) if job.settings.tree else None
     settings = job.model_settings.guarding(private).replace(trees=trees)
-    if job.model.is_sandboxed:
+    if job.model.is_sandboxed and job.is_test:
         settings = settings.replace(sandbox=settings.sandbox.replace(under_test=code_under_test(pulls)))
     with open_cache(_cache_of(job)) as cache, open_subject(job.model, settings) as model:
         yield model, cache

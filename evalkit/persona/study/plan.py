@@ -72,11 +72,11 @@ class StudyPlan:
 
     @property
     def cells(self) -> list[CellKey]:
-        """Every persona on every model, and every model alone. Findings that exist already take none."""
+        """Every persona on every model, and every model alone. Some entries take no persona."""
         return [
             CellKey(persona, name)
             for name, entry in self.study.models.items()
-            for persona in (None, *(self.study.personas if entry.model else ()))
+            for persona in (None, *(self.study.personas if entry.takes_persona else ()))
         ]
 
     def repeats_of(self, cell: CellKey) -> int:
@@ -116,7 +116,8 @@ class StudyPlan:
 
 def _needs_whole_pulls(study: Study) -> bool:
     """Whether the study is about findings on whole diffs, though its file does not name the task."""
-    return study.rank_by == "bugs" or any(entry.model is None for entry in study.models.values())
+    entries = study.models.values()
+    return study.rank_by == "bugs" or any(entry.model is None or "tool" in entry.values for entry in entries)
 
 
 def _review_job(study: Study, name: str, settings: PersonaSettings) -> ReviewJob | PostingJob:

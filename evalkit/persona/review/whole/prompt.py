@@ -30,6 +30,7 @@ from evalkit.persona.review.framing import (
     repository_sentence,
     shared_start,
 )
+from evalkit.persona.review.whole.change_files import change_files
 
 LEAST_ROOM = 500  # no part of a diff is made to fit fewer characters
 CUT = " (… the rest of this line is left out)"
@@ -188,6 +189,7 @@ class DiffPrompter:
             tree=tree,
             temperature=self.framing.sampling.temperature,
             as_linter=True if is_command else None,
+            derived_files=change_files(files, self.job.model),
         )
 
     def _text(
