@@ -14,7 +14,7 @@ _LEADS = {
     "study": "example outdir dry_run max_cost jobs",
     "prep": "repo reviewer prs persona outdir",
     "review": "persona review_model review_cmd",
-    "judge": "judge_model judge_cmd",
+    "judge": "judge_model judge_cmd labels",
     "calibrate": "judge_model judge_cmd out",
     "dataset build": "repo last out",
     "dataset mine": "out since last evidence judge_model",
@@ -33,7 +33,7 @@ _COMMANDS = {
     "Evaluate": "persona-eval study compare bench",
     "Prepare": "persona dataset",
     "Look at runs": "report history baseline",
-    "Check the judge and this machine": "pairs calibrate audit doctor",
+    "Check the judge and this machine": "label pairs calibrate audit doctor",
     "One stage at a time": "prep review judge",
 }
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Argument, Option
 
-from evalkit.errors import UsageError
+from evalkit.errors import EvalkitError, UsageError
 from evalkit.logs import log
 from evalkit.terminal import inert, inert_markup
 
@@ -23,6 +23,13 @@ def _be_verbose(wanted: bool) -> bool:
 def print_json(result: "BaseModel") -> None:
     # ASCII only, so that no control character in a text reaches a terminal.
     print(inert(result.model_dump_json(indent=2, ensure_ascii=True)))
+
+
+def open_in_browser(page: Path) -> None:
+    import webbrowser
+
+    if not webbrowser.open(page.resolve().as_uri()):
+        raise EvalkitError(f"found no browser to open {page} with. Open it yourself, or set BROWSER.")
 
 
 Verbose = Annotated[bool, Option("-v", "--verbose", callback=_be_verbose, help="Log each step to stderr.")]

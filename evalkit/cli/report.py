@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from evalkit.cli import output
-from evalkit.errors import EvalkitError, UsageError
+from evalkit.errors import UsageError
 from evalkit.terminal import inert, inert_markup, visible
 
 
@@ -26,8 +26,6 @@ def command(
     Example:
       evalkit report eval-run --open
     """
-    import webbrowser
-
     from evalkit.flows.stored import read_stored_run, stored_markdown
     from evalkit.report.pages import write_report
     from evalkit.store.history import find_run
@@ -41,5 +39,5 @@ def command(
         return
     path = write_report(folder, record)
     print(inert(visible(str(path))), flush=True)
-    if open_page and not webbrowser.open(path.resolve().as_uri()):
-        raise EvalkitError(f"found no browser to open {path} with. Open it yourself, or set BROWSER.")
+    if open_page:
+        output.open_in_browser(path)

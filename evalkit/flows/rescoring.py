@@ -36,13 +36,7 @@ def rescore(root: Path, job: JudgeJob, notices: Sequence[Notice] = ()) -> RunRec
     with folder_lock(root, whole_run=True):
         folder.require_finished()
         before = read_run(root)
-        pulls = tuple(JudgeFiles.of(folder, receipt.stem) for receipt in before.receipts)
-        if not (pulls and all(files.reviews.exists() for files in pulls)):
-            raise EvalkitError(
-                f"{root} no longer holds this run's reviews. Run its persona-eval command again."
-            )
-        for files, receipt in zip(pulls, before.receipts, strict=True):
-            _require_same_reviews(files, receipt)
+        pulls = frozen_pulls(folder, before)
         remember_run(before)
         # The answers that meant no comment to this reviewer still do.
         clean = dict.fromkeys([*(before.settings or {}).get("clean", ()), *job.settings.clean])
@@ -52,6 +46,18 @@ def rescore(root: Path, job: JudgeJob, notices: Sequence[Notice] = ()) -> RunRec
         if not record.summary.failed_calls:
             folder.mark.end()
     return record
+
+
+def frozen_pulls(folder: PersonaFolder, record: RunRecord) -> tuple[JudgeFiles, ...]:
+    """Return the files of each PR of a run, after checking that the reviews there are still its own."""
+    pulls = tuple(JudgeFiles.of(folder, receipt.stem) for receipt in record.receipts)
+    if not (pulls and all(files.reviews.exists() for files in pulls)):
+        raise EvalkitError(
+            f"{folder.root} no longer holds this run's reviews. Run its persona-eval command again."
+        )
+    for files, receipt in zip(pulls, record.receipts, strict=True):
+        _require_same_reviews(files, receipt)
+    return pulls
 
 
 def _judged(job: JudgeJob) -> Judged:

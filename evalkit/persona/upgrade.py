@@ -42,7 +42,12 @@ def read_run(folder: Path) -> RunRecord:
     """Read the record of the persona eval in this folder."""
     if RunFolder(folder).header().kind != "persona":
         raise EvalkitError(f"{folder} is not a run of persona-eval. Name a folder that persona-eval wrote.")
-    return read_json(RunFolder(folder).record, RunRecord, own=True, upgrade=_upgrade_run)
+    return read_record(RunFolder(folder).record)
+
+
+def read_record(path: Path) -> RunRecord:
+    """Read a file that holds the record of a persona eval."""
+    return read_json(path, RunRecord, own=True, upgrade=_upgrade_run)
 
 
 def read_receipt(path: Path) -> ReviewReceipt:

@@ -24,12 +24,14 @@ from evalkit.report.persona import (
     diff_view,
     differences,
     history_wording,
+    label_wording,
     outcomes,
     places,
     run_wording,
 )
 from evalkit.report.persona.differences import names_of, short_name
 from evalkit.report.persona.hunk_view import fix_lines, hunk_view
+from evalkit.report.persona.label_data import page_data
 from evalkit.report.render import charts, figures
 from evalkit.report.render.compiled import CompiledTemplates
 from evalkit.report.render.prose import prose
@@ -45,6 +47,7 @@ if TYPE_CHECKING:  # it brings numpy, and every persona eval writes a report
     from evalkit.bench.ratings.style_results import StyleControl
     from evalkit.bench.ratings.verdicts import VerdictTable
     from evalkit.bench.run.results import BenchRun
+    from evalkit.persona.labels.texts import ItemTexts
     from evalkit.persona.study.results import StudyRecord
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -112,6 +115,15 @@ def history_page(history: History) -> str:
     return "".join(_render("history.html", history=without_commands(history)))
 
 
+def label_page(repo: str, texts: "ItemTexts", folder: Path) -> str:
+    """Return the page on which a run's items are labelled. It is given nothing that a judge has said."""
+    assets, command = (
+        _inlined(("page.css", "label.css"), ("label.js",)),
+        label_wording.applying_command(folder),
+    )
+    return "".join(_render("label.html", repo=repo, data=page_data(texts), command=command, **assets))
+
+
 def _render(template: str, **values: object) -> Iterator[str]:
     return _environment().get_template(template).generate(values)
 
@@ -138,6 +150,7 @@ def _environment() -> Environment:
         run_wording=run_wording,
         differences=differences,
         history_wording=history_wording,
+        label_wording=label_wording,
         diff_view=diff_view,
         bug_view=bug_view,
         bug_wording=bug_wording,

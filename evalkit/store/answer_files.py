@@ -34,6 +34,8 @@ _TABLES = {
     b"CREATE TABLE calls (key TEXT PRIMARY KEY, value TEXT NOT NULL)": _CACHE,
     b"CREATE TABLE trees (id TEXT PRIMARY KEY, files BLOB)": _BLIND,
 }
+# It finds a labels file and the list of a run's items, whatever their keys or form.
+_LABEL_ID = re.compile(rb"\b(?:match|grade|triage)-[0-9a-f]{16}\b", re.IGNORECASE)
 # Each pattern is the start of a line.
 _LINES = {
     re.compile(rb"\n## (?:Persona eval|Shipped bugs): (?:no )?recall"): _REPORT,
@@ -123,6 +125,8 @@ def _by_content(file: BinaryIO) -> str | None:
     text = head.removeprefix(BOM_UTF8).lstrip()
     if text.startswith(b"<") and _GENERATOR in text:
         return _REPORT
+    if _LABEL_ID.search(text):
+        return "a run's labels, or its items to label, which hold the truth"
     if text.startswith((b"{", b"[")):
         file.seek(len(head) - len(text))
         for record in (record for value in _first_values(file) for record in _objects(value)):

@@ -85,6 +85,14 @@ def is_none(value: object) -> bool:
     return value is None
 
 
+def with_plain_keys(line: dict[str, Any]) -> dict[str, Any]:
+    """Return an object whose keys may be a spreadsheet's headings, with `Real comment` as `real_comment`."""
+    fields = {"_".join(key.lower().split()): value for key, value in line.items()}
+    if len(fields) < len(line):
+        raise ValueError("two keys differ only in case or spacing")
+    return fields
+
+
 def parse(
     text: str,
     kind: type[R],

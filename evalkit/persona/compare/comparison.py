@@ -9,6 +9,7 @@ from pydantic import Field
 from evalkit.notices import Notice, Stage
 from evalkit.persona.compare.grades import ChangeVerdict, GradedChange, grade_notes, graded_changes
 from evalkit.persona.compare.pairing import comment_key, has_earlier_rules, paired, rescoring_command
+from evalkit.persona.records.labels import NO_LABELS
 from evalkit.persona.records.lines import TruthOrigin
 from evalkit.persona.records.nouns import ONLY_COMMENTS, BugCount, Origins, capital, nouns_of
 from evalkit.persona.records.real_names import RealNames
@@ -80,6 +81,7 @@ class ComparedRun(Record):
     useful_credible: bool | None = None
     noise_per_pr: float | None = None
     noise_per_pr_ci: Interval | None = None
+    labels: int = 0  # how many were applied
     settings: StoredSettings  # those that differ
 
 
@@ -140,7 +142,7 @@ def compare(
     `folders` are where their reviews lie. `persona_versions` is how many have been scored on their PRs.
     """
     pairs = paired(a, b)
-    differing = changed(a.settings or {}, b.settings or {})
+    differing = changed(NO_LABELS | (a.settings or {}), NO_LABELS | (b.settings or {}))
     prs = [comment_key(first)[:2] for first, _ in pairs]
     before, after = [first.match for first, _ in pairs], [second.match for _, second in pairs]
     difference, interval = paired_difference(before, after, prs)
@@ -180,6 +182,7 @@ def compare(
             *_rule_warnings(a, b, folders),
             *_warnings(a, b, unscored),
             *_triage_warnings(a, b),
+            *_label_warnings(a, b),
             *_notes(a, b, len(set(prs)), difference),
             *grade_notes(a, b),
             *([tuned] if versions > 1 else []),
@@ -287,7 +290,8 @@ def _side(run: RunRecord, differing: Sequence[str]) -> ComparedRun:
         useful_credible=summary.useful_credible,
         noise_per_pr=summary.noise_per_pr,
         noise_per_pr_ci=summary.noise_per_pr_ci,
-        settings={name: settings[name] for name in differing},
+        labels=summary.labels.used if summary.labels else 0,
+        settings={name: settings.get(name) for name in differing},
     )
 
 
@@ -401,6 +405,18 @@ def _triage_warnings(a: RunRecord, b: RunRecord) -> Iterator[Notice]:
             f"{capital(nouns.truth.many)} left out, as they are {nouns.confirmed} in only one of the two: "
             f"{differing}. A dataset with its triage frozen prevents that.",
         )
+
+
+def _label_warnings(a: RunRecord, b: RunRecord) -> Iterator[Notice]:
+    """Say which runs have labels. Unless both are wholly labelled, those alone can make a difference."""
+    is_whole = all(run.summary.labels and not run.summary.labels.left for run in (a, b))
+    for name, labels in (("A", a.summary.labels), ("B", b.summary.labels)):
+        if not labels:
+            continue
+        text = f"Labels that replace the judge's verdicts in it: {labels.used:,}."
+        uneven = f"{text} A difference may come from the labels, and not from the reviewer."
+        notice = Stage.RESULT.note("labelled", text) if is_whole else Stage.RESULT.warning("labelled", uneven)
+        yield replace(notice, about=name)
 
 
 def _notes(a: RunRecord, b: RunRecord, prs: int, difference: float | None) -> Iterator[Notice]:

@@ -10,6 +10,7 @@ from evalkit.errors import EvalkitError
 from evalkit.logs import log
 from evalkit.notices import Stage
 from evalkit.persona.compare.pairing import comment_key
+from evalkit.persona.records.labels import NO_LABELS
 from evalkit.persona.records.nouns import ONLY_COMMENTS, Origins, nouns_of
 from evalkit.persona.records.results import ByOrigin, RunRecord
 from evalkit.persona.records.targets import PullNumber, in_order
@@ -49,6 +50,7 @@ class HistoryEntry(Record):
     origins: Origins = ONLY_COMMENTS
     by_origin: ByOrigin | None = Field(None, exclude_if=is_none)  # where the run has bugs
     twin_recall: float | None = Field(None, exclude_if=is_none)
+    labels: int | None = Field(None, exclude_if=is_none)  # how many were applied
     pulls: tuple[str, ...] = ()  # `repo#pr`, where there are several repositories
     series: str | None = None  # the same for runs that `compare` can pair
     settings: dict[str, str] | None = None  # a short digest of each
@@ -147,6 +149,7 @@ def _entry(run: RunRecord) -> HistoryEntry:
         origins=summary.origins,
         by_origin=summary.by_origin if "bug" in summary.origins else None,
         twin_recall=summary.controls.twin_recall,
+        labels=summary.labels and summary.labels.used,
         pulls=tuple(sorted(f"{pull.repo}#{pull.pr}" for pull in summary.per_pr)) if several else (),
         series=_series(run),
         settings={name: settings_digest({name: value})[:8] for name, value in (run.settings or {}).items()},
@@ -185,7 +188,7 @@ def _completed(entry: HistoryEntry) -> HistoryEntry:
 def _with_changes(runs: Iterable[HistoryEntry]) -> Iterator[HistoryEntry]:
     before: dict[object, StoredSettings] = {}
     for run in runs:
-        key, settings = (use_key(run), run.series), run.settings or {}
+        key, settings = (use_key(run), run.series), NO_LABELS | (run.settings or {})
         yield run.replace(changed=tuple(changed(before.get(key, {}), settings)))
         before[key] = settings
 

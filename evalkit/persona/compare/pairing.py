@@ -83,7 +83,9 @@ def paired(a: RunRecord, b: RunRecord) -> list[tuple[Score, Score]]:
         )
     pairs = [(first[key], second[key]) for key in first]
     if not across_rules and any(
-        in_a.triaged and in_b.triaged and in_a.substantive != in_b.substantive for in_a, in_b in pairs
+        in_a.substantive != in_b.substantive
+        and all(score.triaged and not score.labelled for score in (in_a, in_b))
+        for in_a, in_b in pairs
     ):
         raise EvalkitError(
             f"the runs differ on which {nouns.truth.many} are {nouns.confirmed}. Run both with the same "

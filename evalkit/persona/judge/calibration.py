@@ -18,7 +18,7 @@ from evalkit.persona.records.lines import Bug, Span
 from evalkit.persona.records.results import Corrected, Score
 from evalkit.stats.agreement import corrected_share, kappa
 from evalkit.stats.proportions import Interval, bounded_share_interval, share, share_interval
-from evalkit.store.records import Record, Version1, is_none, read_jsonl
+from evalkit.store.records import Record, Version1, is_none, read_jsonl, with_plain_keys
 
 
 class LabelledPair(Record):
@@ -52,9 +52,7 @@ class LabelledPair(Record):
         """Accept a spreadsheet's export, with headings such as `Real comment` and empty cells."""
         if not isinstance(line, dict):
             return line
-        fields = {"_".join(key.lower().split()): value for key, value in line.items()}
-        if len(fields) < len(line):
-            raise ValueError("two keys differ only in case or spacing")
+        fields = with_plain_keys(line)
         if isinstance(label := fields.get("match"), str):
             fields["match"] = label.strip() or None
         defaults = {"code": "", "span": 1, "review_offset": 0}

@@ -24,6 +24,12 @@ def flag_warnings(
     yield from risks(settings)
 
 
+def unjudged_warnings(settings: PersonaSettings) -> Iterator[Notice]:
+    """Warn of the flags that were given though no judge is to run, as when only labels are applied."""
+    for name in settings.named:
+        yield Stage.SETTINGS.warning("no_effect", f"{flag(name)} has no effect, since no judge is named.")
+
+
 def risks(settings: PersonaSettings) -> Iterator[Notice]:
     """Warn where the settings leave a way to a score that was not earned."""
     gated = {"min_recall": "recall", "min_precision": "precision", "max_noise": "noise"}

@@ -30,6 +30,7 @@ def drop_results(folder: PersonaFolder, stems: set[str]) -> None:
     for path in (
         folder.record,
         folder.report,
+        folder.unlabelled_record,
         *(path for scores in map(folder.scores, stems) for path in (scores, findings_of(scores))),
     ):
         path.unlink(missing_ok=True)
@@ -77,11 +78,16 @@ def rescored_record(
     """
     earlier, of_calls = before.summary, CallSettings.declarations()
     of_judge = {name: value for name, value in judge_settings(job, judged).items() if name not in of_calls}
+    kept = {name: value for name, value in (earlier.settings or {}).items() if name != "labels"}
+    dropped = Stage.RESULT.note(
+        "labels_dropped", "The run's labels are no longer applied. Pass --labels again."
+    )
     summary = judged.summary.replace(
-        settings=(earlier.settings or {}) | of_judge, replies_left_out=earlier.replies_left_out
+        settings=kept | of_judge, replies_left_out=earlier.replies_left_out
     ).adding(
         *(notice for notice in earlier.notices if notice.stage in (Stage.PREP, Stage.REVIEW)),
         *notices,
+        *([dropped] if earlier.labels else []),
         Stage.RESULT.note(
             "rescored", f"The reviews are those of run {before.id}. Calls and cost are the judge's."
         ),

@@ -45,6 +45,15 @@ class PersonaFolder(RunFolder):
         return self.root / "scores" / f"{stem}.jsonl"
 
     @property
+    def label_page(self) -> Path:
+        return self.root / "label.html"
+
+    @property
+    def unlabelled_record(self) -> Path:
+        """The run with its judge's verdicts alone, which is kept while its result has labels."""
+        return self.root / "scores" / "unlabelled.json"
+
+    @property
     def trees(self) -> Path:
         return tree_store_of(self.hunks(""))
 

@@ -43,12 +43,16 @@ class _Manifest(Record):
 
 def real_names_for(record: RunRecord, manifests: Iterable[Path]) -> RealNames:
     """Return as much of these manifests' tables as the record's texts need."""
+    return real_names_in(manifests).needed_for(_texts(record))
+
+
+def real_names_in(manifests: Iterable[Path]) -> RealNames:
+    """Return the whole table of these manifests."""
     found = [read_json(path, _Manifest) for path in manifests if path.exists()]
     # A tree may spell a name as no diff does, and an earlier release kept only the names.
     kinds = ("words", "people", "owners", "repos", "packages")
     names = (str(name) for kind in kinds for manifest in found for name in manifest.names.get(kind, ()))
-    table = RealNames.union([RealNames.guessed(names), *(manifest.real_names for manifest in found)])
-    return table.needed_for(_texts(record))
+    return RealNames.union([RealNames.guessed(names), *(manifest.real_names for manifest in found)])
 
 
 def with_real_names(record: RunRecord) -> RunRecord:

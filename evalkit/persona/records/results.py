@@ -11,6 +11,7 @@ from evalkit.notices import Stage
 from evalkit.persona.records.exchanges import GatewayFacts, ShownExchange
 from evalkit.persona.records.findings import Finding
 from evalkit.persona.records.grades import NOISY, USEFUL, GradeFigures, GradeOrNone, Worth
+from evalkit.persona.records.labels import LabelFigures
 from evalkit.persona.records.lines import CommentPlace, ConcernKind, Evidence, FilePatch, Span, TruthOrigin
 from evalkit.persona.records.nouns import BugCount, origins_of
 from evalkit.persona.records.real_names import RealNames
@@ -80,6 +81,7 @@ class Score(Record):
     triage_reason: str
     verbatim: bool  # the review repeats the comment word for word
     no_persona_match: bool | None = None
+    labelled: bool = Field(False, exclude_if=lambda labelled: not labelled)  # a person's label decides it
     repo: str | None = None
     pr: PullNumber | None
     reviewer: str | None = None
@@ -326,6 +328,7 @@ class Summary(RecordWithNotices, GradeFigures, FindingFigures, RecallFigures):
     per_pr: tuple[PullTally, ...]
     controls: Controls
     corrected: Corrected | None
+    labels: LabelFigures | None = None
     comments: int
     failed_calls: int  # the reviewer's and the judge's, controls included
     first_error: str | None = None

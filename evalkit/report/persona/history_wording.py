@@ -95,6 +95,8 @@ def other_figures(run: HistoryEntry) -> str:
     failures = run.unscored + (run.findings_unscored or 0)
     if run.precision is not None and nouns_of(run).has_comments:
         found.append(f"precision {figures.so_far(run.precision, failures)}")
+    if run.labels:
+        found.append(f"with {figures.counted(run.labels, 'label')}")
     return "".join(f", {figure}" for figure in found)
 
 

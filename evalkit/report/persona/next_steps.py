@@ -4,6 +4,7 @@ from pathlib import Path
 
 from evalkit.notices import with_code
 from evalkit.persona.compare.comparison import Comparison, is_less_isolated
+from evalkit.persona.records.labels import LabelFigures
 from evalkit.persona.records.nouns import nouns_of
 from evalkit.persona.records.results import EXAMPLE_REVIEWER, OVERLAP_JUDGED, Summary
 from evalkit.report.persona.differences import names_of
@@ -34,6 +35,8 @@ def after_run(summary: Summary, folder: Path | None, *, fresh: bool = False) -> 
     if folder is None:
         pulls = nouns.pull.many
         return f"score several {pulls} in one run, for an interval and a report: evalkit persona-eval --help"
+    if summary.labels:
+        return _after_labels(summary.labels, folder)
     model = summary.model and (summary.model.gateway or summary.model)
     if is_example(summary) and summary.credible is not False:
         if nouns.has_bugs:
@@ -55,6 +58,12 @@ def after_run(summary: Summary, folder: Path | None, *, fresh: bool = False) -> 
         return f"{few} Run again on more, or {nouns.add_more}: {_MINE} --append"
     what = "what it missed" if summary.matched < summary.substantive else "what the judge matched"
     return f"read {what}, and why: {command('report', folder, '--open')}"
+
+
+def _after_labels(labels: LabelFigures, folder: Path) -> str:
+    if labels.left:
+        return f"more labels leave less to the judge: {command('label', folder, '--open')}"
+    return f"read the result: {command('report', folder, '--open')}"
 
 
 def after_comparison(comparison: Comparison, runs: tuple[str, str]) -> str:

@@ -12,7 +12,7 @@ from evalkit.persona.records.nouns import BY_ORIGIN, nouns_of
 from evalkit.persona.records.results import NOT_CREDIBLE, Estimate, PullTally, RunRecord, Score, Summary
 from evalkit.persona.records.targets import repos_named
 from evalkit.persona.tasks import TASKS, Task
-from evalkit.report.persona import bug_wording, next_steps, run_wording
+from evalkit.report.persona import bug_wording, label_wording, next_steps, run_wording
 from evalkit.report.persona.differences import short_name
 from evalkit.report.render import figures
 from evalkit.report.render.settings import PROMISES, estimated, price, spending, tokens
@@ -83,6 +83,7 @@ def _figures(summary: Summary) -> Iterator[str]:
         yield f"Twin recall {figures.percent(controls.twin_recall)}: {run_wording.twins(controls.twins)}."
     if nouns.has_comments:
         yield "Precision " * bool(summary.findings) + _precision_sentences(summary)
+    yield from label_wording.sentences(summary)
 
 
 def _precision_sentences(summary: Summary) -> str:

@@ -28,7 +28,7 @@ def judge_hunks(judge: Judge, pulls: Sequence[VerifiedHunks], settings: ScoringS
     matches = _match(judge, {item: item.review for item in substantive(triaged)}, "Matching")
     scores = {
         item: score_of(
-            item, triaged[item], matches.get(item), item.review.review, asked=_needs_judge(item.review)
+            item, triaged[item], matches.get(item), item.review.review, asked=needs_judge(item.review)
         )
         for item in items
     }
@@ -68,19 +68,21 @@ def _match(
     judge: Judge, reviews: Mapping[ReviewedComment, Review], label: str
 ) -> dict[ReviewedComment, Match | Failure]:
     """Return the verdict on each comment's review. The judge is not asked about a failed or a clean one."""
-    asked = [(item.comment, review.review) for item, review in reviews.items() if _needs_judge(review)]
+    asked = [(item.comment, review.review) for item, review in reviews.items() if needs_judge(review)]
     verdicts = iter(match_reviews(judge, asked, label))
     return {
-        item: next(verdicts) if _needs_judge(review) else _verdict_without_judge(review)
+        item: next(verdicts) if needs_judge(review) else verdict_without_judge(review)
         for item, review in reviews.items()
     }
 
 
-def _needs_judge(review: Review) -> bool:
+def needs_judge(review: Review) -> bool:
+    """Return whether a review says anything that could match."""
     return not (review.failed or review.clean)
 
 
-def _verdict_without_judge(review: Review) -> Match | Failure:
+def verdict_without_judge(review: Review) -> Match | Failure:
+    """Return the verdict on a failed or a clean review."""
     if review.failed:
         return Failure(f"the review failed: {review.error or 'no text'}")
     return Match(False, "The review raised nothing.")
@@ -112,7 +114,7 @@ def _transplanted(
     items: Sequence[ReviewedComment], wanted: Sequence[ReviewedComment]
 ) -> dict[ReviewedComment, Review]:
     """Pair each wanted comment with its transplanted review. A clean or a failed review stays as it is."""
-    written = {item: _as_written(item) for item in items if _needs_judge(item.review)}
+    written = {item: _as_written(item) for item in items if needs_judge(item.review)}
     transplanter, reviews = Transplanter(list(written.values())), {item: item.review for item in wanted}
     for item in filter(written.__contains__, wanted):
         text = transplanter.transplanted(written[item])

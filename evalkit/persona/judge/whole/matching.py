@@ -28,7 +28,9 @@ def comparable_findings(item: PlacedTruth, candidates: Sequence[Candidate]) -> l
     return near + [candidate for candidate in candidates if item.truth.id in candidate.elsewhere]
 
 
-def reaching_elsewhere(reviews: RevisionCandidates, items: Sequence[PlacedTruth]) -> RevisionCandidates:
+def reaching_elsewhere(
+    reviews: RevisionCandidates, items: Sequence[PlacedTruth], most: int | None = MOST_ELSEWHERE
+) -> RevisionCandidates:
     """Return a PR's reviews, in which each finding knows the distant comments whose code it names most."""
 
     def reaching(candidate: Candidate) -> Candidate:
@@ -37,7 +39,7 @@ def reaching_elsewhere(reviews: RevisionCandidates, items: Sequence[PlacedTruth]
             return candidate
         text = FindingText(candidate.finding)
         named = +Counter({item.truth.id: item.code.named_in(text) for item in distant if item.code})
-        return replace(candidate, elsewhere=frozenset(id_ for id_, _ in named.most_common(MOST_ELSEWHERE)))
+        return replace(candidate, elsewhere=frozenset(id_ for id_, _ in named.most_common(most)))
 
     return replace(reviews, candidates=list(map(reaching, reviews.candidates)))
 
@@ -79,6 +81,11 @@ class MatchAttempts:
 
     verdicts: dict[Candidate, Match | Failure] = field(default_factory=dict)
     without_finding: str = "No finding lies near it."  # the reason, if there was none to judge
+
+    @classmethod
+    def on(cls, item: PlacedTruth) -> "MatchAttempts":
+        """Return the attempts on a comment or a bug, before any is made."""
+        return cls(without_finding="The review raised nothing.") if item.truth.bug else cls()
 
     @property
     def credited(self) -> Candidate | None:
@@ -129,12 +136,7 @@ def try_findings(
     Each turn asks about one finding for every comment that still waits, so no call is made after a match. If
     `placed` is false, the judge is not told where the findings lie.
     """
-    attempts = {
-        item: MatchAttempts(without_finding="The review raised nothing.")
-        if item.truth.bug
-        else MatchAttempts()
-        for item in candidates
-    }
+    attempts = {item: MatchAttempts.on(item) for item in candidates}
     waiting, turn = [item for item in candidates if candidates[item]], 0
     while waiting:
         current = {item: candidates[item][turn] for item in waiting}

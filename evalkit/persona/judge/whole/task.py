@@ -43,7 +43,7 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
         pull.receipt.budget for pull in pulls if pull.receipt and pull.receipt.budget
     ).max_findings
     triaged = triage(judge, [item for pull in pulls for item in pull.items])
-    pulls = [_reaching_elsewhere(pull, triaged) for pull in pulls]
+    pulls = [with_distant_comments(pull, triaged) for pull in pulls]
     # Recall, its controls and precision are the same with or without the PRs that have no truth.
     by_stem = {pull.stem: pull for pull in pulls if pull.items}
     every_pull = {pull.stem: pull for pull in pulls}
@@ -51,7 +51,9 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
     attempts, verdicts = _match(judge, reviews, "Matching")
     twins = judge_twins(judge, by_stem, reviews if settings.controls != "none" else ())
     scores = {
-        item: _score(item, comment_triage, verdicts.get(item), attempts.get(item), twins.scores.get(item))
+        item: placed_score(
+            item, comment_triage, verdicts.get(item), attempts.get(item), twins.scores.get(item)
+        )
         for item, comment_triage in triaged.items()
     }
 
@@ -77,7 +79,8 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
         own_floors=own_floors,
     )
     tallies = {
-        stem: FindingTally.of(list(_revisions(pull, attempts, scores))) for stem, pull in by_stem.items()
+        stem: FindingTally.of(list(judged_revisions(pull, attempts, scores)))
+        for stem, pull in by_stem.items()
     }
     lines = [
         line for pull in pulls for role in (pull.reviews, pull.no_persona) if role for line in role.lines
@@ -96,12 +99,12 @@ def judge_whole(judge: Judge, pulls: Sequence[VerifiedFindings], settings: Scori
         figures=figures_of(tallies, scores, max_findings),
         finding_outcomes={stem: tally.outcomes for stem, tally in tallies.items()},
         notices=(*result_warnings.warnings(pulls), *result_warnings.notes(pulls, shape)),
-        revisions=lambda stem: _revisions(every_pull[stem], attempts, scores),
+        revisions=lambda stem: judged_revisions(every_pull[stem], attempts, scores),
         more_questions=(MATCH_ELSEWHERE,),
     )
 
 
-def _reaching_elsewhere(
+def with_distant_comments(
     pull: VerifiedFindings, triaged: Mapping[PlacedTruth, Triage | Failure]
 ) -> VerifiedFindings:
     """Let a PR's findings reach distant comments. One that does not count takes up none of their tries."""
@@ -112,7 +115,7 @@ def _reaching_elsewhere(
     return replace(pull, reviews=reaching_elsewhere(pull.reviews, items), no_persona=no_persona)
 
 
-def _score(
+def placed_score(
     item: PlacedTruth,
     triaged: Triage | Failure,
     verdict: Match | Failure | None,
@@ -146,7 +149,7 @@ def _match(
     }
 
 
-def _revisions(
+def judged_revisions(
     pull: VerifiedFindings, attempts: Mapping[PlacedTruth, MatchAttempts], scores: Mapping[PlacedTruth, Score]
 ) -> Iterator[ReviewedRevision]:
     """Yield a PR's revisions with their judged findings.
