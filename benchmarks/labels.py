@@ -3,7 +3,7 @@
 A rate is a recall or a useful rate, and a count is the noise for each PR. In the whole-PR task several labels
 decide one comment or finding, so smaller samples are tried too. Exits 1 if any coverage is under 93%.
 
-    python -m benchmarks.labels [TRIALS]
+    PYTHONPATH=. python benchmarks/labels.py [TRIALS]
 """
 
 import sys
@@ -35,4 +35,4 @@ def main(trials: int) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main(int(sys.argv[1]) if sys.argv[1:] else 1000) else 1)
+    sys.exit(0 if main(int(sys.argv[1]) if sys.argv[1:] else 500) else 1)

@@ -9,8 +9,8 @@ known, and the luck of the sample. `benchmarks/labels.py` measures its coverage.
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from math import hypot, sqrt
-from statistics import NormalDist, fmean, stdev
+from math import hypot, inf, sqrt
+from statistics import fmean, stdev
 from typing import Literal, NamedTuple
 
 from evalkit.stats.counts import mean_count_interval
@@ -20,6 +20,10 @@ Outcome = Literal["yes", "no", "left out"]  # a unit that is left out is in no d
 Estimate = tuple[float, Interval | None]
 
 _Shares = Mapping[Outcome, float]
+
+# What a judge gets wrong is alike within a cluster, and a small sample has too few pairs to show how much.
+# So this correlation is assumed.
+_HIDDEN_CORRELATION = 0.5
 
 
 class Unit(NamedTuple):
@@ -75,16 +79,21 @@ class _Groups:
         Without them, a sample in which the judge never erred would leave no doubt.
         """
         means, shift, variance = self._means(values), 0.0, 0.0
-        made_up = 2 / len(self._sizes)
+        made_up, spreads = 2 / len(self._sizes), {}
         for verdict, size in self._sizes.items():
             seen = self._seen[verdict]
             counts = {outcome: seen[outcome] + made_up for outcome in sorted(self._possible)}
             shares, rest = _shares(counts), size - seen.total()
             mean = _mean(shares, values)
             spread = _mean(shares, {outcome: (value - mean) ** 2 for outcome, value in values.items()})
+            spreads[verdict] = spread
             shift += rest * (mean - means[verdict])
             variance += rest * size * spread / sum(counts.values())
-        half = NormalDist().inv_cdf(0.975) * sqrt(variance)
+        unseen = [unit for unit in self._units if not unit.actual]
+        deviations = [sqrt(spreads[unit.predicted]) for unit in unseen]
+        totals, _ = cluster_sums(deviations, [unit.cluster for unit in unseen])
+        variance += _HIDDEN_CORRELATION * (sum(total**2 for total in totals) - hypot(*deviations) ** 2)
+        half = t_quantile(len({unit.cluster for unit in self._units})) * sqrt(max(0, variance))
         return max(0, half - shift), max(0, half + shift)
 
     def _means(self, values: _Shares) -> dict[Outcome | None, float]:
@@ -119,8 +128,8 @@ def corrected_rate(units: Sequence[Unit]) -> Estimate | None:
         return rate, None
     errors: _Shares = {"yes": (1 - rate) / count, "no": -rate / count, "left out": 0}
     totals, _ = cluster_sums(groups.weighted(errors), [unit.cluster for unit in units])
-    low, high = _interval(rate, _around(fmean(outcomes), if_all_known), groups.margins(errors), totals)
-    return rate, (low, min(1.0, high))
+    of_clusters = _around(fmean(outcomes), if_all_known)
+    return rate, _interval(rate, of_clusters, groups.margins(errors), totals, most=1.0)
 
 
 def corrected_count(units: Sequence[Unit], besides: Mapping[Hashable, int]) -> Estimate:
@@ -141,17 +150,35 @@ def corrected_count(units: Sequence[Unit], besides: Mapping[Hashable, int]) -> E
         return mean, None
     below, above = groups.margins(_IS_YES)
     totals = [total / size for total in by_cluster(groups.weighted(_IS_YES))]
-    return mean, _interval(mean, _around(mean, if_all_known), (below / size, above / size), totals)
+    low, high = _interval(mean, _around(mean, if_all_known), (below / size, above / size), totals)
+    # A count also varies with its cluster's size, which is skewed too.
+    return mean, (low, mean + _stretched(high - mean, mean))
 
 
 def _around(middle: float, interval: Interval) -> tuple[float, float]:
     return middle - interval[0], interval[1] - middle
 
 
+def _stretched(margin: float, room: float) -> float:
+    """Return a margin that is up to half as long again, if a bound lies only `room` away on the other side.
+
+    Totals near a bound are skewed away from it: a few clusters hold much, and are often missed.
+    """
+    return margin * (1 + margin / max(room, margin) / 2) if margin else 0.0
+
+
 def _interval(
-    estimate: float, of_clusters: tuple[float, float], of_sample: tuple[float, float], totals: Sequence[float]
+    estimate: float,
+    of_clusters: tuple[float, float],
+    of_sample: tuple[float, float],
+    totals: Sequence[float],
+    *,
+    most: float = inf,
 ) -> Interval:
     """Join the two margins on each side. Neither side is narrower than the clusters' `totals` show."""
-    least = t_quantile(len(totals)) * stdev(totals) * sqrt(len(totals))
-    below, above = (max(least, hypot(*margins)) for margins in zip(of_clusters, of_sample, strict=True))
-    return max(0.0, estimate - below), estimate + above
+    half = t_quantile(len(totals)) * stdev(totals) * sqrt(len(totals))
+    below, above = (
+        max(_stretched(half, room), hypot(*margins))
+        for room, *margins in zip((most - estimate, estimate), of_clusters, of_sample, strict=True)
+    )
+    return max(0.0, estimate - below), min(most, estimate + above)

@@ -23,7 +23,10 @@ def test_labels_are_read_as_people_type_them(tmp_path):
     ("text", "message"),
     [
         ("", "has no label"),
-        ('{"id": "match-1", "match": true}\n{"id": "match-1", "match": false}', "lines 1 and 2 give different"),
+        (
+            '{"id": "match-1", "match": true}\n{"id": "match-1", "match": false}',
+            "lines 1 and 2 give different",
+        ),
         ('{"id": "match-1", "match": "perhaps"}', 'line 1: "match"'),
         ('{"id": "grade-1", "grade": "ungraded"}', 'line 1: "grade"'),
         ('{"id": "grade-1", "match": true}', 'does not answer a grade item. Give "grade"'),

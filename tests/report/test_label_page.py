@@ -15,7 +15,9 @@ from tests.support.whole import comment, graded, pull
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
 
-HOSTILE = "</script><script>alert(1)</script><img src=https://a.invalid/x onerror=alert(2)><!-- \u202e " + "w" * 300
+HOSTILE = (
+    "</script><script>alert(1)</script><img src=https://a.invalid/x onerror=alert(2)><!-- \u202e " + "w" * 300
+)
 
 
 @pytest.fixture
@@ -99,14 +101,16 @@ def test_progress_and_undo_survive_a_reload(browser, run, tmp_path):
 def test_a_saved_file_is_loaded_in_another_browser(browser, run, tmp_path):
     with labelling(browser, run) as (page, items):
         first = shown(page)
-        file = write_lines(tmp_path / "mine.jsonl", [right_label(items[first]), {"id": "other", "match": True}])
+        file = write_lines(
+            tmp_path / "mine.jsonl", [right_label(items[first]), {"id": "other", "match": True}]
+        )
         page.set_input_files("#file", file)
         page.get_by_text("Labels loaded: 1.").wait_for()
         assert shown(page) != first
 
 
 def test_hostile_text_stays_text_and_every_item_fits_a_phone(browser, run):
-    with labelling(browser, run, viewport={"width": 360, "height": 640}) as (page, items):
+    with labelling(browser, run, viewport={"width": 360, "height": 640}) as (page, _):
         texts = ""
         while page.locator("#item").is_visible():
             texts += page.locator("#texts").inner_text()

@@ -31,9 +31,13 @@ def test_each_verdict_is_corrected_by_its_own_share_of_errors():
 
 
 def test_units_that_the_judge_left_out_or_failed_on_count_as_their_sample_does():
-    dropped = units((10, "yes", "yes"), (5, "left out", "no"), (5, "left out", "left out"), (10, "left out", None))
+    dropped = units(
+        (10, "yes", "yes"), (5, "left out", "no"), (5, "left out", "left out"), (10, "left out", None)
+    )
     assert corrected_rate(dropped)[0] == pytest.approx(0.5)
-    assert corrected_rate(units((3, None, "yes"), (9, None, "no"), (88, None, None)))[0] == pytest.approx(0.25)
+    assert corrected_rate(units((3, None, "yes"), (9, None, "no"), (88, None, None)))[0] == pytest.approx(
+        0.25
+    )
     assert corrected_rate(units((10, "yes", "left out"), (10, "yes", None))) is None
 
 

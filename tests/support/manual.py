@@ -19,8 +19,10 @@ from evalkit.persona.judge.questions import known_pairs
 from tests.support.bench import is_verdict, laughing
 from tests.support.example_history import build_history
 from tests.support.github import COMMIT, GitHubStandIn, comment
+from tests.support.labels import items_of
 from tests.support.machine import CHECKOUT
 from tests.support.providers import provider
+from tests.support.runs import write_lines
 from tests.support.whole import fenced, same_bug
 
 DOCS = CHECKOUT / "docs"
@@ -83,10 +85,20 @@ def _acme():
 
 def _label(folder):
     """The stand-in judge has to be better than a coin, so its own check's pairs are added."""
-    path = folder / "labels.jsonl"
+    path = folder / "pairs.jsonl"
     exported = [json.loads(line) | {"match": False} for line in path.read_text(encoding="utf-8").splitlines()]
     lines = [*map(json.dumps, exported), *(pair.model_dump_json() for pair in known_pairs())]
     path.write_text("\n".join(lines), encoding="utf-8")
+
+
+def _label_on_the_page(folder):
+    """The reader stops after 15 items, and sees a match wherever the two texts share two long words."""
+
+    def label(item):
+        said, found = (set(re.findall(r"\w{6,}", item[text].lower())) for text in ("comment", "review"))
+        return {"id": item["id"], "match": len(said & found) > 1}
+
+    write_lines(folder / "labels.jsonl", map(label, items_of(folder / "eval-run")[:15]))
 
 
 def _clone(folder):
@@ -114,6 +126,8 @@ class Reader(NamedTuple):
         for file, mark, language, text in steps:
             if mark == "labelled":
                 _label(user.folder)
+            if mark == "labelled on the page":
+                _label_on_the_page(user.folder)
             if mark == "in a clone":
                 user = user._replace(folder=_clone(user.folder))
             if file:

@@ -21,7 +21,7 @@ def print_items(listed: "ItemsToLabel", run: str) -> None:
     out, counts = console(), Counter[str](item.question for item in (*listed.items, *listed.triage))
     kinds = ", ".join(f"{counts[question]:,} {text}" for question, text in _KINDS.items() if counts[question])
     say(out, f"Wrote {listed.page}, with {figures.counted(counts.total(), 'item')}: {kinds}.", "bold")
-    say(out, "Their order is random, so you can stop at any point. About 50 give a useful correction.")
+    say(out, "Their order is random, so you can stop at any point. About 50 are a good start.")
     say(out, f"Next: open the page, save your labels, and run: {applying_command(run)}")
 
 

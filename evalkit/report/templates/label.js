@@ -160,8 +160,8 @@ addEventListener("DOMContentLoaded", () => {
       question: words[item.question],
       texts: [card(words.truth, passage(item.comment)), ...(isPair ? [card(reviewer, passage(item.review))] : [])],
       code: [
-        card("The code", item.code ? code(item.code, (_, fromEnd) => fromEnd <= item.span) : passage("No code came with it.")),
         ...(item.fix_patch ? [card("The fix’s diff", code(item.fix_patch))] : []),
+        card("The code", item.code ? code(item.code, (_, fromEnd) => fromEnd <= item.span) : passage("No code came with it.")),
       ],
       choices: isPair
         ? [

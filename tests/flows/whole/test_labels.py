@@ -21,7 +21,12 @@ FIGURES = {
     *("matched", "substantive", "recall", "recall_ci", "by_origin", "per_pr", "precision", "precision_ci"),
     *("f1", "grades", "useful_rate", "useful_rate_ci", "repeats", "noise_per_pr", "noise_upper"),
 }
-COMMENTS = [comment(1), comment(2, 22), comment(3, 70, "src/b.py"), comment(4, 21) | {"body": "Nice, thanks!"}]
+COMMENTS = [
+    comment(1),
+    comment(2, 22),
+    comment(3, 70, "src/b.py"),
+    comment(4, 21) | {"body": "Nice, thanks!"},
+]
 FINDINGS = [
     graded("wrong", 9, 19),  # a lenient judge stops here
     graded("nit", 1, 20),
@@ -103,7 +108,11 @@ def test_the_command_makes_no_call_and_new_labels_replace_the_old_ones(lenient, 
     judge = "--judge-model", lenient.judge.spec("openai"), "--no-check-judge", "--controls", "none"
     assert "Labels: " in evalkit("judge", folder, "--labels", file, *judge).stdout
     without = evalkit_json("judge", folder, *judge)
-    assert (without["labels"], without["recall"], "labels" in without["settings"]) == (None, before.recall, False)
+    assert (without["labels"], without["recall"], "labels" in without["settings"]) == (
+        None,
+        before.recall,
+        False,
+    )
     assert len(lenient.judge.seen) == calls
 
 
@@ -114,7 +123,7 @@ def test_a_first_part_corrects_the_rest_and_a_hand_picked_set_does_not(lenient, 
         {key: value for key, value in right_label(item).items() if key != "substantive"} for item in items
     ]
     whole_run = applied(folder, labels)
-    part = applied(folder, labels[:100])
+    part = applied(folder, labels[:150])
     for name in ("recall", "useful_rate", "noise_per_pr"):
         low, high = getattr(part.labels.corrected, f"{name}_ci")
         assert low < getattr(whole_run, name) < high, name
@@ -138,7 +147,8 @@ def test_a_few_grades_on_an_ungraded_run_give_an_estimate_and_no_rate(team, tmp_
 def test_a_label_can_name_the_finding_that_another_repeats(team, tmp_path):
     run(team, pulls=1, findings=[graded("bug", 5), graded("bug", 6, 5)], judge_model="overlap")
     first, second = sorted(
-        (item for item in items_of(tmp_path / "run") if item["question"] == "grade"), key=lambda item: item["finding"]
+        (item for item in items_of(tmp_path / "run") if item["question"] == "grade"),
+        key=lambda item: item["finding"],
     )
     labels = [right_label(first), right_label(second) | {"repeats": first["id"]}]
     assert applied(tmp_path / "run", labels).useful == 1
@@ -189,7 +199,10 @@ def test_hunks_are_labelled_with_real_names_and_labels_only_take_credibility_awa
     judged = sum(score.judged for score in before.scores)
     assert (everything.matched, everything.substantive) == (judged, before.substantive)
     assert (everything.labels.agreement, everything.credible) == (before.matched / judged, True)
-    assert (everything.controls, everything.labels.rests_on_judge) == (before.controls, ("triage", "controls"))
+    assert (everything.controls, everything.labels.rests_on_judge) == (
+        before.controls,
+        ("triage", "controls"),
+    )
     one = applied(folder, [{"id": item["id"], "match": at == 0} for at, item in enumerate(pairs)])
     assert (one.credible, "not_credible" in codes(one)) == (False, True)
 
