@@ -23,13 +23,18 @@ from evalkit.report.persona import (
     bug_wording,
     diff_view,
     differences,
+    finding_view,
+    grade_differences,
+    grade_wording,
     history_wording,
     label_wording,
     outcomes,
     places,
+    run_names,
+    run_verdict,
     run_wording,
 )
-from evalkit.report.persona.differences import names_of, short_name
+from evalkit.report.persona.differences import names_of
 from evalkit.report.persona.hunk_view import fix_lines, hunk_view
 from evalkit.report.persona.label_data import page_data
 from evalkit.report.render import charts, figures
@@ -51,7 +56,7 @@ if TYPE_CHECKING:  # it brings numpy, and every persona eval writes a report
     from evalkit.persona.study.results import StudyRecord
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_STYLES = ("page.css", "charts.css", "entries.css", "diffs.css", "bugs.css", "prose.css")
+_STYLES = ("page.css", "charts.css", "entries.css", "diffs.css", "bugs.css", "grades.css", "prose.css")
 _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)  # only its typeface changes
 
 
@@ -105,10 +110,14 @@ def comparison_page(comparison: Comparison) -> str:
 
 
 def study_page(study: "StudyRecord") -> str:
-    from evalkit.report.study import scatter, wording
+    from evalkit.persona.study.result_warnings import cell_name
+    from evalkit.report.study import columns, decision, grid, scatter, wording
 
     study = without_commands(study)
-    return "".join(_render("study.html", study=study, wording=wording, plot=scatter.scatter(study)))
+    words = {"wording": wording, "decision": decision, "columns": columns, "name_of": cell_name}
+    drawn = {"scatters": scatter.scatters(study), "numbered": scatter.NUMBERED, "grids": grid.grids(study)}
+    assets = _inlined((*_STYLES, "study.css"), ("page.js",))
+    return "".join(_render("study.html", study=study, **words, **drawn, **assets))
 
 
 def history_page(history: History) -> str:
@@ -152,6 +161,11 @@ def _environment() -> Environment:
         history_wording=history_wording,
         label_wording=label_wording,
         diff_view=diff_view,
+        finding_view=finding_view,
+        grade_differences=grade_differences,
+        grade_wording=grade_wording,
+        run_names=run_names,
+        run_verdict=run_verdict,
         bug_view=bug_view,
         bug_wording=bug_wording,
         nouns_of=nouns_of,
@@ -161,7 +175,7 @@ def _environment() -> Environment:
         places=places,
         tasks=TASKS,
         prose=prose,
-        short_name=short_name,
+        short_name=run_names.short_name,
         hunk_view=hunk_view,
         worded=worded,
         spending=spending,
