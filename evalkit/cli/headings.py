@@ -15,7 +15,7 @@ _LEADS = {
     "review-diff": "like base staged form fail_on_findings",
     "prep": "repo reviewer prs persona outdir",
     "review": "persona review_model review_cmd",
-    "judge": "judge_model judge_cmd",
+    "judge": "judge_model judge_cmd labels",
     "calibrate": "judge_model judge_cmd out",
     "dataset build": "repo last out",
     "dataset mine": "out since last evidence judge_model",
@@ -35,7 +35,7 @@ _COMMANDS = {
     "Use what you measured": "review-diff",
     "Prepare": "persona dataset",
     "Look at runs": "report history baseline",
-    "Check the judge and this machine": "pairs calibrate audit doctor tools",
+    "Check the judge and this machine": "label pairs calibrate audit doctor tools",
     "One stage at a time": "prep review judge",
 }
 

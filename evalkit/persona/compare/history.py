@@ -11,6 +11,7 @@ from evalkit.logs import log
 from evalkit.notices import Stage
 from evalkit.persona.compare.pairing import comment_key
 from evalkit.persona.records.grades import GradeFigures
+from evalkit.persona.records.labels import NO_LABELS
 from evalkit.persona.records.nouns import ONLY_COMMENTS, Origins, nouns_of
 from evalkit.persona.records.results import ByOrigin, RunRecord
 from evalkit.persona.records.targets import PullNumber, in_order
@@ -51,6 +52,7 @@ class HistoryEntry(GradeFigures):
     origins: Origins = ONLY_COMMENTS
     by_origin: ByOrigin | None = Field(None, exclude_if=is_none)  # where the run has bugs
     twin_recall: float | None = Field(None, exclude_if=is_none)
+    labels: int | None = Field(None, exclude_if=is_none)  # how many were applied
     pulls: tuple[str, ...] = ()  # `repo#pr`, where there are several repositories
     series: str | None = None  # the same for runs that `compare` can pair
     settings: dict[str, str] | None = None  # a short digest of each
@@ -156,6 +158,7 @@ def _entry(run: RunRecord) -> HistoryEntry:
         origins=summary.origins,
         by_origin=summary.by_origin if "bug" in summary.origins else None,
         twin_recall=summary.controls.twin_recall,
+        labels=summary.labels and summary.labels.used,
         pulls=tuple(sorted(f"{repo}#{pr}" for repo, pr in pulls)) if several else (),
         series=_series(run),
         settings={name: settings_digest({name: value})[:8] for name, value in settings.items()},
@@ -194,7 +197,7 @@ def _completed(entry: HistoryEntry) -> HistoryEntry:
 def _with_changes(runs: Iterable[HistoryEntry]) -> Iterator[HistoryEntry]:
     before: dict[object, StoredSettings] = {}
     for run in runs:
-        key, settings = (use_key(run), run.series), run.settings or {}
+        key, settings = (use_key(run), run.series), NO_LABELS | (run.settings or {})
         yield run.replace(changed=tuple(changed(before.get(key, {}), settings)))
         before[key] = settings
 

@@ -12,7 +12,14 @@ from evalkit.persona.records.nouns import BY_ORIGIN, nouns_of
 from evalkit.persona.records.results import Estimate, PullTally, RunRecord, Score, Summary
 from evalkit.persona.records.targets import repos_named
 from evalkit.persona.tasks import TASKS, Task
-from evalkit.report.persona import bug_wording, grade_wording, next_steps, run_names, run_wording
+from evalkit.report.persona import (
+    bug_wording,
+    grade_wording,
+    label_wording,
+    next_steps,
+    run_names,
+    run_wording,
+)
 from evalkit.report.persona.run_verdict import leading_notice, verdict
 from evalkit.report.render import figures
 from evalkit.report.render.settings import PROMISES, estimated, price, spending, tokens
@@ -50,6 +57,7 @@ def _figures(summary: Summary) -> Iterator[str]:
     if not run_wording.is_all_quiet(summary):
         yield from _recall_figures(summary)
     yield from grade_wording.lead(summary)
+    yield from label_wording.sentences(summary)
 
 
 def _recall_figures(summary: Summary) -> Iterator[str]:
