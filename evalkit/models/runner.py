@@ -207,7 +207,7 @@ class Runner:
             if reply.exchange:
                 from evalkit.models.gateway.outcome import agent_review  # few runs need the gateway's modules
 
-                reply = agent_review(reply, reply.exchange, identity.tool)
+                reply = agent_review(reply, reply.exchange, identity.tool, has_tree=bool(request.tree))
             if not request.as_linter and is_blank(reply.text):
                 raise CallFailed("the model printed nothing")
             if is_error_message(reply.text):

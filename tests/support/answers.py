@@ -10,6 +10,7 @@ class Answer:
     cut_off: bool = False
     tool: str | None = None  # that it calls
     arguments: object = None
+    id: int = 1  # of the call
 
 
 def _chat(answer):
@@ -31,7 +32,9 @@ def _messages(answer):
     if answer.text is not None:
         blocks.append({"type": "text", "text": answer.text})
     if answer.tool:
-        blocks.append({"type": "tool_use", "id": "toolu_1", "name": answer.tool, "input": answer.arguments})
+        blocks.append(
+            {"type": "tool_use", "id": f"toolu_{answer.id}", "name": answer.tool, "input": answer.arguments}
+        )
     return {
         "id": "msg_1",
         "type": "message",

@@ -29,7 +29,17 @@ def _walk(value):
             _walk(item)
 
 
+def _as_typed(item):
+    """The API also takes a function without `strict`, and the `status` that it gave a custom tool's call."""
+    if item.get("type") == "custom_tool_call":
+        return {key: value for key, value in item.items() if key != "status"}
+    return {"strict": None} | item if item.get("type") == "function" else item
+
+
 def fault_in(kind, body):
+    if kind == "responses":
+        lists = (key for key in ("input", "tools") if isinstance(body.get(key), list))
+        body = body | {key: list(map(_as_typed, body[key])) for key in lists}
     adapter = _adapter(kind, bool(body.get("stream")))
     try:
         _walk(adapter.validate_python(body, extra="forbid"))

@@ -1,8 +1,9 @@
 """A tool as a model: finding its programs, and running its preset's script in the sandbox."""
 
+import glob
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from evalkit.models.model import ModelSettings, Request
 from evalkit.models.tool import FUNCTION, SHOW_VERSION, Tool, ToolFacts
 from evalkit.store.digests import digest
 
-_VERSION = re.compile(r"\d+(?:\.\d+)+(?:[-+.]?[A-Za-z][\w.]{0,30})?")
+_VERSION = re.compile(r"(?<![\w.])v?(\d+(?:\.\d+)+(?:[-+.]?[A-Za-z][\w.]{0,30})?)")
 _IN_DOCKER = "Under Docker the programs are the image's. Name one that has bash and the tool with --image."
 
 
@@ -58,7 +59,7 @@ def open_tool(
         remedy = _IN_DOCKER if in_docker else "docs/tools.md says what each tool needs."
         facts = ToolFacts(
             name=tool.name,
-            version=_version(command, tool, remedy),
+            version=_version(command, tool, remedy, found[:1]),
             answer=tool.answer,
             preset_sha256=tool.sha256,
             args_sha256=_args_digest(tool.args),
@@ -68,7 +69,8 @@ def open_tool(
         yield replace(command, identity=identity, remedy=remedy)
 
 
-def _version(command: CommandModel, tool: Tool, remedy: str) -> str:
+def _version(command: CommandModel, tool: Tool, remedy: str, programs: Sequence[str]) -> str:
+    """Return the version that the tool gives in the sandbox, or else that of its conda package."""
     outcome = command.run(Request("", files={SHOW_VERSION: ""}), None)
     if outcome.exit_code or not (printed := outcome.stdout.decode(errors="replace").strip()):
         cause = (
@@ -77,8 +79,15 @@ def _version(command: CommandModel, tool: Tool, remedy: str) -> str:
         raise EvalkitError(
             f"`{tool.label}` cannot start in the {command.identity.sandbox} sandbox: {cause}\n{remedy}"
         )
-    number = _VERSION.search(printed[:1000])
-    return number[0] if number else printed.splitlines()[0][:100]
+    # A program that was built from source may call itself "(devel)".
+    packages = (
+        record.name.removeprefix(Path(program).name)
+        for program in programs
+        for record in Path(program).parent.parent.glob(f"conda-meta/{glob.escape(Path(program).name)}-[0-9]*")
+    )
+    texts = (printed[:1000], *(package.rpartition("-")[0] for package in packages))
+    number = next(filter(None, map(_VERSION.search, texts)), None)
+    return number[1] if number else printed.splitlines()[0][:100]
 
 
 def _args_digest(args: tuple[str, ...]) -> str | None:

@@ -11,14 +11,17 @@ from evalkit.models.output import is_blank, without_escapes
 from evalkit.models.tool import ToolFacts
 
 _FINDING = re.compile(r'\w\.\w+:\d|\{\s*"')  # a place, or JSON: either may be the agent's own finding
+_ABSENT = re.compile(r"\A(?!bwrap:).*(?:no such file|does not exist|not a git repository)", re.IGNORECASE)
 
 
-def agent_review(reply: Reply, exchange: Exchange, tool: ToolFacts | None) -> Reply:
+def agent_review(reply: Reply, exchange: Exchange, tool: ToolFacts | None, *, has_tree: bool) -> Reply:
     """Return the agent's reply with its review as the text. Raise CallFailed if it gave no review."""
     answers = _answers(exchange)
     if not answers and (refusals := [turn.refused for turn in exchange.turns if _is_refused_call(turn)]):
         raise CallFailed(f"none of the agent's calls reached the model: {refusals[-1]}")
-    if (results := tool_results(exchange)) and all(result.failed for result in results):
+    # An agent that was given no tree may well look for one.
+    results = [result for result in tool_results(exchange) if has_tree or not _ABSENT.search(result.output)]
+    if results and all(result.failed for result in results):
         first = " ".join(results[0].output.split())[:300]
         raise CallFailed(
             f"every tool call of the agent failed ({len(results)} in all), so it could read nothing. "

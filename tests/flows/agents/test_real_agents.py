@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -15,6 +16,7 @@ from tests.support.manual import sound_judge
 from tests.support.providers import provider
 from tests.support.repos import Repo
 from tests.support.sandboxes import needs
+from tests.support.strict_models import refusal_of
 from tests.support.tools import PATH, installed
 from tests.support.whole import comment
 
@@ -97,6 +99,22 @@ def test_the_manual_s_recipe_takes_mini_swe_agent_to_a_score(tmp_path, repo):
     assert {seen.body["model"] for seen in model.seen if "tools" in seen.body} == {"claude-sonnet-5-5"}
     assert all("cache_control" in str(seen.body["messages"]) for seen in model.seen if "tools" in seen.body)
     assert "bug1 lives here" in (tmp_path / "eval-run/report.html").read_text()
+
+
+@pytest.mark.slow
+def test_the_manual_takes_claude_code_to_a_score_under_a_cost_limit(tmp_path, repo):
+    needs("bwrap")
+    installed("claude")
+    write_dataset(tmp_path, repo.pull())
+    repo.path.rename(tmp_path / "api")
+
+    def answer(seen):
+        given = reads_the_helper(seen) if seen.body.get("tools") else sound_judge(seen)
+        return replace(given, tool="Bash") if isinstance(given, Answer) else given
+
+    with provider(answer, KEY, refusal_of) as model:
+        result = follow(recipe("tool"), tmp_path, model)
+    assert (result.recall, result.gateway.calls, result.gateway.refused) == (1, 2, 0)
 
 
 @pytest.mark.slow

@@ -132,7 +132,7 @@ def test_claude_code_thinks_within_a_lower_token_limit(run, repo):
 
 
 def test_claude_code_loads_a_tool_late(run, repo):
-    calls = [Answer(None, tool="ToolSearch", arguments={"query": "select:NotebookEdit"})]
+    calls = [Answer(None, tool="ToolSearch", arguments={"query": "select:NotebookEdit"}, id=2)]
 
     def answer(seen):
         return (
@@ -171,7 +171,7 @@ def test_an_agent_can_take_the_hunk_task(run, repo):
 @pytest.fixture
 def near(tmp_path):
     """A repository whose fault is in the changed file, a few lines before the diff's context."""
-    repo, old = Repo(tmp_path / "clone"), "limit = None  # bug1 lives here\n" + "\n" * 4
+    repo, old = Repo(tmp_path / "clone"), "# bug1 lives here\nlimit = None\n" + "\n" * 3
     repo.commit({"src/a.py": old})
     repo.commit({"src/a.py": f"{old}total = limit + 1\n"})
     return repo

@@ -17,7 +17,7 @@ from evalkit.models.model import CallFailed, ModelSettings
 from evalkit.models.options import ModelOptions
 from evalkit.models.roles import open_subject
 from evalkit.models.spec import ModelSpec, parse_model
-from tests.support.agents import CHAT, HELLO, KEY, STREAM, scripted_agent
+from tests.support.agents import CHAT, HELLO, KEY, MESSAGES, STREAM, scripted_agent
 from tests.support.answers import Answer, streamed
 from tests.support.providers import EVENTS, Raw, in_turn, provider
 from tests.support.sandboxes import DOCKER, eventually, is_sleeping, needs, sleep_mark, sleepers
@@ -179,6 +179,36 @@ def test_an_agent_that_hangs_is_ended_and_its_calls_are_still_counted(backend):
             review(CHAT)
         eventually(lambda: not is_sleeping(mark))
     assert raised.value.paid_for.tokens_in == 11
+
+
+def test_an_agent_is_told_its_model_s_real_name():
+    with agent(kind="anthropic", command="echo $EVALKIT_API/$EVALKIT_MODEL") as (review, _):
+        assert review().text == "anthropic/some-model\n"
+
+
+@pytest.mark.parametrize("then", ["sleep 60", "exit 3"])
+@pytest.mark.parametrize(
+    ("request_", "said"), [(CHAT, "Use /v1/responses"), (MESSAGES, "does not speak Anthropic's API")]
+)
+def test_an_agent_that_hangs_or_ends_after_an_error_fails_with_that_error(request_, said, then):
+    refusal = Raw(400, {"error": {"message": "Use /v1/responses for this model."}})
+    with (
+        agent(lambda _: refusal, command=f"{scripted_agent()}; {then}", timeout=2) as (review, _),
+        pytest.raises(CallFailed, match=said) as raised,
+    ):
+        review(request_)
+    assert "--timeout" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("request_", "calls"), [(CHAT, 3), (MESSAGES, 0)])
+def test_an_agent_that_only_repeats_a_refused_call_is_ended(request_, calls):
+    refusal = Raw(400, {"error": {"message": "No."}})
+    with (
+        agent(lambda _: refusal, command=f"{scripted_agent()}; sleep 60", calls=50) as (review, model),
+        pytest.raises(CallFailed, match="last call to the model failed"),
+    ):
+        review(request_ | {"times": 40})
+    assert len(model.seen) == calls
 
 
 @pytest.mark.slow

@@ -16,10 +16,12 @@ from evalkit.models.exchange import Exchange
 from evalkit.models.gateway.connection import GatewayConnection
 from evalkit.models.gateway.provider import HostedUpstream
 from evalkit.models.model import CallFailed, ModelSettings, ProviderFailed
+from evalkit.models.options import ModelOptions
 from evalkit.models.spec import parse_model
 from tests.support.agents import CHAT, HELLO, MESSAGES, RESPONSES, STREAM
 from tests.support.answers import Answer, whole
 from tests.support.providers import Raw, in_turn, provider
+from tests.support.strict_models import refusal_of
 
 
 class Review(NamedTuple):
@@ -48,7 +50,7 @@ def send(connection, path, body, method="POST"):
 
 
 @contextmanager
-def gateway(answer=lambda seen: "fine", kind="openai", calls=5):
+def gateway(answer=lambda seen: "fine", kind="openai", calls=5, name="some-model", options=()):
     """Yield a function that sends some requests as one review, and the provider."""
 
     def review(*requests, may_fail=False):
@@ -59,8 +61,13 @@ def gateway(answer=lambda seen: "fine", kind="openai", calls=5):
         return Review(responses, exchange, connection.failure)
 
     with (
-        provider(answer) as model,
-        closing(HostedUpstream(parse_model(model.spec(kind)), ModelSettings())) as upstream,
+        provider(answer, refusal_of=refusal_of) as model,
+        closing(
+            HostedUpstream(
+                parse_model(model.spec(kind, name)).with_options(ModelOptions.parse(options, "")),
+                ModelSettings(),
+            )
+        ) as upstream,
     ):
         yield review, model
 
@@ -109,6 +116,40 @@ def test_a_bad_request_reaches_no_model_and_the_review_goes_on(request_, status,
         refused, served = review(request_, CHAT).parsed()
     assert (refused[0], served[0], len(model.seen)) == (status, 200, 1)
     assert said in refused[1]["error"]["message"]
+
+
+@pytest.mark.parametrize(("method", "path"), [("HEAD", "/api/hello"), ("HEAD", "/"), ("GET", "/health")])
+def test_a_greeting_is_answered_and_is_no_refusal(method, path):
+    with gateway() as (review, model):
+        done = review({"path": path, "body": "", "method": method})
+    assert (done.responses[0][0], done.exchange.turns, model.seen) == (200, (), [])
+
+
+@pytest.mark.parametrize(
+    ("request_", "name", "field", "most"),
+    [
+        (MESSAGES, "claude-haiku-4-5", "max_tokens", 64_000),
+        (CHAT, "gpt-4o", "max_completion_tokens", 16_384),
+        (RESPONSES, "gpt-4o", "max_output_tokens", 16_384),
+    ],
+)
+def test_a_limit_that_the_model_cannot_meet_is_lowered_and_remembered(request_, name, field, most):
+    body = {key: value for key, value in request_["body"].items() if key != "max_tokens"} | {field: 128_000}
+    if request_ is MESSAGES:
+        body["thinking"] = {"type": "enabled", "budget_tokens": 127_999}
+    with gateway(kind=kind_of(request_), name=name, calls=1) as (review, model):
+        statuses = [review(request_ | {"body": body}).responses[0][0] for _ in range(2)]
+    assert statuses == [200, 200]
+    assert [seen.body[field] for seen in model.seen] == [128_000, most, most]
+
+
+def test_a_temperature_that_the_model_refuses_is_dropped_unless_the_user_set_it():
+    warm = CHAT | {"body": HELLO | {"temperature": 0}}
+    with gateway(name="gpt-6.2-sol") as (review, model):
+        review(warm, warm)
+    assert ["temperature" in seen.body for seen in model.seen] == [True, False, False]
+    with gateway(name="gpt-6.2-sol", options=["temperature=0.5"]) as (review, _):
+        assert "'temperature' is not supported" in str(review(warm, may_fail=True).failure)
 
 
 def test_a_field_that_is_given_twice_reaches_the_provider_once():

@@ -96,6 +96,33 @@ REFUSED = [
         "messages[0].content[0].source.type",
     ),
     (MESSAGES, saying(MESSAGES, {"type": "server_tool_use"}), "messages[0].content[0].type"),
+    (RESPONSES, {"tools": [{"type": "tool_search"}]}, "tools[0].execution"),
+    (RESPONSES, {"tools": [{"type": "tool_search", "execution": "server"}]}, "tools[0].execution"),
+    *(
+        (RESPONSES, {"input": [{"type": kind, "tools": [tool]}]}, f"input[0].tools[0].{field}")
+        for kind in ("additional_tools", "tool_search_output")
+        for tool, field in (
+            ({"type": "web_search"}, "type"),
+            ({"type": "namespace", "tools": [{"type": "mcp"}]}, "tools[0].type"),
+            ({"type": "shell", "environment": {"type": "container_auto"}}, "environment.type"),
+        )
+    ),
+    (
+        MESSAGES,
+        saying(MESSAGES, {"type": "tool_addition", "tool": {"type": "mcp_toolset_reference"}}),
+        "messages[0].content[0].tool.type",
+    ),
+    (
+        MESSAGES,
+        saying(
+            MESSAGES,
+            {
+                "type": "tool_addition",
+                "tool": {"type": "tool_definition", "definition": {"type": "web_search_1"}},
+            },
+        ),
+        "messages[0].content[0].tool.definition.type",
+    ),
 ]
 
 
@@ -132,6 +159,42 @@ def test_an_item_keeps_only_an_id_that_this_review_was_given():
 def test_the_user_s_max_tokens_only_lowers_the_agent_s(asked, sent):
     body = passed(CHAT, ["max_tokens=100", "temperature=0"], max_tokens=asked, temperature=2)
     assert (body["max_tokens"], body["temperature"]) == (sent, 0)
+
+
+def test_tools_that_an_item_brings_pass_and_run_only_at_the_agent():
+    own = {"type": "function", "name": "read", "parameters": {}}
+    search = {"type": "tool_search", "execution": "client", "description": "Find a tool."}
+    items = [
+        {"type": "additional_tools", "role": "developer", "tools": [own, search, {"type": "shell"}]},
+        {"type": "tool_search_call", "call_id": "c", "execution": "client", "arguments": {"query": "read"}},
+        {"type": "tool_search_output", "call_id": "c", "execution": "client", "tools": [own]},
+    ]
+    first, *rest = passed(RESPONSES, input=[item | {"id": "its own"} for item in items])["input"]
+    assert first == items[0] | {"tools": [own, search, {"type": "shell", "environment": {"type": "local"}}]}
+    assert rest == items[1:]
+
+
+@pytest.mark.parametrize(
+    ("most", "budget", "thinking"),
+    [
+        (8000, 31_999, {"type": "enabled", "budget_tokens": 7999}),
+        (8000, 8000, {"type": "enabled", "budget_tokens": 7999}),
+        (8000, 2000, {"type": "enabled", "budget_tokens": 2000}),
+        (1025, 2000, {"type": "enabled", "budget_tokens": 1024}),
+        (1024, 2000, {"type": "disabled"}),
+    ],
+)
+@pytest.mark.parametrize("route", [MESSAGES, CHAT], ids=lambda route: route.path)
+def test_a_budget_for_thinking_is_lowered_with_the_limit(route, most, budget, thinking):
+    asked = {"max_tokens": 32_000, "thinking": {"type": "enabled", "budget_tokens": budget}}
+    sent = passed(route, [f"max_tokens={most}"], **asked)
+    assert (sent["max_tokens"], sent["thinking"]) == (most, thinking)
+
+
+def test_the_user_s_effort_beats_that_of_a_message():
+    messages = [*HELLO, {"role": "system", "content": "Go on.", "output_config": {"effort": "max"}}]
+    assert passed(MESSAGES, messages=messages)["messages"] == messages
+    assert "max" not in str(passed(MESSAGES, ["effort=low"], messages=messages))
 
 
 FIELDS = """messages input tools type role content function name text id source image_url message image
