@@ -65,6 +65,15 @@ JSON = {
     "the place in the body": each(lambda p, n, t: {"body": f"{p}:{n}: {t}"}),
     "a location in words": each(lambda p, n, t: {"file": p, "location": f"f(), line {n}", "body": t}),
     "a report with a size": {"summary": "Hm.", "lines": 120, "findings": OURS},
+    "a key of its own": each(
+        lambda p, n, t: {
+            "file": p,
+            "line": n,
+            "title": "Bad",
+            "scenario": f"Run it. {t}",
+            "code": "a b c leaks",
+        }
+    ),
     "several lines": each(lambda p, n, t: {"path": p, "line": f"{n}, {n + 3}", "body": t}),
     "lines in words": each(lambda p, n, t: {"path": p, "lines": f"lines {n} to {n + 3}", "body": t}),
     "a line and a column": each(lambda p, n, t: {"path": p, "line": f"{n}:3", "body": t}),
@@ -219,6 +228,9 @@ TEXT = {
     "headings for severity": lines("### [critical]\n**File**: {p}\n**Line(s)**: {n}\n**Issue**: {t}\n"),
     "headings for files": lines("## `{p}`\n\n- Line {n}: {t}\n"),
     "sections": lines("<details>\n<summary>{t}</summary>\n\n**File:** {p}:{n}\n\n</details>\n"),
+    "a field that goes on": lines("- File: {p}:{n} — {t}"),
+    "top-level headings": lines("# {t}\nAt {p}:{n} it is wrong."),
+    "open questions": lines("**{t}**\n{p} @ {n}\n") + "\n**Open questions**\n- Is it shared?",
     "YAML": "findings:\n" + lines("- path: {p}\n  line: {n}\n  body: {t}"),
     "a table": "| # | File | Line | Issue |\n|---|---|---|---|\n" + lines("| {i} | `{p}` | {n} | {t} |"),
     "a table with places": "Severity | Where | What\n--- | --- | ---\n" + lines("High | {p}:{n} | {t}"),

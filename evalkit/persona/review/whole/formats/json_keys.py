@@ -34,7 +34,7 @@ USUAL = Keys(
     end="end_line line_end location.end_line location.range.end.line location.end.line end_location.row "
     "location.positions.end.line end.line end line",
     text="title headline summary issue problem concern finding body message message.text comment text "
-    "description explanation detail details rationale reason impact suggestion recommendation",
+    "description what why explanation detail details rationale reason impact suggestion recommendation",
 )
 
 TOOLS = (
@@ -65,6 +65,11 @@ TOOLS = (
     Keys("trivy's checks", "cause_metadata", line="cause_metadata.start_line", end="cause_metadata.end_line",
          silent="artifact_name"),
 )  # fmt: skip
+
+# A sentence under a key that is not listed joins a finding's text, unless the key has one of these in it.
+NO_SENTENCES = (
+    "code snippet source context evidence fix replace hunk patch diff line path file location match"
+)
 
 # These hold a report, or findings beside those of the main list. Whatever else they hold is passed over.
 MORE_FINDINGS = (

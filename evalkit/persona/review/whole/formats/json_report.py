@@ -6,7 +6,14 @@ from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from evalkit.persona.records.findings import Changes, Finding
-from evalkit.persona.review.whole.formats.json_keys import MORE_FINDINGS, NO_FINDINGS, TOOLS, USUAL, Keys
+from evalkit.persona.review.whole.formats.json_keys import (
+    MORE_FINDINGS,
+    NO_FINDINGS,
+    NO_SENTENCES,
+    TOOLS,
+    USUAL,
+    Keys,
+)
 from evalkit.persona.review.whole.formats.places import (
     LINE_MENTION,
     Place,
@@ -87,6 +94,14 @@ def _text(item: JsonObject, keys: Keys) -> str:
     values = _values(item, keys.text or USUAL.text)
     parts = dict.fromkeys(value.strip() for value in values if isinstance(value, str))
     return "\n\n".join(part for part in parts if sum(part in other for other in parts) == 1)
+
+
+def _other_sentences(item: JsonObject, text: str) -> Iterator[str]:
+    """Yield what a finding says under keys of a model's own making, such as `failure_scenario`."""
+    for key, value in item.folded.items():
+        is_new = isinstance(value, str) and value.count(" ") > 2 and value.strip() not in text
+        if is_new and not any(word in key for word in NO_SENTENCES.split()):
+            yield value.strip()
 
 
 def _lines(item: JsonObject, keys: Keys) -> tuple[int, ...]:
@@ -239,7 +254,9 @@ class JsonReader:
             is_line = _LINE_KEY.fullmatch(_folded(key)) and re.fullmatch(r"L?[1-9][\d, -]*", str(value))
             if is_line and not place.lines and keys is USUAL:
                 raise Unreadable("a finding's line stands under an unknown key", key)
-        return finding_at(place, text)
+        return finding_at(
+            place, "\n\n".join([text, *(_other_sentences(item, text) if keys is USUAL else ())])
+        )
 
 
 def _are_errors(report: JsonObject, key: str) -> bool:

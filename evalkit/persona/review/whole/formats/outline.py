@@ -135,9 +135,12 @@ class Outline:
         return place if place and not re.search(r"\w", line[place.end :]) else None
 
     def is_label(self, at: int) -> bool:
-        """Return whether a line only sorts a finding, as `Severity: high` does."""
-        found = _FIELD.match(self.lines[at])
-        return bool(found and found["label"] and len(found["value"].split()) < 3)
+        """Return whether a line only places or sorts a finding, as `Line: 3` and `Severity: high` do."""
+        found, place = _FIELD.match(self.lines[at]), self.field(at)
+        if found and place:
+            rest = found["value"].replace(place.path or "", "")
+            return set(re.findall(r"[^\W\d]{2,}", rest.lower())) <= {"line", "lines", "to", "and"}
+        return bool(place or (found and found["label"] and len(found["value"].split()) < 3))
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = []

@@ -21,12 +21,13 @@ _PLACE = re.compile(
     rf"""{PATH}
     (?: [*`]{{0,3}}:(?P<colon>{_TIGHT})
         (?P<column>:\d{{1,9}}+(?:[-:]\d{{1,9}}+){{0,2}}+(?!\w))?+(?!\w)
-      | \#(?=L)(?P<link>{_TIGHT})
+      | (?:\#(?=L)|\ ?@\ )(?P<link>{_TIGHT})
       | (?:\(|:\[)(?P<bracket>\d{{1,9}})(?P<offset>(?:,\ ?\d{{1,9}}){{0,3}})(?:\)(?=\ ?:)|\])
       | [*`"']{{0,3}}[\ ,:(–—-]{{1,4}}[*`]{{0,2}}(?:(?:at|on|around|near)\ )?
         {LINE_WORD}(?P<words>{LINES})\)?
     )
-    | \b{LINE_WORD}(?P<before>{LINES})[*`]{{0,2}}\ (?:of|in)\ [*`]{{0,3}}{PATH.replace("<path>", "<after>")}""",
+    | \b{LINE_WORD}(?P<before>{LINES})[*`]{{0,2}}\ (?:of|in)\ [*`]{{0,3}}
+      {PATH.replace("<path>", "<after>")}""",
     re.VERBOSE,
 )
 _FILE = re.compile(PATH, re.VERBOSE)

@@ -39,7 +39,7 @@ _TITLE_WORDS: dict[Section, set[str]] = {
     ),
     "recap": _words(
         "summary overview verdict conclusion overall assessment recommendation recommendations steps changes "
-        "change"
+        "change questions assumptions residual"
     ),
     "any": _words(
         "review security performance correctness style maintainability testing tests details notes"
@@ -48,7 +48,7 @@ _TITLE_WORDS: dict[Section, set[str]] = {
 _ALL_TITLE_WORDS = _words(
     "a all also and are areas aspects at code detailed done few final following found full here i in is it "
     "key look looks main must next observations of one other potential pr priority s severity should some "
-    "that the these things this three to two was we went what"
+    "that the these things this three to two was we went what open risk risks"
 ).union(*_TITLE_WORDS.values())
 _ASIDE = re.compile(r"(?:note|help): (?!.*\[[A-Z]+\d+\]$)")  # a compiler's remark on the finding before
 _NO_FINDING = re.compile(r"\W*+(?:clean|(?:i \w+ )?no (?:issues|findings|problems|bugs)(?: \w+)?)\W*+", re.I)
@@ -106,6 +106,8 @@ class _Reader:
     def __init__(self, text: str, changes: Changes, clean: Collection[str]) -> None:
         self._outline, self._changes, self._clean = Outline(text, changes), changes, clean
         self._lines = self._outline.lines
+        top = [block for block in self._outline.root.children if block.rank == 1]
+        self._document_title = top[0] if len(top) == 1 else None
         self._left_over: list[Block] = []
         self._verdicts: list[Block] = []  # the blocks that say that there is nothing to raise
         found = self._in_children(self._outline.root, _Scope())
@@ -167,7 +169,7 @@ class _Reader:
         section, file = self._section(block), self._outline.file_alone(block.start)
         if section == "notes":
             return self._after_notes(block, scope) or None
-        if section or file or block.rank == 1:
+        if section or file or block is self._document_title:
             kept = scope.section if block.kind != "heading" and section in (None, "any") else "any"
             inner = _Scope(kept if section in (None, "any") else section, file or scope.file)
             return self._in_children(block, inner) or None
@@ -314,7 +316,7 @@ class _Reader:
             parts += [""] if part.start > end else []
             end = part.end
             for at in range(part.start, part.end):
-                if part.kind == "code" or not (self._outline.field(at) or self._outline.is_label(at)):
+                if part.kind == "code" or not self._outline.is_label(at):
                     parts.append(self._head(at, place) if at == block.start else self._lines[at])
                 elif part is not block and self._outline.places(at) and self._outline.field(at) != place:
                     parts.append(self._lines[at] if part.kind == "item" else "")
