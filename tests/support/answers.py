@@ -36,7 +36,7 @@ def _messages(answer):
             {"type": "tool_use", "id": f"toolu_{answer.id}", "name": answer.tool, "input": answer.arguments}
         )
     return {
-        "id": "msg_1",
+        "id": f"msg_{answer.id}",
         "type": "message",
         "role": "assistant",
         "model": "some-model",

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 
 import httpx
 from pydantic_core import to_json
@@ -19,7 +20,7 @@ from evalkit.models.hosted.http_client import HttpClient
 from evalkit.models.hosted.paid_call import PaidCall
 from evalkit.models.hosted.refusals import is_too_long, refusal
 from evalkit.models.model import CallFailed, ModelSettings, ProviderFailed
-from evalkit.models.spec import ModelSpec, api_families
+from evalkit.models.spec import ModelSpec, api_families, public_url
 
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
 _STREAM_BYTES = 64 * limits.MIB  # each token comes wrapped in its own JSON event
@@ -108,7 +109,8 @@ class HostedUpstream:
             if not is_too_long(response):  # what fits beside one long prompt says nothing of the next
                 self._most_tokens = lower
             return self._ask(route, route.within(body, lower), headers, clock, refused, stack, paid)
-        error = refusal(response, self._spec, self.endpoint, key_works=self._key_works)
+        asked = replace(self.endpoint, shown=public_url(str(url)))
+        error = refusal(response, self._spec, asked, key_works=self._key_works)
         if route in (RESPONSES, COUNTING) and response.status in (404, 405):
             # The agent may try another route.
             error = CallFailed(f"{self.endpoint.shown} does not serve {route.path}")

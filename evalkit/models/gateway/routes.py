@@ -111,6 +111,8 @@ def _remove_stored_ids(body: JsonBody, own_ids: Container[str]) -> None:
         if tool["type"] == "shell":
             tool["environment"] = {"type": "local"}
     for index, item in enumerate(items):
+        for unset in [key for key, value in item.items() if value is None]:
+            del item[unset]  # a client that sends an answer back as it parsed it adds these
         if item.get("id") is None or item["id"] in own_ids:
             continue
         if not any(map(item.get, ("content", "encrypted_content", "call_id", "output", "tools"))):

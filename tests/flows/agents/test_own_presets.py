@@ -85,6 +85,18 @@ def test_a_tool_that_cannot_give_its_version_stops_the_run(team, repo, preset):
         team.run(repo.pull(), tool=preset, clone=[repo.path])
 
 
+@pytest.mark.docker
+def test_under_docker_a_tool_comes_from_the_image_and_can_read_its_git_repository(team, repo, preset):
+    needs("docker")
+    command = "grep -q refs/heads/change repo/.git/HEAD && cat repo/.git/{config,index} >/dev/null && echo "
+    preset.write_text(
+        'name = "echo"\nkind = "linter"\nprograms = ["not-on-this-machine"]\nrepository = "git"\n'
+        f'show_version = "python3 --version"\ncommand = "{command}${{changed[0]}}:2: bug1"'
+    )
+    result = team.run(repo.pull(), tool=preset, clone=[repo.path], sandbox="docker")
+    assert (result.recall, result.settings["tool_version"][:2]) == (1, "3.")
+
+
 def test_a_study_takes_a_tool_beside_other_reviewers(tmp_path, repo, preset):
     needs("bwrap")
     models = {

@@ -171,7 +171,7 @@ def test_an_agent_can_take_the_hunk_task(run, repo):
 @pytest.fixture
 def near(tmp_path):
     """A repository whose fault is in the changed file, a few lines before the diff's context."""
-    repo, old = Repo(tmp_path / "clone"), "# bug1 lives here\nlimit = None\n" + "\n" * 3
+    repo, old = Repo(tmp_path / "clone"), "limit = None\n# bug1 lives here\n" + "\n" * 3
     repo.commit({"src/a.py": old})
     repo.commit({"src/a.py": f"{old}total = limit + 1\n"})
     return repo
