@@ -37,7 +37,7 @@ def test_every_check_holds_and_gets_through_without_the_sandbox(backend):
     with telling_server("") as port:
         found = evalkit_json("audit", "--sandbox", backend, "--probe", f"127.0.0.1:{port}")
     assert (found["sandbox"], found["isolated"]) == (backend, True)
-    assert len(found["checks"]) == 39 + (backend == "docker")
+    assert len(found["checks"]) == 42 + (backend == "docker")
     assert all(check["held"] for check in found["checks"])
     assert {check["name"] for check in found["checks"] if not check["control"]} <= UP_TO_THE_HOST
     assert list(Path.cwd().iterdir()) == []
@@ -47,7 +47,7 @@ def test_the_table_names_the_sandbox_that_auto_took():
     needs("bwrap")
     done = evalkit("audit")
     assert "Sandbox: bwrap" in done.stderr
-    assert "Isolated: 38 of 38 checks held" in done.stdout
+    assert "Isolated: 41 of 41 checks held" in done.stdout
 
 
 def without_flag(monkeypatch, flag):

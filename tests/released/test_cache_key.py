@@ -44,4 +44,4 @@ def test_every_field_of_a_request_is_in_the_key_unless_it_cannot_change_an_answe
         for field in fields(Request)
         if call_key(MODEL, replace(FULL, **{field.name: "changed"})) == call_key(MODEL, FULL)
     }
-    assert left_out == {"firm", "shared"}
+    assert left_out == {"firm", "shared", "derived_files"}
