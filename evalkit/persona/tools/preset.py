@@ -39,7 +39,7 @@ class Preset(Table):
     """The keys of a preset. docs/tools.md describes each for users."""
 
     version: int = Field(1, ge=1, le=1)
-    name: Annotated[str, Field(pattern=_NAME), Must('be one short word, like name = "my-linter".')]
+    name: Annotated[str, Field(pattern=_NAME), Must('be one short word in ASCII, like name = "mine".')]
     kind: ToolKind
     about: Text | None = None
     install: Text | None = None  # $folder stands for `folder`
