@@ -11,7 +11,8 @@ def mean_count_interval(counts: Sequence[float]) -> Interval | None:
     """Return a 95% interval for the mean of counts. It takes two.
 
     This is Garwood's (1936) interval for a Poisson total, on as many events as are left once the counts' own
-    spread is allowed for. Counts are skewed, so a t interval would reach too little upward.
+    spread is allowed for. Counts are skewed, so the upper limit also allows for one more cluster as large as
+    the largest, as in Fay and Feuer (1997).
     """
     from scipy.special import gammaincinv  # slow to import
 
@@ -22,7 +23,10 @@ def mean_count_interval(counts: Sequence[float]) -> Interval | None:
     spread *= (t_quantile(size) / NormalDist().inv_cdf(0.975)) ** 2
     events = mean * size / spread
     low = float(gammaincinv(events, 0.025)) if events else 0.0
-    return low * spread / size, float(gammaincinv(events + 1, 0.975)) * spread / size
+    unseen = max(spread, max(counts) - mean)
+    total, total_variance = mean * size + unseen, mean * size * spread + unseen**2
+    high = float(gammaincinv(total**2 / total_variance, 0.975)) * total_variance / total
+    return low * spread / size, high / size
 
 
 def count_difference(before: Sequence[float], after: Sequence[float]) -> tuple[float, Interval | None]:

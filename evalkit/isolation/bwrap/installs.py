@@ -31,7 +31,8 @@ def find_program(word: str) -> Path | None:
     if not (found := shutil.which(word)):
         return None
     program = Path(os.path.abspath(found))  # noqa: PTH100 (a venv's python must stay a link)
-    if program.parent.name != "shims":
+    # The manager runs on the host, so only one whose shims the user has put on PATH is asked.
+    if program.parent.name != "shims" or program.parent not in map(Path, os.get_exec_path()):
         return program
     root = program.parent.parent
     name = root.name.lstrip(".")

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from evalkit.bundled import ROOT
 from evalkit.errors import EvalkitError, IntegrityError
+from evalkit.isolation.bwrap.installs import find_program
 from evalkit.models.command import files as command_files
 from evalkit.models.command.line import rewrite
 from evalkit.models.command.shell import open_host_command, open_sandboxed_command
@@ -299,3 +300,10 @@ def test_a_word_too_long_for_a_path_is_just_a_word():
 def test_a_syntax_error_is_the_shells_to_report():
     with pytest.raises(CallFailed, match=r"(?i)unterminated|unexpected"):
         answer(sandboxed("echo 'open"))
+
+
+def test_a_version_manager_that_is_not_on_the_path_is_never_run(tmp_path):
+    write(tmp_path / "theirs/shims/tool", "#!/bin/sh", 0o755)
+    write(tmp_path / "theirs/bin/theirs", f"#!/bin/sh\ntouch {tmp_path}/ran", 0o755)
+    assert find_program(str(tmp_path / "theirs/shims/tool")) == tmp_path / "theirs/shims/tool"
+    assert not (tmp_path / "ran").exists()
