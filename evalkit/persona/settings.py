@@ -410,6 +410,10 @@ class ReviewSettings(ScoringSettings, TaskSettings, SubjectSettings):
     )
 
 
+# The reviewer's settings that only a task with findings has. They also apply to findings that exist already.
+FOR_FINDINGS = [name for name, how in ReviewSettings.declarations().items() if NO_FINDINGS in how.no_effect]
+
+
 @dataclass(frozen=True, kw_only=True)
 class JudgeSettings(ScoringSettings, CallSettings):
     """What the judge zone reads. A study names its judges, with their options, under [judges]."""

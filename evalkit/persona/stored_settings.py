@@ -3,6 +3,7 @@
 A setting is stored as it was given, unless it is named here: a file or a model is stored with its digest.
 """
 
+from evalkit.persona.settings import FOR_FINDINGS
 from pathlib import Path
 
 from evalkit.models.model import Identity
@@ -13,7 +14,6 @@ from evalkit.persona.settings import NO_FINDINGS, REVIEWERS, ReviewSettings, Tas
 from evalkit.persona.tasks import TASKS
 from evalkit.store.stored_settings import StoredSettings, identified, settings_of
 
-_FOR_FINDINGS = [name for name, how in ReviewSettings.declarations().items() if NO_FINDINGS in how.no_effect]
 
 
 def prep_settings(job: PrepJob, prepared: Prepared) -> StoredSettings:
@@ -40,7 +40,7 @@ def review_settings(job: ReviewJob | PostingJob, reviewed: Reviewed) -> StoredSe
     settings, model = job.settings, reviewed.model
     if isinstance(job, PostingJob):
         return dict.fromkeys(REVIEWERS) | {
-            **{name: getattr(settings, name) for name in ("task", *_FOR_FINDINGS)},
+            **{name: getattr(settings, name) for name in ("task", *FOR_FINDINGS)},
             "posted_by": job.posted_by,
             "findings": job.findings and identified(job.findings.name, model.fingerprint),
         }
@@ -49,7 +49,7 @@ def review_settings(job: ReviewJob | PostingJob, reviewed: Reviewed) -> StoredSe
         **reviewer_setting(model),
         **_tool_settings(settings, model),
         **dict.fromkeys(("posted_by", "findings")),
-        **({} if settings.chosen_task.has_findings else dict.fromkeys(_FOR_FINDINGS)),
+        **({} if settings.chosen_task.has_findings else dict.fromkeys(FOR_FINDINGS)),
         **({"repeat": repeat} if repeat else {}),
         "persona": persona and identified(persona.name, reviewed.persona_sha256 or ""),
         "review_prompt": prompt and identified(prompt.name, reviewed.prompt_sha256),

@@ -77,7 +77,7 @@ def review_job(settings: PersonaSettings, *, may_assert: bool = False) -> Review
     own = settings.part(ReviewSettings).replace(
         task=task.name,
         tree=tree,
-        only_changed=settings.only_changed or bool(chosen and chosen.preset.only_changed),
+        **dict.fromkeys(chosen.preset.turns_on if chosen else (), True),
         jobs=example.JOBS if is_light else settings.jobs,
         context_chars=task.context_chars if settings.context_chars is None else settings.context_chars,
         max_tokens=max_tokens or (task.demo_tokens if model.name == "llama:demo" else None),

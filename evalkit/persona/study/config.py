@@ -1,5 +1,6 @@
 """STUDY.toml. Its keys are made from the settings' declarations, and every mistake is reported at once."""
 
+from evalkit.persona.settings import FOR_FINDINGS
 import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -125,12 +126,17 @@ class _PostedEntry(Table):
 
     findings: Annotated[Path, converted(Text, lambda name, place: _existing(name, place))] | None = None
     posted_by: Text | None = None
-    only_changed: bool = False
 
     @classmethod
     def mistakes_between_keys(cls, table: Fields, place: Place) -> Iterator[str]:
         if len(table.keys() & _POSTED) != 1:
             yield f"{place}: give exactly one of {', '.join(_POSTED)}."
+
+
+@cache
+def _posted_shape() -> type[_PostedEntry]:
+    keys = {name: field for name, field in _keys("model").items() if name in FOR_FINDINGS}
+    return create_model("StudyPostedEntry", __base__=_PostedEntry, **keys)
 
 
 @cache
@@ -244,7 +250,7 @@ def _judge(entry: object, place: Place) -> ModelSpec:
 def _reviewer(given: object, place: Place) -> StudyModel:
     """Read an entry of [models]. A key that is nearly `findings` or `posted_by` gets their advice."""
     if isinstance(given, dict) and any(get_close_matches(key[:80], _POSTED, cutoff=0.85) for key in given):
-        entry = validate(_PostedEntry, given, place)
+        entry = validate(_posted_shape(), given, place)
         return StudyModel(None, {name: getattr(entry, name) for name in entry.model_fields_set})
     return _model(given, place)
 

@@ -1,5 +1,6 @@
 """A preset's file: its keys, and reading one by a tool's name or by its path."""
 
+from evalkit.persona.settings import FOR_FINDINGS, ReviewSettings
 import re
 import shlex
 from collections.abc import Iterator
@@ -24,6 +25,8 @@ BUNDLED = Path(__file__).with_name("presets")
 
 _SUFFIX = ".preset.toml"  # Ruff would take a ruff.toml for its own settings
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+# A preset may turn on the switches that decide which findings count.
+_SWITCHES = [name for name in FOR_FINDINGS if getattr(ReviewSettings, name) is False]
 _Script = Annotated[
     Text,
     Field(max_length=limits.PRESET_SCRIPT_CHARS),
@@ -68,7 +71,10 @@ class Preset(Table):
         Field(max_length=100),
         Must('list the endings of the files that it reads, like suffixes = [".py"].'),
     ] = []  # noqa: RUF012
-    only_changed: bool = False
+    turns_on: Annotated[
+        list[Annotated[str, Field(pattern=f"^(?:{'|'.join(_SWITCHES)})$")]],
+        Must(f"list switches of the reviewer, from: {', '.join(_SWITCHES)}."),
+    ] = []  # noqa: RUF012
     answer: AnswerSource = "output"
 
     @classmethod
