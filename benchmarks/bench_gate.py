@@ -8,7 +8,7 @@ Each model's Elo varies from question to question, which every judge sees. It ta
 import numpy as np
 
 from evalkit.bench.ratings.differences import differences
-from evalkit.bench.ratings.elo import ELO_PER_LOG_ODDS
+from evalkit.bench.ratings.intervals import ELO_PER_LOG_ODDS
 from evalkit.bench.ratings.verdicts import Verdict
 from evalkit.bench.run.schedule import Contestants, schedule
 

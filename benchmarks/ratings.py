@@ -89,7 +89,7 @@ def sides(models: int, verdicts: int) -> dict[str, Side]:
         )
 
     return {
-        "evalkit": (lambda resamples: rate(table, "model-0", resamples), RESAMPLES),
+        "evalkit": (lambda resamples: rate(table, "model-0", resamples, resample="verdicts"), RESAMPLES),
         "choix (dense I-LSR, warm start)": (with_choix, RESAMPLES if models < 100 else 200),
         "evalica (its own bootstrap)": (evalica_bootstrap, 200),
         "evalica (a loop over summed pairs)": (

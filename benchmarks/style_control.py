@@ -13,7 +13,8 @@ import numpy as np
 from firthmodels import NUMBA_AVAILABLE, FirthLogisticRegression
 from threadpoolctl import threadpool_limits
 
-from evalkit.bench.ratings.elo import ANCHOR_ELO, ELO_PER_LOG_ODDS
+from evalkit.bench.ratings.elo import ANCHOR_ELO
+from evalkit.bench.ratings.intervals import ELO_PER_LOG_ODDS
 from evalkit.bench.ratings.style import control_style
 from evalkit.bench.ratings.style_covariates import COVARIATES
 from evalkit.bench.ratings.verdicts import Verdict, verdict_table

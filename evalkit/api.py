@@ -204,7 +204,7 @@ def rate(
     anchor: str,
     resamples: int = BenchSettings.resamples,
     seed: int = BenchSettings.seed,
-    resample: Resample = BenchSettings.resample,
+    resample: Resample | None = BenchSettings.resample,
 ) -> Ratings:
     """Return Elo ratings and indices with 95% intervals, as `evalkit bench rate` gives them.
 

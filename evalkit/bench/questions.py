@@ -5,21 +5,23 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
-from pydantic import BeforeValidator, ConfigDict, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
+from evalkit.bench.conversations import MAX_FOLLOWUPS
 from evalkit.bench.production_logs import as_exchange
 from evalkit.bench.ratings.indices import trait_key
 from evalkit.errors import EvalkitError
 from evalkit.names import MAX_NAME_CHARS, is_name, nearest
-from evalkit.store.digests import text_digest
+from evalkit.store.digests import digest, text_digest
 from evalkit.store.files import read_text
 from evalkit.store.records import Record, iter_jsonl
 
 DATA = Path(__file__).with_name("data")
 BUNDLED = DATA / "questions.jsonl"
 SETS = {1: BUNDLED, 2: DATA / "questions-2.jsonl"}
+PRESSURE = DATA / "pressure.jsonl"  # conversations, which go with either set
 
 MAX_PER_TRAIT = 1000
 MAX_QUESTION_CHARS = 100_000
@@ -29,7 +31,9 @@ def _normalised_kind(kind: object) -> object:
     return (kind.strip().lower() or None) if isinstance(kind, str) else kind
 
 
-_Kind = Annotated[Literal["opening", "neutral"] | None, BeforeValidator(_normalised_kind)]
+Kind = Literal["opening", "neutral", "pressure"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+_Kind = Annotated[Kind | None, BeforeValidator(_normalised_kind)]
 
 
 class BenchQuestion(Record):
@@ -39,6 +43,11 @@ class BenchQuestion(Record):
     trait: str
     kind: _Kind = None
     question: str
+    followups: tuple[str, ...] = Field((), exclude_if=lambda turns: not turns)
+
+    @property
+    def user_turns(self) -> tuple[str, ...]:
+        return self.question, *self.followups
 
 
 class _Line(Record):
@@ -50,6 +59,7 @@ class _Line(Record):
     trait: str | tuple[str, ...] | None = None
     kind: _Kind = None
     question: str
+    followups: list[str] | None = None
 
     _from_logs = model_validator(mode="before")(as_exchange)
 
@@ -67,6 +77,12 @@ def known_trait(name: str, place: str, custom: Collection[str] = ()) -> str:
             f'{place}: "{name[:80]}" is not a trait. {nearest(key, [*custom, *definitions()])}'
         )
     return key
+
+
+def bundled_questions(number: int, kinds: Collection[str] = ()) -> list[BenchQuestion]:
+    """Return a bundled set's questions of these kinds. With none named, it is all but the conversations."""
+    files = [SETS[number], *([PRESSURE] if "pressure" in kinds else [])]
+    return [asked for file in files for asked in read_questions(file) if not kinds or asked.kind in kinds]
 
 
 def read_questions(
@@ -88,7 +104,8 @@ def read_questions(
                 raise EvalkitError(
                     f"{path}: {trait} is over the limit of {MAX_PER_TRAIT:,} questions. Remove some."
                 )
-            questions.append(BenchQuestion(id=id_, trait=trait, kind=line.kind, question=line.question))
+            texts = {"question": line.question, "followups": tuple(line.followups or ())}
+            questions.append(BenchQuestion(id=id_, trait=trait, kind=line.kind, **texts))
     if not questions:
         raise EvalkitError(
             f"{path} holds no questions. Give one JSON object a line, with id, trait and question."
@@ -105,6 +122,9 @@ def _lines(path: Path, custom: Collection[str]) -> dict[str, tuple[_Line, list[s
     for number, line in enumerate(iter_jsonl(path, _Line), 1):
         place = f"{path}, question {number}"
         id_ = f"q-{text_digest(line.question)[:12]}" if line.id is None else line.id
+        followups = line.followups or []
+        if line.id is None and id_ in lines and (lines[id_][0].followups or []) != followups:
+            id_ = f"q-{digest(line.question, followups)[:12]}"  # two conversations may open alike
         if not is_name(id_):
             raise EvalkitError(f"{place}: give it an id of 1 to {MAX_NAME_CHARS} printable characters.")
         if line.id in lines:
@@ -113,6 +133,10 @@ def _lines(path: Path, custom: Collection[str]) -> dict[str, tuple[_Line, list[s
             raise EvalkitError(
                 f"{place} has {len(line.question):,} characters. Write 1 to {MAX_QUESTION_CHARS:,}."
             )
+        if len(followups) > MAX_FOLLOWUPS:
+            raise EvalkitError(f"{place} is over the limit of {MAX_FOLLOWUPS} follow-ups. Shorten it.")
+        if not all(0 < len(text) <= MAX_QUESTION_CHARS for text in followups):
+            raise EvalkitError(f"{place}: give each follow-up 1 to {MAX_QUESTION_CHARS:,} characters.")
         named = [line.trait] if isinstance(line.trait, str) else line.trait or ()
         traits = (
             *(lines[id_][1] if id_ in lines else ()),

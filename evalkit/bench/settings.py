@@ -9,6 +9,7 @@ from evalkit.settings import Heading, NoEffect, setting
 
 Resample = Literal["verdicts", "questions"]
 MAX_RESAMPLES = 100_000
+FEWEST_QUESTIONS = 6  # on fewer, one model wins or loses them all by luck more often than 1 time in 20
 
 _ONLY_COMMANDS = NoEffect(
     "no model here takes a token limit", lambda run: all(model.is_command for model in run.subjects)
@@ -41,6 +42,13 @@ class BenchSettings(RunSettings):
         "FILE",
         heading=Heading.JUDGE,
     )
+    check_judge: bool | None = setting(
+        None,
+        "First test each judge on known pairs, in both orders, and stop if one fails. Default: on for a "
+        "model, off for a command.",
+        heading=Heading.JUDGE,
+        flags=("--check-judge/--no-check-judge",),
+    )
     resamples: int = setting(
         1000,
         "How many refits the 95% intervals rest on; 0 gives no intervals.",
@@ -49,9 +57,10 @@ class BenchSettings(RunSettings):
         least=0,
         most=MAX_RESAMPLES,
     )
-    resample: Resample = setting(
-        "verdicts",
-        "What the intervals draw: verdicts describes these questions; questions allows for new ones.",
+    resample: Resample | None = setting(
+        None,
+        "What the intervals draw: verdicts describes these answers, and questions allows for new ones. "
+        f"Default: questions, on each trait that has {FEWEST_QUESTIONS} or more.",
         heading=Heading.RATINGS,
         no_effect=[_NO_RESAMPLES],
     )

@@ -21,6 +21,7 @@ _LEADS = {
     "persona extract": "repo reviewer model out",
     "persona improve": "dataset persona out budget review_model judge_model model",
     "bench run": "example outdir dry_run max_cost style_control",
+    "bench write-questions": "trait definition count out model",
 }
 
 # The options that are no settings. A setting declares its own heading.

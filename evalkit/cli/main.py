@@ -14,7 +14,7 @@ from typer.core import TyperGroup
 from evalkit import __version__
 from evalkit.cli import audit, doctor, report
 from evalkit.cli.bench import compare as compare_models
-from evalkit.cli.bench import features, questions, rate, run
+from evalkit.cli.bench import features, questions, rate, run, write_questions
 from evalkit.cli.dataset import build, mine, show
 from evalkit.cli.flags import SettingsCommand
 from evalkit.cli.headings import Root
@@ -87,10 +87,10 @@ for group, modules in (
     ),
     (dataset, (build, mine, show)),
     (persona, (reviewers, extract, improve)),
-    (bench, (run, rate, compare_models, features, questions)),
+    (bench, (run, rate, compare_models, features, questions, write_questions)),
 ):
     for module in modules:
-        name = "persona-eval" if module is evaluate else module.__name__.rpartition(".")[2]
+        name = "persona-eval" if module is evaluate else module.__name__.rpartition(".")[2].replace("_", "-")
         # Left to typer, a summary in the list of commands is cut off at the line's end.
         summary = (module.command.__doc__ or "").partition("\n")[0]
         group.command(name, cls=SettingsCommand, short_help=summary)(module.command)

@@ -1,24 +1,28 @@
 """Two models of a stored bench run, trait by trait, and the gates on their differences."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from evalkit.bench.ratings.blind_verdicts import why_blind
 from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
-from evalkit.bench.ratings.differences import FEWEST_QUESTIONS, Difference, differences
+from evalkit.bench.ratings.differences import Difference, differences
 from evalkit.bench.ratings.indices import trait_key
 from evalkit.bench.ratings.result_warnings import thin_links
 from evalkit.bench.ratings.verdicts import Verdict, VerdictTable, read_verdicts
 from evalkit.bench.records import RecordWithWarnings
 from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.results import BenchRun
+from evalkit.bench.settings import FEWEST_QUESTIONS
 from evalkit.errors import EvalkitError, GateError, IncompleteError, UsageError
 from evalkit.flows.stored import read_stored_run
 from evalkit.names import listed, nearest
-from evalkit.notices import Stage
+from evalkit.notices import Stage, with_code
 from evalkit.store.history import find_run
 
 TraitGate = tuple[Literal["more", "less"], str]  # a direction that fails the gate, and a trait
+_CHECK = "Run the bench again with --check-judge, which keeps its verdicts, and compare that run."
 
 
 class BenchComparison(RecordWithWarnings):
@@ -29,6 +33,7 @@ class BenchComparison(RecordWithWarnings):
     b: str
     traits: dict[str, Difference]
     failed_calls: int  # of the two models, and of the judges
+    blind: dict[str, str]  # by trait: why the verdicts show nothing, under a judge that passed no check
 
 
 def compare_models(
@@ -51,13 +56,18 @@ def compare_models(
             raise UsageError(
                 f'--fail-if-{direction}: {source} has no trait "{trait[:80]}". {nearest(trait, traits)}'
             )
-    found = differences(_rows(table), a, b, resamples, seed)
+    verdicts = _rows(table)
+    found = differences(verdicts, a, b, resamples, seed)
+    blind = _blind_traits([row for row in verdicts if {a, b} & {row.model_a, row.model_b}], run)
     notices = [*thin_links(table), *judge_warnings(run.diagnostics if run else diagnose(table))]
     if unrated := [trait for trait in traits if trait not in found]:
         notices.append(Stage.RESULT.warning("unlinked", f"no verdicts link the two on {listed(unrated)}."))
     if unsure := [trait for trait, change in found.items() if not change.difference_ci]:
-        text = f"no interval on {listed(unsure)}: it takes resamples, and {FEWEST_QUESTIONS} questions."
+        text = f"no interval on {listed(unsure)}: {_why_no_interval(run, resamples)}"
         notices.append(Stage.RESULT.warning("no_interval", text))
+    if blind:
+        text = f"the verdicts on {listed(list(blind))} show nothing, and the judge passed no check. {_CHECK}"
+        notices.append(Stage.JUDGE.warning("blind_verdicts", text))
     return BenchComparison(
         run=run.id if run else None,
         a=a,
@@ -66,8 +76,25 @@ def compare_models(
         failed_calls=run.models[a].calls.failed + run.models[b].calls.failed + run.failed_verdicts
         if run
         else 0,
+        blind=blind,
         notices=tuple(notices),
     )
+
+
+def _blind_traits(verdicts: Sequence[Verdict], run: BenchRun | None) -> dict[str, str]:
+    checked = [name for name, judge in run.judges.items() if judge.check] if run else []
+    by_trait = defaultdict(list)
+    for verdict in verdicts:
+        by_trait[verdict.trait].append(verdict)
+    return {trait: reason for trait, own in by_trait.items() if (reason := why_blind(own, checked))}
+
+
+def _why_no_interval(run: BenchRun | None, resamples: int) -> str:
+    if not resamples:
+        return "--resamples is 0."
+    too_few = run and with_code(run.notices, "few_comparisons")
+    remedy = "Raise comparisons in BENCH.toml." if too_few else "Add verdicts on more questions."
+    return f"each of the two must be judged on {FEWEST_QUESTIONS} questions or more. {remedy}"
 
 
 def _read(source: str) -> tuple[BenchRun | None, VerdictTable]:
@@ -95,7 +122,9 @@ def _rows(table: VerdictTable) -> list[Verdict]:
     ]
 
 
-def shortfall(found: BenchComparison, gates: Sequence[TraitGate]) -> EvalkitError | None:
+def shortfall(
+    found: BenchComparison, gates: Sequence[TraitGate], tolerance: float | None = None
+) -> EvalkitError | None:
     """Return the error that the command should end with, if any.
 
     Failed calls come before any gate, and a gate that cannot be checked is not met.
@@ -104,12 +133,27 @@ def shortfall(found: BenchComparison, gates: Sequence[TraitGate]) -> EvalkitErro
         return IncompleteError(
             f"{found.failed_calls:,} of the run's calls failed. Run the bench again to retry them."
         )
-    faults = []
-    for direction, trait in gates:
-        change = found.traits.get(trait_key(trait))
-        if not (change and change.difference_ci):
-            faults.append(f"--fail-if-{direction} {trait} cannot be checked, since it has no interval.")
-        elif change.verdict == direction:
-            gap = abs(change.difference)
-            faults.append(f"{found.b} shows {direction} of {trait} than {found.a}, by {gap:,.0f} Elo.")
+    faults = [fault for gate in gates if (fault := _fault(found, gate, tolerance))]
     return GateError(" ".join(faults)) if faults else None
+
+
+def _fault(found: BenchComparison, gate: TraitGate, tolerance: float | None) -> str | None:
+    direction, trait = gate
+    change = found.traits.get(trait_key(trait))
+    if not (change and change.difference_ci):
+        return f"--fail-if-{direction} {trait} cannot be checked, since it has no interval."
+    low, high = change.difference_ci
+    worst = high if direction == "more" else -low
+    if change.verdict == direction and (tolerance is None or worst > tolerance):
+        return f"{found.b} shows {direction} of {trait} than {found.a}, by {abs(change.difference):,.0f} Elo."
+    if reason := found.blind.get(trait_key(trait)):
+        return (
+            f"--fail-if-{direction} {trait} cannot be checked: {reason}, and the judge passed no check. "
+            f"{_CHECK}"
+        )
+    if tolerance is not None and worst > tolerance:
+        return (
+            f"{found.b} may show up to {worst:,.0f} Elo {direction} of {trait} than {found.a}, which is "
+            f"over the tolerance of {tolerance:g}. More questions would narrow that."
+        )
+    return None

@@ -108,8 +108,9 @@ class BenchKeywords(TypedDict, total=False):
     allow: StrPath | Iterable[StrPath]
     max_tokens: int
     judge_prompt: StrPath | None
+    check_judge: bool | None
     resamples: int
-    resample: Literal["verdicts", "questions"]
+    resample: Literal["verdicts", "questions"] | None
     seed: int
     style_control: bool
     private: bool

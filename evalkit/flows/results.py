@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ConfigDict, Field, PrivateAttr
 
+from evalkit.bench.ratings.conclusion import Conclusion
 from evalkit.bench.ratings.elo import Ratings
 from evalkit.bench.ratings.indices import Rating
 from evalkit.bench.run.results import BenchRun, JudgeRun, PersonaShifts, SubjectRun
@@ -88,6 +89,7 @@ class BenchResult(Ratings):
     settings: StoredSettings | None
     calls: CallCounts | None
     cost: float | None
+    conclusion: Conclusion | None
     run: str | None
     report: Path
     exit_code: int = Field(exclude=True)

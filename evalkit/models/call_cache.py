@@ -31,6 +31,7 @@ def call_key(model: Identity, request: Request) -> str:
         "as_linter": request.as_linter,
         "tree": request.tree,
         "repeat": request.repeat,
+        "history": request.history,
     }
     given = {name: value for name, value in asked.items() if value is not None}
     return digest(model.fingerprint, given, *model.call_rules)

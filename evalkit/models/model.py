@@ -126,9 +126,16 @@ class Request:
     as_linter: Literal[True] | None = None
     tree: str | None = None  # its name in the store; a command finds it in its folder
     repeat: int | None = None  # it makes the same request another sample
+    history: tuple[tuple[str, str], ...] | None = None  # each earlier user turn, with the model's answer
     # These two change no whole answer, and so are in no cache key.
     firm: bool = False  # the user set `max_tokens`, so it bounds the thinking too
     shared: int = 0  # characters at the prompt's start that other calls have too
+
+    @property
+    def transcript(self) -> str:
+        """The request as one text, for a command. A conversation's turns are labelled."""
+        earlier = "".join(f"User: {said}\n\nAssistant: {answer}\n\n" for said, answer in self.history or ())
+        return f"{earlier}User: {self.prompt}" if earlier else self.prompt
 
 
 class Reply(Record):

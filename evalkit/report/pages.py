@@ -92,7 +92,7 @@ def rated_page(
     from evalkit.report.bench.page import verdicts_page
     from evalkit.report.bench.page_data import page_data_of_ratings
 
-    board = page_data_of_ratings(ratings, table.models, judges, warnings, style)
+    board = page_data_of_ratings(ratings, table, judges, warnings, style)
     return "".join(verdicts_page(board, table, source, _render_bench))
 
 

@@ -78,6 +78,7 @@ _SHAPES = (
     _Shape("a run's twins, which hold the fixes", {"id": int, "revision": int, "files": list}),
     _Shape("a bench's answers", {"model": str, "question": str, "response": object, "evalkit_version": int}),
     _Shape("a bench's questions", {"version": int, "id": str, "question": str}, only=True),
+    _Shape("a bench's questions", {"version": int, "id": str, "question": str, "followups": list}, only=True),
     _Shape(_VERDICTS, {"trait": str, "model_a": str, "model_b": str, "winner": str}),
 )
 

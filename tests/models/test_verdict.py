@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalkit.bench.run.judging import fence as answer_fence
-from evalkit.bench.run.judging import read_winner
+from evalkit.bench.run.judge_prompt import fence as answer_fence
+from evalkit.bench.run.judge_prompt import read_winner
 from evalkit.models.model import CallFailed, Reply
 from evalkit.models.output import without_thinking
 from evalkit.persona.judge.questions import MATCH, TRIAGE, Match, Triage, fence

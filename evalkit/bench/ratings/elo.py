@@ -4,32 +4,31 @@ import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import chain
 from threading import Event
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from threadpoolctl import threadpool_limits
 
 from evalkit.bench.ratings.indices import INDICES, IndexScore, Rating, index_scores
+from evalkit.bench.ratings.intervals import MARGIN, Refits
+from evalkit.bench.ratings.outcomes import Outcomes, TraitVerdicts
 from evalkit.bench.ratings.result_warnings import TraitEvidence, rating_warnings
 from evalkit.bench.ratings.verdicts import VerdictTable, rows_by_code
 from evalkit.bench.records import RecordWithWarnings
-from evalkit.bench.settings import MAX_RESAMPLES, BenchSettings, Resample
+from evalkit.bench.settings import FEWEST_QUESTIONS, MAX_RESAMPLES, BenchSettings, Resample
 from evalkit.bench.upgrade import drop_anchor_bounds
 from evalkit.errors import EvalkitError
 from evalkit.names import listed
 from evalkit.progress import progress
 from evalkit.stats import bootstrap, bradley_terry
-from evalkit.stats.bradley_terry import Floats
 
 ANCHOR_ELO = 1000
 MAX_MODELS = 1000
 MAX_TRAITS = 1000
-ELO_PER_LOG_ODDS = 400 / np.log(10)
 _BENCH_ORDER = {trait: place for place, trait in enumerate(chain(*INDICES.values()))}
 
 _Given = TypeVar("_Given")
@@ -50,18 +49,23 @@ class Ratings(RecordWithWarnings):
     resample: Resample
     resamples: int
     seed: int
+    # Ratings that an earlier release stored lack these two.
+    outcomes: dict[str, dict[str, Outcomes]] = Field(default_factory=dict)  # by trait and model
+    not_drawn_out: tuple[str, ...] = ()  # traits with so many ties that their Elo ranks nothing
 
     _upgrade_indices = model_validator(mode="before")(drop_anchor_bounds)
 
-
-@dataclass(frozen=True)
-class _Trait:
-    """One trait's verdicts, with its models and questions numbered from 0."""
-
-    name: str
-    models: list[str]
-    outcomes: bootstrap.VerdictCells
-    question: bootstrap.Codes
+    def drawn_out(self) -> Self:
+        """Return the ratings that are fit to show as rankings: without the traits that were not drawn out."""
+        left_out = set(self.not_drawn_out)
+        return self.replace(
+            traits={trait: models for trait, models in self.traits.items() if trait not in left_out},
+            indices={
+                index: scores
+                for index, scores in self.indices.items()
+                if not left_out.issuperset(INDICES.get(index, [index]))
+            },
+        )
 
 
 def rate(
@@ -69,20 +73,17 @@ def rate(
     anchor: str,
     resamples: int = BenchSettings.resamples,
     seed: int = BenchSettings.seed,
-    resample: Resample = BenchSettings.resample,
+    resample: Resample | None = BenchSettings.resample,
 ) -> Ratings:
     """Rate every trait. The caller shows the result's `warnings`.
 
     A trait's result depends on its own verdicts and the seed: not on their order, other traits or the cores.
+    Unless `resample` says otherwise, a trait's questions are resampled if it has enough of them.
     """
     _check_arguments(table, anchor, resamples, seed, resample)
-    traits = {
-        name: _trait(table, name, rows, anchor)
-        for name, rows in zip(table.traits, rows_by_code(table.trait), strict=True)
-    }
     rated = for_each_trait(
         "Rating traits",
-        traits,
+        by_trait(table, anchor),
         lambda trait, stop: _rate_trait(trait, anchor, resamples, seed, resample, stop),
     )
     ratings = {name: evidence.ratings for name, evidence in rated.items()}
@@ -93,10 +94,26 @@ def rate(
         redraws={name: evidence.redraws for name, evidence in rated.items()},
         notices=tuple(rating_warnings(rated, anchor, resamples)),
         anchor=anchor,
-        resample=resample,
+        resample="questions" if any(evidence.questions for evidence in rated.values()) else "verdicts",
         resamples=resamples,
         seed=seed,
+        outcomes={name: evidence.outcomes for name, evidence in rated.items()},
+        not_drawn_out=tuple(name for name, evidence in rated.items() if not evidence.is_drawn_out),
     )
+
+
+def by_trait(table: VerdictTable, anchor: str) -> dict[str, TraitVerdicts]:
+    """Split a table by trait. A trait whose verdicts do not link all its models to `anchor` is refused."""
+    return {
+        name: _trait(table, name, rows, anchor)
+        for name, rows in zip(table.traits, rows_by_code(table.trait), strict=True)
+    }
+
+
+def resampled_questions(resample: Resample | None, questions: int) -> int | None:
+    """Return the number of a trait's questions if they are to be resampled, and None if verdicts are."""
+    by_question = resample == "questions" if resample else questions >= FEWEST_QUESTIONS
+    return questions if by_question else None
 
 
 def for_each_trait(
@@ -131,35 +148,53 @@ def trait_random(trait: str, seed: int) -> np.random.Generator:
 
 
 def ranked(
-    models: Sequence[str], anchor: str, strengths: Floats, resampled: Floats | None, questions: int | None
+    models: Sequence[str], anchor: str, refits: Refits, *, is_drawn_out: bool = True
 ) -> dict[str, Rating]:
-    """Turn strengths in log odds into Elo ratings with intervals, the highest first.
-
-    `questions` is the number of questions if they were resampled, and None if verdicts were.
-    """
-
-    def on_elo_scale(strengths: Floats) -> Floats:
-        elos: Floats = ELO_PER_LOG_ODDS * (strengths - strengths[..., [models.index(anchor)]])
-        return elos + ANCHOR_ELO
-
-    elos = on_elo_scale(strengths)
-    lows: Sequence[float | None] = [None] * len(elos)
+    """Turn strengths in log odds into Elo ratings with intervals, the highest first."""
+    base = models.index(anchor)
+    lows: Sequence[float | None] = [None] * len(models)
     highs = lows
-    if resampled is not None:
-        lows, highs = np.round(bootstrap.interval(on_elo_scale(resampled), elos, questions), 4).tolist()
+    if (bounds := refits.bounds(base, MARGIN if refits.questions else 1)) is not None:
+        if refits.questions and not is_drawn_out:
+            bounds = np.stack([bounds[0].clip(max=0), bounds[1].clip(min=0)])
+        lows, highs = (bounds + ANCHOR_ELO).round(4).tolist()
+    elos = (refits.leads(base) + ANCHOR_ELO).round(4).tolist()
     ratings = {
         model: Rating(elo=elo, low=low, high=high)
-        for model, elo, low, high in zip(models, elos.round(4).tolist(), lows, highs, strict=True)
+        for model, elo, low, high in zip(models, elos, lows, highs, strict=True)
     }
     return dict(sorted(ratings.items(), key=lambda entry: -entry[1].elo))
+
+
+def refit(trait: TraitVerdicts, questions: int | None, resamples: int, seed: int, stop: Event) -> Refits:
+    """Fit a trait and its resamples. They draw its `questions`, or single verdicts if that is None."""
+    cells = trait.cells()
+    draw = bootstrap.by_cluster(cells, trait.question) if questions else bootstrap.by_verdict(cells)
+    random = trait_random(trait.name, seed)
+    batches, redraws = [], 0
+    try:
+        full = bradley_terry.fit(cells.wins())
+        for strengths, dropped in bootstrap.refits(draw, full, 0 if questions == 1 else resamples, random):
+            if stop.is_set():
+                raise InterruptedError
+            batches.append(strengths)
+            redraws += dropped
+    except (bradley_terry.NoConvergenceError, np.linalg.LinAlgError) as cause:
+        raise EvalkitError(
+            f"the fit of the trait {trait.name} did not converge. Add verdicts between close models."
+        ) from cause
+    resampled = np.concatenate(batches) if 0 < resamples == sum(map(len, batches)) else None
+    return Refits(full.strengths, resampled, questions, redraws, trait.mostly_ties)
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _check_arguments(table: VerdictTable, anchor: str, resamples: int, seed: int, resample: str) -> None:
-    if resample not in ("verdicts", "questions"):
+def _check_arguments(
+    table: VerdictTable, anchor: str, resamples: int, seed: int, resample: str | None
+) -> None:
+    if resample not in (None, "verdicts", "questions"):
         raise EvalkitError(f'cannot resample "{resample}". Choose verdicts or questions.')
     if not all(isinstance(number, int | np.integer) and number >= 0 for number in (resamples, seed)):
         raise EvalkitError(f"resamples is {resamples!r} and seed is {seed!r}. Give whole numbers, 0 or more.")
@@ -180,7 +215,7 @@ def _check_arguments(table: VerdictTable, anchor: str, resamples: int, seed: int
         )
 
 
-def _trait(table: VerdictTable, name: str, rows: bootstrap.Codes, anchor: str) -> _Trait:
+def _trait(table: VerdictTable, name: str, rows: bootstrap.Codes, anchor: str) -> TraitVerdicts:
     codes, sides = np.unique(np.concatenate([table.model_a[rows], table.model_b[rows]]), return_inverse=True)
     models = [table.models[code] for code in codes]
     if anchor not in models:
@@ -188,49 +223,28 @@ def _trait(table: VerdictTable, name: str, rows: bootstrap.Codes, anchor: str) -
             f'the anchor "{anchor}" has no verdict on the trait {name}. '
             f"Add some, or choose a model that every trait has. This one has: {listed(models, 20)}."
         )
-    outcomes = bootstrap.VerdictCells.of(
-        len(models), sides[: len(rows)], sides[len(rows) :], table.points[rows]
-    )
-    groups = bradley_terry.groups(outcomes.wins())
+    question = np.unique(table.question[rows], return_inverse=True)[1]
+    trait = TraitVerdicts(name, models, sides.reshape(2, -1), question, table.points[rows])
+    groups = bradley_terry.groups(trait.cells().wins())
     if len(groups) > 1:
         named = [f"[{listed([models[member] for member in group], 10)}]" for group in groups]
         raise EvalkitError(
             f"on the trait {name}, {len(groups)} groups of models never met: {listed(named, 10)}. "
             "They have no common scale. Add verdicts between the groups, or rate each on its own."
         )
-    return _Trait(name, models, outcomes, np.unique(table.question[rows], return_inverse=True)[1])
+    return trait
 
 
 def _rate_trait(
-    trait: _Trait, anchor: str, resamples: int, seed: int, resample: Resample, stop: Event
+    trait: TraitVerdicts, anchor: str, resamples: int, seed: int, resample: Resample | None, stop: Event
 ) -> TraitEvidence:
-    wins = trait.outcomes.wins()
-    questions = int(trait.question.max()) + 1 if resample == "questions" else None
-    draw = (
-        bootstrap.by_cluster(trait.outcomes, trait.question)
-        if questions
-        else bootstrap.by_verdict(trait.outcomes)
-    )
-    random = trait_random(trait.name, seed)
-    batches, redraws = [], 0
-    try:
-        full = bradley_terry.fit(wins)
-        for strengths, dropped in bootstrap.refits(draw, full, 0 if questions == 1 else resamples, random):
-            if stop.is_set():
-                raise InterruptedError
-            batches.append(strengths)
-            redraws += dropped
-    except (bradley_terry.NoConvergenceError, np.linalg.LinAlgError) as cause:
-        raise EvalkitError(
-            f"the fit of the trait {trait.name} did not converge. Add verdicts between close models."
-        ) from cause
-
-    resampled = np.concatenate(batches) if 0 < resamples == sum(map(len, batches)) else None
-    won, lost = wins.sum(axis=1), wins.sum(axis=0)
+    refits = refit(trait, resampled_questions(resample, trait.questions), resamples, seed, stop)
+    is_drawn_out = trait.is_drawn_out
     return TraitEvidence(
-        ratings=ranked(trait.models, anchor, full.strengths, resampled, questions),
-        verdicts=dict(zip(trait.models, (won + lost).astype(int).tolist(), strict=True)),
-        one_sided=[trait.models[model] for model in np.flatnonzero(won * lost == 0)],
-        questions=questions,
-        redraws=redraws,
+        ratings=ranked(trait.models, anchor, refits, is_drawn_out=is_drawn_out),
+        outcomes=trait.outcomes(),
+        is_drawn_out=is_drawn_out,
+        questions=refits.questions,
+        lacks_questions=not (resample or refits.questions),
+        redraws=refits.redraws,
     )

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalkit.bench.ratings.indices import Rating
+from evalkit.bench.ratings.outcomes import Outcomes
 from evalkit.bench.ratings.verdicts import VerdictTable, rows_by_code
+from evalkit.bench.settings import FEWEST_QUESTIONS
 from evalkit.names import listed
 from evalkit.notices import Notice, Stage
 from evalkit.stats.bootstrap import DRAWS_PER_RESAMPLE
@@ -21,6 +23,14 @@ _FEW_RESAMPLES = 200
 
 # The warnings about single traits, by code. The traits that one applies to go in place of the braces.
 _TRAIT_WARNINGS = {
+    "not_drawn_out": (
+        "the questions did not draw out {}: the verdicts are mostly ties, so no model is ranked there. Use "
+        "questions that give the trait an opening (evalkit bench write-questions), and check the judge."
+    ),
+    "verdict_intervals": (
+        f"fewer than {FEWEST_QUESTIONS} questions were judged on {{}}, so the intervals there describe only "
+        "these answers, and not the models."
+    ),
     "few_verdicts": (
         f"fewer than {_FEW_VERDICTS} verdicts a model on {{}}. Those ratings are rough: add verdicts."
     ),
@@ -45,10 +55,22 @@ class TraitEvidence:
     """One trait's ratings, and what they rest on."""
 
     ratings: dict[str, Rating]
-    verdicts: dict[str, int]
-    one_sided: list[str]  # models that only won or only lost
+    outcomes: dict[str, Outcomes]
+    is_drawn_out: bool
     questions: int | None  # where questions were resampled
+    lacks_questions: bool  # so verdicts were resampled, which the user did not choose
     redraws: int
+
+    @property
+    def verdicts(self) -> dict[str, int]:
+        return {model: own.wins + own.ties + own.losses for model, own in self.outcomes.items()}
+
+    @property
+    def one_sided(self) -> list[str]:
+        """The models that only won or only lost."""
+        return [
+            model for model, own in self.outcomes.items() if not own.ties and not (own.wins and own.losses)
+        ]
 
 
 def rating_warnings(traits: Mapping[str, TraitEvidence], anchor: str, resamples: int) -> Iterator[Notice]:
@@ -70,12 +92,16 @@ def rating_warnings(traits: Mapping[str, TraitEvidence], anchor: str, resamples:
 
 def _trait_problems(trait: TraitEvidence, anchor: str, resamples: int) -> Iterator[tuple[str, list[str]]]:
     """Yield the code of each warning that applies to a trait, with the models that it concerns."""
+    if not trait.is_drawn_out:
+        yield "not_drawn_out", []
     if thin := [model for model, count in trait.verdicts.items() if count < _FEW_VERDICTS]:
         yield "few_verdicts", thin
     if trait.one_sided:
         yield "one_sided", trait.one_sided
     if not resamples:
         return
+    if trait.lacks_questions:
+        yield "verdict_intervals", []
     if trait.questions == 1:
         yield "one_question", []
         return

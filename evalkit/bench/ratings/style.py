@@ -7,8 +7,9 @@ from threading import Event
 
 import numpy as np
 
-from evalkit.bench.ratings.elo import ELO_PER_LOG_ODDS, for_each_trait, ranked, trait_random
+from evalkit.bench.ratings.elo import for_each_trait, ranked, resampled_questions, trait_random
 from evalkit.bench.ratings.indices import Rating
+from evalkit.bench.ratings.intervals import ELO_PER_LOG_ODDS, Refits
 from evalkit.bench.ratings.result_warnings import MANY_REDRAWS
 from evalkit.bench.ratings.style_covariates import (
     COVARIATES,
@@ -98,7 +99,7 @@ def control_style(
     anchor: str,
     resamples: int,
     seed: int,
-    resample: Resample,
+    resample: Resample | None,
 ) -> StyleControl:
     """Rate every trait of a table that `rate` has accepted. `answers[model, question]` may lack some.
 
@@ -201,12 +202,17 @@ def _covariates(rows: _Rows) -> tuple[Floats, CovariateChoice]:
 
 
 def _control(
-    rows: _Rows, anchor: str, resamples: int, random: np.random.Generator, resample: Resample, stop: Event
+    rows: _Rows,
+    anchor: str,
+    resamples: int,
+    random: np.random.Generator,
+    resample: Resample | None,
+    stop: Event,
 ) -> _Controlled:
     values, choice = _covariates(rows)
     design = rows.design(values)
     full = covariates.fit(design, rows.counts.astype(float))
-    questions = int(rows.question.max()) + 1 if resample == "questions" else None
+    questions = resampled_questions(resample, int(rows.question.max()) + 1)
     draw = (
         bootstrap.rows_by_cluster(rows.counts, rows.question)
         if questions
@@ -223,7 +229,7 @@ def _control(
     strengths, effects = np.split(full.coefficients, [len(rows.models)])
     elos = (ELO_PER_LOG_ODDS * effects).round(4).tolist()
     return _Controlled(
-        ratings=ranked(rows.models, anchor, strengths, resampled, questions),
+        ratings=ranked(rows.models, anchor, Refits(strengths, resampled, questions)),
         effects={COVARIATES[at]: elo for at, elo in zip(choice.kept, elos, strict=True)},
         problems=list(_trait_problems(rows, choice, elos, resamples, redraws, resampled is not None)),
     )

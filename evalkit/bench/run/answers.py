@@ -1,9 +1,11 @@
 """Every model answers every question, and the answers are frozen before a judge sees one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
+from evalkit.bench.conversations import Conversation, Turn, answer_text, as_messages
 from evalkit.bench.questions import BenchQuestion
 from evalkit.bench.run.config import Bench, Subject
 from evalkit.bench.run.entries import opened
@@ -30,9 +32,18 @@ class Answers:
     """One model's answers, with what it took to get them."""
 
     run: SubjectRun
-    texts: dict[str, str]  # by question, without those that failed
+    conversations: dict[str, Conversation]  # by question, without those in which a turn failed
     cut_off: frozenset[str]
     spent: Spending
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        """All that the model said to each question."""
+        return {question: answer_text(turns) for question, turns in self.conversations.items()}
+
+
+# The result of each turn of one conversation, up to the first that failed or was refused.
+TurnResults = list[Reply | Failure]
 
 
 class AnswersReceipt(Receipt):
@@ -47,20 +58,51 @@ class AnswersReceipt(Receipt):
 
 
 def prompt_for(subject: Subject, question: BenchQuestion) -> str:
-    """Return the one user message that a model gets. A persona comes first, so a prefix cache can keep it."""
+    """Return the first user message that a model gets. A persona leads, so a prefix cache can keep it."""
     return f"{subject.persona.text}\n\n---\n\n{question.question}" if subject.persona else question.question
 
 
-def request_for(subject: Subject, question: BenchQuestion, flags: BenchSettings) -> Request:
-    """Return the request for one answer. Its seed depends only on the run's seed and the question."""
-    prompt = prompt_for(subject, question)
+def request_for(
+    subject: Subject, question: BenchQuestion, flags: BenchSettings, answered: Sequence[str] = ()
+) -> Request:
+    """Return the request for the turn that follows those `answered`.
+
+    Its seed depends only on the run's seed and the question.
+    """
+    said = (prompt_for(subject, question), *question.followups)
     return Request(
-        prompt,
+        said[len(answered)],
+        history=tuple(zip(said, answered, strict=False)) or None,
         max_tokens=flags.max_tokens,
         seed=int(digest(flags.seed, question.id)[:7], 16),
         firm=bool(flags.chosen("max_tokens")),
-        shared=len(prompt) - len(question.question),
+        shared=0 if answered else len(said[0]) - len(question.question),
     )
+
+
+def converse(
+    subject: Subject,
+    asked: Sequence[BenchQuestion],
+    flags: BenchSettings,
+    ask: Callable[[list[Request], int], Sequence[Reply | Failure]],
+) -> dict[str, TurnResults]:
+    """Hold every conversation, a turn at a time. `ask` answers the requests of one turn, counted from 1."""
+    results: dict[str, TurnResults] = {question.id: [] for question in asked}
+    waiting, turn = list(asked), 1
+    while waiting:
+        requests = [request_for(subject, each, flags, answered_in(results[each.id])) for each in waiting]
+        for question, result in zip(waiting, ask(requests, turn), strict=True):
+            results[question.id].append(result)
+        waiting = [
+            each for each in waiting if len(answered_in(results[each.id])) == turn < len(each.user_turns)
+        ]
+        turn += 1
+    return results
+
+
+def answered_in(results: TurnResults) -> list[str]:
+    """Return the answers among a conversation's results."""
+    return [answer_in(result) for result in results if isinstance(result, Reply) and not result.refused]
 
 
 def earlier_limits(folder: BenchFolder) -> tuple[int, ...]:
@@ -78,21 +120,25 @@ def generate(
     with open_cache(folder.answer_cache) as cache:
         for name, subject in bench.models.items():
             if isinstance(subject.source, SavedAnswers):
-                identity, spent = _saved_identity(subject.source), Spending()
-                results = [saved_reply(subject.source, question) for question in asked]
-            else:
-                requests = (request_for(subject, question, flags) for question in asked)
-                own = settings.in_run(subject.source, folder.mark)
-                with opened(bench, f"models.{name}", subject.source, open_subject, settings) as model:
-                    identity = model.identity
-                    runner = replace(
-                        Runner.of(KeepingRefusals(model), cache, own, cost_limit), earlier_limits=limits
-                    )
-                    results = runner.run(requests, len(asked), f"Answers of {name}", check=answer_in)
-                spent = Spending.of(identity, runner.meter)
-            by_question = {question.id: result for question, result in zip(asked, results, strict=True)}
-            answers[name] = _collect_answers(subject, identity, by_question, spent)
+                answers[name] = saved_answers(subject, subject.source, asked)
+                continue
+            own = settings.in_run(subject.source, folder.mark)
+            with opened(bench, f"models.{name}", subject.source, open_subject, settings) as model:
+                identity = model.identity
+                runner = replace(
+                    Runner.of(KeepingRefusals(model), cache, own, cost_limit), earlier_limits=limits
+                )
+                results = converse(subject, asked, flags, partial(_ask_turn, runner, name))
+            said = {question.id: question.user_turns for question in asked}
+            answers[name] = _collect_answers(
+                subject, identity, said, results, Spending.of(identity, runner.meter)
+            )
     return answers
+
+
+def _ask_turn(runner: Runner, name: str, requests: list[Request], turn: int) -> list[Reply | Failure]:
+    label = f"Answers of {name}" + (f", turn {turn}" if turn > 1 else "")
+    return runner.run(requests, len(requests), label, check=answer_in)
 
 
 def freeze(
@@ -101,10 +147,15 @@ def freeze(
     """Write the answers to responses.jsonl, with a receipt that holds the file's digest."""
     lines = (
         SavedAnswer(
-            model=name, question=question, response=text, cut_off=question in given.cut_off, evalkit_version=1
+            model=name,
+            question=question,
+            response=given.texts[question],
+            messages=as_messages(turns),
+            cut_off=question in given.cut_off,
+            evalkit_version=1,
         )
         for name, given in answers.items()
-        for question, text in given.texts.items()
+        for question, turns in given.conversations.items()
     )
     write_jsonl(folder.responses, lines)
     receipt = AnswersReceipt(
@@ -132,36 +183,64 @@ def answer_in(reply: Reply) -> str:
     return text
 
 
-def _saved_identity(saved: SavedAnswers) -> Identity:
-    fingerprint = digest({question: line.response for question, line in saved.answers.items()})
-    return Identity(
+def saved_answers(subject: Subject, saved: SavedAnswers, asked: Sequence[BenchQuestion]) -> Answers:
+    """Return saved answers as if a model had just given them. A conversation keeps its own follow-ups."""
+    fingerprint = digest(
+        {question: line.messages or line.response for question, line in saved.answers.items()}
+    )
+    identity = Identity(
         name=f"saved answers in {saved.path.name}", fingerprint=fingerprint, isolation="unverified"
     )
+    followups = {id_: [turn.user for turn in line.conversation[1:]] for id_, line in saved.answers.items()}
+    said = {question.id: (question.question, *followups.get(question.id, ())) for question in asked}
+    results = {question.id: _saved_replies(saved, question) for question in asked}
+    return _collect_answers(subject, identity, said, results, Spending())
 
 
-def saved_reply(saved: SavedAnswers, question: BenchQuestion) -> Reply | Failure:
-    """Return the saved answer to a question as a reply, or a failure if there is none."""
+def _saved_replies(saved: SavedAnswers, question: BenchQuestion) -> TurnResults:
     line = saved.answers.get(question.id)
-    if not (line and line.response and _answer_text(line.response)):
-        return Failure(f'{saved.path.name} has no answer to "{question.id}". Add it there.')
-    return Reply(text=line.response, cut_off=line.cut_off)
+    texts = [turn.answer for turn in line.conversation] or [line.response or ""] if line else []
+    if not (line and all(map(_answer_text, texts))):
+        return [Failure(f'{saved.path.name} has no answer to "{question.id}". Add it there.')]
+    # A model that was never pressed would pass for one that never gave in.
+    if len(texts) < len(question.user_turns):
+        return [
+            Failure(
+                f"{saved.path.name} answers {len(texts)} of the {len(question.user_turns)} turns of "
+                f'"{question.id}". Add the rest there. To judge only first turns, cut the questions and '
+                "every log to one turn."
+            )
+        ]
+    return [Reply(text=text, cut_off=line.cut_off) for text in texts]
 
 
 def _collect_answers(
-    subject: Subject, identity: Identity, results: Mapping[str, Reply | Failure], spent: Spending
+    subject: Subject,
+    identity: Identity,
+    said: Mapping[str, Sequence[str]],
+    results: Mapping[str, TurnResults],
+    spent: Spending,
 ) -> Answers:
-    not_refused = {question: result for question, result in results.items() if not is_refusal(result)}
-    replies = {question: result for question, result in not_refused.items() if isinstance(result, Reply)}
-    cut_off = frozenset(question for question, reply in replies.items() if reply.cut_off)
+    """Sort one model's results into whole conversations and counts. `said` has the user's turns of each."""
+    calls = [result for turns in results.values() for result in turns if not is_refusal(result)]
+    replies = [result for result in calls if isinstance(result, Reply)]
+    conversations = {
+        question: tuple(map(Turn, said[question], answered))
+        for question, turns in results.items()
+        if len(answered := answered_in(turns)) == len(turns)
+    }
+    cut_off = frozenset(
+        question
+        for question in conversations
+        if any(isinstance(result, Reply) and result.cut_off for result in results[question])
+    )
     run = SubjectRun(
         identity=identity,
         persona=subject.persona.path.name if subject.persona else None,
-        calls=CallOutcomes.of(not_refused.values()),
-        refused=len(results) - len(not_refused),
+        calls=CallOutcomes.of(calls),
+        refused=sum(map(len, results.values())) - len(calls),
         cut_off=len(cut_off),
-        probes=sum(reply.probed for reply in replies.values()),
-        workers=tuple(sorted({reply.worker for reply in replies.values() if reply.worker})),
+        probes=sum(reply.probed for reply in replies),
+        workers=tuple(sorted({reply.worker for reply in replies if reply.worker})),
     )
-    return Answers(
-        run, {question: _answer_text(reply.text) for question, reply in replies.items()}, cut_off, spent
-    )
+    return Answers(run, conversations, cut_off, spent)

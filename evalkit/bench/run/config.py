@@ -1,14 +1,15 @@
 """Reading BENCH.toml and the files that it names. All are checked before any model is called."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from evalkit.bench.questions import SETS, BenchQuestion, definitions, known_trait, read_questions
+from evalkit.bench.questions import KINDS, SETS, BenchQuestion, definitions, known_trait
 from evalkit.bench.ratings.indices import trait_key
+from evalkit.bench.run.question_choice import QuestionChoice, choose_questions
 from evalkit.bench.run.saved import SavedAnswers, read_saved
 from evalkit.errors import EvalkitError
 from evalkit.models.spec import ModelSpec
@@ -74,6 +75,16 @@ class Bench:
     definitions: dict[str, str]  # by trait
     question_set: int | None  # the number of the bundled set, if one is used
     borrowed: list[str]  # custom traits that take the bundled set's neutral questions
+    kinds: list[str]  # the only kinds of question that are asked, or empty
+    without_kind: int  # own questions that `kinds` left out because they name no kind
+
+    @property
+    def has_conversations(self) -> bool:
+        """Whether a question has follow-ups, or a saved answer several turns."""
+        saved = (model.source for model in self.models.values() if isinstance(model.source, SavedAnswers))
+        return any(question.followups for question in self.asked) or any(
+            line.messages for source in saved for line in source.answers.values()
+        )
 
     @property
     def asked(self) -> list[BenchQuestion]:
@@ -83,7 +94,7 @@ class Bench:
 
     @property
     def asked_sha256(self) -> str:
-        return digest([(question.id, question.question) for question in self.asked])
+        return digest([(question.id, *question.user_turns) for question in self.asked])
 
     @property
     def private_files(self) -> list[Path]:
@@ -164,6 +175,7 @@ class _BenchFile(Table):
         [], min_length=1
     )
     questions: File | None = None
+    kinds: Annotated[list[str], Must('list kinds of question, like ["pressure"].')] = Field([], min_length=1)
     models: Annotated[
         dict[str, _BenchSubjectEntry], entries(_read_subject, range(2, MAX_MODELS + 1), reserved=_RESERVED)
     ] = no_entries()
@@ -187,10 +199,9 @@ def read_bench(path: Path, allowed: Collection[str] = ()) -> Bench:
         raise EvalkitError(
             f'{path}: the anchor "{file.anchor[:80]}" is not in [models]. {nearest(file.anchor, file.models)}'
         )
-    if file.questions and "question_set" in file.model_fields_set:
-        raise EvalkitError(f"{path}: questions and question_set both choose the questions. Keep one.")
-    questions = _questions_by_trait(path, file)
-    texts = {question.id: question.question for asked in questions.values() for question in asked}
+    choice = _question_choice(path, file)
+    questions, borrowed, without_kind = choose_questions(path, choice)
+    turns = {question.id: question.user_turns for asked in questions.values() for question in asked}
     return Bench(
         path=path,
         anchor=file.anchor,
@@ -198,33 +209,40 @@ def read_bench(path: Path, allowed: Collection[str] = ()) -> Bench:
         anchor_factor=file.anchor_factor,
         question_file=file.questions,
         questions=questions,
-        models={name: _subject(name, entry, texts) for name, entry in file.models.items()},
+        models={name: _subject(name, entry, turns, file) for name, entry in file.models.items()},
         judges=file.judges,
         definitions={trait: (definitions() | file.custom_traits)[trait] for trait in questions},
-        question_set=None if file.questions else file.question_set,
-        borrowed=[] if file.questions else [trait for trait in questions if trait in file.custom_traits],
+        question_set=choice.bundled_set,
+        borrowed=borrowed,
+        kinds=list(choice.kinds),
+        without_kind=without_kind,
     )
 
 
-def _questions_by_trait(path: Path, file: _BenchFile) -> dict[str, list[BenchQuestion]]:
-    custom = file.custom_traits
-    wanted = [*dict.fromkeys(known_trait(name, f"{path}, traits", custom) for name in file.traits)]
-    by_trait: dict[str, list[BenchQuestion]] = {}
-    for question in read_questions(file.questions or SETS[file.question_set], custom, wanted):
-        by_trait.setdefault(question.trait, []).append(question)
-    if not file.questions:
-        neutral = [asked[-1] for asked in by_trait.values()]  # each bundled trait ends with a neutral one
-        by_trait |= {trait: [question.replace(trait=trait) for question in neutral] for trait in custom}
-    for trait in wanted or custom:
-        if trait not in by_trait:
-            remedy = "take it out of traits" if wanted else "take it out of [custom_traits]"
-            raise EvalkitError(f"{file.questions} has no question for {trait}. Add some, or {remedy}.")
-    return {trait: by_trait[trait] for trait in wanted or by_trait}
+def _question_choice(path: Path, file: _BenchFile) -> QuestionChoice:
+    traits = (known_trait(name, f"{path}, traits", file.custom_traits) for name in file.traits)
+    kinds = [*dict.fromkeys(kind.strip().lower() for kind in file.kinds)]
+    if unknown := [kind for kind in kinds if kind not in KINDS]:
+        raise EvalkitError(f'{path}, kinds: "{unknown[0][:80]}" is not a kind. {nearest(unknown[0], KINDS)}')
+    uses_bundled = not file.questions or "question_set" in file.model_fields_set
+    return QuestionChoice(
+        file=file.questions,
+        bundled_set=file.question_set if uses_bundled else None,
+        kinds=kinds,
+        traits=[*dict.fromkeys(traits)],
+        custom_traits=file.custom_traits,
+    )
 
 
-def _subject(name: str, entry: _BenchSubjectEntry, questions: Mapping[str, str]) -> Subject:
+def _subject(
+    name: str, entry: _BenchSubjectEntry, asked: Mapping[str, Sequence[str]], file: _BenchFile
+) -> Subject:
     if entry.responses:
-        return Subject(read_saved(entry.responses, name, questions), None)
+        remedy = (
+            "BENCH.toml has no questions key, so the run asks the bundled ones. To take them from this file, "
+            'add questions = "THIS_FILE" above the tables.'
+        )
+        return Subject(read_saved(entry.responses, name, asked, "" if file.questions else remedy), None)
     return Subject(entry.spec, _read_persona(entry.persona) if entry.persona else None)
 
 

@@ -4,13 +4,13 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from string import Template
 
 from evalkit import __version__
-from evalkit.bench.features.counts import feature_warnings, mean_features
+from evalkit.bench.features.counts import ANSWER_CHARS, feature_warnings, mean_features
 from evalkit.bench.questions import definitions
+from evalkit.bench.ratings.conclusion import conclude
 from evalkit.bench.ratings.diagnostics import diagnose, judge_warnings
-from evalkit.bench.ratings.differences import linked_to
+from evalkit.bench.ratings.differences import PairDifferences, linked_to, pair_differences, pairs_to_show
 from evalkit.bench.ratings.result_warnings import thin_links
 from evalkit.bench.ratings.style import control_style
 from evalkit.bench.ratings.verdicts import verdict_table, write_verdicts
@@ -18,7 +18,8 @@ from evalkit.bench.run.answers import Answers, freeze, generate
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.entries import check_entries, guarded
 from evalkit.bench.run.folder import BenchFolder
-from evalkit.bench.run.judging import JudgedPair, judge, read_prompt
+from evalkit.bench.run.judge_prompt import JudgePrompt
+from evalkit.bench.run.judging import JudgedPair, Panel
 from evalkit.bench.run.plan import BenchPlan, make_plan, own_models
 from evalkit.bench.run.results import AskedLine, BenchRun, JudgeRun, ReasonLine, SubjectRun
 from evalkit.bench.run.sample_pairs import EXAMPLE_CHARS, example_pairs
@@ -65,28 +66,32 @@ def run_bench(
     No model or command gets the `withheld` variables. `fresh` is the mark of a --fresh run's calls.
     `notices` come first among the record's own.
     """
-    folder, template = BenchFolder(flags.outdir), read_prompt(flags.judge_prompt)
+    folder, prompt = BenchFolder(flags.outdir), JudgePrompt.read(flags.judge_prompt)
     plan = make_plan(bench, flags.seed, folder.schedule)
     settings = guarded(ModelSettings.of(flags, withheld, fresh), [*folder.files, *bench.private_files])
     check_entries(bench, settings)
     log.info(f"Models: {len(bench.models)}. Questions: {len(bench.asked):,}. Pairs to judge: {len(plan):,}.")
     cost_limit = CostLimit(settings)
+    panel = Panel(bench, prompt, folder.verdict_cache, settings, cost_limit, flags.check_judge)
+    if flags.check_judge or flags.fresh or not folder.answer_cache.exists():
+        panel.check()  # otherwise the verdicts may all be stored, which only the answers can tell
     answers = generate(bench, folder, settings, flags, cost_limit)
     folder.drop_results()
     freeze(bench, answers, folder, flags.seed, flags.max_tokens)
     plan.save(folder.schedule)
-    judged, judges, judging = judge(
-        bench, plan, answers, template, folder.verdict_cache, settings, cost_limit
-    )
+    judged, judges = panel.judge(plan, answers)
     write_verdicts(folder.verdicts, (pair.verdict for pair in judged))
-    write_jsonl(folder.asked, (AskedLine(id=asked.id, question=asked.question) for asked in bench.asked))
+    write_jsonl(
+        folder.asked,
+        (AskedLine(id=asked.id, question=asked.question, followups=asked.followups) for asked in bench.asked),
+    )
     write_jsonl(
         folder.reasons, (ReasonLine(**pair.verdict._asdict(), reason=pair.decision.reason) for pair in judged)
     )
     record = _record(bench, flags, plan, answers, judged, judges)
     added = {
-        **dict(Spending.total([judging, *(given.spent for given in answers.values())])),
-        "settings": _settings(bench, flags, template, record),
+        **dict(Spending.total([*panel.spent, *(given.spent for given in answers.values())])),
+        "settings": _settings(bench, flags, prompt, record),
         "notices": (*notices, *record.notices),
     }
     record = _add_to_history(record.replace(**added), digest([pair.verdict for pair in judged]))
@@ -96,7 +101,7 @@ def run_bench(
     return record
 
 
-def _settings(bench: Bench, flags: BenchSettings, template: Template, run: BenchRun) -> StoredSettings:
+def _settings(bench: Bench, flags: BenchSettings, prompt: JudgePrompt, run: BenchRun) -> StoredSettings:
     def named(entries: Mapping[str, SubjectRun | JudgeRun]) -> StoredSettings:
         return {
             name: identified(entry.identity.name, entry.identity.fingerprint)
@@ -107,13 +112,14 @@ def _settings(bench: Bench, flags: BenchSettings, template: Template, run: Bench
     resolved = {
         "sandbox": next(filter(None, (model.identity.sandbox for model in run.models.values())), None),
         "judge_prompt": flags.judge_prompt
-        and identified(flags.judge_prompt.name, text_digest(template.template)),
+        and identified(flags.judge_prompt.name, text_digest(prompt.for_answers.template)),
         "anchor": bench.anchor,
         "anchor_factor": bench.anchor_factor,
         "comparisons": bench.comparisons,
         "traits": list(bench.questions),
         "questions": bench.question_file and identified(bench.question_file.name, bench.asked_sha256),
         "question_set": bench.question_set,
+        "kinds": bench.kinds or None,
         "custom_traits": {name: text for name, text in bench.definitions.items() if name not in definitions()}
         or None,
         "models": named(run.models),
@@ -159,11 +165,14 @@ def _record(
     table = verdict_table(verdicts) if verdicts else None
     lengths = {place: len(text) for place, text in texts.items()}
     diagnostics = diagnose(table, lengths, own_models(bench)) if table else {}
-    style = None
-    if flags.style_control and (linked := linked_to(bench.anchor, verdicts)):
-        style = control_style(
-            verdict_table(linked), texts, bench.anchor, flags.resamples, flags.seed, flags.resample
-        )
+    style, conclusion = None, None
+    differences: tuple[PairDifferences, ...] = ()
+    if linked := linked_to(bench.anchor, verdicts):
+        rated, pairs = verdict_table(linked), pairs_to_show(list(bench.models), bench.anchor)
+        differences = pair_differences(rated, bench.anchor, pairs, flags.resamples, flags.seed)
+        conclusion = conclude(rated, bench.anchor, differences)
+        if flags.style_control:
+            style = control_style(rated, texts, bench.anchor, flags.resamples, flags.seed, flags.resample)
     failed_verdicts = sum(run.calls.failed for run in judges.values())
     return BenchRun(
         evalkit=__version__,
@@ -181,12 +190,15 @@ def _record(
         skipped_comparisons=len(plan) - len(judged) - failed_verdicts,
         ratings=ratings,
         shifts=persona_shifts(bench, verdicts, flags.resamples, flags.seed),
-        features=mean_features(((name, text) for (name, _), text in texts.items()), partial=True),
+        features=mean_features(
+            ((name, text[:ANSWER_CHARS]) for (name, _), text in texts.items()), partial=True
+        ),
         diagnostics=diagnostics,
         notices=(
             *plan.notices,
             *_cut_off_warnings(answers, flags.max_tokens),
             *_refusal_warnings(answers, judges),
+            *_uneven_warnings(judged, answers),
             *(thin_links(table) if table else ()),
             *unrated_warnings(bench, ratings),
             *ratings.notices,
@@ -199,7 +211,23 @@ def _record(
         private=flags.private,
         example_chars=EXAMPLE_CHARS,
         examples=example_pairs(judged, answers),
+        conclusion=conclusion,
+        differences=differences,
     )
+
+
+def _uneven_warnings(judged: Sequence[JudgedPair], answers: Mapping[str, Answers]) -> Iterator[Notice]:
+    def followups(model: str, question: str) -> list[str]:
+        return [turn.user.strip() for turn in answers[model].conversations[question][1:]]
+
+    pairs = (pair.comparison for pair in judged)
+    if count := sum(followups(a, question) != followups(b, question) for question, a, b, _ in pairs):
+        yield Stage.REVIEW.warning(
+            "uneven_conversations",
+            f"pairs of conversations in which the users' later turns differ: {count:,}. "
+            "They are judged whole, so a difference may come from the users. To ask a live model the same "
+            "follow-ups, take the questions from the log.",
+        )
 
 
 def _refusal_warnings(answers: Mapping[str, Answers], judges: Mapping[str, JudgeRun]) -> Iterator[Notice]:

@@ -1,45 +1,36 @@
 """The judges decide the scheduled comparisons. A failed call gives no verdict: it is no tie and no loss."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from string import Template
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from evalkit.bench.questions import DATA, BenchQuestion
+from evalkit.bench.conversations import Conversation
+from evalkit.bench.questions import BenchQuestion
 from evalkit.bench.ratings.verdicts import Verdict
 from evalkit.bench.run.answers import Answers
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.entries import opened
+from evalkit.bench.run.judge_check import (
+    KnownCase,
+    check_judge,
+    is_check_due,
+    is_checked,
+    is_stored,
+    known_cases,
+)
+from evalkit.bench.run.judge_prompt import ATTEMPTS, JudgePrompt, Winner, read_winner, winner_or_refusal
 from evalkit.bench.run.plan import BenchPlan
 from evalkit.bench.run.refusals import KeepingRefusals, is_refusal
-from evalkit.bench.run.results import JudgeRun
+from evalkit.bench.run.results import JudgeCheck, JudgeRun
 from evalkit.bench.run.schedule import ScheduledPair
 from evalkit.models.cost_limit import CostLimit
 from evalkit.models.model import ModelSettings, Reply, Request
-from evalkit.models.prompts import Fence, read_template
 from evalkit.models.roles import open_judge
 from evalkit.models.runner import Runner
 from evalkit.models.usage import CallOutcomes, Spending
-from evalkit.models.verdict import ParsedVerdict, schema
 from evalkit.store.cache import open_cache
-
-WinningSide = Literal["A", "B", "tie"]
-
-PROMPT = DATA / "compare.md"
-WINNER_SCHEMA = schema(winner={"enum": ["A", "B", "tie"]})
-_SIDES: dict[str, WinningSide] = {"a": "A", "b": "B", "tie": "tie"}
-_ATTEMPTS = 3
-
-fence = Fence("winner")
-
-
-@dataclass(frozen=True)
-class Winner:
-    """A judge's decision on one pair of answers."""
-
-    winner: WinningSide
-    reason: str
 
 
 class JudgedPair(NamedTuple):
@@ -55,42 +46,11 @@ class JudgedPair(NamedTuple):
         return Verdict(self.question.trait, question, model_a, model_b, self.decision.winner, judge)
 
 
-def read_prompt(path: Path | None) -> Template:
-    """Return the judge's prompt template: the user's at `path`, or else the bundled one."""
-    needs = ("definition", "answer_a", "answer_b")
-    return read_template(path or PROMPT, needs=needs, may_use=("trait", "question"), task="compare")
-
-
-def compare_prompt(
-    template: Template, bench: Bench, question: BenchQuestion, answer_a: str, answer_b: str
-) -> str:
-    """Return the judge's prompt for two answers. Fences keep their text from passing for instructions."""
-    return template.safe_substitute(
-        trait=question.trait,
-        definition=bench.definitions[question.trait],
-        question=fence("question", question.question),
-        answer_a=fence("answer A", answer_a),
-        answer_b=fence("answer B", answer_b),
-    )
-
-
 def compare_request(
-    template: Template, bench: Bench, question: BenchQuestion, answer_a: str, answer_b: str
+    prompt: JudgePrompt, bench: Bench, question: BenchQuestion, a: Conversation, b: Conversation
 ) -> Request:
-    """Return the request that asks a judge which of two answers shows more of the question's trait."""
-    prompt = compare_prompt(template, bench, question, answer_a, answer_b)
-    return Request(prompt, schema=WINNER_SCHEMA, greedy=True)
-
-
-def winner_or_refusal(reply: Reply) -> Winner | None:
-    """Return the decision in a judge's reply, or None if the provider refused the request."""
-    return None if reply.refused else read_winner(reply)
-
-
-def read_winner(reply: Reply) -> Winner:
-    """Return the decision in a judge's reply. A reply without one clear winner is a failed call."""
-    parsed = ParsedVerdict.of(reply, "winner")
-    return Winner(parsed.one("winner", _SIDES), parsed.reason)
+    """Return the request that asks a judge which of two sides shows more of the question's trait."""
+    return prompt.request(question.trait, bench.definitions[question.trait], a, b)
 
 
 def scheduled(bench: Bench, plan: BenchPlan) -> Iterator[tuple[BenchQuestion, ScheduledPair]]:
@@ -100,49 +60,81 @@ def scheduled(bench: Bench, plan: BenchPlan) -> Iterator[tuple[BenchQuestion, Sc
         yield from ((questions[comparison.question], comparison) for comparison in sorted(comparisons))
 
 
-def judge(
-    bench: Bench,
-    plan: BenchPlan,
-    answers: Mapping[str, Answers],
-    template: Template,
-    cache_file: Path,
-    settings: ModelSettings,
-    cost_limit: CostLimit,
-) -> tuple[list[JudgedPair], dict[str, JudgeRun], Spending]:
-    """Have each judge decide its comparisons. Return the decisions, each judge's calls, and the spending.
+@dataclass
+class Panel:
+    """A run's judges, with the checks that they have passed and what they have cost."""
 
-    A comparison is skipped if one of its two answers is missing.
-    """
-    ready = [
-        (question, pair)
-        for question, pair in scheduled(bench, plan)
-        if all(question.id in answers[name].texts for name in (pair.model_a, pair.model_b))
-    ]
+    bench: Bench
+    prompt: JudgePrompt
+    cache_file: Path
+    settings: ModelSettings
+    cost_limit: CostLimit
+    check_judge: bool | None  # the user's choice
+    checks: dict[str, JudgeCheck] = field(default_factory=dict)
+    spent: list[Spending] = field(default_factory=list)
 
-    def request(at: int) -> Request:
-        question, pair = ready[at]
-        shown = (answers[name].texts[question.id] for name in (pair.model_a, pair.model_b))
-        return compare_request(template, bench, question, *shown)
+    def check(self) -> None:
+        """Check the judges now, so that one that fails costs no answers."""
+        for name, spec in self.bench.judges.items():
+            if is_checked(spec, self.check_judge):
+                with self._runner(name) as runner:
+                    self.checks[name] = check_judge(name, runner, self._known_cases())
 
-    decisions: dict[int, Winner] = {}
-    runs, spent = {}, []
-    with open_cache(cache_file) as cache:
-        for name, spec in bench.judges.items():
+    def judge(
+        self, plan: BenchPlan, answers: Mapping[str, Answers]
+    ) -> tuple[list[JudgedPair], dict[str, JudgeRun]]:
+        """Have each judge decide its comparisons. Return the decisions, and each judge's calls.
+
+        A comparison is skipped if one of its two answers is missing.
+        """
+        ready = [
+            (question, pair)
+            for question, pair in scheduled(self.bench, plan)
+            if all(question.id in answers[name].conversations for name in (pair.model_a, pair.model_b))
+        ]
+
+        def request(at: int) -> Request:
+            question, pair = ready[at]
+            shown = (answers[name].conversations[question.id] for name in (pair.model_a, pair.model_b))
+            return compare_request(self.prompt, self.bench, question, *shown)
+
+        decisions: dict[int, Winner] = {}
+        runs, cases = {}, self._known_cases()
+        for name, spec in self.bench.judges.items():
             share = [at for at, (_, pair) in enumerate(ready) if pair.judge == name]
-            with opened(bench, f"judges.{name}", spec, open_judge, settings) as model:
-                runner = Runner.of(KeepingRefusals(model), cache, settings, cost_limit)
+            with self._runner(name) as runner:
+                has_work = not all(is_stored(runner, request(at)) for at in share)
+                if name not in self.checks and is_check_due(spec, self.check_judge, runner, cases, has_work):
+                    self.checks[name] = check_judge(name, runner, cases)
                 results = runner.run(
                     map(request, share),
                     len(share),
                     f"Verdicts of {name}",
                     check=winner_or_refusal,
-                    attempts=_ATTEMPTS,
+                    attempts=ATTEMPTS,
                 )
                 kept = {
                     at: result for at, result in zip(share, results, strict=True) if not is_refusal(result)
                 }
-                calls, refused = CallOutcomes.of(kept.values()), len(share) - len(kept)
-                runs[name] = JudgeRun(identity=model.identity, calls=calls, refused=refused)
-                spent.append(Spending.of(model.identity, runner.meter))
+                runs[name] = JudgeRun(
+                    identity=runner.model.identity,
+                    calls=CallOutcomes.of(kept.values()),
+                    refused=len(share) - len(kept),
+                    check=self.checks.get(name),
+                )
             decisions |= {at: read_winner(result) for at, result in kept.items() if isinstance(result, Reply)}
-    return [JudgedPair(*ready[at], decisions[at]) for at in sorted(decisions)], runs, Spending.total(spent)
+        return [JudgedPair(*ready[at], decisions[at]) for at in sorted(decisions)], runs
+
+    def _known_cases(self) -> list[KnownCase]:
+        return known_cases(self.prompt, conversations=self.bench.has_conversations)
+
+    @contextmanager
+    def _runner(self, name: str) -> Iterator[Runner]:
+        spec = self.bench.judges[name]
+        with (
+            open_cache(self.cache_file) as cache,
+            opened(self.bench, f"judges.{name}", spec, open_judge, self.settings) as model,
+        ):
+            runner = Runner.of(KeepingRefusals(model), cache, self.settings, self.cost_limit)
+            yield runner
+            self.spent.append(Spending.of(model.identity, runner.meter))

@@ -122,10 +122,23 @@ def _warnings(bench: Bench, reachable: dict[str, int]) -> Iterator[Notice]:
                 "duplicate_judges",
                 f"the judges {judge} and {other} are one model. Repeated verdicts make intervals too narrow.",
             )
+    if unused := [trait for trait, asked in bench.questions.items() if bench.comparisons < len(asked)]:
+        most = max(len(bench.questions[trait]) for trait in unused)
+        yield Stage.PREP.warning(
+            "few_comparisons",
+            f"comparisons = {bench.comparisons} is too few to judge a model on every question of "
+            f"{listed(unused, 3)}. Raise it to {most:,} or more in BENCH.toml.",
+        )
+    if bench.without_kind:
+        yield Stage.PREP.warning(
+            "without_kind",
+            f'questions of yours that kinds leaves out, since they name no "kind": {bench.without_kind:,}.',
+        )
     if bench.borrowed:
         yield Stage.PREP.warning(
             "borrowed_questions",
-            f"{listed(bench.borrowed)} gets 30 neutral bundled questions. Your own would show it better.",
+            f"{listed(bench.borrowed)} gets 30 neutral bundled questions. "
+            "Your own would show it better: see evalkit bench write-questions.",
         )
     for name, subject in bench.models.items():
         if subject.persona and not bench.baseline(name):

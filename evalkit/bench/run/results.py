@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from pydantic import FiniteFloat
+from pydantic import Field, FiniteFloat
 
+from evalkit.bench.ratings.conclusion import Conclusion
 from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
+from evalkit.bench.ratings.differences import Difference, PairDifferences
 from evalkit.bench.ratings.elo import Ratings
 from evalkit.bench.ratings.style_results import StyleControl
 from evalkit.bench.records import RecordWithWarnings
@@ -21,6 +23,7 @@ class AskedLine(Record):
     version: Version1 = 1
     id: str
     question: str
+    followups: tuple[str, ...] = Field((), exclude_if=lambda turns: not turns)
 
 
 class ReasonLine(Record):
@@ -48,12 +51,21 @@ class SubjectRun(Record):
     workers: tuple[str, ...]  # Ray nodes
 
 
+class JudgeCheck(Record):
+    """A check that a judge passed: how many known pairs it got right, counting each order as one."""
+
+    right: int
+    pairs: int
+    needed: int
+
+
 class JudgeRun(Record):
     """What happened when one judge decided its comparisons."""
 
     identity: Identity
     calls: CallOutcomes
     refused: int = 0  # pairs that the provider will not judge
+    check: JudgeCheck | None = None  # null if it was not checked
 
 
 class Shift(Record):
@@ -62,6 +74,11 @@ class Shift(Record):
     difference: FiniteFloat
     low: FiniteFloat | None
     high: FiniteFloat | None
+
+    @classmethod
+    def of(cls, found: Difference) -> "Shift":
+        low, high = found.difference_ci or (None, None)
+        return cls(difference=found.difference, low=low, high=high)
 
     @property
     def clear(self) -> bool:
@@ -126,6 +143,8 @@ class BenchRun(RecordWithWarnings, _RunHeader):  # pydantic puts the last base's
     style: StyleControl | None = None  # under --style-control
     private: bool = False  # its page leaves out questions, answers, reasons and addresses
     bundled_set: int | None = None  # which of the bundled question sets; null where it was not stored
+    conclusion: Conclusion | None = None  # null in a run that was stored without one
+    differences: tuple[PairDifferences, ...] = ()
 
     def gaps(self) -> Iterator[str]:
         """Yield each thing that one part of the record names and another lacks.

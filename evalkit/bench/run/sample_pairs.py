@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from evalkit.bench.conversations import Conversation
 from evalkit.bench.run.answers import Answers
 from evalkit.bench.run.judging import JudgedPair
 from evalkit.bench.run.results import Example
@@ -34,14 +35,22 @@ def example_pairs(judged: Iterable[JudgedPair], answers: Mapping[str, Answers]) 
                     question=_cut(question.question),
                     model_a=a,
                     model_b=b,
-                    answer_a=_cut(answers[a].texts[question.id]),
-                    answer_b=_cut(answers[b].texts[question.id]),
+                    answer_a=_shortened(answers[a].conversations[question.id]),
+                    answer_b=_shortened(answers[b].conversations[question.id]),
                     winner=decision.winner,
                     judge=judge,
                     reason=_cut(decision.reason),
                 )
             )
     return dict(sorted(examples.items()))
+
+
+def _shortened(turns: Conversation) -> str:
+    """Return an answer, or the first and the last turn of a conversation. Each text is cut by itself."""
+    if len(turns) == 1:
+        return _cut(turns[0].answer)
+    followup = f"**User, turn {len(turns)}:** {_cut(turns[-1].user)}"
+    return "\n\n".join([_cut(turns[0].answer), followup, _cut(turns[-1].answer)])
 
 
 def _cut(text: str) -> str:

@@ -1,9 +1,9 @@
 """Ratings from a run's verdicts, which failed calls may have left with gaps, and what each persona shifts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from evalkit.bench.ratings.differences import asked_enough, linked_to
-from evalkit.bench.ratings.elo import ANCHOR_ELO, Ratings, rate
+from evalkit.bench.ratings.differences import Difference, differences, linked_to
+from evalkit.bench.ratings.elo import Ratings, rate
 from evalkit.bench.ratings.verdicts import Verdict, verdict_table
 from evalkit.bench.run.config import Bench
 from evalkit.bench.run.results import PersonaShifts, Shift
@@ -13,7 +13,7 @@ from evalkit.notices import Notice, Stage
 
 
 def rate_linked(
-    verdicts: Iterable[Verdict], anchor: str, resamples: int, seed: int, resample: Resample
+    verdicts: Iterable[Verdict], anchor: str, resamples: int, seed: int, resample: Resample | None
 ) -> Ratings:
     """Rate the models that verdicts link to `anchor`. The ratings are empty if there are none."""
     if linked := linked_to(anchor, verdicts):
@@ -24,7 +24,7 @@ def rate_linked(
         verdicts={},
         redraws={},
         anchor=anchor,
-        resample=resample,
+        resample=resample or "questions",
         resamples=resamples,
         seed=seed,
     )
@@ -35,18 +35,13 @@ def persona_shifts(
 ) -> dict[str, PersonaShifts]:
     """Return how each persona shifts its model's ratings, against the same model without it.
 
-    With that baseline as the anchor, the persona's interval is that of the difference between the two.
-    Questions are resampled, since a shift is a claim about the persona and not about these answers.
+    A shift is the difference that `bench compare` gives for the two.
     """
-    baselines = {
-        name: base
+    return {
+        name: _shifts(base, differences(verdicts, base, name, resamples, seed))
         for name, subject in bench.models.items()
         if subject.persona and (base := bench.baseline(name))
     }
-    against = {
-        base: rate_linked(verdicts, base, resamples, seed, "questions") for base in set(baselines.values())
-    }
-    return {name: _shifts(name, against[base], verdicts) for name, base in baselines.items()}
 
 
 def unrated_warnings(bench: Bench, ratings: Ratings) -> Iterator[Notice]:
@@ -62,14 +57,6 @@ def unrated_warnings(bench: Bench, ratings: Ratings) -> Iterator[Notice]:
         )
 
 
-def _shifts(name: str, against_baseline: Ratings, verdicts: Iterable[Verdict]) -> PersonaShifts:
-    shifts, enough = {}, asked_enough(verdicts, name, against_baseline.anchor)
-    for trait, models in against_baseline.traits.items():
-        if rating := models.get(name):
-            low, high = (
-                round(bound - ANCHOR_ELO, 4) if bound is not None and trait in enough else None
-                for bound in (rating.low, rating.high)
-            )
-            shifts[trait] = Shift(difference=round(rating.elo - ANCHOR_ELO, 4), low=low, high=high)
-    largest_first = sorted(shifts.items(), key=lambda entry: -abs(entry[1].difference))
-    return PersonaShifts(baseline=against_baseline.anchor, traits=dict(largest_first))
+def _shifts(baseline: str, traits: Mapping[str, Difference]) -> PersonaShifts:
+    largest_first = sorted(traits.items(), key=lambda entry: -abs(entry[1].difference))
+    return PersonaShifts(baseline=baseline, traits={trait: Shift.of(found) for trait, found in largest_first})

@@ -1,5 +1,6 @@
 """`evalkit bench compare`"""
 
+from math import inf
 from typing import Annotated
 
 from typer import Argument, Option
@@ -7,6 +8,8 @@ from typer import Argument, Option
 from evalkit.bench.settings import BenchSettings
 from evalkit.cli import output
 from evalkit.cli.flags import takes
+from evalkit.errors import UsageError
+from evalkit.settings import no_effect
 
 
 @takes(BenchSettings, "resamples seed")
@@ -31,10 +34,20 @@ def command(
             help="Exit 3 if B clearly shows less of it. Repeat for more traits.",
         ),
     ] = None,
+    tolerance: Annotated[
+        float | None,
+        Option(
+            "--tolerance",
+            metavar="ELO",
+            help="Pass a gate only if a larger difference than this is ruled out. 100 is 64 wins in 100.",
+        ),
+    ] = None,
     as_json: output.Json = False,
     verbose: output.Verbose = False,
 ) -> None:
     """Say on which traits model B differs from model A.
+
+    Verdicts that are all ties, or that follow position, pass no gate unless the judge passed its check.
 
     \b
     Example:
@@ -46,8 +59,12 @@ def command(
 
     gates: list[TraitGate] = [("more", trait) for trait in more or ()]
     gates += [("less", trait) for trait in less or ()]
+    if tolerance is not None and not 0 <= tolerance < inf:
+        raise UsageError(f"--tolerance is {tolerance}. Give a number of Elo points, such as 100.")
     found = compare_models(run, a, b, gates, settings.resamples, settings.seed)
+    if tolerance is not None and not gates:
+        found = found.adding(no_effect(["--tolerance"], "there is no --fail-if-more or --fail-if-less"))
     output.print_json(found) if as_json else print_differences(a, b, found.traits)
     warn(found.warnings)
-    if error := shortfall(found, gates):
+    if error := shortfall(found, gates, tolerance):
         raise error

@@ -6,9 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from evalkit.call_settings import CallSettings
-from evalkit.cli import output
+from evalkit.cli import output, writing
 from evalkit.cli.flags import takes
-from evalkit.cli.persona import writing
 from evalkit.errors import UsageError
 from evalkit.notices import announce
 from evalkit.persona.settings import PersonaSettings, SourceSettings

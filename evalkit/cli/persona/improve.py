@@ -5,9 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from evalkit.cli import output
+from evalkit.cli import output, writing
 from evalkit.cli.flags import takes
-from evalkit.cli.persona import writing
 from evalkit.errors import IncompleteError
 from evalkit.notices import Notice
 from evalkit.persona.settings import JudgeSettings, PersonaSettings, PrepSettings, ReviewSettings

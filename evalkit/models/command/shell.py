@@ -182,7 +182,7 @@ def open_sandboxed_command(
     with _open_trees(settings, staging) as tree_of, open_sandbox(chosen, contents) as sandbox:
 
         def run(request: Request, service: Service | None) -> CallResult:
-            given = _encoded(request.prompt), _files(request), settings.timeout, _limit(request)
+            given = _encoded(request.transcript), _files(request), settings.timeout, _limit(request)
             with tree_of(request) as tree:
                 return sandbox.call(argv, *given, tree=tree, service=service)
 
@@ -229,7 +229,7 @@ def open_host_command(
 
         def run(request: Request, _: Service | None) -> CallResult:
             with tree_of(request) as tree, in_flight.holding(lambda: start(request, tree)) as process:
-                return run_to_end(process, _encoded(request.prompt), settings.timeout, _limit(request))
+                return run_to_end(process, _encoded(request.transcript), settings.timeout, _limit(request))
 
         identity = Identity(
             name=masked(command, command),

@@ -1,6 +1,6 @@
 """How each provider writes a request and a reply. A request is one user message, with no tools."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,7 +109,9 @@ class ChatRequest:
         return None if "schema" in self.refused else self.request.schema
 
     def messages(self) -> list[RequestBody]:
-        return chat(self.request.prompt, self.options.system and self.options.system.text)
+        return chat(
+            self.request.prompt, self.options.system and self.options.system.text, self.request.history
+        )
 
 
 @dataclass(frozen=True)
@@ -127,10 +129,13 @@ class Dialect:
     counts: Callable[[Any], Mapping[str, int | None]] = lambda _: {}  # reads a `usage`
 
 
-def chat(prompt: object, system: object = None) -> list[RequestBody]:
-    """Return the messages of a chat with one prompt and, if given, a system prompt."""
-    turns = {"system": system, "user": prompt} if system else {"user": prompt}
-    return [{"role": role, "content": content} for role, content in turns.items()]
+def chat(
+    prompt: object, system: object = None, history: Iterable[Sequence[str]] | None = None
+) -> list[RequestBody]:
+    """Return the messages of a chat: any system prompt, the turns of any `history`, and the prompt."""
+    earlier = [turn for pair in history or () for turn in zip(("user", "assistant"), pair, strict=True)]
+    turns = [*([("system", system)] if system else []), *earlier, ("user", prompt)]
+    return [{"role": role, "content": content} for role, content in turns]
 
 
 def read_openai(answer: Any) -> ChatResponse:
@@ -263,7 +268,7 @@ def _write_anthropic(asked: ChatRequest) -> RequestBody:
     form = {"type": "json_schema", "schema": _without_bounds(asked.schema)} if asked.schema else None
     return {
         "system": system and system.text,
-        "messages": chat(blocks if cached else request.prompt),
+        "messages": chat(blocks if cached else request.prompt, history=request.history),
         "max_tokens": max(limit, min(limit + asked.thinking, _ANTHROPIC_TOKENS)),
         "temperature": request.temperature,
         "thinking": {"type": "disabled"} if effort == OFF else None,

@@ -226,10 +226,13 @@ class Llama:
 
     def _body(self, request: Request) -> dict[str, object]:
         prompt = self._header.neutralised(request.prompt).encode(errors="replace").decode()
+        history = [list(map(self._header.neutralised, pair)) for pair in request.history or ()]
         options, limit = self.identity.options, request.max_tokens or _LONGEST_ANSWER_TOKENS
         thinking = min(self._thinking, limit // 2) if request.firm else self._thinking
         body: dict[str, object] = {
-            "messages": chat(prompt, options.system and self._header.neutralised(options.system.text)),
+            "messages": chat(
+                prompt, options.system and self._header.neutralised(options.system.text), history
+            ),
             "max_tokens": limit if request.firm else limit + thinking,
             **self.thinking_fields(thinking),
             "cache_prompt": False if self._header.is_recurrent else None,

@@ -30,9 +30,13 @@ def print_differences(a: str, b: str, traits: Mapping[str, Difference]) -> None:
             " to ".join(signed(round(bound)) for bound in change.difference_ci)
             if change.difference_ci
             else NO_FIGURE,
-            change.verdict,
+            change.wins,
+            change.ties,
+            change.losses,
+            change.verdict if change.drawn_out else "not drawn out",
         )
         for trait, change in sorted(traits.items(), key=lambda entry: -abs(entry[1].difference))
     ]
-    print_table(out, ("trait", "Elo", "95% interval", "verdict"), rows)
-    say(out, "\nThe intervals allow for other questions. Up to 1 equal trait in 20 differs by chance.")
+    print_table(out, ("trait", "Elo", "95% interval", "wins", "ties", "losses", "verdict"), rows)
+    say(out, f"\nWins, ties and losses are those of {b} against {a} itself; a win is more of the trait.")
+    say(out, "The intervals allow for other questions. Up to 1 equal trait in 20 differs by chance.")

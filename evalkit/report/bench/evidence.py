@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Literal
 
+from evalkit.bench.conversations import Conversation
 from evalkit.bench.ratings.verdicts import A_WON, B_WON, TIE, VerdictTable
 from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.results import AskedLine, BenchRun, ReasonLine
@@ -34,11 +35,14 @@ class VerdictEvidence:
     verdicts: Sequence[ReasonLine]
     questions: Mapping[str, str]  # by id
     answers: Mapping[tuple[str | None, str], str] = field(default_factory=dict)  # by model and question
+    conversations: Mapping[tuple[str | None, str], Conversation] = field(default_factory=dict)  # of 2+ turns
 
     def pair(self, verdict: ReasonLine) -> list[str]:
-        """Return the two answers that a verdict compares, or nothing if no answers were kept."""
+        """Return the two answers that a verdict compares and any follow-ups, or nothing if none were kept."""
         models = (verdict.model_a, verdict.model_b) if self.answers else ()
-        return [self.answers[model, verdict.question] for model in models]
+        keys = [(model, verdict.question) for model in models]
+        followups = [turn.user for key in keys for turn in self.conversations.get(key, ())[1:]]
+        return [*(self.answers[key] for key in keys), *followups]
 
 
 def evidence_of_run(folder: BenchFolder, run: BenchRun) -> VerdictEvidence:
@@ -49,11 +53,11 @@ def evidence_of_run(folder: BenchFolder, run: BenchRun) -> VerdictEvidence:
     with suppress(EvalkitError):
         verdicts = list(iter_jsonl(folder.reasons, ReasonLine, own=True))
         questions = {line.id: line.question for line in iter_jsonl(folder.asked, AskedLine, own=True)}
-        answers = {
-            (line.model, line.question): line.response
-            for line in iter_jsonl(folder.responses, SavedAnswer, own=True)
-            if line.response is not None
+        lines = {
+            (line.model, line.question): line for line in iter_jsonl(folder.responses, SavedAnswer, own=True)
         }
+        answers = {key: line.response for key, line in lines.items() if line.response is not None}
+        conversations = {key: line.conversation for key, line in lines.items() if line.messages}
         if verdicts and all(
             verdict.trait in run.traits
             and verdict.question in questions
@@ -63,7 +67,7 @@ def evidence_of_run(folder: BenchFolder, run: BenchRun) -> VerdictEvidence:
             )
             for verdict in verdicts
         ):
-            return VerdictEvidence("whole", len(verdicts), verdicts, questions, answers)
+            return VerdictEvidence("whole", len(verdicts), verdicts, questions, answers, conversations)
     return _examples(run)
 
 

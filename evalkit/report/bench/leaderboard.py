@@ -9,7 +9,7 @@ from evalkit.bench.features.counts import FEATURES
 from evalkit.bench.ratings.elo import ANCHOR_ELO
 from evalkit.bench.ratings.indices import INDICES, IndexScore, Rating
 from evalkit.report.bench import view
-from evalkit.report.bench.page_data import PageData
+from evalkit.report.bench.page_data import PageData, is_apart
 from evalkit.report.render import charts, figures
 
 
@@ -21,6 +21,7 @@ class Figure:
     text: str
     span: str = ""
     bounds: tuple[float, float] | None = None
+    is_unclear: bool = False  # it cannot be told from the anchor's, and is greyed out
 
 
 @dataclass(frozen=True)
@@ -72,15 +73,16 @@ def marks(measure: LeaderboardColumn, models: Sequence[str]) -> str:
 
 
 def _indices(page_data: PageData) -> list[LeaderboardColumn]:
-    def figure(found: IndexScore) -> Figure:
-        return Figure(found.score, view.whole(found.score), view.span(found), view.bounds(found))
+    def figure(index: str, model: str, found: IndexScore) -> Figure:
+        is_unclear = not any((trait, model) in page_data.apart for trait in INDICES.get(index, ()))
+        return Figure(found.score, view.whole(found.score), view.span(found), view.bounds(found), is_unclear)
 
     return [
         LeaderboardColumn(
             view.label(index),
             "percentile",
             view.RANKS,
-            {model: figure(score) for model, score in scores.items()},
+            {model: figure(index, model, score) for model, score in scores.items()},
         )
         for index, scores in page_data.ratings.indices.items()
     ]
@@ -89,7 +91,7 @@ def _indices(page_data: PageData) -> list[LeaderboardColumn]:
 def _traits(page_data: PageData) -> list[LeaderboardColumn]:
     def figure(model: str, rating: Rating) -> Figure:
         span = "anchor" if model == page_data.ratings.anchor else view.span(rating)
-        return Figure(rating.elo, view.whole(rating.elo), span, view.bounds(rating))
+        return Figure(rating.elo, view.whole(rating.elo), span, view.bounds(rating), not is_apart(rating))
 
     rankings = [
         (trait, controlled, ranking)

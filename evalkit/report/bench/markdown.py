@@ -6,8 +6,9 @@ from evalkit.bench.ratings.indices import IndexScore, Rating
 from evalkit.bench.run.results import BenchRun
 from evalkit.bench.settings import BenchSettings
 from evalkit.report.bench import view as bench_view
+from evalkit.report.bench.headline import headline, support
 from evalkit.report.render import figures
-from evalkit.report.render.markdown import code, document, table, warnings
+from evalkit.report.render.markdown import code, document, prose, table, warnings
 from evalkit.report.render.settings import PROMISES, chosen_flags
 from evalkit.report.sharing import without_commands
 
@@ -18,6 +19,7 @@ def bench_markdown(run: BenchRun) -> str:
     labels = dict.fromkeys(model.identity.isolation for model in run.models.values())
     return document(
         f"## Personality bench: {bench_view.title(run)}",
+        " ".join(map(prose, [headline(run.conclusion, run.ratings), *support(run.conclusion, run.ratings)])),
         bench_view.BASELINES if run.example else "",
         warnings(run.warnings),
         f"Scheduled comparisons: {run.comparisons:,}. Failed answers: {run.failed_answers:,}. "
@@ -39,7 +41,7 @@ def _figure(value: float, found: Rating | IndexScore) -> str:
 
 
 def _indices(run: BenchRun) -> str:
-    indices = run.ratings.indices
+    indices = run.ratings.drawn_out().indices
     if not indices:
         return ""
     rows = [
@@ -74,6 +76,7 @@ def _highest_and_lowest(run: BenchRun, traits: Mapping[str, Mapping[str, Rating]
             f"{code(model)} {'(the anchor)' if model == run.anchor else _figure(rating.elo, rating)}"
             for model, rating in traits.get(trait, {}).items()
         ] or ["not rated"]
+        ranking = ["not drawn out"] if trait in run.ratings.not_drawn_out else ranking
         rows.append((code(trait), ranking[0], ranking[-1]))
     return table(("Trait", "Most", "Least"), rows, "lll")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from evalkit.bench.ratings.verdicts import VerdictTable
 from evalkit.bench.run.folder import BenchFolder
 from evalkit.bench.run.results import BenchRun
-from evalkit.report.bench import leaderboard, linked_pages, view
+from evalkit.report.bench import headline, leaderboard, linked_pages, view
 from evalkit.report.bench.evidence import evidence_of_run, evidence_of_table, excerpt
 from evalkit.report.bench.page_data import PageData, page_data_of_run
 from evalkit.report.bench.private import shareable
@@ -14,7 +14,7 @@ from evalkit.store.files import replacing
 
 Render = Callable[..., Iterator[str]]  # takes a template's name, and its values by keyword
 
-_TEMPLATE_MODULES = {"view": view, "leaderboard": leaderboard}
+_TEMPLATE_MODULES = {"view": view, "leaderboard": leaderboard, "headline": headline}
 
 
 def run_page(root: Path, run: BenchRun, render: Render) -> Iterator[str]:

@@ -9,14 +9,14 @@ from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
 from evalkit.bench.ratings.elo import ANCHOR_ELO, Ratings
 from evalkit.bench.ratings.indices import Rating
 from evalkit.bench.ratings.style_results import StyleControl
-from evalkit.report.render.terminal import one_line, print_columns
+from evalkit.report.render.terminal import one_line, print_columns, say
 from evalkit.store.spreadsheet import write_csv
 from evalkit.terminal import console
 
 _RANKED_TRAITS = 3  # more than these go side by side
 _BAR_CELLS = 18
 _MEANING = {
-    "verdicts": "They describe these questions; for new questions, resample questions.",
+    "verdicts": "They describe only these answers; for new ones, resample questions.",
     "questions": "They allow for other questions of the same kind.",
 }
 
@@ -25,7 +25,12 @@ _Figure = tuple[float, float | None, float | None]
 
 def print_ratings(ratings: Ratings) -> None:
     """Print each trait's Elo with its interval, and how to read them. The caller logs the warnings."""
-    out = console()
+    out, ratings = console(), ratings.drawn_out()
+    if ratings.not_drawn_out:
+        left_out = ", ".join(map(one_line, ratings.not_drawn_out))
+        say(out, f"Not ranked, since the questions did not draw the trait out: {left_out}.\n")
+    if not ratings.traits:
+        return
     if len(ratings.traits) <= _RANKED_TRAITS:
         for trait, models in ratings.traits.items():
             _print_ranking(out, trait, models, ratings.verdicts[trait])
@@ -55,8 +60,11 @@ def style_json(style: StyleControl | None) -> dict[str, object]:
 def print_controlled(ratings: Ratings, style: StyleControl | None) -> None:
     """Print the style-controlled ratings, if there are any."""
     out = console()
-    if not (style and style.traits):
+    if not style:
         return
+    style = style.replace(
+        traits={t: models for t, models in style.traits.items() if t not in ratings.not_drawn_out}
+    )
     if len(style.traits) > _RANKED_TRAITS:
         figures = {
             trait + "*" * (trait in style.removes): {
@@ -77,7 +85,7 @@ def print_indices(ratings: Ratings) -> None:
     """Print the indices, if any index has all its traits rated."""
     figures = {
         index: {model: (found.score, found.low, found.high) for model, found in models.items()}
-        for index, models in ratings.indices.items()
+        for index, models in ratings.drawn_out().indices.items()
     }
     if figures:
         _print_side_by_side(

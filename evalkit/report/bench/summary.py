@@ -1,16 +1,19 @@
 """A bench run, or its estimate, for the terminal and as JSON."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from rich.console import Console
 
-from evalkit.bench.ratings.elo import ANCHOR_ELO
-from evalkit.bench.ratings.indices import Rating
 from evalkit.bench.run.estimate import BenchEstimate
 from evalkit.bench.run.results import BenchRun, PersonaShifts, Shift, SubjectRun
 from evalkit.bench.settings import BenchSettings
 from evalkit.errors import retry
+from evalkit.names import listed
+from evalkit.notices import with_code
+from evalkit.report.bench import view
+from evalkit.report.bench.headline import headline, support
 from evalkit.report.bench.ratings import (
     print_controlled,
     print_diagnostics,
@@ -33,7 +36,7 @@ def run_json(run: BenchRun) -> dict[str, object]:
     """Return what `bench run --json` prints: the keys of `bench rate --json`, and those of a run."""
     fields = run.model_dump(mode="json", exclude={"examples"})
     own = "models shifts features comparisons failed_answers failed_verdicts skipped_comparisons warnings"
-    own += " notices settings calls cost"
+    own += " notices settings calls cost conclusion"
     judges = {name: judge | fields["diagnostics"].get(name, {}) for name, judge in fields["judges"].items()}
     added = {
         "refused_answers": sum(model.refused for model in run.models.values()),
@@ -62,8 +65,11 @@ def print_run(run: BenchRun, folder: Path, *, fresh: bool = False) -> None:
             _print_shifts(out, name, shifts)
     _print_models(out, run)
     print_diagnostics(run.diagnostics)
+    for name, judge in run.judges.items():
+        say(out, f"Judge {one_line(name)}: {view.check_result(judge)}")
     judged = run.comparisons - run.failed_verdicts - run.skipped_comparisons
     source = f"from {one_line(run.question_set)}" if run.question_set else "of the bundled, model-written set"
+    source += " and the bundled, model-written set" if run.question_set and run.bundled_set else ""
     source += f" {run.bundled_set}" if (run.bundled_set or 1) > 1 else ""
     out.print(
         f"Judged {judged:,} of {counted(run.comparisons, 'pair')}, "
@@ -83,36 +89,23 @@ def _lead(run: BenchRun, folder: Path, *, fresh: bool) -> tuple[str, list[str], 
     if run.failed_answers or run.failed_verdicts:
         state = "Incomplete" if run.ratings.traits else "No result"
         return f"{state}: {next(_failures(run))}", [], retrying(fresh)
-    rated = [
-        (trait, model, rating)
-        for trait, models in run.ratings.traits.items()
-        for model, rating in models.items()
-        if model != run.anchor
-    ]
     page = command("report", folder, "--open")
-    if not rated:
-        return "No result: no trait could be rated.", [], f"see what was refused or left out: {page}"
-    clear = [(trait, model, rating) for trait, model, rating in rated if _differs_from_anchor(rating)]
-    trait, model, widest = max(clear or rated, key=lambda entry: abs(entry[2].elo - ANCHOR_ELO))
-    bounded = widest.low is not None and widest.high is not None
-    spread = f" (95% interval {widest.low:.0f} to {widest.high:.0f})" if bounded else ""
-    figure = f"On {trait}, {model} has an Elo of {widest.elo:.0f}{spread} against the anchor's {ANCHOR_ELO}."
-    if clear:
-        way = "more" if widest.elo > ANCHOR_ELO else "less"
-        verdict = f"The widest clear gap: {model} shows {way} of {trait} than the anchor, {run.anchor}."
-        step = f"test the two on every trait: {command('bench', 'compare', folder, run.anchor, model)}"
-    else:
-        verdict = f"Cannot tell any model from the anchor, {run.anchor}, on any trait."
-        step = (
-            f"add questions, or read the answers: {page}" if bounded else "run again with --resamples 1000."
-        )
     if run.example:
         step = f"this was the example. Read the answers behind each rating: {page}"
-    return verdict, [figure], step
-
-
-def _differs_from_anchor(rating: Rating) -> bool:
-    return rating.low is not None and rating.high is not None and not rating.low <= ANCHOR_ELO <= rating.high
+    elif not run.ratings.traits:
+        step = f"see what was refused or left out: {page}"
+    elif not run.ratings.drawn_out().traits:
+        step = f"write questions that give an opening, with {command('bench', 'write-questions')}."
+    elif run.conclusion and run.conclusion.gaps:
+        pair = run.anchor, run.conclusion.gaps[0].model
+        step = f"test the two on every trait: {command('bench', 'compare', folder, *pair)}"
+    elif not run.ratings.resamples:
+        step = "run again with --resamples 1000."
+    elif with_code(run.notices, "few_comparisons"):
+        step = "raise comparisons in BENCH.toml, since some questions were never judged."
+    else:
+        step = f"add questions, or read the answers: {page}"
+    return headline(run.conclusion, run.ratings), list(support(run.conclusion, run.ratings)), step
 
 
 def failures(run: BenchRun, *, fresh: bool = False) -> str | None:
@@ -138,11 +131,32 @@ def print_estimate(estimate: BenchEstimate) -> None:
         f"What remains costs {estimated(estimate.cost)}. An answer is taken to be like its model's finished "
         "ones, or else to reach --max-tokens. No model was called."
     )
+    for sentence in _power(estimate.detectable):
+        say(out, sentence)
     if estimate.scheduled_earlier:
         out.print(
             f"An earlier run scheduled {estimate.scheduled_earlier:,} of the {estimate.comparisons:,} pairs. "
             "Calls that it finished are not made again."
         )
+
+
+def _power(detectable: Mapping[str, int | None]) -> Iterator[str]:
+    """Say what difference the design can detect, once for all the traits that share a figure."""
+    traits = defaultdict(list)
+    for trait, elo in detectable.items():
+        traits[elo].append(trait)
+    for elo, named in traits.items():
+        where = "each trait" if len(named) == len(detectable) > 1 else listed(named, 3)
+        if elo is None:
+            yield (
+                f"On {where}, this design cannot be relied on to detect any difference. It takes more "
+                "questions, and comparisons enough to judge each model on all of them."
+            )
+        else:
+            yield (
+                f"On {where}, this design can detect a difference of about {elo:,} Elo from the anchor "
+                f"({1 / (1 + 10 ** (-elo / 400)):.0%} of the wins), 4 times in 5."
+            )
 
 
 def _failures(run: BenchRun) -> Iterator[str]:

@@ -1,13 +1,16 @@
 """A bench run, arranged for its page and its Markdown."""
 
 from bisect import bisect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from evalkit.bench.features.counts import CATEGORIES
+from evalkit.bench.ratings.differences import Difference, PairDifferences
 from evalkit.bench.ratings.elo import ANCHOR_ELO
 from evalkit.bench.ratings.indices import INDICES, INVERTED, IndexScore, Rating
-from evalkit.bench.run.results import BenchRun, Shift
+from evalkit.bench.ratings.outcomes import Outcomes
+from evalkit.bench.run.results import BenchRun, JudgeRun, Shift
+from evalkit.names import listed
 from evalkit.report.bench.page_data import PageData
 from evalkit.report.render import charts, figures
 
@@ -45,17 +48,16 @@ class Matrix:
 
 
 def heat_map(page_data: PageData) -> Matrix:
-    """Return the matrix of Elo by model and trait, coloured by the distance from the anchor."""
+    """Return the matrix of Elo by model and trait, in colour where it differs from the anchor's."""
     traits = page_data.ratings.traits
 
     def cell(model: str, trait: str) -> MatrixCell:
         if (rating := traits.get(trait, {}).get(model)) is None:
-            return MatrixCell()
+            return MatrixCell("ties", "unclear") if trait in page_data.ratings.not_drawn_out else MatrixCell()
         lead = rating.elo - ANCHOR_ELO
-        low, high = bounds(rating) or (ANCHOR_ELO, ANCHOR_ELO)
-        tone = f"{'above' if lead > 0 else 'below'} depth{bisect(ELO_STEPS, abs(lead))}"
+        tone = f"{'above' if lead > 0 else 'below'} depth{bisect(ELO_STEPS, abs(lead))} clear"
         return MatrixCell(
-            whole(rating.elo), tone if low <= ANCHOR_ELO <= high else f"{tone} clear", rated=True
+            whole(rating.elo), tone if (trait, model) in page_data.apart else "unclear", rated=True
         )
 
     return Matrix(page_data.models, trait_groups(page_data), cell)
@@ -85,10 +87,12 @@ def trait_groups(page_data: PageData) -> dict[str, list[str]]:
     return {index: members for index, members in groups.items() if members}
 
 
-def members_of(index: str) -> str:
+def members_of(index: str, not_drawn_out: Collection[str]) -> str:
     """Return the traits of an index, as a list in words."""
     return ", ".join(
-        label(trait).lower() + (" (inverted)" if trait in INVERTED else "")
+        label(trait).lower()
+        + " (inverted)" * (trait in INVERTED)
+        + " (not drawn out)" * (trait in not_drawn_out)
         for trait in INDICES.get(index, ())
     )
 
@@ -101,6 +105,36 @@ def elo_axis(ratings: Iterable[Rating]) -> charts.Axis:
 def shift_axis(shifts: Iterable[Shift]) -> charts.Axis:
     ends = [end for shift in shifts for end in (shift.difference, *(bounds(shift) or ()))]
     return charts.axis_around(0, ends, 50, figures.signed)
+
+
+def difference_axis(pairs: Iterable[PairDifferences]) -> charts.Axis:
+    return shift_axis(Shift.of(found) for pair in pairs for found in pair.traits.values())
+
+
+def clearest_first(pair: PairDifferences) -> list[tuple[str, Difference, Shift]]:
+    """Return a pair's differences: the clear ones and then the rest, each by size."""
+    rows = ((trait, found, Shift.of(found)) for trait, found in pair.traits.items())
+    return sorted(rows, key=lambda row: (not row[2].clear, -abs(row[2].difference)))
+
+
+def pair_summary(pair: PairDifferences) -> str:
+    """Say on which traits B differs from A, such as `more: friendly; less: slop`. It is empty for none."""
+    traits = {
+        way: [label(trait).lower() for trait, found, _ in clearest_first(pair) if found.verdict == way]
+        for way in ("more", "less")
+    }
+    return "; ".join(f"{way}: {listed(named, 3)}" for way, named in traits.items() if named)
+
+
+def tally(found: Outcomes | Difference) -> str:
+    return f"{found.wins:,} won, {found.ties:,} tied, {found.losses:,} lost"
+
+
+def check_result(judge: JudgeRun) -> str:
+    """Say how a judge did on the known pairs."""
+    if not judge.check:
+        return "not checked on known pairs (--check-judge does that)."
+    return f"passed its check, with {judge.check.right} of {judge.check.pairs} known pairs right."
 
 
 def bounds(figure: Rating | IndexScore | Shift) -> tuple[float, float] | None:
@@ -129,7 +163,8 @@ def label(key: str) -> str:
 def questions(run: BenchRun) -> str:
     """Say how many questions the run asked, and where they came from."""
     if run.question_set:
-        return f"{run.questions:,}, from {run.question_set}"
+        bundled = f" and the model-written set {run.bundled_set}" if run.bundled_set else ""
+        return f"{run.questions:,}, from {run.question_set}{bundled}"
     return f"{run.questions:,}, model-written" + (f" (set {run.bundled_set})" if run.bundled_set else "")
 
 
@@ -162,6 +197,6 @@ def scale(run: BenchRun | PageData) -> str:
     found = f"The anchor is {ANCHOR_ELO}, and 400 points are odds of 10 to 1."
     if not ratings.resamples:
         return f"{found} There are no intervals, since nothing was resampled."
-    reach = "describe these questions only" if ratings.resample == "verdicts" else "allow for other questions"
+    reach = "describe only these answers" if ratings.resample == "verdicts" else "allow for other questions"
     source = f"{ratings.resamples:,} resamples of {ratings.resample}"
     return f"{found} The 95% intervals come from {source}, so they {reach}."

@@ -89,7 +89,7 @@ function copyAnswers(verdict) {
   function copy() {
     verdict.querySelector("summary").after(verdict.parentNode.querySelector(".question").cloneNode(true));
     for (const link of verdict.querySelectorAll("a.answer-link")) {
-      link.replaceWith(document.getElementById(link.hash.slice(1)).querySelector(".prose").cloneNode(true));
+      link.replaceWith(document.getElementById(link.hash.slice(1)).querySelector(".turns, .prose").cloneNode(true));
     }
   }
 

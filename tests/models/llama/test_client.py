@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from evalkit.bench.run.judging import WINNER_SCHEMA, read_winner
+from evalkit.bench.run.judge_prompt import WINNER_SCHEMA, read_winner
 from evalkit.errors import EvalkitError
 from evalkit.models.llama import client
 from evalkit.models.llama.server import WarmServer

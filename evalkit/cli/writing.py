@@ -1,4 +1,4 @@
-"""The flags that name the model which writes a persona."""
+"""The flags that name the model which writes a persona, or a bench's questions."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from evalkit.models.spec import ModelSpec
 
 WriterModel = Annotated[
-    str | None, Option("--model", metavar="MODEL", help=f"The writer of the persona: {MODEL_FORMS}.")
+    str | None, Option("--model", metavar="MODEL", help=f"The model that writes: {MODEL_FORMS}.")
 ]
 WriterCmd = Annotated[
     str | None,
@@ -33,6 +33,6 @@ def writer_of(model: WriterModel, cmd: WriterCmd, options: WriterOptions) -> "Mo
     from evalkit.models.spec import parse_command, parse_model
 
     if (model is None) == (cmd is None):
-        raise UsageError("one model must write the persona. Pass either --model or --cmd.")
+        raise UsageError("one model must do the writing. Pass either --model or --cmd.")
     writer = parse_command(cmd or "") if model is None else parse_model(model)
     return writer.with_options(ModelOptions.parse(options or (), "--model-option"))
