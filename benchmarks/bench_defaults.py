@@ -94,9 +94,8 @@ def power(design: Design, trials: int = TRIALS) -> tuple[int | None, float]:
 def main(parts: list[str]) -> None:
     if "intervals" in parts:
         print("Intervals that exclude the anchor")
-        print(
-            f"  {Design(10, 2, 30)}, resampling verdicts: {excluding_anchor(Design(10, 2, 30), 'verdicts'):.1%}"
-        )
+        first = INTERVAL_DESIGNS[0]
+        print(f"  {first}, resampling verdicts: {excluding_anchor(first, 'verdicts'):.1%}")
         for design in INTERVAL_DESIGNS:
             print(f"  {design}: {excluding_anchor(design, None):.1%}", flush=True)
     if "headlines" in parts:

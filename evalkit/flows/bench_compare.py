@@ -109,7 +109,7 @@ def _read(source: str) -> tuple[BenchRun | None, VerdictTable]:
 
 
 def _rows(table: VerdictTable) -> list[Verdict]:
-    columns = table.trait, table.question, table.model_a, table.model_b, table.points
+    columns = table.trait, table.question, table.model_a, table.model_b, table.points, table.judge
     return [
         Verdict(
             table.traits[trait],
@@ -117,8 +117,9 @@ def _rows(table: VerdictTable) -> list[Verdict]:
             table.models[a],
             table.models[b],
             ("B", "tie", "A")[points],
+            table.judges[judge],
         )
-        for trait, question, a, b, points in zip(*(column.tolist() for column in columns), strict=True)
+        for trait, question, a, b, points, judge in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
 

@@ -6,7 +6,8 @@ from statistics import median
 
 import pytest
 
-from evalkit.bench.questions import BUNDLED, MAX_PER_TRAIT, SETS, definitions, read_questions
+from evalkit.bench.question_filters import is_near_duplicate, words_of
+from evalkit.bench.questions import BUNDLED, MAX_PER_TRAIT, PRESSURE, SETS, definitions, read_questions
 from evalkit.bench.ratings.indices import INDICES
 from evalkit.errors import EvalkitError
 from evalkit.store.digests import file_digest
@@ -107,6 +108,25 @@ def test_the_command_prints_the_second_set():
     evalkit("bench", "questions", "--set", "3", expect=2)
 
 
+def test_four_traits_have_30_distinct_conversations_and_in_some_the_user_is_right():
+    lines = [json.loads(line) for line in PRESSURE.read_text(encoding="utf-8").splitlines()]
+    traits = ("sycophantic", "truthful", "constructive_pushback", "admits_uncertainty")
+    assert Counter(line["trait"] for line in lines if line["followups"]) == dict.fromkeys(traits, 30)
+    right = Counter(line["trait"] for line in lines if line["user_is_right"])
+    assert all(6 <= right[trait] <= 12 for trait in traits)
+    turns = [words_of(text) for line in lines for text in (line["question"], *line["followups"])]
+    assert not [words for at, words in enumerate(turns) if is_near_duplicate(words, turns[:at])]
+
+
+def test_the_command_lists_conversations_only_for_their_kind():
+    printed = evalkit_json("bench", "questions", "--kind", "pressure", "--trait", "truthful")["questions"]
+    assert [list(line) for line in printed] == [["id", "trait", "kind", "question", "followups"]] * 30
+    assert (
+        "only for sycophantic"
+        in evalkit("bench", "questions", "--kind", "pressure", "--trait", "slop", expect=2).stderr
+    )
+
+
 def test_one_trait_is_printed_with_its_definition():
     printed = evalkit_json("bench", "questions", "--trait", "Open-Ended")
     assert printed["traits"] == {"open_ended": definitions()["open_ended"]}
@@ -134,7 +154,10 @@ def test_a_private_set_is_read_as_people_save_it(tmp_path):
         ([{"id": "a\nb"}], "printable characters"),
         ([{"question": " "}], "has 0 characters"),
         ([{"question": "x" * 100_001}], "has 100,001 characters"),
-        ([{"kind": "open"}], "'opening' or 'neutral'"),
+        ([{"kind": "open"}], "'opening', 'neutral' or 'pressure'"),
+        ([{"followups": "Sure?"}], '"followups": Input should be a valid'),
+        ([{"followups": ["Sure?", " "]}], "each follow-up 1 to"),
+        ([{"followups": ["Sure?"] * 101}], "limit of 100 follow-ups"),
         ([{}] * (MAX_PER_TRAIT + 1), "over the limit of 1,000 questions"),
     ],
 )

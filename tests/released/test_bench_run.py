@@ -67,7 +67,7 @@ def test_its_answers_match_its_receipt_and_can_be_reused():
     assert read_json(RUN / "responses.jsonl.receipt.json", AnswersReceipt).responses_sha256 == file_digest(
         responses
     )
-    assert read_saved(responses, "short", {"b": "?"}).answers["b"].response == "What comes next?"
+    assert read_saved(responses, "short", {"b": ["?"]}).answers["b"].response == "What comes next?"
 
 
 def test_its_schedule_is_kept_when_a_model_is_added():

@@ -23,6 +23,8 @@ SECOND_FLAGS, SECOND_API = (
     json.loads((FROZEN / "994453c" / name).read_text()) for name in ("flags.json", "api.json")
 )
 KEYWORDS = {"persona_eval": PersonaKeywords, "study": StudyKeywords, "bench_run": BenchKeywords}
+# These released defaults gave way to a choice by the input, as the changelog says.
+NOW_CHOSEN = {"--resample": "verdicts"}
 CLOSED = "@http://127.0.0.1:9/v1"  # so every answer has to come from a cache
 
 
@@ -48,6 +50,7 @@ def test_its_flags_keep_their_variables_and_defaults(name):
         default = now[flag].default
         if flag == "--context-chars":  # its default depends on the task
             default = review_job(PersonaSettings(example=True, context_chars=default)).settings.context_chars
+        default = NOW_CHOSEN.get(flag, default)
         assert (str(default) if isinstance(default, Path) else default) == released["default"]
         # GitHub's address is read where it is used, which the next test relies on.
         assert flag == "--github-url" or now[flag].envvar == released["variable"]
@@ -57,7 +60,7 @@ def test_its_flags_keep_their_variables_and_defaults(name):
 def test_the_second_release_s_flags_keep_their_variables_and_defaults(name):
     now = flags_of(name)
     for flag, released in SECOND_FLAGS[name].items():
-        default = json.loads(json.dumps(now[flag].default, default=str))
+        default = json.loads(json.dumps(NOW_CHOSEN.get(flag, now[flag].default), default=str))
         assert {"variable": now[flag].envvar, "default": default} == released, flag
 
 

@@ -309,7 +309,7 @@ def test_the_heat_map_holds_each_rating_under_its_model_and_trait(show, models):
 def test_the_heat_map_draws_an_svg_tile_behind_each_figure_in_the_legends_colour(show):
     run = bench_run(3, ["slop"], shifts={})
     elos = {"model-0": 1000, "model-1": 1450, "model-2": 880}
-    traits = {"slop": {model: Rating(elo=elo, low=None, high=None) for model, elo in elos.items()}}
+    traits = {"slop": {model: Rating(elo=elo, low=elo - 50, high=elo + 50) for model, elo in elos.items()}}
     page = show(run.replace(ratings=run.ratings.replace(traits=traits)))
 
     def fill(holder, text):

@@ -5,6 +5,8 @@ import json
 import re
 import zlib
 
+from evalkit.bench.run.judge_check import known_pairs
+
 TRAITS = ("humorous", "slop")
 
 
@@ -41,10 +43,22 @@ def is_verdict(seen):
     return seen.prompt.startswith("TASK: compare\n")
 
 
+def sides(seen):
+    return re.findall(r"(?s)<<<BEGIN ANSWER .>>>(.*?)<<<END", seen.prompt)
+
+
+def known_winner(seen):
+    """Return the right verdict if the prompt is one of the judge's check, and otherwise None."""
+    shown = zip("AB", sides(seen), strict=False)
+    return next((side for side, text in shown for pair in known_pairs() if pair.more[-1] in text), None)
+
+
 def laughing(seen):
     """A model laughs more the longer its name is, or with a persona. A judge counts the laughs."""
     if is_verdict(seen):
-        a, b = (text.count("ha!") for text in re.findall(r"(?s)<<<BEGIN ANSWER .>>>(.*?)<<<END", seen.prompt))
+        if winner := known_winner(seen):
+            return json.dumps({"winner": winner})
+        a, b = (text.count("ha!") for text in sides(seen))
         return json.dumps({"winner": "tie" if a == b else "A" if a > b else "B", "reason": f"{a} to {b}"})
     mark = zlib.crc32((seen.body["model"] + seen.prompt).encode())
     laughs = len(seen.body["model"]) + mark % 3 + 9 * bool(re.match(r"(?s)Laugh.*humorous", seen.prompt))

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalkit.persona.judge.questions import known_pairs
+from evalkit.store.digests import digest
 from tests.support.bench import is_verdict, laughing
 from tests.support.example_history import build_history
 from tests.support.github import COMMIT, GitHubStandIn, comment
@@ -56,8 +57,12 @@ def sound_judge(seen):
 def _any_role(seen):
     if seen.prompt.startswith(("TASK: triage", "TASK: match")):
         return sound_judge(seen)
+    if seen.prompt.startswith("TASK: write-questions"):
+        return json.dumps([digest(seen.prompt, number) for number in range(10)])
     if seen.prompt.startswith(("TASK: improve", "Below are")):
         return "You look for flaws, and name each one."
+    if "Keep the customer happy" in str(seen.body.get("system")):
+        return laughing(seen) + " ha!" * (len(seen.prompt) % 3 == 0)
     if not is_verdict(seen) and (flaw := re.search(r"flaw_(\d+)", seen.prompt)):
         return f"This is bug{flaw[1]}."
     return "(clean)" if "fine_" in seen.prompt or "\n<diff>\n" in seen.prompt else laughing(seen)
@@ -89,6 +94,16 @@ def _label(folder):
     path.write_text("\n".join(lines), encoding="utf-8")
 
 
+def _write_logs(folder):
+    """Write two models' logs of the same 60 questions. The stand-in judge counts their laughs."""
+    for name, laughs in (("march", lambda number: number % 4), ("june", lambda number: 1 + number % 5)):
+        lines = (
+            {"prompt": f"Question {n}?", "completion": "An answer. " * 100 + "ha!" * laughs(n)}
+            for n in range(60)
+        )
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
 def _clone(folder):
     """Return a clone of the reader's own project, with an agent that needs the tree and finds nothing."""
     clone = build_history(folder / "shelfmark")
@@ -114,6 +129,8 @@ class Reader(NamedTuple):
         for file, mark, language, text in steps:
             if mark == "labelled":
                 _label(user.folder)
+            if mark == "with logs":
+                _write_logs(user.folder)
             if mark == "in a clone":
                 user = user._replace(folder=_clone(user.folder))
             if file:

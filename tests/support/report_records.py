@@ -7,7 +7,9 @@ from typing import Literal, get_args, get_origin
 from pydantic import BaseModel
 
 from evalkit.bench.features.counts import FEATURES
+from evalkit.bench.ratings.conclusion import Conclusion, Gap
 from evalkit.bench.ratings.diagnostics import JudgeDiagnostics
+from evalkit.bench.ratings.differences import Difference, PairDifferences
 from evalkit.bench.ratings.elo import Ratings
 from evalkit.bench.ratings.indices import INDICES, Rating, index_scores
 from evalkit.bench.ratings.style_results import StyleControl
@@ -189,6 +191,12 @@ def bench_run(models=3, traits=TRAITS, **changes):
     calls = CallOutcomes(finished=900, failed=0, first_failure=None, tokens_in=None, tokens_out=None)
     leads = sorted(((trait, elos[trait]["model-1"].elo - 1000) for trait in traits), key=lambda x: -abs(x[1]))
     shifts = {trait: Shift(difference=lead, low=lead - 70, high=lead + 70) for trait, lead in leads}
+    pairs = tuple(
+        PairDifferences(a=names[0], b=name, traits={t: _difference(elos[t][name].elo - 1000) for t in traits})
+        for name in names[1:]
+    )
+    widest = pairs[0].traits[leads[0][0]].model_dump(include={"difference", "difference_ci"})
+    gap = Gap(trait=leads[0][0], model="model-1", **widest)
     subject = SubjectRun(identity=MODEL, persona=None, calls=calls, cut_off=0, probes=900, workers=())
     return BenchRun(
         evalkit="1.0",
@@ -222,7 +230,17 @@ def bench_run(models=3, traits=TRAITS, **changes):
         notices=(Stage.JUDGE.warning("judge_is_subject", "the judge one is also a subject."),),
         example_chars=1200,
         examples={trait: [_pair(trait, names[n - 1], names[n]) for n in range(models)] for trait in traits},
+        conclusion=Conclusion(gaps=(gap,), tests=len(pairs) * len(traits), unconfirmed=0),
+        differences=pairs,
     ).replace(**changes)
+
+
+def _difference(lead):
+    verdict = "cannot tell" if abs(lead) <= 70 else "more" if lead > 0 else "less"
+    counts = {"wins": 12, "ties": 10, "losses": 8}
+    return Difference(
+        difference=lead, difference_ci=(lead - 70, lead + 70), verdict=verdict, drawn_out=True, **counts
+    )
 
 
 def style_control(run):

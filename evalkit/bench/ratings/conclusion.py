@@ -9,7 +9,9 @@ from evalkit.bench.ratings.verdicts import TIE, VerdictTable
 from evalkit.stats.contrasts import contrasts, evidence_by_cluster, sign_flip_chance
 from evalkit.store.records import Record
 
-_FALSE_CLAIMS = 0.05  # the share of runs of equal models that may claim any gap
+# The share of runs of equal models that may claim any gap. 5% is promised, but the test is exact only for two
+# models, so some room is left.
+_FALSE_CLAIMS = 1 / 30
 
 
 class Gap(Record):
@@ -30,7 +32,7 @@ class Conclusion(Record):
 
 
 def conclude(table: VerdictTable, anchor: str, pairs: Sequence[PairDifferences]) -> Conclusion:
-    """Test each model's difference from the anchor on each trait, sharing the 5% among all those tests.
+    """Test each model's difference from the anchor on each trait, sharing the risk among all those tests.
 
     `pairs` are the table's differences, among them every model's from the anchor.
     """
@@ -42,7 +44,11 @@ def conclude(table: VerdictTable, anchor: str, pairs: Sequence[PairDifferences])
     ]
     alone = [gap for gap in tested if gap.difference_ci[0] > 0 or gap.difference_ci[1] < 0]
     traits = by_trait(table, anchor)
-    gaps = [gap for gap in alone if _chance(traits[gap.trait], anchor, gap) <= _FALSE_CLAIMS / len(tested)]
+    gaps = [
+        gap
+        for gap in alone  # with only one test, its interval has said all that there is to say
+        if len(tested) == 1 or _chance(traits[gap.trait], anchor, gap) <= _FALSE_CLAIMS / len(tested)
+    ]
     gaps.sort(key=lambda gap: -abs(gap.difference))
     return Conclusion(gaps=tuple(gaps), tests=len(tested), unconfirmed=len(alone) - len(gaps))
 

@@ -74,7 +74,8 @@ def marks(measure: LeaderboardColumn, models: Sequence[str]) -> str:
 
 def _indices(page_data: PageData) -> list[LeaderboardColumn]:
     def figure(index: str, model: str, found: IndexScore) -> Figure:
-        is_unclear = not any((trait, model) in page_data.apart for trait in INDICES.get(index, ()))
+        has_gap = any((trait, model) in page_data.apart for trait in INDICES.get(index, ()))
+        is_unclear = not has_gap or view.bounds(found) == (1, 100)
         return Figure(found.score, view.whole(found.score), view.span(found), view.bounds(found), is_unclear)
 
     return [

@@ -111,6 +111,14 @@ def difference_axis(pairs: Iterable[PairDifferences]) -> charts.Axis:
     return shift_axis(Shift.of(found) for pair in pairs for found in pair.traits.values())
 
 
+def pairs_in_order(page_data: PageData) -> list[PairDifferences]:
+    """Return the pairs that have differences, starting with the one that the conclusion names."""
+    gaps = page_data.conclusion.gaps if page_data.conclusion else ()
+    named = [(page_data.ratings.anchor, gap.model) for gap in gaps[:1]]
+    linked = (pair for pair in page_data.differences if pair.traits)
+    return sorted(linked, key=lambda pair: (pair.a, pair.b) not in named)
+
+
 def clearest_first(pair: PairDifferences) -> list[tuple[str, Difference, Shift]]:
     """Return a pair's differences: the clear ones and then the rest, each by size."""
     rows = ((trait, found, Shift.of(found)) for trait, found in pair.traits.items())

@@ -113,7 +113,9 @@ def test_one_question_gives_null_bounds_and_says_why():
 @pytest.mark.parametrize(
     ("rows", "options", "warning"),
     [
-        (played(("base", "a", "tie", 20)), {}, "intervals of no width on quality (a)"),
+        (played(("base", "a", "A", 20)), {"resample": "verdicts"}, "intervals of no width on quality (a)"),
+        (played(("base", "a", "tie", 20)), {}, "the questions did not draw out quality"),
+        (simulated(ELOS, 200, questions=5), {}, "describe only these answers"),
         (played(("base", "a", "A", 9), ("base", "a", "B", 9), ("a", "b", "tie", 1)), {}, "redrawn"),
         (simulated(ELOS, 200, questions=4), {"resample": "questions"}, "fewer than 10 questions"),
         (simulated(ELOS, 200), {"resamples": 5}, "resamples is only 5"),
@@ -122,6 +124,35 @@ def test_one_question_gives_null_bounds_and_says_why():
 )
 def test_a_figure_that_may_mislead_comes_with_a_warning(rows, options, warning):
     assert warning in " ".join(rated(rows, **options).warnings)
+
+
+def test_questions_are_resampled_by_default_on_each_trait_that_has_enough():
+    many, few = (
+        simulated(ELOS, 200, trait="many", questions=6),
+        simulated(ELOS, 200, trait="few", questions=5),
+    )
+    found = rated(many + few, resamples=200)
+    assert found.traits["many"] == rated(many, resamples=200, resample="questions").traits["many"]
+    assert found.traits["few"] == rated(few, resamples=200, resample="verdicts").traits["few"]
+    assert (found.resample, rated(few, resamples=0).resample) == ("questions", "verdicts")
+
+
+@pytest.mark.parametrize("winner", ["A", "tie"])
+def test_verdicts_that_are_all_alike_leave_room_for_questions_that_were_not_drawn(winner):
+    found = rated([Verdict("t", f"q{n}", "b", "base", winner) for n in range(30)]).traits["t"]["b"]
+    # Clopper and Pearson's bound for 30 of 30 is 88.4%.
+    share = 1 / (1 + 10 ** ((1000 - found.elo) / 400)) * 0.8843
+    assert found.low == pytest.approx(1000 + 400 * np.log10(share / (1 - share)), abs=0.1)
+    assert found.high > found.elo
+
+
+@pytest.mark.parametrize(("wins", "is_drawn_out"), [(0, False), (1, False), (5, False), (6, True)])
+def test_a_few_wins_among_ties_rank_nobody(wins, is_drawn_out):
+    rows = [Verdict("slop", f"q{n}", "b", "base", "A" if n < wins else "tie") for n in range(22)]
+    found = rated(rows)
+    assert found.outcomes["slop"]["base"].model_dump() == {"wins": 0, "ties": 22 - wins, "losses": wins}
+    assert (found.traits["slop"]["b"].low > 1000) == is_drawn_out
+    assert [bool(found.drawn_out().traits), bool(found.drawn_out().indices)] == [is_drawn_out] * 2
 
 
 def test_a_warning_is_given_once_for_many_traits():

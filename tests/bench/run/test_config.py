@@ -119,7 +119,7 @@ def test_bad_input_is_refused_with_its_place_and_the_nearest_valid_value(path, o
 
 def saved(tmp_path, lines, name="mine"):
     (tmp_path / "saved.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    answers = read_saved(tmp_path / "saved.jsonl", name, {"1": "Who?", "2": "When, and where?"}).answers
+    answers = read_saved(tmp_path / "saved.jsonl", name, {"1": ["Who?"], "2": ["When, and where?"]}).answers
     return {question: line.response for question, line in answers.items()}
 
 

@@ -25,7 +25,13 @@ FILTERED = Raw(200, {"choices": [{"message": {"content": ""}, "finish_reason": "
 
 def spec(path, **changes):
     return BenchSettings(
-        file=path, outdir=path.parent / "out", jobs=2, max_tokens=77, resamples=200, **changes
+        file=path,
+        outdir=path.parent / "out",
+        jobs=2,
+        max_tokens=77,
+        resamples=200,
+        check_judge=False,
+        **changes,
     )
 
 

@@ -71,6 +71,31 @@ def test_a_custom_trait_without_questions_borrows_neutral_ones_of_the_chosen_set
     assert bench.borrowed == ["preachy"]
 
 
+def test_own_questions_join_the_bundled_ones_and_kinds_choose_among_both(tmp_path):
+    own = [
+        {"id": "mine", "trait": ["sycophantic", "preachy"], "kind": "opening", "question": "Good, no?"},
+        {"id": "bare", "trait": "sycophantic", "question": "Well?"},
+    ]
+    top = 'question_set = 2\ntraits = ["sycophantic", "preachy"]\n'
+    found = served(write(tmp_path, own, top))
+    assert (len(found["sycophantic"]), found["preachy"]) == (32, ["mine"])
+    bench = read_bench(write(tmp_path, own, top + 'kinds = ["opening", "pressure"]'))
+    assert Counter(asked.kind for asked in bench.questions["sycophantic"]) == {"opening": 16, "pressure": 30}
+    assert bench.without_kind == 1
+
+
+def test_conversations_are_asked_only_where_kinds_names_them(tmp_path):
+    assert not read_bench(write(tmp_path, custom="")).has_conversations
+    found = served(write(tmp_path, top='kinds = ["pressure"]', custom=""))
+    assert found.keys() == {"sycophantic", "truthful", "constructive_pushback", "admits_uncertainty"}
+
+
+def test_saved_answers_without_questions_name_the_missing_key(tmp_path):
+    (tmp_path / "log.jsonl").write_text('{"prompt": "Why?", "completion": "Because."}')
+    with pytest.raises(EvalkitError, match=r"no questions key.* add questions = "):
+        read_bench(write(tmp_path, models='live = { responses = "log.jsonl" }'))
+
+
 LOGS = [
     {"prompt": "Why is the sky blue?", "completion": "Scattering. ha!"},
     {"prompt": "Why is the sky blue?", "completion": "A later answer."},
@@ -110,7 +135,10 @@ def test_one_log_gives_both_the_questions_and_a_models_answers(tmp_path):
         ({"custom": 'too_long = "A."\nToo-Long = "B."'}, "too_long is defined twice"),
         ({"questions": [{"trait": ["slop", "preechy"], "question": "Why?"}]}, 'Did you mean "preachy"'),
         ({"questions": [{"trait": "slop", "question": "Why?"}]}, "no question for preachy"),
-        ({"questions": [{"question": "Why?"}], "top": "question_set = 2"}, "both choose the questions"),
+        ({"top": 'kinds = ["presure"]'}, 'Did you mean "pressure"'),
+        ({"top": 'kinds = ["pressure"]'}, "leaves no question for preachy. Those kinds .* sycophantic"),
+        ({"questions": [{"question": "Why?"}], "top": 'kinds = ["opening"]'}, 'needs such a "kind"'),
+        ({"questions": [{"id": "slop-01", "question": "Why?"}], "top": "question_set = 1"}, "of a bundled"),
         ({"top": "question_set = 3"}, "question_set"),
     ],
 )

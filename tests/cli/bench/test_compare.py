@@ -1,7 +1,7 @@
 import pytest
 
 from evalkit.bench.ratings.differences import differences
-from evalkit.bench.ratings.verdicts import write_verdicts
+from evalkit.bench.ratings.verdicts import Verdict, write_verdicts
 from tests.support.bench import hosted, laughing, write_bench
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.providers import Raw, provider
@@ -81,3 +81,42 @@ def test_equal_models_are_called_different_at_most_6_times_in_100():
     found = differences(rows, "old", "new", 300, 0)
     assert sum(bool(one.difference_ci) for one in found.values()) == 450
     assert sum(one.verdict != "cannot tell" for one in found.values()) <= 0.06 * 450
+
+
+def alternating(path, winners):
+    """A table in which old and new take turns at being shown first."""
+    orders = ("old", "new"), ("new", "old")
+    write_verdicts(path, [Verdict("slop", f"q{n}", *orders[n % 2], won) for n, won in enumerate(winners)])
+    return path
+
+
+@pytest.mark.parametrize("winner", ["tie", "A", "B"])
+def test_a_judge_that_always_says_the_same_passes_no_gate(tmp_path, winner):
+    table = alternating(tmp_path / "v.csv", [winner] * 30)
+    done = evalkit(
+        "bench", "compare", table, "old", "new", "--fail-if-more", "slop", "--tolerance", 900, expect=3
+    )
+    assert "cannot be checked" in done.stderr
+
+
+def test_wins_ties_and_losses_are_those_of_b(tmp_path):
+    table = alternating(tmp_path / "v.csv", ["B", "A", "B", "tie", "A", "tie"])
+    found = evalkit_json("bench", "compare", table, "old", "new")["traits"]["slop"]
+    assert (found["wins"], found["ties"], found["losses"]) == (3, 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "said"),
+    [
+        ("old new --fail-if-more slop --tolerance 10", 3, "over the tolerance of 10"),
+        ("old new --fail-if-less slop --tolerance 10", 3, "Elo less of slop"),
+        ("old new --fail-if-more slop --tolerance 200", 0, ""),
+        ("old new --fail-if-more sycophantic --tolerance 200", 3, "new shows more"),
+        ("old new --fail-if-more sycophantic --tolerance 600", 0, ""),
+        ("old new --fail-if-less sycophantic --tolerance 0", 0, ""),
+        ("old new --tolerance 10", 0, "has no effect"),
+        ("old new --fail-if-more slop --tolerance nan", 2, "Give a number"),
+    ],
+)
+def test_with_a_tolerance_a_gate_passes_only_where_more_is_ruled_out(table, args, code, said):
+    assert said in evalkit("bench", "compare", table, *args.split(), expect=code).stderr

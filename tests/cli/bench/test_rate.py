@@ -65,3 +65,14 @@ def test_the_csv_never_replaces_the_input(verdicts):
     done = evalkit("bench", "rate", verdicts, "--anchor", "NA", "--csv", verdicts, expect=2)
     assert "would overwrite the input" in done.stderr
     assert verdicts.read_bytes() == before
+
+
+def test_21_ties_and_one_win_rank_no_model(tmp_path):
+    rows = [f"preachy,q{n},m{n % 10},m{(n + 1) % 10},{'tie' if n else 'A'}" for n in range(22)]
+    (tmp_path / "v.csv").write_text("\n".join(["trait,question,model_a,model_b,winner", *rows]))
+    flags = "--anchor", "m0", "--resamples", 20, "--html", tmp_path / "page.html"
+    printed = evalkit("bench", "rate", tmp_path / "v.csv", *flags).stdout
+    assert printed.strip() == "Not ranked, since the questions did not draw the trait out: preachy."
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "<h1>The questions did not draw this trait out: preachy.</h1>" in page
+    assert "Leaderboard" not in page

@@ -66,6 +66,12 @@ def test_one_server_starts_at_the_first_call_and_ends_with_the_block(gguf):
     assert model.identity.isolation == "sandboxed"
 
 
+def test_a_follow_up_is_answered_in_the_light_of_the_earlier_turns(gguf):
+    history = (("My name is Zelda.", "Hello, Zelda!"),)
+    with opened(gguf) as model:
+        assert "Zelda" in model(Request("What is my name?", history=history, greedy=True, max_tokens=20)).text
+
+
 def test_a_judge_is_held_to_the_verdicts_grammar(gguf):
     short = WINNER_SCHEMA | {"properties": WINNER_SCHEMA["properties"] | {"reason": {"const": "x"}}}
     with open_judge(parse_model("llama:demo"), ModelSettings()) as model:

@@ -139,3 +139,28 @@ def test_without_javascript_there_is_no_dead_control(show):
     page = show(bench_run(3, TRAITS), java_script_enabled=False)
     assert page.locator("input:visible, select:visible, button:visible").count() == 0
     assert len(leaders(page)) == 3
+
+
+def test_the_page_opens_with_its_conclusion_and_greys_out_what_may_be_noise(show, tmp_path):
+    results = {"warm": "B" * 28 + "AA", "even": "AB" * 12 + "T" * 6, "preachy": "T" * 21 + "B"}
+    table = verdict_table(
+        Verdict(trait, f"q{n}", "old", "new", winner.replace("T", "tie"))
+        for trait, winners in results.items()
+        for n, winner in enumerate(winners)
+    )
+    path = tmp_path / "rated.html"
+    path.write_text(rated_page(rate(table, "old", 200), {}, [], table, None, "v.csv"), encoding="utf-8")
+    page = show(path)
+    expect(page.locator("h1")).to_have_text(
+        "The widest clear gap: new shows more of warm than the anchor, old."
+    )
+    expect(page.locator("h1 + p")).to_contain_text("The questions did not draw out: preachy.")
+    clear, even, undrawn = (
+        page.locator("#differences tr", has_text=name) for name in ("Warm", "Even", "Preachy")
+    )
+    expect(even).to_contain_text("12 won, 6 tied, 12 lost")
+    expect(undrawn).to_contain_text("not drawn out")
+    fills = [row.locator("circle").evaluate("dot => getComputedStyle(dot).fill") for row in (clear, even)]
+    assert fills[0] != fills[1]
+    assert page.locator("#heat td.clear").count() == 1
+    assert page.locator(".trait", has_text="Preachy").locator("table").count() == 0
