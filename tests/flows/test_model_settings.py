@@ -217,7 +217,7 @@ def test_a_provider_that_keeps_failing_stops_a_bench_within_a_few_calls(tmp_path
         models = hosted(server, "b") | {"a": {"model": server.spec("openai"), "effort": "max"}}
         file = write_bench(tmp_path, dict(reversed(models.items())), hosted(server, "j"), questions=20)
         with stamina.set_testing(True, attempts=100, cap=True), pytest.raises(EvalkitError) as stop:
-            bench.run(BenchSettings(file=file, outdir=tmp_path / "run", jobs=1))
+            bench.run(BenchSettings(file=file, outdir=tmp_path / "run", jobs=1, check_judge=False))
     assert (stop.value.exit_code, len(server.seen)) == (code, requests)
     assert "models.a: 5 calls in a row failed" in str(stop.value)
     assert ("remove its effort" in str(stop.value)) == (status == 400)

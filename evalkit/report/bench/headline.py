@@ -30,6 +30,8 @@ def headline(conclusion: Conclusion | None, ratings: Ratings) -> str:
 
 def support(conclusion: Conclusion | None, ratings: Ratings) -> Iterator[str]:
     """Yield the sentences that stand behind the headline."""
+    if not ratings.traits:
+        return
     if conclusion and conclusion.gaps:
         widest, *others = conclusion.gaps
         elo, low, high = (ANCHOR_ELO + lead for lead in (widest.difference, *widest.difference_ci))

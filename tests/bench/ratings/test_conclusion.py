@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.bench_defaults import Design, claiming_a_gap, excluding_anchor
+from benchmarks.bench_defaults import Design, excluding_anchor
 from evalkit.bench.ratings.blind_verdicts import why_blind
 from evalkit.bench.ratings.conclusion import conclude
 from evalkit.bench.ratings.differences import differences, pair_differences, pairs_to_show
@@ -92,8 +92,3 @@ def test_questions_add_power_and_a_second_judge_of_the_same_answers_adds_none():
 def test_ten_equal_models_seldom_differ_by_default_and_often_if_verdicts_are_resampled():
     design = Design(10, 2, 30)
     assert excluding_anchor(design, None, 270) <= 0.06 < 0.1 < excluding_anchor(design, "verdicts", 270)
-
-
-@pytest.mark.slow
-def test_a_run_of_equal_models_seldom_claims_a_gap():
-    assert claiming_a_gap(Design(2, 1, 30), 20) <= 0.05

@@ -31,7 +31,7 @@ def run(tmp_path_factory):
         path = write_bench(
             folder, hosted(server, *MERIT_AND_WORDS), hosted(server, "j"), 120, 60, ["truthful"]
         )
-        args = "bench", "run", path, "--outdir", folder / "out", "--style-control"
+        args = "bench", "run", path, "--outdir", folder / "out", "--style-control", "--no-check-judge"
         return folder / "out", evalkit_json(*args), evalkit(*args).stdout
 
 
