@@ -3,17 +3,15 @@
 A setting is stored as it was given, unless it is named here: a file or a model is stored with its digest.
 """
 
-from evalkit.persona.settings import FOR_FINDINGS
 from pathlib import Path
 
 from evalkit.models.model import Identity
 from evalkit.persona.records.jobs import JudgeJob, PostingJob, Prepared, PrepJob, Reviewed, ReviewJob
 from evalkit.persona.records.results import Judged
 from evalkit.persona.records.targets import in_order
-from evalkit.persona.settings import NO_FINDINGS, REVIEWERS, ReviewSettings, TaskSettings
+from evalkit.persona.settings import FOR_FINDINGS, REVIEWERS, ReviewSettings, TaskSettings
 from evalkit.persona.tasks import TASKS
 from evalkit.store.stored_settings import StoredSettings, identified, settings_of
-
 
 
 def prep_settings(job: PrepJob, prepared: Prepared) -> StoredSettings:

@@ -1,6 +1,5 @@
 """STUDY.toml. Its keys are made from the settings' declarations, and every mistake is reported at once."""
 
-from evalkit.persona.settings import FOR_FINDINGS
 import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from evalkit.models.options import ModelOptions
 from evalkit.models.spec import ModelSpec
 from evalkit.persona.records.persona_file import Persona, read_persona
 from evalkit.persona.records.targets import parse_pulls_and_changes
-from evalkit.persona.settings import PersonaSettings
+from evalkit.persona.settings import FOR_FINDINGS, PersonaSettings
 from evalkit.persona.sources.reviewer_filter import ReviewerFilter
 from evalkit.persona.study.results import RankBy
 from evalkit.persona.tools.choice import ChosenTool

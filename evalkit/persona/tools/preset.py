@@ -1,6 +1,5 @@
 """A preset's file: its keys, and reading one by a tool's name or by its path."""
 
-from evalkit.persona.settings import FOR_FINDINGS, ReviewSettings
 import re
 import shlex
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from evalkit import limits
 from evalkit.errors import UsageError
 from evalkit.models.tool import AnswerSource, Tool, ToolKind
 from evalkit.names import nearest
+from evalkit.persona.settings import FOR_FINDINGS, ReviewSettings
 from evalkit.persona.tasks import WHOLE_PULLS, TaskName
 from evalkit.persona.tools.script import script_of
 from evalkit.store.digests import digest

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from evalkit.bench.run.judging import WINNER_SCHEMA, read_winner
+from evalkit.bench.run.judge_prompt import WINNER_SCHEMA, read_winner
 from evalkit.errors import EvalkitError
 from evalkit.models.llama import client
 from evalkit.models.llama.server import WarmServer
@@ -64,6 +64,12 @@ def test_one_server_starts_at_the_first_call_and_ends_with_the_block(gguf):
     assert "Paris" in first.text
     assert (cut.cut_off, cut.probed, cut.tokens_out) == (True, True, 3)
     assert model.identity.isolation == "sandboxed"
+
+
+def test_a_follow_up_is_answered_in_the_light_of_the_earlier_turns(gguf):
+    history = (("My name is Zelda.", "Hello, Zelda!"),)
+    with opened(gguf) as model:
+        assert "Zelda" in model(Request("What is my name?", history=history, greedy=True, max_tokens=20)).text
 
 
 def test_a_judge_is_held_to_the_verdicts_grammar(gguf):
