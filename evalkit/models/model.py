@@ -151,6 +151,12 @@ class Request:
     # More files in /work. They only restate what `files` hold, and so are in no cache key either.
     derived_files: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def transcript(self) -> str:
+        """The request as one text, for a command. A conversation's turns are labelled."""
+        earlier = "".join(f"User: {said}\n\nAssistant: {answer}\n\n" for said, answer in self.history or ())
+        return f"{earlier}User: {self.prompt}" if earlier else self.prompt
+
 
 @dataclass(frozen=True)
 class Output:
@@ -159,12 +165,6 @@ class Output:
     stdout: bytes
     stderr: bytes = b""
     command: str = field(default="", repr=False)  # the keys in it are masked in what is kept
-
-    @property
-    def transcript(self) -> str:
-        """The request as one text, for a command. A conversation's turns are labelled."""
-        earlier = "".join(f"User: {said}\n\nAssistant: {answer}\n\n" for said, answer in self.history or ())
-        return f"{earlier}User: {self.prompt}" if earlier else self.prompt
 
 
 class Reply(Record):
