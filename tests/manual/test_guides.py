@@ -26,7 +26,7 @@ def test_a_reader_gets_what_the_page_shows(page, tmp_path):
 
 
 def test_each_block_of_the_agents_guide_is_one_that_the_real_agents_tests_run():
-    assert [block.mark for block in blocks(AGENT)] == ["install", "script", "run", "linter"]
+    assert [block.mark for block in blocks(AGENT)] == ["tool", "install", "script", "run", "linter"]
 
 
 def test_shown_output_must_be_there_and_in_order():

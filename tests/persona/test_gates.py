@@ -5,6 +5,7 @@ import pytest
 from evalkit.errors import GateError, IncompleteError, UsageError
 from evalkit.notices import Stage
 from evalkit.persona.gates import require_checkable, shortfall
+from evalkit.persona.records.grades import GradeCounts
 from evalkit.persona.records.results import NOT_CREDIBLE, Controls
 from evalkit.persona.settings import GATES, PersonaSettings
 from tests.support.report_records import persona_run
@@ -18,7 +19,7 @@ SUMMARY = persona_run(["matched", "missed"] * 4).summary.replace(
     controls=Controls(level="basic", false_alarm_rate=0.5, decoys=16),
 )
 EASIEST = {"min_recall": 0, "min_precision": 0, "max_false_alarms": 1}
-every_gate = pytest.mark.parametrize("gate", GATES)
+every_gate = pytest.mark.parametrize("gate", [gate for gate in GATES if gate != "max_noise"])
 
 
 def error_of(gates, **changes):
@@ -114,3 +115,20 @@ def test_a_gate_on_a_figure_that_the_run_will_not_have_is_refused(settings, word
 )
 def test_a_gate_on_a_figure_that_the_run_will_have_is_accepted(settings):
     require_checkable(PersonaSettings(**settings))
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({}, None),
+        ({"credible": False}, None),
+        ({"useful_credible": None}, None),
+        ({"noise_upper": 2.01}, "above --max-noise 2"),
+        ({"useful_credible": False}, "not credible"),
+        ({"grades": GradeCounts(), "useful_credible": None}, "had no finding"),
+    ],
+)
+def test_the_gate_on_noise_goes_by_its_upper_bound_and_by_the_useful_rate_s_credibility(changes, words):
+    graded = {"grades": GradeCounts(bug=3), "useful_credible": True, "noise_per_pr": 1, "noise_upper": 2}
+    error = error_of({"max_noise": 2}, **graded | changes)
+    assert words in str(error) if words else error is None

@@ -59,4 +59,4 @@ def judging(seen):
     """A bug is confirmed unless its fix is a tidy-up, and matches a finding that names it."""
     said, review = (fenced(seen.prompt, label) for label in ("COMMENT", "REVIEW"))
     bugs = [set(re.findall(r"bug\d+", text)) for text in (said, review)]
-    return json.dumps({"substantive": "Tidy" not in said, "match": bool(bugs[0] & bugs[1])})
+    return json.dumps({"substantive": "Tidy" not in said, "match": bool(bugs[0] & bugs[1]), "grade": "nit"})

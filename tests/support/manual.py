@@ -24,7 +24,7 @@ from tests.support.labels import items_of
 from tests.support.machine import CHECKOUT
 from tests.support.providers import provider
 from tests.support.runs import write_lines
-from tests.support.whole import fenced, same_bug
+from tests.support.whole import fenced, graded_as_told, same_bug
 
 DOCS = CHECKOUT / "docs"
 _BLOCK = re.compile(r"(?ms)(?:this as `([^`\n]+)`[^\n]*\n\n)?(?:^<!-- ([^\n]*) -->\n)?^```(\w+)\n(.*?)^```")
@@ -59,12 +59,17 @@ def sound_judge(seen):
 def _any_role(seen):
     if seen.prompt.startswith(("TASK: triage", "TASK: match")):
         return sound_judge(seen)
+    if seen.prompt.startswith("TASK: grade"):
+        is_bug = "This is bug" in fenced(seen.prompt, "FINDING")
+        return json.dumps({"grade": "bug"}) if is_bug else graded_as_told(seen)
     if seen.prompt.startswith("TASK: write-questions"):
         return json.dumps([digest(seen.prompt, number) for number in range(10)])
     if seen.prompt.startswith(("TASK: improve", "Below are")):
         return "You look for flaws, and name each one."
     if flaw := re.search(r"\+\+\+ b/(src/b.py)\n@@ .*\n.*flaw_(\d+)", seen.prompt):
         return f"{flaw[1]}:1: This is bug{flaw[2]}."
+    if flaw := re.search(r"<diff>\n--- a/src/a.py\n(?:.*\n){3}.*flaw_(\d+)", seen.prompt):
+        return f"src/a.py:2: This is bug{flaw[1]}."
     if "Keep the customer happy" in str(seen.body.get("system")):
         return laughing(seen) + " ha!" * (len(seen.prompt) % 3 == 0)
     if not is_verdict(seen) and (flaw := re.search(r"flaw_(\d+)", seen.prompt)):

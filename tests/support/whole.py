@@ -46,7 +46,7 @@ def fenced(prompt, label):
 def same_bug(seen):
     said, review = (fenced(seen.prompt, label) for label in ("COMMENT", "REVIEW"))
     bugs = [set(re.findall(r"bug\d+", text)) for text in (said, review)]
-    return json.dumps({"substantive": "thanks" not in said, "match": bool(bugs[0] & bugs[1])})
+    return json.dumps({"substantive": "thanks" not in said, "match": bool(bugs[0] & bugs[1]), "grade": "nit"})
 
 
 def graded_as_told(seen):

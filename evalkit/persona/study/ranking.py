@@ -14,7 +14,8 @@ def by_recall(cells: Mapping[CellKey, Cell], samples: Samples) -> list[Cell]:
 
     def tie_break(key: CellKey) -> tuple[float, ...]:
         cell = cells[key]
-        return -(cell.precision or 0), cell.false_alarm_rate or 0, cell.noise_upper or 0, cell.cost or 0
+        noise = -(cell.precision or 0), cell.false_alarm_rate or 0, cell.noise_upper or 0
+        return *noise, not cell.is_isolated, cell.cost or 0
 
     entrants = {
         key: Entrant(
@@ -38,7 +39,8 @@ def by_bugs(cells: Mapping[CellKey, Cell], table: BugTable | None, prs: int | No
 
     def tie_break(key: CellKey) -> tuple[bool | float, ...]:
         cell = cells[key]
-        return bool(cell.error), cell.noise_upper or 0, -(cell.precision or 0), cell.cost or 0
+        noise = cell.noise_upper or 0, -(cell.precision or 0)
+        return bool(cell.error), *noise, not cell.is_isolated, cell.cost or 0
 
     cells = {key: cells[key] for key in sorted(cells, key=tie_break)}
     if not (table and table.bugs):

@@ -248,7 +248,7 @@ def test_a_locale_that_is_not_utf_8_changes_nothing_and_names_stay_text(acme, tm
     flags = "--persona", persona, "--review-cmd", "cat", "--judge-cmd", YES
     legacy = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     table = evalkit(*acme, *flags, env=legacy).stdout
-    assert "persona [bold]\\x1b[31mé.md" in table
+    assert " as [bold]\\x1b[31mé.md" in table
     assert "Größe zählt ✓" in read_lines(tmp_path / "run" / "reviews" / "api-12.review.jsonl")[0]["review"]
     assert evalkit(*acme, *flags, "--fresh").stdout == table
 

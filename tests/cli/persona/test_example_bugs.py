@@ -70,7 +70,7 @@ def test_a_reviewer_that_says_the_same_of_every_change_fails_on_the_twins(exampl
 def test_a_judge_model_confirms_the_bugs_that_rest_on_blame(example):
     with provider(same_bug) as judge:
         named = "--judge-model", judge.spec("openai"), "--no-check-judge"
-        assert evalkit_json(*example, *named, "--controls", "none")["substantive"] == 22
+        assert evalkit_json(*example, *named, "--controls", "none", "--no-grade")["substantive"] == 22
 
 
 @pytest.mark.slow

@@ -45,7 +45,7 @@ class World:
         self.tick()
         number = zlib.crc32(seen.prompt.encode())
         if seen.prompt.startswith("TASK:"):
-            return json.dumps({"substantive": number % 5 > 0, "match": number % 3 == 0})
+            return json.dumps({"substantive": number % 5 > 0, "match": number % 3 == 0, "grade": "nit"})
         if "<diff>" in seen.prompt:
             return json.dumps([{"body": f"Concern {number + turn}."} for turn in range(3)])
         return f"Concern {number}." if number % 4 else "(clean)"

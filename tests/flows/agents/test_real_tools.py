@@ -52,7 +52,7 @@ def reading(command=READ):
 def judge(seen):
     """A comment names the word that a finding must hold."""
     wanted = re.search(r"mend (\S+)", fenced(seen.prompt, "COMMENT"))[1]
-    return json.dumps({"substantive": True, "match": wanted in fenced(seen.prompt, "REVIEW")})
+    return json.dumps({"substantive": True, "match": wanted in fenced(seen.prompt, "REVIEW"), "grade": "bug"})
 
 
 @pytest.fixture

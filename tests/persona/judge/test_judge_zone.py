@@ -302,4 +302,5 @@ def test_a_pr_without_comments_is_prepared_reviewed_and_judged_with_a_null_recal
     evalkit("review", folder.blind(stem, WHOLE_PULLS), folder.reviews(stem), "--review-cmd", reviewer)
     files = folder.reviews(stem), folder.truth(stem), folder.scores(stem)
     summary = evalkit_json("judge", *files, "--judge-model", "overlap")
-    assert [summary[key] for key in ("comments", "recall", "findings", "precision")] == [0, None, 1, 0]
+    assert [summary[key] for key in ("comments", "recall", "findings", "precision")] == [0, None, 0, None]
+    assert "on_quiet_prs" in [notice["code"] for notice in summary["notices"]]

@@ -76,7 +76,7 @@ def test_a_quiet_pr_is_reviewed_and_judged_with_a_null_recall(source, tmp_path):
     reviewed = run("review", "blind/widgets-2.pull.jsonl", "reviews.jsonl", *reviewer)
     assert (reviewed["hunks"], reviewed["failed"]) == (1, 0)
     summary = run("judge", "reviews.jsonl", "truth/widgets-2.jsonl", "scores.jsonl", *judge)
-    assert (summary["comments"], summary["recall"], summary["findings"]) == (0, None, 1)
+    assert (summary["comments"], summary["recall"], summary["precision"]) == (0, None, None)
 
     evaluated = run("persona-eval", *flags, *reviewer, *judge, "--outdir", ".")
     assert [tally["pr"] for tally in evaluated["per_pr"]] == [1]

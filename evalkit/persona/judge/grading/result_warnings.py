@@ -28,7 +28,9 @@ def notices(figures: GradeFigures, controls: Controls, *, is_checked: bool) -> I
         yield Stage.JUDGE.warning(
             "ungraded",
             f"{ungraded:,} of {figures.grades.total:,} findings are ungraded, because calls failed. They are "
-            "not wrong: the useful rate and the noise are lower bounds.",
+            "not wrong: the useful rate and the noise are lower bounds."
+            + " If this judge cannot grade, pass --no-grade."
+            * (ungraded == figures.grades.total),
         )
     rate = controls.grader_twin_rate
     if rate is not None and rate < _TRUSTED_TWIN_RATE and controls.grader_twins >= _FEWEST_TWINS:

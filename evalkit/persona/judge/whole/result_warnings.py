@@ -106,11 +106,13 @@ def notes(pulls: Sequence[VerifiedFindings], shape: ReviewShape) -> Iterator[Not
     nouns = BY_ORIGIN["bug" if origins == {"bug"} else "comment"]
     if not nouns.has_comments:
         outside = unplaced = 0
+    on_quiet = sum(len(pull.reviews.candidates) for pull in pulls if not pull.items)
     too_long = f"Findings longer than the {shape.read_characters:,} characters that are judged"
     for code, what, count in (
         *((f"left_out_{reason}", _LEFT_OUT[reason], count) for reason, count in _left_out(pulls).items()),
         ("some_outside", "Findings on files outside the diff, which count as unmatched", outside),
         ("without_line", "Findings without a line, which meet every comment in reach", unplaced),
+        ("on_quiet_prs", "Findings on PRs without comments, which count only in the grades", on_quiet),
         ("lines_cut", "Lines too long for any call, and so cut", sum(line.lines_cut for line in lines)),
         ("cut_off", "Reviews cut off by the token limit, whose whole findings count", shape.cut_off),
         ("over_length", too_long, shape.over_length),
