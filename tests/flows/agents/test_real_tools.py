@@ -51,8 +51,10 @@ def reading(command=READ):
 
 def judge(seen):
     """A comment names the word that a finding must hold."""
+    if seen.prompt.startswith("TASK: grade"):
+        return '{"grade": "bug"}'
     wanted = re.search(r"mend (\S+)", fenced(seen.prompt, "COMMENT"))[1]
-    return json.dumps({"substantive": True, "match": wanted in fenced(seen.prompt, "REVIEW"), "grade": "bug"})
+    return json.dumps({"substantive": True, "match": wanted in fenced(seen.prompt, "REVIEW")})
 
 
 @pytest.fixture
