@@ -1,8 +1,14 @@
 """How the code under test is told from other code, without its truth or its names."""
 
+import struct
+from array import array
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import PurePosixPath
+from typing import NamedTuple
+from zlib import crc32
 
 from evalkit import limits
 from evalkit.store.digests import text_digest
@@ -17,11 +23,17 @@ _COMMON_LINES = (b"#", b"//", b"/*", b"*", b'"', b"import ", b"from ", b"use ", 
 _COMMON_FILES = ("", ".cfg", ".ini", ".json", ".lock", ".mod", ".sum", ".toml", ".xml", ".yaml", ".yml")
 
 
-class ChangedCode(Record):
+class ChangedCode(NamedTuple):
     """A file that a pull request under test changes, with some lines by which it can be known."""
 
     path: str
-    lines: tuple[str, ...]  # empty if it has too few of its own
+    # Their checksums, in hexadecimal, since a large run's lines would fill the memory. It is empty if the
+    # file has too few lines of its own.
+    checksums: str
+
+    @property
+    def line_count(self) -> int:
+        return len(self.checksums) // 8
 
     @classmethod
     def of(cls, path: str, patch: str) -> "ChangedCode":
@@ -29,12 +41,13 @@ class ChangedCode(Record):
         rows = patch.encode(errors="replace").split(b"\n")
         stripped = dict.fromkeys(row.strip(_MARGIN) for row in rows if row.startswith((b"+", b" ")))
         own = [
-            line.decode()
+            line
             for line in stripped
             if _SHORTEST_LINE <= len(line) <= _LONGEST_LINE and not line.startswith(_COMMON_LINES)
         ]
         is_telling = len(own) >= _FEWEST_LINES and PurePosixPath(path).suffix not in _COMMON_FILES
-        return cls(path=path, lines=tuple(own[:: 1 + len(own) // _MOST_LINES]) if is_telling else ())
+        chosen = own[:: 1 + len(own) // _MOST_LINES] if is_telling else []
+        return cls(path, "".join(f"{crc32(line):08x}" for line in chosen))
 
 
 class CodeUnderTest(Record):
@@ -48,7 +61,7 @@ class CodeUnderTest(Record):
     @property
     def can_be_told(self) -> bool:
         """Whether a history that holds it would show that."""
-        return bool(self.commits) or any(file.lines for file in self.files)
+        return bool(self.commits) or any(file.checksums for file in self.files)
 
 
 def repo_digest(name: str) -> str:
@@ -69,10 +82,22 @@ class CodeFinder:
         self._files = [file for project in code for file in project.files]
         self.paths = {file.path for file in self._files}
         self._names = {PurePosixPath(path).name for path in self.paths}
-        self._by_line: dict[bytes, list[int]] = {}
+
+    @cached_property
+    def _index(self) -> list["array[int]"]:
+        """Sorted numbers that each join a checksum to its file's index, by the checksum's last byte."""
+        buckets = [array("Q") for _ in range(256)]
         for index, file in enumerate(self._files):
-            for line in file.lines:
-                self._by_line.setdefault(line.encode(), []).append(index)
+            for (checksum,) in struct.iter_unpack(">I", bytes.fromhex(file.checksums)):
+                buckets[checksum & 0xFF].append(checksum << 32 | index)
+        for bucket in buckets:
+            bucket[:] = array("Q", sorted(bucket))
+        return buckets
+
+    def _files_with(self, checksum: int) -> Iterator[int]:
+        bucket = self._index[checksum & 0xFF]
+        start, end = bisect_left(bucket, checksum << 32), bisect_left(bucket, (checksum + 1) << 32)
+        return (entry & 0xFFFFFFFF for entry in bucket[start:end])
 
     @staticmethod
     def reads_all(sizes: Sequence[int]) -> bool:
@@ -87,8 +112,9 @@ class CodeFinder:
         """Return the path of a file under test of whose lines `content` holds at least half."""
         if b"\0" in content[:1024]:
             return None
-        held = self._by_line.keys() & {line.strip(_MARGIN) for line in content.split(b"\n")}
-        for index, count in Counter(index for line in held for index in self._by_line[line]).items():
-            if count >= max(_FEWEST_LINES, len(self._files[index].lines) / 2):
+        lines = (line.strip(_MARGIN) for line in content.split(b"\n"))
+        held = {crc32(line) for line in lines if len(line) >= _SHORTEST_LINE}
+        for index, count in Counter(index for line in held for index in self._files_with(line)).items():
+            if count >= max(_FEWEST_LINES, self._files[index].line_count / 2):
                 return self._files[index].path
         return None

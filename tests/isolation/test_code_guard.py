@@ -105,8 +105,8 @@ def test_another_project_and_the_reviewer_s_own_files_get_in(clone, tmp_path):
 
 def test_lines_that_many_projects_share_tell_nothing():
     header = "+# Licensed under the Apache License\n+import collections.abc\n+from pathlib import Path\n+}"
-    assert not ChangedCode.of("a.py", header).lines
-    assert not ChangedCode.of("ci.yml", "+" + CODE.replace("\n", "\n+")).lines
+    assert not ChangedCode.of("a.py", header).line_count
+    assert not ChangedCode.of("ci.yml", "+" + CODE.replace("\n", "\n+")).line_count
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@
 A study and a search give it many runs, `evalkit judge` only judges, and a dry run calls `estimate`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -158,7 +158,11 @@ class Pipeline:
                     drop_results(run.folder, {pull.stem for pull in run.prepared.pulls})
                     frozen.append((run, result))
         self.zones.stop("review")
-        for (run, reviewed), judged in zip(frozen, self.judge([run.judge for run, _ in frozen]), strict=True):
+        scored: Iterable[Judged] = self.judge([run.judge for run, _ in frozen])
+        if not any(run.is_shared for run in runs):  # nothing more is judged, and the record needs the memory
+            scored = list(scored)
+            self.zones.stop("judge")
+        for (run, reviewed), judged in zip(frozen, scored, strict=True):
             record = record_of(run, reviewed, judged)
             if isinstance(run.review, ReviewJob):
                 note_reviewer(record.settings or {}, run.review, self.zones.cwd or Path.cwd())

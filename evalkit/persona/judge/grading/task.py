@@ -19,7 +19,7 @@ from evalkit.persona.records.results import JudgeCheck, JudgedFinding, ReviewedR
 from evalkit.persona.settings import ControlLevel
 from evalkit.stats.proportions import share
 
-_BATCH = 500  # about how many findings are held in memory at once with their code
+_BATCH = 300  # about how many findings are held in memory at once with their code
 
 
 def with_grades(
