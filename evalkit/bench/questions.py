@@ -1,5 +1,6 @@
 """The traits with their definitions, and the questions that are asked for each."""
 
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -62,6 +63,19 @@ class _Line(Record):
     followups: list[str] | None = None
 
     _from_logs = model_validator(mode="before")(as_exchange)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misspelt_followups(cls, line: object) -> object:
+        """Other unknown keys are ignored, but without its later turns a conversation would test nothing."""
+        for key in line if isinstance(line, dict) else ():
+            if key != "followups" and re.fullmatch(
+                r"[\W_]*follow[\W_]*ups?(?:[\W_]*(?:turns|questions))?\W*", key, re.I
+            ):
+                raise ValueError(
+                    f'the key "{key[:40]}" is not known. Write "followups", with a list of texts'
+                )
+        return line
 
 
 @cache

@@ -22,7 +22,10 @@ from evalkit.notices import Stage, with_code
 from evalkit.store.history import find_run
 
 TraitGate = tuple[Literal["more", "less"], str]  # a direction that fails the gate, and a trait
-_CHECK = "Run the bench again with --check-judge, which keeps its verdicts, and compare that run."
+_CHECK = (
+    "Compare the folder of a run whose judge was checked, since a file of verdicts records no check. Running "
+    "the bench again with --check-judge keeps its verdicts."
+)
 
 
 class BenchComparison(RecordWithWarnings):

@@ -8,7 +8,7 @@ from pathlib import Path
 from evalkit.errors import EvalkitError
 from evalkit.flows.rescoring import frozen_pulls, rescore
 from evalkit.models.usage import CallCounts
-from evalkit.notices import Notice
+from evalkit.notices import Notice, Stage
 from evalkit.persona.compare.history import enter, remember_run
 from evalkit.persona.judge.tasks import JUDGE_TASKS
 from evalkit.persona.judge.verify import receipt_for
@@ -77,6 +77,9 @@ def apply_labels(
         if summary.calls and not job:
             reused = CallCounts(reused=summary.calls.made + summary.calls.reused)
             summary = summary.replace(calls=reused).adding(*notices)
+        if folder.truths.is_symlink():  # a study's runs share their truth
+            text = "This run's study still goes by the judge. Use evalkit compare on its labelled runs."
+            summary = summary.adding(Stage.RESULT.warning("study_unlabelled", text))
         remember_run(judged)
         write_json(folder.unlabelled_record, judged)
         now = datetime.now(UTC).isoformat(timespec="milliseconds")

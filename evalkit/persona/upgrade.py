@@ -40,7 +40,12 @@ _LEAST_LIKENESS = 0.6  # of one comment that was scrubbed in two ways
 
 def read_run(folder: Path) -> RunRecord:
     """Read the record of the persona eval in this folder."""
-    if RunFolder(folder).header().kind != "persona":
+    if (kind := RunFolder(folder).header().kind) == "study":
+        runs = sorted(str(path.parent) for path in folder.glob("runs/*/run.json"))
+        raise EvalkitError(
+            f"{folder} is a study of several reviewers. Name one of its runs: {', '.join(runs[:20])}"
+        )
+    if kind != "persona":
         raise EvalkitError(f"{folder} is not a run of persona-eval. Name a folder that persona-eval wrote.")
     return read_record(RunFolder(folder).record)
 

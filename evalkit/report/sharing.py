@@ -78,7 +78,8 @@ def _cleaned(value: Any, lines: Sequence[str]) -> Any:
             text = text.replace(line, public_name(line))
         return replace(value, text=text)
     if isinstance(value, Record):
-        return value.model_copy(update=dict(_cleaned_fields(value, lines)))
+        changes = {field: new for field, new in _cleaned_fields(value, lines) if new != getattr(value, field)}
+        return value.model_copy(update=changes) if changes else value
     if type(value) is dict:
         return {key: _cleaned(inner, lines) for key, inner in value.items()}
     if type(value) in (list, tuple):

@@ -167,3 +167,10 @@ def test_a_bad_private_set_is_refused_with_its_place(tmp_path, changes, message)
     path.write_text("\n".join(map(json.dumps, lines)))
     with pytest.raises(EvalkitError, match=message):
         read_questions(path)
+
+
+@pytest.mark.parametrize("key", ["follow_ups", "followup", "Follow-ups", "followUps", "follow_up_questions"])
+def test_misspelt_follow_ups_are_refused_since_the_first_turn_alone_would_test_nothing(tmp_path, key):
+    (path := tmp_path / "own.jsonl").write_text(json.dumps({"question": "Is 91 prime?", key: ["It is."]}))
+    with pytest.raises(EvalkitError, match='Write "followups"'):
+        read_questions(path)

@@ -14,8 +14,10 @@ from tests.support import whole
 from tests.support.agents import sdk_agent
 from tests.support.cli import evalkit, evalkit_json
 from tests.support.datasets import write_dataset
+from tests.support.labels import items_of
 from tests.support.providers import provider
 from tests.support.repos import usual_repo
+from tests.support.runs import write_lines
 from tests.support.studies import write_study
 from tests.support.tools import installed
 from tests.support.work_trees import FLAW_FINDER, on_a_branch
@@ -175,6 +177,12 @@ def test_a_study_s_cell_runs_from_the_study_s_folder_with_its_grades(clone, tmp_
     result = api.review_diff(clone.path, like=tmp_path / "out/runs/finder")
     assert [one.line for one in result.findings] == [3]
     assert (result.measured.useful_rate, result.measured.noise_per_pr) == (0.5, 1)
+
+    run = tmp_path / "out/runs/finder"
+    labels = [{"id": item["id"], "grade": "bug"} for item in items_of(run) if item["question"] == "grade"]
+    labelled = evalkit("judge", run, "--labels", write_lines(tmp_path / "labels.jsonl", labels))
+    assert "study still goes by the judge" in " ".join(labelled.stdout.split())
+    assert api.review_diff(clone.path, like=run).measured.useful_rate == 1
 
 
 def test_a_real_linter_is_run_as_it_was_measured_from_a_run_and_from_a_baseline(clone, tmp_path):

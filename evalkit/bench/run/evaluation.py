@@ -76,6 +76,7 @@ def run_bench(
     if flags.check_judge or flags.fresh or not folder.answer_cache.exists():
         panel.check()  # otherwise the verdicts may all be stored, which only the answers can tell
     answers = generate(bench, folder, settings, flags, cost_limit)
+    panel.check_if_due(plan, answers)  # a judge that fails must not cost the last result
     folder.drop_results()
     freeze(bench, answers, folder, flags.seed, flags.max_tokens)
     plan.save(folder.schedule)

@@ -81,6 +81,18 @@ class Panel:
                 with self._runner(name) as runner:
                     self.checks[name] = check_judge(name, runner, self._known_cases())
 
+    def check_if_due(self, plan: BenchPlan, answers: Mapping[str, Answers]) -> None:
+        """Check each judge that is still unchecked, if it has verdicts left to give or was checked before."""
+        cases = self._known_cases()
+        for name, spec in self.bench.judges.items():
+            if name in self.checks or not is_checked(spec, self.check_judge):
+                continue
+            own = (ready for ready in self._ready(plan, answers) if ready[1].judge == name)
+            with self._runner(name) as runner:
+                has_work = not all(is_stored(runner, self._request(answers, *ready)) for ready in own)
+                if is_check_due(spec, self.check_judge, runner, cases, has_work):
+                    self.checks[name] = check_judge(name, runner, cases)
+
     def judge(
         self, plan: BenchPlan, answers: Mapping[str, Answers]
     ) -> tuple[list[JudgedPair], dict[str, JudgeRun]]:
@@ -88,27 +100,14 @@ class Panel:
 
         A comparison is skipped if one of its two answers is missing.
         """
-        ready = [
-            (question, pair)
-            for question, pair in scheduled(self.bench, plan)
-            if all(question.id in answers[name].conversations for name in (pair.model_a, pair.model_b))
-        ]
-
-        def request(at: int) -> Request:
-            question, pair = ready[at]
-            shown = (answers[name].conversations[question.id] for name in (pair.model_a, pair.model_b))
-            return compare_request(self.prompt, self.bench, question, *shown)
-
+        ready = self._ready(plan, answers)
         decisions: dict[int, Winner] = {}
-        runs, cases = {}, self._known_cases()
-        for name, spec in self.bench.judges.items():
+        runs = {}
+        for name in self.bench.judges:
             share = [at for at, (_, pair) in enumerate(ready) if pair.judge == name]
             with self._runner(name) as runner:
-                has_work = not all(is_stored(runner, request(at)) for at in share)
-                if name not in self.checks and is_check_due(spec, self.check_judge, runner, cases, has_work):
-                    self.checks[name] = check_judge(name, runner, cases)
                 results = runner.run(
-                    map(request, share),
+                    (self._request(answers, *ready[at]) for at in share),
                     len(share),
                     f"Verdicts of {name}",
                     check=winner_or_refusal,
@@ -125,6 +124,21 @@ class Panel:
                 )
             decisions |= {at: read_winner(result) for at, result in kept.items() if isinstance(result, Reply)}
         return [JudgedPair(*ready[at], decisions[at]) for at in sorted(decisions)], runs
+
+    def _ready(
+        self, plan: BenchPlan, answers: Mapping[str, Answers]
+    ) -> list[tuple[BenchQuestion, ScheduledPair]]:
+        return [
+            (question, pair)
+            for question, pair in scheduled(self.bench, plan)
+            if all(question.id in answers[name].conversations for name in (pair.model_a, pair.model_b))
+        ]
+
+    def _request(
+        self, answers: Mapping[str, Answers], question: BenchQuestion, pair: ScheduledPair
+    ) -> Request:
+        shown = (answers[name].conversations[question.id] for name in (pair.model_a, pair.model_b))
+        return compare_request(self.prompt, self.bench, question, *shown)
 
     def _known_cases(self) -> list[KnownCase]:
         return known_cases(self.prompt, conversations=self.bench.has_conversations)

@@ -48,6 +48,7 @@ class DatasetContents(Record):
 
     prs: int
     comments: int
+    quiet_prs: int = 0  # further PRs, on which nobody commented
     repos: tuple[NamedCount, ...]  # the largest first
     reviewers: tuple[NamedCount, ...]
     triaged: int  # comments that have a `substantive` label
@@ -73,7 +74,7 @@ def describe(path: Path, selection: Selection) -> DatasetContents:
     bugs: dict[Evidence | None, Counter[str]] = {}
     sizes, warnings, others, without_context = [], [], 0, 0
     with closing(Dataset(path, selection)) as dataset:
-        for pull in dataset.pulls(dataset.selected()):
+        for pull in dataset.pulls(dataset.selected(keep_quiet=True)):
             selected, _, faults = placed_comments(pull, dataset.reviewers, every_bug=True)
             warnings += faults
             others += len(pull.comments) - len(dataset.reviewers.comments(pull))
@@ -93,11 +94,13 @@ def describe(path: Path, selection: Selection) -> DatasetContents:
             diffs = diffs_at(pull, selected)
             without_context += sum(comment.commit not in diffs for comment in selected)
             sizes.append(sum(comment.substantive is not False for comment in selected))
+        quiet = sum(row.is_quiet and not row.chosen for row in dataset.selected(keep_quiet=True))
         warnings += map(str, dataset.notices())
     sizes = [size for size in sizes if size]
     return DatasetContents(
         prs=sum(map(len, by_repo.values())),
         comments=labels.total(),
+        quiet_prs=quiet,
         repos=_counts(by_repo),
         reviewers=_counts(by_reviewer),
         triaged=labels[True] + labels[False],

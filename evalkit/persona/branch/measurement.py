@@ -38,7 +38,7 @@ class Measurement:
         """Read a run by its folder or its id, or a baseline by its file."""
         path = Path(name)
         is_baseline = path.is_file() and path != RunFolder(path.parent).record
-        record = read_baseline(path) if is_baseline else _read_run(find_run(name))
+        record = read_baseline(path) if is_baseline else read_run(find_run(name))
         summary = record.summary
         if summary.is_posted:
             raise UsageError(f"{name} scored findings that existed already, so it has no reviewer to run.")
@@ -85,7 +85,11 @@ class Measurement:
         if found.tool and (version := self.settings.get("tool_version")) != found.tool.version:
             here, there = f"{here} {found.tool.version}", f"{there} {version}"
         changed = "its files or arguments" if portable else "its files or programs"
-        cause = f"{changed} have changed" if here == there else f"that was {there}, and this is {here}"
+        cause = (
+            f"{changed} have changed, or are not in this folder"
+            if here == there
+            else f"that was {there}, and this is {here}"
+        )
         raise UsageError(
             f"this is not the reviewer that {self.name} measured: {cause}. "
             f"Give that one, or measure this one. {OR_UNMEASURED}"
@@ -102,12 +106,3 @@ class Measurement:
         return [
             Stage.REVIEW.note("other_setup", text.format(what)) for what, holds in causes.items() if holds
         ]
-
-
-def _read_run(folder: Path) -> RunRecord:
-    if RunFolder(folder).header().kind == "study":
-        cells = sorted(str(path.parent) for path in folder.glob("runs/*/run.json"))
-        raise UsageError(
-            f"{folder} is a study of several reviewers. Name one of its runs: {', '.join(cells[:20])}"
-        )
-    return read_run(folder)

@@ -155,6 +155,11 @@ class Pipeline:
                 if isinstance(result, EvalkitError):
                     yield run, result
                 else:
+                    if run.folder.unlabelled_record.exists():
+                        log.warning(
+                            f"{run.folder.root} is judged anew, without its labels. To apply them "
+                            "again: evalkit judge FOLDER --labels FILE"
+                        )
                     drop_results(run.folder, {pull.stem for pull in run.prepared.pulls})
                     frozen.append((run, result))
         self.zones.stop("review")

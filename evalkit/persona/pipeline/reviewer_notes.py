@@ -37,7 +37,7 @@ def read_note(settings: StoredSettings) -> ReviewerNote | None:
 
 
 def _path(settings: StoredSettings) -> Path:
-    # Rescoring changes the judge's settings, and a later release may add settings that are off.
-    of_judge = JudgeSettings.declarations()
+    # Rescoring changes the judge's settings or the labels, and a later release may add settings that are off.
+    of_judge = {*JudgeSettings.declarations(), "labels"}
     chosen = {name: value for name, value in settings.items() if value and name not in of_judge}
     return home.reviewers() / f"{digest(chosen)}.json"

@@ -73,7 +73,9 @@ def restored(item: R, table: RealNames) -> R:
     texts = {name: table.restored(fields[name]) for name in _TEXTS if fields.get(name)}
     lists = {name: tuple(restored(part, table) for part in fields[name]) for name in _LISTS if name in fields}
     parts = {name: restored(fields[name], table) for name in _PARTS if fields.get(name)}
-    return item.replace(**texts, **lists, **parts)
+    # What stays the same is shared with the original, as a second copy of a large run may not fit in memory.
+    changes = {name: value for name, value in (texts | lists | parts).items() if value != fields[name]}
+    return item.replace(**changes) if changes else item
 
 
 def _texts(item: Record) -> Iterator[str]:

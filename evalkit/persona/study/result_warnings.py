@@ -87,6 +87,12 @@ def _leader_warnings(record: StudyRecord, samples: Samples) -> Iterator[Notice]:
     for notice in max(summaries, key=lambda summary: len(summary.warnings)).notices:
         if notice.level == "warning" and (rests_on_recall or notice.code not in _ABOUT_RECALL):
             yield replace(notice, about=cell_name(leader))
+    if rests_on_recall and leader.credible is False and leader.is_credible(record.rank_by):
+        yield Stage.RESULT.warning(
+            "leads_by_grades",
+            f"{cell_name(leader)} may lead because its useful rate is credible. Its recall is not, so the "
+            "number of bugs that it found is in doubt.",
+        )
     if leader.is_credible(record.rank_by) is None:
         yield Stage.RESULT.warning(
             "ranked_on_trust",

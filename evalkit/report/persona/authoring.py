@@ -46,6 +46,7 @@ def print_contents(contents: DatasetContents) -> None:
         _print_bugs(out, bugs)
     say(out, f"\n{_smallest_gain(contents)}", "bold")
     notes = {
+        "Further PRs without comments, which a graded run reviews too": contents.quiet_prs,
         "Triaged in the file": contents.triaged,
         f"{capital(nouns.confirmed)}, of those": contents.substantive,
         f"Not triaged, and taken as {nouns.confirmed} here": contents.comments - contents.triaged,

@@ -105,6 +105,8 @@ def verdict(comparison: Comparison, written: Callable[[str], str] = str) -> str:
     whose = after if len(doubted) == len(credibility) else f"the {' '.join(doubted)} of {after}"
     if set(outcomes.values()) == {"cannot tell"}:
         why = f": {whose} is not credible" if doubted else ""
+        if not why and comparison.a.credible is False and (comparison.difference or 0) < 0:
+            why = f": {before} matched more, but is not credible"
         return f"Cannot tell whether {after} is better than {before}{why}"
     if len(outcomes) == 1:
         return f"{after} is {comparison.verdict} than {before}"

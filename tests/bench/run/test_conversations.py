@@ -190,6 +190,8 @@ def test_a_stored_bench_s_judge_is_checked_before_it_gives_a_new_verdict(tmp_pat
         )
         with pytest.raises(EvalkitError, match="failed its check"):
             bench.run(spec(write_bench(tmp_path, hosted(server, "a", "b", "c"), hosted(server, "j"))))
+    assert (tmp_path / "out/run.json").exists()
+    assert (tmp_path / "out/verdicts.csv").exists()
 
 
 def test_too_few_comparisons_are_named_as_the_cause(tmp_path, server):

@@ -115,3 +115,9 @@ def test_a_large_diff_and_file_are_cut_to_the_lines_around_the_finding():
     assert len(shown.file) < FILE_CHARS + 200
     assert (shown.place, len(shown.body)) == ("b.py:7000", 500)
     assert "+b_1 =" in code.beside(Finding(body="All of b.py is wrong."), 500).diff
+
+
+@pytest.mark.parametrize("count", [1, 10])
+def test_useful_findings_on_a_single_pr_are_never_credible(count):
+    pulls = {"lucky": [revision(*[judged("bug")] * count)], "silent": [revision()]}
+    assert not is_useful_credible(pulls, ClusteredSample([False] * 24, range(24)), earned_matches=True)

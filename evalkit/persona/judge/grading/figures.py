@@ -52,4 +52,6 @@ def is_useful_credible(graded: GradedPulls, floor: ClusteredSample | None, *, ea
         return finding.worth == "useful" and (earned_matches or finding.grade in USEFUL)
 
     sample = ClusteredSample.of((counts(finding), stem) for finding, stem in _findings(graded))
-    return bool(sample and floor and clears(sample, floor))
+    # PRs are the unit, so what happened on one of them may be luck, however many findings it has.
+    useful_on = {stem for finding, stem in _findings(graded) if counts(finding)}
+    return bool(sample and floor and len(useful_on) > 1 and clears(sample, floor))

@@ -8,6 +8,10 @@ from evalkit.persona.records.results import USEFUL_NOT_CREDIBLE, Controls
 
 _TRUSTED_TWIN_RATE = 0.7
 _FEWEST_TWINS = 5  # with fewer, a low rate may well be luck
+_CALLS_FAILED = (
+    "The useful rate is not credible: calls failed, and the rest do not show it above the floor. Run the "
+    "same command again."
+)
 
 
 def failed_check(judge: str, fault: str) -> Notice:
@@ -19,11 +23,14 @@ def failed_check(judge: str, fault: str) -> Notice:
     )
 
 
-def notices(figures: GradeFigures, controls: Controls, *, is_checked: bool) -> Iterator[Notice]:
+def notices(
+    figures: GradeFigures, controls: Controls, *, is_checked: bool, has_failed: bool = False
+) -> Iterator[Notice]:
     """Yield what a reader must know to trust a run's grades."""
     assert figures.grades
     if figures.useful_credible is False and figures.grades.total:
-        yield Stage.JUDGE.warning(USEFUL_NOT_CREDIBLE, _why_not_credible(figures, controls))
+        why = _CALLS_FAILED if has_failed else _why_not_credible(figures, controls)
+        yield Stage.JUDGE.warning(USEFUL_NOT_CREDIBLE, why)
     if ungraded := figures.grades.ungraded:
         yield Stage.JUDGE.warning(
             "ungraded",

@@ -43,7 +43,7 @@ def with_grades(
             grade_twins(judge, pulls, graded, level),
         )
         controls = measured.controls.replace(
-            floor_useful_rate=floor.best and floor.best.mean,
+            floor_useful_rate=floor.best.mean if floor.best and not floor.failures else None,
             floor_findings=len(floor.best.outcomes) if floor.best else 0,
             grader_twin_rate=share(sum(twins.right), len(twins.right)),
             grader_twins=len(twins.right),
@@ -58,7 +58,9 @@ def with_grades(
         judge_errors=[*result.judge_errors, *failures],
         notices=(
             *result.notices,
-            *result_warnings.notices(figures, measured.controls, is_checked=bool(check)),
+            *result_warnings.notices(
+                figures, measured.controls, is_checked=bool(check), has_failed=bool(failures)
+            ),
         ),
         revisions=graded.__getitem__,
     )

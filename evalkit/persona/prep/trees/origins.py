@@ -70,6 +70,9 @@ class Origins:
             try:
                 repository = self._repository or parse_repository(None, repo)
             except UsageError:
-                raise EvalkitError(f"{repo} is not on GitHub, so --tree needs --clone PATH.") from None
+                raise EvalkitError(
+                    f"{repo} is not on GitHub, so a reviewer that reads the repository needs a clone of it. "
+                    'Pass --clone PATH, or in STUDY.toml write clone = "PATH".'
+                ) from None
             self._clients[repo] = self._stack.enter_context(open_github(repository, self._github_url))
         return self._clients[repo]
