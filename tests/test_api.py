@@ -16,7 +16,7 @@ def test_the_released_surface_stands():
     assert sorted(api.__all__) == sorted(f"{first} {runs} study StudyResult review_diff DiffResult".split())
     defaults = {name: given.default for name, given in inspect.signature(api.rate).parameters.items()}
     assert list(defaults)[:2] == ["verdicts", "anchor"]
-    assert list(defaults.items())[2:5] == [("resamples", 1000), ("seed", 0), ("resample", "verdicts")]
+    assert list(defaults.items())[2:5] == [("resamples", 1000), ("seed", 0), ("resample", None)]
     fields = "traits indices verdicts redraws warnings anchor resample resamples seed"
     assert set(fields.split()) <= {*api.Ratings.model_fields, *api.Ratings.model_computed_fields}
 

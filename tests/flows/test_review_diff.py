@@ -172,7 +172,7 @@ def test_a_study_s_cell_runs_from_the_study_s_folder_with_its_grades(clone, tmp_
         study = write_study(tmp_path / "study", {}, models, judges, [pull], task="pr", controls="none")
         api.study(study, outdir=tmp_path / "out", check_judge=False)
     assert (
-        "out/runs/finder" in evalkit("review-diff", clone.path, "--like", tmp_path / "out", expect=2).stderr
+        "out/runs/finder" in evalkit("review-diff", clone.path, "--like", tmp_path / "out", expect=1).stderr
     )
     result = api.review_diff(clone.path, like=tmp_path / "out/runs/finder")
     assert [one.line for one in result.findings] == [3]
