@@ -21,6 +21,7 @@ from evalkit.store.run_mark import RunMark
 
 # From the strongest promise to the weakest.
 Isolation = Literal["sandboxed", "brokered", "trusted", "asserted", "unverified"]
+NOT_ISOLATED: tuple[Isolation, ...] = ("trusted", "unverified")
 
 CHARS_PER_TOKEN = 3  # on the safe side for code
 

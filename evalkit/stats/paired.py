@@ -7,6 +7,7 @@ from statistics import NormalDist, fmean
 from evalkit.stats.proportions import Interval, cluster_sums, clustered_variance, t_quantile, widest
 
 CountPair = tuple[int, int]  # successes and trials
+OutcomeCounts = tuple[int, int, int]  # successes, unknown outcomes and trials
 
 
 def paired_difference(
@@ -143,6 +144,20 @@ def ratio_difference(
     floor = apart * min(1, 2 * (changed + 1) / (size_a + size_b))
     half = t_quantile(len(pairs)) * sqrt(max(variance, floor))
     return difference, (max(-1.0, difference - half), min(1.0, difference + half))
+
+
+def bounded_ratio_difference(
+    before: Sequence[OutcomeCounts], after: Sequence[OutcomeCounts]
+) -> tuple[float | None, Interval | None]:
+    """Return `ratio_difference`, with an interval that lets each unknown outcome go either way."""
+
+    def counts(clusters: Sequence[OutcomeCounts], *, lucky: bool) -> list[CountPair]:
+        return [(hits + unknown * lucky, size) for hits, unknown, size in clusters]
+
+    difference, _ = ratio_difference(counts(before, lucky=False), counts(after, lucky=False))
+    _, worst = ratio_difference(counts(before, lucky=True), counts(after, lucky=False))
+    _, best = ratio_difference(counts(before, lucky=False), counts(after, lucky=True))
+    return difference, widest([worst, best])
 
 
 def _total(counts: Sequence[CountPair]) -> CountPair:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from evalkit.models.model import NOT_ISOLATED
 from evalkit.notices import Notice, Stage
 from evalkit.persona.compare.grades import ChangeVerdict, GradedChange, grade_notes, graded_changes
 from evalkit.persona.compare.pairing import comment_key, has_earlier_rules, paired, rescoring_command
@@ -25,12 +26,11 @@ from evalkit.persona.records.results import (
 )
 from evalkit.persona.records.targets import PullNumber, in_order
 from evalkit.persona.tasks import TASKS, TaskName
-from evalkit.stats.paired import CountPair, clusters_to_settle, paired_difference, ratio_difference
-from evalkit.stats.proportions import Interval, widest
+from evalkit.stats.paired import bounded_ratio_difference, clusters_to_settle, paired_difference
+from evalkit.stats.proportions import Interval
 from evalkit.store.records import Record, RecordWithNotices, is_none
 from evalkit.store.stored_settings import StoredSettings, changed
 
-_NOT_ISOLATED = "trusted", "unverified"
 _TUNED = (
     "{0} persona versions have been scored on these {1}. Tuning on them overfits: confirm the best one on "
     "{1} that you have not used."
@@ -229,14 +229,11 @@ def precision_change(a: RunRecord, b: RunRecord) -> PrecisionChange:
         )
     )
     first, second = _outcomes(a, shared), _outcomes(b, shared)
-
-    def counts(by_pull: list[Counter[bool | None]], *, lucky: bool) -> list[CountPair]:
-        return [(outcomes[True] + outcomes[None] * lucky, outcomes.total()) for outcomes in by_pull]
-
-    difference, _ = ratio_difference(counts(first, lucky=False), counts(second, lucky=False))
-    _, worst = ratio_difference(counts(first, lucky=True), counts(second, lucky=False))
-    _, best = ratio_difference(counts(first, lucky=False), counts(second, lucky=True))
-    interval = widest([worst, best])
+    before, after = (
+        [(outcomes[True], outcomes[None], outcomes.total()) for outcomes in by_pull]
+        for by_pull in (first, second)
+    )
+    difference, interval = bounded_ratio_difference(before, after)
     failed = any(revision.error for run in (a, b) for revision in run.revisions)
     return PrecisionChange(
         verdict="cannot tell" if failed else verdict_of(interval, a, b)[0],
@@ -383,7 +380,7 @@ def _warnings(a: RunRecord, b: RunRecord, unscored: int) -> Iterator[Notice]:
 
 def is_less_isolated(label: str, other: str) -> bool:
     """Return whether a reviewer with this label could have seen the answers, and the other could not."""
-    return label in _NOT_ISOLATED and other not in _NOT_ISOLATED
+    return label in NOT_ISOLATED and other not in NOT_ISOLATED
 
 
 def _triage_warnings(a: RunRecord, b: RunRecord) -> Iterator[Notice]:

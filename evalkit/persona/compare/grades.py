@@ -7,7 +7,7 @@ from evalkit.notices import Notice, Stage
 from evalkit.persona.records.noise import PullWorth, worth_by_pull
 from evalkit.persona.records.results import RunRecord
 from evalkit.stats.counts import count_difference
-from evalkit.stats.paired import CountPair, ratio_difference
+from evalkit.stats.paired import bounded_ratio_difference
 from evalkit.stats.proportions import Interval, widest
 from evalkit.store.records import Record
 
@@ -64,15 +64,11 @@ def _are_graded_alike(a: RunRecord, b: RunRecord) -> bool:
 def _useful_difference(
     before: Sequence[PullWorth], after: Sequence[PullWorth]
 ) -> tuple[float | None, Interval | None]:
-    def counts(pulls: Sequence[PullWorth], *, lucky: bool) -> list[CountPair]:
-        return [
-            (pull.worths["useful"] + pull.worths["unknown"] * lucky, pull.worths.total()) for pull in pulls
-        ]
-
-    difference, _ = ratio_difference(counts(before, lucky=False), counts(after, lucky=False))
-    _, worst = ratio_difference(counts(before, lucky=True), counts(after, lucky=False))
-    _, best = ratio_difference(counts(before, lucky=False), counts(after, lucky=True))
-    return difference, widest([worst, best])
+    first, second = (
+        [(pull.worths["useful"], pull.worths["unknown"], pull.worths.total()) for pull in pulls]
+        for pulls in (before, after)
+    )
+    return bounded_ratio_difference(first, second)
 
 
 def _noise_difference(

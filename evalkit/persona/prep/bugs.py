@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from evalkit.persona.prep.scrub.scrubber import Scrubber
-from evalkit.persona.records.diffs import cut_at, without_preamble
+from evalkit.persona.records.diffs import cut_at, file_heading, without_preamble
 from evalkit.persona.records.lines import Bug
 from evalkit.persona.sources.placing import WHOLE_REVISION_CHARS
 from evalkit.persona.sources.pulls import ChangedFile, Comment, Pull
@@ -54,7 +54,7 @@ def _as_text(files: Iterable[ChangedFile], scrub: Scrubber, room: int) -> str:
     for file in filter(lambda file: file.patch, files):
         path, is_cut = scrub.path(file.filename), len(file.patch) > room
         patch = file.patch[:room].rpartition("\n")[0] if is_cut else file.patch.removesuffix("\n")
-        parts.append(f"--- a/{path}\n+++ b/{path}\n{scrub.patch(file.filename, patch)}")
+        parts.append(file_heading(path) + scrub.patch(file.filename, patch))
         if is_cut or (room := room - len(parts[-1])) <= 0:
             return "\n".join([*parts, _LEFT_OUT])
     return "\n".join(parts)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalkit.models.model import Isolation
+from evalkit.models.model import NOT_ISOLATED, Isolation
 from evalkit.models.usage import CallCounts
 from evalkit.persona.records.nouns import ONLY_COMMENTS, Origins
 from evalkit.persona.records.targets import PullNumber
@@ -94,7 +94,7 @@ class Cell(Record):
 
     @property
     def is_isolated(self) -> bool:
-        return self.isolation not in ("trusted", "unverified")
+        return self.isolation not in NOT_ISOLATED
 
 
 class StudyBug(Record):
